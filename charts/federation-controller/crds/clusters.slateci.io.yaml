@@ -1,0 +1,376 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    slateci.io/version: "0.5.0"
+  name: clusters.slateci.io
+spec:
+  group: slateci.io
+  names:
+    kind: Cluster
+    plural: clusters
+    singular: cluster
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.groups
+      name: Groups
+      type: integer
+    - jsonPath: .spec.maxGroups
+      name: Max
+      type: integer
+    - jsonPath: .status.summary
+      name: Allocated
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.parkedGroups
+      name: Parked
+      priority: 1
+      type: integer
+    - jsonPath: .status.shard
+      name: Shard
+      priority: 1
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha2
+    schema:
+      openAPIV3Schema:
+        description: One federation's tenancy at this site. Its system namespace has the same name.
+        properties:
+          metadata:
+            properties:
+              name:
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                type: string
+            type: object
+          spec:
+            description: What the site lends to the federation. Every field is optional.
+            properties:
+              Namespace:
+                description: "Output: the system namespace, first written when the federation's token works."
+                type: string
+              Organization:
+                description: "Output: \"slate\" unless already set."
+                type: string
+              budget:
+                additionalProperties:
+                  maxItems: 0
+                  maxLength: 32
+                  maxProperties: 0
+                  minimum: 0.0
+                  not:
+                    enum:
+                    - true
+                    - false
+                    - []
+                    - {}
+                  pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                  x-kubernetes-preserve-unknown-fields: true
+                description: >-
+                  A cap on the sum of all groups' quotas. Takes any resource that a ResourceQuota
+                  counts.
+                maxProperties: 64
+                type: object
+              credentialTTL:
+                description: The life of a group's token, in h, m and s. 168h unless set; 10m at least.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: "must be from 10m to 87600h, in h, m and s: write a week as 168h"
+                  rule: >-
+                    self.matches('^([0-9]{1,6}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$|^[0-9]{1,6}[.][0-9]{1,6}[hm]$') && self != '' && duration(self) >= duration('10m') && duration(self) <= duration('87600h')
+              credentialsRevision:
+                description: Raising this replaces the federation's token and kills the old one.
+                format: int64
+                minimum: 0.0
+                type: integer
+              deletionPolicy:
+                description: "Delete (the default): namespaces go with their owners. Retain: they are parked with their data."
+                enum:
+                - Delete
+                - Retain
+                type: string
+              groupDefaults:
+                description: The policy of every group.
+                properties:
+                  access:
+                    description: "What the group's kubeconfig can do: None (there is no kubeconfig), View (the default) or Edit."
+                    enum:
+                    - None
+                    - View
+                    - Edit
+                    type: string
+                  defaultRequests:
+                    additionalProperties:
+                      maxItems: 0
+                      maxLength: 32
+                      maxProperties: 0
+                      minimum: 0.0
+                      not:
+                        enum:
+                        - true
+                        - false
+                        - []
+                        - {}
+                      pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: "Requests for containers that set none, laid over cpu: 100m and memory: 128Mi; {} means none."
+                    maxProperties: 64
+                    type: object
+                  isolateNetwork:
+                    description: >-
+                      Lets only pods of the group's and the system namespace connect. Needs a CNI
+                      that enforces NetworkPolicy.
+                    type: boolean
+                  podSecurity:
+                    description: "The pod security level to enforce. Unless set there is none, or baseline with access: Edit."
+                    enum:
+                    - privileged
+                    - baseline
+                    - restricted
+                    type: string
+                  quota:
+                    additionalProperties:
+                      maxItems: 0
+                      maxLength: 32
+                      maxProperties: 0
+                      minimum: 0.0
+                      not:
+                        enum:
+                        - true
+                        - false
+                        - []
+                        - {}
+                      pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: >-
+                      In groupDefaults, replaces the built-in quota (32 CPUs, 128Gi, 200 pods); {}
+                      means none. By name, fixes the keys that it lists.
+                    maxProperties: 64
+                    type: object
+                  suspended:
+                    description: >-
+                      Takes away all access to the group's namespace and refuses new pods. Deletes
+                      nothing.
+                    type: boolean
+                type: object
+              groups:
+                additionalProperties:
+                  description: What the site allows a group.
+                  properties:
+                    access:
+                      description: "What the group's kubeconfig can do: None (there is no kubeconfig), View (the default) or Edit."
+                      enum:
+                      - None
+                      - View
+                      - Edit
+                      type: string
+                    defaultRequests:
+                      additionalProperties:
+                        maxItems: 0
+                        maxLength: 32
+                        maxProperties: 0
+                        minimum: 0.0
+                        not:
+                          enum:
+                          - true
+                          - false
+                          - []
+                          - {}
+                        pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                        x-kubernetes-preserve-unknown-fields: true
+                      description: "Requests for containers that set none, laid over cpu: 100m and memory: 128Mi; {} means none."
+                      maxProperties: 64
+                      type: object
+                    isolateNetwork:
+                      description: >-
+                        Lets only pods of the group's and the system namespace connect. Needs a CNI
+                        that enforces NetworkPolicy.
+                      type: boolean
+                    podSecurity:
+                      description: "The pod security level to enforce. Unless set there is none, or baseline with access: Edit."
+                      enum:
+                      - privileged
+                      - baseline
+                      - restricted
+                      type: string
+                    quota:
+                      additionalProperties:
+                        maxItems: 0
+                        maxLength: 32
+                        maxProperties: 0
+                        minimum: 0.0
+                        not:
+                          enum:
+                          - true
+                          - false
+                          - []
+                          - {}
+                        pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                        x-kubernetes-preserve-unknown-fields: true
+                      description: >-
+                        In groupDefaults, replaces the built-in quota (32 CPUs, 128Gi, 200 pods); {}
+                        means none. By name, fixes the keys that it lists.
+                      maxProperties: 64
+                      type: object
+                    suspended:
+                      description: >-
+                        Takes away all access to the group's namespace and refuses new pods. Deletes
+                        nothing.
+                      type: boolean
+                  type: object
+                description: Policies by group name. They beat groupDefaults and the group's ClusterNS.
+                maxProperties: 2000
+                type: object
+              maxGroups:
+                description: The most group namespaces, counting parked and terminating ones.
+                maximum: 2147483647.0
+                minimum: 0.0
+                type: integer
+              namespacePrefix:
+                description: What the name of a new group must start with.
+                maxLength: 62
+                pattern: ^([a-z0-9][-a-z0-9]*)?$
+                type: string
+              shard:
+                description: Pins this federation to a shard.
+                maximum: 2147483647.0
+                minimum: 0.0
+                type: integer
+              suspended:
+                description: >-
+                  Takes away the federation's access and refuses new pods in all its namespaces.
+                  Deletes nothing.
+                type: boolean
+              systemQuota:
+                additionalProperties:
+                  maxItems: 0
+                  maxLength: 32
+                  maxProperties: 0
+                  minimum: 0.0
+                  not:
+                    enum:
+                    - true
+                    - false
+                    - []
+                    - {}
+                  pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                  x-kubernetes-preserve-unknown-fields: true
+                description: >-
+                  The system namespace's quota, outside the budget. There is none unless this is
+                  set.
+                maxProperties: 64
+                type: object
+            type: object
+          status:
+            description: Where the federation stands.
+            properties:
+              allocated:
+                additionalProperties:
+                  type: string
+                description: The sum of what all groups are charged.
+                type: object
+              conditions:
+                description: One condition, Ready.
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              groups:
+                description: How many group namespaces there are, not counting parked ones.
+                minimum: 0.0
+                type: integer
+              nextShard:
+                description: The shard that this federation is being handed to.
+                minimum: 0.0
+                type: integer
+              observedGeneration:
+                description: The generation that the conditions describe.
+                format: int64
+                type: integer
+              parkedGroups:
+                description: How many group namespaces are parked.
+                minimum: 0.0
+                type: integer
+              reservations:
+                description: Grants in progress. Only the controller reads this.
+                properties:
+                  groups:
+                    additionalProperties:
+                      additionalProperties:
+                        type: string
+                      type: object
+                    description: What is set aside, by group.
+                    type: object
+                  stamp:
+                    description: Changes with every write of the list, so that a replica notices another's.
+                    format: int64
+                    type: integer
+                type: object
+              shard:
+                description: The shard that works this federation.
+                minimum: 0.0
+                type: integer
+              summary:
+                description: Allocation against budget in one line, for kubectl get.
+                type: string
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,67 @@
+{{/* Names are fixed, whatever the release is called: SLATE's client and the controller look for them. */}}
+{{- define "labels" -}}
+app.kubernetes.io/name: federation-controller
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end }}
+
+{{- define "metadata" -}}
+name: federation-controller
+namespace: {{ .Release.Namespace | quote }}
+labels:
+  {{- include "labels" . | nindent 2 }}
+{{- end }}
+
+{{- define "selector" -}}
+app.kubernetes.io/name: federation-controller
+{{- end }}
+
+{{- define "profile" -}}
+{{- if eq (.Values.profile | default "standard") "high-availability" }}
+replicas: 2
+resources:
+  requests: {cpu: 500m, memory: 512Mi}
+  limits: {cpu: "2", memory: 1Gi}
+spread:
+{{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+- topologyKey: {{ . }}
+  maxSkew: 1
+  whenUnsatisfiable: ScheduleAnyway
+  labelSelector:
+    matchLabels:
+      {{- include "selector" $ | nindent 6 }}
+{{- end }}
+{{- else }}
+replicas: 1
+resources:
+  requests: {cpu: 100m, memory: 256Mi}
+  limits: {cpu: "1", memory: 512Mi}
+{{- end }}
+{{- end }}
+
+{{- define "replicas" -}}
+{{- if kindIs "invalid" .Values.replicas }}{{ (include "profile" . | fromYaml).replicas }}{{ else }}{{ .Values.replicas }}{{ end }}
+{{- end }}
+
+{{- define "hasPolicies" -}}
+{{- if and (.Values.admissionPolicies).enabled (semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version) }}true{{ end }}
+{{- end }}
+
+{{- define "user" -}}
+system:serviceaccount:{{ .Release.Namespace }}:federation-controller
+{{- end }}
+
+{{- define "binding" -}}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: {{ .name }}
+  {{- if .keep }}
+  annotations:
+    helm.sh/resource-policy: keep
+  {{- end }}
+spec:
+  policyName: {{ .name }}
+  validationActions: [{{ .action | default "Deny" }}]
+{{- end }}

@@ -1,0 +1,113 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "metadata" . | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: federation-controller
+  labels:
+    {{- include "labels" . | nindent 4 }}
+rules:
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  resourceNames: [clusters.slateci.io, clusternss.slateci.io]
+  verbs: [get, create, patch]
+- apiGroups: [slateci.io]
+  resources: [clusters]
+  verbs: [get, list, watch, patch]
+- apiGroups: [slateci.io]
+  resources: [clusternss]
+  verbs: [get, list, watch, patch, delete]
+- apiGroups: [slateci.io]
+  resources: [clusters/status]
+  verbs: [update, patch]
+- apiGroups: [slateci.io]
+  resources: [clusternss/status]
+  verbs: [update]
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [""]
+  resources: [resourcequotas, limitranges]
+  verbs: [get, list, watch, create, update, delete]
+- apiGroups: [""]
+  resources: [resourcequotas/status]
+  verbs: [update]
+- apiGroups: [networking.k8s.io]
+  resources: [networkpolicies]
+  verbs: [get, list, watch, create, update, delete]
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [rolebindings, clusterrolebindings]
+  verbs: [get, list, watch, create, update, patch, delete]
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [clusterroles]
+  resourceNames:
+  - federation-cluster
+  - federation-cluster-global
+  - federation-group-view
+  - federation-group-edit
+  - federation-controller-credentials
+  verbs: [bind]
+- apiGroups: [events.k8s.io]
+  resources: [events]
+  verbs: [create]
+---
+# The controller binds this to itself in each system namespace, and nowhere else.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: federation-controller-credentials
+  labels:
+    {{- include "labels" . | nindent 4 }}
+rules:
+- apiGroups: [""]
+  resources: [serviceaccounts, secrets]
+  verbs: [get, list, watch, create, update, patch, delete]
+- apiGroups: [""]
+  resources: [serviceaccounts/token]
+  verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "metadata" . | nindent 2 }}
+rules:
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [get, list, watch]
+# All 64 that there can be, so that old replicas keep theirs while `shards` is lowered.
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [{{ range until 64 }}federation-controller-{{ . }}, {{ end }}]
+  verbs: [create, update]
+---
+# The API server's public address and CA, for groups' kubeconfigs.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: federation-controller
+  namespace: kube-public
+  labels:
+    {{- include "labels" . | nindent 4 }}
+rules:
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [list, watch]
+{{- range $namespace := list "" .Release.Namespace "kube-public" }}
+{{- $role := ternary "ClusterRole" "Role" (empty $namespace) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $role }}Binding
+metadata:
+  name: federation-controller
+  {{- with $namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels:
+    {{- include "labels" $ | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $role }}, name: federation-controller}
+subjects:
+- {kind: ServiceAccount, namespace: {{ quote $.Release.Namespace }}, name: federation-controller}
+{{- end }}

@@ -1,0 +1,82 @@
+{{- $profile := include "profile" . | fromYaml }}
+{{- $level := .Values.logLevel | default "info" }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "metadata" . | nindent 2 }}
+    k8s-app: federation-controller
+spec:
+  replicas: {{ include "replicas" . }}
+  revisionHistoryLimit: 3
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  selector:
+    matchLabels:
+      {{- include "selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- merge (dict "k8s-app" "federation-controller") (include "labels" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: federation-controller
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      {{- range $field, $value := pick .Values "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+      {{- if $value }}
+      {{ $field }}: {{ toJson $value }}
+      {{- end }}
+      {{- end }}
+      {{- with .Values.topologySpreadConstraints | default $profile.spread }}
+      topologySpreadConstraints: {{ toJson . }}
+      {{- end }}
+      containers:
+      - name: controller
+        image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+        imagePullPolicy: {{ .Values.image.pullPolicy | default "IfNotPresent" }}
+        args:
+        - --listen=:8080
+        - --controller-namespace={{ .Release.Namespace }}
+        - --shards={{ .Values.shards | default 1 }}
+        - --log-format={{ .Values.logFormat | default "json" }}
+        {{- with .Values.apiServerUrl }}
+        - {{ printf "--api-server-url=%s" . | quote }}
+        {{- end }}
+        env:
+        - name: RUST_LOG
+          value: error,federation_controller={{ $level }}
+        {{- with .Values.otlpEndpoint }}
+        - name: OTEL_EXPORTER_OTLP_ENDPOINT
+          value: {{ quote . }}
+        {{- end }}
+        ports:
+        - {name: admin, containerPort: 8080}
+        livenessProbe:
+          httpGet: {path: /healthz, port: admin}
+          timeoutSeconds: 5
+        readinessProbe:
+          httpGet: {path: /readyz, port: admin}
+          periodSeconds: 3
+          timeoutSeconds: 3
+        resources: {{ mergeOverwrite $profile.resources (.Values.resources | default dict) | toJson }}
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities: {drop: [ALL]}
+{{- if and (eq (.Values.profile | default "standard") "high-availability") (gt (include "replicas" . | int) 1) }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  {{- include "metadata" . | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels:
+      {{- include "selector" . | nindent 6 }}
+{{- end }}

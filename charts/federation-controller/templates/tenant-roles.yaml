@@ -1,0 +1,119 @@
+{{- /* These roles outlive the release, so that `helm uninstall` leaves tenants working. */}}
+{{- define "tenantRole" -}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ .name }}
+  annotations:
+    helm.sh/resource-policy: keep
+  labels:
+    {{- include "labels" .root | nindent 4 }}
+    {{- if hasPrefix "federation-cluster" .name }}
+    slate-federation-role-version: v2
+    {{- end }}
+{{- end }}
+
+{{- define "workloadRules" -}}
+- apiGroups: [""]
+  resources: [pods, configmaps, persistentvolumeclaims, replicationcontrollers, replicationcontrollers/scale, services, serviceaccounts]
+  verbs: {{ . }}
+- apiGroups: [apps]
+  resources: [daemonsets, deployments, deployments/scale, replicasets, replicasets/scale, statefulsets, statefulsets/scale]
+  verbs: {{ . }}
+- apiGroups: [autoscaling]
+  resources: [horizontalpodautoscalers]
+  verbs: {{ . }}
+- apiGroups: [batch]
+  resources: [cronjobs, jobs]
+  verbs: {{ . }}
+- apiGroups: [policy]
+  resources: [poddisruptionbudgets]
+  verbs: {{ . }}
+- apiGroups: [networking.k8s.io]
+  resources: [ingresses]
+  verbs: {{ . }}
+- apiGroups: [""]
+  resources:
+  - endpoints
+  - events
+  - limitranges
+  - resourcequotas
+  - resourcequotas/status
+  - pods/log
+  - pods/status
+  - persistentvolumeclaims/status
+  - replicationcontrollers/status
+  - services/status
+  verbs: [get, list, watch]
+- apiGroups: [apps]
+  resources: [daemonsets/status, deployments/status, replicasets/status, statefulsets/status]
+  verbs: [get, list, watch]
+- apiGroups: [autoscaling]
+  resources: [horizontalpodautoscalers/status]
+  verbs: [get, list, watch]
+- apiGroups: [batch]
+  resources: [cronjobs/status, jobs/status]
+  verbs: [get, list, watch]
+- apiGroups: [policy]
+  resources: [poddisruptionbudgets/status]
+  verbs: [get, list, watch]
+- apiGroups: [networking.k8s.io]
+  resources: [ingresses/status]
+  verbs: [get, list, watch]
+- apiGroups: [events.k8s.io]
+  resources: [events]
+  verbs: [get, list, watch]
+{{- end }}
+
+{{- $all := "[get, list, watch, create, update, patch, delete, deletecollection]" }}
+{{ include "tenantRole" (dict "root" . "name" "federation-cluster") }}
+rules:
+{{ include "workloadRules" $all }}
+- apiGroups: [slateci.io]
+  resources: [clusternss]
+  verbs: {{ $all }}
+- apiGroups: [""]
+  resources: [secrets, endpoints, pods/attach, pods/exec, pods/portforward, pods/proxy, services/proxy]
+  verbs: {{ $all }}
+- apiGroups: [networking.k8s.io]
+  resources: [networkpolicies]
+  verbs: {{ $all }}
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [roles, rolebindings]
+  verbs: {{ $all }}
+- apiGroups: [""]
+  resources: [serviceaccounts]
+  verbs: [impersonate]
+- apiGroups: [authorization.k8s.io]
+  resources: [localsubjectaccessreviews]
+  verbs: [create]
+---
+{{ include "tenantRole" (dict "root" . "name" "federation-cluster-global") }}
+rules:
+- apiGroups: [""]
+  resources: [nodes, namespaces]
+  verbs: [get, list, watch]
+- apiGroups: [storage.k8s.io]
+  resources: [storageclasses]
+  verbs: [get, list, watch]
+- apiGroups: [scheduling.k8s.io]
+  resources: [priorityclasses]
+  verbs: [get, list, watch]
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  resourceNames: [clusternss.slateci.io]
+  verbs: [get]
+---
+{{ include "tenantRole" (dict "root" . "name" "federation-group-view") }}
+rules:
+{{ include "workloadRules" "[get, list, watch]" }}
+---
+{{ include "tenantRole" (dict "root" . "name" "federation-group-edit") }}
+rules:
+{{ include "workloadRules" $all }}
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: {{ $all }}
+- apiGroups: [""]
+  resources: [pods/attach, pods/exec, pods/portforward]
+  verbs: [get, create]

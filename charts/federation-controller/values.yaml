@@ -1,0 +1,55 @@
+# standard: one replica, requests 100m and 256Mi, limits 1 CPU and 512Mi.
+# high-availability: two replicas, requests 500m and 512Mi, limits 2 CPUs and 1Gi,
+# a PodDisruptionBudget and topology spread.
+profile: standard
+# These two are laid over the profile.
+replicas:
+resources: {}
+
+# How many Leases the federations are spread over. One is plain leader election.
+shards: 1
+# The server named in groups' kubeconfigs. Empty: the one in kube-public/cluster-info,
+# or else the in-cluster address.
+apiServerUrl: ""
+
+logLevel: info  # error, warn, info, debug or trace
+logFormat: json  # or text
+# An OTLP/HTTP collector, such as http://collector.monitoring:4318. Empty: no traces.
+otlpEndpoint: ""
+
+image:
+  repository: federation-controller
+  # Empty: the chart's version. SLATE's client needs a bare numeric tag.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}
+# Empty: the profile's.
+topologySpreadConstraints: []
+podAnnotations: {}
+podLabels: {}
+
+# Installed where the cluster has ValidatingAdmissionPolicies (1.30 and later).
+admissionPolicies:
+  enabled: true
+
+networkPolicy:
+  enabled: false
+  # NetworkPolicy peers that may reach the admin port. Empty: every pod in the cluster.
+  from: []
+
+# These two need the Prometheus Operator.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+prometheusRule:
+  enabled: false
+  labels: {}
+
+# Cluster specs by name. Neither uninstalling nor removing an entry deletes one.
+clusters: {}

@@ -1,0 +1,113 @@
+//! Plays the product's story on a private, real control plane.
+
+use anyhow::{Result, bail};
+use clap::Parser;
+use console::style;
+use federation_tests::programs::program;
+use federation_tests::{Actor, Controller, Options, Site, eventually};
+
+/// Starts a private control plane, installs the chart, and shows what the controller does.
+#[derive(Parser)]
+#[command(name = "cargo demo", bin_name = "cargo demo")]
+struct Cli {
+    /// Stay up afterwards, until Ctrl-C
+    #[arg(long)]
+    keep: bool,
+}
+
+const CLUSTER: &str = "apiVersion: slateci.io/v1alpha2
+kind: Cluster
+metadata: {name: slate-system}
+spec:
+  budget: {cpu: 10}
+  systemQuota: {pods: 20}
+  groupDefaults: {quota: {cpu: 4, memory: 16Gi}, access: Edit}";
+
+fn main() -> Result<()> {
+    let cli = Cli::parse();
+    heading("Starting etcd, kube-apiserver and kube-controller-manager; installing the chart");
+    let site = Site::start(&Options::default())?;
+    let _controller = Controller::spawn(&mut Controller::command(&site.account)?)?.ready()?;
+    let admin = Person("admin", site.admin.clone());
+
+    heading("The site admin registers a federation, and lends it 10 CPUs");
+    println!("{}", style(CLUSTER).dim());
+    site.scratch.write("cluster.yaml", CLUSTER);
+    admin.runs("kubectl apply -f cluster.yaml")?;
+    let tenancy = site.tenancy("slate-system");
+    admin.runs("kubectl get clusters")?;
+
+    heading("The federation asks for two groups, with its own token");
+    let slate = Person("slate", tenancy.slate.clone());
+    let ask = |group: &str, reason| {
+        site.scratch.write(
+            &format!("{group}.yaml"),
+            format!("apiVersion: slateci.io/v1alpha2\nkind: ClusterNS\nmetadata: {{name: {group}}}\n"),
+        );
+        slate.runs(&format!("kubectl create -f {group}.yaml")).map(|()| tenancy.until(group, reason))
+    };
+    ask("atlas", "Provisioned")?;
+    ask("cms", "Provisioned")?;
+    slate.runs("kubectl get clusternss")?;
+
+    heading("A member of atlas uses its kubeconfig, and is refused next door");
+    slate.runs("federation-controller kubeconfig atlas --output atlas.kubeconfig")?;
+    let member = Person("member", tenancy.member("atlas"));
+    member.runs("kubectl --kubeconfig atlas.kubeconfig run analysis --image=busybox")?;
+    member.is_refused("kubectl --kubeconfig atlas.kubeconfig get pods --namespace cms")?;
+
+    heading("A pod over the group's quota is refused");
+    let big = "{name: main, image: busybox, resources: {requests: {cpu: 8}}}";
+    site.scratch.write(
+        "8-cpus.yaml",
+        format!("apiVersion: v1\nkind: Pod\nmetadata: {{name: big}}\nspec: {{containers: [{big}]}}\n"),
+    );
+    member.is_refused("kubectl --kubeconfig atlas.kubeconfig create -f 8-cpus.yaml")?;
+
+    heading("A third group does not fit in the budget, and waits");
+    ask("icecube", "BudgetExceeded")?;
+    eventually("the budget is shown", || site.admin.get("clusters/slate-system")["status"]["groups"] == 2);
+    admin.runs("federation-controller status")?;
+
+    heading("A group is deleted. When its namespace is gone, the third starts by itself");
+    slate.runs("kubectl delete clusterns cms")?;
+    tenancy.until("icecube", "Provisioned");
+    slate.runs("kubectl get clusternss")?;
+
+    if cli.keep {
+        heading("The cluster stays up until Ctrl-C. It has no node, so pods stay Pending");
+        println!("export KUBECONFIG={}", site.admin.kubeconfig());
+        println!("alias kubectl={:?}", program("kubectl")?);
+        println!("alias federation-controller={:?}", federation_tests::controller::binary()?);
+        println!("# The federation's kubeconfig is {}", tenancy.slate.kubeconfig());
+        loop {
+            std::thread::park();
+        }
+    }
+    heading("Done. To try things yourself, run: cargo demo --keep");
+    Ok(())
+}
+
+fn heading(text: &str) {
+    println!("\n{}", style(text).bold().cyan());
+}
+
+struct Person(&'static str, Actor);
+
+impl Person {
+    fn runs(&self, line: &str) -> Result<()> {
+        self.shows(line, true)
+    }
+
+    fn is_refused(&self, line: &str) -> Result<()> {
+        self.shows(line, false)
+    }
+
+    fn shows(&self, line: &str, should_succeed: bool) -> Result<()> {
+        println!("{} {line}", style(format!("{}$", self.0)).green());
+        if self.1.command_line(line)?.status()?.success() != should_succeed {
+            bail!("that is not what should have happened");
+        }
+        Ok(())
+    }
+}

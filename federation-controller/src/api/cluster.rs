@@ -1,0 +1,130 @@
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::crd::custom_resource;
+use super::{GroupPolicy, ResourceList};
+
+custom_resource! {
+    /// One federation's tenancy at this site. Its system namespace has the same name.
+    Cluster(ClusterSpec, ClusterStatus), "clusters", ClusterResourceScope
+}
+
+/// What the site lends to the federation. Every field is optional.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ClusterSpec {
+    /// Output: the system namespace, first written when the federation's token works.
+    #[serde(rename = "Namespace", skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+    /// Output: "slate" unless already set.
+    #[serde(rename = "Organization", skip_serializing_if = "Option::is_none")]
+    pub organization: Option<String>,
+    /// A cap on the sum of all groups' quotas. Takes any resource that a ResourceQuota counts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub budget: Option<ResourceList>,
+    /// The most group namespaces, counting parked and terminating ones.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(max = i32::MAX))]
+    pub max_groups: Option<u32>,
+    /// What the name of a new group must start with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 62), regex(pattern = "^([a-z0-9][-a-z0-9]*)?$"))]
+    pub namespace_prefix: Option<String>,
+    /// The system namespace's quota, outside the budget. There is none unless this is set.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub system_quota: Option<ResourceList>,
+    /// The policy of every group.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub group_defaults: Option<GroupPolicy>,
+    /// Policies by group name. They beat groupDefaults and the group's ClusterNS.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("maxProperties" = 2000))]
+    pub groups: Option<BTreeMap<String, GroupPolicy>>,
+    /// Takes away the federation's access and refuses new pods in all its namespaces. Deletes nothing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub suspended: Option<bool>,
+    /// Delete (the default): namespaces go with their owners. Retain: they are parked with their data.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deletion_policy: Option<DeletionPolicy>,
+    /// The life of a group's token, in h, m and s. 168h unless set; 10m at least.
+    #[serde(rename = "credentialTTL", skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 32), extend("x-kubernetes-validations" = [{
+        "rule": "self.matches('^([0-9]{1,6}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$|^[0-9]{1,6}[.][0-9]{1,6}[hm]$') && self != '' && duration(self) >= duration('10m') && duration(self) <= duration('87600h')",
+        "message": "must be from 10m to 87600h, in h, m and s: write a week as 168h",
+    }]))]
+    pub credential_ttl: Option<String>,
+    /// Raising this replaces the federation's token and kills the old one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0))]
+    pub credentials_revision: Option<i64>,
+    /// Pins this federation to a shard.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(max = i32::MAX))]
+    pub shard: Option<u32>,
+}
+
+impl ClusterSpec {
+    /// The organization of the federation and its groups.
+    pub fn organization(&self) -> &str {
+        self.organization.as_deref().filter(|name| !name.is_empty()).unwrap_or("slate")
+    }
+}
+
+/// What happens to a namespace when its owner is deleted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum DeletionPolicy {
+    Delete,
+    Retain,
+}
+
+/// Where the federation stands.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ClusterStatus {
+    /// The generation that the conditions describe.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// One condition, Ready.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
+    /// How many group namespaces there are, not counting parked ones.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub groups: Option<u32>,
+    /// How many group namespaces are parked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parked_groups: Option<u32>,
+    /// The sum of what all groups are charged.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<BTreeMap<String, String>>")]
+    pub allocated: Option<ResourceList>,
+    /// Allocation against budget in one line, for kubectl get.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub summary: Option<String>,
+    /// Grants in progress. Only the controller reads this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reservations: Option<Reservations>,
+    /// The shard that works this federation.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shard: Option<u32>,
+    /// The shard that this federation is being handed to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_shard: Option<u32>,
+}
+
+/// Budget set aside for grants that may not show in the cluster yet.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Reservations {
+    /// Changes with every write of the list, so that a replica notices another's.
+    #[serde(default)]
+    pub stamp: i64,
+    /// What is set aside, by group.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(with = "BTreeMap<String, BTreeMap<String, String>>")]
+    pub groups: BTreeMap<String, ResourceList>,
+}

@@ -1,0 +1,45 @@
+use std::fmt;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+
+/// The type of the one condition that both kinds have.
+pub const READY: &str = "Ready";
+
+/// Why an object is ready or is not.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Reason {
+    /// Everything works. The only reason with which `Ready` is true.
+    Provisioned,
+    /// Waiting for Kubernetes.
+    Provisioning,
+    /// Something that is not this object's has a name that it needs.
+    NameTaken,
+    /// The name is reserved, outside the prefix, or would inherit rights.
+    NameNotAllowed,
+    /// The `ClusterNS` is not in a system namespace.
+    NoFederation,
+    /// A resource list has a key or value that Kubernetes would refuse or never count.
+    InvalidQuota,
+    /// The request waits for room in the budget.
+    BudgetExceeded,
+    /// The request waits for a place under `maxGroups`.
+    TooManyGroups,
+    /// Access is suspended.
+    Suspended,
+    /// The namespace is being deleted.
+    Terminating,
+    /// A request to the API server keeps failing, or the stored object cannot be read.
+    ApiError,
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+/// The `Ready` condition in a list.
+pub fn ready(conditions: &[Condition]) -> Option<&Condition> {
+    conditions.iter().find(|condition| condition.type_ == READY)
+}

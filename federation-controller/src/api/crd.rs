@@ -1,0 +1,144 @@
+//! Turns the Rust types into kinds and CRDs. kube's derive is not used: it requires `spec`, and SLATE sends none.
+
+use k8s_openapi::Resource;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use schemars::{JsonSchema, Schema};
+use serde_json::{Value, json};
+
+use super::names::annotation;
+use super::{Cluster, ClusterNS, VERSION};
+
+macro_rules! custom_resource {
+    ($(#[$doc:meta])* $kind:ident($spec:ty, $status:ty), $plural:literal, $scope:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, Default, PartialEq, serde::Deserialize, schemars::JsonSchema)]
+        #[serde(default)]
+        pub struct $kind {
+            #[schemars(skip)]
+            pub metadata: kube::core::ObjectMeta,
+            pub spec: $spec,
+            pub status: $status,
+        }
+
+        impl serde::Serialize for $kind {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                use k8s_openapi::Resource;
+                let Self { metadata, spec, status } = self;
+                serde_json::json!({"apiVersion": Self::API_VERSION, "kind": Self::KIND, "metadata": metadata, "spec": spec, "status": status})
+                    .serialize(serializer)
+            }
+        }
+
+        impl k8s_openapi::Resource for $kind {
+            const API_VERSION: &str = "slateci.io/v1alpha2";
+            const GROUP: &str = "slateci.io";
+            const KIND: &str = stringify!($kind);
+            const VERSION: &str = "v1alpha2";
+            const URL_PATH_SEGMENT: &str = $plural;
+            type Scope = k8s_openapi::$scope;
+        }
+
+        impl k8s_openapi::Metadata for $kind {
+            type Ty = kube::core::ObjectMeta;
+
+            fn metadata(&self) -> &Self::Ty {
+                &self.metadata
+            }
+
+            fn metadata_mut(&mut self) -> &mut Self::Ty {
+                &mut self.metadata
+            }
+        }
+    };
+}
+pub(super) use custom_resource;
+
+/// The CRDs of `ClusterNS` and `Cluster`.
+pub fn crds() -> [CustomResourceDefinition; 2] {
+    [
+        crd::<ClusterNS>(
+            "Namespaced",
+            [
+                column("CPU", "string", r".status.quota.requests\.cpu"),
+                column("Memory", "string", r".status.quota.requests\.memory"),
+            ],
+            [column("Expires", "string", ".status.credentialExpiry")],
+        ),
+        crd::<Cluster>(
+            "Cluster",
+            [
+                column("Groups", "integer", ".status.groups"),
+                column("Max", "integer", ".spec.maxGroups"),
+                column("Allocated", "string", ".status.summary"),
+            ],
+            [column("Parked", "integer", ".status.parkedGroups"), column("Shard", "integer", ".status.shard")],
+        ),
+    ]
+}
+
+fn crd<K: Resource + JsonSchema>(
+    scope: &str,
+    columns: impl IntoIterator<Item = Value>,
+    wide: impl IntoIterator<Item = Value>,
+) -> CustomResourceDefinition {
+    let ready = |name, field| column(name, "string", &format!(r#".status.conditions[?(@.type=="Ready")].{field}"#));
+    let wide = wide.into_iter().chain([ready("Message", "message")]).map(|mut column| {
+        column["priority"] = 1.into();
+        column
+    });
+    let age = column("Age", "date", ".metadata.creationTimestamp");
+    let columns: Vec<_> = [ready("Ready", "status"), ready("Reason", "reason")]
+        .into_iter()
+        .chain(columns)
+        .chain([age])
+        .chain(wide)
+        .collect();
+    let crd = json!({
+        "metadata": {"name": format!("{}.{}", K::URL_PATH_SEGMENT, K::GROUP), "annotations": {annotation::VERSION: VERSION}},
+        "spec": {
+            "group": K::GROUP,
+            "scope": scope,
+            "names": {"kind": K::KIND, "plural": K::URL_PATH_SEGMENT, "singular": K::KIND.to_lowercase()},
+            "versions": [{
+                "name": K::VERSION,
+                "served": true,
+                "storage": true,
+                "subresources": {"status": {}},
+                "additionalPrinterColumns": columns,
+                "schema": {"openAPIV3Schema": schema::<K>()},
+            }],
+        },
+    });
+    serde_json::from_value(crd).expect("a well-formed CRD")
+}
+
+fn column(name: &str, type_: &str, path: &str) -> Value {
+    json!({"name": name, "type": type_, "jsonPath": path})
+}
+
+fn schema<K: JsonSchema>() -> Value {
+    let settings = SchemaSettings::openapi3().with(|settings| {
+        settings.inline_subschemas = true;
+        settings.meta_schema = None;
+    });
+    let mut schema =
+        settings.with_transform(RecursiveTransform(tidy)).into_generator().into_root_schema_for::<K>().to_value();
+    // Each object's name becomes a namespace's, so it has to be a DNS label.
+    let name = json!({"type": "string", "maxLength": 63, "pattern": "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"});
+    schema["properties"]["metadata"] = json!({"type": "object", "properties": {"name": name}});
+    schema
+}
+
+/// Takes out what the Rust types put in and Kubernetes does not want.
+fn tidy(schema: &mut Schema) {
+    // Without `nullable` the API server drops a key that has no value, as if it were not there.
+    ["nullable", "default", "title"].into_iter().for_each(|key| drop(schema.remove(key)));
+    if schema.get("format").is_some_and(|format| format == "uint32") {
+        schema.remove("format");
+    }
+    if let Some(Value::Array(values)) = schema.get_mut("enum") {
+        values.retain(|value| !value.is_null());
+    }
+}

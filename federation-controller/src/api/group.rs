@@ -1,0 +1,59 @@
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::ResourceList;
+use super::crd::custom_resource;
+
+custom_resource! {
+    /// One group of the federation in whose system namespace it stands. The group's namespace has the same name.
+    ClusterNS(ClusterNSSpec, ClusterNSStatus), "clusternss", NamespaceResourceScope
+}
+
+/// What the federation asks for the group. Every field is optional.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ClusterNSSpec {
+    /// Output: the group's namespace, first written when everything works.
+    #[serde(rename = "Namespace", skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+    /// Output: the Cluster's Organization.
+    #[serde(rename = "Organization", skip_serializing_if = "Option::is_none")]
+    pub organization: Option<String>,
+    /// The quota asked for, laid key by key over the site's defaults.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub quota: Option<ResourceList>,
+    /// Takes away the access of the group's kubeconfig, and nothing else.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub suspended: Option<bool>,
+    /// Raising this replaces the group's token and kills every old copy.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0))]
+    pub credentials_revision: Option<i64>,
+}
+
+/// What the group has.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ClusterNSStatus {
+    /// The generation that the conditions describe.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// One condition, Ready.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
+    /// The quota as granted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<BTreeMap<String, String>>")]
+    pub quota: Option<ResourceList>,
+    /// The Secret, in this namespace, that holds the group's kubeconfig.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kubeconfig_secret: Option<String>,
+    /// When the token in that kubeconfig expires.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub credential_expiry: Option<Time>,
+}

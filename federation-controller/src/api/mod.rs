@@ -1,0 +1,21 @@
+//! The `slateci.io/v1alpha2` API: the two kinds, and the names that the controller gives things.
+
+mod cluster;
+mod condition;
+mod crd;
+mod group;
+pub mod names;
+mod policy;
+mod quantity;
+mod resources;
+
+pub use cluster::{Cluster, ClusterSpec, ClusterStatus, DeletionPolicy, Reservations};
+pub use condition::{READY, Reason, ready};
+pub use crd::crds;
+pub use group::{ClusterNS, ClusterNSSpec, ClusterNSStatus};
+pub use policy::{Access, GroupPolicy, PodSecurity};
+pub use quantity::{Amount, Quantity};
+pub use resources::{ResourceList, Resources};
+
+/// The release of this crate, which the CRDs also carry.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");

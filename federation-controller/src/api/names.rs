@@ -1,0 +1,103 @@
+//! Labels, annotations and object names. Stored objects depend on every one of them.
+
+/// The program, its Helm release, Deployment, ServiceAccount and field manager.
+pub const CONTROLLER: &str = "federation-controller";
+/// Holds a `Cluster` or `ClusterNS` until its namespace is gone or parked.
+pub const FINALIZER: &str = "slateci.io/cleanup";
+/// The CRD of `Cluster`.
+pub const CLUSTER_CRD: &str = "clusters.slateci.io";
+/// The CRD of `ClusterNS`.
+pub const GROUP_CRD: &str = "clusternss.slateci.io";
+
+/// Label keys.
+pub mod label {
+    /// Has the value [`CONTROLLER`](super::CONTROLLER) on all that the controller made.
+    pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+    /// The federation that an object belongs to.
+    pub const CLUSTER: &str = "slateci.io/cluster";
+    /// The group that an object belongs to.
+    pub const GROUP: &str = "slateci.io/group";
+    /// `"true"` on a namespace that has outlived its owner.
+    pub const PARKED: &str = "slateci.io/parked";
+    /// `"true"` on a namespace under site suspension.
+    pub const SUSPENDED: &str = "slateci.io/suspended";
+}
+
+/// Annotation keys.
+pub mod annotation {
+    /// On a namespace: the site admin hands it to the federation named.
+    pub const ADOPT: &str = "slateci.io/adopt";
+    /// On a namespace: the controller did not create it.
+    pub const ADOPTED: &str = "slateci.io/adopted";
+    /// On a namespace: its quota as granted, in JSON.
+    pub const QUOTA: &str = "slateci.io/quota";
+    /// On a namespace: budgeted resources that it has no grant of, at the use they are held to.
+    pub const HELD: &str = "slateci.io/held";
+    /// On a namespace that is being deleted: its charge, which outlasts its ResourceQuota.
+    pub const CHARGE: &str = "slateci.io/charge";
+    /// On a namespace: the last `credentialsRevision` carried out.
+    pub const REVISION: &str = "slateci.io/credentials-revision";
+    /// On a namespace whose pod security level the controller set: the level it had before.
+    pub const ENFORCED_BEFORE: &str = "slateci.io/enforced-before";
+    /// On a `Cluster` or a kubeconfig Secret: a hash of its token, to notice when that changes.
+    pub const TOKEN_HASH: &str = "slateci.io/token-hash";
+    /// On a kubeconfig Secret: when its token is due for renewal.
+    pub const RENEW_AT: &str = "slateci.io/renew-at";
+    /// On a kubeconfig Secret: the life asked for its token, in seconds.
+    pub const TTL: &str = "slateci.io/ttl";
+    /// On a CRD: the release that wrote it.
+    pub const VERSION: &str = "slateci.io/version";
+}
+
+/// The ClusterRoles that the chart installs and the controller binds.
+pub mod role {
+    /// The federation's rights in each of its namespaces.
+    pub const FEDERATION: &str = "federation-cluster";
+    /// The federation's cluster-wide read rights.
+    pub const GLOBAL: &str = "federation-cluster-global";
+    /// A member's rights under `access: View`.
+    pub const VIEW: &str = "federation-group-view";
+    /// A member's rights under `access: Edit`.
+    pub const EDIT: &str = "federation-group-edit";
+    /// The controller's rights on accounts and Secrets in a system namespace.
+    pub const CREDENTIALS: &str = "federation-controller-credentials";
+}
+
+/// The ResourceQuota, LimitRange and NetworkPolicy of a namespace.
+pub const LIMITS: &str = "slate";
+/// The ResourceQuota that refuses new pods under site suspension.
+pub const SUSPENSION_QUOTA: &str = "slate-suspended";
+/// The RoleBinding of a group's account.
+pub const MEMBERS_BINDING: &str = "slate:members";
+/// The RoleBinding of the controller's account in a system namespace.
+pub const CONTROLLER_BINDING: &str = "slate:controller";
+/// The key of the kubeconfig in its Secret.
+pub const KUBECONFIG_KEY: &str = "kubeconfig";
+
+const KUBECONFIG_SUFFIX: &str = "-kubeconfig";
+
+/// The Secret that holds a group's kubeconfig.
+pub fn kubeconfig_secret(group: &str) -> String {
+    format!("{group}{KUBECONFIG_SUFFIX}")
+}
+
+/// The group whose kubeconfig a Secret of this name would hold.
+pub fn group_of_secret(secret: &str) -> Option<&str> {
+    secret.strip_suffix(KUBECONFIG_SUFFIX)
+}
+
+/// The Secret that holds a federation's token.
+pub fn token_secret(federation: &str) -> String {
+    format!("{federation}-token")
+}
+
+/// A label selector for all that the controller made.
+pub fn selector() -> String {
+    format!("{}={CONTROLLER}", label::MANAGED_BY)
+}
+
+/// Whether `name` could name a namespace.
+pub fn is_dns_label(name: &str) -> bool {
+    let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+    (1..=63).contains(&name.len()) && name.chars().all(allowed) && !name.starts_with('-') && !name.ends_with('-')
+}

@@ -1,0 +1,57 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::ResourceList;
+
+/// What the site allows a group.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct GroupPolicy {
+    /// In groupDefaults, replaces the built-in quota (32 CPUs, 128Gi, 200 pods); {} means none. By name, fixes the keys that it lists.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub quota: Option<ResourceList>,
+    /// Requests for containers that set none, laid over cpu: 100m and memory: 128Mi; {} means none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub default_requests: Option<ResourceList>,
+    /// The pod security level to enforce. Unless set there is none, or baseline with access: Edit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pod_security: Option<PodSecurity>,
+    /// Lets only pods of the group's and the system namespace connect. Needs a CNI that enforces NetworkPolicy.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub isolate_network: Option<bool>,
+    /// What the group's kubeconfig can do: None (there is no kubeconfig), View (the default) or Edit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub access: Option<Access>,
+    /// Takes away all access to the group's namespace and refuses new pods. Deletes nothing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub suspended: Option<bool>,
+}
+
+/// A level of the Pod Security Standards.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum PodSecurity {
+    Privileged,
+    Baseline,
+    Restricted,
+}
+
+impl PodSecurity {
+    /// The level as a namespace label spells it.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Privileged => "privileged",
+            Self::Baseline => "baseline",
+            Self::Restricted => "restricted",
+        }
+    }
+}
+
+/// What a group's kubeconfig can do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Access {
+    None,
+    View,
+    Edit,
+}

@@ -1,0 +1,79 @@
+use std::collections::BTreeMap;
+use std::ops::{Deref, DerefMut};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Amount, Quantity};
+
+/// Quantities by resource name, as they were written.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("maxProperties" = 64))]
+pub struct ResourceList(pub BTreeMap<String, Quantity>);
+
+/// Exact amounts by resource name.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Resources(BTreeMap<String, Amount>);
+
+impl Resources {
+    /// The amount of one resource, which is zero if it is not listed.
+    pub fn amount(&self, name: &str) -> Amount {
+        self.get(name).copied().unwrap_or_default()
+    }
+
+    /// Lifts each amount to at least what `other` has.
+    pub fn raise_to(&mut self, other: &Self) {
+        for (name, &amount) in other.iter() {
+            let own = self.entry(name.clone()).or_default();
+            *own = amount.max(*own);
+        }
+    }
+
+    /// Whether no amount in `other` is larger than here.
+    pub fn covers(&self, other: &Self) -> bool {
+        other.iter().all(|(name, &amount)| self.amount(name) >= amount)
+    }
+
+    /// Whether a resource is measured in bytes.
+    pub fn is_size(name: &str) -> bool {
+        name.ends_with(".memory") || name == "memory" || name.ends_with("storage") || name.contains("hugepages-")
+    }
+
+    /// An amount as people write it for that resource.
+    pub fn show(name: &str, amount: Amount) -> String {
+        if Self::is_size(name) { amount.as_bytes() } else { amount.to_string() }
+    }
+}
+
+impl Deref for Resources {
+    type Target = BTreeMap<String, Amount>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl DerefMut for Resources {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.0
+    }
+}
+
+impl<K: Into<String>> FromIterator<(K, Amount)> for Resources {
+    fn from_iter<I: IntoIterator<Item = (K, Amount)>>(items: I) -> Self {
+        Self(items.into_iter().map(|(name, amount)| (name.into(), amount)).collect())
+    }
+}
+
+/// For lists that Kubernetes or the controller wrote. An entry that is no quantity is left out.
+impl From<&ResourceList> for Resources {
+    fn from(list: &ResourceList) -> Self {
+        list.0.iter().filter_map(|(name, quantity)| Some((name, quantity.0.parse().ok()?))).collect()
+    }
+}
+
+impl From<&Resources> for ResourceList {
+    fn from(resources: &Resources) -> Self {
+        Self(resources.iter().map(|(name, &amount)| (name.clone(), Quantity(Resources::show(name, amount)))).collect())
+    }
+}

@@ -1,0 +1,136 @@
+//! Prometheus metrics. No series is about a single group.
+
+use std::sync::atomic::AtomicU64;
+use std::time::Duration;
+
+use http::{Method, StatusCode};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use k8s_openapi::jiff::Timestamp;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::Registry;
+
+use super::context::Context;
+use crate::api::{Reason, VERSION, ready};
+use crate::plan::objects::Kind;
+use crate::plan::observed::Meta;
+
+type Labels = Vec<(&'static str, String)>;
+type Gauges = Family<Labels, Gauge<f64, AtomicU64>>;
+
+pub struct Metrics {
+    reconciles: Family<Labels, Counter>,
+    durations: Family<Labels, Histogram>,
+    requests: Family<Labels, Counter>,
+    pub time_to_ready: Histogram,
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        let metrics = Self {
+            reconciles: Family::default(),
+            durations: Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.001, 4.0, 8))),
+            requests: Family::default(),
+            time_to_ready: Histogram::new(exponential_buckets(0.02, 2.0, 14)),
+        };
+        // A counter that first appears at 1 shows no increase.
+        for kind in [Kind::Cluster, Kind::ClusterNS] {
+            ["success", "conflict", "error"].into_iter().for_each(|result| drop(metrics.reconciles_of(kind, result)));
+        }
+        metrics
+    }
+}
+
+impl Metrics {
+    pub fn request_counter(&self) -> impl Fn(&Method, Option<StatusCode>) + Clone + Send + use<> {
+        let requests = self.requests.clone();
+        move |method, code| {
+            let code = code.map_or_else(|| "none".into(), |code| code.as_str().into());
+            requests.get_or_create(&vec![("method", method.to_string()), ("code", code)]).inc();
+        }
+    }
+
+    pub fn reconciled(&self, kind: Kind, result: &str, took: Duration) {
+        self.reconciles_of(kind, result).inc();
+        self.durations.get_or_create(&vec![("kind", format!("{kind:?}"))]).observe(took.as_secs_f64());
+    }
+
+    fn reconciles_of(&self, kind: Kind, result: &str) -> Counter {
+        self.reconciles.get_or_create_owned(&vec![("kind", format!("{kind:?}")), ("result", result.into())])
+    }
+}
+
+/// Gauges are read off the cache now, and only for the federations that this replica works.
+pub fn scrape(context: &Context) -> String {
+    let (mut registry, metrics) = (Registry::with_prefix("federation_controller"), &context.metrics);
+    registry.register("reconciles", "Reconciles, by result", metrics.reconciles.clone());
+    registry.register("reconcile_duration_seconds", "How long a reconcile took", metrics.durations.clone());
+    registry.register("api_requests", "Requests to the API server", metrics.requests.clone());
+    registry.register(
+        "time_to_ready_seconds",
+        "From first seeing a group to its being ready",
+        metrics.time_to_ready.clone(),
+    );
+    let mut gauges = |name: &str, help: &str| {
+        let family = Gauges::default();
+        registry.register(name, help, family.clone());
+        move |labels: &[(&'static str, &str)]| {
+            family.get_or_create_owned(&labels.iter().map(|&(key, value)| (key, value.into())).collect())
+        }
+    };
+    gauges("build_info", "The release that is running")(&[("version", VERSION)]).set(1.0);
+    gauges("queue_depth", "Objects that wait for a reconcile")(&[]).set(context.queue.depth() as f64);
+    gauges("unready_watches", "Watches that are failing or have not synced")(&[])
+        .set(context.health.problems().len() as f64);
+    let held = gauges("shard_held", "Whether this replica holds a shard");
+    for shard in 0..context.settings.shards {
+        held(&[("shard", &shard.to_string())]).set(context.tenure.holds(shard).into());
+    }
+    let objects = gauges("objects", "Clusters and groups, by the reason of their condition");
+    let parked = gauges("parked_groups", "Parked group namespaces");
+    let budget = gauges("budget", "A federation's budget");
+    let allocated =
+        gauges("allocated", "What a federation's groups are charged of each budgeted resource, CPU and memory");
+    let expiry = gauges("credential_expiry_timestamp_seconds", "When the first of a federation's group tokens expires");
+    let deletion = gauges("oldest_deletion_age_seconds", "How long the oldest unfinished deletion has taken")(&[]);
+
+    let cache = context.cache.lock();
+    let is_worked = |federation: &str| context.tenure.holds(cache.shard_of(federation));
+    let count = |kind, federation: &str, meta: &Meta, conditions: &[Condition]| {
+        // A ClusterNS can stand in any group's namespace, which must not become a label.
+        let federation = if cache.clusters.get("", federation).is_some() { federation } else { "" };
+        let reason = ready(conditions).map_or_else(
+            || Reason::Provisioning.to_string(),
+            |ready| ready.reason.replace(|c: char| !c.is_ascii_alphabetic(), ""),
+        );
+        objects(&[("kind", kind), ("federation", federation), ("reason", &reason)]).inc();
+        let age = meta.deleted.map_or(0.0, |since| Timestamp::now().duration_since(since).as_secs_f64());
+        deletion.set(age.max(deletion.get()));
+    };
+    for (federation, cluster) in cache.clusters.iter().filter(|(name, _)| is_worked(name)) {
+        count("Cluster", federation, &cluster.meta, &cluster.status.conditions);
+        let Some(book) = cache.books.get(federation) else { continue };
+        parked(&[("federation", federation)]).set(book.counts().1.into());
+        let limits = &book.limits().budget;
+        for resource in limits.keys().map(String::as_str).chain(["requests.cpu", "requests.memory"]) {
+            let labels = [("federation", federation), ("resource", resource)];
+            allocated(&labels).set(book.allocated().amount(resource).approximate());
+            limits.get(resource).map(|amount| budget(&labels).set(amount.approximate()));
+        }
+    }
+    for (_, group) in cache.groups.iter().filter(|(_, group)| is_worked(&group.meta.namespace)) {
+        let federation = group.meta.namespace.as_str();
+        count("ClusterNS", federation, &group.meta, &group.status.conditions);
+        if let Some(time) =
+            group.status.credential_expiry.as_ref().filter(|_| cache.clusters.get("", federation).is_some())
+        {
+            let (nearest, own) = (expiry(&[("federation", federation)]), time.0.as_second() as f64);
+            nearest.set(if nearest.get() == 0.0 { own } else { own.min(nearest.get()) });
+        }
+    }
+    let mut text = String::new();
+    prometheus_client::encoding::text::encode(&mut text, &registry).expect("writing to a string cannot fail");
+    text
+}

@@ -1,0 +1,128 @@
+//! Decides which shard works each federation, and moves federations between them.
+//!
+//! The holder of shard 0 plans, and writes `status.nextShard`. That stops the work on the old
+//! shard, whose holder then writes `status.shard` when the last reconcile has ended.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
+use serde_json::{Value, json};
+use tracing::{debug, info};
+
+use super::cache::Feed;
+use super::context::Context;
+use super::requests::Write;
+use super::watches;
+use crate::plan::objects::Kind;
+use crate::plan::observed::Federation;
+use crate::plan::ownership::Owner;
+use crate::plan::shards::{Load, assign};
+
+pub async fn run(context: Arc<Context>) {
+    let mut pause = Duration::ZERO;
+    loop {
+        tokio::select! {
+            () = context.tenure.gained.notified() => {}
+            () = context.reassigned.notified() => {}
+            () = tokio::time::sleep(pause) => {}
+        }
+        take_up(&context, &context.tenure.take_gained());
+        if context.tenure.holds(0) {
+            plan(&context).await;
+        }
+        let is_draining = hand_over(&context).await;
+        put_down(&context);
+        pause = Duration::from_millis(if is_draining { 20 } else { 1000 });
+    }
+}
+
+/// Queues everything on shards that were just gained, leftovers of deleted federations included.
+fn take_up(context: &Context, shards: &BTreeSet<u32>) {
+    if shards.is_empty() {
+        return;
+    }
+    let cache = context.cache.lock();
+    let namespaces = cache.namespaces.iter().filter_map(|(_, namespace)| namespace.owner.as_ref());
+    let bindings = cache.parts_in(&Feed::Site(Kind::ClusterRoleBinding)).filter_map(|(_, part)| part.owner.as_ref());
+    let federations: BTreeSet<&str> = (namespaces.chain(bindings).map(|owner| owner.federation.as_str()))
+        .chain(cache.clusters.iter().map(|(name, _)| name))
+        .chain(cache.groups.iter().map(|(_, group)| group.meta.namespace.as_str()))
+        .collect();
+    for federation in federations.into_iter().filter(|federation| shards.contains(&cache.shard_of(federation))) {
+        cache.owners_in(federation).into_iter().for_each(|owner| context.queue.add(owner));
+    }
+}
+
+/// Forgets what was kept for federations that another replica works now.
+fn put_down(context: &Context) {
+    let watched: Vec<_> = context.system_watches.lock().keys().cloned().collect();
+    for federation in watched.iter().filter(|federation| context.mandate(federation).is_none()) {
+        watches::stop_system(context, federation);
+        context.cache.lock().book(federation).withdraw_all();
+        // If the mandate comes back, the watches are started again by this.
+        context.queue.add_after(Owner::system(federation), Duration::from_secs(1));
+    }
+}
+
+async fn plan(context: &Context) {
+    let (shards, clusters) = (context.settings.shards, clusters(context));
+    let mut weights = HashMap::<String, usize>::new();
+    if shards > 1 {
+        context
+            .cache
+            .lock()
+            .groups
+            .iter()
+            .for_each(|(_, group)| *weights.entry(group.meta.namespace.clone()).or_default() += 1);
+    }
+    let load = |cluster: &Arc<Federation>| Load {
+        weight: weights.get(&cluster.meta.name).copied().unwrap_or_default(),
+        shard: cluster.status.next_shard.or(cluster.status.shard),
+        pin: cluster.spec.shard,
+    };
+    let loads: Vec<_> = clusters.iter().map(load).collect();
+    for ((cluster, load), shard) in clusters.iter().zip(&loads).zip(assign(&loads, shards)) {
+        // A move is a pause, and SLATE gives a registration only one second.
+        let is_registering = cluster.spec.namespace.is_none()
+            && Timestamp::now().duration_since(cluster.meta.created) < SignedDuration::from_secs(5);
+        if load.shard != Some(shard) && !is_registering && (shards > 1 || load.shard.is_some()) {
+            let field = if load.shard.is_none() && shard == 0 { "shard" } else { "nextShard" };
+            patch(context, cluster, json!({"status": {field: shard}})).await;
+        }
+    }
+}
+
+/// Completes the moves that are this replica's to complete. Says whether one still waits for work to end.
+async fn hand_over(context: &Context) -> bool {
+    let (tenure, mut is_draining) = (&context.tenure, false);
+    for cluster in clusters(context) {
+        let (from, Some(to)) = (cluster.status.shard.unwrap_or_default(), cluster.status.next_shard) else { continue };
+        let is_retired = from >= context.settings.shards && tenure.is_vacant(from);
+        if !tenure.holds(if is_retired { 0 } else { from }) {
+            continue;
+        }
+        if context.queue.busy_lanes().contains(&cluster.meta.name) {
+            is_draining = true;
+        } else if patch(
+            context,
+            &cluster,
+            json!({"metadata": {"resourceVersion": cluster.meta.version}, "status": {"shard": to, "nextShard": null}}),
+        )
+        .await
+        {
+            info!(cluster = cluster.meta.name, from, to, "moved the federation to another shard");
+        }
+    }
+    is_draining
+}
+
+async fn patch(context: &Context, cluster: &Federation, patch: Value) -> bool {
+    let written = context.write(&Kind::Cluster.named(&cluster.meta.name), Write::PatchStatus(patch)).await;
+    written.inspect_err(|error| debug!(cause = error.to_string(), "the move will be tried again")).is_ok()
+}
+
+fn clusters(context: &Context) -> Vec<Arc<Federation>> {
+    context.cache.lock().clusters.iter().map(|(_, cluster)| cluster.clone()).collect()
+}

@@ -1,0 +1,84 @@
+//! The connection to the API server.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use http::{Method, Request, StatusCode, Uri};
+use kube::client::Body;
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::{Client, Config};
+use tower::BoxError;
+
+/// How long the server has to start its answer.
+pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
+
+/// Which cluster to talk to.
+#[derive(clap::Args, Clone, Debug)]
+pub struct Connection {
+    /// The kubeconfig to use; otherwise KUBECONFIG, the home file, or the pod's account
+    #[arg(long, global = true, value_name = "FILE", value_parser = |text: &str| Ok::<_, String>(PathBuf::from(text)))]
+    kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context to use
+    #[arg(long, global = true, value_name = "NAME")]
+    context: Option<String>,
+    /// The API server's address, in place of the kubeconfig's
+    #[arg(long, global = true, value_name = "URL")]
+    master: Option<String>,
+}
+
+impl Connection {
+    /// An empty flag counts as absent, as it does for programs written in Go.
+    pub async fn config(&self) -> Result<Config> {
+        let options =
+            KubeConfigOptions { context: self.context.clone().filter(|name| !name.is_empty()), ..Default::default() };
+        let mut config = match self.kubeconfig.as_ref().filter(|path| !path.as_os_str().is_empty()) {
+            Some(path) => Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options)
+                .await
+                .with_context(|| format!("cannot use kubeconfig {path:?}"))?,
+            None => match Config::from_kubeconfig(&options).await {
+                Ok(config) => config,
+                Err(error) => Config::incluster()
+                    .ok()
+                    .filter(|_| options.context.is_none())
+                    .ok_or(error)
+                    .context("no usable kubeconfig (pass --kubeconfig or set KUBECONFIG)")?,
+            },
+        };
+        if let Some(master) = self.master.as_deref().filter(|master| !master.is_empty()) {
+            config.cluster_url = server_url(master).map_err(anyhow::Error::msg).context("--master")?.parse()?;
+        }
+        config.connect_timeout = Some(Duration::from_secs(5));
+        config.read_timeout = Some(super::watch::SILENCE + Duration::from_secs(10));
+        Ok(config)
+    }
+}
+
+/// Reads an API server's address, which is HTTPS unless it says otherwise.
+pub fn server_url(text: &str) -> Result<String, String> {
+    let url = if text.contains("://") { text.into() } else { format!("https://{text}") };
+    let valid = url.parse::<Uri>().is_ok_and(|uri| matches!(uri.scheme_str(), Some("http" | "https")));
+    valid.then_some(url).ok_or_else(|| format!("{text:?} is not an address such as https://k8s.example.org:6443"))
+}
+
+/// A client that gives up on a server that does not answer, and tells `observe` of each request.
+pub fn connect(
+    config: Config,
+    timeout: Duration,
+    observe: impl Fn(&Method, Option<StatusCode>) + Clone + Send + 'static,
+) -> Result<Client> {
+    let namespace = config.default_namespace.clone();
+    let client = Client::try_from(config).context("cannot use the kubeconfig's credentials")?;
+    let service = tower::service_fn(move |request: Request<Body>| {
+        let (client, observe, method) = (client.clone(), observe.clone(), request.method().clone());
+        async move {
+            let answer = tokio::time::timeout(timeout, client.send(request)).await;
+            observe(
+                &method,
+                answer.as_ref().ok().and_then(|answer| answer.as_ref().ok()).map(|response| response.status()),
+            );
+            Ok::<_, BoxError>(answer.map_err(|_| format!("no answer within {} s", timeout.as_secs()))??)
+        }
+    });
+    Ok(Client::new(service, namespace))
+}

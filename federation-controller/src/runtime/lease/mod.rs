@@ -1,0 +1,71 @@
+//! Shares numbered Leases among replicas.
+//!
+//! No two clocks are compared: a Lease has expired when this replica has seen no renewal of it for
+//! its whole duration, and its holder stops well before that by its own clock.
+
+mod elector;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+pub use self::elector::Elector;
+
+pub const DURATION: Duration = Duration::from_secs(15);
+/// How long after the start of its last renewal a holder may begin a write.
+const WORKING_TIME: Duration = Duration::from_secs(10);
+
+/// Which Leases this replica may act under, right now.
+#[derive(Default)]
+pub struct Tenure {
+    state: Mutex<State>,
+    /// Fires when a Lease has been gained.
+    pub gained: Notify,
+}
+
+#[derive(Default)]
+struct State {
+    renewed: BTreeMap<u32, Instant>,
+    /// Held, but about to be given up: no new work may start.
+    leaving: BTreeSet<u32>,
+    taken: BTreeSet<u32>,
+    newly_gained: BTreeSet<u32>,
+}
+
+impl Tenure {
+    /// If a write may begin under this Lease, the time by which it must be over.
+    pub fn deadline(&self, index: u32) -> Option<Instant> {
+        let state = self.state.lock();
+        let renewed =
+            state.renewed.get(&index).filter(|at| at.elapsed() < WORKING_TIME && !state.leaving.contains(&index))?;
+        Some(*renewed + DURATION - Duration::from_secs(1))
+    }
+
+    pub fn holds(&self, index: u32) -> bool {
+        self.deadline(index).is_some()
+    }
+
+    /// Whether no replica at all holds the Lease.
+    pub fn is_vacant(&self, index: u32) -> bool {
+        !self.state.lock().taken.contains(&index)
+    }
+
+    /// The Leases gained since the last call.
+    pub fn take_gained(&self) -> BTreeSet<u32> {
+        std::mem::take(&mut self.state.lock().newly_gained)
+    }
+
+    fn renew(&self, index: u32, at: Instant) -> bool {
+        let is_new = !self.holds(index);
+        let mut state = self.state.lock();
+        state.renewed.insert(index, at);
+        state.leaving.remove(&index);
+        if is_new {
+            state.newly_gained.insert(index);
+            self.gained.notify_one();
+        }
+        is_new
+    }
+}

@@ -1,0 +1,74 @@
+//! Logs, and traces if an OTLP endpoint is set.
+
+use std::io::{IsTerminal, stderr};
+
+use anyhow::{Context, Result};
+use opentelemetry::trace::TracerProvider;
+use opentelemetry_sdk::Resource;
+use opentelemetry_sdk::trace::SdkTracerProvider;
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+use tracing_subscriber::{EnvFilter, fmt};
+
+#[derive(clap::ValueEnum, Clone, Copy, Debug)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+/// Flushes traces when dropped.
+pub struct Telemetry(Option<SdkTracerProvider>);
+
+impl Drop for Telemetry {
+    fn drop(&mut self) {
+        if let Some(provider) = &self.0 {
+            let _ = provider.shutdown_with_timeout(std::time::Duration::from_secs(1));
+        }
+    }
+}
+
+pub fn init(verbosity: u8, format: LogFormat) -> Result<Telemetry> {
+    const CRATE: &str = env!("CARGO_CRATE_NAME");
+    let level = match verbosity {
+        0..=3 => "info",
+        4..=5 => "debug",
+        _ => "trace",
+    };
+    let directives = std::env::var("RUST_LOG")
+        .ok()
+        .filter(|text| !text.is_empty())
+        .unwrap_or_else(|| format!("error,{CRATE}={level}"));
+    // The client logs whole response bodies, tokens included, when it cannot decode them.
+    let filter =
+        EnvFilter::try_new(format!("{directives},kube_client::client=off")).context("RUST_LOG is not valid")?;
+    let logs = match format {
+        LogFormat::Text => {
+            fmt::layer().with_writer(stderr).with_target(false).with_ansi(stderr().is_terminal()).boxed()
+        }
+        LogFormat::Json => fmt::layer().with_writer(stderr).json().flatten_event(true).with_span_list(false).boxed(),
+    };
+    let provider = std::env::var("OTEL_EXPORTER_OTLP_ENDPOINT")
+        .is_ok_and(|endpoint| !endpoint.is_empty())
+        .then(traces)
+        .transpose()?;
+    let traces = provider.as_ref().map(|provider| {
+        tracing_opentelemetry::layer()
+            .with_tracer(provider.tracer(CRATE))
+            .with_filter(Targets::new().with_target(CRATE, Level::DEBUG))
+    });
+    tracing_subscriber::registry().with(logs.with_filter(filter)).with(traces).init();
+    Ok(Telemetry(provider))
+}
+
+fn traces() -> Result<SdkTracerProvider> {
+    let exporter = opentelemetry_otlp::SpanExporter::builder()
+        .with_http()
+        .build()
+        .context("cannot use OTEL_EXPORTER_OTLP_ENDPOINT")?;
+    let service = std::env::var("OTEL_SERVICE_NAME").unwrap_or_else(|_| env!("CARGO_PKG_NAME").into());
+    Ok(SdkTracerProvider::builder()
+        .with_batch_exporter(exporter)
+        .with_resource(Resource::builder().with_service_name(service).build())
+        .build())
+}

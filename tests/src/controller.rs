@@ -1,0 +1,127 @@
+//! The real controller, as a process under the chart's account.
+
+use std::ops::{Deref, DerefMut};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::OnceLock;
+
+use anyhow::{Context, Result, anyhow};
+use serde_json::Value;
+
+use crate::actor::Actor;
+use crate::process::{Daemon, cargo, free_port, run};
+use crate::wait::{PATIENCE, within};
+
+/// The program under test: `FEDERATION_CONTROLLER`, or else a fresh build of the checkout.
+pub fn binary() -> Result<PathBuf> {
+    static BUILT: OnceLock<Result<PathBuf, String>> = OnceLock::new();
+    let build = || {
+        let profile = if cfg!(debug_assertions) { "dev" } else { "release" };
+        built(crate::workspace(), &format!("build --quiet --workspace --bin federation-controller --profile {profile}"))
+            .map_err(|error| format!("{error:#}"))
+    };
+    match std::env::var_os("FEDERATION_CONTROLLER") {
+        Some(path) => Ok(std::path::absolute(path)?),
+        None => BUILT.get_or_init(build).clone().map_err(|error| anyhow!(error)),
+    }
+}
+
+/// Runs a cargo command that builds one program in `folder`, and returns the program's path.
+pub fn built(folder: &Path, line: &str) -> Result<PathBuf> {
+    let mut words = line.split_whitespace();
+    let mut cargo = cargo();
+    cargo.args(words.next()).arg("--message-format=json-render-diagnostics").args(words);
+    let messages = run(cargo.current_dir(folder).stderr(Stdio::inherit()))?;
+    let mut messages = messages.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+    messages.find_map(|message| message["executable"].as_str().map(PathBuf::from)).context("cargo built no program")
+}
+
+pub struct Controller {
+    daemon: Daemon,
+    pub address: String,
+}
+
+impl Controller {
+    /// Starts `command`, which is [`Self::command`] with whatever was added to it.
+    pub fn spawn(command: &mut Command) -> Result<Self> {
+        let address = format!("127.0.0.1:{}", free_port());
+        let folder = command.get_current_dir().context("no folder")?.to_owned();
+        Ok(Self { daemon: Daemon::spawn(command.args(["--listen", &address]), &folder, "controller")?, address })
+    }
+
+    pub fn command(account: &Actor) -> Result<Command> {
+        let mut command = account.command(binary()?);
+        command.args(cfg!(debug_assertions).then_some("-v=4"));
+        Ok(command)
+    }
+
+    pub fn ready(self) -> Result<Self> {
+        within(PATIENCE, "the controller is ready", || self.fetch("/readyz")).with_context(|| self.tail())?;
+        Ok(self)
+    }
+
+    /// The body of a page on the admin port, as an error unless the status is 200.
+    pub fn fetch(&self, path: &str) -> Result<String, String> {
+        let response = crate::http()
+            .build()
+            .and_then(|client| client.get(format!("http://{}{path}", self.address)).send())
+            .map_err(|error| error.to_string())?;
+        let (is_ok, body) = (response.status().is_success(), response.text().unwrap_or_default());
+        if is_ok { Ok(body) } else { Err(body) }
+    }
+
+    /// The sum of the series whose name and labels begin so, without the common prefix.
+    pub fn metric(&self, start: &str) -> f64 {
+        let (page, start) = (self.fetch("/metrics").unwrap_or_default(), format!("federation_controller_{start}"));
+        page.lines()
+            .filter(|line| line.starts_with(&start))
+            .filter_map(|line| line.rsplit_once(' ')?.1.parse::<f64>().ok())
+            .sum()
+    }
+
+    pub fn shards_held(&self) -> usize {
+        self.metric("shard_held") as usize
+    }
+
+    /// The most memory that the process has had resident, in MiB.
+    pub fn peak_memory(&self) -> f64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.pid())).expect("a running process");
+        let kibibytes =
+            status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse::<f64>().ok());
+        kibibytes.expect("VmHWM") / 1024.0
+    }
+
+    /// User and system time, in seconds.
+    pub fn cpu_time(&self) -> f64 {
+        let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.pid())).expect("a running process");
+        stat.split(' ').skip(13).take(2).filter_map(|ticks| ticks.parse::<f64>().ok()).sum::<f64>() / 100.0
+    }
+
+    /// Sends SIGTERM, and says whether the exit was clean.
+    pub fn stop(mut self) -> bool {
+        self.signal("TERM");
+        crate::eventually("the controller exits", || self.exit_status()).success()
+    }
+}
+
+impl Deref for Controller {
+    type Target = Daemon;
+
+    fn deref(&self) -> &Daemon {
+        &self.daemon
+    }
+}
+
+impl DerefMut for Controller {
+    fn deref_mut(&mut self) -> &mut Daemon {
+        &mut self.daemon
+    }
+}
+
+impl Drop for Controller {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("--- the controller's log ends:\n{}", self.tail());
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! Small objects that tests need.
+
+use serde_json::{Value, json};
+
+/// A pod with these requests. An extended resource is given the equal limit that it needs.
+pub fn pod(requests: Value) -> Value {
+    let extended = requests.as_object().into_iter().flatten().filter(|(name, _)| name.contains('/'));
+    let limits: Value = extended.map(|(name, amount)| (name.clone(), amount.clone())).collect();
+    json!({"spec": {"containers": [{"name": "main", "image": "pause", "resources": {"requests": requests, "limits": limits}}]}})
+}
+
+pub fn privileged_pod() -> Value {
+    json!({"spec": {"containers": [{"name": "main", "image": "pause", "securityContext": {"privileged": true}}]}})
+}
+
+/// A RoleBinding or ClusterRoleBinding of one account to a ClusterRole.
+pub fn binding(role: &str, namespace: &str, account: &str) -> Value {
+    json!({
+        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": role},
+        "subjects": [{"kind": "ServiceAccount", "namespace": namespace, "name": account}],
+    })
+}
+
+/// A Secret that Kubernetes fills with a lasting token of the account.
+pub fn token_secret(account: &str) -> Value {
+    json!({"metadata": {"annotations": {"kubernetes.io/service-account.name": account}}, "type": "kubernetes.io/service-account-token"})
+}
+
+/// An object, or a patch, with a finalizer that nobody removes.
+pub fn stuck() -> Value {
+    json!({"metadata": {"finalizers": ["example.org/hold"]}})
+}
+
+pub fn unstuck() -> Value {
+    json!({"metadata": {"finalizers": null}})
+}
+
+pub fn cpus(count: u64) -> Value {
+    json!({"quota": {"requests.cpu": count}})
+}
+
+/// A `Cluster` spec with a budget of CPUs, whose groups get one each by default.
+pub fn budget(count: u64) -> Value {
+    json!({"budget": {"requests.cpu": count}, "groupDefaults": cpus(1)})
+}
+
+/// A namespace that the site admin hands to a federation.
+pub fn handed_to(federation: &str) -> Value {
+    json!({"metadata": {"annotations": {"slateci.io/adopt": federation}}})
+}

@@ -1,0 +1,181 @@
+//! etcd, kube-apiserver and kube-controller-manager, on loopback.
+
+use std::fs;
+use std::process::Command;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use parking_lot::Mutex;
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use serde_json::{Value, json};
+
+use crate::actor::{Actor, Endpoint};
+use crate::process::{Daemon, Scratch, free_port};
+use crate::programs::program;
+use crate::wait::{PATIENCE, within};
+
+/// The user whose requests are in the audit log besides the controller's. It is an admin.
+pub const AUDITED: &str = "audited";
+pub const CONTROLLER_USER: &str = "system:serviceaccount:kube-system:federation-controller";
+
+#[derive(Clone, Default)]
+pub struct Options {
+    /// As in production: etcd syncs to disk, and there is no audit log.
+    pub benchmark: bool,
+    /// An address to serve on in place of loopback's.
+    pub address: Option<String>,
+    pub api_server_flags: Vec<String>,
+    pub manager_flags: Vec<String>,
+}
+
+pub struct Plane {
+    // Fields drop in this order: the processes before their folder.
+    manager: Mutex<Option<Daemon>>,
+    api_server: Mutex<Option<Daemon>>,
+    etcd: Mutex<Daemon>,
+    pub admin: Actor,
+    pub scratch: Arc<Scratch>,
+    api_server_flags: Vec<String>,
+    manager_flags: Vec<String>,
+    secret: String,
+}
+
+impl Plane {
+    pub fn start(options: &Options) -> Result<Self> {
+        let scratch = Arc::new(Scratch::new()?);
+        let (address, port) = (options.address.as_deref().unwrap_or("127.0.0.1"), free_port());
+        let ca = issue_certificates(&scratch, address)?;
+        let secret = hex::encode(rand::random::<[u8; 16]>());
+        let users = ["admin", "manager", AUDITED].map(|user| format!("{user}-{secret},{user},{user},system:masters\n"));
+        scratch.write("tokens.csv", users.concat());
+        let rules = json!([{"level": "Metadata", "users": [CONTROLLER_USER, AUDITED]}, {"level": "None"}]);
+        scratch.write(
+            "audit.yaml",
+            json!({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": rules}).to_string(),
+        );
+
+        let [store, peers] = [free_port(), free_port()].map(|port| format!("http://127.0.0.1:{port}"));
+        let mut etcd = Command::new(program("etcd")?);
+        etcd.args([
+            "--data-dir=etcd",
+            "--listen-client-urls",
+            &store,
+            "--advertise-client-urls",
+            &store,
+            "--listen-peer-urls",
+            &peers,
+        ]);
+        etcd.args((!options.benchmark).then_some("--unsafe-no-fsync"));
+        let etcd = Daemon::spawn(etcd.current_dir(scratch.path()), scratch.path(), "etcd")?;
+
+        let audit = if options.benchmark { "" } else { "--audit-policy-file=audit.yaml --audit-log-path=audit.log" };
+        let api_server = format!(
+            "--etcd-servers={store} --bind-address={address} --advertise-address={address} --secure-port={port} {audit} \
+             --tls-cert-file=server.crt --tls-private-key-file=server.key --token-auth-file=tokens.csv --authorization-mode=RBAC \
+             --service-account-issuer=https://kubernetes.default.svc --service-account-key-file=accounts.pub \
+             --service-account-signing-key-file=accounts.key --service-cluster-ip-range=10.96.0.0/16 \
+             --endpoint-reconciler-type=none --allow-privileged"
+        );
+        let admin = Actor::new(
+            &Endpoint { url: format!("https://{address}:{port}"), ca, scratch: scratch.clone() },
+            &format!("admin-{secret}"),
+            "default",
+        );
+        let manager = format!(
+            "--kubeconfig={} --root-ca-file=ca.crt --service-account-private-key-file=accounts.key --leader-elect=false \
+             --secure-port=0 --kube-api-qps=1000 --kube-api-burst=1000",
+            admin.with_token(&format!("manager-{secret}"), "default").kubeconfig()
+        );
+        let flags = |own: String, extra: &[String]| {
+            own.split_whitespace().map(Into::into).chain(extra.iter().cloned()).collect()
+        };
+        let plane = Self {
+            manager: Mutex::default(),
+            api_server: Mutex::default(),
+            etcd: Mutex::new(etcd),
+            admin,
+            scratch,
+            api_server_flags: flags(api_server, &options.api_server_flags),
+            manager_flags: flags(manager, &options.manager_flags),
+            secret,
+        };
+        plane.restart_api_server()?;
+        plane.launch(&plane.manager, "kube-controller-manager", &plane.manager_flags, || {
+            plane.admin.exists("configmaps/kube-public/kube-root-ca.crt")
+        })?;
+        Ok(plane)
+    }
+
+    /// Kills the API server if it runs, and starts it.
+    pub fn restart_api_server(&self) -> Result<()> {
+        self.launch(&self.api_server, "kube-apiserver", &self.api_server_flags, || {
+            self.admin.request("GET", "/readyz", &Value::Null).is_ok()
+        })
+    }
+
+    fn launch(
+        &self,
+        slot: &Mutex<Option<Daemon>>,
+        name: &str,
+        flags: &[String],
+        is_ready: impl Fn() -> bool,
+    ) -> Result<()> {
+        let mut slot = slot.lock();
+        *slot = None;
+        let folder = self.scratch.path();
+        let daemon =
+            slot.insert(Daemon::spawn(Command::new(program(name)?).args(flags).current_dir(folder), folder, name)?);
+        let mut etcd = self.etcd.lock();
+        let waited = within(PATIENCE, &format!("{name} is ready"), || {
+            daemon.exit_status().or(etcd.exit_status()).is_some() || is_ready()
+        });
+        if etcd.exit_status().is_some() {
+            bail!("etcd stopped:\n{}", etcd.tail());
+        }
+        if daemon.exit_status().is_some() {
+            bail!("{name} stopped:\n{}", daemon.tail());
+        }
+        waited.with_context(|| daemon.tail())
+    }
+
+    /// An admin whose requests are in the audit log.
+    pub fn audited_admin(&self) -> Actor {
+        self.admin.with_token(&format!("{AUDITED}-{}", self.secret), "default")
+    }
+
+    /// The requests that the API server has had from a user, in order.
+    pub fn requests_of(&self, user: &str) -> Vec<Value> {
+        let log = fs::read_to_string(self.scratch.path().join("audit.log")).unwrap_or_default();
+        let entries = log
+            .lines()
+            .filter(|line| line.contains(r#""stage":"RequestReceived""#))
+            .filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        entries.filter(|entry| entry["user"]["username"] == user).collect()
+    }
+
+    /// Whether the API server has ValidatingAdmissionPolicies.
+    pub fn has_admission_policies(&self) -> bool {
+        self.admin
+            .request("GET", "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies", &Value::Null)
+            .is_ok()
+    }
+}
+
+/// Returns the CA's certificate. The server gets a leaf, since rustls refuses a CA as a server.
+fn issue_certificates(scratch: &Scratch, address: &str) -> Result<String> {
+    let mut params = CertificateParams::default();
+    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    params.distinguished_name.push(DnType::CommonName, "fixture CA");
+    let ca = CertifiedIssuer::self_signed(params, KeyPair::generate()?)?;
+    let (key, accounts) = (KeyPair::generate()?, KeyPair::generate()?);
+    let server = CertificateParams::new([address, "localhost", "10.96.0.1"].map(String::from))?.signed_by(&key, &ca)?;
+    let files = [
+        ("ca.crt", ca.pem()),
+        ("server.crt", server.pem()),
+        ("server.key", key.serialize_pem()),
+        ("accounts.key", accounts.serialize_pem()),
+        ("accounts.pub", accounts.public_key_pem()),
+    ];
+    files.into_iter().for_each(|(name, pem)| drop(scratch.write(name, pem)));
+    Ok(ca.pem())
+}

@@ -1,0 +1,214 @@
+//! A control plane with the chart installed, and the federations registered on it.
+
+use std::ops::Deref;
+use std::sync::OnceLock;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use crate::actor::Actor;
+use crate::controller::{Controller, binary};
+use crate::plane::{CONTROLLER_USER, Options, Plane};
+use crate::{eventually, text, workspace};
+
+pub struct Site {
+    /// The chart's account for the controller.
+    pub account: Actor,
+    pub plane: Plane,
+}
+
+/// The folder of the chart.
+pub fn chart() -> String {
+    workspace().join("charts/federation-controller").display().to_string()
+}
+
+impl Site {
+    pub fn start(options: &Options) -> Result<Self> {
+        binary()?;
+        Self::install(Plane::start(options)?, "helm", &chart(), "")
+    }
+
+    /// Installs the chart. There is no kubelet, so its Deployment runs nothing: see [`Self::controller`].
+    pub fn install(plane: Plane, helm: &str, chart: &str, flags: &str) -> Result<Self> {
+        let mut install = plane
+            .admin
+            .command_line(&format!("{helm} install federation-controller --namespace kube-system {flags}"))?;
+        crate::process::run(install.arg(chart))?;
+        Ok(Self { account: plane.admin.as_account("kube-system", "federation-controller"), plane })
+    }
+
+    /// A site for one test alone, with no controller running.
+    pub fn private() -> Self {
+        Self::start(&Options::default()).expect("a control plane")
+    }
+
+    /// The site, with a controller, that the tests of this process share. Each keeps to its own names.
+    pub fn shared() -> &'static Self {
+        &Self::shared_with_controller().0
+    }
+
+    pub fn shared_with_controller() -> &'static (Self, Controller) {
+        static SHARED: OnceLock<(Site, Controller)> = OnceLock::new();
+        SHARED.get_or_init(|| {
+            let site = Self::private();
+            let controller = site.controller("");
+            (site, controller)
+        })
+    }
+
+    /// Starts a controller with these flags, and waits until it is ready.
+    pub fn controller(&self, flags: &str) -> Controller {
+        let start = || Controller::spawn(Controller::command(&self.account)?.args(flags.split_whitespace()))?.ready();
+        start().expect("a running controller")
+    }
+
+    /// Kills a controller with SIGKILL, and deletes its Lease so that the next need not wait for it.
+    pub fn crash(&self, controller: Controller) {
+        drop(controller);
+        let _ = self.admin.try_delete("leases/kube-system/federation-controller-0");
+    }
+
+    /// The controller's requests so far, other than for Leases and watches, as "verb path".
+    pub fn requests(&self) -> Vec<String> {
+        let requests = self
+            .requests_of(CONTROLLER_USER)
+            .into_iter()
+            .filter(|request| request["objectRef"]["resource"] != "leases" && request["verb"] != "watch");
+        requests.map(|request| format!("{} {}", text(&request["verb"]), text(&request["requestURI"]))).collect()
+    }
+
+    /// Waits until the controller has made no request that names `subject` for two seconds, and returns those so far.
+    pub fn until_quiet(&self, subject: &str) -> Vec<String> {
+        let requests = || self.requests().into_iter().filter(|request| request.contains(subject)).collect::<Vec<_>>();
+        eventually("the controller is quiet", || {
+            let before = requests();
+            std::thread::sleep(std::time::Duration::from_secs(2));
+            let after = requests();
+            if after.len() == before.len() {
+                Ok(after)
+            } else {
+                Err(after[before.len()..].iter().take(10).cloned().collect::<Vec<_>>())
+            }
+        })
+    }
+}
+
+impl Deref for Site {
+    type Target = Plane;
+
+    fn deref(&self) -> &Plane {
+        &self.plane
+    }
+}
+
+/// A registered federation.
+#[derive(Clone)]
+pub struct Tenancy {
+    pub name: String,
+    pub admin: Actor,
+    /// The federation's own token.
+    pub slate: Actor,
+}
+
+impl Plane {
+    /// Creates a `Cluster`, and takes its token as SLATE's client does.
+    #[track_caller]
+    pub fn register(&self, name: &str, spec: Value) -> Tenancy {
+        self.admin.create(&format!("clusters/{name}"), json!({"spec": spec}));
+        let tenancy = self.tenancy(name);
+        eventually("the federation's token works", || tenancy.slate.can_write(name));
+        tenancy
+    }
+
+    /// Takes the token of a `Cluster` that exists.
+    #[track_caller]
+    pub fn tenancy(&self, name: &str) -> Tenancy {
+        self.admin.until_reason(&format!("clusters/{name}"), "Provisioned");
+        let account = self.admin.get(&format!("serviceaccounts/{name}/{name}"));
+        let token = self.admin.secret(name, text(&account["secrets"][0]["name"]), "token");
+        Tenancy { name: name.into(), admin: self.admin.clone(), slate: self.admin.with_token(&token, name) }
+    }
+}
+
+impl Tenancy {
+    pub fn cluster(&self) -> String {
+        format!("clusters/{}", self.name)
+    }
+
+    pub fn address(&self, group: &str) -> String {
+        format!("clusternss/{}/{group}", self.name)
+    }
+
+    /// The site admin changes the `Cluster`'s spec.
+    #[track_caller]
+    pub fn set(&self, spec: Value) {
+        self.admin.patch(&self.cluster(), json!({"spec": spec}));
+    }
+
+    /// The federation asks for a group.
+    #[track_caller]
+    pub fn ask(&self, group: &str, spec: Value) {
+        self.slate.create(&self.address(group), json!({"spec": spec}));
+    }
+
+    /// The federation changes a group's spec.
+    #[track_caller]
+    pub fn change(&self, group: &str, spec: Value) {
+        self.slate.patch(&self.address(group), json!({"spec": spec}));
+    }
+
+    /// Waits until the group's condition has this reason, and returns its message.
+    #[track_caller]
+    pub fn until(&self, group: &str, reason: &str) -> String {
+        self.admin.until_reason(&self.address(group), reason)
+    }
+
+    /// Asks for a group, and waits until the federation can work in it.
+    #[track_caller]
+    pub fn group(&self, group: &str, spec: Value) {
+        self.ask(group, spec);
+        self.until(group, "Provisioned");
+        eventually("the namespace is usable", || {
+            self.slate.can_write(group) && self.admin.exists(&format!("serviceaccounts/{group}/default"))
+        });
+    }
+
+    /// Someone who holds the group's kubeconfig as it is now.
+    pub fn member(&self, group: &str) -> Actor {
+        let config: Value =
+            serde_saphyr::from_str(&self.admin.secret(&self.name, &format!("{group}-kubeconfig"), "kubeconfig"))
+                .expect("a kubeconfig");
+        self.admin.with_token(text(&config["users"][0]["user"]["token"]), group)
+    }
+
+    /// The group's ResourceQuota, as its spec has it.
+    pub fn hard(&self, group: &str) -> Value {
+        self.admin.get(&format!("resourcequotas/{group}/slate"))["spec"]["hard"].clone()
+    }
+
+    /// Waits until admission enforces exactly this quota.
+    #[track_caller]
+    pub fn until_hard(&self, group: &str, hard: Value) {
+        self.admin.until(&format!("resourcequotas/{group}/slate"), |quota| {
+            quota["spec"]["hard"] == hard && quota["status"]["hard"] == hard
+        });
+    }
+
+    /// Waits until the namespace is parked, and checks that the federation is then shut out.
+    #[track_caller]
+    pub fn until_parked(&self, namespace: &str) {
+        let parked = self.admin.until(&format!("namespaces/{namespace}"), |namespace| {
+            namespace["metadata"]["labels"]["slateci.io/parked"] == "true"
+        });
+        assert_eq!(parked["status"]["phase"], "Active");
+        eventually("the federation is shut out", || !self.slate.can_read(namespace));
+    }
+
+    /// Waits for an Event with this reason on the `Cluster` or a group, and returns it.
+    #[track_caller]
+    pub fn until_event(&self, object: &str, reason: &str) -> Value {
+        eventually("there is such an Event", || {
+            self.admin.list(&format!("events?fieldSelector=involvedObject.name={object},reason={reason}")).pop()
+        })
+    }
+}

@@ -1,0 +1,75 @@
+//! Waiting for a condition, with a deadline.
+
+use std::fmt::Debug;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+/// Long enough for a loaded two-core machine. No test measures speed by it.
+pub const PATIENCE: Duration = Duration::from_secs(90);
+
+/// The result of one look: a value, or what was seen instead.
+pub trait Look {
+    type Value;
+    fn outcome(self) -> Result<Self::Value, String>;
+}
+
+impl Look for bool {
+    type Value = ();
+
+    fn outcome(self) -> Result<(), String> {
+        self.then_some(()).ok_or_else(|| "not so".into())
+    }
+}
+
+impl<T> Look for Option<T> {
+    type Value = T;
+
+    fn outcome(self) -> Result<T, String> {
+        self.ok_or_else(|| "nothing".into())
+    }
+}
+
+impl<T, E: Debug> Look for Result<T, E> {
+    type Value = T;
+
+    fn outcome(self) -> Result<T, String> {
+        self.map_err(|seen| format!("{seen:?}"))
+    }
+}
+
+pub fn within<L: Look>(limit: Duration, what: &str, mut look: impl FnMut() -> L) -> anyhow::Result<L::Value> {
+    let started = Instant::now();
+    loop {
+        match look().outcome() {
+            Ok(value) => return Ok(value),
+            Err(seen) if started.elapsed() > limit => {
+                anyhow::bail!("gave up after {limit:?} waiting until {what}; last seen: {seen}")
+            }
+            Err(_) => sleep((started.elapsed() / 8).clamp(Duration::from_millis(5), Duration::from_millis(200))),
+        }
+    }
+}
+
+#[track_caller]
+pub fn eventually<L: Look>(what: &str, look: impl FnMut() -> L) -> L::Value {
+    match within(PATIENCE, what, look) {
+        Ok(value) => value,
+        Err(error) => panic!("{error}"),
+    }
+}
+
+/// Checks that something stays so. Only the absence of a change has to be watched for over time.
+#[track_caller]
+pub fn throughout(seconds: u64, what: &str, mut holds: impl FnMut() -> bool) {
+    assert!(within(Duration::from_secs(seconds), "", || !holds()).is_err(), "it did not stay so that {what}");
+}
+
+/// Does `work` for each item, `width` at a time.
+pub fn in_parallel<T: Sync>(width: usize, items: &[T], work: impl Fn(&T) + Sync) {
+    let rest = parking_lot::Mutex::new(items.iter());
+    std::thread::scope(|scope| {
+        for _ in 0..width {
+            scope.spawn(|| std::iter::from_fn(|| rest.lock().next()).for_each(&work));
+        }
+    });
+}
