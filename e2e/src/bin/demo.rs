@@ -105,7 +105,18 @@ impl Person {
 
     fn shows(&self, line: &str, should_succeed: bool) -> Result<()> {
         println!("{} {line}", style(format!("{}$", self.0)).green());
-        if self.1.command_line(line)?.status()?.success() != should_succeed {
+        let output = self
+            .1
+            .command_line(line)?
+            .env("CLICOLOR_FORCE", u8::from(console::colors_enabled()).to_string())
+            .output()?;
+        // Kubernetes warns of the lasting token that SLATE needs on every request.
+        let printed = [output.stdout, output.stderr].concat();
+        String::from_utf8_lossy(&printed)
+            .lines()
+            .filter(|line| !line.contains("TokenRequest API"))
+            .for_each(|line| println!("{line}"));
+        if output.status.success() != should_succeed {
             bail!("that is not what should have happened");
         }
         Ok(())

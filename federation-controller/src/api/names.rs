@@ -96,6 +96,11 @@ pub fn selector() -> String {
     format!("{}={CONTROLLER}", label::MANAGED_BY)
 }
 
+/// A label selector for all that the controller made for one federation.
+pub fn selector_of(federation: &str) -> String {
+    format!("{},{}={federation}", selector(), label::CLUSTER)
+}
+
 /// Whether `name` could name a namespace.
 pub fn is_dns_label(name: &str) -> bool {
     let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';

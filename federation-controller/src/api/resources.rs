@@ -29,6 +29,14 @@ impl Resources {
         }
     }
 
+    /// Adds each amount of `other`.
+    pub fn add(&mut self, other: &Self) {
+        for (name, &amount) in other.iter() {
+            let own = self.entry(name.clone()).or_default();
+            *own = *own + amount;
+        }
+    }
+
     /// Whether no amount in `other` is larger than here.
     pub fn covers(&self, other: &Self) -> bool {
         other.iter().all(|(name, &amount)| self.amount(name) >= amount)

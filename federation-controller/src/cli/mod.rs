@@ -1,19 +1,34 @@
 //! The program: both controllers, or one of the admin's commands.
 
+mod kubeconfig;
+mod migrate;
+mod output;
+mod release;
+mod revoke;
+mod rights;
+mod run;
+mod site;
+mod status;
+mod suspension;
+mod target;
+
 use std::ffi::OsString;
-use std::net::SocketAddr;
+use std::io::ErrorKind;
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::controller::{self, Settings};
-use crate::runtime::client::{Connection, server_url};
+use self::output::plain;
+use self::site::Site;
+use self::target::Change;
+use crate::runtime::client::Connection;
 use crate::runtime::describe;
-use crate::runtime::telemetry::{self, LogFormat};
+
+const PLUGIN: &str = "kubectl-federation";
 
 /// Lends part of a Kubernetes cluster to a federation such as SLATE.
-///
 /// With no command it runs both controllers.
 #[derive(Parser)]
 #[command(version, max_term_width = 100)]
@@ -23,28 +38,38 @@ struct Cli {
     /// Where the controller's account and Leases are
     #[arg(long, global = true, value_name = "NS", default_value = "kube-system")]
     controller_namespace: String,
-    /// Log detail: 4 adds each write, 6 everything. RUST_LOG also works
-    #[arg(short, long = "v", value_name = "N", default_value_t = 0)]
-    verbosity: u8,
-    /// The form of log lines
-    #[arg(long, value_name = "FORMAT", default_value = "text")]
-    log_format: LogFormat,
-    /// Where to serve /healthz, /readyz and /metrics
-    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080", value_parser = listen_address)]
-    listen: SocketAddr,
-    /// The server named in groups' kubeconfigs; otherwise the one in kube-public/cluster-info, or the controller's own
-    #[arg(long, value_name = "URL", value_parser = server_url)]
-    api_server_url: Option<String>,
-    /// How many Leases the federations are spread over
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=64))]
-    shards: u32,
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    run: run::Args,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Show each federation and group at a glance
+    Status(status::Args),
+    /// Print a group's kubeconfig
+    Kubeconfig(kubeconfig::Args),
+    /// Replace a token, and kill every old copy
+    Revoke(Change),
+    /// Take access away, without deleting anything
+    Suspend(Change),
+    /// Lift a suspension
+    Resume(Change),
+    /// Take a site over from the Go or the NRP controller
+    Migrate(migrate::Args),
+    /// Remove the finalizers, so that the CRDs can go and all data stays
+    Release(release::Args),
+    /// Print a completion script
+    Completions { shell: clap_complete::Shell },
 }
 
 /// Runs the program with the process's arguments.
 pub fn main() -> ExitCode {
     #[expect(deprecated, reason = "ring is kube's provider, and needs no more than a C compiler")]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    let cli = match Cli::try_parse_from(std::env::args_os().map(with_two_dashes)) {
+    let matches = definition().try_get_matches_from(std::env::args_os().map(with_two_dashes));
+    let cli = match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => cli,
         Err(error) => {
             let _ = error.print();
@@ -52,21 +77,55 @@ pub fn main() -> ExitCode {
             return ExitCode::from(u8::from(error.use_stderr()));
         }
     };
-    match run(cli) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("error: {}", describe(&*error));
+    match dispatch(cli) {
+        Err(error)
+            if error.downcast_ref::<std::io::Error>().is_none_or(|error| error.kind() != ErrorKind::BrokenPipe) =>
+        {
+            eprintln!("error: {}", plain(describe(&*error).lines().next().unwrap_or_default()));
             ExitCode::FAILURE
         }
+        _ => ExitCode::SUCCESS,
     }
 }
 
-fn run(cli: Cli) -> Result<()> {
+fn dispatch(cli: Cli) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let _telemetry = telemetry::init(cli.verbosity, cli.log_format)?;
-    let settings =
-        Settings { namespace: cli.controller_namespace, api_server_url: cli.api_server_url, shards: cli.shards };
-    runtime.block_on(async { controller::run(cli.connection.config().await?, settings, cli.listen).await })
+    let Some(command) = cli.command else {
+        return run::run(&runtime, &cli.connection, cli.controller_namespace, cli.run);
+    };
+    let site = Site::connect(&cli.connection, cli.controller_namespace);
+    runtime.block_on(async {
+        match command {
+            Command::Status(args) => status::run(&site.await?, args).await,
+            Command::Kubeconfig(args) => kubeconfig::run(&site.await?, args).await,
+            Command::Revoke(change) => revoke::run(&site.await?, &change).await,
+            Command::Suspend(change) => suspension::suspend(&site.await?, &change).await,
+            Command::Resume(change) => suspension::resume(&site.await?, &change).await,
+            Command::Migrate(args) => migrate::run(&site.await?, args).await,
+            Command::Release(args) => release::run(&site.await?, args).await,
+            Command::Completions { shell } => {
+                let (mut script, mut definition) = (Vec::new(), definition());
+                let name = definition.get_name().to_owned();
+                clap_complete::generate(shell, &mut definition, name, &mut script);
+                output::print(&String::from_utf8_lossy(&script))
+            }
+        }
+    })
+}
+
+/// As a plugin the program has only the commands: `kubectl federation` must never start a controller.
+fn definition() -> clap::Command {
+    let is_plugin =
+        std::env::args_os().next().is_some_and(|path| Path::new(&path).file_stem().is_some_and(|name| name == PLUGIN));
+    if !is_plugin {
+        return Cli::command();
+    }
+    let command =
+        Cli::command().name(PLUGIN).bin_name("kubectl federation").about("Looks after the federations at a site");
+    command
+        .subcommand_required(true)
+        .arg_required_else_help(true)
+        .mut_args(|arg| if arg.is_global_set() { arg } else { arg.hide(true) })
 }
 
 /// Programs in Go take `-kubeconfig` for `--kubeconfig`.
@@ -76,9 +135,4 @@ fn with_two_dashes(argument: OsString) -> OsString {
         return [OsString::from("-"), argument].into_iter().collect();
     }
     argument
-}
-
-/// Also takes `:8080`, for every address.
-fn listen_address(text: &str) -> Result<SocketAddr, std::net::AddrParseError> {
-    if text.starts_with(':') { format!("0.0.0.0{text}").parse() } else { text.parse() }
 }

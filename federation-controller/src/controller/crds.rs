@@ -25,7 +25,7 @@ pub async fn register(context: &Context) -> Result<()> {
         let probe = context.health.probe(&format!("CRD {}", crd.name_any()));
         let mut backoff = Backoff::up_to(Duration::from_secs(5));
         loop {
-            match install(&api, &crd).await {
+            match install_crd(&api, &crd).await {
                 Ok(true) => break,
                 Ok(false) => probe.set(Some("is not served yet".into())),
                 Err(kube::Error::Api(status)) if status.code == 401 => {
@@ -42,8 +42,8 @@ pub async fn register(context: &Context) -> Result<()> {
     Ok(())
 }
 
-/// Says whether the CRD is served.
-async fn install(api: &Api<CustomResourceDefinition>, crd: &CustomResourceDefinition) -> kube::Result<bool> {
+/// Writes the CRD unless it is current or later, and says whether it is served.
+pub async fn install_crd(api: &Api<CustomResourceDefinition>, crd: &CustomResourceDefinition) -> kube::Result<bool> {
     let name = crd.name_any();
     let release = |crd: &CustomResourceDefinition| crd.annotations().get(annotation::VERSION).cloned();
     let live = match api.get_opt(&name).await? {

@@ -87,7 +87,7 @@ async fn dissolve(session: &Session, scene: &Scene, namespace: &Owned, doomed: &
     if !groups_where(session, |_, _| true).is_empty() {
         return session.park(scene, namespace, "one of its groups is").await.map(|()| None);
     }
-    let of_groups = format!("{},{}={federation},{}", names::selector(), label::CLUSTER, label::GROUP);
+    let of_groups = format!("{},{}", names::selector_of(federation), label::GROUP);
     if context.list(Kind::ClusterNS, federation, "").await? + context.list(Kind::Namespace, "", &of_groups).await? > 0 {
         return Err(Error::Stale);
     }

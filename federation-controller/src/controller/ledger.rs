@@ -15,7 +15,7 @@ use super::error::{Error, Result};
 use super::requests::Write;
 use super::session::Session;
 use super::triggers::Effects;
-use crate::api::names::{self, label};
+use crate::api::names;
 use crate::api::{ClusterStatus, Reservations, ResourceList, Resources};
 use crate::plan::Finding;
 use crate::plan::budget::{Book, RESERVATION_LIFE, RESERVATION_USE};
@@ -105,7 +105,7 @@ async fn confirm(session: &Session, desk: &mut Desk, decided_on: &Meta) -> Resul
 async fn open(session: &Session, desk: &mut Desk) -> Result<()> {
     let (context, federation) = (&session.context, &session.owner.federation);
     let cluster = Federation::of(&context.get(&Kind::Cluster.named(federation)).await?.ok_or(Error::Stale)?);
-    let selector = format!("{},{}={federation}", names::selector(), label::CLUSTER);
+    let selector = names::selector_of(federation);
     tokio::try_join!(context.list(Kind::Namespace, "", &selector), context.list(Kind::ResourceQuota, "", &selector))?;
     let listed = cluster.status.reservations.iter().flat_map(|reservations| &reservations.groups);
     let inherited: BTreeMap<_, _> = listed.map(|(group, list)| (group.clone(), Resources::from(list))).collect();

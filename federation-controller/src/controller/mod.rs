@@ -32,7 +32,7 @@ use tracing::info;
 
 use self::context::Context;
 pub use self::context::Settings;
-pub use self::crds::HELM_MANAGER;
+pub use self::crds::{HELM_MANAGER, install_crd};
 use crate::api::VERSION;
 use crate::api::names::CONTROLLER;
 use crate::runtime::admin;

@@ -32,14 +32,18 @@ impl Server {
     /// What a ConfigMap in `kube-public` tells: `cluster-info` both, `kube-root-ca.crt` the CA.
     pub fn of(config_map: &DynamicObject) -> Self {
         let data = &config_map.data["data"];
-        let cluster = Kubeconfig::from_yaml(text(&data["kubeconfig"]))
+        match data["ca.crt"].as_str() {
+            Some(pem) => Self { url: None, ca: Some(STANDARD.encode(pem)) },
+            None => Self::of_kubeconfig(text(&data["kubeconfig"])),
+        }
+    }
+
+    pub fn of_kubeconfig(yaml: &str) -> Self {
+        let cluster = Kubeconfig::from_yaml(yaml)
             .ok()
             .and_then(|config| config.clusters.into_iter().next()?.cluster)
             .unwrap_or_default();
-        Self {
-            url: cluster.server.filter(|url| !url.is_empty()),
-            ca: cluster.certificate_authority_data.or_else(|| data["ca.crt"].as_str().map(|pem| STANDARD.encode(pem))),
-        }
+        Self { url: cluster.server.filter(|url| !url.is_empty()), ca: cluster.certificate_authority_data }
     }
 }
 

@@ -17,7 +17,7 @@ use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
 
-use super::{DURATION, Tenure};
+use super::{DURATION, NAME_LABEL, Tenure};
 use crate::runtime::admin::Probe;
 use crate::runtime::store::{Store, Update};
 use crate::runtime::{describe, watch};
@@ -26,7 +26,6 @@ const RENEW_EVERY: Duration = Duration::from_secs(2);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(4);
 const TICK: Duration = Duration::from_millis(200);
 const SUCCESSOR: &str = "slateci.io/successor";
-const NAME_LABEL: &str = "app.kubernetes.io/name";
 
 pub struct Elector<'a> {
     api: Api<Lease>,
@@ -65,7 +64,7 @@ impl<'a> Elector<'a> {
     }
 
     pub async fn run(&self, probe: Probe) {
-        let selector = format!("{NAME_LABEL}={}", self.prefix);
+        let selector = super::selector(self.prefix);
         let watching =
             watch::follow(self.api.clone(), &selector, 100, probe, |event| self.absorb(Update::Watched(&event)));
         let electing = async {
@@ -187,8 +186,7 @@ impl<'a> Elector<'a> {
 
     fn absorb(&self, update: Update<'_, Lease>) {
         for change in self.store.lock().update(update, |lease| Some(lease.clone())) {
-            let index = change.key.0.strip_prefix(self.prefix).and_then(|rest| rest.strip_prefix('-')?.parse().ok());
-            let Some(index) = index else { continue };
+            let Some(index) = super::index(self.prefix, &change.key.0) else { continue };
             let mut seen = self.seen.lock();
             let before = seen.remove(&index);
             if let Some(lease) = change.new {

@@ -17,6 +17,17 @@ pub const DURATION: Duration = Duration::from_secs(15);
 /// How long after the start of its last renewal a holder may begin a write.
 const WORKING_TIME: Duration = Duration::from_secs(10);
 
+const NAME_LABEL: &str = "app.kubernetes.io/name";
+
+/// Selects the Leases that are named `PREFIX-0` and up.
+pub fn selector(prefix: &str) -> String {
+    format!("{NAME_LABEL}={prefix}")
+}
+
+pub fn index(prefix: &str, name: &str) -> Option<u32> {
+    name.strip_prefix(prefix)?.strip_prefix('-')?.parse().ok()
+}
+
 /// Which Leases this replica may act under, right now.
 #[derive(Default)]
 pub struct Tenure {

@@ -1,0 +1,126 @@
+//! Plans the end of the old controller, and readies what it leaves for `helm install`.
+
+use k8s_openapi::api::apps::v1::Deployment;
+use k8s_openapi::api::rbac::v1::ClusterRole;
+use kube::ResourceExt;
+use kube::core::DynamicObject;
+use serde_json::{Value, json};
+
+use super::Plan;
+use super::steps::{Action, Step};
+use super::survey::{NRP_CONTROLLER, Survey, is_helms};
+use crate::api::names::{CONTROLLER, GROUP_CRD, annotation, label, role};
+use crate::cli::site::resource;
+use crate::controller::HELM_MANAGER;
+use crate::plan::objects::Kind;
+use crate::plan::observed::{items, text};
+
+impl Plan {
+    pub fn step(&mut self, description: String, action: Action) {
+        self.steps.push(Step { description, action });
+    }
+}
+
+pub fn retire(survey: &Survey, plan: &mut Plan) {
+    let home = &survey.controller_namespace;
+    // A tenant can give any name to a Deployment of its own, so only these two places count.
+    let is_old = |object: &&DynamicObject| {
+        !is_helms(object)
+            && object.namespace().is_some_and(|namespace| namespace == *home || namespace == "kube-system")
+    };
+    let deployments: Vec<_> = survey.deployments.iter().filter(is_old).collect();
+    let runs_as =
+        deployments.iter().map(|deployment| text(&deployment.data["spec"]["template"]["spec"]["serviceAccountName"]));
+    let accounts: Vec<_> =
+        runs_as.filter(|name| !["", "default"].contains(name)).chain([CONTROLLER, NRP_CONTROLLER]).collect();
+
+    // The rights go first: that stops the old controller at once, and its account's name is still known.
+    let is_controller = |subject: &Value| {
+        subject["kind"] == "ServiceAccount"
+            && [home, "kube-system"].contains(&text(&subject["namespace"]))
+            && accounts.contains(&text(&subject["name"]))
+    };
+    survey.cluster_bindings.iter().for_each(|binding| unbind(binding, is_controller, plan));
+    for deployment in deployments {
+        plan.step(
+            format!("Stop the old controller: delete Deployment {}", deployment.name_any()),
+            Action::delete(resource::<Deployment>(), deployment),
+        );
+    }
+    if let Some(account) = survey.accounts.get(home, CONTROLLER).filter(|account| !is_helms(account)) {
+        plan.step(
+            format!("Delete its ServiceAccount {CONTROLLER}, which kills its tokens"),
+            Action::delete(Kind::ServiceAccount.resource(), account),
+        );
+    }
+    if survey.roles.get("", CONTROLLER).is_some_and(|role| !is_helms(role)) {
+        plan.leftovers.push(in_the_way("ClusterRole"));
+    }
+    // SLATE turns to ClusterNS objects as soon as it can see their CRD, so it needs the rights before that.
+    let needs = [
+        (
+            role::FEDERATION,
+            json!({"apiGroups": ["slateci.io"], "resources": ["clusternss"], "verbs": ["get", "list", "watch", "create", "delete"]}),
+        ),
+        (
+            role::GLOBAL,
+            json!({"apiGroups": ["apiextensions.k8s.io"], "resources": ["customresourcedefinitions"], "resourceNames": [GROUP_CRD], "verbs": ["get"]}),
+        ),
+    ];
+    for (name, rule) in needs {
+        if let Some(role) = survey.roles.get("", name).filter(|role| !is_helms(role)) {
+            let patch = |patch| Action::patch(resource::<ClusterRole>(), role, patch);
+            let rules: Vec<_> = items(&role.data["rules"]).collect();
+            if survey.crds.get("", GROUP_CRD).is_none() && !rules.contains(&&rule) {
+                plan.step(
+                    format!("Let ClusterRole {name} use today's kinds"),
+                    patch(json!({"rules": ([rules, vec![&rule]].concat())})),
+                );
+            }
+            plan.step(format!("Hand ClusterRole {name} to Helm"), patch(for_helm(home)));
+        }
+    }
+    let has_tenants = survey.nrp_clusters.iter().next().is_some();
+    for crd in crate::api::crds() {
+        let live = survey.crds.get("", &crd.name_any());
+        if live.map_or(has_tenants, |live| !live.annotations().contains_key(annotation::VERSION)) {
+            let verb = if live.is_some() { "Upgrade" } else { "Install" };
+            plan.step(format!("{verb} the CRD {}", crd.name_any()), Action::InstallCrd(crd.into()));
+        }
+    }
+}
+
+fn unbind(binding: &DynamicObject, is_controller: impl Fn(&Value) -> bool, plan: &mut Plan) {
+    let (name, resource) = (binding.name_any(), Kind::ClusterRoleBinding.resource());
+    let (own, others): (Vec<_>, Vec<_>) = items(&binding.data["subjects"]).partition(|subject| is_controller(subject));
+    let makes_admin = binding.data["roleRef"]["name"] == "cluster-admin" && !own.is_empty();
+    if makes_admin && others.is_empty() {
+        return plan.step(
+            format!("Delete ClusterRoleBinding {name}, which makes the old controller cluster-admin"),
+            Action::delete(resource, binding),
+        );
+    }
+    if makes_admin {
+        let patch = json!({"metadata": {"resourceVersion": binding.resource_version()}, "subjects": others});
+        plan.step(
+            format!("Take the old controller out of ClusterRoleBinding {name}, whose other subjects stay"),
+            Action::patch(resource, binding, patch),
+        );
+    }
+    if name == CONTROLLER && !is_helms(binding) {
+        plan.leftovers.push(in_the_way("ClusterRoleBinding"));
+    }
+}
+
+/// Helm 3 takes an object over if it has these marks. Helm 4 also wants to be the only manager of its fields.
+fn for_helm(namespace: &str) -> Value {
+    let managed = json!({"manager": HELM_MANAGER, "operation": "Apply", "apiVersion": "rbac.authorization.k8s.io/v1", "fieldsType": "FieldsV1", "fieldsV1": {"f:rules": {}}});
+    let annotations = json!({"meta.helm.sh/release-name": CONTROLLER, "meta.helm.sh/release-namespace": namespace});
+    json!({"metadata": {"labels": {label::MANAGED_BY: "Helm"}, "annotations": annotations, "managedFields": [managed]}})
+}
+
+fn in_the_way(kind: &str) -> String {
+    format!(
+        "{kind} {CONTROLLER} has a name that the chart needs. Copy it to another name and delete it before helm install."
+    )
+}

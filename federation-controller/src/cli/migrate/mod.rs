@@ -1,0 +1,83 @@
+//! `migrate`: takes a site over from the Go or the NRP controller.
+//!
+//! The plan is made from what is there, and each step removes its own cause. So a run that was
+//! interrupted is finished by the next.
+
+mod controller;
+mod steps;
+mod survey;
+mod tenants;
+
+use std::io::stdin;
+
+use anyhow::{Context, Result, ensure};
+
+use self::steps::Step;
+use self::survey::Survey;
+use super::output::{bar, list, plain, print, say, spinner};
+use super::site::Site;
+use crate::api::names::CONTROLLER;
+
+/// The Go controller's mark on an object that it did not provision itself.
+pub const UPGRADED_BY: &str = "upgraded-by";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Only print the plan
+    #[arg(long)]
+    dry_run: bool,
+    /// Do not ask
+    #[arg(short, long)]
+    yes: bool,
+}
+
+#[derive(Default)]
+struct Plan {
+    steps: Vec<Step>,
+    /// What is left alone, each with a remedy.
+    leftovers: Vec<String>,
+    /// Cluster-wide rights that the federations have by other means than their own binding.
+    rights: Vec<String>,
+}
+
+pub async fn run(site: &Site, args: Args) -> Result<()> {
+    let progress = spinner("Reading the site");
+    let survey = Survey::take(site).await?;
+    drop(progress);
+    let mut plan = Plan::default();
+    controller::retire(&survey, &mut plan);
+    tenants::hand_over(&survey, &mut plan);
+
+    say(if plan.steps.is_empty() {
+        "There is nothing to migrate."
+    } else {
+        "No tenant's namespace, account or workload is deleted or recreated."
+    })?;
+    list("The plan:", &plan.steps.iter().map(|step| step.description.clone()).collect::<Vec<_>>())?;
+    list("Left as they are:", &plan.leftovers)?;
+    list("A federation can also use these cluster-wide rights. Delete those that it does not need:", &plan.rights)?;
+    if plan.steps.is_empty() || args.dry_run {
+        return Ok(());
+    }
+    if !args.yes {
+        eprint!("\nGo ahead? [y/N] ");
+        let answer = stdin().lines().next().transpose()?.unwrap_or_default();
+        ensure!(
+            ["y", "yes"].contains(&answer.trim().to_lowercase().as_str()),
+            "nothing was changed; answer y, or pass --yes"
+        );
+    }
+    let progress = bar(plan.steps.len());
+    for step in plan.steps {
+        progress.set_message(plain(&step.description));
+        step.action.perform(site).await.context("the migration stopped, and can be run again")?;
+        progress.inc(1);
+    }
+    drop(progress);
+    print("\n")?;
+    if survey.is_chart_installed() {
+        return say("Done. The running controller adopts what was handed over.");
+    }
+    say("Done. No new group gets a namespace until the chart is installed:")?;
+    print(&format!("  helm install {CONTROLLER} CHART --namespace {}\n", site.controller_namespace))
+}

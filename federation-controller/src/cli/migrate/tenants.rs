@@ -1,0 +1,205 @@
+//! Plans which namespaces are handed over. Only bindings that an admin or the old controller made
+//! vouch for one: `spec.Namespace` proves nothing, since tenants and restarts rewrite it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use kube::ResourceExt;
+use kube::core::DynamicObject;
+use serde_json::json;
+
+use super::steps::Action;
+use super::survey::{NRP_GROUP, Objects, Survey};
+use super::{Plan, UPGRADED_BY};
+use crate::api::names::{CONTROLLER, annotation, is_dns_label, role};
+use crate::cli::rights::foreign_rights;
+use crate::plan::objects::{Id, Kind};
+use crate::plan::observed::{Binding, items, text};
+use crate::plan::ownership::{Owner, is_reserved, vouches_for};
+
+const GROUP_PREFIX: &str = "slate-group-";
+
+pub fn hand_over(survey: &Survey, plan: &mut Plan) {
+    let mut tenants = Tenants { survey, plan, kept: BTreeSet::new() };
+    // Each owner, and the NRP object to copy if today's kind does not have it yet.
+    let nrp_clusters = survey
+        .nrp_clusters
+        .iter()
+        .map(|old| (Owner::system(old.data["spec"]["Namespace"].as_str().unwrap_or(&old.name_any())), Some(old)));
+    let nrp_groups = survey.nrp_groups.iter().map(|old| (group_of(old), Some(old)));
+    let today = survey
+        .clusters
+        .iter()
+        .map(|cluster| Owner::system(&cluster.name_any()))
+        .chain(survey.groups.iter().map(group_of));
+    let owners: BTreeMap<_, _> = nrp_clusters.chain(nrp_groups).chain(today.map(|owner| (owner, None))).collect();
+    for (owner, old) in &owners {
+        tenants.consider(owner, *old);
+    }
+    tenants.list_strays(&owners);
+}
+
+fn group_of(object: &DynamicObject) -> Owner {
+    Owner::group(&object.namespace().unwrap_or_default(), &object.name_any())
+}
+
+struct Tenants<'a> {
+    survey: &'a Survey,
+    plan: &'a mut Plan,
+    /// The namespaces that are the federations' once the plan has run.
+    kept: BTreeSet<String>,
+}
+
+impl Tenants<'_> {
+    fn consider(&mut self, owner: &Owner, old: Option<&DynamicObject>) {
+        let name = owner.name();
+        let Some(namespace) = self.survey.namespaces.get("", name) else {
+            if old.is_some() || !is_dns_label(name) {
+                self.plan
+                    .leftovers
+                    .push(format!("{owner} has no namespace, and gets none. Delete the object if it is not needed."));
+            }
+            return;
+        };
+        let labelled = Owner::of(&namespace.metadata);
+        let is_annotated = namespace.annotations().get(annotation::ADOPT) == Some(&owner.federation);
+        if let Some(doubt) =
+            self.doubt(owner, labelled.as_ref()).filter(|_| labelled.as_ref() != Some(owner) && !is_annotated)
+        {
+            return self.plan.leftovers.push(doubt);
+        }
+        self.kept.insert(name.into());
+        // Once the controller has a namespace, a missing object was deleted on purpose.
+        if labelled.is_some() {
+            return;
+        }
+        self.disown(&self.survey.namespaces, &owner.namespace_id());
+        self.disown(&self.survey.bindings, &owner.federation_binding().id);
+        if owner.group.is_none() {
+            self.disown(&self.survey.accounts, &owner.account_id());
+            self.disown(&self.survey.cluster_bindings, &owner.global_binding().id);
+        }
+        if let Some(old) = old {
+            let id = owner.id();
+            let mut copy = DynamicObject::new(name, &id.kind.resource());
+            copy.metadata.namespace = owner.group.as_ref().map(|_| id.namespace);
+            copy.annotations_mut().insert(UPGRADED_BY.into(), CONTROLLER.into());
+            copy.data = json!({"spec": {"Namespace": name, "Organization": old.data["spec"]["Organization"].as_str().unwrap_or("slate")}});
+            self.plan.step(
+                format!("Copy the NRP object {} to {owner}", old.name_any()),
+                Action::Create(id.kind.resource(), copy.into()),
+            );
+        }
+        if !is_annotated {
+            let patch = json!({"metadata": {"annotations": {annotation::ADOPT: owner.federation}}});
+            self.plan.step(
+                format!("Hand namespace {name} to {}", owner.federation),
+                Action::patch(Kind::Namespace.resource(), namespace, patch),
+            );
+        }
+    }
+
+    /// Why the namespace is not handed over, and what the admin can do.
+    fn doubt(&self, owner: &Owner, labelled: Option<&Owner>) -> Option<String> {
+        let (name, federation) = (owner.name(), &owner.federation);
+        let by_hand = format!(
+            "If it is the federation's, run: kubectl annotate namespace {name} {}={federation}",
+            annotation::ADOPT
+        );
+        let is_bound = self.survey.bindings.get(name, name).is_some_and(|binding| {
+            let is_account = |subject: &serde_json::Value| {
+                subject["kind"] == "ServiceAccount"
+                    && subject["namespace"] == **federation
+                    && subject["name"] == **federation
+            };
+            binding.data["roleRef"]["name"] == role::FEDERATION && items(&binding.data["subjects"]).any(is_account)
+        });
+        let unbind = if is_bound {
+            format!(" The federation has access to it; to end that, delete its RoleBinding {name}.")
+        } else {
+            String::new()
+        };
+        Some(match &owner.group {
+            _ if labelled.is_some() || is_reserved(name, &self.survey.controller_namespace) => {
+                format!("Namespace {name}, which {owner} names, can never be that object's.{unbind}")
+            }
+            None if self.is_vouched_for(name) => return None,
+            None => format!(
+                "Namespace {name}: no ClusterRoleBinding vouches for it as the system namespace of {owner}. {by_hand}"
+            ),
+            Some(_) if !self.kept.contains(federation) => format!(
+                "{owner} is not in a system namespace that is handed over. Hand {federation} over first, or delete the object."
+            ),
+            Some(_) if !name.starts_with(GROUP_PREFIX) => format!(
+                "Namespace {name} is named by {owner}, but is not one of SLATE's and may have been hijacked.{unbind} {by_hand}"
+            ),
+            Some(_) if !is_bound => {
+                format!("Namespace {name} is named by {owner}, but lacks the old controller's RoleBinding. {by_hand}")
+            }
+            Some(_) => return None,
+        })
+    }
+
+    fn is_vouched_for(&self, federation: &str) -> bool {
+        self.survey
+            .cluster_bindings
+            .get("", federation)
+            .is_some_and(|binding| vouches_for(&Binding::of(&binding.data), federation))
+    }
+
+    /// An owner reference would have Kubernetes delete the object along with the old kinds.
+    fn disown(&mut self, objects: &Objects, id: &Id) {
+        let Some(object) = objects.get(&id.namespace, &id.name) else { return };
+        let is_old = |version: &str| version.starts_with(NRP_GROUP) || version.starts_with("slateci.io/");
+        let (old, others): (Vec<_>, Vec<_>) =
+            object.owner_references().iter().partition(|reference| is_old(&reference.api_version));
+        if !old.is_empty() {
+            let patch = json!({"metadata": {"ownerReferences": others}});
+            self.plan.step(
+                format!("Remove the old owner reference from {id}"),
+                Action::patch(id.kind.resource(), object, patch),
+            );
+        }
+    }
+
+    fn list_strays(&mut self, owners: &BTreeMap<Owner, Option<&DynamicObject>>) {
+        let (survey, kept) = (self.survey, &self.kept);
+        let is_federation = |name: &str| owners.contains_key(&Owner::system(name));
+        let is_claimed = |name: &str| owners.keys().any(|owner| owner.name() == name);
+        let pointed_at: BTreeSet<_> = survey
+            .groups
+            .iter()
+            .chain(survey.nrp_groups.iter())
+            .map(|group| text(&group.data["spec"]["Namespace"]))
+            .collect();
+        for name in survey
+            .namespaces
+            .iter()
+            .filter(|namespace| Owner::of(&namespace.metadata).is_none())
+            .map(ResourceExt::name_any)
+            .filter(|name| !kept.contains(name) && !is_claimed(name))
+        {
+            let is_stray =
+                name.rsplit_once('-').is_some_and(|(stem, number)| number.parse::<u32>().is_ok() && is_claimed(stem));
+            if is_stray {
+                self.plan.leftovers.push(format!("Namespace {name} looks like a stray from a restart of the Go controller. If it is empty, run: kubectl delete namespace {name}"));
+            } else if pointed_at.contains(name.as_str()) {
+                self.plan.leftovers.push(format!("Namespace {name} is in the spec.Namespace of a group that has another name. That gives the group nothing; check its RoleBindings."));
+            } else if name.starts_with(GROUP_PREFIX) {
+                self.plan.leftovers.push(format!(
+                    "Namespace {name} has no ClusterNS. Delete it, or annotate it {} for SLATE to use it again.",
+                    annotation::ADOPT
+                ));
+            }
+        }
+        for binding in survey.cluster_bindings.iter().filter(|binding| binding.data["roleRef"]["name"] == role::GLOBAL)
+        {
+            let name = binding.name_any();
+            if !is_federation(&name) {
+                self.plan.leftovers.push(format!("ClusterRoleBinding {name} was leaked by a Cluster that is gone. To remove it, run: kubectl delete clusterrolebinding {name}"));
+            }
+        }
+        let bindings: Vec<_> = survey.cluster_bindings.iter().cloned().collect();
+        self.plan.rights =
+            foreign_rights(&bindings, |namespace| kept.contains(namespace)).iter().map(ToString::to_string).collect();
+    }
+}

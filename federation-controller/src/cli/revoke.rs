@@ -1,0 +1,66 @@
+//! `revoke`
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use serde_json::json;
+
+use super::output::{say, spinner};
+use super::site::Site;
+use super::target::Change;
+use crate::plan::observed::{Meta, Part};
+use crate::plan::ownership::Owner;
+
+/// The API server remembers a token that it has accepted for ten seconds.
+const TOKEN_CACHE: Duration = Duration::from_millis(10_500);
+
+pub async fn run(site: &Site, change: &Change) -> Result<()> {
+    let owner = change.owner(site).await?;
+    let asked = match owner.group {
+        Some(_) => site.group(&owner).await?.spec.credentials_revision,
+        None => site.cluster(&owner.federation).await?.spec.credentials_revision,
+    };
+    let namespace = site
+        .namespace(&owner)
+        .await?
+        .with_context(|| format!("{owner} has no namespace, and so no token to revoke"))?;
+    let revision = asked
+        .unwrap_or_default()
+        .max(namespace.revision())
+        .checked_add(1)
+        .context("credentialsRevision is as high as it can go")?;
+    let had_secret = site.get(&owner.secret_id()).await?.is_some();
+    site.patch(&owner.id(), json!({"spec": {"credentialsRevision": revision}})).await?;
+
+    let pending = async || {
+        if site.namespace(&owner).await?.is_some_and(|namespace| namespace.revision() < revision) {
+            return Ok(Some("the old account to be deleted".into()));
+        }
+        Ok((had_secret && !has_new_token(site, &owner).await?).then(|| "the new token".into()))
+    };
+    change.wait(site, pending).await?;
+    let spinner = spinner("Waiting for the API server to forget the old token");
+    tokio::time::sleep(TOKEN_CACHE).await;
+    drop(spinner);
+
+    let name = owner.name();
+    say(&match owner.group {
+        Some(_) => format!(
+            "Every old copy of the kubeconfig of {name} is dead. For the new one, run: federation-controller kubeconfig {name}"
+        ),
+        None => format!(
+            "The old token of {name} is dead. Its groups' tokens, and accounts that it made, still work. To give SLATE the new token, run: slate cluster update --reconfigure"
+        ),
+    })
+}
+
+async fn has_new_token(site: &Site, owner: &Owner) -> Result<bool> {
+    let (account, secret) = (owner.account_id(), owner.secret_id());
+    let (Some(account), Some(stored)) = tokio::try_join!(site.get(&account), site.get(&secret))? else {
+        return Ok(false);
+    };
+    let part = Part::of(secret.kind, &stored);
+    let filled = part.token().filter(|token| token.hash.is_some()).and_then(|token| token.account_uid.as_ref());
+    Ok(filled.or(part.credential().map(|credential| &credential.claims.account_uid))
+        == Some(&Meta::of(&account.metadata).uid))
+}

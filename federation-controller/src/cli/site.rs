@@ -1,0 +1,166 @@
+//! The API server as the commands use it, with errors that say what to do.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use k8s_openapi::api::authorization::v1::SelfSubjectAccessReview;
+use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::jiff::Timestamp;
+use kube::api::{ListParams, Patch, PatchParams};
+use kube::core::{ApiResource, DynamicObject};
+use kube::{Api, Client, Resource, ResourceExt};
+use serde_json::{Value, json};
+
+use crate::api::names::CONTROLLER;
+use crate::plan::objects::{Id, Kind};
+use crate::runtime::client::{self, Connection, REQUEST_TIMEOUT};
+use crate::runtime::{describe, lease};
+
+/// A server that does not say its version in this time counts as unreachable.
+const GREETING: Duration = Duration::from_secs(4);
+
+pub struct Site {
+    pub client: Client,
+    pub controller_namespace: String,
+    server: String,
+}
+
+/// The caller's credentials do not reach this far.
+#[derive(Debug, thiserror::Error)]
+#[error("these credentials may not {0}")]
+pub struct Forbidden(String);
+
+/// The API server has no such kind.
+#[derive(Debug, thiserror::Error)]
+#[error("the CRD {0} is not installed: install the federation-controller chart, or check --context")]
+pub struct Unserved(String);
+
+/// Turns the error `E` into `None`.
+pub fn unless<E: std::error::Error + Send + Sync + 'static, T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.is::<E>() => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+pub fn resource<K: Resource<DynamicType = ()>>() -> ApiResource {
+    ApiResource::erase::<K>(&())
+}
+
+impl Site {
+    pub async fn connect(connection: &Connection, controller_namespace: String) -> Result<Self> {
+        let config = connection.config().await?;
+        let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
+        let site =
+            Self { client: client::connect(config, REQUEST_TIMEOUT * 4, |_, _| ())?, controller_namespace, server };
+        let version = tokio::time::timeout(GREETING, site.client.apiserver_version()).await;
+        version
+            .map_err(|_| anyhow!("cannot reach {}: no answer within {GREETING:?}", site.server))?
+            .map_err(|error| site.explain("read the server's version", error))?;
+        Ok(site)
+    }
+
+    pub fn api(&self, resource: &ApiResource, namespace: &str) -> Api<DynamicObject> {
+        match namespace {
+            "" => Api::all_with(self.client.clone(), resource),
+            namespace => Api::namespaced_with(self.client.clone(), namespace, resource),
+        }
+    }
+
+    pub async fn get(&self, id: &Id) -> Result<Option<DynamicObject>> {
+        match self.api(&id.kind.resource(), &id.namespace).get(&id.name).await {
+            Err(kube::Error::Api(status))
+                if status.code == 404 && status.details.as_ref().is_some_and(|details| !details.name.is_empty()) =>
+            {
+                Ok(None)
+            }
+            answer => {
+                answer.map(Some).map_err(|error| self.explain_read(&id.kind.resource(), &format!("read {id}"), error))
+            }
+        }
+    }
+
+    /// One request, however many objects there are. An empty namespace means all.
+    pub async fn list(&self, kind: Kind, namespace: &str, selector: &str) -> Result<Vec<DynamicObject>> {
+        self.list_of(&kind.resource(), namespace, &ListParams::default().labels(selector)).await
+    }
+
+    pub async fn list_of(
+        &self,
+        resource: &ApiResource,
+        namespace: &str,
+        params: &ListParams,
+    ) -> Result<Vec<DynamicObject>> {
+        let place =
+            if namespace.is_empty() { "across the cluster".into() } else { format!("in namespace {namespace}") };
+        let list = self.api(resource, namespace).list(params).await;
+        Ok(list
+            .map_err(|error| self.explain_read(resource, &format!("list {} {place}", resource.plural), error))?
+            .items)
+    }
+
+    pub async fn patch(&self, id: &Id, patch: Value) -> Result<DynamicObject> {
+        let params = PatchParams { field_manager: Some(format!("{CONTROLLER}-cli")), ..PatchParams::default() };
+        let patched = self.api(&id.kind.resource(), &id.namespace).patch(&id.name, &params, &Patch::Merge(patch)).await;
+        patched.map_err(|error| self.explain(&format!("change {id}"), error))
+    }
+
+    pub async fn may_patch(&self, id: &Id) -> Result<bool> {
+        let resource = id.kind.resource();
+        let attributes = json!({"verb": "patch", "group": resource.group, "resource": resource.plural, "namespace": id.namespace, "name": id.name});
+        let review: SelfSubjectAccessReview =
+            serde_json::from_value(json!({"spec": {"resourceAttributes": attributes}}))?;
+        let review = Api::all(self.client.clone())
+            .create(&Default::default(), &review)
+            .await
+            .map_err(|error| self.explain("check their rights", error))?;
+        Ok(review.status.is_some_and(|status| status.allowed))
+    }
+
+    /// Each shard's holder, if it has renewed its Lease lately.
+    pub async fn holders(&self) -> Result<BTreeMap<u32, Option<String>>> {
+        let params = ListParams::default().labels(&lease::selector(CONTROLLER));
+        let leases = self.list_of(&resource::<Lease>(), &self.controller_namespace, &params).await?;
+        let holder = |lease: &DynamicObject| {
+            let renewed: Timestamp = lease.data["spec"]["renewTime"].as_str()?.parse().ok()?;
+            let holder = lease.data["spec"]["holderIdentity"].as_str().filter(|holder| !holder.is_empty())?;
+            (renewed + lease::DURATION > Timestamp::now()).then(|| holder.to_owned())
+        };
+        Ok(leases
+            .iter()
+            .filter_map(|lease| Some((lease::index(CONTROLLER, &lease.name_any())?, holder(lease))))
+            .collect())
+    }
+
+    /// `None` if the caller may not look.
+    pub async fn is_controller_running(&self) -> Result<Option<bool>> {
+        Ok(unless::<Forbidden, _>(self.holders().await)?.map(|holders| holders.values().any(Option::is_some)))
+    }
+
+    /// `action` completes "cannot" and "may not".
+    pub fn explain(&self, action: &str, error: kube::Error) -> anyhow::Error {
+        match &error {
+            kube::Error::Api(status) if status.code == 401 => {
+                anyhow!("{} does not accept these credentials: they have expired or been revoked", self.server)
+            }
+            kube::Error::Api(status) if status.code == 403 && !status.message.contains("denied request") => {
+                Forbidden(action.into()).into()
+            }
+            kube::Error::Api(status) if status.is_conflict() => {
+                anyhow!("cannot {action}: it changed meanwhile; run the command again")
+            }
+            kube::Error::Api(_) | kube::Error::SerdeError(_) => anyhow!("cannot {action}: {}", describe(&error)),
+            _ => anyhow!("cannot reach {}: {}", self.server, anyhow::Error::from(error).root_cause()),
+        }
+    }
+
+    fn explain_read(&self, resource: &ApiResource, action: &str, error: kube::Error) -> anyhow::Error {
+        match &error {
+            kube::Error::Api(status) if status.code == 404 => {
+                Unserved(format!("{}.{}", resource.plural, resource.group)).into()
+            }
+            _ => self.explain(action, error),
+        }
+    }
+}
