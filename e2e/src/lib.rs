@@ -1,1 +1,7 @@
+//! Whole journeys on the fixture: the benchmark, the fault runs and the test on a real node.
 
+pub mod benchmark;
+pub mod checkout;
+pub mod faults;
+pub mod plot;
+pub mod proxy;

@@ -197,7 +197,10 @@ impl Actor {
     #[track_caller]
     pub fn until(&self, address: &str, test: impl Fn(&Value) -> bool) -> Value {
         eventually(&format!("{address} is as expected"), || {
-            let object = self.get(address);
+            let object = match self.try_get(address) {
+                Err(Refusal { code: 404, .. }) => Value::Null,
+                answer => answer.map_err(|refusal| refusal.message)?,
+            };
             if test(&object) { Ok(object) } else { Err(object.to_string()) }
         })
     }

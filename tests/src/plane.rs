@@ -16,6 +16,8 @@ use crate::wait::{PATIENCE, within};
 
 /// The user whose requests are in the audit log besides the controller's. It is an admin.
 pub const AUDITED: &str = "audited";
+/// The node that [`Plane::kubelet`] may register.
+pub const NODE: &str = "node";
 pub const CONTROLLER_USER: &str = "system:serviceaccount:kube-system:federation-controller";
 
 #[derive(Clone, Default)]
@@ -47,7 +49,10 @@ impl Plane {
         let ca = issue_certificates(&scratch, address)?;
         let secret = hex::encode(rand::random::<[u8; 16]>());
         let users = ["admin", "manager", AUDITED].map(|user| format!("{user}-{secret},{user},{user},system:masters\n"));
-        scratch.write("tokens.csv", users.concat());
+        scratch.write(
+            "tokens.csv",
+            users.concat() + &format!("kubelet-{secret},system:node:{NODE},kubelet,system:nodes\n"),
+        );
         let rules = json!([{"level": "Metadata", "users": [CONTROLLER_USER, AUDITED]}, {"level": "None"}]);
         scratch.write(
             "audit.yaml",
@@ -71,7 +76,7 @@ impl Plane {
         let audit = if options.benchmark { "" } else { "--audit-policy-file=audit.yaml --audit-log-path=audit.log" };
         let api_server = format!(
             "--etcd-servers={store} --bind-address={address} --advertise-address={address} --secure-port={port} {audit} \
-             --tls-cert-file=server.crt --tls-private-key-file=server.key --token-auth-file=tokens.csv --authorization-mode=RBAC \
+             --tls-cert-file=server.crt --tls-private-key-file=server.key --token-auth-file=tokens.csv --authorization-mode=Node,RBAC \
              --service-account-issuer=https://kubernetes.default.svc --service-account-key-file=accounts.pub \
              --service-account-signing-key-file=accounts.key --service-cluster-ip-range=10.96.0.0/16 \
              --endpoint-reconciler-type=none --allow-privileged"
@@ -143,6 +148,10 @@ impl Plane {
         self.admin.with_token(&format!("{AUDITED}-{}", self.secret), "default")
     }
 
+    pub fn kubelet(&self) -> Actor {
+        self.admin.with_token(&format!("kubelet-{}", self.secret), "default")
+    }
+
     /// The requests that the API server has had from a user, in order.
     pub fn requests_of(&self, user: &str) -> Vec<Value> {
         let log = fs::read_to_string(self.scratch.path().join("audit.log")).unwrap_or_default();
@@ -166,8 +175,9 @@ fn issue_certificates(scratch: &Scratch, address: &str) -> Result<String> {
     let mut params = CertificateParams::default();
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     params.distinguished_name.push(DnType::CommonName, "fixture CA");
-    let ca = CertifiedIssuer::self_signed(params, KeyPair::generate()?)?;
-    let (key, accounts) = (KeyPair::generate()?, KeyPair::generate()?);
+    let new_key = || KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256);
+    let ca = CertifiedIssuer::self_signed(params, new_key()?)?;
+    let (key, accounts) = (new_key()?, new_key()?);
     let server = CertificateParams::new([address, "localhost", "10.96.0.1"].map(String::from))?.signed_by(&key, &ca)?;
     let files = [
         ("ca.crt", ca.pem()),

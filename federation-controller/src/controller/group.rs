@@ -11,7 +11,8 @@ use crate::api::names::label;
 use crate::api::{Access, Reason, Resources};
 use crate::plan::Finding;
 use crate::plan::layout::Layout;
-use crate::plan::observed::{Federation, Group};
+use crate::plan::objects::members_role;
+use crate::plan::observed::{Federation, Group, Part};
 use crate::plan::ownership::{Claim, check_inherited_rights, check_prefix};
 use crate::plan::policy::{Policy, limits_warning};
 
@@ -48,11 +49,9 @@ pub async fn reconcile(session: &Session, scene: &Scene) -> Result<Option<Findin
             if policy.suspension().is_some() {
                 session.close(namespace, label::SUSPENDED).await?;
             }
-            session
-                .remove(&session.members_binding(), &|part| {
-                    members.is_none_or(|access| !session.owner.members_binding(access).matches(part))
-                })
-                .await?;
+            let is_other_role =
+                |part: &Part| part.binding().map(|binding| binding.role.as_str()) != members.map(members_role);
+            session.remove(&session.members_binding(), &is_other_role).await?;
             request.resize(wanted).await?
         }
     };

@@ -12,7 +12,9 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
+use super::cache::Feed;
 use super::context::Context;
+use crate::api::names::group_of_secret;
 use crate::api::{Reason, VERSION, ready};
 use crate::plan::objects::Kind;
 use crate::plan::observed::Meta;
@@ -94,6 +96,7 @@ pub fn scrape(context: &Context) -> String {
     let allocated =
         gauges("allocated", "What a federation's groups are charged of each budgeted resource, CPU and memory");
     let expiry = gauges("credential_expiry_timestamp_seconds", "When the first of a federation's group tokens expires");
+    let life = gauges("credential_life_seconds", "The whole life of that token");
     let deletion = gauges("oldest_deletion_age_seconds", "How long the oldest unfinished deletion has taken")(&[]);
 
     let cache = context.cache.lock();
@@ -111,6 +114,19 @@ pub fn scrape(context: &Context) -> String {
     };
     for (federation, cluster) in cache.clusters.iter().filter(|(name, _)| is_worked(name)) {
         count("Cluster", federation, &cluster.meta, &cluster.status.conditions);
+        let secrets = cache.parts_in(&Feed::System(Kind::Secret, federation.into()));
+        // A parked group's token is left to expire.
+        let is_served = |secret| {
+            group_of_secret(secret)
+                .and_then(|group| cache.groups.get(federation, group))
+                .is_some_and(|group| group.status.kubeconfig_secret.is_some())
+        };
+        let tokens =
+            secrets.filter(|(name, _)| is_served(name)).filter_map(|(_, secret)| Some(&secret.credential()?.claims));
+        if let Some(first) = tokens.min_by_key(|claims| claims.expires) {
+            expiry(&[("federation", federation)]).set(first.expires.as_second() as f64);
+            life(&[("federation", federation)]).set(first.expires.duration_since(first.issued).as_secs_f64());
+        }
         let Some(book) = cache.books.get(federation) else { continue };
         parked(&[("federation", federation)]).set(book.counts().1.into());
         let limits = &book.limits().budget;
@@ -121,14 +137,7 @@ pub fn scrape(context: &Context) -> String {
         }
     }
     for (_, group) in cache.groups.iter().filter(|(_, group)| is_worked(&group.meta.namespace)) {
-        let federation = group.meta.namespace.as_str();
-        count("ClusterNS", federation, &group.meta, &group.status.conditions);
-        if let Some(time) =
-            group.status.credential_expiry.as_ref().filter(|_| cache.clusters.get("", federation).is_some())
-        {
-            let (nearest, own) = (expiry(&[("federation", federation)]), time.0.as_second() as f64);
-            nearest.set(if nearest.get() == 0.0 { own } else { own.min(nearest.get()) });
-        }
+        count("ClusterNS", &group.meta.namespace, &group.meta, &group.status.conditions);
     }
     let mut text = String::new();
     prometheus_client::encoding::text::encode(&mut text, &registry).expect("writing to a string cannot fail");

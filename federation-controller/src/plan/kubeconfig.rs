@@ -150,10 +150,15 @@ impl Token {
         let data = &secret.data["data"];
         (annotations.get(ACCOUNT_ANNOTATION) == secret.metadata.namespace.as_ref()).then(|| Self {
             account_uid: annotations.get("kubernetes.io/service-account.uid").cloned(),
-            hash: data["token"].as_str().filter(|token| !token.is_empty() && data["ca.crt"].is_string()).map(hash),
+            hash: unsigned(text(&data["token"])).filter(|_| data["ca.crt"].is_string()).as_deref().map(hash),
             marked_invalid: secret.labels().contains_key(INVALID_LABEL),
         })
     }
+}
+
+/// A stored token without its signature. With an elliptic-curve key, each signature of the same token differs.
+fn unsigned(stored: &str) -> Option<String> {
+    Some(String::from_utf8(STANDARD.decode(stored).ok()?).ok()?.rsplit_once('.')?.0.into())
 }
 
 /// Enough to tell two tokens apart, and nothing to recover one from.

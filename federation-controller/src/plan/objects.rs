@@ -155,6 +155,10 @@ pub fn digest(kind: Kind, eponymous: bool, data: &Value) -> u64 {
     hasher.finish()
 }
 
+pub fn members_role(access: Access) -> &'static str {
+    if access == Access::Edit { role::EDIT } else { role::VIEW }
+}
+
 /// The addresses of an owner's objects, and the objects.
 impl Owner {
     pub fn id(&self) -> Id {
@@ -211,8 +215,12 @@ impl Owner {
     }
 
     pub fn members_binding(&self, access: Access) -> Desired {
-        let role = if access == Access::Edit { role::EDIT } else { role::VIEW };
-        self.binding(self.part(Kind::RoleBinding, names::MEMBERS_BINDING), role, &self.federation, self.name())
+        self.binding(
+            self.part(Kind::RoleBinding, names::MEMBERS_BINDING),
+            members_role(access),
+            &self.federation,
+            self.name(),
+        )
     }
 
     pub fn controller_binding(&self, controller_namespace: &str) -> Desired {

@@ -13,7 +13,7 @@ use super::kubeconfig::{Credential, Token};
 use super::objects::{Kind, digest};
 use super::ownership::Owner;
 use super::{Finding, marks, quoted};
-use crate::api::names::{FINALIZER, annotation};
+use crate::api::names::{FINALIZER, MEMBERS_BINDING, annotation};
 use crate::api::{ClusterNSSpec, ClusterNSStatus, ClusterSpec, ClusterStatus, Reason, ResourceList, Resources};
 
 pub type Federation = Stored<ClusterSpec, ClusterStatus>;
@@ -169,6 +169,7 @@ impl Part {
         let detail = match kind {
             Kind::ResourceQuota => Some(Detail::Quota(Box::new(Quota::of(&object.data)))),
             Kind::ClusterRoleBinding => Some(Detail::Binding(Box::new(Binding::of(&object.data)))),
+            Kind::RoleBinding if name == MEMBERS_BINDING => Some(Detail::Binding(Box::new(Binding::of(&object.data)))),
             Kind::Secret => Token::of(object)
                 .map(|token| Detail::Token(token.into()))
                 .or_else(|| Some(Detail::Kubeconfig(Credential::of(object)?.into()))),

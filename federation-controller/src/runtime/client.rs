@@ -33,7 +33,7 @@ impl Connection {
         let options =
             KubeConfigOptions { context: self.context.clone().filter(|name| !name.is_empty()), ..Default::default() };
         let mut config = match self.kubeconfig.as_ref().filter(|path| !path.as_os_str().is_empty()) {
-            Some(path) => Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options)
+            Some(path) => async { Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await }
                 .await
                 .with_context(|| format!("cannot use kubeconfig {path:?}"))?,
             None => match Config::from_kubeconfig(&options).await {

@@ -1,0 +1,57 @@
+groups:
+- name: federation-controller
+  rules:
+  - alert: FederationControllerDown
+    expr: absent(federation_controller_build_info)
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: "No replica of federation-controller can be scraped."
+  - alert: FederationShardUnheld
+    expr: sum by (shard) (federation_controller_shard_held) == 0
+    for: 2m
+    labels: {severity: critical}
+    annotations:
+      summary: "No replica holds shard {{ $labels.shard }}."
+  - alert: FederationWatchFailing
+    expr: max(federation_controller_unready_watches) > 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: "A watch of federation-controller keeps failing."
+  - alert: FederationReconcileErrors
+    expr: sum by (federation) (federation_controller_objects{reason="ApiError"}) > 0
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: "Objects of {{ $labels.federation }} cannot be reconciled."
+  - alert: FederationQueueBacklog
+    expr: max(federation_controller_queue_depth) > 100
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: "Work has been piling up in federation-controller."
+  - alert: FederationBudgetNearlyFull
+    expr: max by (federation, resource) (federation_controller_allocated / (federation_controller_budget > 0)) > 0.9
+    for: 15m
+    labels: {severity: info}
+    annotations:
+      summary: "{{ $labels.federation }} has over 90% of its {{ $labels.resource }}."
+  - alert: FederationGroupsWaiting
+    expr: sum by (federation) (federation_controller_objects{reason=~"BudgetExceeded|TooManyGroups"}) > 0
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: "Groups of {{ $labels.federation }} are waiting for room."
+  - alert: FederationCredentialExpiring
+    expr: min by (federation) (federation_controller_credential_expiry_timestamp_seconds - time() < federation_controller_credential_life_seconds / 4)
+    for: 1m
+    labels: {severity: critical}
+    annotations:
+      summary: "A token of {{ $labels.federation }} is overdue for renewal."
+  - alert: FederationDeletionStuck
+    expr: max(federation_controller_oldest_deletion_age_seconds) > 1800
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: "A deletion has been going on for over 30 minutes."

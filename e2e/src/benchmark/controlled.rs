@@ -1,0 +1,98 @@
+//! The controller, asked for groups with the federation's token.
+
+use std::collections::HashSet;
+use std::sync::mpsc;
+use std::thread::{scope, sleep};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use federation_tests::actor::{name, reason};
+use federation_tests::wait::{PATIENCE, in_parallel, within};
+use federation_tests::watch::watch;
+use federation_tests::{Controller, Site, Tenancy, json};
+use parking_lot::Mutex;
+
+use super::{FEDERATION, Figures, Size, WIDTH, first_write, latency, names};
+
+pub fn measure(site: &Site, size: Size, budgeted: bool) -> Result<Figures> {
+    let controller = site.controller("");
+    let limits = json!({"budget": {"requests.cpu": "1M", "requests.memory": "10Pi"}, "maxGroups": 100_000, "systemQuota": {"pods": 20}});
+    let mut figures = Figures::new();
+    site.admin.create(&format!("clusters/{FEDERATION}"), json!({"spec": if budgeted { limits } else { json!({}) }}));
+    let started = Instant::now();
+    let tenancy = site.tenancy(FEDERATION);
+    figures.insert("registration_ms".into(), started.elapsed().as_secs_f64() * 1000.0);
+
+    let until_usable = |group: &str| {
+        tenancy.ask(group, json!({}));
+        first_write(&tenancy.slate, group);
+    };
+    latency(&mut figures, "first_write", size.singles, until_usable, |group| drop(tenancy.until(group, "Provisioned")));
+    if size.singles > 0 {
+        figures.insert(
+            "kubectl_failures".into(),
+            names("kubectl", size.singles).iter().filter(|group| as_slate_does(&tenancy, group).is_err()).count()
+                as f64,
+        );
+    }
+
+    let (cpu, requests) = (controller.cpu_time(), controller.metric("api_requests_total"));
+    figures.insert("burst_s".into(), burst(&tenancy, &names("burst", size.burst)).as_secs_f64());
+    until_quiet(&controller)?;
+    figures.insert("burst_cpu_s".into(), controller.cpu_time() - cpu);
+    figures
+        .insert("requests_per_group".into(), (controller.metric("api_requests_total") - requests) / size.burst as f64);
+    figures.insert("peak_memory_mib".into(), controller.peak_memory());
+
+    controller.stop();
+    let controller = Controller::spawn(Controller::command(&site.account)?.arg("-v=4"))?;
+    within(PATIENCE, "the controller leads", || controller.log().contains("holding the lease"))?;
+    let started = Instant::now();
+    until_usable("slate-group-after-restart");
+    figures.insert("restart_first_write_s".into(), started.elapsed().as_secs_f64());
+    until_quiet(&controller)?;
+    // The new group is written, and the Cluster's count of groups with it.
+    let is_needless =
+        |line: &&str| line.contains(": wrote ") && !line.contains("after-restart") && !line.contains("object=Cluster ");
+    figures.insert("restart_writes".into(), controller.log().lines().filter(is_needless).count() as f64);
+    figures.insert("restart_peak_memory_mib".into(), controller.peak_memory());
+    Ok(figures)
+}
+
+/// Two runs of kubectl, with no wait and no retry between them.
+fn as_slate_does(tenancy: &Tenancy, group: &str) -> Result<String> {
+    tenancy
+        .slate
+        .submit("create", &format!("apiVersion: slateci.io/v1alpha2\nkind: ClusterNS\nmetadata: {{name: {group}}}"))?;
+    tenancy.slate.run(&format!("kubectl create secret generic first --namespace {group}"))
+}
+
+/// The time until every group is `Ready`, kubeconfig and all, and has been written in.
+fn burst(tenancy: &Tenancy, groups: &[String]) -> Duration {
+    let (ready, readied) = mpsc::channel();
+    let mut waiting: HashSet<_> = groups.iter().cloned().collect();
+    watch(&tenancy.admin, &format!("clusternss/{FEDERATION}"), move |_, group| {
+        if reason(group) == "Provisioned" && waiting.remove(name(group)) {
+            ready.send(name(group).to_owned()).expect("a receiver");
+        }
+        !waiting.is_empty()
+    });
+    let (readied, started) = (Mutex::new(readied), Instant::now());
+    scope(|scope| {
+        scope.spawn(|| in_parallel(WIDTH, groups, |group| tenancy.ask(group, json!({}))));
+        in_parallel(WIDTH, groups, |_| {
+            let group = readied.lock().recv_timeout(PATIENCE).expect("another group becomes ready");
+            first_write(&tenancy.slate, &group);
+        });
+    });
+    started.elapsed()
+}
+
+/// Waits until a second has passed with no request but the Lease's.
+fn until_quiet(controller: &Controller) -> Result<()> {
+    within(PATIENCE * 4, "the controller is quiet", || {
+        let before = controller.metric("api_requests_total");
+        sleep(Duration::from_secs(1));
+        controller.metric("api_requests_total") - before <= 1.0 && controller.metric("queue_depth") == 0.0
+    })
+}

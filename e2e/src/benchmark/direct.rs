@@ -1,0 +1,54 @@
+//! The baseline: an admin's client that makes each group's writes in sequence.
+
+use std::time::Instant;
+
+use federation_tests::manifests::binding;
+use federation_tests::wait::in_parallel;
+use federation_tests::{Actor, Site, json};
+
+use super::{FEDERATION, Figures, Size, WIDTH, first_write, latency, names};
+
+pub fn measure(site: &Site, size: Size) -> Figures {
+    let admin = &site.admin;
+    admin.create(&format!("namespaces/{FEDERATION}"), json!({}));
+    admin.create(&format!("serviceaccounts/{FEDERATION}/{FEDERATION}"), json!({}));
+    let slate = admin.as_account(FEDERATION, FEDERATION);
+    let whole = |group: &str| {
+        give_access(admin, group);
+        give_kubeconfig(admin, group);
+        first_write(&slate, group);
+    };
+    let access_first = |group: &str| {
+        give_access(admin, group);
+        first_write(&slate, group);
+    };
+    let mut figures = Figures::new();
+    latency(&mut figures, "first_write", size.singles, whole, |_| ());
+    latency(&mut figures, "access_only", size.singles, access_first, |group| give_kubeconfig(admin, group));
+    let started = Instant::now();
+    in_parallel(WIDTH, &names("burst", size.burst), |group| whole(group));
+    figures.insert("burst_s".into(), started.elapsed().as_secs_f64());
+    figures
+}
+
+fn give_access(admin: &Actor, group: &str) {
+    let hard = json!({"requests.cpu": "32", "requests.memory": "128Gi", "pods": "200"});
+    admin.create(&format!("configmaps/{FEDERATION}/{group}"), json!({}));
+    admin.create(&format!("namespaces/{group}"), json!({}));
+    let address = format!("resourcequotas/{group}/slate");
+    let mut quota = admin.create(&address, json!({"spec": {"hard": hard}}));
+    quota["status"] = json!({"hard": hard, "used": {"requests.cpu": "0", "requests.memory": "0", "pods": "0"}});
+    // A conflict means that the controller manager has counted it already.
+    let _ = admin.request("PUT", &federation_tests::actor::path(&format!("{address}/status")), &quota);
+    let limit = json!({"type": "Container", "defaultRequest": {"cpu": "100m", "memory": "128Mi"}});
+    admin.create(&format!("limitranges/{group}/slate"), json!({"spec": {"limits": [limit]}}));
+    admin.create(&format!("rolebindings/{group}/{group}"), binding("federation-cluster", FEDERATION, FEDERATION));
+}
+
+fn give_kubeconfig(admin: &Actor, group: &str) {
+    admin.create(&format!("serviceaccounts/{FEDERATION}/{group}"), json!({}));
+    admin.create(&format!("rolebindings/{group}/slate:members"), binding("federation-group-view", FEDERATION, group));
+    let kubeconfig = format!("{}\n{}", admin.endpoint.ca, admin.as_account(FEDERATION, group).token);
+    admin
+        .create(&format!("secrets/{FEDERATION}/{group}-kubeconfig"), json!({"stringData": {"kubeconfig": kubeconfig}}));
+}

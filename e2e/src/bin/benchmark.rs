@@ -1,0 +1,44 @@
+//! Measures the controller against the direct baseline.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Parser;
+use federation_e2e::benchmark::report::Report;
+use federation_e2e::benchmark::{Contender, Size, measure};
+
+/// Measures the controller against a client that makes the same objects itself.
+#[derive(Parser)]
+#[command(name = "cargo benchmark", bin_name = "cargo benchmark")]
+struct Cli {
+    /// How many groups to ask for at once
+    #[arg(long, default_value_t = 1000, value_parser = clap::value_parser!(u32).range(1..))]
+    groups: u32,
+    /// How many groups to ask for one at a time
+    #[arg(long, default_value_t = 200)]
+    singles: usize,
+    /// How many times to run each contender
+    #[arg(long, default_value_t = 3)]
+    rounds: usize,
+    /// Whom to measure
+    #[arg(long, value_delimiter = ',', default_value = "direct,controller,budgeted")]
+    contenders: Vec<Contender>,
+    /// Where to write benchmark.json and benchmark.svg
+    #[arg(long, value_name = "DIR", default_value = "target/benchmark")]
+    out: PathBuf,
+}
+
+fn main() -> Result<()> {
+    let cli = Cli::parse();
+    let size = Size { singles: cli.singles, burst: cli.groups as usize };
+    let mut report = Report { size, rounds: cli.contenders.iter().map(|&contender| (contender, Vec::new())).collect() };
+    // The contenders take turns, so that a slow spell of the machine falls on all of them.
+    for round in 1..=cli.rounds {
+        for (contender, rounds) in &mut report.rounds {
+            eprintln!("Round {round} of {}: {contender:?}", cli.rounds);
+            rounds.push(measure(*contender, size)?);
+        }
+    }
+    print!("{}", report.table());
+    report.save(&cli.out)
+}

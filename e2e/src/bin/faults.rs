@@ -1,0 +1,100 @@
+//! Runs the fault suite.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::{Parser, ValueEnum};
+use federation_e2e::faults::disturbances::{Disturbance, Disturber};
+use federation_e2e::faults::journeys::JOURNEYS;
+use federation_e2e::faults::mutants::MUTANTS;
+use federation_e2e::faults::{model, writes};
+use federation_e2e::plot::{Panel, draw};
+use federation_tests::controller::binary;
+
+/// Breaks things between the controller and the API server, and checks that its promises hold.
+#[derive(Parser)]
+#[command(name = "cargo faults", bin_name = "cargo faults")]
+struct Cli {
+    /// Which parts to run
+    #[arg(default_values = ["writes", "disturbances", "model", "mutants"])]
+    parts: Vec<Part>,
+    /// Only these journeys, in the part "writes"
+    #[arg(long, value_delimiter = ',', value_parser = JOURNEYS.map(|journey| journey.name))]
+    journeys: Vec<String>,
+    /// Only these disturbances
+    #[arg(long, value_delimiter = ',')]
+    disturbances: Vec<Disturbance>,
+    /// The model test's first seed
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
+    /// How many seeds the model test tries
+    #[arg(long, default_value_t = 10)]
+    seeds: u64,
+    /// Where to write faults.svg
+    #[arg(long, value_name = "DIR", default_value = "target/faults")]
+    out: PathBuf,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Part {
+    /// Each fault at each write of each journey
+    Writes,
+    /// Bad watches, restarts and two leaders
+    Disturbances,
+    /// Random actions under random faults
+    Model,
+    /// Broken copies of the product, which must be caught
+    Mutants,
+}
+
+fn main() -> Result<()> {
+    let (cli, program) = (Cli::parse(), binary()?);
+    for part in &cli.parts {
+        match part {
+            Part::Writes => replay(&cli, &program)?,
+            Part::Disturbances => {
+                let disturber = Disturber::start(&program)?;
+                for &disturbance in
+                    if cli.disturbances.is_empty() { Disturbance::value_variants() } else { &cli.disturbances }
+                {
+                    disturber.disturb(disturbance)?;
+                    println!("{disturbance:?}: all {} journeys ended as without it", JOURNEYS.len());
+                }
+            }
+            Part::Model => {
+                model::explore(&program, cli.seed..cli.seed.saturating_add(cli.seeds))?;
+                println!("Model: {} seeds passed", cli.seeds);
+            }
+            Part::Mutants => {
+                for mutant in &MUTANTS {
+                    mutant.is_caught()?;
+                    println!("Mutant, {}: caught, because {}", mutant.name, mutant.complaint);
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+fn replay(cli: &Cli, program: &Path) -> Result<()> {
+    let mut bars = Vec::new();
+    for journey in JOURNEYS
+        .iter()
+        .filter(|journey| cli.journeys.is_empty() || cli.journeys.iter().any(|name| name == journey.name))
+    {
+        let tally = writes::Replayer::start(program)?.replay(journey, None)?;
+        println!("{}: {} writes, {} faults struck and were survived", journey.name, tally.writes, tally.survived);
+        tally.missed.iter().for_each(|missed| println!("  never came about: {missed}"));
+        bars.push((
+            format!("{} ({} writes)", journey.name, tally.writes),
+            tally.survived as f64,
+            format!("{} of {}", tally.survived, tally.survived + tally.missed.len()),
+        ));
+    }
+    std::fs::create_dir_all(&cli.out)?;
+    draw(
+        &cli.out.join("faults.svg"),
+        &[Panel { title: "Faults that struck and were survived, of those tried".into(), bars }],
+        false,
+    )
+}

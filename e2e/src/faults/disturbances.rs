@@ -1,0 +1,149 @@
+//! Plays all the journeys at once while watches, the API server or leadership go wrong.
+
+use std::path::Path;
+use std::sync::Once;
+use std::thread::sleep;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use federation_tests::actor::reason;
+use federation_tests::wait::{PATIENCE, in_parallel, within};
+use federation_tests::{Options, json};
+
+use super::journeys::{JOURNEYS, Journey, Run};
+use super::rig::{Rig, caught, each};
+use super::state::State;
+use crate::proxy::Proxy;
+
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+pub enum Disturbance {
+    AllWatchesLag,
+    /// The controller hears of a change to a `ClusterNS` before an earlier one to its `Cluster`.
+    ClustersLag,
+    QuotasLag,
+    WatchesExpire,
+    /// Events are dropped, and then the watches end with 410.
+    WatchesSkip,
+    WatchesGoSilent,
+    /// The controller restarts, and its first lists show the past.
+    StaleRestart,
+    TwoLeaders,
+    ApiServerRestart,
+}
+
+pub struct Disturber {
+    rig: Rig,
+    journeys: Vec<(&'static Journey, State)>,
+}
+
+impl Disturber {
+    /// Plays each journey with no fault, to know how it should end.
+    pub fn start(program: &Path) -> Result<Self> {
+        // Served by etcd, the watcher can pick up where it was after the API server has restarted.
+        let rig = Rig::start(
+            program,
+            &Options { api_server_flags: vec!["--watch-cache=false".into()], ..Options::default() },
+        )?;
+        let journeys: Vec<&'static Journey> = JOURNEYS.iter().collect();
+        let states = each(journeys.len(), &journeys, |journey| {
+            let run = rig.run();
+            rig.play(journey, &run, || ()).and_then(|()| rig.settled_state(&run))
+        });
+        rig.verdict()?;
+        Ok(Self { journeys: journeys.into_iter().zip(states?).collect(), rig })
+    }
+
+    pub fn disturb(&self, disturbance: Disturbance) -> Result<()> {
+        let rig = &self.rig;
+        let runs: Vec<_> = self.journeys.iter().map(|(journey, expected)| (*journey, expected, rig.run())).collect();
+        each(runs.len(), &runs, |(journey, _, run)| caught(|| (journey.prepare)(run)))?;
+        let steps = || {
+            each(runs.len(), &runs, |(journey, _, run)| caught(|| (journey.steps)(run)).context(journey.name)).map(drop)
+        };
+        let outcome = self.under(disturbance, steps);
+        rig.proxy.rules().lag = None;
+        // What the watcher saw is the cause, and a journey that never ends only the symptom.
+        rig.verdict().and(outcome).with_context(|| format!("{disturbance:?}"))?;
+        let ended = rig.until_quiet("").and_then(|()| {
+            runs.iter().try_for_each(|(journey, expected, run)| rig.until_state(run, expected).context(journey.name))
+        });
+        rig.verdict().and(ended).with_context(|| format!("{disturbance:?}"))
+    }
+
+    fn under(&self, disturbance: Disturbance, steps: impl FnOnce() -> Result<()>) -> Result<()> {
+        let (rig, proxy, millis) = (&self.rig, &self.rig.proxy, Duration::from_millis);
+        let expire_after = |time, blackout| {
+            proxy.rules().blackout = blackout;
+            sleep(millis(time));
+            let mut rules = proxy.rules();
+            (rules.expiries, rules.blackout) = (rules.expiries + 1, false);
+            drop(rules);
+            sleep(millis(time * 2));
+        };
+        match disturbance {
+            Disturbance::AllWatchesLag => proxy.rules().lag = Some(("", millis(700))),
+            Disturbance::ClustersLag => proxy.rules().lag = Some(("/clusters?", millis(2000))),
+            Disturbance::QuotasLag => proxy.rules().lag = Some(("/resourcequotas?", millis(2000))),
+            Disturbance::WatchesGoSilent => proxy.rules().silences += 1,
+            Disturbance::WatchesExpire => return rig.during(|| expire_after(600, false), steps).flatten(),
+            Disturbance::WatchesSkip => return rig.during(|| expire_after(1500, true), steps).flatten(),
+            Disturbance::StaleRestart => return self.restart_in_the_past(steps),
+            Disturbance::TwoLeaders => return self.with_second_leader(steps),
+            Disturbance::ApiServerRestart => {
+                let once = Once::new();
+                let restart = || {
+                    sleep(millis(150));
+                    rig.site.restart_api_server().expect("the API server comes back");
+                };
+                return rig.during(|| once.call_once(restart), steps).flatten();
+            }
+        }
+        rig.during(|| (), steps).flatten()
+    }
+
+    /// Each restart shows the controller another moment of the journeys, which are by then over.
+    fn restart_in_the_past(&self, steps: impl FnOnce() -> Result<()>) -> Result<()> {
+        let rig = &self.rig;
+        let first = rig.history.latest_version();
+        steps()?;
+        let last = rig.history.latest_version();
+        for fifth in 0..5 {
+            let mut rules = rig.proxy.rules();
+            (rules.stale_at, rules.lag) =
+                (Some(first + (last - first) * fifth / 5), Some(("", Duration::from_secs(3))));
+            drop(rules);
+            let restarted = rig.crash().and_then(|()| rig.until_leading());
+            rig.proxy.rules().stale_at = None;
+            restarted?;
+            sleep(Duration::from_secs(4));
+        }
+        Ok(())
+    }
+
+    fn with_second_leader(&self, steps: impl FnOnce() -> Result<()>) -> Result<()> {
+        let (rig, proxy) = (&self.rig, Proxy::start(&self.rig.site)?);
+        proxy.rules().own_lease = true;
+        proxy.rules().lag = Some(("/resourcequotas?", Duration::from_millis(300)));
+        let second = proxy.controller(&rig.site, &rig.program, "")?;
+        within(PATIENCE, "both lead", || second.shards_held() == 1)?;
+        rig.during(|| (), || steps().and_then(|()| race(&rig.run()))).flatten()?;
+        ensure!(!proxy.rules().passed.is_empty(), "the second leader did nothing");
+        second.stop();
+        Ok(())
+    }
+}
+
+/// Forty groups ask for a budget that has room for twelve.
+fn race(run: &Run) -> Result<()> {
+    run.register();
+    run.change(&run.cluster(), json!({"budget": {"requests.cpu": 12}}));
+    in_parallel(8, &(0..40).collect::<Vec<_>>(), |index| {
+        drop(run.admin.create(&run.owner(&index.to_string()), json!({})))
+    });
+    within(PATIENCE, "exactly twelve have a namespace", || {
+        let groups = run.admin.list(&format!("clusternss/{}", run.federation));
+        let counts = ["Provisioned", "BudgetExceeded"]
+            .map(|expected| groups.iter().filter(|group| reason(group) == expected).count());
+        if counts == [12, 28] { Ok(()) } else { Err(counts) }
+    })
+}

@@ -1,0 +1,148 @@
+//! A site, a controller behind the proxy, and the independent watcher.
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::thread::{scope, sleep};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use federation_tests::wait::{PATIENCE, within};
+use federation_tests::{Controller, Options, Site};
+use parking_lot::Mutex;
+
+use super::history::History;
+use super::journeys::{Journey, Run};
+use super::state::State;
+use crate::proxy::Proxy;
+
+pub struct Rig {
+    controller: Mutex<Option<Controller>>,
+    pub proxy: Proxy,
+    pub history: History,
+    pub site: Site,
+    pub program: PathBuf,
+    runs: AtomicUsize,
+}
+
+impl Rig {
+    pub fn start(program: &Path, options: &Options) -> Result<Self> {
+        let site = Site::start(options)?;
+        let proxy = Proxy::start(&site)?;
+        let controller = Mutex::new(Some(proxy.controller(&site, program, "")?.ready()?));
+        Ok(Self {
+            controller,
+            proxy,
+            history: History::record(&site.admin),
+            site,
+            program: program.into(),
+            runs: 0.into(),
+        })
+    }
+
+    /// A new federation's name. None is the start of another.
+    pub fn run(&self) -> Run {
+        Run::new(&self.site.admin, &format!("f{}x", self.runs.fetch_add(1, Relaxed)))
+    }
+
+    /// Kills the controller with SIGKILL, and starts another.
+    pub fn crash(&self) -> Result<()> {
+        let mut controller = self.controller.lock();
+        controller.take().into_iter().for_each(|controller| self.site.crash(controller));
+        self.proxy.rules().awaits_kill = false;
+        *controller = Some(self.proxy.controller(&self.site, &self.program, "")?);
+        Ok(())
+    }
+
+    pub fn until_leading(&self) -> Result<()> {
+        within(PATIENCE, "the controller leads", || {
+            self.controller.lock().as_ref().is_some_and(|controller| controller.log().contains("holding the lease"))
+        })
+    }
+
+    /// Does `work`, and meanwhile calls `trouble` again and again, and replaces the controller when the proxy asks.
+    pub fn during<T>(&self, trouble: impl Fn() + Sync, work: impl FnOnce() -> T) -> Result<T> {
+        let is_over = AtomicBool::new(false);
+        scope(|scope| {
+            let troubler = scope.spawn(|| {
+                while !is_over.load(Relaxed) || self.proxy.rules().awaits_kill {
+                    if self.proxy.rules().awaits_kill {
+                        self.crash()?;
+                    }
+                    trouble();
+                    sleep(Duration::from_millis(5));
+                }
+                anyhow::Ok(())
+            });
+            let result = caught(work);
+            is_over.store(true, Relaxed);
+            troubler.join().map_err(|_| anyhow!("the trouble panicked"))??;
+            result.with_context(|| {
+                format!(
+                    "the controller's log ends:\n{}",
+                    self.controller.lock().as_ref().map(|controller| controller.tail()).unwrap_or_default()
+                )
+            })
+        })
+    }
+
+    /// Waits until the controller has written nothing that names `subject` for longer than it gathers changes.
+    pub fn until_quiet(&self, subject: &str) -> Result<()> {
+        let count = || {
+            self.proxy
+                .rules()
+                .passed
+                .iter()
+                .filter(|(_, write)| write.path.contains(subject) || write.body.contains(subject))
+                .count()
+        };
+        within(PATIENCE, "the controller is quiet", || {
+            let before = count();
+            sleep(Duration::from_millis(1200));
+            count() == before
+        })
+    }
+
+    /// Plays a journey with no fault. `armed` is called between its preparation and its steps.
+    pub fn play(&self, journey: &Journey, run: &Run, armed: impl FnOnce()) -> Result<()> {
+        caught(|| (journey.prepare)(run))?;
+        self.until_quiet(&run.federation)?;
+        armed();
+        caught(|| (journey.steps)(run))
+    }
+
+    pub fn settled_state(&self, run: &Run) -> Result<State> {
+        self.until_quiet(&run.federation)?;
+        Ok(State::of(run, &self.history))
+    }
+
+    pub fn until_state(&self, run: &Run, expected: &State) -> Result<()> {
+        within(PATIENCE, "the state is the fault-free one", || State::of(run, &self.history).compare(expected))
+    }
+
+    /// Fails if the watcher has seen a promise broken at any moment.
+    pub fn verdict(&self) -> Result<()> {
+        let violations = self.history.violations();
+        ensure!(violations.is_empty(), "{}", violations.join("\n"));
+        Ok(())
+    }
+}
+
+/// The fixture's waits panic when they give up.
+pub fn caught<T>(work: impl FnOnce() -> T) -> Result<T> {
+    let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
+    result.map_err(|panic| anyhow!("{}", panic.downcast_ref::<String>().map_or("a panic", String::as_str)))
+}
+
+/// Does `work` for each item, `width` at a time, and gives the results in order.
+pub fn each<T: Sync, R: Send>(width: usize, items: &[T], work: impl Fn(&T) -> Result<R> + Sync) -> Result<Vec<R>> {
+    let (results, indexed) =
+        (Mutex::new(std::collections::BTreeMap::new()), items.iter().enumerate().collect::<Vec<_>>());
+    federation_tests::wait::in_parallel(width, &indexed, |(index, item)| {
+        // After a failure the rest would only make it slower to hear of.
+        if results.lock().values().all(Result::is_ok) {
+            let result = caught(|| work(item)).flatten();
+            results.lock().insert(*index, result);
+        }
+    });
+    results.into_inner().into_values().collect()
+}

@@ -1,0 +1,74 @@
+//! All that exists for one federation, without what differs from run to run.
+
+use std::collections::BTreeMap;
+
+use federation_tests::actor::name;
+use federation_tests::{Value, json, text};
+
+use super::history::History;
+use super::journeys::Run;
+
+const PARTS: [&str; 8] = [
+    "namespaces",
+    "resourcequotas",
+    "limitranges",
+    "networkpolicies",
+    "rolebindings",
+    "clusterrolebindings",
+    "serviceaccounts",
+    "secrets",
+];
+
+pub struct State(BTreeMap<String, String>);
+
+impl State {
+    pub fn of(run: &Run, history: &History) -> Self {
+        let federation = &run.federation;
+        let parts = PARTS.map(|kind| (kind, format!("{kind}?labelSelector=slateci.io/cluster={federation}")));
+        let owners = [
+            ("clusters", format!("clusters?fieldSelector=metadata.name={federation}")),
+            ("clusternss", format!("clusternss/{federation}")),
+        ];
+        let mut entries =
+            vec![("namespaces created and deleted".to_owned(), json!(history.namespace_counts(federation)))];
+        for (kind, address) in parts.into_iter().chain(owners) {
+            let objects = federation_tests::eventually("the API server answers", || run.admin.try_get(&address));
+            let entry = |object: &Value| {
+                (format!("{kind}/{}/{}", text(&object["metadata"]["namespace"]), name(object)), essence(object.clone()))
+            };
+            entries.extend(objects["items"].as_array().into_iter().flatten().map(entry));
+        }
+        Self(
+            entries
+                .into_iter()
+                .map(|(key, value)| (key.replace(federation, "F"), value.to_string().replace(federation, "F")))
+                .collect(),
+        )
+    }
+
+    /// The first difference, if there is one.
+    pub fn compare(&self, expected: &Self) -> Result<(), String> {
+        let differing = self.0.keys().chain(expected.0.keys()).find(|key| self.0.get(*key) != expected.0.get(*key));
+        let [found, wanted] = [self, expected].map(|state| {
+            differing.and_then(|key| state.0.get(key)).map_or("absent".into(), |value| value.replace('"', ""))
+        });
+        differing.map_or(Ok(()), |key| Err(format!("{key} is {found} and should be {wanted}")))
+    }
+}
+
+fn essence(mut object: Value) -> Value {
+    let metadata = object["metadata"].take();
+    let mut annotations = metadata["annotations"].as_object().cloned().unwrap_or_default();
+    for varying in ["slateci.io/renew-at", "slateci.io/token-hash", "kubernetes.io/service-account.uid"] {
+        annotations.entry(varying).and_modify(|value| *value = "set".into());
+    }
+    object["metadata"] =
+        json!([metadata["labels"], annotations, metadata["finalizers"], metadata["deletionTimestamp"].is_string()]);
+    object["data"] = json!(object["data"].as_object().map(|data| data.keys().collect::<Vec<_>>()));
+    let status = &mut object["status"];
+    status["conditions"] = status["conditions"][0]["reason"].take();
+    status["credentialExpiry"] = status["credentialExpiry"].is_string().into();
+    status["observedGeneration"] = (status["observedGeneration"] == metadata["generation"]).into();
+    status["reservations"] = status["reservations"]["groups"].take();
+    object
+}

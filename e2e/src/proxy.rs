@@ -1,0 +1,244 @@
+//! A proxy between the real controller and the real API server, which fails on request.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use axum::body::{Body, Bytes, to_bytes};
+use axum::extract::{Request, State};
+use axum::http::{Method, StatusCode};
+use axum::response::Response;
+use federation_tests::{Controller, Plane, Site, json};
+use futures::{StreamExt, stream};
+use parking_lot::{Mutex, MutexGuard};
+use tokio::runtime::Runtime;
+use tokio::time::{Instant, sleep, sleep_until};
+
+const POLL: Duration = Duration::from_millis(20);
+
+/// What can happen to one write.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Fault {
+    /// It is applied, and nothing more gets through until the controller has been replaced.
+    Kill,
+    /// It is applied, and the connection breaks.
+    LostReply,
+    /// It is not applied, and this is the answer.
+    Status(u16),
+}
+
+/// A write, other than to a Lease.
+#[derive(Clone, Debug)]
+pub struct Write {
+    pub method: String,
+    pub path: String,
+    pub body: String,
+}
+
+type Judge = Box<dyn FnMut(&Write) -> Option<Fault> + Send>;
+
+/// The proxy's behaviour, which can be changed while it runs.
+#[derive(Default)]
+pub struct Rules {
+    /// Decides the fate of each write.
+    pub judge: Option<Judge>,
+    /// The writes that were passed on, and when.
+    pub passed: Vec<(std::time::Instant, Write)>,
+    /// Set by [`Fault::Kill`].
+    pub awaits_kill: bool,
+    /// Requests are never answered, and watches say nothing, as if the network were down.
+    pub cut_off: bool,
+    /// Watches whose path has this text in it deliver their events so much later.
+    pub lag: Option<(&'static str, Duration)>,
+    /// Watches drop their events.
+    pub blackout: bool,
+    /// Raising this ends the open watches with 410.
+    pub expiries: u32,
+    /// Raising this makes the open watches silent for good.
+    pub silences: u32,
+    /// Lists show the cluster as it was at this version.
+    pub stale_at: Option<u64>,
+    /// The controller is shown another Lease as its first, so that it leads beside the real leader.
+    pub own_lease: bool,
+}
+
+struct Shared {
+    rules: Mutex<Rules>,
+    client: reqwest::Client,
+    upstream: String,
+}
+
+pub struct Proxy {
+    shared: Arc<Shared>,
+    url: String,
+    _runtime: Runtime,
+}
+
+impl Proxy {
+    pub fn start(plane: &Plane) -> Result<Self> {
+        let endpoint = &plane.admin.endpoint;
+        let client = reqwest::Client::builder()
+            .no_proxy()
+            .tls_certs_only([reqwest::Certificate::from_pem(endpoint.ca.as_bytes())?])
+            .build()?;
+        let shared = Arc::new(Shared { rules: Mutex::default(), client, upstream: endpoint.url.clone() });
+        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))?;
+        let url = format!("http://{}", listener.local_addr()?);
+        let listener = axum::serve::ListenerExt::tap_io(listener, |connection| _ = connection.set_nodelay(true));
+        runtime.spawn(
+            axum::serve(listener, axum::Router::new().fallback(handle).with_state(shared.clone())).into_future(),
+        );
+        Ok(Self { shared, url, _runtime: runtime })
+    }
+
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    pub fn rules(&self) -> MutexGuard<'_, Rules> {
+        self.shared.rules.lock()
+    }
+
+    /// Starts a controller that reaches the API server only through this proxy.
+    pub fn controller(&self, site: &Site, program: &std::path::Path, flags: &str) -> Result<Controller> {
+        let mut command = site.account.through(&self.url).command(program);
+        Controller::spawn(
+            command.args(["-v=4", "--api-server-url", &site.admin.endpoint.url]).args(flags.split_whitespace()),
+        )
+    }
+}
+
+async fn handle(State(shared): State<Arc<Shared>>, request: Request) -> Response {
+    forward(shared, request).await.unwrap_or_else(|_| broken())
+}
+
+async fn forward(shared: Arc<Shared>, request: Request) -> Result<Response> {
+    let (mut parts, body) = request.into_parts();
+    let (target, is_lease) = (parts.uri.to_string(), parts.uri.path().contains("/leases"));
+    let body = String::from_utf8_lossy(&to_bytes(body, usize::MAX).await?).into_owned();
+    let write = (parts.method != Method::GET && !is_lease).then(|| Write {
+        method: parts.method.to_string(),
+        path: parts.uri.path().into(),
+        body: body.clone(),
+    });
+    let is_watch = target.contains("watch=true");
+    let admitted = {
+        let mut rules = shared.rules.lock();
+        (!rules.cut_off && !rules.awaits_kill).then(|| {
+            let fault = write.as_ref().and_then(|write| rules.judge.as_mut()?(write));
+            rules.passed.extend(
+                write
+                    .filter(|_| !matches!(fault, Some(Fault::Status(_))))
+                    .map(|write| (std::time::Instant::now(), write)),
+            );
+            let is_first_page =
+                parts.method == Method::GET && target.contains("limit=") && !target.contains("continue=") && !is_lease;
+            (fault, rules.stale_at.filter(|_| is_first_page), rules.own_lease && is_lease)
+        })
+    };
+    let Some((fault, stale_at, swaps)) = admitted else { return std::future::pending().await };
+    if let Some(Fault::Status(code)) = fault {
+        let reason = StatusCode::from_u16(code)?.canonical_reason().unwrap_or_default().replace(' ', "");
+        return Ok(Response::builder().status(code).body(status(code, &reason).to_string().into())?);
+    }
+    let edit = move |text: String| if swaps { swap_leases(&text) } else { text };
+    let past =
+        stale_at.map(|version| format!("&resourceVersion={version}&resourceVersionMatch=Exact")).unwrap_or_default();
+    ["host", "content-length"].iter().for_each(|name| drop(parts.headers.remove(*name)));
+    let url = format!("{}{}{past}", shared.upstream, edit(target.clone()));
+    let answer = shared.client.request(parts.method, url).headers(parts.headers).body(edit(body)).send().await?;
+    let response = Response::builder().status(answer.status()).header("content-type", "application/json");
+    match fault {
+        Some(Fault::Kill) => {
+            shared.rules.lock().awaits_kill = true;
+            std::future::pending().await
+        }
+        Some(_) => Ok(broken()),
+        None if is_watch && answer.status().is_success() => Ok(response.body(events(shared, target, answer, edit))?),
+        None => Ok(response.body(edit(answer.text().await?).into())?),
+    }
+}
+
+/// Passes a watch's events on, a line at a time, as the rules allow.
+fn events(
+    shared: Arc<Shared>,
+    target: String,
+    answer: reqwest::Response,
+    edit: impl Fn(String) -> String + Send + 'static,
+) -> Body {
+    let (sender, receiver) = tokio::sync::mpsc::unbounded_channel();
+    tokio::spawn(async move {
+        let (mut chunks, mut pending) = (answer.bytes_stream().take_until(Box::pin(sender.closed())), Vec::new());
+        while let Some(Ok(chunk)) = chunks.next().await {
+            pending.extend_from_slice(&chunk);
+            while let Some(end) = pending.iter().position(|&byte| byte == b'\n') {
+                let line = String::from_utf8_lossy(&pending.drain(..=end).collect::<Vec<_>>()).into_owned();
+                let _ = sender.send((Instant::now(), edit(line)));
+            }
+        }
+    });
+    // The Lease's watch is spared: the failover tests are about that one.
+    let is_spared = target.contains("/leases");
+    let at_start = {
+        let rules = shared.rules.lock();
+        (rules.expiries, rules.silences)
+    };
+    Body::from_stream(stream::unfold(Some(receiver), move |receiver| {
+        let (shared, target) = (shared.clone(), target.clone());
+        async move {
+            let mut receiver = receiver?;
+            loop {
+                let (is_expired, is_silent) = {
+                    let rules = shared.rules.lock();
+                    (
+                        !is_spared && rules.expiries != at_start.0,
+                        rules.cut_off || (!is_spared && rules.silences != at_start.1),
+                    )
+                };
+                if is_silent {
+                    sleep(POLL).await;
+                    continue;
+                }
+                if is_expired {
+                    return Some((
+                        Ok::<_, io::Error>(Bytes::from(format!(
+                            "{}\n",
+                            json!({"type": "ERROR", "object": status(410, "Expired")})
+                        ))),
+                        None,
+                    ));
+                }
+                let Ok(next) = tokio::time::timeout(POLL * 5, receiver.recv()).await else { continue };
+                let (arrived, line) = next?;
+                let (lag, is_dropped) = {
+                    let rules = shared.rules.lock();
+                    (
+                        rules.lag.filter(|(part, _)| !is_spared && target.contains(part)),
+                        !is_spared && (rules.blackout || (rules.expiries, rules.silences) != at_start),
+                    )
+                };
+                if !is_dropped {
+                    sleep_until(arrived + lag.map_or(Duration::ZERO, |(_, lag)| lag)).await;
+                    return Some((Ok(line.into()), Some(receiver)));
+                }
+            }
+        }
+    }))
+}
+
+fn swap_leases(text: &str) -> String {
+    let [first, last] = ["federation-controller-0", "federation-controller-63"];
+    text.split(first).map(|part| part.replace(last, first)).collect::<Vec<_>>().join(last)
+}
+
+fn status(code: u16, reason: &str) -> federation_tests::Value {
+    json!({"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": code, "reason": reason, "message": "a fault from the proxy"})
+}
+
+fn broken() -> Response {
+    Response::new(Body::from_stream(stream::once(async {
+        Err::<Bytes, _>(io::Error::other("a fault from the proxy"))
+    })))
+}

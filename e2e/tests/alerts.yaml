@@ -1,0 +1,120 @@
+# promtool test rules e2e/tests/alerts.yaml
+# Each alert is silent at first, while all is well, and fires later.
+rule_files: [../../charts/federation-controller/files/alerts.yaml]
+tests:
+- interval: 1m
+  input_series:
+  - series: federation_controller_build_info{version="0.5.0"}
+    values: 1x10 stale
+  alert_rule_test:
+  - eval_time: 10m
+    alertname: FederationControllerDown
+  - eval_time: 20m
+    alertname: FederationControllerDown
+    exp_alerts:
+    - exp_labels: {severity: "critical"}
+      exp_annotations: {summary: "No replica of federation-controller can be scraped."}
+- interval: 1m
+  input_series:
+  - series: federation_controller_shard_held{shard="1",pod="a"}
+    values: 1x10 0x30
+  - series: federation_controller_shard_held{shard="1",pod="b"}
+    values: 0x40
+  alert_rule_test:
+  - eval_time: 10m
+    alertname: FederationShardUnheld
+  - eval_time: 20m
+    alertname: FederationShardUnheld
+    exp_alerts:
+    - exp_labels: {severity: "critical", shard: "1"}
+      exp_annotations: {summary: "No replica holds shard 1."}
+- interval: 1m
+  input_series:
+  - series: federation_controller_unready_watches
+    values: 0x10 1x30
+  alert_rule_test:
+  - eval_time: 10m
+    alertname: FederationWatchFailing
+  - eval_time: 20m
+    alertname: FederationWatchFailing
+    exp_alerts:
+    - exp_labels: {severity: "warning"}
+      exp_annotations: {summary: "A watch of federation-controller keeps failing."}
+- interval: 1m
+  input_series:
+  - series: federation_controller_objects{federation="f",reason="ApiError"}
+    values: 0x10 2x30
+  - series: federation_controller_objects{federation="f",reason="Provisioned"}
+    values: 5x40
+  alert_rule_test:
+  - eval_time: 10m
+    alertname: FederationReconcileErrors
+  - eval_time: 25m
+    alertname: FederationReconcileErrors
+    exp_alerts:
+    - exp_labels: {severity: "warning", federation: "f"}
+      exp_annotations: {summary: "Objects of f cannot be reconciled."}
+- interval: 1m
+  input_series:
+  - series: federation_controller_queue_depth
+    values: 5x10 500x30
+  alert_rule_test:
+  - eval_time: 10m
+    alertname: FederationQueueBacklog
+  - eval_time: 30m
+    alertname: FederationQueueBacklog
+    exp_alerts:
+    - exp_labels: {severity: "warning"}
+      exp_annotations: {summary: "Work has been piling up in federation-controller."}
+- interval: 1m
+  input_series:
+  - series: federation_controller_allocated{federation="f",resource="pods"}
+    values: 50x10 95x30
+  - series: federation_controller_budget{federation="f",resource="pods"}
+    values: 100x40
+  alert_rule_test:
+  - eval_time: 10m
+    alertname: FederationBudgetNearlyFull
+  - eval_time: 30m
+    alertname: FederationBudgetNearlyFull
+    exp_alerts:
+    - exp_labels: {severity: "info", federation: "f", resource: "pods"}
+      exp_annotations: {summary: "f has over 90% of its pods."}
+- interval: 1m
+  input_series:
+  - series: federation_controller_objects{federation="f",reason="TooManyGroups"}
+    values: 0x10 1x30
+  alert_rule_test:
+  - eval_time: 10m
+    alertname: FederationGroupsWaiting
+  - eval_time: 30m
+    alertname: FederationGroupsWaiting
+    exp_alerts:
+    - exp_labels: {severity: "warning", federation: "f"}
+      exp_annotations: {summary: "Groups of f are waiting for room."}
+- interval: 1m
+  input_series:
+  - series: federation_controller_credential_expiry_timestamp_seconds{federation="f"}
+    values: 2400x40
+  - series: federation_controller_credential_life_seconds{federation="f"}
+    values: 2400x40
+  alert_rule_test:
+  - eval_time: 10m
+    alertname: FederationCredentialExpiring
+  - eval_time: 35m
+    alertname: FederationCredentialExpiring
+    exp_alerts:
+    - exp_labels: {severity: "critical", federation: "f"}
+      exp_annotations: {summary: "A token of f is overdue for renewal."}
+- interval: 1m
+  input_series:
+  - series: federation_controller_oldest_deletion_age_seconds
+    values: 0+60x40
+  alert_rule_test:
+  - eval_time: 10m
+    alertname: FederationDeletionStuck
+  - eval_time: 40m
+    alertname: FederationDeletionStuck
+    exp_alerts:
+    - exp_labels: {severity: "warning"}
+      exp_annotations: {summary: "A deletion has been going on for over 30 minutes."}

@@ -1,0 +1,50 @@
+//! `cargo demo`
+
+use std::process::Command;
+
+use federation_tests::controller::binary;
+use federation_tests::process::{Daemon, Scratch, run};
+use federation_tests::programs::program;
+use federation_tests::wait::{PATIENCE, within};
+use federation_tests::{eventually, text};
+
+#[test]
+fn the_demo_tells_its_story_stays_up_and_leaves_nothing_after_ctrl_c() {
+    let (logs, temporary) = (Scratch::new().unwrap(), Scratch::new().unwrap());
+    let mut command = Command::new(env!("CARGO_BIN_EXE_demo"));
+    command.arg("--keep").env("TMPDIR", temporary.path()).env("FEDERATION_CONTROLLER", binary().unwrap());
+    let mut demo = Daemon::spawn(&mut command, logs.path(), "demo").unwrap();
+    within(PATIENCE * 3, "the story ends", || {
+        demo.log().contains("federation's kubeconfig is") || demo.exit_status().is_some()
+    })
+    .unwrap();
+    let story = demo.log();
+    for part in ["in the namespace \"cms\"", "exceeded quota", "BudgetExceeded", "icecube   True"] {
+        assert!(story.contains(part), "no {part:?} in:\n{story}");
+    }
+    let kubeconfig = story.lines().find_map(|line| line.strip_prefix("export KUBECONFIG=")).unwrap();
+    let cluster = run(Command::new(program("kubectl").unwrap()).env("HOME", logs.path()).args([
+        "--kubeconfig",
+        kubeconfig,
+        "get",
+        "cluster",
+        "slate-system",
+        "-o",
+        "json",
+    ]))
+    .unwrap();
+    assert_eq!(
+        text(&serde_json::from_str::<serde_json::Value>(&cluster).unwrap()["spec"]["Namespace"]),
+        "slate-system"
+    );
+
+    let processes = || {
+        let folders = std::fs::read_dir("/proc")
+            .unwrap()
+            .filter_map(|entry| std::fs::read_link(entry.ok()?.path().join("cwd")).ok());
+        folders.filter(|folder| folder.starts_with(temporary.path())).count()
+    };
+    assert_eq!(processes(), 4);
+    demo.signal("INT");
+    eventually("nothing is left", || processes() == 0 && std::fs::read_dir(temporary.path()).unwrap().next().is_none());
+}

@@ -1,0 +1,10 @@
+//! Whole journeys with real kubectl and Helm.
+
+mod chart;
+mod demo;
+mod guide;
+mod leaving;
+mod legacy;
+mod migration;
+mod monitoring;
+mod slate;

@@ -1,0 +1,14 @@
+//! The controller's promises, each against a real control plane.
+
+mod budget;
+mod commands;
+mod credentials;
+mod deletion;
+mod guardrails;
+mod input;
+mod ownership;
+mod quota;
+mod repair;
+mod rights;
+mod running;
+mod suspension;
