@@ -3,5 +3,6 @@
 pub mod benchmark;
 pub mod checkout;
 pub mod faults;
+pub mod node;
 pub mod plot;
 pub mod proxy;

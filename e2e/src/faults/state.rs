@@ -66,7 +66,7 @@ fn essence(mut object: Value) -> Value {
         json!([metadata["labels"], annotations, metadata["finalizers"], metadata["deletionTimestamp"].is_string()]);
     object["data"] = json!(object["data"].as_object().map(|data| data.keys().collect::<Vec<_>>()));
     let status = &mut object["status"];
-    status["conditions"] = status["conditions"][0]["reason"].take();
+    status["conditions"] = status["conditions"][0]["reason"].clone();
     status["credentialExpiry"] = status["credentialExpiry"].is_string().into();
     status["observedGeneration"] = (status["observedGeneration"] == metadata["generation"]).into();
     status["reservations"] = status["reservations"]["groups"].take();

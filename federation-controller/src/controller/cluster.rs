@@ -94,16 +94,16 @@ async fn conclude(session: &Session, cluster: &Federation, policy: Policy<'_>, t
         || spec.organization.as_deref() != Some(spec.organization())
         || cluster.token_hash.as_deref() != Some(token_hash)
     {
-        let outputs = json!({"Namespace": name, "Organization": spec.organization()});
-        session
-            .patch_subject(json!({"metadata": {"annotations": {annotation::TOKEN_HASH: token_hash}}, "spec": outputs}))
-            .await?;
         if cluster.token_hash.as_deref().is_some_and(|hash| hash != token_hash) {
             let note = format!(
                 "The token of {name} has changed, and SLATE still has the old one. Run: slate cluster update --reconfigure"
             );
-            session.announce("TokenChanged", true, note);
+            session.warn("TokenChanged", note).await?;
         }
+        let outputs = json!({"Namespace": name, "Organization": spec.organization()});
+        session
+            .patch_subject(json!({"metadata": {"annotations": {annotation::TOKEN_HASH: token_hash}}, "spec": outputs}))
+            .await?;
     }
     let shards = session.context.settings.shards;
     warnings.extend(

@@ -40,7 +40,7 @@ pub struct Context {
     pub client: Client,
     pub own_server: String,
     pub cache: Mutex<Cache>,
-    /// Fires after each event of a watch.
+    /// Fires when a watch has listed, and after each event of the watch of namespaces.
     pub watched: Notify,
     /// Fires when a federation has been told to change shards.
     pub reassigned: Notify,

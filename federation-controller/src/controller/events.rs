@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::Duration;
 
 use k8s_openapi::api::core::v1::ObjectReference;
 use kube_runtime::events::{Event, EventType, Recorder, Reporter};
@@ -9,13 +10,15 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::context::Context;
+use super::error::{Error, Result};
 use super::session::Session;
 use crate::api::names::CONTROLLER;
 use crate::plan::ownership::Owner;
-use crate::runtime::describe;
 
 /// Beyond this the oldest are dropped. The conditions still say it all.
 const BACKLOG: usize = 20_000;
+/// The pause between Events while reconciles are waiting.
+const PACE: Duration = Duration::from_millis(500);
 
 struct Notice {
     owner: Owner,
@@ -32,36 +35,46 @@ pub struct Outbox {
 }
 
 impl Session {
-    /// Records an Event on the `Cluster` or `ClusterNS`, if there is one.
+    /// Records an Event on the `Cluster` or `ClusterNS`, if there is one. A crash can lose it.
     pub fn announce(&self, reason: &str, is_warning: bool, note: String) {
-        let Some(subject) = self.subject() else { return };
         let mut notices = self.context.outbox.notices.lock();
         if notices.len() == BACKLOG {
             notices.pop_front();
         }
-        notices.push_back(Notice {
-            owner: self.owner.clone(),
-            uid: subject.uid,
-            reason: reason.into(),
-            is_warning,
-            note,
-        });
+        notices.extend(self.notice(reason, is_warning, note));
         self.context.outbox.filled.notify_one();
+    }
+
+    /// Records a Warning that no condition repeats, and so must not be lost.
+    pub async fn warn(&self, reason: &str, note: String) -> Result<()> {
+        self.require_verified()?;
+        self.context.mandate(&self.owner.federation).ok_or(Error::Fenced)?;
+        publish(&self.context, self.notice(reason, true, note).ok_or(Error::Stale)?).await
+    }
+
+    fn notice(&self, reason: &str, is_warning: bool, note: String) -> Option<Notice> {
+        Some(Notice { owner: self.owner.clone(), uid: self.subject()?.uid, reason: reason.into(), is_warning, note })
     }
 }
 
 pub async fn send(context: Arc<Context>) {
     loop {
-        let next = context.outbox.notices.lock().pop_front();
-        match next {
-            Some(notice) if context.mandate(&notice.owner.federation).is_some() => publish(&context, notice).await,
-            Some(_) => {}
-            None => context.outbox.filled.notified().await,
+        if context.queue.depth() > 0 {
+            tokio::time::sleep(PACE).await;
+        }
+        let Some(notice) = context.outbox.notices.lock().pop_front() else {
+            context.outbox.filled.notified().await;
+            continue;
+        };
+        if context.mandate(&notice.owner.federation).is_some()
+            && let Err(error) = publish(&context, notice).await
+        {
+            tracing::debug!(cause = error.to_string(), "an event is lost");
         }
     }
 }
 
-async fn publish(context: &Context, notice: Notice) {
+async fn publish(context: &Context, notice: Notice) -> Result<()> {
     let (id, resource) = (notice.owner.id(), notice.owner.id().kind.resource());
     let regarding = ObjectReference {
         api_version: Some(resource.api_version),
@@ -79,7 +92,10 @@ async fn publish(context: &Context, notice: Notice) {
         context.client.clone(),
         Reporter { controller: CONTROLLER.into(), instance: Some(context.identity.clone()) },
     );
-    if let Err(error) = recorder.publish(&event, &regarding).await {
-        tracing::debug!(object = %notice.owner, cause = describe(&error), "cannot record an event");
-    }
+    let published = recorder.publish(&event, &regarding).await;
+    published.map_err(|cause| Error::Api {
+        verb: "record an Event on",
+        id: notice.owner.id().into(),
+        cause: cause.into(),
+    })
 }

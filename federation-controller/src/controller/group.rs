@@ -45,7 +45,6 @@ pub async fn reconcile(session: &Session, scene: &Scene) -> Result<Option<Findin
                 session.park(scene, namespace, "its name is not allowed").await?;
                 return Err(refusal.into());
             }
-            session.hold().await?;
             if policy.suspension().is_some() {
                 session.close(namespace, label::SUSPENDED).await?;
             }
@@ -57,6 +56,8 @@ pub async fn reconcile(session: &Session, scene: &Scene) -> Result<Option<Findin
     };
     let layout = Layout::new(policy, scene.present(), quota, false);
     session.establish(&layout, claim.namespace()).await?;
+    // After the limits, or a tenant who keeps taking the finalizer off could hold up a suspension.
+    session.hold().await?;
     let limited = session.require_limits(&layout.hard);
     let is_open = policy.suspension().is_none() && limited.is_ok();
     if is_open {

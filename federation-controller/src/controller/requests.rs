@@ -12,6 +12,7 @@ use super::context::Context;
 use super::error::{Error, Result};
 use crate::api::names::CONTROLLER;
 use crate::plan::objects::{Id, Kind};
+use crate::runtime::lean::Lean;
 use crate::runtime::store::Update;
 
 type Built = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
@@ -31,14 +32,15 @@ pub enum Write {
 impl Context {
     pub async fn get(&self, id: &Id) -> Result<Option<DynamicObject>> {
         let gone = self.if_gone(id);
-        let object = found(self.send("get", id, url(id).get(&id.name, &GetParams::default())).await)?;
+        let object =
+            found(self.send("get", id, url(id).get(&id.name, &GetParams::default())).await)?.map(|Lean(object)| object);
         self.absorb(&Feed::of(id), object.as_ref().map_or(gone, Update::Read));
         Ok(object)
     }
 
     pub async fn get_meta(&self, id: &Id) -> Result<Option<ObjectMeta>> {
-        let object = self.send::<DynamicObject>("get", id, url(id).get_metadata(&id.name, &GetParams::default())).await;
-        Ok(found(object)?.map(|object| object.metadata))
+        let object = self.send::<Lean>("get", id, url(id).get_metadata(&id.name, &GetParams::default())).await;
+        Ok(found(object)?.map(|Lean(object)| object.metadata))
     }
 
     /// Reads all objects that match into the cache, a page at a time, and counts them.
@@ -46,8 +48,8 @@ impl Context {
         let (id, mut count) = (kind.within(namespace, "list"), 0);
         let mut params = ListParams::default().labels(selector).limit(250);
         loop {
-            let page: ObjectList<DynamicObject> = self.send("get", &id, url(&id).list(&params)).await?;
-            page.iter().for_each(|object| self.absorb(&Feed::of(&id), Update::Read(object)));
+            let page: ObjectList<Lean> = self.send("get", &id, url(&id).list(&params)).await?;
+            page.iter().for_each(|Lean(object)| self.absorb(&Feed::of(&id), Update::Read(object)));
             count += page.items.len();
             params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {
@@ -84,7 +86,7 @@ impl Context {
                 ("get a token for", url.create_subresource("token", name, &post, body))
             }
         };
-        let object: DynamicObject = self.send(verb, id, request).await?;
+        let Lean(object) = self.send(verb, id, request).await?;
         debug!(verb, object = %id, "wrote");
         let meta = object.meta();
         // A delete answers with the object or a status. A namespace outlives the request, and

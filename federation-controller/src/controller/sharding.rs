@@ -11,7 +11,7 @@ use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 use tracing::{debug, info};
 
-use super::cache::Feed;
+use super::cache::{Cache, Feed};
 use super::context::Context;
 use super::requests::Write;
 use super::watches;
@@ -55,8 +55,13 @@ fn take_up(context: &Context, shards: &BTreeSet<u32>) {
     }
 }
 
-/// Forgets what was kept for federations that another replica works now.
+/// Forgets what was kept for federations that are gone, or that another replica works now.
 fn put_down(context: &Context) {
+    let mut cache = context.cache.lock();
+    let Cache { books, clusters, .. } = &mut *cache;
+    books.retain(|federation, book| !book.is_empty() || clusters.get("", federation).is_some());
+    context.desks.lock().retain(|federation, desk| books.contains_key(federation) || Arc::strong_count(desk) > 1);
+    drop(cache);
     let watched: Vec<_> = context.system_watches.lock().keys().cloned().collect();
     for federation in watched.iter().filter(|federation| context.mandate(federation).is_none()) {
         watches::stop_system(context, federation);

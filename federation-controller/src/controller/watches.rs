@@ -12,10 +12,11 @@ use super::cache::Feed;
 use super::context::Context;
 use crate::api::names::{self, CONTROLLER, label};
 use crate::plan::objects::Kind;
+use crate::runtime::lean::Lean;
 use crate::runtime::store::{Store, Update};
 use crate::runtime::watch::follow;
 
-const PAGE: u32 = 250;
+const PAGE: u32 = 200;
 /// Even a Secret's metadata can be large: `kubectl apply` copies the data into an annotation.
 const SECRET_PAGE: u32 = 20;
 pub const PUBLIC_NAMESPACE: &str = "kube-public";
@@ -90,33 +91,35 @@ fn watch(context: &Arc<Context>, feed: Feed) -> impl Future<Output = ()> + use<>
         let client = context.client.clone();
         let handle = |event: Event<DynamicObject>| {
             context.absorb(&feed, Update::Watched(&event));
-            context.watched.notify_waiters();
+            if matches!(event, Event::InitDone) || feed.kind() == Kind::Namespace {
+                context.watched.notify_waiters();
+            }
         };
         if let Feed::OtherSecrets(federation) = &feed {
             let api = Api::namespaced_with(client, federation, &resource);
             let selector = format!("{}!={CONTROLLER}", label::MANAGED_BY);
-            return follow(api, &selector, SECRET_PAGE, probe, |event| handle(without_data(event))).await;
+            let bare = |partial: PartialObjectMeta| DynamicObject {
+                types: None,
+                metadata: partial.metadata,
+                data: Default::default(),
+            };
+            return follow(api, &selector, SECRET_PAGE, probe, |event| handle(map(event, bare))).await;
         }
         let api = match namespace {
             Some(namespace) => Api::namespaced_with(client, &namespace, &resource),
             None => Api::all_with(client, &resource),
         };
         let selector = if feed.is_ours_only() { names::selector() } else { String::new() };
-        follow(api, &selector, PAGE, probe, handle).await;
+        follow(api, &selector, PAGE, probe, |event| handle(map(event, |Lean(object)| object))).await;
     }
 }
 
-fn without_data(event: Event<PartialObjectMeta>) -> Event<DynamicObject> {
-    let object = |partial: PartialObjectMeta| DynamicObject {
-        types: None,
-        metadata: partial.metadata,
-        data: serde_json::Value::Null,
-    };
+fn map<K>(event: Event<K>, object: impl Fn(K) -> DynamicObject) -> Event<DynamicObject> {
     match event {
         Event::Init => Event::Init,
         Event::InitDone => Event::InitDone,
-        Event::InitApply(partial) => Event::InitApply(object(partial)),
-        Event::Apply(partial) => Event::Apply(object(partial)),
-        Event::Delete(partial) => Event::Delete(object(partial)),
+        Event::InitApply(inner) => Event::InitApply(object(inner)),
+        Event::Apply(inner) => Event::Apply(object(inner)),
+        Event::Delete(inner) => Event::Delete(object(inner)),
     }
 }

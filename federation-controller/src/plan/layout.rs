@@ -51,7 +51,9 @@ impl Layout {
         let (budget, nothing) = (present.budget(policy), Resources::default());
         let used = present.namespace.map(|_| present.quota.map_or(&nothing, |quota| &quota.used));
         let grant = present.grant().next(quota, &budget, used);
-        let (hard, suspended) = (grant.hard(&budget), policy.suspension().is_some());
+        let (mut hard, suspended) = (grant.hard(&budget), policy.suspension().is_some());
+        // Tenants cannot make quotas, so a cap on those could only keep the suspension's own out.
+        hard.retain(|name, _| !(suspended && ["resourcequotas", "count/resourcequotas"].contains(&name.as_str())));
         let marks = Marks::default().flag(label::PARKED, parked).flag(label::SUSPENDED, suspended);
         Self {
             marks: marks.grant(&grant).pod_security(policy.enforce(), present.namespace),

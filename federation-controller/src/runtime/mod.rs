@@ -2,6 +2,7 @@
 
 pub mod admin;
 pub mod client;
+pub mod lean;
 pub mod lease;
 pub mod queue;
 pub mod retry;

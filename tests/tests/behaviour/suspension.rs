@@ -20,10 +20,10 @@ fn suspending_a_clusterns_only_shuts_out_its_members() {
 fn site_suspension_of_a_group_stops_new_pods_and_every_tenant_write() {
     let site = Site::shared();
     let tenancy = site.register("halt", json!({"groupDefaults": {"access": "Edit"}}));
-    ["halt-g", "halt-free"].iter().for_each(|group| tenancy.group(group, json!({})));
+    ["halt-g", "halt-free"].iter().for_each(|group| tenancy.group(group, json!({"quota": {"resourcequotas": 1}})));
     let (slate, member) = (&tenancy.slate, tenancy.member("halt-g"));
     slate.create("pods/halt-g/app", pod(json!({})));
-    // Ways to outlast it: finalizers on our bindings, and bindings for accounts here and elsewhere.
+    // Ways to outlast it: that quota, finalizers on our bindings, and bindings for accounts here and elsewhere.
     ["halt-g", "slate:members"]
         .iter()
         .for_each(|name| drop(slate.patch(&format!("rolebindings/halt-g/{name}"), stuck())));

@@ -68,7 +68,7 @@ pub fn retire(survey: &Survey, plan: &mut Plan) {
         ),
     ];
     for (name, rule) in needs {
-        if let Some(role) = survey.roles.get("", name).filter(|role| !is_helms(role)) {
+        if let Some(role) = survey.roles.get("", name).filter(|role| !is_helms(role) || has_other_manager(role)) {
             let patch = |patch| Action::patch(resource::<ClusterRole>(), role, patch);
             let rules: Vec<_> = items(&role.data["rules"]).collect();
             if survey.crds.get("", GROUP_CRD).is_none() && !rules.contains(&&rule) {
@@ -110,6 +110,12 @@ fn unbind(binding: &DynamicObject, is_controller: impl Fn(&Value) -> bool, plan:
     if name == CONTROLLER && !is_helms(binding) {
         plan.leftovers.push(in_the_way("ClusterRoleBinding"));
     }
+}
+
+/// As when a site went back to the Go controller, whose installer applied its rules over the chart's.
+fn has_other_manager(role: &DynamicObject) -> bool {
+    let mut others = role.managed_fields().iter().filter(|entry| entry.manager.as_deref() != Some(HELM_MANAGER));
+    others.any(|entry| entry.fields_v1.as_ref().is_some_and(|fields| fields.0["f:rules"].is_object()))
 }
 
 /// Helm 3 takes an object over if it has these marks. Helm 4 also wants to be the only manager of its fields.

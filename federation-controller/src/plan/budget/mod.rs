@@ -99,6 +99,10 @@ pub struct Book {
 }
 
 impl Book {
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
     pub fn allocated(&self) -> &Resources {
         &self.allocated
     }
