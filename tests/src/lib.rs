@@ -32,9 +32,10 @@ pub fn text(value: &Value) -> &str {
 }
 
 /// Readies TLS, and starts an HTTP client that goes straight to this machine's own servers.
+/// Like the controller's it speaks HTTP/1.1: one HTTP/2 connection carries only 100 watches.
 pub fn http() -> reqwest::blocking::ClientBuilder {
     use_ring();
-    reqwest::blocking::Client::builder().no_proxy().tls_certs_only([])
+    reqwest::blocking::Client::builder().http1_only().no_proxy().tls_certs_only([])
 }
 
 fn use_ring() {

@@ -56,7 +56,7 @@ impl Disturber {
     pub fn disturb(&self, disturbance: Disturbance) -> Result<()> {
         let rig = &self.rig;
         let runs: Vec<_> = self.journeys.iter().map(|(journey, expected)| (*journey, expected, rig.run())).collect();
-        each(runs.len(), &runs, |(journey, _, run)| caught(|| (journey.prepare)(run)))?;
+        rig.during(|| (), || each(runs.len(), &runs, |(journey, _, run)| caught(|| (journey.prepare)(run)))).flatten()?;
         let steps = || {
             each(runs.len(), &runs, |(journey, _, run)| caught(|| (journey.steps)(run)).context(journey.name)).map(drop)
         };
