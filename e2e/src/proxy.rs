@@ -78,7 +78,9 @@ pub struct Proxy {
 impl Proxy {
     pub fn start(plane: &Plane) -> Result<Self> {
         let endpoint = &plane.admin.endpoint;
-        let client = reqwest::Client::builder().http1_only().no_proxy()
+        let client = reqwest::Client::builder()
+            .http1_only()
+            .no_proxy()
             .tls_certs_only([reqwest::Certificate::from_pem(endpoint.ca.as_bytes())?])
             .build()?;
         let shared = Arc::new(Shared { rules: Mutex::default(), client, upstream: endpoint.url.clone() });

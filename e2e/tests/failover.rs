@@ -153,11 +153,12 @@ fn a_burst_from_one_federation_does_not_queue_anothers_request_behind_it() {
     let [loud, quiet] = ["loud", "quiet"].map(|name| site.register(name, json!({})));
     controller.stop();
     ask_for(&loud, 1000);
-    let controller = site.controller("");
-    eventually("the burst is under way", || controller.metric("time_to_ready_seconds_count") > 0.0);
-    let before = controller.metric("time_to_ready_seconds_count");
+    let _controller = site.controller("");
+    let opened = || site.admin.list("namespaces?labelSelector=slateci.io/cluster=loud").len();
+    eventually("the burst is under way", || opened() > 20);
+    let before = opened();
     quiet.ask("single", json!({}));
     quiet.until("single", "Provisioned");
-    let overtaken_by = controller.metric("time_to_ready_seconds_count") - before;
-    assert!(overtaken_by < 100.0 && ready_groups(&loud) < 500, "{overtaken_by}");
+    let after = opened();
+    assert!(after - before < 200 && after < 500, "{before}, then {after}");
 }

@@ -197,9 +197,15 @@ impl Actor {
     #[track_caller]
     pub fn until(&self, address: &str, test: impl Fn(&Value) -> bool) -> Value {
         eventually(&format!("{address} is as expected"), || {
-            let mut object = match self.try_get(address) { Err(Refusal { code: 404, .. }) => Value::Null, answer => answer.map_err(|refusal| refusal.message)?, }; if test(&object) { return Ok(object); }
-object.pointer_mut("/metadata/managedFields").map(Value::take);
-Err(object.to_string().replace('"', ""))
+            let mut object = match self.try_get(address) {
+                Err(Refusal { code: 404, .. }) => Value::Null,
+                answer => answer.map_err(|refusal| refusal.message)?,
+            };
+            if test(&object) {
+                return Ok(object);
+            }
+            object.pointer_mut("/metadata/managedFields").map(Value::take);
+            Err(object.to_string().replace('"', ""))
         })
     }
 

@@ -1,12 +1,11 @@
 //! The controller, asked for groups with the federation's token.
 
-use std::collections::HashSet;
 use std::sync::mpsc;
 use std::thread::{scope, sleep};
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
-use federation_tests::actor::{name, reason};
+use anyhow::{Result, ensure};
+use federation_tests::actor::name;
 use federation_tests::wait::{PATIENCE, in_parallel, within};
 use federation_tests::watch::watch;
 use federation_tests::{Controller, Site, Tenancy, json};
@@ -23,9 +22,10 @@ pub fn measure(site: &Site, size: Size, budgeted: bool) -> Result<Figures> {
     let tenancy = site.tenancy(FEDERATION);
     figures.insert("registration_ms".into(), started.elapsed().as_secs_f64() * 1000.0);
 
+    let openings = Openings::watch(site);
     let until_usable = |group: &str| {
         tenancy.ask(group, json!({}));
-        first_write(&tenancy.slate, group);
+        first_write(&tenancy.slate, &openings.next());
     };
     latency(&mut figures, "first_write", size.singles, until_usable, |group| drop(tenancy.until(group, "Provisioned")));
     if size.singles > 0 {
@@ -34,10 +34,22 @@ pub fn measure(site: &Site, size: Size, budgeted: bool) -> Result<Figures> {
             names("kubectl", size.singles).iter().filter(|group| as_slate_does(&tenancy, group).is_err()).count()
                 as f64,
         );
+        (0..size.singles).for_each(|_| drop(openings.next()));
+        until_quiet(&controller)?;
     }
 
     let (cpu, requests) = (controller.cpu_time(), controller.metric("api_requests_total"));
-    figures.insert("burst_s".into(), burst(&tenancy, &names("burst", size.burst)).as_secs_f64());
+    let ready =
+        || controller.metric(&format!(r#"objects{{kind="ClusterNS",federation="{FEDERATION}",reason="Provisioned""#));
+    let (before, started) = (ready(), Instant::now());
+    burst(&tenancy, &openings, &names("burst", size.burst));
+    figures.insert("burst_usable_s".into(), started.elapsed().as_secs_f64());
+    // A scrape costs the controller time too, so there are few while much is left.
+    while let left @ 1.0.. = before + size.burst as f64 - ready() {
+        ensure!(started.elapsed() < Duration::from_hours(1), "{left} groups never became ready");
+        sleep(Duration::from_millis(20).mul_f64((left / 8.0).max(1.0)));
+    }
+    figures.insert("burst_complete_s".into(), started.elapsed().as_secs_f64());
     until_quiet(&controller)?;
     figures.insert("burst_cpu_s".into(), controller.cpu_time() - cpu);
     figures
@@ -67,25 +79,32 @@ fn as_slate_does(tenancy: &Tenancy, group: &str) -> Result<String> {
     tenancy.slate.run(&format!("kubectl create secret generic first --namespace {group}"))
 }
 
-/// The time until every group is `Ready`, kubeconfig and all, and has been written in.
-fn burst(tenancy: &Tenancy, groups: &[String]) -> Duration {
-    let (ready, readied) = mpsc::channel();
-    let mut waiting: HashSet<_> = groups.iter().cloned().collect();
-    watch(&tenancy.admin, &format!("clusternss/{FEDERATION}"), move |_, group| {
-        if reason(group) == "Provisioned" && waiting.remove(name(group)) {
-            ready.send(name(group).to_owned()).expect("a receiver");
-        }
-        !waiting.is_empty()
-    });
-    let (readied, started) = (Mutex::new(readied), Instant::now());
+/// Tells of each namespace as the federation is bound in it. Trying the write until it works
+/// would take the CPU from what is being measured.
+struct Openings(Mutex<mpsc::Receiver<String>>);
+
+impl Openings {
+    fn watch(site: &Site) -> Self {
+        let (opened, receiver) = mpsc::channel();
+        watch(
+            &site.admin,
+            "rolebindings?labelSelector=slateci.io/group&fieldSelector=metadata.name!=slate:members",
+            move |event, binding| event != "ADDED" || opened.send(name(binding).to_owned()).is_ok(),
+        );
+        Self(Mutex::new(receiver))
+    }
+
+    fn next(&self) -> String {
+        self.0.lock().recv_timeout(PATIENCE).expect("another namespace opens")
+    }
+}
+
+/// Asks for all the groups, and writes in each.
+fn burst(tenancy: &Tenancy, openings: &Openings, groups: &[String]) {
     scope(|scope| {
         scope.spawn(|| in_parallel(WIDTH, groups, |group| tenancy.ask(group, json!({}))));
-        in_parallel(WIDTH, groups, |_| {
-            let group = readied.lock().recv_timeout(PATIENCE).expect("another group becomes ready");
-            first_write(&tenancy.slate, &group);
-        });
+        in_parallel(WIDTH, groups, |_| first_write(&tenancy.slate, &openings.next()));
     });
-    started.elapsed()
 }
 
 /// Waits until a second has passed with no request but the Lease's.

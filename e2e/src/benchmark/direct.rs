@@ -27,7 +27,8 @@ pub fn measure(site: &Site, size: Size) -> Figures {
     latency(&mut figures, "access_only", size.singles, access_first, |group| give_kubeconfig(admin, group));
     let started = Instant::now();
     in_parallel(WIDTH, &names("burst", size.burst), |group| whole(group));
-    figures.insert("burst_s".into(), started.elapsed().as_secs_f64());
+    let took = started.elapsed().as_secs_f64();
+    figures.extend(["burst_usable_s", "burst_complete_s"].map(|name| (name.into(), took)));
     figures
 }
 

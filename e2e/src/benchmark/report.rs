@@ -39,7 +39,8 @@ impl Report {
         let panels = [
             ("first_write_p50_ms", "From asking to the first write, p50 (ms)".into()),
             ("first_write_p95_ms", "From asking to the first write, p95 (ms)".into()),
-            ("burst_s", format!("{} groups at once (s)", self.size.burst)),
+            ("burst_usable_s", format!("{} groups at once, until each has been written in (s)", self.size.burst)),
+            ("burst_complete_s", "The same, until each also has its kubeconfig and status (s)".into()),
         ];
         let panel = |(name, title): (&str, String)| {
             let bar = |(index, (contender, _)): (usize, &(Contender, _))| {

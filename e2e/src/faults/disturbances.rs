@@ -56,7 +56,8 @@ impl Disturber {
     pub fn disturb(&self, disturbance: Disturbance) -> Result<()> {
         let rig = &self.rig;
         let runs: Vec<_> = self.journeys.iter().map(|(journey, expected)| (*journey, expected, rig.run())).collect();
-        rig.during(|| (), || each(runs.len(), &runs, |(journey, _, run)| caught(|| (journey.prepare)(run)))).flatten()?;
+        rig.during(|| (), || each(runs.len(), &runs, |(journey, _, run)| caught(|| (journey.prepare)(run))))
+            .flatten()?;
         let steps = || {
             each(runs.len(), &runs, |(journey, _, run)| caught(|| (journey.steps)(run)).context(journey.name)).map(drop)
         };

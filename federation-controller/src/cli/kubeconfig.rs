@@ -34,7 +34,7 @@ pub async fn run(site: &Site, args: Args) -> Result<()> {
     let Some((rest, token)) = secret.and_then(|secret| kubeconfig::split(&secret.data)) else {
         let cause = match (trouble, group.status.conditions.is_empty()) {
             (Some(ready), _) => &ready.message,
-            (None, true) => "no controller has seen it yet",
+            (None, true) => "it is waiting for the controller",
             (None, false) => "the site's policy gives it access: None, or its Secret is being repaired",
         };
         bail!("{} has no kubeconfig: {cause}", args.group);

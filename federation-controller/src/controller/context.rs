@@ -92,6 +92,10 @@ impl Context {
         self.tenure.deadline(self.cache.lock().settled_shard_of(federation)?)
     }
 
+    pub fn desk(&self, federation: &str) -> Arc<tokio::sync::Mutex<Desk>> {
+        self.desks.lock().entry(federation.into()).or_default().clone()
+    }
+
     /// Updates the cache, and queues the work that the change calls for.
     pub fn absorb(&self, feed: &Feed, update: Update<'_, DynamicObject>) {
         let effects = self.cache.lock().absorb(feed, update);

@@ -13,7 +13,7 @@ use crate::plan::Finding;
 use crate::plan::layout::Layout;
 use crate::plan::objects::members_role;
 use crate::plan::observed::{Federation, Group, Part};
-use crate::plan::ownership::{Claim, check_inherited_rights, check_prefix};
+use crate::plan::ownership::{Claim, Owned, check_inherited_rights, check_prefix};
 use crate::plan::policy::{Policy, limits_warning};
 
 /// One pass. `None` leaves the condition as it is.
@@ -26,9 +26,6 @@ pub async fn reconcile(session: &Session, scene: &Scene) -> Result<Option<Findin
     let claim = Claim::make(&session.owner, scene.namespace.as_ref(), &session.context.settings.namespace)?;
     let request = Request { session, scene, group, cluster, policy };
     let wanted = request.wanted_quota(&claim);
-    let members = (group.spec.suspended != Some(true) && group.unreadable.is_none())
-        .then(|| policy.access())
-        .filter(|access| *access != Access::None);
 
     // First what takes access away, then the namespace and its limits, and only then what gives access.
     let (quota, refusal) = match &claim {
@@ -41,16 +38,7 @@ pub async fn reconcile(session: &Session, scene: &Scene) -> Result<Option<Findin
             return session.adopt(namespace, group.spec.credentials_revision).await.map(|()| None);
         }
         Claim::Ours(namespace) => {
-            if let (true, Err(refusal)) = (namespace.is(label::PARKED), request.check_prefix()) {
-                session.park(scene, namespace, "its name is not allowed").await?;
-                return Err(refusal.into());
-            }
-            if policy.suspension().is_some() {
-                session.close(namespace, label::SUSPENDED).await?;
-            }
-            let is_other_role =
-                |part: &Part| part.binding().map(|binding| binding.role.as_str()) != members.map(members_role);
-            session.remove(&session.members_binding(), &is_other_role).await?;
+            request.withdraw_access(namespace).await?;
             request.resize(wanted).await?
         }
     };
@@ -63,10 +51,13 @@ pub async fn reconcile(session: &Session, scene: &Scene) -> Result<Option<Findin
     if is_open {
         session.ensure(&session.owner.federation_binding(), BY_NAME).await?;
     }
-    if !session.knows_credentials() {
+    // In a burst every new group gets its access before any gets its kubeconfig.
+    let can_wait = is_open && group.status.conditions.is_empty();
+    if !session.knows_credentials() || (can_wait && session.context.queue.postpone(&session.owner)) {
         return Ok(None);
     }
-    credentials::provide_group(session, policy, group.spec.credentials_revision, members.filter(|_| is_open)).await?;
+    let members = request.members().filter(|_| is_open);
+    credentials::provide_group(session, policy, group.spec.credentials_revision, members).await?;
 
     match policy.suspension().map(|finding| session.suspended(finding)).or(refusal).or(limited.err()) {
         Some(finding) => Ok(Some(finding)),
@@ -112,6 +103,26 @@ struct Request<'a> {
 impl Request<'_> {
     fn check_prefix(&self) -> Result<(), Finding> {
         check_prefix(self.session.owner.name(), self.cluster.spec.namespace_prefix.as_deref())
+    }
+
+    /// The access that the group's kubeconfig should have, site suspension aside.
+    fn members(&self) -> Option<Access> {
+        let is_withheld = self.group.spec.suspended == Some(true) || self.group.unreadable.is_some();
+        Some(self.policy.access()).filter(|access| !is_withheld && *access != Access::None)
+    }
+
+    async fn withdraw_access(&self, namespace: &Owned) -> Result<()> {
+        let session = self.session;
+        if let (true, Err(refusal)) = (namespace.is(label::PARKED), self.check_prefix()) {
+            session.park(self.scene, namespace, "its name is not allowed").await?;
+            return Err(refusal.into());
+        }
+        if self.policy.suspension().is_some() {
+            session.close(namespace, label::SUSPENDED).await?;
+        }
+        let role = self.members().map(members_role);
+        let has_other_role = |part: &Part| part.binding().map(|binding| binding.role.as_str()) != role;
+        session.remove(&session.members_binding(), &has_other_role).await
     }
 
     fn wanted_quota(&self, claim: &Claim) -> Result<Resources, Finding> {

@@ -30,6 +30,8 @@ pub struct Desk {
     chain: Option<(String, Option<i64>)>,
     /// When the last request began that showed the `Cluster` to be current.
     confirmed: Option<Instant>,
+    /// When the last fresh read of the `Cluster` and the system namespace began.
+    pub read: Option<Instant>,
 }
 
 /// Gets a group a promise of `raise`, or a place in the queue.
@@ -42,7 +44,7 @@ pub fn ask(session: &Session, created: Timestamp, raise: &Resources) -> Result<(
 
 /// Makes a promise safe to act on. Groups that wait for the desk together share one request.
 pub async fn reserve(session: &Session, decided_on: &Federation, raise: &Resources) -> Result<()> {
-    let (asked, desk) = (Instant::now(), desk(session));
+    let (asked, desk) = (Instant::now(), session.context.desk(&session.owner.federation));
     let mut desk = desk.lock().await;
     if desk.confirmed.is_none_or(|at| at < asked) {
         confirm(session, &mut desk, &decided_on.meta).await?;
@@ -54,7 +56,7 @@ pub async fn reserve(session: &Session, decided_on: &Federation, raise: &Resourc
 
 /// Writes the `Cluster`'s status if it is not what the book and `amend` make it.
 pub async fn publish(session: &Session, decided_on: &Meta, amend: impl Fn(&mut ClusterStatus)) -> Result<()> {
-    let desk = desk(session);
+    let desk = session.context.desk(&session.owner.federation);
     let mut desk = desk.lock().await;
     expire(session).await?;
     loop {
@@ -193,10 +195,6 @@ fn chain(cluster: &Federation) -> (String, Option<i64>) {
 
 fn is_chained(desk: &Desk, cluster: &Federation) -> bool {
     desk.chain.as_ref() == Some(&chain(cluster))
-}
-
-fn desk(session: &Session) -> Arc<tokio::sync::Mutex<Desk>> {
-    session.context.desks.lock().entry(session.owner.federation.clone()).or_default().clone()
 }
 
 /// Whatever is done to a book may make room for a group that waits.

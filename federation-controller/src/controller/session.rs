@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use kube::core::DynamicObject;
 use parking_lot::Mutex;
@@ -82,14 +82,27 @@ impl Session {
 
     /// Reads the objects that decide what this owner is given.
     pub async fn verify(&self) -> Result<()> {
-        let system = Owner::system(&self.owner.federation);
-        let mut ids = vec![system.id(), system.namespace_id()];
-        if self.owner.group.is_some() {
-            ids.extend([self.owner.id(), self.owner.namespace_id()]);
-        }
-        futures::future::try_join_all(ids.iter().map(|id| self.context.get(id))).await?;
+        let own = async { if self.owner.group.is_some() { self.read(&self.owner).await } else { Ok(()) } };
+        tokio::try_join!(self.read_federation(), own)?;
         self.set_verified();
         Ok(())
+    }
+
+    /// Passes that ask together share one read, which begins after all of them have asked.
+    async fn read_federation(&self) -> Result<()> {
+        let (asked, desk) = (Instant::now(), self.context.desk(&self.owner.federation));
+        let mut desk = desk.lock().await;
+        if desk.read.is_none_or(|at| at < asked) {
+            let started = Instant::now();
+            self.read(&Owner::system(&self.owner.federation)).await?;
+            desk.read = Some(started);
+        }
+        Ok(())
+    }
+
+    async fn read(&self, owner: &Owner) -> Result<()> {
+        let ids = [owner.id(), owner.namespace_id()];
+        futures::future::try_join_all(ids.iter().map(|id| self.context.get(id))).await.map(drop)
     }
 
     /// For a pass whose conditional writes have shown the same as [`Self::verify`] would.

@@ -1,6 +1,6 @@
 //! A work queue in which lanes take turns, and each key has its own backoff and timer.
 
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 use std::hash::Hash;
 use std::time::Duration;
 
@@ -11,6 +11,8 @@ use tokio::time::Instant;
 use super::retry::Backoff;
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
+/// While others are queued, postponed work gets one turn in so many.
+const POSTPONED_SHARE: u32 = 32;
 
 pub trait Job: Clone + Ord + Hash {
     fn lane(&self) -> &str;
@@ -36,7 +38,15 @@ enum Phase {
 struct Lane<K> {
     name: String,
     queued: VecDeque<K>,
+    postponed: VecDeque<K>,
+    turns: u32,
     running: usize,
+}
+
+impl<K> Lane<K> {
+    fn waiting(&self) -> usize {
+        self.queued.len() + self.postponed.len()
+    }
 }
 
 struct State<K> {
@@ -45,6 +55,9 @@ struct State<K> {
     timers: BTreeSet<(Instant, K)>,
     due: HashMap<K, Instant>,
     backoffs: HashMap<K, Backoff>,
+    postponed: HashSet<K>,
+    /// Keys whose postponed turn has come.
+    owed: HashSet<K>,
 }
 
 impl<K: Job> Queue<K> {
@@ -55,6 +68,8 @@ impl<K: Job> Queue<K> {
             timers: BTreeSet::new(),
             due: HashMap::new(),
             backoffs: HashMap::new(),
+            postponed: HashSet::new(),
+            owed: HashSet::new(),
         };
         Self { state: Mutex::new(state), changed: Notify::new(), width }
     }
@@ -73,6 +88,18 @@ impl<K: Job> Queue<K> {
             state.due.insert(key, at);
             self.changed.notify_one();
         }
+    }
+
+    /// Lets a running job leave the rest of its work for later, if others wait in its lane. Says whether it should.
+    pub fn postpone(&self, key: &K) -> bool {
+        let mut state = self.state.lock();
+        if state.owed.contains(key) {
+            return false;
+        }
+        if !state.lane(key.lane()).queued.is_empty() && state.postponed.insert(key.clone()) {
+            state.lane(key.lane()).postponed.push_back(key.clone());
+        }
+        state.postponed.contains(key)
     }
 
     /// Waits for a job. Only one task may call this.
@@ -103,8 +130,10 @@ impl<K: Job> Queue<K> {
         state.lane(key.lane()).running -= 1;
         if state.phases.remove(&key) == Some(Phase::RunningAndAdded) {
             state.add(key);
+        } else {
+            state.owed.remove(&key);
         }
-        state.lanes.retain(|lane| lane.running > 0 || !lane.queued.is_empty());
+        state.lanes.retain(|lane| lane.running > 0 || lane.waiting() > 0);
         self.changed.notify_one();
     }
 
@@ -114,7 +143,7 @@ impl<K: Job> Queue<K> {
     }
 
     pub fn depth(&self) -> usize {
-        self.state.lock().lanes.iter().map(|lane| lane.queued.len()).sum()
+        self.state.lock().lanes.iter().map(Lane::waiting).sum()
     }
 
     pub fn busy_lanes(&self) -> Vec<String> {
@@ -129,8 +158,9 @@ impl<K: Job> State<K> {
             Some(phase) => *phase = Phase::RunningAndAdded,
             None => {
                 self.phases.insert(key.clone(), Phase::Queued);
+                let is_urgent = key.is_urgent() || self.owed.contains(&key);
                 let queued = &mut self.lane(key.lane()).queued;
-                if key.is_urgent() { queued.push_front(key) } else { queued.push_back(key) }
+                if is_urgent { queued.push_front(key) } else { queued.push_back(key) }
             }
         }
     }
@@ -141,11 +171,18 @@ impl<K: Job> State<K> {
             self.add(key);
         }
         let running: usize = self.lanes.iter().map(|lane| lane.running).sum();
-        let turn = self
-            .lanes
-            .iter()
-            .position(|lane| running < 2 * width && lane.running < width && !lane.queued.is_empty())?;
+        let turn =
+            self.lanes.iter().position(|lane| running < 2 * width && lane.running < width && lane.waiting() > 0)?;
         let mut lane = self.lanes.remove(turn)?;
+        lane.turns = lane.turns.wrapping_add(1);
+        let is_due = lane.queued.is_empty() || lane.turns % POSTPONED_SHARE == 0;
+        if let Some(key) = lane.postponed.pop_front_if(|_| is_due) {
+            self.postponed.remove(&key);
+            self.owed.insert(key.clone());
+            self.lanes.insert(turn, lane);
+            self.add(key);
+            return self.take(width);
+        }
         let key = lane.queued.pop_front()?;
         lane.running += 1;
         self.lanes.push_back(lane);
@@ -163,7 +200,13 @@ impl<K: Job> State<K> {
     /// A lane that was idle has the next turn.
     fn lane(&mut self, name: &str) -> &mut Lane<K> {
         let index = self.lanes.iter().position(|lane| lane.name == name).unwrap_or_else(|| {
-            self.lanes.push_front(Lane { name: name.into(), queued: VecDeque::new(), running: 0 });
+            self.lanes.push_front(Lane {
+                name: name.into(),
+                queued: VecDeque::new(),
+                postponed: VecDeque::new(),
+                turns: 0,
+                running: 0,
+            });
             0
         });
         &mut self.lanes[index]
@@ -205,6 +248,20 @@ mod tests {
         assert_eq!(queue.next().now_or_never(), None);
         queue.finish(key, false);
         assert_eq!((queue.next().await, queue.depth()), (key, 0));
+    }
+
+    #[tokio::test]
+    async fn postponed_work_goes_after_what_waits_but_is_not_starved() {
+        let (queue, first) = (Queue::new(1), ("lane", 0));
+        (0..1000).for_each(|n| queue.add(("lane", n)));
+        assert!(queue.next().await == first && queue.postpone(&first));
+        queue.finish(first, false);
+        let mut overtaken_by = 0;
+        while let key @ (_, 1..) = queue.next().await {
+            queue.finish(key, false);
+            overtaken_by += 1;
+        }
+        assert!((1..POSTPONED_SHARE).contains(&overtaken_by) && !queue.postpone(&first));
     }
 
     #[tokio::test]

@@ -78,7 +78,7 @@ impl State {
             Some(ready) => {
                 Self { ready: ready.status == "True", reason: ready.reason.clone(), message: ready.message.clone() }
             }
-            None => Self::not_ready(Reason::Provisioning, "No controller has seen it yet."),
+            None => Self::not_ready(Reason::Provisioning, "It is waiting for the controller."),
         }
     }
 
