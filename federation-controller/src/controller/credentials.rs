@@ -35,17 +35,17 @@ pub fn check_names(session: &Session) -> Result<(), Finding> {
     taken.map_or(Ok(()), |(_, id)| Err(foreign(id)))
 }
 
-/// Keeps a group's account and kubeconfig, and binds the account if `members` says with what access.
+/// Keeps a group's account, and binds it if `members` says with what access. Gives its UID, if there is to be one.
 pub async fn provide_group(
     session: &Session,
     policy: Policy<'_>,
     revision: Option<i64>,
     members: Option<Access>,
-) -> Result<()> {
+) -> Result<Option<String>> {
     let mine: Mine<'_> = &|part| is_labelled(session, part);
     if policy.access() == Access::None {
         collect(session).await?;
-        return revoke_if_due(session, revision, mine).await;
+        return revoke_if_due(session, revision, mine).await.map(|()| None);
     }
     if let Err(taken) = check_names(session) {
         session.remove(&session.members_binding(), BY_NAME).await?;
@@ -53,10 +53,10 @@ pub async fn provide_group(
     }
     revoke_if_due(session, revision, mine).await?;
     let account_uid = ensure_account(session, mine).await?;
-    let binding = members.map(|access| session.owner.members_binding(access));
-    let bind = futures::future::OptionFuture::from(binding.as_ref().map(|binding| session.ensure(binding, BY_NAME)));
-    let (bound, issued) = tokio::join!(bind, renew_if_due(session, &account_uid, policy.credential_ttl(), mine));
-    bound.transpose().and(issued)
+    if let Some(access) = members {
+        session.ensure(&session.owner.members_binding(access), BY_NAME).await?;
+    }
+    Ok(Some(account_uid))
 }
 
 /// Keeps the federation's account and token. The inner result is the token's hash, once there is one.
@@ -133,7 +133,8 @@ async fn revive_tokens(session: &Session) -> Result<()> {
     Ok(())
 }
 
-async fn renew_if_due(session: &Session, account_uid: &str, ttl: Duration, mine: Mine<'_>) -> Result<()> {
+/// Keeps a group's kubeconfig. It is the last step of a pass.
+pub async fn renew_if_due(session: &Session, account_uid: &str, ttl: Duration) -> Result<()> {
     let (owner, server, now) = (&session.owner, server(session)?, Timestamp::now());
     let expected = owner.kubeconfig_secret(&kubeconfig::render(owner, &server, ""), json!({}));
     let current = session.part(&expected.id).filter(|part| expected.matches(part) && !part.terminating);
@@ -143,18 +144,26 @@ async fn renew_if_due(session: &Session, account_uid: &str, ttl: Duration, mine:
         session.revisit_after(credential.renew_at.duration_since(now).unsigned_abs().min(LONGEST_TIMER));
         return Ok(());
     }
-    let answer = session.write(&owner.account_id(), Write::Token(ttl.as_secs())).await?;
+    let answer = session.write_conditional(&owner.account_id(), Write::Token(ttl.as_secs())).await?;
     let token = text(&answer.data["status"]["token"]);
     let claims = Claims::of(token).ok_or_else(|| {
         Finding::new(Reason::ApiError, "The API server issued a token that is not a JWT with an expiry.")
     })?;
+    // A token has only what its account is bound to, so all there is to verify is that the account is the same.
+    (claims.account_uid == account_uid).then_some(()).ok_or(Error::Stale)?;
+    session.set_verified();
     let annotations = json!({
         annotation::RENEW_AT: format!("{:.0}", now + claims.renew_after(rand::random())),
         annotation::TTL: ttl.as_secs().to_string(),
         annotation::TOKEN_HASH: kubeconfig::hash(token),
     });
     // The write wakes this group again, and that pass sets the timer.
-    session.put(&owner.kubeconfig_secret(&kubeconfig::render(owner, &server, token), annotations), mine).await.map(drop)
+    session
+        .put(&owner.kubeconfig_secret(&kubeconfig::render(owner, &server, token), annotations), &|part| {
+            is_labelled(session, part)
+        })
+        .await
+        .map(drop)
 }
 
 fn server(session: &Session) -> Result<Server, Finding> {

@@ -51,13 +51,19 @@ pub async fn reconcile(session: &Session, scene: &Scene) -> Result<Option<Findin
     if is_open {
         session.ensure(&session.owner.federation_binding(), BY_NAME).await?;
     }
-    // In a burst every new group gets its access before any gets its kubeconfig.
-    let can_wait = is_open && group.status.conditions.is_empty();
-    if !session.knows_credentials() || (can_wait && session.context.queue.postpone(&session.owner)) {
+    if !session.knows_credentials() {
         return Ok(None);
     }
     let members = request.members().filter(|_| is_open);
-    credentials::provide_group(session, policy, group.spec.credentials_revision, members).await?;
+    if let Some(account_uid) =
+        credentials::provide_group(session, policy, group.spec.credentials_revision, members).await?
+    {
+        // In a burst every new group gets its access before any gets its kubeconfig.
+        if is_open && group.status.conditions.is_empty() && session.context.queue.postpone(&session.owner) {
+            return Ok(None);
+        }
+        credentials::renew_if_due(session, &account_uid, policy.credential_ttl()).await?;
+    }
 
     match policy.suspension().map(|finding| session.suspended(finding)).or(refusal).or(limited.err()) {
         Some(finding) => Ok(Some(finding)),

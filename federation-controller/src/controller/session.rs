@@ -127,7 +127,7 @@ impl Session {
         self.write_conditional(id, write).await
     }
 
-    /// For a write that names the version it rests on, and so needs no other check.
+    /// For a write that itself shows whether what it rests on is current, as one that names a version does.
     pub async fn write_conditional(&self, id: &Id, write: Write) -> Result<DynamicObject> {
         let deadline = self.context.mandate(&self.owner.federation).ok_or(Error::Fenced)?;
         tokio::time::timeout_at(deadline.into(), self.context.write(id, write)).await.map_err(|_| Error::Fenced)?
