@@ -27,12 +27,15 @@ impl State {
         let parts = PARTS.map(|kind| (kind, format!("{kind}?labelSelector=slateci.io/cluster={federation}")));
         let owners = [
             ("clusters", format!("clusters?fieldSelector=metadata.name={federation}")),
-            ("clusternss", format!("clusternss/{federation}")),
+            ("clusternss", format!("clusternss?fieldSelector=metadata.namespace={federation}")),
         ];
         let mut entries =
             vec![("namespaces created and deleted".to_owned(), json!(history.namespace_counts(federation)))];
         for (kind, address) in parts.into_iter().chain(owners) {
-            let objects = federation_tests::eventually("the API server answers", || run.admin.try_get(&address));
+            // From the API server's cache: etcd would decode every federation's objects for each list.
+            let objects = federation_tests::eventually("the API server answers", || {
+                run.admin.try_get(&format!("{address}&resourceVersion=0"))
+            });
             let entry = |object: &Value| {
                 (format!("{kind}/{}/{}", text(&object["metadata"]["namespace"]), name(object)), essence(object.clone()))
             };

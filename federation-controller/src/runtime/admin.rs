@@ -12,7 +12,10 @@ use tokio::net::TcpListener;
 
 /// What keeps the process from being ready, by the name of the part that it concerns.
 #[derive(Clone, Default)]
-pub struct Health(Arc<Mutex<BTreeMap<Arc<str>, (u64, String)>>>);
+pub struct Health(Arc<Mutex<BTreeMap<Arc<str>, Problem>>>);
+
+/// The id of the probe that has it, and its cause.
+type Problem = (u64, String);
 
 /// One part's say in readiness, for as long as it lives. It starts as not ready.
 pub struct Probe {
