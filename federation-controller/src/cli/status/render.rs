@@ -77,11 +77,11 @@ fn federation(federation: &FederationReport) -> String {
     );
     text += &totals(federation);
 
-    let width = federation.groups.iter().map(|group| group.name.len()).max().unwrap_or_default().clamp(5, 23);
+    let width = federation.groups.iter().map(|group| group.name.len()).max().unwrap_or_default().clamp(5, 21);
     if count > 0 {
         text += &format!(
             "\n  {}\n",
-            style(format!("{:width$}  {:14}  {:16}  {:11}  TOKEN", "GROUP", "STATE", "CPU", "MEMORY")).dim()
+            style(format!("{:width$}  {:14}  {:16}  {:12}  TOKEN", "GROUP", "STATE", "CPU", "MEMORY")).dim()
         );
     }
     text.extend(federation.groups.iter().map(|report| group(report, width)));
@@ -142,7 +142,7 @@ fn group(group: &GroupReport, width: usize) -> String {
         .unwrap_or_default();
     let token = group.credential_expiry.as_ref().map_or_else(|| "-".into(), |expiry| time_left(expiry.0));
     let row = format!(
-        "  {}  {}  {:16}  {:11}  {token}\n",
+        "  {}  {}  {:16}  {:12}  {token}\n",
         cell(&group.name, width),
         badge(&group.state, 14),
         meter + &share(CPU),
@@ -175,7 +175,7 @@ fn bar(width: usize, used: Amount, granted: Amount, budget: Amount) -> String {
     "█".repeat(used) + &"▒".repeat(granted - used) + &"·".repeat(width - granted)
 }
 
-/// An amount to a tenth of its unit. `-o json` has it exactly.
+/// An amount to two or three digits. `-o json` has it exactly.
 fn short(name: &str, amount: Amount) -> String {
     let (mut value, mut suffix) = (amount.approximate(), "");
     for larger in ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"] {
@@ -183,7 +183,12 @@ fn short(name: &str, amount: Amount) -> String {
             (value, suffix) = (value / 1024.0, larger);
         }
     }
-    format!("{}{suffix}", if value < 1.0 { value } else { (value * 10.0).round() / 10.0 })
+    let rounded = match value {
+        ..1.0 => value,
+        ..10.0 => (value * 10.0).round() / 10.0,
+        _ => value.round(),
+    };
+    format!("{rounded}{suffix}")
 }
 
 fn time_left(expiry: Timestamp) -> String {
