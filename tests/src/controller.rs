@@ -31,7 +31,8 @@ pub fn built(folder: &Path, line: &str) -> Result<PathBuf> {
     let mut words = line.split_whitespace();
     let mut cargo = cargo();
     cargo.args(words.next()).arg("--message-format=json-render-diagnostics").args(words);
-    let messages = run(cargo.current_dir(folder).stderr(Stdio::inherit()))?;
+    let messages =
+        run(cargo.current_dir(folder).stderr(Stdio::inherit())).map_err(|_| anyhow!("cargo {line} failed"))?;
     let mut messages = messages.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
     messages.find_map(|message| message["executable"].as_str().map(PathBuf::from)).context("cargo built no program")
 }

@@ -47,7 +47,7 @@ pub const MUTANTS: [Mutant; 4] = [
             (
                 "finalize.rs",
                 "cluster: cluster.as_ref().map(Stored::of),",
-                "cluster: cluster.as_ref().map(Stored::of).and(cached),",
+                "cluster: cached.or(cluster.as_ref().map(Stored::of)),",
             ),
         ],
         disturbance: Disturbance::ClustersLag,
@@ -89,7 +89,10 @@ impl Mutant {
         let (target, copy) = (workspace().join("target"), workspace().join("target/mutant"));
         copy_checkout(&copy)?;
         self.edited()?.into_iter().try_for_each(|(path, source)| fs::write(copy.join(path), source))?;
-        // Under another name, it shares the compiled dependencies and leaves the real program alone.
+        // Under another version and name it shares the compiled dependencies, and cargo cannot take it for the real one.
+        let manifest = copy.join("federation-controller/Cargo.toml");
+        let version = concat!("\nversion = \"", env!("CARGO_PKG_VERSION"), "+mutant\"");
+        fs::write(&manifest, fs::read_to_string(&manifest)?.replace("\nversion.workspace = true", version))?;
         fs::copy(copy.join("federation-controller/src/main.rs"), copy.join("federation-controller/src/bin/mutant.rs"))?;
         built(&copy, &format!("build --quiet --workspace --bin mutant --target-dir {}", target.display()))
     }
