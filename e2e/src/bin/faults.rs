@@ -24,6 +24,9 @@ struct Cli {
     /// Only these disturbances
     #[arg(long, value_delimiter = ',')]
     disturbances: Vec<Disturbance>,
+    /// Only these mutants
+    #[arg(long, value_delimiter = ',', value_parser = MUTANTS.map(|mutant| mutant.name))]
+    mutants: Vec<String>,
     /// The model test's first seed
     #[arg(long, default_value_t = 1)]
     seed: u64,
@@ -66,7 +69,7 @@ fn main() -> Result<()> {
                 println!("Model: {} seeds passed", cli.seeds);
             }
             Part::Mutants => {
-                for mutant in &MUTANTS {
+                for mutant in MUTANTS.iter().filter(|mutant| is_chosen(&cli.mutants, mutant.name)) {
                     mutant.is_caught()?;
                     println!("Mutant, {}: caught, because {}", mutant.name, mutant.complaint);
                 }
@@ -76,12 +79,13 @@ fn main() -> Result<()> {
     Ok(())
 }
 
+fn is_chosen(chosen: &[String], name: &str) -> bool {
+    chosen.is_empty() || chosen.iter().any(|own| own == name)
+}
+
 fn replay(cli: &Cli, program: &Path) -> Result<()> {
     let mut bars = Vec::new();
-    for journey in JOURNEYS
-        .iter()
-        .filter(|journey| cli.journeys.is_empty() || cli.journeys.iter().any(|name| name == journey.name))
-    {
+    for journey in JOURNEYS.iter().filter(|journey| is_chosen(&cli.journeys, journey.name)) {
         let tally = writes::Replayer::start(program)?.replay(journey, None)?;
         println!("{}: {} writes, {} faults struck and were survived", journey.name, tally.writes, tally.survived);
         tally.missed.iter().for_each(|missed| println!("  never came about: {missed}"));

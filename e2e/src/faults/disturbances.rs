@@ -127,24 +127,39 @@ impl Disturber {
         proxy.rules().lag = Some(("/resourcequotas?", Duration::from_millis(300)));
         let second = proxy.controller(&rig.site, &rig.program, "")?;
         within(PATIENCE, "both lead", || second.shards_held() == 1)?;
-        rig.during(|| (), || steps().and_then(|()| race(&rig.run()))).flatten()?;
+        rig.during(|| (), || steps().and_then(|()| race(&rig.run(), &proxy))).flatten()?;
         ensure!(!proxy.rules().passed.is_empty(), "the second leader did nothing");
         second.stop();
         Ok(())
     }
 }
 
-/// Forty groups ask for a budget that has room for twelve.
-fn race(run: &Run) -> Result<()> {
+/// Forty groups ask for a budget that has room for twelve. The second leader hears only of the last
+/// twenty, and so believes that all the budget is free when it has just been spent.
+fn race(run: &Run, second: &Proxy) -> Result<()> {
+    let ask = |indices: std::ops::Range<usize>| {
+        let total = indices.end;
+        in_parallel(8, &indices.collect::<Vec<_>>(), |index| {
+            drop(run.admin.create(&run.owner(&index.to_string()), json!({})))
+        });
+        within(PATIENCE, "every request is answered", || {
+            let groups = run.admin.list(&format!("clusternss/{}", run.federation));
+            let [granted, waiting] = ["Provisioned", "BudgetExceeded"]
+                .map(|expected| groups.iter().filter(|group| reason(group) == expected).count());
+            (granted >= 12 && granted + waiting == total).then_some(granted)
+        })
+    };
     run.register();
     run.change(&run.cluster(), json!({"budget": {"requests.cpu": 12}}));
-    in_parallel(8, &(0..40).collect::<Vec<_>>(), |index| {
-        drop(run.admin.create(&run.owner(&index.to_string()), json!({})))
-    });
-    within(PATIENCE, "exactly twelve have a namespace", || {
-        let groups = run.admin.list(&format!("clusternss/{}", run.federation));
-        let counts = ["Provisioned", "BudgetExceeded"]
-            .map(|expected| groups.iter().filter(|group| reason(group) == expected).count());
-        if counts == [12, 28] { Ok(()) } else { Err(counts) }
-    })
+    // Time for the second leader to learn of the federation, and later to act on what it hears.
+    let settle = || sleep(Duration::from_secs(2));
+    settle();
+    second.rules().blackout = true;
+    ask(0..20)?;
+    second.rules().blackout = false;
+    ask(20..40)?;
+    settle();
+    second.rules().expiries += 1;
+    ensure!(ask(40..40)? == 12, "more than twelve groups have a namespace");
+    Ok(())
 }
