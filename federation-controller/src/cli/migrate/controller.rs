@@ -15,6 +15,8 @@ use crate::controller::HELM_MANAGER;
 use crate::plan::objects::Kind;
 use crate::plan::observed::{items, text};
 
+const CRD_GROUP: &str = "apiextensions.k8s.io";
+
 impl Plan {
     pub fn step(&mut self, description: String, action: Action) {
         self.steps.push(Step { description, action });
@@ -56,38 +58,57 @@ pub fn retire(survey: &Survey, plan: &mut Plan) {
     if survey.roles.get("", CONTROLLER).is_some_and(|role| !is_helms(role)) {
         plan.leftovers.push(in_the_way("ClusterRole"));
     }
-    // SLATE turns to ClusterNS objects as soon as it can see their CRD, so it needs the rights before that.
-    let needs = [
-        (
-            role::FEDERATION,
-            json!({"apiGroups": ["slateci.io"], "resources": ["clusternss"], "verbs": ["get", "list", "watch", "create", "delete"]}),
-        ),
-        (
-            role::GLOBAL,
-            json!({"apiGroups": ["apiextensions.k8s.io"], "resources": ["customresourcedefinitions"], "resourceNames": [GROUP_CRD], "verbs": ["get"]}),
-        ),
-    ];
-    for (name, rule) in needs {
-        if let Some(role) = survey.roles.get("", name).filter(|role| !is_helms(role) || has_other_manager(role)) {
-            let patch = |patch| Action::patch(resource::<ClusterRole>(), role, patch);
-            let rules: Vec<_> = items(&role.data["rules"]).collect();
-            if survey.crds.get("", GROUP_CRD).is_none() && !rules.contains(&&rule) {
-                plan.step(
-                    format!("Let ClusterRole {name} use today's kinds"),
-                    patch(json!({"rules": ([rules, vec![&rule]].concat())})),
-                );
-            }
-            plan.step(format!("Hand ClusterRole {name} to Helm"), patch(for_helm(home)));
+    switch_kinds(survey, plan);
+    for name in [role::FEDERATION, role::GLOBAL] {
+        if let Some(role) = old_role(survey, name) {
+            plan.step(
+                format!("Hand ClusterRole {name} to Helm"),
+                Action::patch(resource::<ClusterRole>(), role, for_helm(home)),
+            );
         }
     }
-    let has_tenants = survey.nrp_clusters.iter().next().is_some();
+}
+
+/// SLATE turns to `ClusterNS` objects as soon as it can see their CRD. So it gets its rights on them
+/// first, and sees the CRD only once that is served.
+fn switch_kinds(survey: &Survey, plan: &mut Plan) {
+    let has_nrp_tenants = survey.nrp_clusters.iter().next().is_some();
+    let is_new = has_nrp_tenants && survey.crds.get("", GROUP_CRD).is_none();
+    let set_rules = |what: &str, role: &DynamicObject, rules: &[&Value]| Step {
+        description: format!("{what} ClusterRole {}", role.name_any()),
+        action: Action::patch(resource::<ClusterRole>(), role, json!({"rules": rules})),
+    };
+    if let Some(role) = old_role(survey, role::FEDERATION).filter(|_| is_new) {
+        let rule = json!({"apiGroups": ["slateci.io"], "resources": ["clusternss"], "verbs": ["get", "list", "watch", "create", "delete"]});
+        if !items(&role.data["rules"]).any(|own| *own == rule) {
+            let rules: Vec<_> = items(&role.data["rules"]).chain([&rule]).collect();
+            plan.steps.push(set_rules("Add today's kinds to", role, &rules));
+        }
+    }
+    let mut reveal = None;
+    if let Some(role) = old_role(survey, role::GLOBAL).filter(|_| has_nrp_tenants) {
+        let is_on_crds = |rule: &&Value| items(&rule["apiGroups"]).any(|group| group == CRD_GROUP);
+        let (on_crds, others): (Vec<_>, Vec<_>) = items(&role.data["rules"]).partition(is_on_crds);
+        if is_new && !on_crds.is_empty() {
+            plan.steps.push(set_rules("Hide the CRDs from", role, &others));
+        }
+        let rule = json!({"apiGroups": [CRD_GROUP], "resources": ["customresourcedefinitions"], "resourceNames": [GROUP_CRD], "verbs": ["get"]});
+        let rules = [others, vec![&rule]].concat();
+        reveal = (is_new || on_crds.is_empty()).then(|| set_rules("Show today's CRD to", role, &rules));
+    }
     for crd in crate::api::crds() {
         let live = survey.crds.get("", &crd.name_any());
-        if live.map_or(has_tenants, |live| !live.annotations().contains_key(annotation::VERSION)) {
-            let verb = if live.is_some() { "Upgrade" } else { "Install" };
-            plan.step(format!("{verb} the CRD {}", crd.name_any()), Action::InstallCrd(crd.into()));
+        let is_due = live.map_or(has_nrp_tenants, |live| !live.annotations().contains_key(annotation::VERSION));
+        // An interrupted run may have written the CRD, and not waited until it is served.
+        if is_due || reveal.is_some() {
+            plan.step(format!("Install today's CRD {}", crd.name_any()), Action::InstallCrd(crd.into()));
         }
     }
+    plan.steps.extend(reveal);
+}
+
+fn old_role<'a>(survey: &'a Survey, name: &str) -> Option<&'a DynamicObject> {
+    survey.roles.get("", name).filter(|role| !is_helms(role) || has_other_manager(role))
 }
 
 fn unbind(binding: &DynamicObject, is_controller: impl Fn(&Value) -> bool, plan: &mut Plan) {
