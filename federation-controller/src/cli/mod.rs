@@ -22,6 +22,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::output::plain;
 use self::site::Site;
+use self::suspension::{resume, suspend};
 use self::target::Change;
 use crate::runtime::client::Connection;
 use crate::runtime::describe;
@@ -99,8 +100,8 @@ fn dispatch(cli: Cli) -> Result<()> {
             Command::Status(args) => status::run(&site.await?, args).await,
             Command::Kubeconfig(args) => kubeconfig::run(&site.await?, args).await,
             Command::Revoke(change) => revoke::run(&site.await?, &change).await,
-            Command::Suspend(change) => suspension::suspend(&site.await?, &change).await,
-            Command::Resume(change) => suspension::resume(&site.await?, &change).await,
+            Command::Suspend(change) => suspend::run(&site.await?, &change).await,
+            Command::Resume(change) => resume::run(&site.await?, &change).await,
             Command::Migrate(args) => migrate::run(&site.await?, args).await,
             Command::Release(args) => release::run(&site.await?, args).await,
             Command::Completions { shell } => {

@@ -9,7 +9,7 @@ use super::migrate::UPGRADED_BY;
 use super::output::{bar, list, say};
 use super::site::{Site, Unserved, unless};
 use crate::api::names::{self, CONTROLLER, FINALIZER, label};
-use crate::plan::objects::Kind;
+use crate::plan::address::Kind;
 use crate::plan::observed::Meta;
 
 #[derive(clap::Args)]

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::site::{Forbidden, Site, resource, unless};
 use crate::api::names::{CONTROLLER_BINDING, MEMBERS_BINDING};
-use crate::plan::objects::Kind;
+use crate::plan::address::Kind;
 use crate::plan::observed::{Binding, items, text};
 use crate::plan::ownership::{Owner, vouches_for};
 

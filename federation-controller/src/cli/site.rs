@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 use k8s_openapi::api::authorization::v1::SelfSubjectAccessReview;
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::jiff::Timestamp;
@@ -13,7 +13,9 @@ use kube::{Api, Client, Resource, ResourceExt};
 use serde_json::{Value, json};
 
 use crate::api::names::CONTROLLER;
-use crate::plan::objects::{Id, Kind};
+use crate::plan::address::{Id, Kind};
+use crate::plan::observed::{Federation, Group, Namespace};
+use crate::plan::ownership::Owner;
 use crate::runtime::client::{self, Connection, REQUEST_TIMEOUT};
 use crate::runtime::{describe, lease};
 
@@ -79,6 +81,32 @@ impl Site {
                 answer.map(Some).map_err(|error| self.explain_read(&id.kind.resource(), &format!("read {id}"), error))
             }
         }
+    }
+
+    pub async fn cluster(&self, federation: &str) -> Result<Federation> {
+        let cluster = self.get(&Kind::Cluster.named(federation)).await?;
+        cluster
+            .as_ref()
+            .map(Federation::of)
+            .with_context(|| format!("there is no Cluster {federation}; federation-controller status lists them"))
+    }
+
+    pub async fn group(&self, owner: &Owner) -> Result<Group> {
+        let group = self.get(&owner.id()).await?;
+        group
+            .as_ref()
+            .map(Group::of)
+            .with_context(|| format!("there is no {owner}; federation-controller status lists the groups"))
+    }
+
+    /// The owner's namespace, if it has one.
+    pub async fn namespace(&self, owner: &Owner) -> Result<Option<Namespace>> {
+        Ok(self
+            .get(&owner.namespace_id())
+            .await?
+            .as_ref()
+            .map(Namespace::of)
+            .filter(|namespace| namespace.owner.as_ref() == Some(owner)))
     }
 
     /// One request, however many objects there are. An empty namespace means all.

@@ -10,8 +10,7 @@ use kube::api::ListParams;
 use super::output::spinner;
 use super::site::{Forbidden, Site, unless};
 use crate::api::names::is_dns_label;
-use crate::plan::objects::Kind;
-use crate::plan::observed::{Federation, Group, Namespace};
+use crate::plan::address::Kind;
 use crate::plan::ownership::Owner;
 
 #[derive(clap::Args)]
@@ -88,33 +87,5 @@ pub async fn find_group(site: &Site, group: &str, federation: Option<&str>) -> R
         [] => bail!("there is no group {group}; federation-controller status lists them"),
         [federation] => Ok(Owner::group(federation, group)),
         several => bail!("{group} is asked for in {}; choose one with --namespace", several.join(" and ")),
-    }
-}
-
-impl Site {
-    pub async fn cluster(&self, federation: &str) -> Result<Federation> {
-        let cluster = self.get(&Kind::Cluster.named(federation)).await?;
-        cluster
-            .as_ref()
-            .map(Federation::of)
-            .with_context(|| format!("there is no Cluster {federation}; federation-controller status lists them"))
-    }
-
-    pub async fn group(&self, owner: &Owner) -> Result<Group> {
-        let group = self.get(&owner.id()).await?;
-        group
-            .as_ref()
-            .map(Group::of)
-            .with_context(|| format!("there is no {owner}; federation-controller status lists the groups"))
-    }
-
-    /// The owner's namespace, if it has one.
-    pub async fn namespace(&self, owner: &Owner) -> Result<Option<Namespace>> {
-        Ok(self
-            .get(&owner.namespace_id())
-            .await?
-            .as_ref()
-            .map(Namespace::of)
-            .filter(|namespace| namespace.owner.as_ref() == Some(owner)))
     }
 }

@@ -6,7 +6,8 @@ use serde_json::json;
 use super::error::{Error, Result};
 use super::requests::{Write, found};
 use super::session::Session;
-use crate::plan::objects::{Desired, Id, Kind};
+use crate::plan::address::{Id, Kind};
+use crate::plan::objects::Desired;
 use crate::plan::observed::{Meta, Part};
 use crate::plan::ownership;
 

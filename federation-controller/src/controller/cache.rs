@@ -5,10 +5,10 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use crate::api::names::LIMITS;
+use crate::plan::address::{Id, Kind};
 use crate::plan::budget::Book;
 use crate::plan::kubeconfig::Server;
 use crate::plan::layout::Present;
-use crate::plan::objects::{Id, Kind};
 use crate::plan::observed::{Binding, Federation, Group, Namespace, Part};
 use crate::plan::ownership::{Owned, Owner};
 use crate::plan::policy::Policy;

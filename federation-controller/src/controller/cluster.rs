@@ -34,11 +34,15 @@ pub async fn reconcile(session: &Session, scene: &Scene) -> Result<Option<Findin
     let claim = Claim::make(owner, scene.namespace.as_ref(), &context.settings.namespace)?;
     let (global, adopted) = (owner.global_binding(), claim.is_adopted());
     let is_mine = |part: &_| may_take_binding(owner, part, adopted);
+    let check_global = || match session.part(&global.id) {
+        Some(part) if !is_mine(&part) => Err(foreign(&global.id)),
+        _ => Ok(()),
+    };
     let wanted = policy.system_quota();
 
     // First what takes access away, then the namespace and its limits, and only then what gives access.
     if !matches!(claim, Claim::Ours(_)) {
-        session.part(&global.id).filter(|part| !is_mine(part)).map_or(Ok(()), |_| Err(foreign(&global.id)))?;
+        check_global()?;
         wanted.clone()?;
     }
     session.hold().await?;
@@ -61,7 +65,7 @@ pub async fn reconcile(session: &Session, scene: &Scene) -> Result<Option<Findin
     }
     session.require_limits(&layout.hard)?;
     session.ensure(&owner.federation_binding(), BY_NAME).await?;
-    session.part(&global.id).filter(|part| !is_mine(part)).map_or(Ok(()), |_| Err(foreign(&global.id)))?;
+    check_global()?;
     session.ensure(&global, &is_mine).await?;
     conclude(session, cluster, policy, &token?).await.map(Some)
 }

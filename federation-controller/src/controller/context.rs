@@ -12,11 +12,12 @@ use tokio::sync::Notify;
 
 use super::cache::{Cache, Feed};
 use super::events::Outbox;
-use super::ledger::Desk;
+use super::ledger::Ledger;
 use super::metrics::Metrics;
 use super::watches::SystemWatches;
 use crate::plan::ownership::Owner;
 use crate::runtime::admin::Health;
+use crate::runtime::batch::Batch;
 use crate::runtime::client::{self, REQUEST_TIMEOUT};
 use crate::runtime::lease::Tenure;
 use crate::runtime::queue::{Job, Queue};
@@ -49,8 +50,16 @@ pub struct Context {
     pub health: Health,
     pub metrics: Metrics,
     pub outbox: Outbox,
-    pub desks: Mutex<HashMap<String, Arc<tokio::sync::Mutex<Desk>>>>,
+    pub desks: Mutex<HashMap<String, Arc<Desk>>>,
     pub system_watches: Mutex<HashMap<String, SystemWatches>>,
+}
+
+/// What the passes of one federation share.
+#[derive(Default)]
+pub struct Desk {
+    pub ledger: Ledger,
+    /// Fresh reads of the `Cluster` and the system namespace.
+    pub reads: Batch,
 }
 
 impl Job for Owner {
@@ -90,10 +99,6 @@ impl Context {
     /// If this replica may write for the federation, the time by which the write must be over.
     pub fn mandate(&self, federation: &str) -> Option<Instant> {
         self.tenure.deadline(self.cache.lock().settled_shard_of(federation)?)
-    }
-
-    pub fn desk(&self, federation: &str) -> Arc<tokio::sync::Mutex<Desk>> {
-        self.desks.lock().entry(federation.into()).or_default().clone()
     }
 
     /// Updates the cache, and queues the work that the change calls for.

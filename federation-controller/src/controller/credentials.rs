@@ -15,9 +15,9 @@ use super::watches::PUBLIC_NAMESPACE;
 use crate::api::names::annotation;
 use crate::api::{Access, Reason};
 use crate::plan::Finding;
+use crate::plan::address::Kind;
 use crate::plan::kubeconfig::{self, Claims, INVALID_LABEL, Server};
 use crate::plan::marks::Marks;
-use crate::plan::objects::Kind;
 use crate::plan::observed::{Part, text};
 use crate::plan::ownership::foreign;
 use crate::plan::policy::Policy;
@@ -48,7 +48,7 @@ pub async fn provide_group(
         return revoke_if_due(session, revision, mine).await.map(|()| None);
     }
     if let Err(taken) = check_names(session) {
-        session.remove(&session.members_binding(), BY_NAME).await?;
+        session.remove(&session.owner.members_id(), BY_NAME).await?;
         return Err(taken.into());
     }
     revoke_if_due(session, revision, mine).await?;

@@ -3,7 +3,7 @@
 use kube::core::Status;
 
 use crate::plan::Finding;
-use crate::plan::objects::Id;
+use crate::plan::address::Id;
 use crate::runtime::describe;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;

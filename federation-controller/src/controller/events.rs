@@ -24,7 +24,7 @@ struct Notice {
     owner: Owner,
     uid: String,
     reason: String,
-    is_warning: bool,
+    type_: EventType,
     note: String,
 }
 
@@ -36,12 +36,12 @@ pub struct Outbox {
 
 impl Session {
     /// Records an Event on the `Cluster` or `ClusterNS`, if there is one. A crash can lose it.
-    pub fn announce(&self, reason: &str, is_warning: bool, note: String) {
+    pub fn announce(&self, reason: &str, type_: EventType, note: String) {
         let mut notices = self.context.outbox.notices.lock();
         if notices.len() == BACKLOG {
             notices.pop_front();
         }
-        notices.extend(self.notice(reason, is_warning, note));
+        notices.extend(self.notice(reason, type_, note));
         self.context.outbox.filled.notify_one();
     }
 
@@ -49,11 +49,11 @@ impl Session {
     pub async fn warn(&self, reason: &str, note: String) -> Result<()> {
         self.require_verified()?;
         self.context.mandate(&self.owner.federation).ok_or(Error::Fenced)?;
-        publish(&self.context, self.notice(reason, true, note).ok_or(Error::Stale)?).await
+        publish(&self.context, self.notice(reason, EventType::Warning, note).ok_or(Error::Stale)?).await
     }
 
-    fn notice(&self, reason: &str, is_warning: bool, note: String) -> Option<Notice> {
-        Some(Notice { owner: self.owner.clone(), uid: self.subject()?.uid, reason: reason.into(), is_warning, note })
+    fn notice(&self, reason: &str, type_: EventType, note: String) -> Option<Notice> {
+        Some(Notice { owner: self.owner.clone(), uid: self.subject()?.uid, reason: reason.into(), type_, note })
     }
 }
 
@@ -84,9 +84,13 @@ async fn publish(context: &Context, notice: Notice) -> Result<()> {
         uid: Some(notice.uid),
         ..ObjectReference::default()
     };
-    let type_ = if notice.is_warning { EventType::Warning } else { EventType::Normal };
-    let event =
-        Event { type_, reason: notice.reason, note: Some(notice.note), action: "Reconcile".into(), secondary: None };
+    let event = Event {
+        type_: notice.type_,
+        reason: notice.reason,
+        note: Some(notice.note),
+        action: "Reconcile".into(),
+        secondary: None,
+    };
     // A recorder that lived on would keep every Event, and repeat an old note for a new cause.
     let recorder = Recorder::new(
         context.client.clone(),

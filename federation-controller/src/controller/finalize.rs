@@ -12,9 +12,10 @@ use super::session::Session;
 use super::{cluster, credentials};
 use crate::api::Reason;
 use crate::api::names::{self, CLUSTER_CRD, GROUP_CRD, LIMITS, annotation, label};
+use crate::plan::address::Kind;
+use crate::plan::budget::Holding;
 use crate::plan::deletion::{Doomed, Evidence, judge};
 use crate::plan::marks::Marks;
-use crate::plan::objects::Kind;
 use crate::plan::observed::{Meta, Namespace, Stored};
 use crate::plan::ownership::{Owned, Owner, terminating};
 use crate::plan::{Finding, grant};
@@ -56,7 +57,7 @@ pub async fn cluster(session: &Session, scene: &Scene) -> Result<Option<Finding>
         None => {}
     }
     // The groups park themselves when they see that the system namespace is parked or gone.
-    let open = groups_where(session, |parked, terminating| !parked && !terminating);
+    let open = groups_where(session, |holding| !holding.parked && !holding.terminating);
     if !open.is_empty() {
         return Ok(Some(waiting_for("to be parked", open)));
     }
@@ -79,12 +80,12 @@ async fn dissolve(session: &Session, scene: &Scene, namespace: &Owned, doomed: &
     let lingering = groups
         .into_iter()
         .map(|group| group.name)
-        .chain(groups_where(session, |_, terminating| terminating))
+        .chain(groups_where(session, |holding| holding.terminating))
         .collect::<Vec<_>>();
     if !lingering.is_empty() {
         return Ok(Some(waiting_for("to be deleted; kubectl describe clusterns says what holds each up", lingering)));
     }
-    if !groups_where(session, |_, _| true).is_empty() {
+    if !groups_where(session, |_| true).is_empty() {
         return session.park(scene, namespace, "one of its groups is").await.map(|()| None);
     }
     let of_groups = format!("{},{}", names::selector_of(federation), label::GROUP);
@@ -94,7 +95,7 @@ async fn dissolve(session: &Session, scene: &Scene, namespace: &Owned, doomed: &
     delete(session, doomed).await.map(|()| None)
 }
 
-/// Asks the API server, and never the cache, whether the namespace may go.
+/// Asks the API server whether the namespace may go. What `verify` read does not serve, since it came through the cache.
 async fn sentence(session: &Session, namespace: &Owned) -> Result<Result<Doomed, &'static str>> {
     session.require_verified()?;
     let (context, system) = (&session.context, Owner::system(&session.owner.federation));
@@ -150,11 +151,11 @@ async fn record_charge(session: &Session, namespace: &Owned) -> Result<()> {
     }
 }
 
-/// The federation's namespaces that pass a test of whether they are parked and terminating.
-fn groups_where(session: &Session, test: impl Fn(bool, bool) -> bool) -> Vec<String> {
+/// The federation's group namespaces that pass a test.
+fn groups_where(session: &Session, test: impl Fn(&Holding) -> bool) -> Vec<String> {
     let mut cache = session.context.cache.lock();
     let holdings = cache.book(&session.owner.federation).holdings();
-    holdings.filter(|(_, holding)| test(holding.parked, holding.terminating)).map(|(group, _)| group.into()).collect()
+    holdings.filter(|(_, holding)| test(holding)).map(|(group, _)| group.into()).collect()
 }
 
 fn waiting_for(what: &str, mut groups: Vec<String>) -> Finding {

@@ -128,7 +128,7 @@ impl Request<'_> {
         }
         let role = self.members().map(members_role);
         let has_other_role = |part: &Part| part.binding().map(|binding| binding.role.as_str()) != role;
-        session.remove(&session.members_binding(), &has_other_role).await
+        session.remove(&session.owner.members_id(), &has_other_role).await
     }
 
     fn wanted_quota(&self, claim: &Claim) -> Result<Resources, Finding> {

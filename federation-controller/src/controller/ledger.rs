@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
+use tokio::sync::Mutex;
 
 use super::error::{Error, Result};
 use super::requests::Write;
@@ -18,20 +19,20 @@ use super::triggers::Effects;
 use crate::api::names;
 use crate::api::{ClusterStatus, Reservations, ResourceList, Resources};
 use crate::plan::Finding;
+use crate::plan::address::Kind;
 use crate::plan::budget::{Book, RESERVATION_LIFE, RESERVATION_USE};
-use crate::plan::objects::Kind;
 use crate::plan::observed::{Federation, Meta};
 use crate::plan::ownership::Owner;
+use crate::runtime::batch::Batch;
 
-/// Whoever holds a federation's desk may write its status.
+/// A `Cluster`'s UID and stamp.
+type Link = (String, Option<i64>);
+
 #[derive(Default)]
-pub struct Desk {
-    /// The `Cluster`'s UID and stamp when the book was last known to be complete.
-    chain: Option<(String, Option<i64>)>,
-    /// When the last request began that showed the `Cluster` to be current.
-    confirmed: Option<Instant>,
-    /// When the last fresh read of the `Cluster` and the system namespace began.
-    pub read: Option<Instant>,
+pub struct Ledger {
+    /// The link at which the book was last known to be complete. Whoever holds this may write the status.
+    chain: Mutex<Option<Link>>,
+    confirmations: Batch,
 }
 
 /// Gets a group a promise of `raise`, or a place in the queue.
@@ -42,13 +43,12 @@ pub fn ask(session: &Session, created: Timestamp, raise: &Resources) -> Result<(
         .map_err(|shortfall| shortfall.finding(&owner.federation, owner.name()))
 }
 
-/// Makes a promise safe to act on. Groups that wait for the desk together share one request.
+/// Makes a promise safe to act on. Groups that ask together share one request.
 pub async fn reserve(session: &Session, decided_on: &Federation, raise: &Resources) -> Result<()> {
-    let (asked, desk) = (Instant::now(), session.context.desk(&session.owner.federation));
-    let mut desk = desk.lock().await;
-    if desk.confirmed.is_none_or(|at| at < asked) {
-        confirm(session, &mut desk, &decided_on.meta).await?;
-    }
+    let (asked, desk) = (Instant::now(), session.desk());
+    // Behind a backlog a pause costs little, and each request that is saved lets the API server do other work.
+    let is_backlogged = session.context.queue.is_backlogged(&session.owner.federation);
+    desk.ledger.confirmations.share(is_backlogged, confirm(session, &desk.ledger, &decided_on.meta)).await?;
     current(session, &decided_on.meta)?;
     let is_reserved = with_book(session, |book| book.covers(session.owner.name(), raise));
     (is_reserved && asked.elapsed() < RESERVATION_USE).then_some(()).ok_or(Error::Stale)
@@ -56,8 +56,8 @@ pub async fn reserve(session: &Session, decided_on: &Federation, raise: &Resourc
 
 /// Writes the `Cluster`'s status if it is not what the book and `amend` make it.
 pub async fn publish(session: &Session, decided_on: &Meta, amend: impl Fn(&mut ClusterStatus)) -> Result<()> {
-    let desk = session.context.desk(&session.owner.federation);
-    let mut desk = desk.lock().await;
+    let desk = session.desk();
+    let mut chain = desk.ledger.chain.lock().await;
     expire(session).await?;
     loop {
         let cluster = current(session, decided_on)?;
@@ -69,24 +69,25 @@ pub async fn publish(session: &Session, decided_on: &Meta, amend: impl Fn(&mut C
         if status.reservations == cluster.status.reservations {
             return write(session, &cluster, &status).await;
         }
-        if is_chained(&desk, &cluster) || status.reservations.is_none() {
-            return write_stamped(session, &mut desk, &cluster, status).await;
+        if is_chained(&chain, &cluster) || status.reservations.is_none() {
+            return write_stamped(session, &mut chain, &cluster, status).await;
         }
-        open(session, &mut desk).await?;
+        open(session, &mut chain).await?;
     }
 }
 
-async fn confirm(session: &Session, desk: &mut Desk, decided_on: &Meta) -> Result<()> {
+async fn confirm(session: &Session, ledger: &Ledger, decided_on: &Meta) -> Result<()> {
+    let mut chain = ledger.chain.lock().await;
     let binds = with_book(session, |book| book.limits().bind());
-    if binds && !is_chained(desk, &*current(session, decided_on)?) {
-        open(session, desk).await?;
+    if binds && !is_chained(&chain, &*current(session, decided_on)?) {
+        open(session, &mut chain).await?;
     }
-    let (started, cluster) = (Instant::now(), current(session, decided_on)?);
+    let cluster = current(session, decided_on)?;
     let draft = with_book(session, Book::draft);
     if binds {
-        is_chained(desk, &cluster).then_some(()).ok_or(Error::Stale)?;
+        is_chained(&chain, &cluster).then_some(()).ok_or(Error::Stale)?;
         let status = with_book(session, |book| status(book, &cluster.status, &draft));
-        write_stamped(session, desk, &cluster, status).await?;
+        write_stamped(session, &mut chain, &cluster, status).await?;
     } else {
         // There is nothing to reserve, unless the site has set a budget that the watch has yet to show.
         let id = Kind::Cluster.named(&cluster.meta.name);
@@ -98,13 +99,13 @@ async fn confirm(session: &Session, desk: &mut Desk, decided_on: &Meta) -> Resul
         current(session, decided_on)?;
     }
     with_book(session, |book| book.reserve(&draft, Instant::now()));
-    desk.confirmed = Some(started);
+
     Ok(())
 }
 
 /// Takes the book over from whoever wrote last. The `Cluster` is read first: any grant that it no
 /// longer lists as reserved has been made, and so is in the lists that follow.
-async fn open(session: &Session, desk: &mut Desk) -> Result<()> {
+async fn open(session: &Session, chain: &mut Option<Link>) -> Result<()> {
     let (context, federation) = (&session.context, &session.owner.federation);
     let cluster = Federation::of(&context.get(&Kind::Cluster.named(federation)).await?.ok_or(Error::Stale)?);
     let selector = names::selector_of(federation);
@@ -120,7 +121,7 @@ async fn open(session: &Session, desk: &mut Desk) -> Result<()> {
         .keys()
         .for_each(|group| context.cache.lock().recount(&Owner::group(federation, group), &mut Effects::default()));
     context.wake_waiting(federation);
-    desk.chain = Some(chain(&cluster));
+    *chain = Some(link(&cluster));
     Ok(())
 }
 
@@ -153,7 +154,7 @@ fn status(book: &Book, before: &ClusterStatus, draft: &BTreeMap<String, Resource
 
 async fn write_stamped(
     session: &Session,
-    desk: &mut Desk,
+    chain: &mut Option<Link>,
     cluster: &Federation,
     mut status: ClusterStatus,
 ) -> Result<()> {
@@ -162,7 +163,7 @@ async fn write_stamped(
         reservations.stamp
     });
     write(session, cluster, &status).await?;
-    desk.chain = stamp.map(|stamp| (cluster.meta.uid.clone(), Some(stamp)));
+    *chain = stamp.map(|stamp| (cluster.meta.uid.clone(), Some(stamp)));
     Ok(())
 }
 
@@ -189,12 +190,12 @@ fn current(session: &Session, decided_on: &Meta) -> Result<Arc<Federation>> {
     cluster.filter(|cluster| cluster.meta.same_intent(decided_on)).ok_or(Error::Stale)
 }
 
-fn chain(cluster: &Federation) -> (String, Option<i64>) {
+fn link(cluster: &Federation) -> Link {
     (cluster.meta.uid.clone(), cluster.status.reservations.as_ref().map(|reservations| reservations.stamp))
 }
 
-fn is_chained(desk: &Desk, cluster: &Federation) -> bool {
-    desk.chain.as_ref() == Some(&chain(cluster))
+fn is_chained(chain: &Option<Link>, cluster: &Federation) -> bool {
+    *chain == Some(link(cluster))
 }
 
 /// Whatever is done to a book may make room for a group that waits.

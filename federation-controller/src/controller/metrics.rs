@@ -16,7 +16,7 @@ use super::cache::Feed;
 use super::context::Context;
 use crate::api::names::group_of_secret;
 use crate::api::{Reason, VERSION, ready};
-use crate::plan::objects::Kind;
+use crate::plan::address::Kind;
 use crate::plan::observed::Meta;
 
 type Labels = Vec<(&'static str, String)>;

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use kube_runtime::events::EventType;
 use serde_json::json;
 use tracing::info;
 
@@ -11,13 +12,14 @@ use super::error::Result;
 use super::requests::Write;
 use super::session::Session;
 use super::watches;
-use crate::api::names::{LIMITS, MEMBERS_BINDING, SUSPENSION_QUOTA, annotation, label};
+use crate::api::names::{LIMITS, SUSPENSION_QUOTA, annotation, label};
 use crate::api::{Amount, Reason, ResourceList, Resources};
 use crate::plan::Finding;
+use crate::plan::address::Kind;
 use crate::plan::grant::Grant;
 use crate::plan::layout::{Guardrails, Layout};
 use crate::plan::marks::Marks;
-use crate::plan::objects::{Desired, Id, Kind};
+use crate::plan::objects::Desired;
 use crate::plan::observed::{Meta, Namespace, Part};
 use crate::plan::ownership::{Owned, may_take_binding};
 use crate::plan::policy::built_in_requests;
@@ -79,7 +81,7 @@ impl Session {
     /// Takes away the bindings that let tenants in. `flag` is the label that will record this.
     pub async fn close(&self, namespace: &Owned, flag: &str) -> Result<()> {
         let mut bindings = vec![self.owner.part(Kind::RoleBinding, self.owner.name())];
-        bindings.extend(self.owner.group.as_ref().map(|_| self.members_binding()));
+        bindings.extend(self.owner.group.as_ref().map(|_| self.owner.members_id()));
         for id in &bindings {
             if namespace.is(flag) { self.remove(id, BY_NAME).await? } else { self.hunt(id, BY_NAME).await? }
         }
@@ -101,7 +103,7 @@ impl Session {
             info!(cause, "parked the namespace");
             self.announce(
                 "Parked",
-                false,
+                EventType::Normal,
                 format!("Namespace {} is parked with its data, because {cause}.", self.owner.name()),
             );
         }
@@ -113,10 +115,6 @@ impl Session {
         self.require_enforced(SUSPENSION_QUOTA, &[("pods", Amount::ZERO)].into_iter().collect())
             .err()
             .unwrap_or(finding)
-    }
-
-    pub fn members_binding(&self) -> Id {
-        self.owner.part(Kind::RoleBinding, MEMBERS_BINDING)
     }
 
     fn require_enforced(&self, name: &str, hard: &Resources) -> Result<(), Finding> {

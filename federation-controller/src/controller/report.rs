@@ -2,6 +2,7 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use k8s_openapi::jiff::Timestamp;
+use kube_runtime::events::EventType;
 use serde_json::json;
 use tracing::info;
 
@@ -39,13 +40,16 @@ pub async fn report(session: &Session, finding: &Finding) -> Result<()> {
     }
     if before.is_none_or(|before| before.reason != condition.reason) {
         info!(reason = condition.reason, detail = condition.message, "the condition changed");
-        let is_routine = matches!(finding.reason, Reason::Provisioned | Reason::Provisioning | Reason::Terminating);
-        session.announce(&condition.reason, !is_routine, condition.message.clone());
+        let type_ = match finding.reason {
+            Reason::Provisioned | Reason::Provisioning | Reason::Terminating => EventType::Normal,
+            _ => EventType::Warning,
+        };
+        session.announce(&condition.reason, type_, condition.message.clone());
     }
     for warning in
         finding.warnings.iter().filter(|warning| before.is_none_or(|before| !before.message.contains(*warning)))
     {
-        session.announce("PolicyWarning", true, warning.clone());
+        session.announce("PolicyWarning", EventType::Warning, warning.clone());
     }
     Ok(())
 }

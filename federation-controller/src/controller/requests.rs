@@ -11,7 +11,7 @@ use super::cache::Feed;
 use super::context::Context;
 use super::error::{Error, Result};
 use crate::api::names::CONTROLLER;
-use crate::plan::objects::{Id, Kind};
+use crate::plan::address::{Id, Kind};
 use crate::runtime::lean::Lean;
 use crate::runtime::store::Update;
 

@@ -5,18 +5,18 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use kube::core::DynamicObject;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::cache::Scene;
-use super::context::Context;
+use super::context::{Context, Desk};
 use super::error::{Error, Result};
 use super::requests::Write;
 use crate::api::names::FINALIZER;
-use crate::plan::objects::Id;
+use crate::plan::address::Id;
 use crate::plan::observed::{Meta, Part};
 use crate::plan::ownership::Owner;
 
@@ -60,6 +60,10 @@ impl Session {
         self.context.cache.lock().scene(&self.owner)
     }
 
+    pub fn desk(&self) -> Arc<Desk> {
+        self.context.desks.lock().entry(self.owner.federation.clone()).or_default().clone()
+    }
+
     pub fn subject(&self) -> Option<Meta> {
         self.subject.lock().clone()
     }
@@ -82,21 +86,10 @@ impl Session {
 
     /// Reads the objects that decide what this owner is given.
     pub async fn verify(&self) -> Result<()> {
+        let (desk, system) = (self.desk(), Owner::system(&self.owner.federation));
         let own = async { if self.owner.group.is_some() { self.read(&self.owner).await } else { Ok(()) } };
-        tokio::try_join!(self.read_federation(), own)?;
+        tokio::try_join!(desk.reads.share(false, self.read(&system)), own)?;
         self.set_verified();
-        Ok(())
-    }
-
-    /// Passes that ask together share one read, which begins after all of them have asked.
-    async fn read_federation(&self) -> Result<()> {
-        let (asked, desk) = (Instant::now(), self.context.desk(&self.owner.federation));
-        let mut desk = desk.lock().await;
-        if desk.read.is_none_or(|at| at < asked) {
-            let started = Instant::now();
-            self.read(&Owner::system(&self.owner.federation)).await?;
-            desk.read = Some(started);
-        }
         Ok(())
     }
 

@@ -15,7 +15,7 @@ use super::cache::{Cache, Feed};
 use super::context::Context;
 use super::requests::Write;
 use super::watches;
-use crate::plan::objects::Kind;
+use crate::plan::address::Kind;
 use crate::plan::observed::Federation;
 use crate::plan::ownership::Owner;
 use crate::plan::shards::{Load, assign};

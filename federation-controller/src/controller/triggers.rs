@@ -8,10 +8,10 @@ use kube_runtime::watcher::Event;
 
 use super::cache::{Cache, Feed};
 use crate::api::names::{self, label};
+use crate::plan::address::Kind;
 use crate::plan::budget::{Holding, Limits};
 use crate::plan::grant;
 use crate::plan::kubeconfig::Server;
-use crate::plan::objects::Kind;
 use crate::plan::observed::{Federation, Group, Namespace, Part, Stored};
 use crate::plan::ownership::Owner;
 use crate::plan::policy::Policy;

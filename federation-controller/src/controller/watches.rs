@@ -11,7 +11,7 @@ use tokio::task::JoinSet;
 use super::cache::Feed;
 use super::context::Context;
 use crate::api::names::{self, CONTROLLER, label};
-use crate::plan::objects::Kind;
+use crate::plan::address::Kind;
 use crate::runtime::lean::Lean;
 use crate::runtime::store::{Store, Update};
 use crate::runtime::watch::follow;

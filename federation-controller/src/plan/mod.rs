@@ -1,5 +1,6 @@
 //! Decisions, as pure functions of what was observed. Nothing here has a client.
 
+pub mod address;
 pub mod budget;
 pub mod deletion;
 pub mod grant;

@@ -1,89 +1,21 @@
 //! The objects that should exist, and how a live one is compared with them.
 
-use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use k8s_openapi::api::{core::v1 as core, networking::v1 as networking, rbac::v1 as rbac};
-use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::ResourceExt;
-use kube::core::{ApiResource, DynamicObject};
+use kube::core::DynamicObject;
 use serde_json::{Value, json};
 
+use super::address::{Id, Kind};
 use super::kubeconfig;
 use super::observed::{Part, items, resources, text};
 use super::ownership::Owner;
 use crate::api::names::{self, role};
-use crate::api::{self, Access, ResourceList, Resources};
+use crate::api::{Access, ResourceList, Resources};
 
 const TOKEN_TYPE: &str = "kubernetes.io/service-account-token";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Kind {
-    Cluster,
-    ClusterNS,
-    CustomResourceDefinition,
-    Namespace,
-    ResourceQuota,
-    LimitRange,
-    NetworkPolicy,
-    RoleBinding,
-    ClusterRoleBinding,
-    ServiceAccount,
-    Secret,
-    ConfigMap,
-}
-
-impl Kind {
-    pub fn resource(self) -> ApiResource {
-        let erase = match self {
-            Self::Cluster => ApiResource::erase::<api::Cluster>,
-            Self::ClusterNS => ApiResource::erase::<api::ClusterNS>,
-            Self::CustomResourceDefinition => ApiResource::erase::<CustomResourceDefinition>,
-            Self::Namespace => ApiResource::erase::<core::Namespace>,
-            Self::ResourceQuota => ApiResource::erase::<core::ResourceQuota>,
-            Self::LimitRange => ApiResource::erase::<core::LimitRange>,
-            Self::NetworkPolicy => ApiResource::erase::<networking::NetworkPolicy>,
-            Self::RoleBinding => ApiResource::erase::<rbac::RoleBinding>,
-            Self::ClusterRoleBinding => ApiResource::erase::<rbac::ClusterRoleBinding>,
-            Self::ServiceAccount => ApiResource::erase::<core::ServiceAccount>,
-            Self::Secret => ApiResource::erase::<core::Secret>,
-            Self::ConfigMap => ApiResource::erase::<core::ConfigMap>,
-        };
-        erase(&())
-    }
-
-    pub fn named(self, name: &str) -> Id {
-        self.within("", name)
-    }
-
-    pub fn within(self, namespace: &str, name: &str) -> Id {
-        Id { kind: self, namespace: namespace.into(), name: name.into() }
-    }
-}
-
-/// An object's address. The namespace is empty for a cluster-scoped kind.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Id {
-    pub kind: Kind,
-    pub namespace: String,
-    pub name: String,
-}
-
-impl Id {
-    /// The federation's account is the one that is named after its namespace.
-    fn is_eponymous(&self) -> bool {
-        self.namespace == self.name
-    }
-}
-
-impl fmt::Display for Id {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let slash = if self.namespace.is_empty() { "" } else { "/" };
-        write!(f, "{:?} {}{slash}{}", self.kind, self.namespace, self.name)
-    }
-}
 
 /// An object as it should be.
 pub struct Desired {
@@ -159,34 +91,8 @@ pub fn members_role(access: Access) -> &'static str {
     if access == Access::Edit { role::EDIT } else { role::VIEW }
 }
 
-/// The addresses of an owner's objects, and the objects.
+/// An owner's objects.
 impl Owner {
-    pub fn id(&self) -> Id {
-        match &self.group {
-            Some(group) => Kind::ClusterNS.within(&self.federation, group),
-            None => Kind::Cluster.named(&self.federation),
-        }
-    }
-
-    pub fn namespace_id(&self) -> Id {
-        Kind::Namespace.named(self.name())
-    }
-
-    /// An object in the owner's namespace.
-    pub fn part(&self, kind: Kind, name: &str) -> Id {
-        kind.within(self.name(), name)
-    }
-
-    pub fn account_id(&self) -> Id {
-        Kind::ServiceAccount.within(&self.federation, self.name())
-    }
-
-    pub fn secret_id(&self) -> Id {
-        let name =
-            self.group.as_deref().map_or_else(|| names::token_secret(&self.federation), names::kubeconfig_secret);
-        Kind::Secret.within(&self.federation, &name)
-    }
-
     fn wants(&self, id: Id, fields: Value) -> Desired {
         Desired { id, owner: self.clone(), annotations: Value::Null, fields }
     }
@@ -215,12 +121,7 @@ impl Owner {
     }
 
     pub fn members_binding(&self, access: Access) -> Desired {
-        self.binding(
-            self.part(Kind::RoleBinding, names::MEMBERS_BINDING),
-            members_role(access),
-            &self.federation,
-            self.name(),
-        )
+        self.binding(self.members_id(), members_role(access), &self.federation, self.name())
     }
 
     pub fn controller_binding(&self, controller_namespace: &str) -> Desired {

@@ -9,8 +9,9 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::address::Kind;
 use super::kubeconfig::{Credential, Token};
-use super::objects::{Kind, digest};
+use super::objects::digest;
 use super::ownership::Owner;
 use super::{Finding, marks, quoted};
 use crate::api::names::{FINALIZER, MEMBERS_BINDING, annotation};

@@ -1,6 +1,7 @@
 //! What any controller needs. Nothing here knows of tenants.
 
 pub mod admin;
+pub mod batch;
 pub mod client;
 pub mod lean;
 pub mod lease;

@@ -6,22 +6,15 @@ use kube::ResourceExt;
 use kube::core::DynamicObject;
 use serde_json::{Value, json};
 
-use super::Plan;
-use super::steps::{Action, Step};
+use super::steps::{Action, Plan, Step};
 use super::survey::{NRP_CONTROLLER, Survey, is_helms};
 use crate::api::names::{CONTROLLER, GROUP_CRD, annotation, label, role};
 use crate::cli::site::resource;
 use crate::controller::HELM_MANAGER;
-use crate::plan::objects::Kind;
+use crate::plan::address::Kind;
 use crate::plan::observed::{items, text};
 
 const CRD_GROUP: &str = "apiextensions.k8s.io";
-
-impl Plan {
-    pub fn step(&mut self, description: String, action: Action) {
-        self.steps.push(Step { description, action });
-    }
-}
 
 pub fn retire(survey: &Survey, plan: &mut Plan) {
     let home = &survey.controller_namespace;

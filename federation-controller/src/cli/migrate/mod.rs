@@ -12,7 +12,7 @@ use std::io::stdin;
 
 use anyhow::{Context, Result, ensure};
 
-use self::steps::Step;
+use self::steps::Plan;
 use self::survey::Survey;
 use super::output::{bar, list, plain, print, say, spinner};
 use super::site::Site;
@@ -29,15 +29,6 @@ pub struct Args {
     /// Do not ask
     #[arg(short, long)]
     yes: bool,
-}
-
-#[derive(Default)]
-struct Plan {
-    steps: Vec<Step>,
-    /// What is left alone, each with a remedy.
-    leftovers: Vec<String>,
-    /// Cluster-wide rights that the federations have by other means than their own binding.
-    rights: Vec<String>,
 }
 
 pub async fn run(site: &Site, args: Args) -> Result<()> {

@@ -1,4 +1,4 @@
-//! The few things that a migration does.
+//! A migration's plan, and the few things that its steps do.
 
 use std::time::Duration;
 
@@ -15,6 +15,21 @@ use crate::plan::observed::Meta;
 
 const LONGEST_WAIT: Duration = Duration::from_secs(180);
 const POLL: Duration = Duration::from_millis(100);
+
+#[derive(Default)]
+pub struct Plan {
+    pub steps: Vec<Step>,
+    /// What is left alone, each with a remedy.
+    pub leftovers: Vec<String>,
+    /// Cluster-wide rights that the federations have by other means than their own binding.
+    pub rights: Vec<String>,
+}
+
+impl Plan {
+    pub fn step(&mut self, description: String, action: Action) {
+        self.steps.push(Step { description, action });
+    }
+}
 
 pub struct Step {
     pub description: String,

@@ -11,7 +11,7 @@ use kube::core::{ApiResource, DynamicObject, GroupVersionKind};
 
 use crate::api::names::{CLUSTER_CRD, CONTROLLER, GROUP_CRD, label};
 use crate::cli::site::{Site, Unserved, resource, unless};
-use crate::plan::objects::Kind;
+use crate::plan::address::Kind;
 
 pub const NRP_CONTROLLER: &str = "nrp-controller";
 pub const NRP_GROUP: &str = "nrp-nautilus.io";

@@ -7,12 +7,12 @@ use kube::ResourceExt;
 use kube::core::DynamicObject;
 use serde_json::json;
 
-use super::steps::Action;
+use super::UPGRADED_BY;
+use super::steps::{Action, Plan};
 use super::survey::{NRP_GROUP, Objects, Survey};
-use super::{Plan, UPGRADED_BY};
 use crate::api::names::{CONTROLLER, annotation, is_dns_label, role};
 use crate::cli::rights::foreign_rights;
-use crate::plan::objects::{Id, Kind};
+use crate::plan::address::{Id, Kind};
 use crate::plan::observed::{Binding, items, text};
 use crate::plan::ownership::{Owner, is_reserved, vouches_for};
 

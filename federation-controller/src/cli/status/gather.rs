@@ -11,7 +11,7 @@ use crate::api::names::{self, LIMITS, label};
 use crate::api::{Reason, ResourceList, Resources, ready};
 use crate::cli::rights::{ForeignRight, foreign_rights};
 use crate::cli::site::{Forbidden, Site, unless};
-use crate::plan::objects::Kind;
+use crate::plan::address::Kind;
 use crate::plan::observed::{Federation, Group, Namespace, Quota};
 use crate::plan::ownership::Owner;
 use crate::plan::policy::Policy;

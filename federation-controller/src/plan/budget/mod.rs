@@ -4,6 +4,7 @@
 //! other replicas see, and *charged* once its namespace shows it. All three count, and the sums
 //! are kept as entries change, so that no step visits the other groups.
 
+mod entry;
 mod shortfall;
 #[cfg(test)]
 mod tests;
@@ -14,6 +15,8 @@ use std::time::{Duration, Instant};
 
 use k8s_openapi::jiff::Timestamp;
 
+pub use self::entry::Holding;
+use self::entry::{Entry, Request, Sums};
 pub use self::shortfall::Shortfall;
 use crate::api::{Amount, Resources};
 
@@ -35,59 +38,11 @@ impl Limits {
     }
 }
 
-/// A group's namespace, as the book sees it.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Holding {
-    pub charge: Resources,
-    pub parked: bool,
-    pub terminating: bool,
-}
-
-/// A place in the queue: by age, and within one second by arrival.
-type Turn = (Timestamp, u64);
-
-#[derive(Clone, Debug)]
-struct Request {
-    turn: Turn,
-    raise: Resources,
-}
-
-#[derive(Debug, Default)]
-struct Entry {
-    holding: Option<Holding>,
-    promise: Option<Box<Request>>,
-    reservation: Option<Resources>,
-}
-
-impl Entry {
-    fn is_empty(&self) -> bool {
-        self.holding.is_none() && self.promise.is_none() && self.reservation.is_none()
-    }
-
-    fn firm_cost(&self) -> Resources {
-        let mut cost = self.holding.as_ref().map(|holding| holding.charge.clone()).unwrap_or_default();
-        self.reservation.iter().for_each(|reserved| cost.raise_to(reserved));
-        cost
-    }
-
-    fn cost(&self) -> Resources {
-        let mut cost = self.firm_cost();
-        self.promise.iter().for_each(|request| cost.raise_to(&request.raise));
-        cost
-    }
-}
-
 #[derive(Debug, Default)]
 pub struct Book {
     limits: Limits,
     entries: HashMap<String, Entry>,
-    allocated: Resources,
-    /// How many namespaces there are: all, parked, and not terminating.
-    namespaces: i64,
-    parked: i64,
-    living: i64,
-    /// For each resource, how many living namespaces' use of it is known.
-    counted: HashMap<String, i64>,
+    sums: Sums,
     reserved_at: BTreeMap<String, Instant>,
     /// Promises whose groups are ready to act on them.
     claimed: BTreeSet<String>,
@@ -104,7 +59,7 @@ impl Book {
     }
 
     pub fn allocated(&self) -> &Resources {
-        &self.allocated
+        &self.sums.allocated
     }
 
     pub fn limits(&self) -> &Limits {
@@ -113,7 +68,7 @@ impl Book {
 
     /// How many namespaces are in use, and how many parked.
     pub fn counts(&self) -> (u32, u32) {
-        ((self.namespaces - self.parked) as u32, self.parked as u32)
+        ((self.sums.namespaces - self.sums.parked) as u32, self.sums.parked as u32)
     }
 
     /// Allocation against budget in one line. Without a budget it has CPU and memory.
@@ -121,13 +76,13 @@ impl Book {
         let budget = &self.limits.budget;
         let usual = ["requests.cpu", "requests.memory"]
             .into_iter()
-            .filter(|name| budget.is_empty() && self.allocated.contains_key(*name));
+            .filter(|name| budget.is_empty() && self.sums.allocated.contains_key(*name));
         let figure = |name: &str| {
             let of = budget.get(name).map(|&amount| format!("/{}", Resources::show(name, amount))).unwrap_or_default();
             format!(
                 "{} {}{of}",
                 name.trim_start_matches("requests."),
-                Resources::show(name, self.allocated.amount(name))
+                Resources::show(name, self.sums.allocated.amount(name))
             )
         };
         budget.keys().map(String::as_str).chain(usual).map(figure).collect::<Vec<_>>().join(", ")
@@ -268,11 +223,12 @@ impl Book {
         for (resource, &budget) in
             self.limits.budget.iter().filter(|(resource, _)| raise.amount(resource) > Amount::ZERO)
         {
-            let (asked, others) = (raise.amount(resource), self.allocated.amount(resource) - cost.amount(resource));
+            let (asked, others) =
+                (raise.amount(resource), self.sums.allocated.amount(resource) - cost.amount(resource));
             if others + asked.max(firm.amount(resource)) > budget {
                 return Err(Shortfall::Budget { resource: resource.clone(), asked, budget, others });
             }
-            if self.counted.get(resource).copied().unwrap_or_default() < self.living {
+            if !self.sums.is_counted(resource) {
                 return Err(Shortfall::Uncounted { resource: resource.clone() });
             }
         }
@@ -296,16 +252,11 @@ impl Book {
     fn edit(&mut self, group: &str, change: impl FnOnce(&mut Entry)) {
         let mut entry = self.entries.remove(group).unwrap_or_default();
         let (before, was_empty, was_uncounted) = (entry.cost(), entry.is_empty(), self.is_uncounted(&entry));
-        self.count(&entry, -1);
+        self.sums.count(&entry, -1);
         change(&mut entry);
-        self.count(&entry, 1);
+        self.sums.count(&entry, 1);
         let after = entry.cost();
-        for name in before.keys().chain(after.keys().filter(|name| !before.contains_key(*name))) {
-            match self.allocated.amount(name) - before.amount(name) + after.amount(name) {
-                Amount::ZERO => self.allocated.remove(name),
-                sum => self.allocated.insert(name.clone(), sum),
-            };
-        }
+        self.sums.reallocate(&before, &after);
         let freed = self.limits.budget.keys().any(|name| after.amount(name) < before.amount(name));
         self.stirred |= freed || (entry.is_empty() && !was_empty) || (was_uncounted && !self.is_uncounted(&entry));
         if entry.reservation.is_none() {
@@ -313,16 +264,6 @@ impl Book {
         }
         if !entry.is_empty() {
             self.entries.insert(group.into(), entry);
-        }
-    }
-
-    fn count(&mut self, entry: &Entry, step: i64) {
-        let Some(holding) = &entry.holding else { return };
-        self.namespaces += step;
-        self.parked += step * i64::from(holding.parked);
-        if !holding.terminating {
-            self.living += step;
-            holding.charge.keys().for_each(|name| *self.counted.entry(name.clone()).or_default() += step);
         }
     }
 
