@@ -29,11 +29,10 @@ pub fn measure(site: &Site, size: Size, budgeted: bool) -> Result<Figures> {
     };
     latency(&mut figures, "first_write", size.singles, until_usable, |group| drop(tenancy.until(group, "Provisioned")));
     if size.singles > 0 {
-        figures.insert(
-            "kubectl_failures".into(),
-            names("kubectl", size.singles).iter().filter(|group| as_slate_does(&tenancy, group).is_err()).count()
-                as f64,
-        );
+        let refusals =
+            names("kubectl", size.singles).into_iter().filter_map(|group| as_slate_does(&tenancy, &group).err());
+        let failures = refusals.inspect(|refusal| eprintln!("{refusal}")).count();
+        figures.insert("kubectl_failures_total".into(), failures as f64);
         (0..size.singles).for_each(|_| drop(openings.next()));
         until_quiet(&controller)?;
     }
@@ -66,7 +65,7 @@ pub fn measure(site: &Site, size: Size, budgeted: bool) -> Result<Figures> {
     // The new group is written, and the Cluster's count of groups with it.
     let is_needless =
         |line: &&str| line.contains(": wrote ") && !line.contains("after-restart") && !line.contains("object=Cluster ");
-    figures.insert("restart_writes".into(), controller.log().lines().filter(is_needless).count() as f64);
+    figures.insert("restart_writes_total".into(), controller.log().lines().filter(is_needless).count() as f64);
     figures.insert("restart_peak_memory_mib".into(), controller.peak_memory());
     Ok(figures)
 }

@@ -16,7 +16,7 @@ const FEDERATION: &str = "slate-system";
 /// How many groups the baseline makes at a time, and how many the controller is asked for at a time.
 const WIDTH: usize = 16;
 
-/// Measured values by name. The unit ends the name.
+/// Measured values by name. The unit ends the name, or `_total` if the rounds are to be added up.
 pub type Figures = BTreeMap<String, f64>;
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]

@@ -44,22 +44,24 @@ impl Report {
         ];
         let panel = |(name, title): (&str, String)| {
             let bar = |(index, (contender, _)): (usize, &(Contender, _))| {
-                Some((format!("{contender:?}"), self.median(index, name)?, self.caption(index, name)))
+                Some((format!("{contender:?}"), self.figure(index, name)?, self.caption(index, name)))
             };
             Panel { title, bars: self.rounds.iter().enumerate().filter_map(bar).collect() }
         };
         draw(&folder.join("benchmark.svg"), &panels.map(panel), true)
     }
 
-    fn median(&self, index: usize, name: &str) -> Option<f64> {
+    /// The median of the rounds. Failures and needless writes are added up, since a median would hide a rare one.
+    fn figure(&self, index: usize, name: &str) -> Option<f64> {
         let mut values: Vec<_> = self.rounds[index].1.iter().filter_map(|figures| figures.get(name).copied()).collect();
-        (!values.is_empty()).then(|| percentile(&mut values, 50))
+        let is_total = name.ends_with("_total");
+        (!values.is_empty()).then(|| if is_total { values.iter().sum() } else { percentile(&mut values, 50) })
     }
 
-    /// The median, and its ratio to the baseline's.
+    /// The figure, and its ratio to the baseline's.
     fn caption(&self, index: usize, name: &str) -> String {
-        let baseline = self.median(0, name).filter(|_| index > 0 && self.rounds[0].0 == Contender::Direct);
-        match (self.median(index, name), baseline) {
+        let baseline = self.figure(0, name).filter(|_| index > 0 && self.rounds[0].0 == Contender::Direct);
+        match (self.figure(index, name), baseline) {
             (Some(value), Some(baseline)) => format!("{value:.1} ({:.2}x)", value / baseline),
             (Some(value), None) => format!("{value:.1}"),
             (None, _) => "-".into(),
