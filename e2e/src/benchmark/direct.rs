@@ -6,9 +6,9 @@ use federation_tests::manifests::binding;
 use federation_tests::wait::in_parallel;
 use federation_tests::{Actor, Site, json};
 
-use super::{FEDERATION, Figures, Size, WIDTH, first_write, latency, names};
+use super::{FEDERATION, Figures, Trial, WIDTH, first_write, latency, names};
 
-pub fn measure(site: &Site, size: Size) -> Figures {
+pub fn measure(site: &Site, trial: Trial) -> Figures {
     let admin = &site.admin;
     admin.create(&format!("namespaces/{FEDERATION}"), json!({}));
     admin.create(&format!("serviceaccounts/{FEDERATION}/{FEDERATION}"), json!({}));
@@ -23,12 +23,18 @@ pub fn measure(site: &Site, size: Size) -> Figures {
         first_write(&slate, group);
     };
     let mut figures = Figures::new();
-    latency(&mut figures, "first_write", size.singles, whole, |_| ());
-    latency(&mut figures, "access_only", size.singles, access_first, |group| give_kubeconfig(admin, group));
-    let started = Instant::now();
-    in_parallel(WIDTH, &names("burst", size.burst), |group| whole(group));
-    let took = started.elapsed().as_secs_f64();
-    figures.extend(["burst_usable_s", "burst_complete_s"].map(|name| (name.into(), took)));
+    match trial {
+        Trial::Singles(count) => {
+            latency(&mut figures, "first_write", count, whole, |_| ());
+            latency(&mut figures, "access_only", count, access_first, |group| give_kubeconfig(admin, group));
+        }
+        Trial::Burst(count) => {
+            let started = Instant::now();
+            in_parallel(WIDTH, &names("burst", count), |group| whole(group));
+            let took = started.elapsed().as_secs_f64();
+            figures.extend(["burst_usable_s", "burst_complete_s"].map(|name| (name.into(), took)));
+        }
+    }
     figures
 }
 

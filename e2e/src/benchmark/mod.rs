@@ -36,11 +36,24 @@ pub struct Size {
     pub burst: usize,
 }
 
-pub fn measure(contender: Contender, size: Size) -> Result<Figures> {
+/// Each has a control plane of its own, so that neither leaves objects to the other.
+#[derive(Clone, Copy, Debug)]
+pub enum Trial {
+    Singles(usize),
+    Burst(usize),
+}
+
+impl Size {
+    pub fn trials(self) -> impl Iterator<Item = Trial> {
+        [Trial::Burst(self.burst)].into_iter().chain((self.singles > 0).then_some(Trial::Singles(self.singles)))
+    }
+}
+
+pub fn measure(contender: Contender, trial: Trial) -> Result<Figures> {
     let site = Site::start(&Options { benchmark: true, ..Options::default() })?;
     match contender {
-        Contender::Direct => Ok(direct::measure(&site, size)),
-        _ => controlled::measure(&site, size, contender == Contender::Budgeted),
+        Contender::Direct => Ok(direct::measure(&site, trial)),
+        _ => controlled::measure(&site, trial, contender == Contender::Budgeted),
     }
 }
 
@@ -60,9 +73,7 @@ fn first_write(slate: &Actor, group: &str) {
 /// Times `until_usable` for one group after another, each on a control plane that has come to rest.
 fn latency(figures: &mut Figures, label: &str, count: usize, until_usable: impl Fn(&str), finish: impl Fn(&str)) {
     const WARM_UP: usize = 5;
-    if count == 0 {
-        return;
-    }
+
     let time = |group: &String| {
         sleep(Duration::from_millis(60));
         let started = Instant::now();

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::ops::Add;
 use std::path::Path;
 
 use anyhow::Result;
@@ -12,7 +13,7 @@ use crate::plot::{Panel, draw};
 
 pub struct Report {
     pub size: Size,
-    /// Each contender's figures, round by round. The baseline comes first.
+    /// Each contender's figures, round by round.
     pub rounds: Vec<(Contender, Vec<Figures>)>,
 }
 
@@ -22,9 +23,12 @@ impl Report {
         let row = |first: &str, cells: Vec<String>| {
             cells.iter().fold(format!("{first:24}"), |row, cell| format!("{row}{cell:>18}")) + "\n"
         };
-        let heading = row("median", self.rounds.iter().map(|(contender, _)| format!("{contender:?}")).collect());
+        let contenders = || self.rounds.iter().map(|(contender, _)| *contender);
+        let heading =
+            row("", contenders().map(|contender| format!("{contender:?}")).chain(["Budget's cost".into()]).collect());
         names.into_iter().fold(heading, |table, name| {
-            table + &row(name, (0..self.rounds.len()).map(|index| self.caption(index, name)).collect())
+            let cost = self.ratio(Contender::Budgeted, Contender::Controller, name).unwrap_or_else(|| "-".into());
+            table + &row(name, contenders().map(|contender| self.caption(contender, name)).chain([cost]).collect())
         })
     }
 
@@ -43,28 +47,43 @@ impl Report {
             ("burst_complete_s", "The same, until each also has its kubeconfig and status (s)".into()),
         ];
         let panel = |(name, title): (&str, String)| {
-            let bar = |(index, (contender, _)): (usize, &(Contender, _))| {
-                Some((format!("{contender:?}"), self.figure(index, name)?, self.caption(index, name)))
+            let bar = |&(contender, _): &(Contender, _)| {
+                Some((format!("{contender:?}"), self.figure(contender, name)?, self.caption(contender, name)))
             };
-            Panel { title, bars: self.rounds.iter().enumerate().filter_map(bar).collect() }
+            Panel { title, bars: self.rounds.iter().filter_map(bar).collect() }
         };
-        draw(&folder.join("benchmark.svg"), &panels.map(panel), true)
+        let measured: Vec<_> = panels.into_iter().map(panel).filter(|panel| !panel.bars.is_empty()).collect();
+        draw(&folder.join("benchmark.svg"), &measured, true)
+    }
+
+    fn values(&self, contender: Contender, name: &str) -> Vec<f64> {
+        let rounds = self.rounds.iter().filter(|(own, _)| *own == contender).flat_map(|(_, rounds)| rounds);
+        rounds.filter_map(|figures| figures.get(name).copied()).collect()
     }
 
     /// The median of the rounds. Failures and needless writes are added up, since a median would hide a rare one.
-    fn figure(&self, index: usize, name: &str) -> Option<f64> {
-        let mut values: Vec<_> = self.rounds[index].1.iter().filter_map(|figures| figures.get(name).copied()).collect();
-        let is_total = name.ends_with("_total");
-        (!values.is_empty()).then(|| if is_total { values.iter().sum() } else { percentile(&mut values, 50) })
+    fn figure(&self, contender: Contender, name: &str) -> Option<f64> {
+        let values = self.values(contender, name);
+        if name.ends_with("_total") { values.into_iter().reduce(f64::add) } else { median(values) }
+    }
+
+    /// The median of each round's own ratio, which a drift in the machine's speed does not change.
+    fn ratio(&self, contender: Contender, other: Contender, name: &str) -> Option<String> {
+        let pairs = self.values(contender, name).into_iter().zip(self.values(other, name));
+        let ratio = median(pairs.map(|(own, others)| own / others).collect());
+        ratio.filter(|_| contender != other && !name.ends_with("_total")).map(|ratio| format!("{ratio:.2}x"))
     }
 
     /// The figure, and its ratio to the baseline's.
-    fn caption(&self, index: usize, name: &str) -> String {
-        let baseline = self.figure(0, name).filter(|_| index > 0 && self.rounds[0].0 == Contender::Direct);
-        match (self.figure(index, name), baseline) {
-            (Some(value), Some(baseline)) => format!("{value:.1} ({:.2}x)", value / baseline),
+    fn caption(&self, contender: Contender, name: &str) -> String {
+        match (self.figure(contender, name), self.ratio(contender, Contender::Direct, name)) {
+            (Some(value), Some(ratio)) => format!("{value:.1} ({ratio})"),
             (Some(value), None) => format!("{value:.1}"),
             (None, _) => "-".into(),
         }
     }
+}
+
+fn median(mut values: Vec<f64>) -> Option<f64> {
+    (!values.is_empty()).then(|| percentile(&mut values, 50))
 }

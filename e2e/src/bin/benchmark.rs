@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Parser;
 use federation_e2e::benchmark::report::Report;
-use federation_e2e::benchmark::{Contender, Size, measure};
+use federation_e2e::benchmark::{Contender, Figures, Size, measure};
 
 /// Measures the controller against a client that makes the same objects itself.
 #[derive(Parser)]
@@ -34,9 +34,12 @@ fn main() -> Result<()> {
     let mut report = Report { size, rounds: cli.contenders.iter().map(|&contender| (contender, Vec::new())).collect() };
     // The contenders take turns, so that a slow spell of the machine falls on all of them.
     for round in 1..=cli.rounds {
-        for (contender, rounds) in &mut report.rounds {
-            eprintln!("Round {round} of {}: {contender:?}", cli.rounds);
-            rounds.push(measure(*contender, size)?);
+        report.rounds.iter_mut().for_each(|(_, rounds)| rounds.push(Figures::new()));
+        for trial in size.trials() {
+            for (contender, rounds) in &mut report.rounds {
+                eprintln!("Round {round} of {}, {trial:?}: {contender:?}", cli.rounds);
+                rounds[round - 1].extend(measure(*contender, trial)?);
+            }
         }
     }
     print!("{}", report.table());

@@ -23,8 +23,9 @@ use crate::runtime::lease::Tenure;
 use crate::runtime::queue::{Job, Queue};
 use crate::runtime::store::Update;
 
-/// How many of one federation's objects are worked at once.
-const WIDTH: usize = 16;
+/// How many of one federation's objects are worked at once. The more, the more groups share each reservation,
+/// but each takes up to two connections, and those are memory.
+const WIDTH: usize = 32;
 /// Changes to a federation's counts are gathered for this long before its status is written.
 const GATHER: Duration = Duration::from_millis(500);
 

@@ -50,6 +50,10 @@ pub async fn reconcile(session: &Session, scene: &Scene) -> Result<Option<Findin
     let is_open = policy.suspension().is_none() && limited.is_ok();
     if is_open {
         session.ensure(&session.owner.federation_binding(), BY_NAME).await?;
+        // In a burst the federation is let into every new group before any gets its account and kubeconfig.
+        if group.status.conditions.is_empty() && session.context.queue.postpone(&session.owner) {
+            return Ok(None);
+        }
     }
     if !session.knows_credentials() {
         return Ok(None);
@@ -58,10 +62,6 @@ pub async fn reconcile(session: &Session, scene: &Scene) -> Result<Option<Findin
     if let Some(account_uid) =
         credentials::provide_group(session, policy, group.spec.credentials_revision, members).await?
     {
-        // In a burst every new group gets its access before any gets its kubeconfig.
-        if is_open && group.status.conditions.is_empty() && session.context.queue.postpone(&session.owner) {
-            return Ok(None);
-        }
         credentials::renew_if_due(session, &account_uid, policy.credential_ttl()).await?;
     }
 

@@ -46,9 +46,7 @@ pub fn ask(session: &Session, created: Timestamp, raise: &Resources) -> Result<(
 /// Makes a promise safe to act on. Groups that ask together share one request.
 pub async fn reserve(session: &Session, decided_on: &Federation, raise: &Resources) -> Result<()> {
     let (asked, desk) = (Instant::now(), session.desk());
-    // Behind a backlog a pause costs little, and each request that is saved lets the API server do other work.
-    let is_backlogged = session.context.queue.is_backlogged(&session.owner.federation);
-    desk.ledger.confirmations.share(is_backlogged, confirm(session, &desk.ledger, &decided_on.meta)).await?;
+    desk.ledger.confirmations.share(confirm(session, &desk.ledger, &decided_on.meta)).await?;
     current(session, &decided_on.meta)?;
     let is_reserved = with_book(session, |book| book.covers(session.owner.name(), raise));
     (is_reserved && asked.elapsed() < RESERVATION_USE).then_some(()).ok_or(Error::Stale)

@@ -20,7 +20,6 @@ use crate::plan::address::Kind;
 use crate::plan::observed::Meta;
 
 type Labels = Vec<(&'static str, String)>;
-type Gauges = Family<Labels, Gauge<f64, AtomicU64>>;
 
 pub struct Metrics {
     reconciles: Family<Labels, Counter>,
@@ -64,7 +63,7 @@ impl Metrics {
     }
 }
 
-/// Gauges are read off the cache now, and only for the federations that this replica works.
+/// Gauges are read off the cache now.
 pub fn scrape(context: &Context) -> String {
     let (mut registry, metrics) = (Registry::with_prefix("federation_controller"), &context.metrics);
     registry.register("reconciles", "Reconciles, by result", metrics.reconciles.clone());
@@ -75,13 +74,26 @@ pub fn scrape(context: &Context) -> String {
         "From first seeing a group to its being ready",
         metrics.time_to_ready.clone(),
     );
-    let mut gauges = |name: &str, help: &str| {
-        let family = Gauges::default();
-        registry.register(name, help, family.clone());
-        move |labels: &[(&'static str, &str)]| {
-            family.get_or_create_owned(&labels.iter().map(|&(key, value)| (key, value.into())).collect())
-        }
-    };
+    process_gauges(context, &mut registry);
+    tenant_gauges(context, &mut registry);
+    let mut text = String::new();
+    prometheus_client::encoding::text::encode(&mut text, &registry).expect("writing to a string cannot fail");
+    text
+}
+
+/// Registers a family, and gives a way to get its gauge with some labels.
+fn family(
+    registry: &mut Registry,
+    name: &str,
+    help: &str,
+) -> impl Fn(&[(&'static str, &str)]) -> Gauge<f64, AtomicU64> + use<> {
+    let family = Family::<Labels, Gauge<f64, AtomicU64>>::default();
+    registry.register(name, help, family.clone());
+    move |labels| family.get_or_create_owned(&labels.iter().map(|&(key, value)| (key, value.into())).collect())
+}
+
+fn process_gauges(context: &Context, registry: &mut Registry) {
+    let mut gauges = |name, help| family(registry, name, help);
     gauges("build_info", "The release that is running")(&[("version", VERSION)]).set(1.0);
     gauges("queue_depth", "Objects that wait for a reconcile")(&[]).set(context.queue.depth() as f64);
     gauges("unready_watches", "Watches that are failing or have not synced")(&[])
@@ -90,6 +102,11 @@ pub fn scrape(context: &Context) -> String {
     for shard in 0..context.settings.shards {
         held(&[("shard", &shard.to_string())]).set(context.tenure.holds(shard).into());
     }
+}
+
+/// Only for the federations that this replica works.
+fn tenant_gauges(context: &Context, registry: &mut Registry) {
+    let mut gauges = |name, help| family(registry, name, help);
     let objects = gauges("objects", "Clusters and groups, by the reason of their condition");
     let parked = gauges("parked_groups", "Parked group namespaces");
     let budget = gauges("budget", "A federation's budget");
@@ -139,7 +156,4 @@ pub fn scrape(context: &Context) -> String {
     for (_, group) in cache.groups.iter().filter(|(_, group)| is_worked(&group.meta.namespace)) {
         count("ClusterNS", &group.meta.namespace, &group.meta, &group.status.conditions);
     }
-    let mut text = String::new();
-    prometheus_client::encoding::text::encode(&mut text, &registry).expect("writing to a string cannot fail");
-    text
 }

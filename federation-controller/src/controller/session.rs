@@ -88,7 +88,7 @@ impl Session {
     pub async fn verify(&self) -> Result<()> {
         let (desk, system) = (self.desk(), Owner::system(&self.owner.federation));
         let own = async { if self.owner.group.is_some() { self.read(&self.owner).await } else { Ok(()) } };
-        tokio::try_join!(desk.reads.share(false, self.read(&system)), own)?;
+        tokio::try_join!(desk.reads.share(self.read(&system)), own)?;
         self.set_verified();
         Ok(())
     }

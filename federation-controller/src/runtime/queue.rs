@@ -146,11 +146,6 @@ impl<K: Job> Queue<K> {
         self.state.lock().lanes.iter().map(Lane::waiting).sum()
     }
 
-    /// Whether more jobs wait in the lane than can run at once.
-    pub fn is_backlogged(&self, lane: &str) -> bool {
-        self.state.lock().lanes.iter().any(|own| own.name == lane && own.queued.len() > self.width)
-    }
-
     pub fn busy_lanes(&self) -> Vec<String> {
         self.state.lock().lanes.iter().filter(|lane| lane.running > 0).map(|lane| lane.name.clone()).collect()
     }

@@ -88,6 +88,24 @@ fn the_budget_holds_while_two_hundred_requests_race_and_the_controller_is_killed
 }
 
 #[test]
+fn in_a_burst_groups_share_reservations_and_the_federation_is_let_in_before_the_members() {
+    let site = Site::private();
+    let controller = site.controller("");
+    let tenancy = site.register("burst", budget(200));
+    controller.stop();
+    in_parallel(8, &(0..200).collect::<Vec<_>>(), |index| tenancy.ask(&format!("burst-{index}"), json!({})));
+    let before = site.requests().len();
+    let _controller = site.controller("");
+    until_split(&tenancy, 200, 0);
+
+    let requests = site.requests().split_off(before);
+    let count = |requests: &[String], part| requests.iter().filter(|request| request.contains(part)).count();
+    assert!(count(&requests, "/clusters/burst/status") < 150, "{}", count(&requests, "/clusters/burst/status"));
+    let last_limit = requests.iter().rposition(|request| request.contains("/limitranges")).unwrap();
+    assert!(count(&requests[..last_limit], "/serviceaccounts?") < 100);
+}
+
+#[test]
 fn shrinking_a_quota_under_running_pods_frees_nothing_until_they_go() {
     let tenancy = Site::shared().register("shrink", budget(10));
     tenancy.group("shrink-a", cpus(8));
