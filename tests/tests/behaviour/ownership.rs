@@ -1,7 +1,7 @@
 //! The controller touches only what is its own.
 
 use federation_tests::manifests::{binding, budget, handed_to, pod, token_secret};
-use federation_tests::{Site, actor::reason, eventually, json};
+use federation_tests::{Site, eventually, json};
 
 #[test]
 fn a_namespace_that_exists_is_never_changed() {
@@ -174,5 +174,5 @@ fn adoption_stops_nothing_and_is_charged_for_what_runs() {
     tenancy.ask("foster-new", json!({}));
     tenancy.until_hard("foster-g", json!({"requests.cpu": "40"}));
     tenancy.until("foster-new", "BudgetExceeded");
-    assert_eq!(reason(&site.admin.get(&tenancy.address("foster-g"))), "Provisioned");
+    tenancy.until("foster-g", "Provisioned");
 }
