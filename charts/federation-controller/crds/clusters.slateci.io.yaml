@@ -361,6 +361,7 @@ spec:
                     format: int64
                     type: integer
                 type: object
+                x-kubernetes-map-type: atomic
               shard:
                 description: The shard that works this federation.
                 minimum: 0.0

@@ -118,6 +118,8 @@ pub struct ClusterStatus {
 
 /// Budget set aside for grants that may not show in the cluster yet.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+// Or the API server would track who owns each entry, at every write.
+#[schemars(extend("x-kubernetes-map-type" = "atomic"))]
 #[non_exhaustive]
 pub struct Reservations {
     /// Changes with every write of the list, so that a replica notices another's.
