@@ -25,7 +25,7 @@ use crate::runtime::store::Update;
 
 /// How many of one federation's objects are worked at once. The more, the more groups share each reservation,
 /// but each takes up to two connections, and those are memory.
-const WIDTH: usize = 32;
+const WIDTH: usize = 48;
 /// Changes to a federation's counts are gathered for this long before its status is written.
 const GATHER: Duration = Duration::from_millis(500);
 

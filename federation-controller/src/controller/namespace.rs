@@ -26,6 +26,8 @@ use crate::plan::policy::built_in_requests;
 
 /// The longest wait for the watch to show a namespace that was just made.
 const ECHO: Duration = Duration::from_millis(20);
+/// How much longer the API server's own watch may take. With half of this, one write in some hundreds is too early.
+const SETTLE: Duration = Duration::from_millis(4);
 
 impl Session {
     pub async fn mark(&self, marks: &Marks, current: Option<&Namespace>) -> Result<()> {
@@ -36,6 +38,7 @@ impl Session {
             let version = Meta::of(&written.metadata).version.parse().unwrap_or_default();
             let echo = watches::until(&self.context, || self.context.cache.lock().namespaces.watched() >= version);
             let _ = tokio::time::timeout(ECHO, echo).await;
+            tokio::time::sleep(SETTLE).await;
         }
         Ok(())
     }
