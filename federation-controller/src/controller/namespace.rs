@@ -26,7 +26,7 @@ use crate::plan::policy::built_in_requests;
 
 /// The longest wait for the watch to show a namespace that was just made.
 const ECHO: Duration = Duration::from_millis(20);
-/// How much longer the API server's own watch may take. With half of this, one write in some hundreds is too early.
+/// How much longer the API server's own watch may take. It adds to the median, and takes more off the tail.
 const SETTLE: Duration = Duration::from_millis(4);
 
 impl Session {
