@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use federation_e2e::proxy::Proxy;
-use federation_tests::actor::reason;
+use federation_tests::actor::{name, reason};
 use federation_tests::controller::binary;
 use federation_tests::wait::{in_parallel, within};
 use federation_tests::{Controller, Site, Tenancy, eventually, json, throughout};
@@ -112,21 +112,24 @@ fn federations_are_spread_by_weight_and_never_worked_by_two_replicas_at_once() {
     let replicas = [behind_proxy(&site, "--shards 2"), behind_proxy(&site, "--shards 2")];
     until_shares(15, &[&replicas[0].1, &replicas[1].1], &[1, 1]);
     let tenancies = ["small", "other", "large"].map(|name| site.register(name, json!({"shard": 0})));
-    let shard = |name: &str| site.admin.get(&format!("clusters/{name}"))["status"]["shard"].as_u64();
+    // One list, because a move between two reads can look like a balance that there never was.
+    let placement = || {
+        let clusters = site.admin.list("clusters");
+        tenancies.each_ref().map(|tenancy| {
+            clusters.iter().find(|cluster| name(cluster) == tenancy.name).unwrap()["status"]["shard"].as_u64()
+        })
+    };
     // Weight counts groups whether or not they fit, and that keeps this quick.
     for (tenancy, count) in tenancies.iter().zip([400, 400, 800]) {
         tenancy.set(json!({"maxGroups": 1}));
         ask_for(tenancy, count);
     }
-    assert_eq!(["small", "other", "large"].map(shard), [Some(0); 3], "pins hold");
+    assert_eq!(placement(), [Some(0); 3], "pins hold");
     tenancies.iter().for_each(|tenancy| tenancy.set(json!({"shard": null})));
-    within(Duration::from_secs(15), "it is 800 and 800", || {
-        shard("small") == shard("other") && shard("small") != shard("large")
-    })
-    .unwrap();
-    let placed = ["small", "other", "large"].map(shard);
+    let balanced = || Some(placement()).filter(|[small, other, large]| small == other && small != large);
+    let placed = within(Duration::from_secs(15), "it is 800 and 800", balanced).unwrap();
     tenancies[0].ask("one-more", json!({}));
-    throughout(3, "a small gain moves nothing", || ["small", "other", "large"].map(shard) == placed);
+    throughout(3, "a small gain moves nothing", || placement() == placed);
 
     // A federation is moved in the middle of a burst.
     let busy = site.register("busy", json!({"shard": 0}));
@@ -134,7 +137,10 @@ fn federations_are_spread_by_weight_and_never_worked_by_two_replicas_at_once() {
     let since = Instant::now();
     ask_for(&busy, 100);
     busy.set(json!({"shard": 1}));
-    eventually("no group is lost", || ready_groups(&busy) == 100);
+    site.admin.until("clusters/busy", |cluster| cluster["status"]["shard"] == 1);
+    // The new holder has work even if the old one was quick enough to finish the burst.
+    busy.ask("busy-last", json!({}));
+    eventually("no group is lost", || ready_groups(&busy) == 101);
     let mut spans = replicas.each_ref().map(|(proxy, _)| {
         let rules = proxy.rules();
         let times = || {
