@@ -11,8 +11,10 @@ use federation_tests::{eventually, text};
 #[test]
 fn the_demo_tells_its_story_stays_up_and_leaves_nothing_after_ctrl_c() {
     let (logs, temporary) = (Scratch::new().unwrap(), Scratch::new().unwrap());
-    let mut command = Command::new(env!("CARGO_BIN_EXE_demo"));
-    command.arg("--keep").env("TMPDIR", temporary.path()).env("FEDERATION_CONTROLLER", binary().unwrap());
+    // As in a terminal. A script's background job ignores SIGINT, and its children would inherit that.
+    let mut command = Command::new("env");
+    command.args(["--default-signal=INT", env!("CARGO_BIN_EXE_demo"), "--keep"]);
+    command.env("TMPDIR", temporary.path()).env("FEDERATION_CONTROLLER", binary().unwrap());
     let mut demo = Daemon::spawn(&mut command, logs.path(), "demo").unwrap();
     within(PATIENCE * 3, "the story ends", || {
         demo.log().contains("federation's kubeconfig is") || demo.exit_status().is_some()
