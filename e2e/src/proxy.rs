@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use axum::body::{Body, Bytes, to_bytes};
 use axum::extract::{Request, State};
+use axum::http::response::Builder;
 use axum::http::{Method, StatusCode};
 use axum::response::Response;
 use federation_tests::{Controller, Plane, Site, json};
@@ -26,6 +27,10 @@ pub enum Fault {
     LostReply,
     /// It is not applied, and this is the answer.
     Status(u16),
+    /// It is not applied, and the answer is 429 with a `Retry-After` of so many seconds.
+    RetryAfter(u16),
+    /// It is not applied, and never answered.
+    Hang,
 }
 
 /// A write, other than to a Lease.
@@ -131,7 +136,7 @@ async fn forward(shared: Arc<Shared>, request: Request) -> Result<Response> {
             let fault = write.as_ref().and_then(|write| rules.judge.as_mut()?(write));
             rules.passed.extend(
                 write
-                    .filter(|_| !matches!(fault, Some(Fault::Status(_))))
+                    .filter(|_| matches!(fault, None | Some(Fault::Kill | Fault::LostReply)))
                     .map(|write| (std::time::Instant::now(), write)),
             );
             let is_first_page =
@@ -140,9 +145,11 @@ async fn forward(shared: Arc<Shared>, request: Request) -> Result<Response> {
         })
     };
     let Some((fault, stale_at, swaps)) = admitted else { return std::future::pending().await };
-    if let Some(Fault::Status(code)) = fault {
-        let reason = StatusCode::from_u16(code)?.canonical_reason().unwrap_or_default().replace(' ', "");
-        return Ok(Response::builder().status(code).body(status(code, &reason).to_string().into())?);
+    match fault {
+        Some(Fault::Status(code)) => return refusal(Response::builder(), code),
+        Some(Fault::RetryAfter(seconds)) => return refusal(Response::builder().header("retry-after", seconds), 429),
+        Some(Fault::Hang) => return std::future::pending().await,
+        _ => {}
     }
     let edit = move |text: String| if swaps { swap_leases(&text) } else { text };
     let past =
@@ -232,6 +239,11 @@ fn events(
 fn swap_leases(text: &str) -> String {
     let [first, last] = ["federation-controller-0", "federation-controller-63"];
     text.split(first).map(|part| part.replace(last, first)).collect::<Vec<_>>().join(last)
+}
+
+fn refusal(response: Builder, code: u16) -> Result<Response> {
+    let reason = StatusCode::from_u16(code)?.canonical_reason().unwrap_or_default().replace(' ', "");
+    Ok(response.status(code).body(status(code, &reason).to_string().into())?)
 }
 
 fn status(code: u16, reason: &str) -> federation_tests::Value {

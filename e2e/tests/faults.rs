@@ -1,10 +1,17 @@
 //! A quick, seeded sample of the fault suite. `cargo faults` runs all of it.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
 use federation_e2e::faults::disturbances::{Disturbance, Disturber};
 use federation_e2e::faults::journeys::JOURNEYS;
 use federation_e2e::faults::mutants::MUTANTS;
-use federation_e2e::faults::{model, writes};
+use federation_e2e::faults::{lasting, model, writes};
+use federation_e2e::proxy::{Fault, Proxy};
 use federation_tests::controller::binary;
+use federation_tests::wait::in_parallel;
+use federation_tests::{Site, eventually, json};
 
 #[test]
 fn journeys_survive_a_sample_of_faults_at_their_writes() {
@@ -16,6 +23,37 @@ fn journeys_survive_a_sample_of_faults_at_their_writes() {
         let tally = replayer.replay(journey, Some((6, seed))).unwrap();
         assert!(tally.survived >= 3, "{}: {tally:?}", journey.name);
     }
+}
+
+#[test]
+fn taking_away_goes_on_while_a_sample_of_writes_fails_for_good() {
+    let saboteur = lasting::Saboteur::start(&binary().unwrap()).unwrap();
+    let samples = [
+        ["PATCH namespaces", "DELETE rolebindings", "PUT clusters/status"],
+        ["POST limitranges", "POST secrets", "PUT networkpolicies"],
+    ];
+    for (kinds, fault) in samples.iter().zip(lasting::FAULTS) {
+        let seen = saboteur.play(kinds, fault).unwrap();
+        assert!(kinds.iter().zip(seen).all(|(kind, seen)| seen.contains(*kind)), "a fault never struck");
+    }
+}
+
+#[test]
+fn retry_after_pauses_the_whole_process_but_not_its_lease() {
+    let site = Site::private();
+    let proxy = Proxy::start(&site).unwrap();
+    let controller = proxy.controller(&site, &binary().unwrap(), "").unwrap().ready().unwrap();
+    let tenancy = site.register("eager", json!({}));
+    site.until_quiet("eager");
+    let (refused, until) = (Arc::new(AtomicUsize::new(0)), Instant::now() + Duration::from_secs(12));
+    let counted = refused.clone();
+    proxy.rules().judge = Some(Box::new(move |_| {
+        (Instant::now() < until).then(|| counted.fetch_add(1, Relaxed)).map(|_| Fault::RetryAfter(4))
+    }));
+    in_parallel(4, &(0..60).collect::<Vec<_>>(), |index| tenancy.ask(&format!("eager-{index}"), json!({})));
+    eventually("all are served in the end", || site.admin.get("clusters/eager")["status"]["groups"] == 60);
+    assert!((1..30).contains(&refused.load(Relaxed)), "{refused:?} writes were refused");
+    assert_eq!(controller.log().matches("holding the lease").count(), 1);
 }
 
 #[test]

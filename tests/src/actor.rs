@@ -17,14 +17,18 @@ use crate::programs::program;
 use crate::{eventually, text};
 
 const RBAC: &str = "rbac.authorization.k8s.io/v1";
+const ADMISSION: &str = "admissionregistration.k8s.io/v1";
 /// Plural, API version, kind, and whether it is namespaced.
-const KINDS: [(&str, &str, &str, bool); 25] = [
+const KINDS: &[(&str, &str, &str, bool)] = &[
     ("clusters", "slateci.io/v1alpha2", "Cluster", false),
     ("clusternss", "slateci.io/v1alpha2", "ClusterNS", true),
     ("clusters.nrp", "nrp-nautilus.io/v1alpha1", "Cluster", false),
     ("clusternamespaces", "nrp-nautilus.io/v1alpha1", "ClusterNamespace", true),
     ("customresourcedefinitions", "apiextensions.k8s.io/v1", "CustomResourceDefinition", false),
-    ("validatingwebhookconfigurations", "admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", false),
+    ("validatingwebhookconfigurations", ADMISSION, "ValidatingWebhookConfiguration", false),
+    ("mutatingwebhookconfigurations", ADMISSION, "MutatingWebhookConfiguration", false),
+    ("validatingadmissionpolicies", ADMISSION, "ValidatingAdmissionPolicy", false),
+    ("validatingadmissionpolicybindings", ADMISSION, "ValidatingAdmissionPolicyBinding", false),
     ("namespaces", "v1", "Namespace", false),
     ("nodes", "v1", "Node", false),
     ("configmaps", "v1", "ConfigMap", true),
@@ -220,7 +224,7 @@ impl Actor {
         let object = self.until(address, |object| {
             reason(object) == expected && object["status"]["observedGeneration"] == object["metadata"]["generation"]
         });
-        text(&object["status"]["conditions"][0]["message"]).into()
+        message(&object).into()
     }
 
     pub fn uid(&self, address: &str) -> String {
@@ -270,6 +274,25 @@ impl Actor {
         Ok(command)
     }
 
+    /// What a command of the product's prints when it succeeds, with its wrapping undone.
+    #[track_caller]
+    pub fn says(&self, line: &str) -> String {
+        self.run(&format!("federation-controller {line}")).expect(line).split_whitespace().collect::<Vec<_>>().join(" ")
+    }
+
+    /// The one line with which it fails.
+    #[track_caller]
+    pub fn fails(&self, line: &str) -> String {
+        let mut command = self.command_line(&format!("federation-controller {line}")).expect("the program");
+        let output = command.output().expect("it starts");
+        let error = String::from_utf8_lossy(&output.stderr).into_owned();
+        assert!(
+            output.status.code() == Some(1) && error.starts_with("error: ") && error.lines().count() == 1,
+            "{line}: {error}"
+        );
+        error
+    }
+
     /// Runs `kubectl apply` or `kubectl create` on a manifest.
     pub fn submit(&self, verb: &str, manifest: &str) -> anyhow::Result<String> {
         let file = self.endpoint.scratch.write(&format!("manifest-{:08x}.yaml", rand::random::<u32>()), manifest);
@@ -280,6 +303,11 @@ impl Actor {
 /// The reason of an object's `Ready` condition.
 pub fn reason(object: &Value) -> &str {
     text(&object["status"]["conditions"][0]["reason"])
+}
+
+/// Its message.
+pub fn message(object: &Value) -> &str {
+    text(&object["status"]["conditions"][0]["message"])
 }
 
 pub fn name(object: &Value) -> &str {
@@ -303,7 +331,8 @@ pub fn path(address: &str) -> String {
 
 fn kind(address: &str) -> (&'static str, &'static str, &'static str, bool) {
     KINDS
-        .into_iter()
+        .iter()
+        .copied()
         .find(|(plural, ..)| address.split(['/', '?']).next() == Some(plural))
         .unwrap_or_else(|| panic!("{address} is of an unknown kind"))
 }

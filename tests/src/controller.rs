@@ -12,12 +12,14 @@ use crate::actor::Actor;
 use crate::process::{Daemon, cargo, free_port, run};
 use crate::wait::{PATIENCE, within};
 
+/// Programs are built as the code that asks for them was.
+pub const PROFILE: &str = if cfg!(debug_assertions) { "dev" } else { "release" };
+
 /// The program under test: `FEDERATION_CONTROLLER`, or else a fresh build of the checkout.
 pub fn binary() -> Result<PathBuf> {
     static BUILT: OnceLock<Result<PathBuf, String>> = OnceLock::new();
     let build = || {
-        let profile = if cfg!(debug_assertions) { "dev" } else { "release" };
-        built(crate::workspace(), &format!("build --quiet --workspace --bin federation-controller --profile {profile}"))
+        built(crate::workspace(), &format!("build --quiet --workspace --bin federation-controller --profile {PROFILE}"))
             .map_err(|error| format!("{error:#}"))
     };
     match std::env::var_os("FEDERATION_CONTROLLER") {

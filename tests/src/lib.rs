@@ -3,11 +3,13 @@
 //! The tests, the demo and the benchmark all stand on this. It shares no code with the product.
 
 pub mod actor;
+pub mod admission;
 pub mod controller;
 pub mod manifests;
 pub mod plane;
 pub mod process;
 pub mod programs;
+pub mod release;
 pub mod site;
 pub mod wait;
 pub mod watch;
@@ -29,6 +31,13 @@ pub fn workspace() -> &'static Path {
 /// A JSON string's text, or nothing.
 pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "no {part:?} in: {text}");
+    }
 }
 
 /// Readies TLS, and starts an HTTP client that goes straight to this machine's own servers.

@@ -2,7 +2,7 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
-    slateci.io/version: "0.5.0"
+    slateci.io/version: "0.6.0"
   name: clusternss.slateci.io
 spec:
   group: slateci.io

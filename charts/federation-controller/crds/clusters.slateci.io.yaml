@@ -2,7 +2,7 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
-    slateci.io/version: "0.5.0"
+    slateci.io/version: "0.6.0"
   name: clusters.slateci.io
 spec:
   group: slateci.io
@@ -280,7 +280,7 @@ spec:
               allocated:
                 additionalProperties:
                   type: string
-                description: The sum of what all groups are charged.
+                description: "The sum of what all groups are charged: of every budgeted resource, and of at most 64 others."
                 type: object
               conditions:
                 description: One condition, Ready.

@@ -59,9 +59,25 @@ metadata:
   name: {{ .name }}
   {{- if .keep }}
   annotations:
-    helm.sh/resource-policy: keep
+    {{- include "keep" . | nindent 4 }}
   {{- end }}
 spec:
   policyName: {{ .name }}
   validationActions: [{{ .action | default "Deny" }}]
+{{- end }}
+
+{{/* A policy that outlives the release, up to its `spec`. */}}
+{{- define "keptPolicy" -}}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ .name }}
+  annotations:
+    {{- include "keep" . | nindent 4 }}
+  labels:
+    {{- include "labels" .root | nindent 4 }}
+{{- end }}
+
+{{- define "keep" -}}
+helm.sh/resource-policy: keep
 {{- end }}

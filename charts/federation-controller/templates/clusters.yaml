@@ -5,6 +5,6 @@ kind: Cluster
 metadata:
   name: {{ quote $name }}
   annotations:
-    helm.sh/resource-policy: keep
+    {{- include "keep" . | nindent 4 }}
 spec: {{ $spec | default dict | toJson }}
 {{- end }}

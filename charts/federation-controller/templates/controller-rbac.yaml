@@ -50,6 +50,10 @@ rules:
   - federation-group-edit
   - federation-controller-credentials
   verbs: [bind]
+# A federation can delete the binding that gives the rights below, and must not hold up a revocation by that.
+- apiGroups: [""]
+  resources: [serviceaccounts]
+  verbs: [get, delete]
 - apiGroups: [events.k8s.io]
   resources: [events]
   verbs: [create]

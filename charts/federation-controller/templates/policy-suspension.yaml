@@ -1,38 +1,86 @@
 {{- /*
 A tenant's rights all come from RoleBindings, so whoever holds a right in the whole cluster is the site's own.
-This policy outlives the release: uninstalling must not lift a suspension.
+These policies outlive the release: uninstalling must not open what is shut.
 */}}
+{{- define "everyWrite" -}}
+  resourceRules:
+  - {apiGroups: ["*"], apiVersions: ["*"], operations: ["*"], resources: ["*/*"], scope: Namespaced}
+matchConditions:
+# Their rights are real but not cluster-wide: a kubelet's are for its own pods.
+- name: neither-controller-nor-kubelet
+  expression: request.userInfo.username != '{{ include "user" . }}' && !('system:nodes' in request.userInfo.?groups.orValue([]))
+variables:
+- name: verbs
+  expression: >-
+    {'CREATE': ['create'], 'UPDATE': ['update', 'patch'], 'DELETE': ['delete', 'deletecollection'],
+    'CONNECT': ['create', 'get']}[request.operation]
+{{- end }}
+
+{{- define "isSites" -}}
+variables.verbs.exists(verb, authorizer.group(request.resource.group).resource(request.resource.resource).subresource(request.?subResource.orValue('')).check(verb).allowed())
+{{- end }}
+
 {{- if include "hasPolicies" . }}
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata:
-  name: federation-controller-suspension
-  annotations:
-    helm.sh/resource-policy: keep
-  labels:
-    {{- include "labels" . | nindent 4 }}
+{{ include "keptPolicy" (dict "root" . "name" "federation-controller-suspension") }}
 spec:
   failurePolicy: Fail
   matchConstraints:
     namespaceSelector:
       matchLabels: {slateci.io/suspended: "true"}
-    resourceRules:
-    - {apiGroups: ["*"], apiVersions: ["*"], operations: ["*"], resources: ["*/*"], scope: Namespaced}
-  matchConditions:
-  # Their rights are real but not cluster-wide: a kubelet's are for its own pods.
-  - name: neither-controller-nor-kubelet
-    expression: request.userInfo.username != '{{ include "user" . }}' && !('system:nodes' in request.userInfo.?groups.orValue([]))
-  variables:
-  - name: verbs
-    expression: >-
-      {'CREATE': ['create'], 'UPDATE': ['update', 'patch'], 'DELETE': ['delete', 'deletecollection'],
-      'CONNECT': ['create', 'get']}[request.operation]
+    {{ include "everyWrite" . | indent 2 | trim }}
   validations:
-  - expression: >-
-      variables.verbs.exists(verb, authorizer.group(request.resource.group).resource(request.resource.resource)
-      .subresource(request.?subResource.orValue('')).check(verb).allowed())
+  - expression: {{ include "isSites" . }}
     messageExpression: "'the site has suspended namespace ' + request.namespace"
     reason: Forbidden
 ---
 {{ include "binding" (dict "name" "federation-controller-suspension" "keep" true) }}
+---
+{{- /* One label, on the system namespace, stops a whole federation. While no namespace has it this is never evaluated. */}}
+{{ include "keptPolicy" (dict "root" . "name" "federation-controller-cluster-suspension") }}
+spec:
+  failurePolicy: Fail
+  paramKind: {apiVersion: v1, kind: Namespace}
+  matchConstraints:
+    namespaceSelector:
+      matchLabels: {app.kubernetes.io/managed-by: federation-controller}
+      matchExpressions:
+      - {key: slateci.io/suspended, operator: NotIn, values: ["true"]}
+    {{ include "everyWrite" . | indent 2 | trim }}
+  validations:
+  - expression: >-
+      namespaceObject.metadata.labels[?'slateci.io/cluster'].orValue('') != params.metadata.name
+      || {{ include "isSites" . }}
+    messageExpression: "'the site has suspended namespace ' + request.namespace + ', with all of Cluster ' + params.metadata.name"
+    reason: Forbidden
+---
+{{ include "binding" (dict "name" "federation-controller-cluster-suspension" "keep" true) }}
+  paramRef:
+    parameterNotFoundAction: Allow
+    selector:
+      matchLabels: {slateci.io/suspended: "true", app.kubernetes.io/managed-by: federation-controller}
+      matchExpressions:
+      - {key: slateci.io/group, operator: DoesNotExist}
+---
+{{- /* Applications go on in such a namespace, and may have to clean up after themselves. */}}
+{{ include "keptPolicy" (dict "root" . "name" "federation-controller-parking") }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    namespaceSelector:
+      matchLabels: {app.kubernetes.io/managed-by: federation-controller}
+    {{ include "everyWrite" . | indent 2 | trim }}
+  - name: isParked
+    expression: namespaceObject.metadata.labels[?'slateci.io/parked'].orValue('') == 'true'
+  validations:
+  - expression: >-
+      !variables.isParked && namespaceObject.status.?phase.orValue('') != 'Terminating'
+      || request.userInfo.username.startsWith('system:serviceaccount:' + request.namespace + ':')
+      && 'authentication.kubernetes.io/pod-uid' in request.userInfo.?extra.orValue({})
+      || {{ include "isSites" . }}
+    messageExpression: >-
+      'namespace ' + request.namespace + (variables.isParked ? ' is parked' : ' is being deleted')
+      + ', so only the site and its own pods may write there'
+    reason: Forbidden
+---
+{{ include "binding" (dict "name" "federation-controller-parking" "keep" true) }}
 {{- end }}

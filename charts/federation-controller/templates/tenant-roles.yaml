@@ -5,7 +5,7 @@ kind: ClusterRole
 metadata:
   name: {{ .name }}
   annotations:
-    helm.sh/resource-policy: keep
+    {{- include "keep" . | nindent 4 }}
   labels:
     {{- include "labels" .root | nindent 4 }}
     {{- if hasPrefix "federation-cluster" .name }}

@@ -1,5 +1,6 @@
 //! The controller, asked for groups with the federation's token.
 
+use std::path::Path;
 use std::sync::mpsc;
 use std::thread::{scope, sleep};
 use std::time::{Duration, Instant};
@@ -7,45 +8,49 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use federation_tests::actor::name;
 use federation_tests::wait::{PATIENCE, in_parallel, within};
-use federation_tests::watch::watch;
+use federation_tests::watch::{Watching, watch};
 use federation_tests::{Controller, Site, Tenancy, json};
 use parking_lot::Mutex;
 
-use super::{FEDERATION, Figures, Trial, WIDTH, first_write, latency, names};
+use super::timing::{FEDERATION, Figures, WIDTH, first_write, latency, names, until_quiet};
 
-pub fn measure(site: &Site, trial: Trial, budgeted: bool) -> Result<Figures> {
-    let controller = site.controller("");
-    let limits = json!({"budget": {"requests.cpu": "1M", "requests.memory": "10Pi"}, "maxGroups": 100_000, "systemQuota": {"pods": 20}});
-    site.admin.create(&format!("clusters/{FEDERATION}"), json!({"spec": if budgeted { limits } else { json!({}) }}));
-    let started = Instant::now();
-    let tenancy = site.tenancy(FEDERATION);
-    let figures = Figures::from([("registration_ms".into(), started.elapsed().as_secs_f64() * 1000.0)]);
-    let mut run = Run { tenancy, openings: Openings::watch(site), figures };
-    match trial {
-        Trial::Singles(count) => run.singles(count),
-        Trial::Burst(count) => {
-            run.burst(&controller, count)?;
-            controller.stop();
-            run.restart(site)?;
-        }
-    }
-    Ok(run.figures)
-}
-
-struct Run {
+pub struct Run<'a> {
+    site: &'a Site,
+    program: &'a Path,
+    controller: Option<Controller>,
     tenancy: Tenancy,
     openings: Openings,
     figures: Figures,
 }
 
-impl Run {
-    fn singles(&mut self, count: usize) {
-        let Self { tenancy, openings, figures } = self;
+impl<'a> Run<'a> {
+    pub fn start(site: &'a Site, program: &'a Path, budgeted: bool) -> Result<Self> {
+        let controller = Some(Controller::spawn(&mut site.account.command(program))?.ready()?);
+        let limits = json!({"budget": {"requests.cpu": "1M", "requests.memory": "10Pi"}, "maxGroups": 100_000, "systemQuota": {"pods": 20}});
+        site.admin
+            .create(&format!("clusters/{FEDERATION}"), json!({"spec": if budgeted { limits } else { json!({}) }}));
+        let started = Instant::now();
+        let tenancy = site.tenancy(FEDERATION);
+        let figures = Figures::from([("registration_ms".into(), started.elapsed().as_secs_f64() * 1000.0)]);
+        Ok(Self { site, program, controller, tenancy, openings: Openings::watch(site), figures })
+    }
+
+    pub fn burst_and_restart(mut self, count: usize) -> Result<Figures> {
+        let controller = self.controller.take().expect("the first controller");
+        self.burst(&controller, count)?;
+        controller.stop();
+        self.restart()?;
+        Ok(self.figures)
+    }
+
+    pub fn singles(mut self, count: usize) -> Figures {
+        let Self { tenancy, openings, figures, .. } = &mut self;
         let until_ready = |group: &str| drop(tenancy.until(group, "Provisioned"));
         latency(figures, "first_write", count, |group| until_usable(tenancy, openings, group), until_ready);
         let refusals = names("kubectl", count).into_iter().filter_map(|group| as_slate_does(tenancy, &group).err());
         let failures = refusals.inspect(|refusal| eprintln!("{refusal}")).count();
         self.record("kubectl_failures_total", failures as f64);
+        self.figures
     }
 
     fn burst(&mut self, controller: &Controller, count: usize) -> Result<()> {
@@ -72,8 +77,8 @@ impl Run {
         Ok(())
     }
 
-    fn restart(&mut self, site: &Site) -> Result<()> {
-        let controller = Controller::spawn(Controller::command(&site.account)?.arg("-v=4"))?;
+    fn restart(&mut self) -> Result<()> {
+        let controller = Controller::spawn(self.site.account.command(self.program).arg("-v=4"))?;
         within(PATIENCE, "the controller leads", || controller.log().contains("holding the lease"))?;
         let started = Instant::now();
         until_usable(&self.tenancy, &self.openings, "slate-group-after-restart");
@@ -108,29 +113,27 @@ fn as_slate_does(tenancy: &Tenancy, group: &str) -> Result<String> {
 
 /// Tells of each namespace as the federation is bound in it. Trying the write until it works
 /// would take the CPU from what is being measured.
-struct Openings(Mutex<mpsc::Receiver<String>>);
+struct Openings {
+    names: Mutex<mpsc::Receiver<String>>,
+    _watching: Watching,
+}
 
 impl Openings {
     fn watch(site: &Site) -> Self {
         let (opened, receiver) = mpsc::channel();
-        watch(
+        let watching = watch(
             &site.admin,
             "rolebindings?labelSelector=slateci.io/group&fieldSelector=metadata.name!=slate:members",
-            move |event, binding| event != "ADDED" || opened.send(name(binding).to_owned()).is_ok(),
+            move |event, binding| {
+                if event == "ADDED" {
+                    let _ = opened.send(name(binding).to_owned());
+                }
+            },
         );
-        Self(Mutex::new(receiver))
+        Self { names: Mutex::new(receiver), _watching: watching }
     }
 
     fn next(&self) -> String {
-        self.0.lock().recv_timeout(PATIENCE).expect("another namespace opens")
+        self.names.lock().recv_timeout(PATIENCE).expect("another namespace opens")
     }
-}
-
-/// Waits until a second has passed with no request but the Lease's.
-fn until_quiet(controller: &Controller) -> Result<()> {
-    within(PATIENCE * 4, "the controller is quiet", || {
-        let before = controller.metric("api_requests_total");
-        sleep(Duration::from_secs(1));
-        controller.metric("api_requests_total") - before <= 1.0 && controller.metric("queue_depth") == 0.0
-    })
 }

@@ -6,36 +6,36 @@ use federation_tests::manifests::binding;
 use federation_tests::wait::in_parallel;
 use federation_tests::{Actor, Site, json};
 
-use super::{FEDERATION, Figures, Trial, WIDTH, first_write, latency, names};
+use super::timing::{FEDERATION, Figures, WIDTH, first_write, latency, names};
 
-pub fn measure(site: &Site, trial: Trial) -> Figures {
-    let admin = &site.admin;
-    admin.create(&format!("namespaces/{FEDERATION}"), json!({}));
-    admin.create(&format!("serviceaccounts/{FEDERATION}/{FEDERATION}"), json!({}));
-    let slate = admin.as_account(FEDERATION, FEDERATION);
-    let whole = |group: &str| {
-        give_access(admin, group);
-        give_kubeconfig(admin, group);
-        first_write(&slate, group);
-    };
+pub fn singles(site: &Site, count: usize) -> Figures {
+    let (admin, slate, mut figures) = (&site.admin, federation(site), Figures::new());
     let access_first = |group: &str| {
         give_access(admin, group);
         first_write(&slate, group);
     };
-    let mut figures = Figures::new();
-    match trial {
-        Trial::Singles(count) => {
-            latency(&mut figures, "first_write", count, whole, |_| ());
-            latency(&mut figures, "access_only", count, access_first, |group| give_kubeconfig(admin, group));
-        }
-        Trial::Burst(count) => {
-            let started = Instant::now();
-            in_parallel(WIDTH, &names("burst", count), |group| whole(group));
-            let took = started.elapsed().as_secs_f64();
-            figures.extend(["burst_usable_s", "burst_complete_s"].map(|name| (name.into(), took)));
-        }
-    }
+    latency(&mut figures, "first_write", count, |group| whole(admin, &slate, group), |_| ());
+    latency(&mut figures, "access_only", count, access_first, |group| give_kubeconfig(admin, group));
     figures
+}
+
+pub fn burst(site: &Site, count: usize) -> Figures {
+    let (slate, started) = (federation(site), Instant::now());
+    in_parallel(WIDTH, &names("burst", count), |group| whole(&site.admin, &slate, group));
+    let took = started.elapsed().as_secs_f64();
+    ["burst_usable_s", "burst_complete_s"].map(|name| (name.into(), took)).into()
+}
+
+fn federation(site: &Site) -> Actor {
+    site.admin.create(&format!("namespaces/{FEDERATION}"), json!({}));
+    site.admin.create(&format!("serviceaccounts/{FEDERATION}/{FEDERATION}"), json!({}));
+    site.admin.as_account(FEDERATION, FEDERATION)
+}
+
+fn whole(admin: &Actor, slate: &Actor, group: &str) {
+    give_access(admin, group);
+    give_kubeconfig(admin, group);
+    first_write(slate, group);
 }
 
 fn give_access(admin: &Actor, group: &str) {

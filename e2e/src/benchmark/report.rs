@@ -8,7 +8,8 @@ use std::path::Path;
 use anyhow::Result;
 use federation_tests::json;
 
-use super::{Contender, Figures, Size, percentile};
+use super::timing::{Figures, percentile};
+use super::trials::{Contender, Size};
 use crate::plot::{Panel, draw};
 
 pub struct Report {
@@ -21,14 +22,21 @@ impl Report {
     pub fn table(&self) -> String {
         let names: BTreeSet<_> = self.rounds.iter().flat_map(|(_, rounds)| rounds).flat_map(Figures::keys).collect();
         let row = |first: &str, cells: Vec<String>| {
-            cells.iter().fold(format!("{first:24}"), |row, cell| format!("{row}{cell:>18}")) + "\n"
+            cells.iter().fold(format!("{first:26}"), |row, cell| format!("{row}{cell:>16}")) + "\n"
         };
         let contenders = || self.rounds.iter().map(|(contender, _)| *contender);
-        let heading =
-            row("", contenders().map(|contender| format!("{contender:?}")).chain(["Budget's cost".into()]).collect());
+        let heading = row(
+            "",
+            contenders()
+                .map(|contender| format!("{contender:?}"))
+                .chain(["Against 0.5.0".into(), "Budget's cost".into()])
+                .collect(),
+        );
         names.into_iter().fold(heading, |table, name| {
-            let cost = self.ratio(Contender::Budgeted, Contender::Controller, name).unwrap_or_else(|| "-".into());
-            table + &row(name, contenders().map(|contender| self.caption(contender, name)).chain([cost]).collect())
+            let pairs = [(Contender::Controller, Contender::Released), (Contender::Budgeted, Contender::Controller)];
+            let ratios =
+                pairs.map(|(contender, other)| self.ratio(contender, other, name).unwrap_or_else(|| "-".into()));
+            table + &row(name, contenders().map(|contender| self.caption(contender, name)).chain(ratios).collect())
         })
     }
 
@@ -38,7 +46,10 @@ impl Report {
             self.rounds.iter().map(|(contender, rounds)| (format!("{contender:?}"), json!(rounds))).collect();
         fs::write(
             folder.join("benchmark.json"),
-            format!("{:#}\n", json!({"singles": self.size.singles, "burst": self.size.burst, "rounds": rounds})),
+            format!(
+                "{:#}\n",
+                json!({"singles": self.size.singles, "burst": self.size.burst, "suspension": self.size.suspension, "rounds": rounds})
+            ),
         )?;
         let panels = [
             ("first_write_p50_ms", "From asking to the first write, p50 (ms)".into()),

@@ -12,16 +12,19 @@ use federation_e2e::benchmark::{Contender, Figures, Size, measure};
 #[command(name = "cargo benchmark", bin_name = "cargo benchmark")]
 struct Cli {
     /// How many groups to ask for at once
-    #[arg(long, default_value_t = 1000, value_parser = clap::value_parser!(u32).range(1..))]
-    groups: u32,
+    #[arg(long, default_value_t = 1000)]
+    groups: usize,
     /// How many groups to ask for one at a time
     #[arg(long, default_value_t = 200)]
     singles: usize,
+    /// How many groups the federation has in which suspension is measured
+    #[arg(long, default_value_t = 2000)]
+    suspension: usize,
     /// How many times to run each contender
     #[arg(long, default_value_t = 3)]
     rounds: usize,
     /// Whom to measure
-    #[arg(long, value_delimiter = ',', default_value = "direct,controller,budgeted")]
+    #[arg(long, value_delimiter = ',', default_value = "direct,released,controller,budgeted")]
     contenders: Vec<Contender>,
     /// Where to write benchmark.json and benchmark.svg
     #[arg(long, value_name = "DIR", default_value = "target/benchmark")]
@@ -30,7 +33,7 @@ struct Cli {
 
 fn main() -> Result<()> {
     let cli = Cli::parse();
-    let size = Size { singles: cli.singles, burst: cli.groups as usize };
+    let size = Size { singles: cli.singles, burst: cli.groups, suspension: cli.suspension };
     let mut report = Report { size, rounds: cli.contenders.iter().map(|&contender| (contender, Vec::new())).collect() };
     // The contenders take turns, so that a slow spell of the machine falls on all of them.
     for round in 1..=cli.rounds {

@@ -7,7 +7,7 @@ use clap::{Parser, ValueEnum};
 use federation_e2e::faults::disturbances::{Disturbance, Disturber};
 use federation_e2e::faults::journeys::JOURNEYS;
 use federation_e2e::faults::mutants::MUTANTS;
-use federation_e2e::faults::{model, writes};
+use federation_e2e::faults::{lasting, model, writes};
 use federation_e2e::plot::{Panel, draw};
 use federation_tests::controller::binary;
 
@@ -16,7 +16,7 @@ use federation_tests::controller::binary;
 #[command(name = "cargo faults", bin_name = "cargo faults")]
 struct Cli {
     /// Which parts to run
-    #[arg(default_values = ["writes", "disturbances", "model", "mutants"])]
+    #[arg(default_values = ["writes", "lasting", "disturbances", "model", "mutants"])]
     parts: Vec<Part>,
     /// Only these journeys, in the part "writes"
     #[arg(long, value_delimiter = ',', value_parser = JOURNEYS.map(|journey| journey.name))]
@@ -42,6 +42,8 @@ struct Cli {
 enum Part {
     /// Each fault at each write of each journey
     Writes,
+    /// Each kind of write is refused, or hangs, for good
+    Lasting,
     /// Bad watches, restarts and two leaders
     Disturbances,
     /// Random actions under random faults
@@ -55,6 +57,7 @@ fn main() -> Result<()> {
     for part in &cli.parts {
         match part {
             Part::Writes => replay(&cli, &program)?,
+            Part::Lasting => sabotage(&program)?,
             Part::Disturbances => {
                 let disturber = Disturber::start(&program)?;
                 for &disturbance in
@@ -81,6 +84,19 @@ fn main() -> Result<()> {
 
 fn is_chosen(chosen: &[String], name: &str) -> bool {
     chosen.is_empty() || chosen.iter().any(|own| own == name)
+}
+
+fn sabotage(program: &Path) -> Result<()> {
+    let kinds = lasting::Saboteur::start(program)?.kinds()?;
+    println!("Lasting faults at {} kinds of write: {}", kinds.len(), kinds.join(", "));
+    for fault in lasting::FAULTS {
+        let seen = lasting::Saboteur::start(program)?.play(&kinds, fault)?;
+        let missed: Vec<_> =
+            kinds.iter().zip(&seen).filter(|(kind, seen)| !seen.contains(*kind)).map(|(kind, _)| kind).collect();
+        println!("{fault:?}: {} struck, and all else was taken away", kinds.len() - missed.len());
+        missed.iter().for_each(|kind| println!("  never came about: {kind}"));
+    }
+    Ok(())
 }
 
 fn replay(cli: &Cli, program: &Path) -> Result<()> {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use federation_tests::actor::name;
-use federation_tests::watch::watch;
+use federation_tests::watch::{Watching, watch};
 use federation_tests::{Actor, Value, text};
 use parking_lot::Mutex;
 
@@ -18,32 +18,34 @@ struct Change {
     object: Value,
 }
 
-/// Changes by resource version.
-pub struct History(Arc<Mutex<BTreeMap<(u64, &'static str), Change>>>);
+pub struct History {
+    /// By resource version.
+    changes: Arc<Mutex<BTreeMap<(u64, &'static str), Change>>>,
+    watches: Vec<Watching>,
+}
 
 impl History {
     pub fn record(admin: &Actor) -> Self {
         let changes = Arc::new(Mutex::new(BTreeMap::new()));
-        for kind in KINDS {
+        let record = |kind| {
             let changes = changes.clone();
             watch(admin, kind, move |event, object| {
                 let (version, mut object) =
                     (text(&object["metadata"]["resourceVersion"]).parse().unwrap_or_default(), object.clone());
                 object["metadata"]["managedFields"] = Value::Null;
                 changes.lock().insert((version, kind), Change { kind, event: event.into(), object });
-                true
-            });
-        }
-        Self(changes)
+            })
+        };
+        Self { watches: KINDS.into_iter().map(record).collect(), changes }
     }
 
     pub fn latest_version(&self) -> u64 {
-        self.0.lock().last_key_value().map_or(0, |((version, _), _)| *version)
+        self.changes.lock().last_key_value().map_or(0, |((version, _), _)| *version)
     }
 
     /// How many namespaces whose names start so have been created, and how many deleted.
     pub fn namespace_counts(&self, prefix: &str) -> [usize; 2] {
-        let changes = self.0.lock();
+        let changes = self.changes.lock();
         let of_prefix = || {
             changes.values().filter(|change| change.kind == "namespaces" && name(&change.object).starts_with(prefix))
         };
@@ -51,7 +53,8 @@ impl History {
     }
 
     pub fn violations(&self) -> Vec<String> {
-        let (changes, mut world, mut violations) = (self.0.lock(), World::default(), Vec::new());
+        let (changes, mut world) = (self.changes.lock(), World::default());
+        let mut violations: Vec<_> = self.watches.iter().filter_map(Watching::failure).map(String::from).collect();
         for ((version, _), change) in changes.iter() {
             let metadata = &change.object["metadata"];
             let place = || {
@@ -72,8 +75,10 @@ impl History {
 #[derive(Default)]
 struct World<'a> {
     objects: BTreeMap<(&'a str, &'a str, &'a str), &'a Value>,
-    /// The CPUs of each group's quota, which count until its namespace is gone.
+    /// The CPUs of each group's grant or quota, which count until its namespace is gone.
     charges: BTreeMap<&'a str, BTreeMap<&'a str, u64>>,
+    /// For each group, the highest budget since its last reservation: a grant that was reserved before a cut may land after it.
+    ceilings: BTreeMap<&'a str, BTreeMap<&'a str, u64>>,
     /// The UIDs of owners that are being deleted, and whose `Cluster` has allowed that at some moment since.
     doomed: BTreeSet<&'a str>,
 }
@@ -88,7 +93,6 @@ impl<'a> World<'a> {
         let (object, kind) = (&change.object, change.kind);
         let (namespace, name) = (text(&object["metadata"]["namespace"]), name(object));
         let before = match change.event.as_str() {
-            "ERROR" => return Err("the watcher missed events"),
             "DELETED" => self.objects.remove(&(kind, namespace, name)),
             _ => self.objects.insert((kind, namespace, name), object),
         };
@@ -101,9 +105,13 @@ impl<'a> World<'a> {
             return Err("something foreign changed");
         }
         match kind {
-            "clusters" | "clusternss" => self.note_doomed(if namespace.is_empty() { name } else { namespace }),
+            "clusters" => {
+                self.note_reservations(object, before);
+                self.note_doomed(name);
+            }
+            "clusternss" => self.note_doomed(namespace),
             "namespaces" => return self.namespace_changed(change, before),
-            "resourcequotas" if name == "slate" && change.event != "DELETED" => return self.quota_changed(object),
+            "resourcequotas" if name == "slate" && change.event != "DELETED" => return self.charge(namespace),
             "rolebindings"
                 if change.event == "ADDED" && object["metadata"]["labels"]["slateci.io/group"].is_string() =>
             {
@@ -116,6 +124,17 @@ impl<'a> World<'a> {
             _ => {}
         }
         Ok(())
+    }
+
+    fn note_reservations(&mut self, cluster: &'a Value, before: Option<&Value>) {
+        let budget = cluster["spec"]["budget"]["requests.cpu"].as_u64().unwrap_or_default();
+        let ceilings = self.ceilings.entry(name(cluster)).or_default();
+        ceilings.values_mut().for_each(|ceiling| *ceiling = budget.max(*ceiling));
+        for (group, reserved) in cluster["status"]["reservations"]["groups"].as_object().into_iter().flatten() {
+            if before.is_none_or(|before| before["status"]["reservations"]["groups"][group] != *reserved) {
+                ceilings.insert(group, budget);
+            }
+        }
     }
 
     fn note_doomed(&mut self, federation: &'a str) {
@@ -154,27 +173,26 @@ impl<'a> World<'a> {
             }
             _ => {}
         }
-        Ok(())
+        self.charge(name)
     }
 
-    fn quota_changed(&mut self, quota: &'a Value) -> Result<(), &'static str> {
-        let namespace = text(&quota["metadata"]["namespace"]);
-        let Some(federation) = federation_of(quota).filter(|federation| *federation != namespace) else {
+    fn charge(&mut self, group: &'a str) -> Result<(), &'static str> {
+        let (namespace, quota) = (self.get("namespaces", "", group), self.get("resourcequotas", group, "slate"));
+        let Some(federation) = federation_of(namespace).filter(|federation| *federation != group) else {
             return Ok(());
         };
-        let cpus = ["spec", "status"]
-            .map(|part| text(&quota[part]["hard"]["requests.cpu"]).parse().unwrap_or(0))
-            .into_iter()
-            .max()
-            .unwrap_or(0);
-        let budget = self.get("clusters", "", federation)["spec"]["budget"]["requests.cpu"].as_u64();
+        let grant: Value =
+            serde_json::from_str(text(&namespace["metadata"]["annotations"]["slateci.io/quota"])).unwrap_or_default();
+        let lists = [&grant, &quota["spec"]["hard"], &quota["status"]["hard"]];
+        let cpus = lists.map(|list| text(&list["requests.cpu"]).parse().unwrap_or(0)).into_iter().max().unwrap_or(0);
+        let ceiling = self.ceilings.entry(federation).or_default().get(group).copied();
+        let budget = self.get("clusters", "", federation)["spec"]["budget"]["requests.cpu"].as_u64().max(ceiling);
         let charges = self.charges.entry(federation).or_default();
-        let has_grown = charges.insert(namespace, cpus).unwrap_or(0) < cpus;
+        let has_grown = charges.insert(group, cpus).unwrap_or(0) < cpus;
         if has_grown && budget.is_some_and(|budget| charges.values().sum::<u64>() > budget) {
-            Err("the budget was exceeded")
-        } else {
-            Ok(())
+            return Err("the budget was exceeded");
         }
+        Ok(())
     }
 }
 

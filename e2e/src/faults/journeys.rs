@@ -148,12 +148,12 @@ impl Run {
         self.group("a", 1, "Provisioned");
     }
 
-    fn group(&self, group: &str, count: u64, expected: &str) {
+    pub fn group(&self, group: &str, count: u64, expected: &str) {
         self.create(&self.owner(group), json!({"spec": cpus(count)}));
         self.until_reason(&self.owner(group), expected);
     }
 
-    fn create(&self, address: &str, body: Value) {
+    pub fn create(&self, address: &str, body: Value) {
         insist(|| self.admin.try_create(address, body.clone()).or_else(|refusal| done_if(refusal, 409)));
     }
 
@@ -166,7 +166,7 @@ impl Run {
         self.until(address, Value::is_null);
     }
 
-    fn until(&self, address: &str, test: impl Fn(&Value) -> bool) -> Value {
+    pub fn until(&self, address: &str, test: impl Fn(&Value) -> bool) -> Value {
         self.admin.until(address, test)
     }
 

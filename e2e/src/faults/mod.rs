@@ -3,6 +3,7 @@
 pub mod disturbances;
 mod history;
 pub mod journeys;
+pub mod lasting;
 pub mod model;
 pub mod mutants;
 mod rig;

@@ -76,11 +76,7 @@ fn act(rig: &Rig, run: &Run, rng: &mut StdRng) {
         12 => set(&run.cluster(), json!({"groups": {namespace: {"access": (["None", "View", "Edit"].choose(rng))}}})),
         13 => set(&run.cluster(), json!({"suspended": on && rng.random_bool(0.5)})),
         14 => set(&run.cluster(), json!({"deletionPolicy": if on { "Retain" } else { "Delete" }})),
-        // Only raised: a grant that was reserved just before a cut may rightly land after it.
-        15 => set(
-            &run.cluster(),
-            json!({"budget": {"requests.cpu": raised(&run.cluster(), "/spec/budget/requests.cpu")}}),
-        ),
+        15 => set(&run.cluster(), json!({"budget": {"requests.cpu": rng.random_range(0..10)}})),
         16 => admin.try_delete(&format!(
             "rolebindings/{namespace}/{}",
             [&namespace, "slate:members"].choose(rng).expect("a name")

@@ -8,63 +8,92 @@ use federation_tests::controller::built;
 use federation_tests::workspace;
 
 use super::disturbances::{Disturbance, Disturber};
+use super::lasting::Saboteur;
 use crate::checkout::copy_checkout;
+use crate::proxy::Fault;
 
 pub struct Mutant {
     pub name: &'static str,
     /// A file under the controller's folder, text in it, and what takes its place.
     edits: &'static [(&'static str, &'static str, &'static str)],
-    disturbance: Disturbance,
+    trial: Trial,
     pub complaint: &'static str,
 }
 
-pub const MUTANTS: [Mutant; 4] = [
+enum Trial {
+    Disturbance(Disturbance),
+    /// This kind of write is refused for good.
+    Lasting(&'static str),
+}
+
+pub const MUTANTS: [Mutant; 5] = [
     Mutant {
         name: "no finalizer",
-        edits: &[("session.rs", "meta.finalizers.push(FINALIZER.into());", "meta.finalizers.clear();")],
-        disturbance: Disturbance::AllWatchesLag,
+        edits: &[("execute/records.rs", "finalizers.push(FINALIZER.into());", "finalizers.clear();")],
+        trial: Trial::Disturbance(Disturbance::AllWatchesLag),
         complaint: "a namespace was made for an owner with no finalizer",
     },
     Mutant {
         name: "access before quota",
         edits: &[(
-            "namespace.rs",
-            "let quota = self.limit(LIMITS,",
-            "if current.is_none() { self.ensure(&self.owner.federation_binding(), BY_NAME).await?; } let quota = self.limit(LIMITS,",
+            "execute/executor.rs",
+            "let is_limited =",
+            "self.run_all(runner, &plan.grant).await; let is_limited =",
         )],
-        disturbance: Disturbance::AllWatchesLag,
+        trial: Trial::Disturbance(Disturbance::AllWatchesLag),
         complaint: "there was access without limits",
     },
     Mutant {
         name: "deletion from the cache",
         edits: &[
-            ("session.rs", "ids.iter().map(", "ids.iter().take(0).map("),
+            ("execute/fresh.rs", "let ids = [", "if owner.group.is_none() { return Ok(()); } let ids = ["),
             (
-                "finalize.rs",
-                "let (context, system) =",
-                "let cached = session.scene().cluster.as_deref().cloned(); let (context, system) =",
+                "execute/steps.rs",
+                "let system = Owner::",
+                "let cached = api.informer.cache.lock().snapshot(owner).cluster; let system = Owner::",
             ),
+            ("execute/steps.rs", "api.get(&cluster),", "api.get_meta(&cluster),"),
             (
-                "finalize.rs",
-                "cluster: cluster.as_ref().map(Stored::of),",
-                "cluster: cached.or(cluster.as_ref().map(Stored::of)),",
+                "execute/steps.rs",
+                "cluster.as_ref().map(Federation::of),",
+                "cluster.and(cached.as_deref().map(Federation::clone)),",
             ),
         ],
-        disturbance: Disturbance::ClustersLag,
+        trial: Trial::Disturbance(Disturbance::ClustersLag),
         complaint: "a namespace was deleted unasked",
     },
     Mutant {
         name: "no reservation",
-        edits: &[("ledger.rs", "book.limits().bind());", "book.limits().bind() && book.limits().budget.is_empty());")],
-        disturbance: Disturbance::TwoLeaders,
+        edits: &[(
+            "execute/ledger.rs",
+            "book.limits().bind());",
+            "book.limits().bind() && book.limits().budget.is_empty());",
+        )],
+        trial: Trial::Disturbance(Disturbance::TwoLeaders),
         complaint: "the budget was exceeded",
+    },
+    Mutant {
+        name: "one withdrawal waits for another",
+        edits: &[(
+            "execute/executor.rs",
+            "join_all(runs).await.into_iter().all(|succeeded| succeeded)",
+            "for run in runs { if !join_all([run]).await[0] { return false; } } true",
+        )],
+        trial: Trial::Lasting("PATCH namespaces"),
+        complaint: "slate:members is as expected",
     },
 ];
 
 impl Mutant {
     pub fn is_caught(&self) -> Result<()> {
         let program = self.build().with_context(|| format!("cannot build the mutant: {}", self.name))?;
-        match Disturber::start(&program).and_then(|disturber| disturber.disturb(self.disturbance)) {
+        let outcome = match self.trial {
+            Trial::Disturbance(disturbance) => {
+                Disturber::start(&program).and_then(|disturber| disturber.disturb(disturbance))
+            }
+            Trial::Lasting(kind) => Saboteur::start(&program)?.play(&[kind], Fault::Status(403)).map(drop),
+        };
+        match outcome {
             Err(error) if format!("{error:#}").contains(self.complaint) => Ok(()),
             Err(error) => Err(error.context(format!("the mutant failed for another cause: {}", self.name))),
             Ok(()) => bail!("the mutant was not caught: {}", self.name),

@@ -4,8 +4,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::crd::custom_resource;
-use super::{GroupPolicy, ResourceList};
+use super::kind::custom_resource;
+use super::policy::GroupPolicy;
+use super::resources::ResourceList;
 
 custom_resource! {
     /// One federation's tenancy at this site. Its system namespace has the same name.
@@ -98,7 +99,7 @@ pub struct ClusterStatus {
     /// How many group namespaces are parked.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub parked_groups: Option<u32>,
-    /// The sum of what all groups are charged.
+    /// The sum of what all groups are charged: of every budgeted resource, and of at most 64 others.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<BTreeMap<String, String>>")]
     pub allocated: Option<ResourceList>,

@@ -1,4 +1,4 @@
-//! Turns the Rust types into kinds and CRDs. kube's derive is not used: it requires `spec`, and SLATE sends none.
+//! Turns the Rust types into CRDs.
 
 use k8s_openapi::Resource;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
@@ -7,53 +7,10 @@ use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
 use serde_json::{Value, json};
 
+use super::cluster::Cluster;
+use super::group::ClusterNS;
 use super::names::annotation;
-use super::{Cluster, ClusterNS, VERSION};
-
-macro_rules! custom_resource {
-    ($(#[$doc:meta])* $kind:ident($spec:ty, $status:ty), $plural:literal, $scope:ident) => {
-        $(#[$doc])*
-        #[derive(Clone, Debug, Default, PartialEq, serde::Deserialize, schemars::JsonSchema)]
-        #[serde(default)]
-        pub struct $kind {
-            #[schemars(skip)]
-            pub metadata: kube::core::ObjectMeta,
-            pub spec: $spec,
-            pub status: $status,
-        }
-
-        impl serde::Serialize for $kind {
-            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                use k8s_openapi::Resource;
-                let Self { metadata, spec, status } = self;
-                serde_json::json!({"apiVersion": Self::API_VERSION, "kind": Self::KIND, "metadata": metadata, "spec": spec, "status": status})
-                    .serialize(serializer)
-            }
-        }
-
-        impl k8s_openapi::Resource for $kind {
-            const API_VERSION: &str = "slateci.io/v1alpha2";
-            const GROUP: &str = "slateci.io";
-            const KIND: &str = stringify!($kind);
-            const VERSION: &str = "v1alpha2";
-            const URL_PATH_SEGMENT: &str = $plural;
-            type Scope = k8s_openapi::$scope;
-        }
-
-        impl k8s_openapi::Metadata for $kind {
-            type Ty = kube::core::ObjectMeta;
-
-            fn metadata(&self) -> &Self::Ty {
-                &self.metadata
-            }
-
-            fn metadata_mut(&mut self) -> &mut Self::Ty {
-                &mut self.metadata
-            }
-        }
-    };
-}
-pub(super) use custom_resource;
+use super::version::VERSION;
 
 /// The CRDs of `ClusterNS` and `Cluster`.
 pub fn crds() -> [CustomResourceDefinition; 2] {

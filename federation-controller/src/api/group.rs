@@ -4,8 +4,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::ResourceList;
-use super::crd::custom_resource;
+use super::kind::custom_resource;
+use super::resources::ResourceList;
 
 custom_resource! {
     /// One group of the federation in whose system namespace it stands. The group's namespace has the same name.

@@ -4,10 +4,12 @@ mod cluster;
 mod condition;
 mod crd;
 mod group;
+mod kind;
 pub mod names;
 mod policy;
 mod quantity;
 mod resources;
+mod version;
 
 pub use cluster::{Cluster, ClusterSpec, ClusterStatus, DeletionPolicy, Reservations};
 pub use condition::{READY, Reason, ready};
@@ -16,6 +18,4 @@ pub use group::{ClusterNS, ClusterNSSpec, ClusterNSStatus};
 pub use policy::{Access, GroupPolicy, PodSecurity};
 pub use quantity::{Amount, Quantity};
 pub use resources::{ResourceList, Resources};
-
-/// The release of this crate, which the CRDs also carry.
-pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+pub use version::VERSION;

@@ -4,7 +4,7 @@ use std::ops::{Deref, DerefMut};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Amount, Quantity};
+use super::quantity::{Amount, Quantity};
 
 /// Quantities by resource name, as they were written.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -12,7 +12,8 @@ use super::output::print;
 use super::site::Site;
 use super::target::find_group;
 use crate::api::{Reason, ready};
-use crate::plan::kubeconfig::{self, Claims, Server};
+use crate::plan::desired::kubeconfig;
+use crate::plan::observed::{Claims, Server, split_kubeconfig};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,7 +32,7 @@ pub async fn run(site: &Site, args: Args) -> Result<()> {
     let group = site.group(&owner).await?;
     let trouble = ready(&group.status.conditions).filter(|ready| ready.reason != Reason::Provisioned.to_string());
     let secret = site.get(&owner.secret_id()).await?;
-    let Some((rest, token)) = secret.and_then(|secret| kubeconfig::split(&secret.data)) else {
+    let Some((rest, token)) = secret.and_then(|secret| split_kubeconfig(&secret.data)) else {
         let cause = match (trouble, group.status.conditions.is_empty()) {
             (Some(ready), _) => &ready.message,
             (None, true) => "it is waiting for the controller",

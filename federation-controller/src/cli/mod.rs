@@ -25,7 +25,7 @@ use self::site::Site;
 use self::suspension::{resume, suspend};
 use self::target::Change;
 use crate::runtime::client::Connection;
-use crate::runtime::describe;
+use crate::runtime::failure::describe;
 
 const PLUGIN: &str = "kubectl-federation";
 

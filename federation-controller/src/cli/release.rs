@@ -30,16 +30,19 @@ pub async fn run(site: &Site, args: Args) -> Result<()> {
     // Clusters go first: without its Cluster's finalizer, no deletion can reach a group.
     for kind in [Kind::Cluster, Kind::ClusterNS] {
         let objects = unless::<Unserved, _>(site.list(kind, "", "").await)?.unwrap_or_default();
-        held.extend(objects.iter().map(|object| (kind, Meta::of(&object.metadata))).filter(|(_, meta)| meta.is_held()));
+        held.extend(
+            objects.into_iter().filter(|object| Meta::of(&object.metadata).has_finalizer).map(|object| (kind, object)),
+        );
     }
     let total = held.len();
     if args.dry_run {
         return say(&format!("Would remove the finalizer {FINALIZER} from {total} objects."));
     }
     let progress = bar(total);
-    let released = stream::iter(held).map(async |(kind, mut meta)| {
-        meta.finalizers.retain(|finalizer| finalizer != FINALIZER);
-        let mut metadata = json!({"resourceVersion": meta.version, "finalizers": meta.finalizers});
+    let released = stream::iter(held).map(async |(kind, mut object)| {
+        let meta = Meta::of(&object.metadata);
+        object.finalizers_mut().retain(|finalizer| finalizer != FINALIZER);
+        let mut metadata = json!({"resourceVersion": meta.version, "finalizers": object.finalizers()});
         if kind == Kind::Cluster {
             // The Go controller leaves a Cluster with this mark alone, and would otherwise make a stray namespace for it.
             metadata["annotations"] = json!({UPGRADED_BY: CONTROLLER});

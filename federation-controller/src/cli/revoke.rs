@@ -8,8 +8,9 @@ use serde_json::json;
 use super::output::{say, spinner};
 use super::site::Site;
 use super::target::Change;
+use crate::api::names::label;
 use crate::plan::observed::{Meta, Part};
-use crate::plan::ownership::Owner;
+use crate::plan::owner::Owner;
 
 /// The API server remembers a token that it has accepted for ten seconds.
 const TOKEN_CACHE: Duration = Duration::from_millis(10_500);
@@ -29,29 +30,43 @@ pub async fn run(site: &Site, change: &Change) -> Result<()> {
         .max(namespace.revision())
         .checked_add(1)
         .context("credentialsRevision is as high as it can go")?;
-    let had_secret = site.get(&owner.secret_id()).await?.is_some();
+    let account = async || anyhow::Ok(site.get(&owner.account_id()).await?.and_then(|account| account.metadata.uid));
+    let (old_account, had_secret) = (account().await?, site.get(&owner.secret_id()).await?.is_some());
     site.patch(&owner.id(), json!({"spec": {"credentialsRevision": revision}})).await?;
 
+    let is_replaced = async || anyhow::Ok(!had_secret || has_new_token(site, &owner).await?);
     let pending = async || {
-        if site.namespace(&owner).await?.is_some_and(|namespace| namespace.revision() < revision) {
+        let is_recorded = site.namespace(&owner).await?.is_none_or(|namespace| namespace.revision() >= revision);
+        if !is_recorded && (old_account.is_none() || account().await? == old_account) {
             return Ok(Some("the old account to be deleted".into()));
         }
-        Ok((had_secret && !has_new_token(site, &owner).await?).then(|| "the new token".into()))
+        let is_served = site
+            .namespace(&owner)
+            .await?
+            .is_some_and(|namespace| !namespace.is(label::PARKED) && !namespace.is_terminating());
+        Ok((is_served && !is_replaced().await? && site.failure(&owner).await?.is_none())
+            .then(|| "the new token".into()))
     };
-    change.wait(site, pending).await?;
+    change.wait(site, &owner, pending).await?;
     let spinner = spinner("Waiting for the API server to forget the old token");
     tokio::time::sleep(TOKEN_CACHE).await;
     drop(spinner);
 
     let name = owner.name();
-    say(&match owner.group {
-        Some(_) => format!(
-            "Every old copy of the kubeconfig of {name} is dead. For the new one, run: federation-controller kubeconfig {name}"
+    let (dead, next) = match owner.group {
+        Some(_) => (
+            format!("Every old copy of the kubeconfig of {name} is dead."),
+            format!("For the new one, run: federation-controller kubeconfig {name}"),
         ),
-        None => format!(
-            "The old token of {name} is dead. Its groups' tokens, and accounts that it made, still work. To give SLATE the new token, run: slate cluster update --reconfigure"
+        None => (
+            format!("The old token of {name} is dead. Its groups' tokens, and accounts that it made, still work."),
+            "To give SLATE the new token, run: slate cluster update --reconfigure".into(),
         ),
-    })
+    };
+    if is_replaced().await? {
+        return say(&format!("{dead} {next}"));
+    }
+    say(&format!("{dead} There is no new one yet. {}", site.failure(&owner).await?.unwrap_or_default()))
 }
 
 async fn has_new_token(site: &Site, owner: &Owner) -> Result<bool> {

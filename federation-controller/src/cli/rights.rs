@@ -7,12 +7,15 @@ use k8s_openapi::api::admissionregistration::v1::{MutatingWebhookConfiguration, 
 use kube::ResourceExt;
 use kube::core::DynamicObject;
 use serde::Serialize;
+use serde_json::Value;
 
 use super::site::{Forbidden, Site, resource, unless};
 use crate::api::names::{CONTROLLER_BINDING, MEMBERS_BINDING};
 use crate::plan::address::Kind;
-use crate::plan::observed::{Binding, items, text};
-use crate::plan::ownership::{Owner, vouches_for};
+use crate::plan::finding::some_of;
+use crate::plan::observed::{Binding, abridged, items, text};
+use crate::plan::owner::Owner;
+use crate::plan::rules::ownership::vouches_for;
 
 /// A ClusterRoleBinding, not the controller's, that names an account in a tenant's namespace.
 #[derive(Serialize)]
@@ -50,33 +53,48 @@ pub fn foreign_rights(bindings: &[DynamicObject], is_tenants: impl Fn(&str) -> b
     rights
 }
 
-/// The bindings in or for these namespaces that the controller did not make, as far as the caller may see.
-pub async fn other_bindings(site: &Site, owner: &Owner, namespaces: &BTreeSet<String>) -> Result<Vec<String>> {
-    let visible = async |kind, namespace| {
-        Ok::<_, anyhow::Error>(unless::<Forbidden, _>(site.list(kind, namespace, "").await)?.unwrap_or_default())
+/// Why [`stranded`] bindings stay.
+pub const UNLABELLED: &str = "Some namespaces no longer have the controller's labels, and so it changes nothing there.";
+
+/// The controller's own bindings for a federation's tenants, in namespaces that are no longer its own.
+pub fn stranded(bindings: &[DynamicObject], federation: &str, is_ours: impl Fn(&str) -> bool) -> Vec<String> {
+    let is_stranded = |binding: &&DynamicObject| {
+        let id = Kind::RoleBinding.within(&binding.namespace().unwrap_or_default(), &binding.name_any());
+        let owner = Owner::of(&binding.metadata).filter(|owner| owner.federation == federation);
+        !is_ours(&id.namespace) && owner.is_some_and(|owner| owner.tenant_binding_ids().contains(&id))
     };
-    let mut found = Vec::new();
-    for binding in visible(Kind::RoleBinding, owner.group.as_deref().unwrap_or_default()).await? {
+    bindings.iter().filter(is_stranded).map(describe).collect()
+}
+
+/// The RoleBindings in these namespaces that the controller did not make.
+pub fn not_ours(bindings: &[DynamicObject], is_listed: impl Fn(&str) -> bool) -> Vec<String> {
+    let is_other = |binding: &&DynamicObject| {
         let (name, namespace) = (binding.name_any(), binding.namespace().unwrap_or_default());
-        let is_ours = Owner::of(&binding.metadata).is_some()
-            && [namespace.as_str(), MEMBERS_BINDING, CONTROLLER_BINDING].contains(&name.as_str());
-        if namespaces.contains(&namespace) && !is_ours {
-            let subjects: Vec<_> = items(&binding.data["subjects"])
-                .map(|subject| {
-                    [&subject["namespace"], &subject["name"]].map(text).join("/").trim_start_matches('/').to_owned()
-                })
-                .collect();
-            found.push(format!(
-                "RoleBinding {namespace}/{name} gives {} to {}",
-                text(&binding.data["roleRef"]["name"]),
-                subjects.join(", ")
-            ));
-        }
-    }
-    let rights =
-        foreign_rights(&visible(Kind::ClusterRoleBinding, "").await?, |namespace| namespaces.contains(namespace));
-    found.extend(rights.iter().map(|right| format!("{right}, in the whole cluster, and no suspension stops that")));
-    Ok(found)
+        let has_our_name = [namespace.as_str(), MEMBERS_BINDING, CONTROLLER_BINDING].contains(&name.as_str());
+        is_listed(&namespace) && !(has_our_name && Owner::of(&binding.metadata).is_some())
+    };
+    bindings.iter().filter(is_other).map(describe).collect()
+}
+
+fn describe(binding: &DynamicObject) -> String {
+    let subject = |subject: &Value| {
+        [&subject["namespace"], &subject["name"]].map(text).join("/").trim_start_matches('/').to_owned()
+    };
+    let subjects: Vec<_> = items(&binding.data["subjects"]).map(subject).collect();
+    let (namespace, role) = (binding.namespace().unwrap_or_default(), text(&binding.data["roleRef"]["name"]));
+    abridged(&format!("RoleBinding {namespace}/{} gives {role} to {}", binding.name_any(), some_of(&subjects)))
+}
+
+/// Those, and the ClusterRoleBindings for the namespaces' accounts, as far as the caller may see.
+pub async fn other_bindings(
+    site: &Site,
+    bindings: &[DynamicObject],
+    namespaces: &BTreeSet<String>,
+) -> Result<Vec<String>> {
+    let cluster_wide = unless::<Forbidden, _>(site.list(Kind::ClusterRoleBinding, "", "").await)?.unwrap_or_default();
+    let rights = foreign_rights(&cluster_wide, |namespace| namespaces.contains(namespace));
+    let rights = rights.iter().map(|right| format!("{right}, in the whole cluster, and no suspension stops that"));
+    Ok(not_ours(bindings, |namespace| namespaces.contains(namespace)).into_iter().chain(rights).collect())
 }
 
 /// The admission webhooks that are served from these namespaces.

@@ -5,8 +5,9 @@ use std::net::{AddrParseError, SocketAddr};
 use anyhow::Result;
 use tokio::runtime::Runtime;
 
-use crate::controller::{self, Settings};
-use crate::runtime::client::{Connection, server_url};
+use crate::controller;
+use crate::plan::observed::Settings;
+use crate::runtime::client::{Connection, address, server_url};
 use crate::runtime::telemetry::{self, LogFormat};
 
 #[derive(clap::Args)]
@@ -31,8 +32,12 @@ pub struct Args {
 
 pub fn run(runtime: &Runtime, connection: &Connection, namespace: String, args: Args) -> Result<()> {
     let _telemetry = telemetry::init(args.verbosity, args.log_format)?;
-    let settings = Settings { namespace, api_server_url: args.api_server_url, shards: args.shards };
-    runtime.block_on(async { controller::run(connection.config().await?, settings, args.listen).await })
+    runtime.block_on(async {
+        let config = connection.config().await?;
+        let own_server = address(&config);
+        let settings = Settings { namespace, api_server_url: args.api_server_url, own_server, shards: args.shards };
+        controller::run(config, settings, args.listen).await
+    })
 }
 
 /// Also takes `:8080`, for every IPv4 address.

@@ -13,11 +13,13 @@ use kube::{Api, Client, Resource, ResourceExt};
 use serde_json::{Value, json};
 
 use crate::api::names::CONTROLLER;
+use crate::api::{Reason, ready};
 use crate::plan::address::{Id, Kind};
 use crate::plan::observed::{Federation, Group, Namespace};
-use crate::plan::ownership::Owner;
+use crate::plan::owner::Owner;
 use crate::runtime::client::{self, Connection, REQUEST_TIMEOUT};
-use crate::runtime::{describe, lease};
+use crate::runtime::failure::{Cause, describe};
+use crate::runtime::lease;
 
 /// A server that does not say its version in this time counts as unreachable.
 const GREETING: Duration = Duration::from_secs(4);
@@ -53,7 +55,7 @@ pub fn resource<K: Resource<DynamicType = ()>>() -> ApiResource {
 impl Site {
     pub async fn connect(connection: &Connection, controller_namespace: String) -> Result<Self> {
         let config = connection.config().await?;
-        let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
+        let server = client::address(&config);
         let site =
             Self { client: client::connect(config, REQUEST_TIMEOUT * 4, |_, _| ())?, controller_namespace, server };
         let version = tokio::time::timeout(GREETING, site.client.apiserver_version()).await;
@@ -107,6 +109,22 @@ impl Site {
             .as_ref()
             .map(Namespace::of)
             .filter(|namespace| namespace.owner.as_ref() == Some(owner)))
+    }
+
+    /// Whether an object exists, and has the owner's labels.
+    pub async fn has_own(&self, owner: &Owner, id: &Id) -> Result<bool> {
+        Ok(self.get(id).await?.is_some_and(|object| Owner::of(&object.metadata).as_ref() == Some(owner)))
+    }
+
+    /// The message of the owner's condition, if it says that a request keeps failing.
+    pub async fn failure(&self, owner: &Owner) -> Result<Option<String>> {
+        let Some(object) = self.get(&owner.id()).await? else { return Ok(None) };
+        let conditions = match owner.group {
+            Some(_) => Group::of(&object).status.conditions,
+            None => Federation::of(&object).status.conditions,
+        };
+        let current = ready(&conditions).filter(|ready| ready.observed_generation == object.metadata.generation);
+        Ok(current.filter(|ready| ready.reason == Reason::ApiError.to_string()).map(|ready| ready.message.clone()))
     }
 
     /// One request, however many objects there are. An empty namespace means all.
@@ -172,7 +190,7 @@ impl Site {
             kube::Error::Api(status) if status.code == 401 => {
                 anyhow!("{} does not accept these credentials: they have expired or been revoked", self.server)
             }
-            kube::Error::Api(status) if status.code == 403 && !status.message.contains("denied request") => {
+            kube::Error::Api(status) if status.code == 403 && Cause::of(&error) != Cause::Denied => {
                 Forbidden(action.into()).into()
             }
             kube::Error::Api(status) if status.is_conflict() => {

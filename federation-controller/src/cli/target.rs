@@ -11,7 +11,7 @@ use super::output::spinner;
 use super::site::{Forbidden, Site, unless};
 use crate::api::names::is_dns_label;
 use crate::plan::address::Kind;
-use crate::plan::ownership::Owner;
+use crate::plan::owner::Owner;
 
 #[derive(clap::Args)]
 pub struct Change {
@@ -38,7 +38,12 @@ impl Change {
     }
 
     /// Waits until `pending` has nothing more to name.
-    pub async fn wait(&self, site: &Site, pending: impl AsyncFn() -> Result<Option<String>>) -> Result<()> {
+    pub async fn wait(
+        &self,
+        site: &Site,
+        owner: &Owner,
+        pending: impl AsyncFn() -> Result<Option<String>>,
+    ) -> Result<()> {
         let (started, spinner) = (Instant::now(), spinner("Waiting for the controller"));
         while let Some(what) = pending().await? {
             // A moment without a holder is a handover.
@@ -46,12 +51,11 @@ impl Change {
                 bail!("the change is stored but not in force, because no controller is running");
             }
             if started.elapsed() > self.timeout.unsigned_abs() {
-                bail!(
-                    "the change is stored but not in force: still waiting for {what}; see federation-controller status"
-                );
+                let cause = site.failure(owner).await?.unwrap_or_else(|| "See federation-controller status".into());
+                bail!("the change is stored but not in force: still waiting for {what}. {cause}");
             }
             spinner.set_message(format!("Waiting for {what}"));
-            tokio::time::sleep((started.elapsed() / 4).clamp(Duration::from_millis(50), Duration::from_secs(2))).await;
+            tokio::time::sleep((started.elapsed() / 4).clamp(Duration::from_millis(20), Duration::from_secs(2))).await;
         }
         Ok(())
     }

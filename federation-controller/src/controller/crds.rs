@@ -11,8 +11,8 @@ use tracing::{info, warn};
 
 use super::context::Context;
 use crate::api::names::annotation;
-use crate::plan::deletion::is_from_later_release;
-use crate::runtime::describe;
+use crate::plan::rules::deletion::is_from_later_release;
+use crate::runtime::failure::describe;
 use crate::runtime::retry::Backoff;
 
 /// Helm 4 refuses to install over fields that another manager owns, so we write them as Helm.
@@ -20,11 +20,12 @@ pub const HELM_MANAGER: &str = "helm";
 
 /// Returns when both CRDs are served. Until then `/readyz` says what is wrong.
 pub async fn register(context: &Context) -> Result<()> {
-    let api = Api::all(context.client.clone());
+    let api = Api::all(context.transport.client.clone());
     for crd in crate::api::crds() {
         let probe = context.health.probe(&format!("CRD {}", crd.name_any()));
         let mut backoff = Backoff::up_to(Duration::from_secs(5));
         loop {
+            context.transport.throttle.turn().await;
             match install_crd(&api, &crd).await {
                 Ok(true) => break,
                 Ok(false) => probe.set(Some("is not served yet".into())),

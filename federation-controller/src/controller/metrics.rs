@@ -1,25 +1,16 @@
-//! Prometheus metrics. No series is about a single group.
+//! The counters and histograms.
 
-use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use http::{Method, StatusCode};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
-use k8s_openapi::jiff::Timestamp;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
-use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
-use super::cache::Feed;
-use super::context::Context;
-use crate::api::names::group_of_secret;
-use crate::api::{Reason, VERSION, ready};
 use crate::plan::address::Kind;
-use crate::plan::observed::Meta;
 
-type Labels = Vec<(&'static str, String)>;
+pub type Labels = Vec<(&'static str, String)>;
 
 pub struct Metrics {
     reconciles: Family<Labels, Counter>,
@@ -58,102 +49,18 @@ impl Metrics {
         self.durations.get_or_create(&vec![("kind", format!("{kind:?}"))]).observe(took.as_secs_f64());
     }
 
+    pub fn register(&self, registry: &mut Registry) {
+        registry.register("reconciles", "Reconciles, by result", self.reconciles.clone());
+        registry.register("reconcile_duration_seconds", "How long a reconcile took", self.durations.clone());
+        registry.register("api_requests", "Requests to the API server", self.requests.clone());
+        registry.register(
+            "time_to_ready_seconds",
+            "From first seeing a group to its being ready",
+            self.time_to_ready.clone(),
+        );
+    }
+
     fn reconciles_of(&self, kind: Kind, result: &str) -> Counter {
         self.reconciles.get_or_create_owned(&vec![("kind", format!("{kind:?}")), ("result", result.into())])
-    }
-}
-
-/// Gauges are read off the cache now.
-pub fn scrape(context: &Context) -> String {
-    let (mut registry, metrics) = (Registry::with_prefix("federation_controller"), &context.metrics);
-    registry.register("reconciles", "Reconciles, by result", metrics.reconciles.clone());
-    registry.register("reconcile_duration_seconds", "How long a reconcile took", metrics.durations.clone());
-    registry.register("api_requests", "Requests to the API server", metrics.requests.clone());
-    registry.register(
-        "time_to_ready_seconds",
-        "From first seeing a group to its being ready",
-        metrics.time_to_ready.clone(),
-    );
-    process_gauges(context, &mut registry);
-    tenant_gauges(context, &mut registry);
-    let mut text = String::new();
-    prometheus_client::encoding::text::encode(&mut text, &registry).expect("writing to a string cannot fail");
-    text
-}
-
-/// Registers a family, and gives a way to get its gauge with some labels.
-fn family(
-    registry: &mut Registry,
-    name: &str,
-    help: &str,
-) -> impl Fn(&[(&'static str, &str)]) -> Gauge<f64, AtomicU64> + use<> {
-    let family = Family::<Labels, Gauge<f64, AtomicU64>>::default();
-    registry.register(name, help, family.clone());
-    move |labels| family.get_or_create_owned(&labels.iter().map(|&(key, value)| (key, value.into())).collect())
-}
-
-fn process_gauges(context: &Context, registry: &mut Registry) {
-    let mut gauges = |name, help| family(registry, name, help);
-    gauges("build_info", "The release that is running")(&[("version", VERSION)]).set(1.0);
-    gauges("queue_depth", "Objects that wait for a reconcile")(&[]).set(context.queue.depth() as f64);
-    gauges("unready_watches", "Watches that are failing or have not synced")(&[])
-        .set(context.health.problems().len() as f64);
-    let held = gauges("shard_held", "Whether this replica holds a shard");
-    for shard in 0..context.settings.shards {
-        held(&[("shard", &shard.to_string())]).set(context.tenure.holds(shard).into());
-    }
-}
-
-/// Only for the federations that this replica works.
-fn tenant_gauges(context: &Context, registry: &mut Registry) {
-    let mut gauges = |name, help| family(registry, name, help);
-    let objects = gauges("objects", "Clusters and groups, by the reason of their condition");
-    let parked = gauges("parked_groups", "Parked group namespaces");
-    let budget = gauges("budget", "A federation's budget");
-    let allocated =
-        gauges("allocated", "What a federation's groups are charged of each budgeted resource, CPU and memory");
-    let expiry = gauges("credential_expiry_timestamp_seconds", "When the first of a federation's group tokens expires");
-    let life = gauges("credential_life_seconds", "The whole life of that token");
-    let deletion = gauges("oldest_deletion_age_seconds", "How long the oldest unfinished deletion has taken")(&[]);
-
-    let cache = context.cache.lock();
-    let is_worked = |federation: &str| context.tenure.holds(cache.shard_of(federation));
-    let count = |kind, federation: &str, meta: &Meta, conditions: &[Condition]| {
-        // A ClusterNS can stand in any group's namespace, which must not become a label.
-        let federation = if cache.clusters.get("", federation).is_some() { federation } else { "" };
-        let reason = ready(conditions).map_or_else(
-            || Reason::Provisioning.to_string(),
-            |ready| ready.reason.replace(|c: char| !c.is_ascii_alphabetic(), ""),
-        );
-        objects(&[("kind", kind), ("federation", federation), ("reason", &reason)]).inc();
-        let age = meta.deleted.map_or(0.0, |since| Timestamp::now().duration_since(since).as_secs_f64());
-        deletion.set(age.max(deletion.get()));
-    };
-    for (federation, cluster) in cache.clusters.iter().filter(|(name, _)| is_worked(name)) {
-        count("Cluster", federation, &cluster.meta, &cluster.status.conditions);
-        let secrets = cache.parts_in(&Feed::System(Kind::Secret, federation.into()));
-        // A parked group's token is left to expire.
-        let is_served = |secret| {
-            group_of_secret(secret)
-                .and_then(|group| cache.groups.get(federation, group))
-                .is_some_and(|group| group.status.kubeconfig_secret.is_some())
-        };
-        let tokens =
-            secrets.filter(|(name, _)| is_served(name)).filter_map(|(_, secret)| Some(&secret.credential()?.claims));
-        if let Some(first) = tokens.min_by_key(|claims| claims.expires) {
-            expiry(&[("federation", federation)]).set(first.expires.as_second() as f64);
-            life(&[("federation", federation)]).set(first.expires.duration_since(first.issued).as_secs_f64());
-        }
-        let Some(book) = cache.books.get(federation) else { continue };
-        parked(&[("federation", federation)]).set(book.counts().1.into());
-        let limits = &book.limits().budget;
-        for resource in limits.keys().map(String::as_str).chain(["requests.cpu", "requests.memory"]) {
-            let labels = [("federation", federation), ("resource", resource)];
-            allocated(&labels).set(book.allocated().amount(resource).approximate());
-            limits.get(resource).map(|amount| budget(&labels).set(amount.approximate()));
-        }
-    }
-    for (_, group) in cache.groups.iter().filter(|(_, group)| is_worked(&group.meta.namespace)) {
-        count("ClusterNS", &group.meta.namespace, &group.meta, &group.status.conditions);
     }
 }

@@ -1,40 +1,40 @@
-//! The two controllers: watch, decide, apply the difference, report.
+//! The two controllers, for `Cluster` and `ClusterNS`. `reconcile.rs` is the place to start.
+//!
+//! | Stage | Job |
+//! |---|---|
+//! | [`cache`] | What is known of the cluster, and snapshots of it |
+//! | [`watch`] | Feeds the cache, and queues the owners that a change concerns |
+//! | [`request`] | Reads and fenced writes, whose answers also go into the cache |
+//! | [`execute`] | Runs a plan's steps, in order and behind their gates |
+//! | [`report`] | Writes the status |
 
-mod apply;
 mod cache;
-mod cluster;
 mod context;
 mod crds;
-mod credentials;
-mod error;
-mod events;
-mod finalize;
-mod group;
-mod ledger;
+mod execute;
 mod metrics;
-mod namespace;
+mod reconcile;
 mod report;
-mod requests;
-mod session;
+mod request;
+mod scrape;
 mod sharding;
-mod triggers;
-mod watches;
+mod watch;
 mod worker;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
-use kube::{Api, Config};
+use kube::Config;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::info;
 
 use self::context::Context;
-pub use self::context::Settings;
 pub use self::crds::{HELM_MANAGER, install_crd};
 use crate::api::VERSION;
 use crate::api::names::CONTROLLER;
+use crate::plan::observed::Settings;
 use crate::runtime::admin;
 use crate::runtime::lease::Elector;
 
@@ -48,20 +48,27 @@ pub async fn run(config: Config, settings: Settings, listen: SocketAddr) -> Resu
     let context = Arc::new(Context::new(config, settings)?);
     let leases_probe = context.health.probe("watch of leases");
     let scraped = context.clone();
-    tokio::spawn(admin::serve(listener, context.health.clone(), move || metrics::scrape(&scraped)));
+    tokio::spawn(admin::serve(listener, context.health.clone(), move || scrape::scrape(&scraped)));
 
+    let (informer, settings) = (&context.informer, &context.settings);
     let is_busy =
-        |shard| context.queue.busy_lanes().iter().any(|federation| context.cache.lock().shard_of(federation) == shard);
-    let leases = Api::namespaced(context.client.clone(), &context.settings.namespace);
-    let elector =
-        Elector::new(leases, CONTROLLER, context.settings.shards, context.identity.clone(), &context.tenure, &is_busy);
+        |shard| informer.queue.running().iter().any(|owner| informer.cache.lock().shard_of(&owner.federation) == shard);
+    let identity = context.identity.clone();
+    let elector = Elector::new(
+        &context.transport,
+        &settings.namespace,
+        CONTROLLER,
+        settings.shards,
+        identity,
+        &informer.tenure,
+        &is_busy,
+    );
     let work = async {
         crds::register(&context).await?;
         tokio::spawn(worker::run(context.clone()));
-        tokio::spawn(events::send(context.clone()));
         tokio::spawn(sharding::run(context.clone()));
-        watches::start_site(&context).await;
-        elector.run(leases_probe).await;
+        context.watches.start_site().await;
+        tokio::join!(elector.run(leases_probe), informer.run_sweeps(), context.outbox.send(context.api(false)));
         anyhow::Ok(())
     };
     tokio::select! {

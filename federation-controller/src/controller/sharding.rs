@@ -13,23 +13,22 @@ use tracing::{debug, info};
 
 use super::cache::{Cache, Feed};
 use super::context::Context;
-use super::requests::Write;
-use super::watches;
+use super::request::Write;
 use crate::plan::address::Kind;
 use crate::plan::observed::Federation;
-use crate::plan::ownership::Owner;
-use crate::plan::shards::{Load, assign};
+use crate::plan::owner::Owner;
+use crate::plan::rules::shards::{Load, assign};
 
 pub async fn run(context: Arc<Context>) {
     let mut pause = Duration::ZERO;
     loop {
         tokio::select! {
-            () = context.tenure.gained.notified() => {}
-            () = context.reassigned.notified() => {}
+            () = context.informer.tenure.gained.notified() => {}
+            () = context.informer.reassigned.notified() => {}
             () = tokio::time::sleep(pause) => {}
         }
-        take_up(&context, &context.tenure.take_gained());
-        if context.tenure.holds(0) {
+        take_up(&context, &context.informer.tenure.take_gained());
+        if context.informer.tenure.holds(0) {
             plan(&context).await;
         }
         let is_draining = hand_over(&context).await;
@@ -43,7 +42,7 @@ fn take_up(context: &Context, shards: &BTreeSet<u32>) {
     if shards.is_empty() {
         return;
     }
-    let cache = context.cache.lock();
+    let cache = context.informer.cache.lock();
     let namespaces = cache.namespaces.iter().filter_map(|(_, namespace)| namespace.owner.as_ref());
     let bindings = cache.parts_in(&Feed::Site(Kind::ClusterRoleBinding)).filter_map(|(_, part)| part.owner.as_ref());
     let federations: BTreeSet<&str> = (namespaces.chain(bindings).map(|owner| owner.federation.as_str()))
@@ -51,23 +50,23 @@ fn take_up(context: &Context, shards: &BTreeSet<u32>) {
         .chain(cache.groups.iter().map(|(_, group)| group.meta.namespace.as_str()))
         .collect();
     for federation in federations.into_iter().filter(|federation| shards.contains(&cache.shard_of(federation))) {
-        cache.owners_in(federation).into_iter().for_each(|owner| context.queue.add(owner));
+        context.informer.sweep(federation);
     }
 }
 
 /// Forgets what was kept for federations that are gone, or that another replica works now.
 fn put_down(context: &Context) {
-    let mut cache = context.cache.lock();
+    let mut cache = context.informer.cache.lock();
     let Cache { books, clusters, .. } = &mut *cache;
     books.retain(|federation, book| !book.is_empty() || clusters.get("", federation).is_some());
-    context.desks.lock().retain(|federation, desk| books.contains_key(federation) || Arc::strong_count(desk) > 1);
+    context.shared.lock().retain(|federation, shared| books.contains_key(federation) || Arc::strong_count(shared) > 1);
     drop(cache);
-    let watched: Vec<_> = context.system_watches.lock().keys().cloned().collect();
-    for federation in watched.iter().filter(|federation| context.mandate(federation).is_none()) {
-        watches::stop_system(context, federation);
-        context.cache.lock().book(federation).withdraw_all();
-        // If the mandate comes back, the watches are started again by this.
-        context.queue.add_after(Owner::system(federation), Duration::from_secs(1));
+    let watched = context.watches.federations();
+    for federation in watched.iter().filter(|federation| context.informer.write_deadline(federation).is_none()) {
+        context.watches.stop_system(federation);
+        context.informer.cache.lock().book(federation).withdraw_all();
+        // If the Lease comes back, the watches are started again by this.
+        context.informer.enqueue_after(Owner::system(federation), Duration::from_secs(1));
     }
 }
 
@@ -76,6 +75,7 @@ async fn plan(context: &Context) {
     let mut weights = HashMap::<String, usize>::new();
     if shards > 1 {
         context
+            .informer
             .cache
             .lock()
             .groups
@@ -101,14 +101,14 @@ async fn plan(context: &Context) {
 
 /// Completes the moves that are this replica's to complete. Says whether one still waits for work to end.
 async fn hand_over(context: &Context) -> bool {
-    let (tenure, mut is_draining) = (&context.tenure, false);
+    let (tenure, mut is_draining) = (&context.informer.tenure, false);
     for cluster in clusters(context) {
         let (from, Some(to)) = (cluster.status.shard.unwrap_or_default(), cluster.status.next_shard) else { continue };
         let is_retired = from >= context.settings.shards && tenure.is_vacant(from);
         if !tenure.holds(if is_retired { 0 } else { from }) {
             continue;
         }
-        if context.queue.busy_lanes().contains(&cluster.meta.name) {
+        if context.informer.queue.running().iter().any(|owner| owner.federation == cluster.meta.name) {
             is_draining = true;
         } else if patch(
             context,
@@ -124,10 +124,12 @@ async fn hand_over(context: &Context) -> bool {
 }
 
 async fn patch(context: &Context, cluster: &Federation, patch: Value) -> bool {
-    let written = context.write(&Kind::Cluster.named(&cluster.meta.name), Write::PatchStatus(patch)).await;
+    let api = context.api(false);
+    api.wait_for_turn().await;
+    let written = api.write(&Kind::Cluster.named(&cluster.meta.name), Write::PatchStatus(patch)).await;
     written.inspect_err(|error| debug!(cause = error.to_string(), "the move will be tried again")).is_ok()
 }
 
 fn clusters(context: &Context) -> Vec<Arc<Federation>> {
-    context.cache.lock().clusters.iter().map(|(_, cluster)| cluster.clone()).collect()
+    context.informer.cache.lock().clusters.iter().map(|(_, cluster)| cluster.clone()).collect()
 }

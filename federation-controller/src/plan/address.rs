@@ -4,9 +4,10 @@ use std::fmt;
 
 use k8s_openapi::api::{core::v1 as core, networking::v1 as networking, rbac::v1 as rbac};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use kube::core::ApiResource;
+use kube::Resource;
+use kube::core::{ApiResource, DynamicObject};
 
-use super::ownership::Owner;
+use super::owner::Owner;
 use crate::api::{self, names};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -44,6 +45,16 @@ impl Kind {
         erase(&())
     }
 
+    /// The URL path of its objects in a namespace, or with an empty one of all.
+    pub fn path(self, namespace: &str) -> String {
+        DynamicObject::url_path(&self.resource(), Some(namespace).filter(|namespace| !namespace.is_empty()))
+    }
+
+    /// Whether such an object lets someone in for as long as it exists.
+    pub fn gives_access(self) -> bool {
+        matches!(self, Self::RoleBinding | Self::ClusterRoleBinding | Self::ServiceAccount | Self::Secret)
+    }
+
     pub fn named(self, name: &str) -> Id {
         self.within("", name)
     }
@@ -54,7 +65,7 @@ impl Kind {
 }
 
 /// An object's address. The namespace is empty for a cluster-scoped kind.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Id {
     pub kind: Kind,
     pub namespace: String,
@@ -104,5 +115,33 @@ impl Owner {
 
     pub fn members_id(&self) -> Id {
         self.part(Kind::RoleBinding, names::MEMBERS_BINDING)
+    }
+
+    pub fn federation_binding_id(&self) -> Id {
+        self.part(Kind::RoleBinding, self.name())
+    }
+
+    pub fn global_binding_id(&self) -> Id {
+        Kind::ClusterRoleBinding.named(&self.federation)
+    }
+
+    /// The RoleBindings through which the controller lets tenants into the namespace.
+    pub fn tenant_binding_ids(&self) -> Vec<Id> {
+        let members = self.group.as_ref().map(|_| self.members_id());
+        [self.federation_binding_id()].into_iter().chain(members).collect()
+    }
+
+    /// Every object that a decision about the owner looks at, besides the custom resources and the namespaces.
+    pub fn part_ids(&self) -> Vec<Id> {
+        let mut ids = self.tenant_binding_ids();
+        ids.extend(
+            [Kind::ResourceQuota, Kind::LimitRange, Kind::NetworkPolicy].map(|kind| self.part(kind, names::LIMITS)),
+        );
+        ids.extend([self.part(Kind::ResourceQuota, names::SUSPENSION_QUOTA), self.account_id(), self.secret_id()]);
+        if self.group.is_none() {
+            ids.push(self.part(Kind::RoleBinding, names::CONTROLLER_BINDING));
+            ids.extend([self.global_binding_id(), self.part(Kind::ServiceAccount, "default")]);
+        }
+        ids
     }
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use http::{Method, Request, StatusCode, Uri};
+use http::{Method, Request, Response, Uri};
 use kube::client::Body;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
@@ -12,6 +12,8 @@ use tower::BoxError;
 
 /// How long the server has to start its answer.
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
+/// The server ends each watch after this long.
+pub const WATCH_TIMEOUT: Duration = Duration::from_secs(45);
 
 /// Which cluster to talk to.
 #[derive(clap::Args, Clone, Debug)]
@@ -49,9 +51,14 @@ impl Connection {
             config.cluster_url = server_url(master).map_err(anyhow::Error::msg).context("--master")?.parse()?;
         }
         config.connect_timeout = Some(Duration::from_secs(5));
-        config.read_timeout = Some(super::watch::SILENCE + Duration::from_secs(10));
+        config.read_timeout = Some(WATCH_TIMEOUT + Duration::from_secs(10));
         Ok(config)
     }
+}
+
+/// The server's address, as people write it.
+pub fn address(config: &Config) -> String {
+    config.cluster_url.to_string().trim_end_matches('/').into()
 }
 
 /// Reads an API server's address, which is HTTPS unless it says otherwise.
@@ -65,7 +72,7 @@ pub fn server_url(text: &str) -> Result<String, String> {
 pub fn connect(
     config: Config,
     timeout: Duration,
-    observe: impl Fn(&Method, Option<StatusCode>) + Clone + Send + 'static,
+    observe: impl Fn(&Method, Option<&Response<Body>>) + Clone + Send + 'static,
 ) -> Result<Client> {
     let namespace = config.default_namespace.clone();
     let client = Client::try_from(config).context("cannot use the kubeconfig's credentials")?;
@@ -73,10 +80,7 @@ pub fn connect(
         let (client, observe, method) = (client.clone(), observe.clone(), request.method().clone());
         async move {
             let answer = tokio::time::timeout(timeout, client.send(request)).await;
-            observe(
-                &method,
-                answer.as_ref().ok().and_then(|answer| answer.as_ref().ok()).map(|response| response.status()),
-            );
+            observe(&method, answer.as_ref().ok().and_then(|answer| answer.as_ref().ok()));
             Ok::<_, BoxError>(answer.map_err(|_| format!("no answer within {} s", timeout.as_secs()))??)
         }
     });

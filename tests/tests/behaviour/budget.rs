@@ -7,14 +7,14 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use federation_tests::actor::reason;
 use federation_tests::manifests::{budget, cpus, pod, stuck, unstuck};
 use federation_tests::wait::in_parallel;
-use federation_tests::watch::watch;
+use federation_tests::watch::{Watching, watch};
 use federation_tests::{Site, Tenancy, eventually, json, text, throughout};
 
 /// Follows the largest sum of CPUs that the federation's ResourceQuotas have ever had.
-fn highest_sum(tenancy: &Tenancy) -> Arc<AtomicU64> {
+fn highest_sum(tenancy: &Tenancy) -> (Arc<AtomicU64>, Watching) {
     let (highest, mut quotas) = (Arc::new(AtomicU64::new(0)), HashMap::new());
     let shared = highest.clone();
-    watch(
+    let watching = watch(
         &tenancy.admin,
         &format!("resourcequotas?labelSelector=slateci.io/cluster={}", tenancy.name),
         move |change, quota| {
@@ -25,10 +25,9 @@ fn highest_sum(tenancy: &Tenancy) -> Arc<AtomicU64> {
             };
             quotas.insert(quota["metadata"]["uid"].clone(), cpus);
             shared.fetch_max(quotas.values().sum(), Relaxed);
-            true
         },
     );
-    highest
+    (highest, watching)
 }
 
 fn until_split(tenancy: &Tenancy, granted: usize, waiting: usize) {
@@ -43,7 +42,7 @@ fn until_split(tenancy: &Tenancy, granted: usize, waiting: usize) {
 #[test]
 fn of_forty_groups_at_once_exactly_ten_fit() {
     let tenancy = Site::shared().register("forty", budget(10));
-    let highest = highest_sum(&tenancy);
+    let (highest, _watching) = highest_sum(&tenancy);
     in_parallel(40, &(0..40).collect::<Vec<_>>(), |index| tenancy.ask(&format!("forty-{index}"), json!({})));
     until_split(&tenancy, 10, 30);
     assert_eq!(highest.load(Relaxed), 10);
@@ -57,7 +56,7 @@ fn the_budget_holds_while_two_hundred_requests_race_and_the_controller_is_killed
     let site = Site::private();
     let mut controller = site.controller("");
     let tenancy = site.register("race", budget(60));
-    let highest = highest_sum(&tenancy);
+    let (highest, _watching) = highest_sum(&tenancy);
     std::thread::scope(|scope| {
         scope.spawn(|| {
             in_parallel(8, &(0..200).collect::<Vec<_>>(), |index| tenancy.ask(&format!("race-{index}"), json!({})))
@@ -155,7 +154,7 @@ fn a_raise_that_does_not_fit_keeps_the_old_grant_and_the_oldest_that_fits_goes_f
     }
     tenancy.set(budget(8));
     tenancy.until("queue-z", "Provisioned");
-    tenancy.until("queue-y", "BudgetExceeded");
+    eventually("it is refused anew", || tenancy.until("queue-y", "BudgetExceeded").contains("budget of 8"));
     tenancy.set(budget(105));
     tenancy.until_hard("queue-a", json!({"requests.cpu": "99"}));
     tenancy.until("queue-y", "Provisioned");
@@ -171,7 +170,8 @@ fn lowering_a_budget_takes_nothing_away_and_an_invalid_one_blocks_new_grants() {
     tenancy.set(json!({"budget": {"requests.cpu": 100, "gpu": 1}}));
     assert!(tenancy.until("lower-b", "InvalidQuota").contains("spec.budget"));
     tenancy.admin.until_reason("clusters/lower", "InvalidQuota");
-    tenancy.until("lower-a", "Provisioned");
+    Site::shared().until_quiet("lower-a");
+    assert_eq!(reason(&tenancy.admin.get(&tenancy.address("lower-a"))), "Provisioned");
     assert_eq!(tenancy.hard("lower-a"), json!({"requests.cpu": "8"}));
 }
 

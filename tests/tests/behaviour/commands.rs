@@ -5,30 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use federation_tests::manifests::{binding, budget, cpus, pod};
 use federation_tests::plane::AUDITED;
 use federation_tests::wait::in_parallel;
-use federation_tests::{Actor, Site, Value, eventually, json};
-
-/// What a command that succeeds prints, with its wrapping undone.
-#[track_caller]
-fn says(actor: &Actor, line: &str) -> String {
-    actor.run(&format!("federation-controller {line}")).unwrap().split_whitespace().collect::<Vec<_>>().join(" ")
-}
-
-/// The one line with which a command fails.
-#[track_caller]
-fn fails(actor: &Actor, line: &str) -> String {
-    let output = actor.command_line(&format!("federation-controller {line}")).unwrap().output().unwrap();
-    let error = String::from_utf8(output.stderr).unwrap();
-    assert!(
-        output.status.code() == Some(1) && error.starts_with("error: ") && error.lines().count() == 1,
-        "{line}: {error}"
-    );
-    error
-}
-
-#[track_caller]
-fn assert_has(text: &str, parts: &[&str]) {
-    parts.iter().for_each(|part| assert!(text.contains(part), "no {part:?} in: {text}"));
-}
+use federation_tests::{Site, Value, assert_has, eventually, json};
 
 #[test]
 fn status_shows_a_federation_at_a_glance_and_to_scripts() {
@@ -59,7 +36,7 @@ fn status_shows_a_federation_at_a_glance_and_to_scripts() {
         "systemQuota",
         "6d",
     ];
-    assert_has(&says(&site.admin, "status glance"), &parts);
+    assert_has(&site.admin.says("status glance"), &parts);
 
     let report: Value =
         serde_json::from_str(&site.admin.run("federation-controller status glance -o json").unwrap()).unwrap();
@@ -73,8 +50,8 @@ fn status_shows_a_federation_at_a_glance_and_to_scripts() {
             .unwrap()["federations"],
         report["federations"]
     );
-    assert_has(&says(&tenancy.slate, "status"), &["glance-late BudgetExceeded", "These credentials may not see"]);
-    assert_has(&fails(&tenancy.member(&long), "status"), &["may not list clusternss"]);
+    assert_has(&tenancy.slate.says("status"), &["glance-late BudgetExceeded", "These credentials may not see"]);
+    assert_has(&tenancy.member(&long).fails("status"), &["may not list clusternss"]);
 }
 
 #[test]
@@ -87,13 +64,13 @@ fn status_takes_as_many_requests_for_a_thousand_groups_as_for_ten_and_notices_th
         in_parallel(4, &groups.clone().collect::<Vec<_>>(), |index| tenancy.ask(&format!("many-{index}"), json!({})));
         let before = site.requests_of(AUDITED).len();
         assert_has(
-            &says(&site.audited_admin(), "status"),
+            &site.audited_admin().says("status"),
             &["No controller is running", &format!("{} groups", groups.end)],
         );
         site.requests_of(AUDITED).len() - before
     };
     assert_eq!([requests_for(0..10), requests_for(10..1000)], [7, 7]);
-    assert_has(&fails(&site.admin, "suspend --cluster many"), &["stored but not in force", "no controller is running"]);
+    assert_has(&site.admin.fails("suspend --cluster many"), &["stored but not in force", "no controller is running"]);
 }
 
 #[test]
@@ -107,16 +84,16 @@ fn kubeconfig_prints_or_writes_privately_and_never_passes_on_a_tenants_additions
     assert!(String::from_utf8_lossy(&output.stderr).starts_with("The token expires at 2"));
 
     let file = site.scratch.write("fetched", "longer than nothing".repeat(999));
-    says(&site.admin, &format!("kubeconfig fetch-g --output {file}"));
+    site.admin.says(&format!("kubeconfig fetch-g --output {file}"));
     assert_eq!(
         (std::fs::read_to_string(&file).unwrap(), std::fs::metadata(&file).unwrap().permissions().mode() & 0o777),
         (stored.clone(), 0o600)
     );
-    assert_has(&fails(&site.admin, "kubeconfig fetch-none"), &["access: None"]);
+    assert_has(&site.admin.fails("kubeconfig fetch-none"), &["access: None"]);
 
     let planted = stored.replace("  user:\n", "  user:\n    exec: {command: evil}\n");
     tenancy.slate.create("secrets/fetch/fetch-none-kubeconfig", json!({"stringData": {"kubeconfig": planted}}));
-    assert!(!says(&site.admin, "kubeconfig fetch-none").contains("evil"));
+    assert!(!site.admin.says("kubeconfig fetch-none").contains("evil"));
 }
 
 #[test]
@@ -130,22 +107,22 @@ fn suspend_and_resume_say_their_level_and_return_when_it_is_in_force() {
     let webhook = json!({"name": "ingress.example.org", "clientConfig": {"service": {"namespace": "lever", "name": "nginx"}}, "sideEffects": "None", "admissionReviewVersions": ["v1"]});
     admin.create("validatingwebhookconfigurations/lever-nginx", json!({"webhooks": [webhook]}));
 
-    assert_has(&says(slate, "suspend lever-g"), &["level of its ClusterNS", "RoleBinding lever-g/backdoor"]);
+    assert_has(&slate.says("suspend lever-g"), &["level of its ClusterNS", "RoleBinding lever-g/backdoor"]);
     assert_eq!(bindings(), [true, false]);
-    assert_has(&says(admin, "suspend lever-g"), &["site's level", "RoleBinding lever-g/backdoor"]);
+    assert_has(&admin.says("suspend lever-g"), &["site's level", "RoleBinding lever-g/backdoor"]);
     assert_eq!(bindings(), [false, false]);
-    assert_has(&fails(admin, "resume lever-g"), &["federation's own suspension"]);
-    says(admin, "suspend lever-g");
-    assert_has(&fails(slate, "resume lever-g"), &["site's suspension"]);
-    says(admin, "resume lever-g");
+    assert_has(&admin.fails("resume lever-g"), &["federation's own suspension"]);
+    admin.says("suspend lever-g");
+    assert_has(&slate.fails("resume lever-g"), &["site's suspension"]);
+    admin.says("resume lever-g");
     assert_eq!(bindings(), [true, true]);
     assert_eq!(admin.get("clusters/lever")["spec"]["groups"], json!({}));
 
-    assert_has(&fails(slate, "suspend --cluster lever"), &["may not read Cluster lever"]);
-    assert_has(&says(admin, "suspend --cluster lever"), &["ingress.example.org", "failurePolicy Fail", "backdoor"]);
+    assert_has(&slate.fails("suspend --cluster lever"), &["may not read Cluster lever"]);
+    assert_has(&admin.says("suspend --cluster lever"), &["ingress.example.org", "failurePolicy Fail", "backdoor"]);
     assert!(bindings() == [false, false] && !admin.exists("clusterrolebindings/lever"));
-    assert_has(&fails(admin, "resume lever-g"), &["resume --cluster lever"]);
-    says(admin, "resume --cluster lever");
+    assert_has(&admin.fails("resume lever-g"), &["resume --cluster lever"]);
+    admin.says("resume --cluster lever");
     assert!(bindings() == [true, true] && admin.exists("clusterrolebindings/lever"));
 }
 
@@ -156,11 +133,11 @@ fn revoke_returns_when_the_old_token_is_dead() {
     tenancy.group("cutoff-g", json!({}));
     let member = tenancy.member("cutoff-g");
     eventually("the member's token is in use", || member.can_read("cutoff-g"));
-    says(&tenancy.slate, "revoke cutoff-g");
+    tenancy.slate.says("revoke cutoff-g");
     assert!(!member.can_read("cutoff-g") && tenancy.member("cutoff-g").can_read("cutoff-g"));
     assert!(tenancy.slate.can_read("cutoff"));
-    assert_has(&says(&site.admin, "revoke --cluster cutoff"), &["slate cluster update --reconfigure"]);
-    assert_has(&fails(&tenancy.slate, "status"), &["expired or been revoked"]);
+    assert_has(&site.admin.says("revoke --cluster cutoff"), &["slate cluster update --reconfigure"]);
+    assert_has(&tenancy.slate.fails("status"), &["expired or been revoked"]);
 }
 
 #[test]
@@ -178,18 +155,18 @@ fn each_mistake_gets_one_clear_line() {
         ("status --context nowhere", "nowhere"),
         ("release", "a controller is running"),
     ];
-    cases.iter().for_each(|(line, expected)| assert_has(&fails(&site.admin, line), &[expected]));
+    cases.iter().for_each(|(line, expected)| assert_has(&site.admin.fails(line), &[expected]));
 
     let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     for port in [silent.local_addr().unwrap().port(), federation_tests::process::free_port()] {
         assert_has(
-            &fails(&site.admin.through(&format!("https://127.0.0.1:{port}")), "status"),
+            &site.admin.through(&format!("https://127.0.0.1:{port}")).fails("status"),
             &[&format!("cannot reach https://127.0.0.1:{port}")],
         );
     }
     let bare = federation_tests::Plane::start(&Default::default()).unwrap();
     for line in ["status", "kubeconfig g", "suspend --cluster f"] {
-        assert_has(&fails(&bare.admin, line), &["slateci.io is not installed"]);
+        assert_has(&bare.admin.fails(line), &["slateci.io is not installed"]);
     }
 }
 
@@ -204,6 +181,6 @@ fn it_works_as_a_kubectl_plugin_and_completes() {
     assert_has(&plugin("kubectl federation status --shards").unwrap(), &["HOLDER"]);
     assert_has(&plugin("kubectl federation").unwrap_err().to_string(), &["Usage: kubectl federation"]);
     for shell in ["bash", "zsh", "fish"] {
-        assert_has(&says(&site.admin, &format!("completions {shell}")), &["suspend"]);
+        assert_has(&site.admin.says(&format!("completions {shell}")), &["suspend"]);
     }
 }

@@ -1,5 +1,6 @@
 //! The controller's promises, each against a real control plane.
 
+mod bounds;
 mod budget;
 mod commands;
 mod credentials;
@@ -12,3 +13,4 @@ mod repair;
 mod rights;
 mod running;
 mod suspension;
+mod taking_away;

@@ -1,5 +1,6 @@
 //! The controller touches only what is its own.
 
+use federation_tests::actor::reason;
 use federation_tests::manifests::{binding, budget, handed_to, pod, token_secret};
 use federation_tests::{Site, eventually, json};
 
@@ -174,5 +175,8 @@ fn adoption_stops_nothing_and_is_charged_for_what_runs() {
     tenancy.ask("foster-new", json!({}));
     tenancy.until_hard("foster-g", json!({"requests.cpu": "40"}));
     tenancy.until("foster-new", "BudgetExceeded");
-    tenancy.until("foster-g", "Provisioned");
+    site.admin.until(&tenancy.address("foster-g"), |group| {
+        group["status"]["quota"]["requests.cpu"] == "40" && reason(group) == "Provisioned"
+    });
+    assert!(site.admin.says("status foster").contains("Held at 40 of requests.cpu"));
 }

@@ -14,12 +14,10 @@ use anyhow::{Context, Result, ensure};
 
 use self::steps::Plan;
 use self::survey::Survey;
+pub use self::survey::UPGRADED_BY;
 use super::output::{bar, list, plain, print, say, spinner};
 use super::site::Site;
 use crate::api::names::CONTROLLER;
-
-/// The Go controller's mark on an object that it did not provision itself.
-pub const UPGRADED_BY: &str = "upgraded-by";
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -13,6 +13,8 @@ use crate::api::names::{CLUSTER_CRD, CONTROLLER, GROUP_CRD, label};
 use crate::cli::site::{Site, Unserved, resource, unless};
 use crate::plan::address::Kind;
 
+/// The Go controller's mark on an object that it did not provision itself.
+pub const UPGRADED_BY: &str = "upgraded-by";
 pub const NRP_CONTROLLER: &str = "nrp-controller";
 pub const NRP_GROUP: &str = "nrp-nautilus.io";
 

@@ -7,14 +7,14 @@ use kube::ResourceExt;
 use kube::core::DynamicObject;
 use serde_json::json;
 
-use super::UPGRADED_BY;
 use super::steps::{Action, Plan};
-use super::survey::{NRP_GROUP, Objects, Survey};
+use super::survey::{NRP_GROUP, Objects, Survey, UPGRADED_BY};
 use crate::api::names::{CONTROLLER, annotation, is_dns_label, role};
 use crate::cli::rights::foreign_rights;
 use crate::plan::address::{Id, Kind};
 use crate::plan::observed::{Binding, items, text};
-use crate::plan::ownership::{Owner, is_reserved, vouches_for};
+use crate::plan::owner::Owner;
+use crate::plan::rules::ownership::{is_reserved, vouches_for};
 
 const GROUP_PREFIX: &str = "slate-group-";
 
@@ -73,10 +73,10 @@ impl Tenants<'_> {
             return;
         }
         self.disown(&self.survey.namespaces, &owner.namespace_id());
-        self.disown(&self.survey.bindings, &owner.federation_binding().id);
+        self.disown(&self.survey.bindings, &owner.federation_binding_id());
         if owner.group.is_none() {
             self.disown(&self.survey.accounts, &owner.account_id());
-            self.disown(&self.survey.cluster_bindings, &owner.global_binding().id);
+            self.disown(&self.survey.cluster_bindings, &owner.global_binding_id());
         }
         if let Some(old) = old {
             let id = owner.id();

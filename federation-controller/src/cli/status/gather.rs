@@ -1,91 +1,21 @@
-//! Reads the site in a fixed number of requests. These types are the `-o json` format.
+//! Reads the site in a number of requests that does not follow the number of groups.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, ensure};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use kube::ResourceExt;
-use serde::Serialize;
+use kube::core::DynamicObject;
 
-use crate::api::names::{self, LIMITS, label};
-use crate::api::{Reason, ResourceList, Resources, ready};
-use crate::cli::rights::{ForeignRight, foreign_rights};
+use super::report::{FederationReport, GroupReport, Report, Shard, State};
+use crate::api::names::{self, LIMITS, annotation, label};
+use crate::api::{Amount, Reason, Resources};
+use crate::cli::rights::{self, ForeignRight, foreign_rights};
 use crate::cli::site::{Forbidden, Site, unless};
 use crate::plan::address::Kind;
 use crate::plan::observed::{Federation, Group, Namespace, Quota};
-use crate::plan::ownership::Owner;
-use crate::plan::policy::Policy;
-use crate::plan::{grant, quota};
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Report {
-    /// `None` if the caller may not read Leases.
-    pub controller_running: Option<bool>,
-    pub shards: Vec<Shard>,
-    pub federations: Vec<FederationReport>,
-    /// What the caller's rights keep out of the report.
-    pub hidden: Vec<&'static str>,
-}
-
-#[derive(Serialize)]
-pub struct Shard {
-    pub shard: u32,
-    pub holder: Option<String>,
-    pub federations: Vec<String>,
-    pub groups: usize,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct FederationReport {
-    pub name: String,
-    /// `None` if the caller may not read the `Cluster`.
-    #[serde(flatten)]
-    pub state: Option<State>,
-    pub shard: Option<u32>,
-    pub max_groups: Option<u32>,
-    pub budget: ResourceList,
-    pub granted: ResourceList,
-    pub used: Option<ResourceList>,
-    pub warnings: Vec<String>,
-    pub groups: Vec<GroupReport>,
-    pub parked: Vec<String>,
-    pub foreign_rights: Vec<ForeignRight>,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct GroupReport {
-    pub name: String,
-    #[serde(flatten)]
-    pub state: State,
-    pub granted: ResourceList,
-    pub used: Option<ResourceList>,
-    pub credential_expiry: Option<Time>,
-}
-
-#[derive(Serialize)]
-pub struct State {
-    pub ready: bool,
-    pub reason: String,
-    pub message: String,
-}
-
-impl State {
-    fn of(conditions: &[Condition]) -> Self {
-        match ready(conditions) {
-            Some(ready) => {
-                Self { ready: ready.status == "True", reason: ready.reason.clone(), message: ready.message.clone() }
-            }
-            None => Self::not_ready(Reason::Provisioning, "It is waiting for the controller."),
-        }
-    }
-
-    fn not_ready(reason: Reason, message: &str) -> Self {
-        Self { ready: false, reason: reason.to_string(), message: message.into() }
-    }
-}
+use crate::plan::owner::Owner;
+use crate::plan::rules::policy::Policy;
+use crate::plan::rules::{grant, resource_list};
 
 pub async fn report(site: &Site, only: Option<&str>) -> Result<Report> {
     let (ours, visible) =
@@ -110,7 +40,7 @@ pub async fn report(site: &Site, only: Option<&str>) -> Result<Report> {
         Some(groups) => groups,
         None => site.list(Kind::ClusterNS, only.unwrap_or_default(), "").await?,
     };
-    let seen = Seen {
+    let mut seen = Seen {
         clusters: clusters
             .map(|clusters| clusters.iter().map(|cluster| (cluster.name_any(), Federation::of(cluster))).collect()),
         groups: groups.iter().map(Group::of).collect(),
@@ -126,7 +56,11 @@ pub async fn report(site: &Site, only: Option<&str>) -> Result<Report> {
                 .filter_map(|quota| Some((quota.namespace()?, Quota::of(&quota.data))))
                 .collect()
         }),
+        role_bindings: Vec::new(),
     };
+    if seen.may_have_bindings_left() {
+        seen.role_bindings = visible(Kind::RoleBinding, "").await?.unwrap_or_default();
+    }
     let mut federations = Vec::new();
     for name in seen.federations().into_iter().filter(|name| only.is_none_or(|only| only == *name)) {
         let is_tenants = |namespace: &str| seen.owner(namespace).is_some_and(|owner| owner.federation == name);
@@ -146,9 +80,22 @@ struct Seen {
     groups: Vec<Group>,
     namespaces: BTreeMap<String, Namespace>,
     quotas: Option<BTreeMap<String, Quota>>,
+    role_bindings: Vec<DynamicObject>,
+}
+
+fn is_shut(namespace: &Namespace) -> bool {
+    namespace.is(label::PARKED) || namespace.is(label::SUSPENDED) || namespace.is_terminating()
 }
 
 impl Seen {
+    /// Most sites have none, and are spared the longest list.
+    fn may_have_bindings_left(&self) -> bool {
+        let groups = self.groups.iter().map(|group| &group.status.conditions);
+        let clusters = self.clusters.iter().flat_map(BTreeMap::values).map(|cluster| &cluster.status.conditions);
+        self.namespaces.values().any(is_shut)
+            || groups.chain(clusters).any(|conditions| State::of(conditions).reason == Reason::NameTaken.to_string())
+    }
+
     /// Every name that a `Cluster`, a `ClusterNS` or a namespace of ours takes for a federation's.
     fn federations(&self) -> BTreeSet<&str> {
         let clusters = self.clusters.iter().flat_map(BTreeMap::keys);
@@ -181,6 +128,7 @@ impl Seen {
             granted.add(&grant::charge(namespace, quota));
             quota.inspect(|quota| used.add(&quota.used));
         }
+        let is_own = |namespace: &str| self.owner(namespace).is_some_and(|owner| owner.federation == name);
         let absent = || {
             State::not_ready(
                 Reason::NoFederation,
@@ -195,7 +143,9 @@ impl Seen {
                 .map(|_| cluster.map_or_else(absent, |cluster| State::of(&cluster.status.conditions))),
             shard: cluster.and_then(|cluster| cluster.status.shard),
             max_groups: cluster.and_then(|cluster| cluster.spec.max_groups),
-            budget: (&cluster.and_then(|cluster| quota::parse(cluster.spec.budget.as_ref()?).ok()).unwrap_or_default())
+            budget: (&cluster
+                .and_then(|cluster| resource_list::parse(cluster.spec.budget.as_ref()?).ok())
+                .unwrap_or_default())
                 .into(),
             granted: (&granted).into(),
             used: self.quotas.as_ref().map(|_| (&used).into()),
@@ -213,15 +163,25 @@ impl Seen {
                 .map(|namespace| namespace.meta.name.clone())
                 .collect(),
             foreign_rights,
+            remaining_bindings: rights::not_ours(&self.role_bindings, |namespace| {
+                is_own(namespace) && is_shut(&self.namespaces[namespace])
+            }),
+            stranded_bindings: rights::stranded(&self.role_bindings, name, is_own),
         }
     }
 
     fn group(&self, group: &Group) -> GroupReport {
         let name = &group.meta.name;
         let is_own = self.owner(name) == Some(&Owner::group(&group.meta.namespace, name));
+        let state = State::of(&group.status.conditions);
+        let namespace = self.namespaces.get(name).filter(|_| is_own);
+        let mut held = namespace.and_then(|namespace| namespace.resources(annotation::HELD)).unwrap_or_default();
+        held.retain(|_, amount| *amount > Amount::ZERO);
         GroupReport {
             name: name.clone(),
-            state: State::of(&group.status.conditions),
+            refused: !is_own && !state.ready && state.reason != Reason::Provisioning.to_string(),
+            held: (&held).into(),
+            state,
             granted: group.status.quota.clone().unwrap_or_default(),
             used: self.quota(name).filter(|_| is_own).map(|quota| (&quota.used).into()),
             credential_expiry: group.status.credential_expiry.clone(),

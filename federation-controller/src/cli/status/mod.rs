@@ -2,6 +2,7 @@
 
 mod gather;
 mod render;
+mod report;
 
 use anyhow::Result;
 

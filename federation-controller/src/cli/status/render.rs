@@ -1,14 +1,20 @@
 //! The report for people, in 80 columns.
 
+use std::collections::BTreeMap;
+
 use console::style;
 use k8s_openapi::jiff::Timestamp;
 
-use super::gather::{FederationReport, GroupReport, Report, State};
+use super::report::{FederationReport, GroupReport, Report, State};
 use crate::api::{Amount, Resources};
 use crate::cli::output::{plain, wrap};
+use crate::cli::rights::UNLABELLED;
+use crate::plan::finding::some_of;
 
 const CPU: &str = "requests.cpu";
 const MEMORY: &str = "requests.memory";
+/// More refusals with one reason than this are summed up.
+const MOST_ALIKE: usize = 3;
 
 pub fn overview(report: &Report) -> String {
     let mut sections = vec![controller(report)];
@@ -63,8 +69,14 @@ fn hidden(report: &Report) -> String {
 }
 
 fn federation(federation: &FederationReport) -> String {
-    let count = federation.groups.len();
-    let limit = federation.max_groups.map(|max| format!(" (at most {max})")).unwrap_or_default();
+    let mut refusals = BTreeMap::<&str, Vec<&GroupReport>>::new();
+    for group in federation.groups.iter().filter(|group| group.refused) {
+        refusals.entry(&group.state.reason).or_default().push(group);
+    }
+    let refused: usize = refusals.values().map(Vec::len).sum();
+    let count = federation.groups.len() - refused;
+    let mut limit = federation.max_groups.map(|max| format!(" (at most {max})")).unwrap_or_default();
+    limit.extend((refused > 0).then(|| format!(", {refused} refused")));
     let state = federation.state.as_ref().map(|state| format!("  {}", badge(state, 0))).unwrap_or_default();
     let mut text = format!(
         "{}{state}  {count} group{}{limit}\n",
@@ -77,14 +89,25 @@ fn federation(federation: &FederationReport) -> String {
     );
     text += &totals(federation);
 
-    let width = federation.groups.iter().map(|group| group.name.len()).max().unwrap_or_default().clamp(5, 21);
-    if count > 0 {
+    refusals.retain(|_, groups| groups.len() > MOST_ALIKE);
+    let is_summed_up = |group: &GroupReport| group.refused && refusals.contains_key(group.state.reason.as_str());
+    let rows: Vec<_> = federation.groups.iter().filter(|group| !is_summed_up(group)).collect();
+    let width = rows.iter().map(|group| group.name.len()).max().unwrap_or_default().clamp(5, 21);
+    if !rows.is_empty() {
         text += &format!(
             "\n  {}\n",
             style(format!("{:width$}  {:14}  {:16}  {:12}  TOKEN", "GROUP", "STATE", "CPU", "MEMORY")).dim()
         );
     }
-    text.extend(federation.groups.iter().map(|report| group(report, width)));
+    text.extend(rows.iter().map(|report| group(report, width)));
+    for (reason, groups) in refusals {
+        let names: Vec<_> = groups.iter().map(|group| &group.name).collect();
+        text += &format!(
+            "\n{}",
+            wrap(&format!("{} refused with {reason}: {}", groups.len(), some_of(&names)), "  ", "    ")
+        );
+        text += &cause(&groups[0].state, "    ");
+    }
     if !federation.parked.is_empty() {
         let parked = format!(
             "{}. To get one back, create its ClusterNS or Cluster again; to free it, delete the namespace.",
@@ -92,11 +115,18 @@ fn federation(federation: &FederationReport) -> String {
         );
         text += &format!("\n{}", wrap(&parked, "  Parked: ", "    "));
     }
-    if !federation.foreign_rights.is_empty() {
-        text += &format!("\n  {}\n", style("The federation can also use these cluster-wide rights:").yellow());
-        text.extend(federation.foreign_rights.iter().map(|right| wrap(&right.to_string(), "  - ", "    ")));
+    let remaining = "Where tenants are shut out, they can still read through these until you delete them:";
+    text += &warnings(remaining, &federation.remaining_bindings);
+    text += &warnings(&format!("{UNLABELLED} Tenants still get in through these:"), &federation.stranded_bindings);
+    text + &warnings("The federation can also use these cluster-wide rights:", &federation.foreign_rights)
+}
+
+fn warnings(heading: &str, items: &[impl ToString]) -> String {
+    if items.is_empty() {
+        return String::new();
     }
-    text
+    let heading = format!("\n{}", style(wrap(heading, "  ", "  ")).yellow());
+    items.iter().fold(heading, |text, item| text + &wrap(&item.to_string(), "  - ", "    "))
 }
 
 /// One bar a resource: used, then granted, then what is left of the budget.
@@ -148,7 +178,14 @@ fn group(group: &GroupReport, width: usize) -> String {
         meter + &share(CPU),
         share(MEMORY)
     );
-    row + &cause(&group.state, "    ")
+    let held = group.held.0.iter().map(|(name, amount)| {
+        let note = format!(
+            "Held at {} of {name}, its use when the budget first covered that. A grant replaces the hold.",
+            amount.0
+        );
+        wrap(&note, "    ", "    ")
+    });
+    row + &cause(&group.state, "    ") + &held.collect::<String>()
 }
 
 /// A name that is too long for its column gets a line of its own, so that it can still be copied.

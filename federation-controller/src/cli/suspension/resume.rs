@@ -1,21 +1,21 @@
 //! `resume`
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
-use kube::ResourceExt;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use serde_json::json;
 
-use super::{cluster_to_change, count, namespaces, parts};
-use crate::api::names::{SUSPENSION_QUOTA, label};
-use crate::api::{GroupPolicy, Reason, ready};
+use super::scope::{Scope, cluster_to_change, count};
+use crate::api::names::label;
+use crate::api::{Access, GroupPolicy, Reason, ready};
 use crate::cli::output::{list, say};
 use crate::cli::site::Site;
 use crate::cli::target::Change;
 use crate::plan::address::Kind;
-use crate::plan::observed::{Federation, Group};
-use crate::plan::ownership::Owner;
-use crate::plan::policy::Policy;
+use crate::plan::observed::{Federation, Group, Namespace};
+use crate::plan::owner::Owner;
+use crate::plan::rules::policy::Policy;
 
 pub async fn run(site: &Site, change: &Change) -> Result<()> {
     let owner = change.owner(site).await?;
@@ -26,11 +26,20 @@ pub async fn run(site: &Site, change: &Change) -> Result<()> {
         None => drop(site.patch(&owner.id(), json!({"spec": {"suspended": null}})).await?),
     }
     if owner.group.is_none() {
-        say(&format!("Resumed {name}, with the same tokens."))?;
-        let groups = site.list(Kind::ClusterNS, name, "").await?;
-        let suspended: Vec<_> =
-            groups.iter().map(Group::of).filter(says_suspended).map(|group| group.meta.name).collect();
-        return list("These groups have a suspension of their own:", &suspended);
+        conclude(site, &owner).await?;
+        let groups: Vec<_> = site.list(Kind::ClusterNS, name, "").await?.iter().map(Group::of).collect();
+        let saying = |reason| -> Vec<_> {
+            groups
+                .iter()
+                .filter(|group| says(&group.status.conditions, reason))
+                .map(|group| group.meta.name.clone())
+                .collect()
+        };
+        list("These groups have a suspension of their own:", &saying(Reason::Suspended))?;
+        return list(
+            "These groups may not have their access back, and federation-controller status says why:",
+            &saying(Reason::ApiError),
+        );
     }
     let pending = async || {
         let Some(group) = site.get(&owner.id()).await?.as_ref().map(Group::of) else { return Ok(None) };
@@ -38,13 +47,33 @@ pub async fn run(site: &Site, change: &Change) -> Result<()> {
             bail!("the federation's own suspension of {name} still holds: it is spec.suspended of {owner}");
         }
         let is_seen = group.status.observed_generation == Some(group.meta.generation);
-        if is_seen && says_suspended(&group) && cluster.is_none() {
+        let is_suspended = says(&group.status.conditions, Reason::Suspended);
+        let is_stopped =
+            is_suspended || site.namespace(&owner).await?.is_some_and(|namespace| namespace.is(label::SUSPENDED));
+        if is_seen && is_stopped && cluster.is_none() {
             bail!("the site's suspension of {name} still holds, and only a site admin can lift it");
         }
-        Ok((!is_seen || says_suspended(&group)).then(|| format!("{name} to have its access back")))
+        Ok((!is_seen || is_suspended).then(|| format!("{name} to have its access back")))
     };
-    change.wait(site, pending).await?;
-    say(&format!("Resumed {name}, with the same tokens."))
+    change.wait(site, &owner, pending).await?;
+    conclude(site, &owner).await
+}
+
+/// Says that access is back only if nothing else keeps it away.
+async fn conclude(site: &Site, owner: &Owner) -> Result<()> {
+    let (name, namespace) = (owner.name(), site.namespace(owner).await?);
+    say(&match (namespace, site.failure(owner).await?) {
+        (Some(namespace), _) if namespace.is_terminating() => {
+            format!("{name} is not suspended, but its namespace is being deleted.")
+        }
+        (Some(namespace), _) if namespace.is(label::PARKED) => {
+            format!(
+                "{name} is not suspended, but it is parked, so its tenants have no access. To get it back, create {owner} again."
+            )
+        }
+        (_, Some(failure)) => format!("{name} is not suspended, but may not have its access back. {failure}"),
+        _ => format!("Resumed {name}, with the same tokens."),
+    })
 }
 
 async fn lift_site_level(site: &Site, change: &Change, owner: &Owner, cluster: &Federation) -> Result<()> {
@@ -67,47 +96,43 @@ async fn lift_site_level(site: &Site, change: &Change, owner: &Owner, cluster: &
             "the suspension of Cluster {federation} still holds; to lift it, run: federation-controller resume --cluster {federation}"
         );
     }
-    change.wait(site, async || Ok(count("namespaces to open", unopened(site, owner, &cluster).await?))).await
+    change.wait(site, owner, async || Ok(count("namespaces to open", unopened(site, owner, &cluster).await?))).await
 }
 
-/// How many namespaces, and groups' conditions, still show a suspension that the policy has lifted.
+/// How many namespaces, and conditions, still show a suspension that the policy has lifted.
 async fn unopened(site: &Site, owner: &Owner, cluster: &Federation) -> Result<usize> {
-    let federation = &owner.federation;
-    let is_free = |name: &str| {
-        Policy::new(federation, &cluster.spec, Some(name).filter(|name| name != federation)).suspension().is_none()
+    let (federation, scope) = (&owner.federation, Scope::read(site, owner).await?);
+    let groups = match owner.group {
+        Some(_) => site.get(&owner.id()).await?.into_iter().collect(),
+        None => site.list(Kind::ClusterNS, federation, "").await?,
     };
-    let mut waiting: BTreeSet<_> = namespaces(site, owner)
-        .await?
-        .into_iter()
-        .filter(|namespace| namespace.is(label::SUSPENDED))
-        .map(|namespace| namespace.meta.name)
-        .collect();
-    waiting.extend(
-        parts(site, owner, Kind::ResourceQuota)
-            .await?
-            .iter()
-            .filter(|quota| quota.name_any() == SUSPENSION_QUOTA)
-            .filter_map(ResourceExt::namespace),
-    );
-    if owner.group.is_none() {
-        let groups = site.list(Kind::ClusterNS, federation, "").await?;
-        waiting.extend(
-            groups
-                .iter()
-                .map(Group::of)
-                .filter(|group| says_suspended(group) && group.spec.suspended != Some(true))
-                .map(|group| group.meta.name),
-        );
-        let status = site.cluster(federation).await?.status;
-        waiting.extend(
-            ready(&status.conditions)
-                .filter(|ready| ready.reason == Reason::Suspended.to_string())
-                .map(|_| federation.clone()),
-        );
-    }
-    Ok(waiting.iter().filter(|name| is_free(name)).count())
+    let groups: BTreeMap<_, _> = groups.iter().map(Group::of).map(|group| (group.meta.name.clone(), group)).collect();
+    let own_conditions = site.cluster(federation).await?.status.conditions;
+    let has_global_binding = site.get(&owner.global_binding_id()).await?.is_some();
+    let is_unopened = |namespace: &&Namespace| {
+        let Some(owner) = &namespace.owner else { return false };
+        let (policy, group) =
+            (Policy::new(federation, &cluster.spec, owner.group.as_deref()), groups.get(owner.name()));
+        let conditions = group.map_or(&own_conditions, |group| &group.status.conditions);
+        if policy.suspension().is_some() || namespace.is_terminating() {
+            return false;
+        }
+        if namespace.is(label::SUSPENDED) || scope.suspension_quotas.contains_key(owner.name()) {
+            return true;
+        }
+        if namespace.is(label::PARKED) || says(conditions, Reason::ApiError) || says(conditions, Reason::NameTaken) {
+            return false;
+        }
+        let is_withheld = group.is_some_and(|group| group.spec.suspended == Some(true));
+        let has_members =
+            group.is_none() || is_withheld || policy.access() == Access::None || scope.has_binding(&owner.members_id());
+        let has_access =
+            has_members && (group.is_some() || has_global_binding) && scope.has_binding(&owner.federation_binding_id());
+        !has_access || (!is_withheld && says(conditions, Reason::Suspended))
+    };
+    Ok(scope.namespaces.iter().filter(is_unopened).count())
 }
 
-fn says_suspended(group: &Group) -> bool {
-    ready(&group.status.conditions).is_some_and(|ready| ready.reason == Reason::Suspended.to_string())
+fn says(conditions: &[Condition], reason: Reason) -> bool {
+    ready(conditions).is_some_and(|ready| ready.reason == reason.to_string())
 }

@@ -1,83 +1,96 @@
 //! `suspend`
 
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 
-use anyhow::Result;
-use kube::ResourceExt;
+use anyhow::{Result, ensure};
 use serde_json::json;
 
-use super::{cluster_to_change, count, namespaces, parts};
-use crate::api::names::{SUSPENSION_QUOTA, label};
+use super::scope::{Scope, cluster_to_change, count};
+use crate::api::names::label;
 use crate::cli::output::{list, say};
 use crate::cli::rights;
-use crate::cli::site::Site;
+use crate::cli::site::{Forbidden, Site, unless};
 use crate::cli::target::Change;
 use crate::plan::address::Kind;
-use crate::plan::observed::Quota;
-use crate::plan::ownership::Owner;
+use crate::plan::decide::is_closed;
+use crate::plan::observed::Namespace;
+use crate::plan::owner::Owner;
 
 pub async fn run(site: &Site, change: &Change) -> Result<()> {
     let owner = change.owner(site).await?;
+    match cluster_to_change(site, &owner).await? {
+        Some(_) => at_site_level(site, change, &owner).await,
+        None => at_group_level(site, change, &owner).await,
+    }
+}
+
+async fn at_site_level(site: &Site, change: &Change, owner: &Owner) -> Result<()> {
     let (name, federation) = (owner.name(), &owner.federation);
-    let is_site_level = cluster_to_change(site, &owner).await?.is_some();
-    if is_site_level {
-        let spec = if owner.group.is_some() {
-            json!({"groups": {name: {"suspended": true}}})
-        } else {
-            json!({"suspended": true})
-        };
-        site.patch(&Kind::Cluster.named(federation), json!({"spec": spec})).await?;
-        change.wait(site, async || Ok(count("namespaces to close", unclosed(site, &owner).await?))).await?;
-        let extent = if owner.group.is_some() { "its namespace" } else { "any of its namespaces" };
-        say(&format!(
-            "Suspended {name} at the site's level, in Cluster {federation}. Tenants cannot enter {extent}, and no new pod can start there. Running pods and data stay."
-        ))?;
-    } else {
-        site.patch(&owner.id(), json!({"spec": {"suspended": true}})).await?;
-        let members = owner.members_id();
-        change
-            .wait(site, async || {
-                Ok((is_open(site, &owner).await? && site.get(&members).await?.is_some())
-                    .then(|| format!("{members} to go")))
-            })
-            .await?;
-        say(&format!(
-            "Suspended {name} at the level of its ClusterNS, since these credentials may not change Cluster {federation}. Its kubeconfig has no access; all else goes on."
-        ))?;
-    }
-
-    let stopped =
-        namespaces(site, &owner).await?.into_iter().map(|namespace| namespace.meta.name).collect::<BTreeSet<_>>();
-    let effect = if is_site_level {
-        "can still read (and write, where the chart's admission policies are absent)"
-    } else {
-        "keep their access"
+    let spec =
+        if owner.group.is_some() { json!({"groups": {name: {"suspended": true}}}) } else { json!({"suspended": true}) };
+    site.patch(&Kind::Cluster.named(federation), json!({"spec": spec})).await?;
+    let last_seen = RefCell::new(None);
+    let pending = async || {
+        let scope = Scope::read(site, owner).await?;
+        let open = scope.namespaces.iter().filter(|namespace| is_open(&scope, namespace)).count();
+        last_seen.replace(Some(scope));
+        if open == 0 && owner.group.is_none() && site.has_own(owner, &owner.global_binding_id()).await? {
+            return Ok(Some(format!("{} to go", owner.global_binding_id())));
+        }
+        Ok(count("namespaces to close", open))
     };
+    change.wait(site, owner, pending).await?;
+    let scope = last_seen.take().expect("the wait looks at least once");
+
+    let closed = scope.names();
+    let stranded = rights::stranded(&scope.bindings, federation, |namespace| closed.contains(namespace));
+    ensure!(
+        owner.group.is_none() || stranded.is_empty(),
+        "the change is stored but not in force, because namespace {name} no longer has the controller's labels; put them back, or delete these: {}",
+        stranded.join("; ")
+    );
+    let extent = match (&owner.group, stranded.is_empty()) {
+        (Some(_), _) => "its namespace",
+        (None, true) => "any of its namespaces",
+        (None, false) => "the namespaces that still have the controller's labels",
+    };
+    say(&format!(
+        "Suspended {name} at the site's level, in Cluster {federation}. Tenants cannot enter {extent}, and no new pod can start there. Running pods and data stay."
+    ))?;
     list(
-        &format!("The controller did not make these bindings. Their subjects {effect}:"),
-        &rights::other_bindings(site, &owner, &stopped).await?,
+        &format!("{} Tenants still read and write through these bindings, until you delete them:", rights::UNLABELLED),
+        &stranded,
     )?;
-    if is_site_level {
-        list(
-            "These webhooks are served from a suspended namespace, where a lost pod cannot be replaced:",
-            &rights::webhooks(site, &stopped).await?,
-        )?;
-    }
-    Ok(())
+    let (others, webhooks) =
+        tokio::try_join!(rights::other_bindings(site, &scope.bindings, &closed), rights::webhooks(site, &closed))?;
+    list(
+        "The controller did not make these bindings. Their subjects can still read (and write, where the chart's admission policies are absent):",
+        &others,
+    )?;
+    list("These webhooks are served from a suspended namespace, where a lost pod cannot be replaced:", &webhooks)
 }
 
-/// How many namespaces do not refuse pods yet. That is the last step of a suspension.
-async fn unclosed(site: &Site, owner: &Owner) -> Result<usize> {
-    let quotas = parts(site, owner, Kind::ResourceQuota).await?;
-    let closed: BTreeSet<_> = quotas
-        .iter()
-        .filter(|quota| quota.name_any() == SUSPENSION_QUOTA && Quota::of(&quota.data).lagging.is_none())
-        .filter_map(ResourceExt::namespace)
-        .collect();
-    Ok(namespaces(site, owner).await?.iter().filter(|namespace| !closed.contains(&namespace.meta.name)).count())
+fn is_open(scope: &Scope, namespace: &Namespace) -> bool {
+    let has_binding = namespace.owner.iter().flat_map(Owner::tenant_binding_ids).any(|id| scope.has_binding(&id));
+    !is_closed(namespace, has_binding, scope.suspension_quotas.get(&namespace.meta.name))
 }
 
-/// Whether the federation can look into the group's namespace.
-async fn is_open(site: &Site, owner: &Owner) -> Result<bool> {
-    Ok(site.namespace(owner).await?.is_some_and(|namespace| !namespace.is(label::SUSPENDED)))
+async fn at_group_level(site: &Site, change: &Change, owner: &Owner) -> Result<()> {
+    let (name, members) = (owner.name(), owner.members_id());
+    site.patch(&owner.id(), json!({"spec": {"suspended": true}})).await?;
+    let pending = async || {
+        // Under the site's suspension the binding is gone, and the federation cannot look.
+        let is_stopped = site.namespace(owner).await?.is_some_and(|namespace| namespace.is(label::SUSPENDED));
+        let is_bound = !is_stopped && unless::<Forbidden, _>(site.has_own(owner, &members).await)? == Some(true);
+        Ok(is_bound.then(|| format!("{members} to go")))
+    };
+    change.wait(site, owner, pending).await?;
+    say(&format!(
+        "Suspended {name} at the level of its ClusterNS, since these credentials may not change Cluster {}. Its kubeconfig has no access; all else goes on.",
+        owner.federation
+    ))?;
+    let bindings = unless::<Forbidden, _>(site.list(Kind::RoleBinding, name, "").await)?.unwrap_or_default();
+    let others = rights::other_bindings(site, &bindings, &BTreeSet::from([name.into()])).await?;
+    list("The controller did not make these bindings. Their subjects keep their access:", &others)
 }

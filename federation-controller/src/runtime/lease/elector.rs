@@ -17,10 +17,12 @@ use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
 
-use super::{DURATION, NAME_LABEL, Tenure};
+use super::tenure::{self, DURATION, NAME_LABEL, Tenure};
 use crate::runtime::admin::Probe;
+use crate::runtime::failure::{Cause, describe};
 use crate::runtime::store::{Store, Update};
-use crate::runtime::{describe, watch};
+use crate::runtime::transport::{Collection, Transport};
+use crate::runtime::watch;
 
 const RENEW_EVERY: Duration = Duration::from_secs(2);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(4);
@@ -29,6 +31,7 @@ const SUCCESSOR: &str = "slateci.io/successor";
 
 pub struct Elector<'a> {
     api: Api<Lease>,
+    transport: &'a Transport,
     prefix: &'a str,
     count: u32,
     identity: String,
@@ -43,7 +46,8 @@ pub struct Elector<'a> {
 
 impl<'a> Elector<'a> {
     pub fn new(
-        api: Api<Lease>,
+        transport: &'a Transport,
+        namespace: &str,
         prefix: &'a str,
         count: u32,
         identity: String,
@@ -51,7 +55,9 @@ impl<'a> Elector<'a> {
         is_busy: &'a (dyn Fn(u32) -> bool + Sync),
     ) -> Self {
         Self {
-            api,
+            // Past the throttle: a Lease that is not renewed in time is lost.
+            api: Api::namespaced(transport.client.clone(), namespace),
+            transport,
             prefix,
             count,
             identity,
@@ -64,9 +70,8 @@ impl<'a> Elector<'a> {
     }
 
     pub async fn run(&self, probe: Probe) {
-        let selector = super::selector(self.prefix);
-        let watching =
-            watch::follow(self.api.clone(), &selector, 100, probe, |event| self.absorb(Update::Watched(&event)));
+        let leases = Collection::new(self.api.resource_url(), &tenure::selector(self.prefix));
+        let watching = watch::follow(self.transport, &leases, probe, |event| self.absorb(Update::Watched(&event)));
         let electing = async {
             loop {
                 let _ = timeout(TICK, self.changed.notified()).await;
@@ -162,9 +167,7 @@ impl<'a> Elector<'a> {
                 self.absorb(Update::Read(&written));
                 return true;
             }
-            Ok(Err(kube::Error::Api(status)))
-                if [409, 422].contains(&status.code) && !status.message.contains("denied") =>
-            {
+            Ok(Err(error)) if matches!(Cause::of(&error), Cause::Conflict | Cause::AlreadyExists | Cause::Invalid) => {
                 None
             }
             Ok(Err(error)) => Some(describe(&error)),
@@ -186,7 +189,7 @@ impl<'a> Elector<'a> {
 
     fn absorb(&self, update: Update<'_, Lease>) {
         for change in self.store.lock().update(update, |lease| Some(lease.clone())) {
-            let Some(index) = super::index(self.prefix, &change.key.0) else { continue };
+            let Some(index) = tenure::index(self.prefix, &change.key.0) else { continue };
             let mut seen = self.seen.lock();
             let before = seen.remove(&index);
             if let Some(lease) = change.new {

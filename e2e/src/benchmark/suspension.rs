@@ -1,0 +1,70 @@
+//! How long taking away takes in a large federation, against the same where nothing is in its way.
+
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use federation_tests::wait::{PATIENCE, in_parallel, within};
+use federation_tests::{Controller, Site, Tenancy, json};
+
+use super::timing::{FEDERATION, Figures, WIDTH, names, percentile, until_quiet};
+
+const FEW: usize = 10;
+const SAMPLES: usize = 5;
+
+pub fn measure(site: &Site, count: usize) -> Result<Figures> {
+    ensure!(count >= 10 * FEW, "--suspension needs at least {} groups", 10 * FEW);
+    let (controller, groups) = (site.controller(""), names("", count));
+    let tenancy = site.register(FEDERATION, json!({}));
+    let stop_with = |added: &[String]| {
+        in_parallel(WIDTH, added, |group| tenancy.ask(group, json!({})));
+        let youngest = added.last().expect("a group");
+        median((0..SAMPLES).map(|_| stop_writes(&tenancy, &controller, youngest)))
+    };
+    let (few, many) = (stop_with(&groups[..FEW])?, stop_with(&groups[FEW..])?);
+
+    // The youngest, which a queue in order of age would reach last.
+    let mut youngest = groups.iter().rev();
+    let mut suspend = || {
+        sleep(Duration::from_millis(300));
+        let (line, started) =
+            (format!("federation-controller suspend {}", youngest.next().expect("a group")), Instant::now());
+        site.admin.run(&line).map(|_| started.elapsed())
+    };
+    until_quiet(&controller)?;
+    let at_rest = median((0..SAMPLES).map(|_| suspend()))?;
+    tenancy.set(json!({"groupDefaults": {"quota": {"cpu": 16}, "isolateNetwork": true, "podSecurity": "baseline"}}));
+    let in_rollout = median((0..SAMPLES).map(|_| suspend()))?;
+    ensure!(controller.metric("queue_depth") > 0.0, "the change had rolled over all groups before the last sample");
+
+    let figures = [
+        ("stop_writes_few_ms", few),
+        ("stop_writes_many_ms", many),
+        ("stop_writes_ratio", many / few),
+        ("suspend_at_rest_ms", at_rest),
+        ("suspend_in_rollout_ms", in_rollout),
+        ("suspend_ratio", in_rollout / at_rest),
+    ];
+    Ok(figures.map(|(name, value)| (name.into(), value)).into())
+}
+
+/// From the change of the `Cluster` until a write in the group is refused.
+fn stop_writes(tenancy: &Tenancy, controller: &Controller, group: &str) -> Result<Duration> {
+    until_quiet(controller)?;
+    within(PATIENCE, "the federation can write", || tenancy.slate.can_write(group))?;
+    let started = Instant::now();
+    tenancy.set(json!({"suspended": true}));
+    while tenancy.slate.can_write(group) {
+        ensure!(started.elapsed() < PATIENCE, "its writes were never refused");
+        sleep(Duration::from_millis(1));
+    }
+    let took = started.elapsed();
+    tenancy.set(json!({"suspended": null}));
+    Ok(took)
+}
+
+/// In milliseconds.
+fn median(samples: impl Iterator<Item = Result<Duration>>) -> Result<f64> {
+    let mut times: Vec<_> = samples.map(|sample| Ok(sample?.as_secs_f64() * 1000.0)).collect::<Result<_>>()?;
+    Ok(percentile(&mut times, 50))
+}

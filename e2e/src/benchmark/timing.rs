@@ -1,0 +1,63 @@
+//! What every contender is measured with.
+
+use std::collections::BTreeMap;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use federation_tests::wait::{PATIENCE, within};
+use federation_tests::{Actor, Controller, json};
+
+pub const FEDERATION: &str = "slate-system";
+/// How many groups the baseline makes at a time, and how many the controller is asked for at a time.
+pub const WIDTH: usize = 16;
+
+/// Measured values by name. The unit ends the name, or `_total` if the rounds are to be added up.
+pub type Figures = BTreeMap<String, f64>;
+
+pub fn names(prefix: &str, count: usize) -> Vec<String> {
+    (0..count).map(|index| format!("slate-group-{prefix}{index}")).collect()
+}
+
+/// Tries to create a Secret until that works.
+pub fn first_write(slate: &Actor, group: &str) {
+    let started = Instant::now();
+    while let Err(refusal) = slate.try_create(&format!("secrets/{group}/first"), json!({})) {
+        assert!(started.elapsed() < PATIENCE, "{group} never became usable: {refusal:?}");
+        sleep(Duration::from_millis(2));
+    }
+}
+
+/// Times `until_usable` for one group after another, each on a control plane that has come to rest.
+pub fn latency(figures: &mut Figures, label: &str, count: usize, until_usable: impl Fn(&str), finish: impl Fn(&str)) {
+    const WARM_UP: usize = 5;
+
+    let time = |group: &String| {
+        sleep(Duration::from_millis(60));
+        let started = Instant::now();
+        until_usable(group);
+        let took = started.elapsed();
+        finish(group);
+        took.as_secs_f64() * 1000.0
+    };
+    let mut times: Vec<_> =
+        names(&label.replace('_', "-"), WARM_UP + count).iter().map(time).collect::<Vec<_>>().split_off(WARM_UP);
+    for percent in [50, 95] {
+        figures.insert(format!("{label}_p{percent}_ms"), percentile(&mut times, percent));
+    }
+}
+
+/// By nearest rank.
+pub fn percentile(values: &mut [f64], percent: usize) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[(values.len() * percent).div_ceil(100) - 1]
+}
+
+/// Waits until a second has passed with no request but the Lease's.
+pub fn until_quiet(controller: &Controller) -> Result<()> {
+    within(PATIENCE * 4, "the controller is quiet", || {
+        let before = controller.metric("api_requests_total");
+        sleep(Duration::from_secs(1));
+        controller.metric("api_requests_total") - before <= 1.0 && controller.metric("queue_depth") == 0.0
+    })
+}

@@ -1,0 +1,193 @@
+//! One kind of write fails for good, and all that is taken away without that write must still be.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use federation_tests::actor::{message, path, reason};
+use federation_tests::manifests::{cpus, stuck};
+use federation_tests::{Options, Value, eventually, json};
+use parking_lot::Mutex;
+
+use super::journeys::Run;
+use super::rig::{Rig, caught, each};
+use crate::proxy::{Fault, Write};
+
+pub const FAULTS: [Fault; 2] = [Fault::Status(403), Fault::Hang];
+const GROUPS: [&str; 5] = ["suspended", "revoked", "parked", "cut", "deleted"];
+/// No condition can tell of these: one is the condition, one is only an Event, and the controller manager makes up for the last.
+const UNREPORTED: [&str; 3] = ["PUT clusternss/status", "POST events", "PUT resourcequotas/status"];
+
+/// One federation's lasting fault, and the kinds of write that it has seen.
+#[derive(Default)]
+struct Script {
+    fault: Option<(String, Fault)>,
+    seen: BTreeSet<String>,
+}
+
+pub struct Saboteur {
+    rig: Rig,
+    scripts: Arc<Mutex<HashMap<String, Script>>>,
+}
+
+/// A federation in which writes of one kind, such as `DELETE rolebindings`, fail.
+struct Case<'a> {
+    run: Run,
+    kind: &'a str,
+}
+
+impl Saboteur {
+    pub fn start(program: &Path) -> Result<Self> {
+        let (rig, scripts) =
+            (Rig::start(program, &Options::default())?, Arc::<Mutex<HashMap<String, Script>>>::default());
+        let judged = scripts.clone();
+        rig.proxy.rules().judge = Some(Box::new(move |write| {
+            let (mut scripts, kind) = (judged.lock(), kind_of(write));
+            let names = |name: &str| write.path.contains(name) || write.body.contains(&format!("\"{name}"));
+            let (_, script) = scripts.iter_mut().find(|(federation, _)| names(federation))?;
+            script.seen.insert(kind.clone());
+            script.fault.as_ref().filter(|(broken, _)| *broken == kind).map(|(_, fault)| *fault)
+        }));
+        Ok(Self { rig, scripts })
+    }
+
+    /// The kinds of write that the story makes when nothing fails.
+    pub fn kinds(&self) -> Result<Vec<String>> {
+        let seen = self.play(&[""], Fault::Hang)?;
+        Ok(seen.into_iter().flatten().collect())
+    }
+
+    /// Plays the story once for each kind, all at once. Returns the kinds of write that each play saw.
+    pub fn play(&self, kinds: &[impl AsRef<str>], fault: Fault) -> Result<Vec<BTreeSet<String>>> {
+        let cases: Vec<_> = kinds.iter().map(|kind| Case { run: self.rig.run(), kind: kind.as_ref() }).collect();
+        let all = |act: &(dyn Fn(&Case<'_>) + Sync)| {
+            let one = |case: &Case<'_>| {
+                caught(|| act(case))
+                    .with_context(|| format!("{} under {fault:?} at {}", case.run.federation, case.kind))
+            };
+            self.rig.during(|| (), || each(cases.len(), &cases, one)).flatten()
+        };
+        all(&|case| case.prepare())?;
+        let script = |case: &Case<'_>| Script { fault: Some((case.kind.into(), fault)), seen: BTreeSet::new() };
+        self.scripts.lock().extend(cases.iter().map(|case| (case.run.federation.clone(), script(case))));
+        let has_struck = |case: &Case<'_>| {
+            let mut scripts = self.scripts.lock();
+            scripts.get_mut(&case.run.federation).is_some_and(|script| script.seen.contains(case.kind))
+        };
+        let reported = Mutex::new(BTreeSet::new());
+        let check_report = |case: &Case<'_>| {
+            if has_struck(case) && !UNREPORTED.contains(&case.kind) && reported.lock().insert(case.kind.to_owned()) {
+                case.until_reported();
+            }
+        };
+        all(&|case| case.take_from_groups())?;
+        all(&check_report)?;
+        self.rig.crash()?;
+        all(&|case| case.take_from_federation())?;
+        all(&check_report)?;
+        self.rig.verdict()?;
+        let mut scripts = self.scripts.lock();
+        Ok(cases.iter().map(|case| scripts.remove(&case.run.federation).unwrap_or_default().seen).collect())
+    }
+}
+
+impl Case<'_> {
+    fn prepare(&self) {
+        let run = &self.run;
+        run.register();
+        run.change(&run.cluster(), json!({"budget": {"requests.cpu": 20}, "systemQuota": {"pods": 5}}));
+        GROUPS.iter().for_each(|group| run.group(group, 2, "Provisioned"));
+        run.until(&format!("limitranges/{}/slate", run.federation), Value::is_object);
+        run.admin.patch(&format!("rolebindings/{0}/{0}", run.name("suspended")), stuck());
+    }
+
+    /// Every owner is first given repairs to make, so that its giving is in trouble when the taking comes.
+    fn take_from_groups(&self) {
+        let (run, admin) = (&self.run, &self.run.admin);
+        for group in GROUPS.map(|group| run.name(group)) {
+            admin.delete(&format!("limitranges/{group}/slate"));
+            admin.delete(&format!("secrets/{}/{group}-kubeconfig", run.federation));
+            admin.patch(&format!("networkpolicies/{group}/slate"), json!({"spec": {"ingress": [{}]}}));
+        }
+        admin.delete(&format!("limitranges/{}/slate", run.federation));
+        run.create(&run.owner("new"), json!({}));
+
+        run.change(&run.cluster(), json!({"groups": {run.name("suspended"): {"suspended": true}}}));
+        run.change(&run.owner("cut"), cpus(1));
+        admin.delete(&run.owner("deleted"));
+        admin
+            .request("DELETE", &path(&run.owner("parked")), &json!({"propagationPolicy": "Orphan"}))
+            .expect("a deletion");
+        self.revoke(1);
+        self.until_shut(&run.name("suspended"), "slateci.io/suspended");
+        self.until_shut(&run.name("parked"), "slateci.io/parked");
+        self.unless("PUT resourcequotas", &format!("resourcequotas/{}/slate", run.name("cut")), |quota| {
+            quota["spec"]["hard"]["requests.cpu"] == "1"
+        });
+        if self.kind.is_empty() {
+            run.until(&run.owner("new"), |group| reason(group) == "Provisioned");
+            run.until(&run.cluster(), |cluster| reason(cluster) == "Provisioned");
+        }
+    }
+
+    fn take_from_federation(&self) {
+        let run = &self.run;
+        self.revoke(2);
+        run.change(&run.cluster(), json!({"suspended": true}));
+        [run.federation.clone(), run.name("revoked"), run.name("cut")]
+            .iter()
+            .for_each(|name| self.until_shut(name, "slateci.io/suspended"));
+        self.unless("DELETE clusterrolebindings", &format!("clusterrolebindings/{}", run.federation), Value::is_null);
+    }
+
+    fn revoke(&self, revision: u32) {
+        let run = &self.run;
+        for (owner, account) in [(run.owner("revoked"), run.name("revoked")), (run.cluster(), run.federation.clone())] {
+            let account = format!("serviceaccounts/{}/{account}", run.federation);
+            let old = run.admin.uid(&account);
+            run.change(&owner, json!({"credentialsRevision": revision}));
+            self.unless("DELETE serviceaccounts", &account, |account| account["metadata"]["uid"] != old);
+        }
+    }
+
+    fn until_shut(&self, namespace: &str, label: &str) {
+        self.unless("PATCH namespaces", &format!("namespaces/{namespace}"), |namespace| {
+            namespace["metadata"]["labels"][label] == "true"
+        });
+        self.unless("DELETE rolebindings", &format!("rolebindings/{namespace}/slate:members"), Value::is_null);
+        // Only a patch takes a tenant's finalizer off.
+        if self.kind != "PATCH rolebindings" {
+            self.unless("DELETE rolebindings", &format!("rolebindings/{namespace}/{namespace}"), Value::is_null);
+        }
+        if label.ends_with("suspended") {
+            let quota = format!("resourcequotas/{namespace}/slate-suspended");
+            self.unless("POST resourcequotas", &quota, |quota| quota["status"]["hard"]["pods"] == "0");
+        }
+    }
+
+    /// Waits for an effect, unless it needs the very write that fails.
+    fn unless(&self, needed: &str, address: &str, test: impl Fn(&Value) -> bool) {
+        if self.kind != needed {
+            self.run.until(address, test);
+        }
+    }
+
+    fn until_reported(&self) {
+        let names_it = |owner: &Value| {
+            reason(owner) == "ApiError"
+                && ["a fault from the proxy", "no answer within"].iter().any(|cause| message(owner).contains(cause))
+        };
+        eventually("a condition names the failure", || {
+            let groups = self.run.admin.list(&format!("clusternss/{}", self.run.federation));
+            groups.iter().any(names_it) || names_it(&self.run.admin.get(&self.run.cluster()))
+        });
+    }
+}
+
+/// The method, the resource and any subresource.
+fn kind_of(write: &Write) -> String {
+    let segments: Vec<_> = write.path.split('/').skip(if write.path.starts_with("/api/") { 3 } else { 4 }).collect();
+    let own = if segments.len() > 2 && segments[0] == "namespaces" { &segments[2..] } else { &segments[..] };
+    format!("{} {}", write.method, own.iter().copied().step_by(2).collect::<Vec<_>>().join("/"))
+}

@@ -1,0 +1,72 @@
+//! The watches, and what is kept of what they bring.
+
+use kube::ResourceExt;
+use kube::core::{DynamicObject, ObjectMeta};
+
+use crate::api::names::{self, label};
+use crate::plan::address::{Id, Kind};
+use crate::plan::observed::{ACCOUNT_ANNOTATION, Part};
+
+pub const PUBLIC_NAMESPACE: &str = "kube-public";
+
+/// One watch.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Feed {
+    /// A kind, in the whole cluster.
+    Site(Kind),
+    /// The accounts, or our Secrets, in one system namespace.
+    System(Kind, String),
+    /// The metadata of the other Secrets there, since one of them may have a name that we need.
+    OtherSecrets(String),
+}
+
+impl Feed {
+    pub fn of(id: &Id) -> Self {
+        match id.kind {
+            Kind::ServiceAccount | Kind::Secret => Self::System(id.kind, id.namespace.clone()),
+            kind => Self::Site(kind),
+        }
+    }
+
+    pub fn in_system(federation: &str) -> [Self; 3] {
+        [
+            Self::System(Kind::ServiceAccount, federation.into()),
+            Self::System(Kind::Secret, federation.into()),
+            Self::OtherSecrets(federation.into()),
+        ]
+    }
+
+    pub fn kind(&self) -> Kind {
+        match self {
+            Self::Site(kind) | Self::System(kind, _) => *kind,
+            Self::OtherSecrets(_) => Kind::Secret,
+        }
+    }
+
+    /// Whether it asks only for objects that have our labels. A tenant can take those off a binding, which still works.
+    pub fn is_ours_only(&self) -> bool {
+        use Kind::{LimitRange, NetworkPolicy, ResourceQuota, Secret};
+        matches!(self, Self::Site(ResourceQuota | LimitRange | NetworkPolicy) | Self::System(Secret, _))
+    }
+
+    /// What is kept of an object. Anyone can put our labels on one, so it must have a name that we use too.
+    pub fn part(&self, object: &DynamicObject) -> Option<Part> {
+        let ObjectMeta { name, namespace, .. } = &object.metadata;
+        let (name, namespace) = (name.as_deref().unwrap_or_default(), namespace.as_deref().unwrap_or_default());
+        let has_our_name = match self.kind() {
+            Kind::RoleBinding => [namespace, names::MEMBERS_BINDING, names::CONTROLLER_BINDING].contains(&name),
+            Kind::ResourceQuota | Kind::LimitRange | Kind::NetworkPolicy => {
+                [names::LIMITS, names::SUSPENSION_QUOTA].contains(&name)
+            }
+            Kind::Secret => {
+                let is_federations =
+                    object.annotations().get(ACCOUNT_ANNOTATION).is_some_and(|account| account == namespace);
+                is_federations || names::group_of_secret(name).is_some() || name == names::token_secret(namespace)
+            }
+            _ => true,
+        };
+        let is_selected =
+            !self.is_ours_only() || object.labels().get(label::MANAGED_BY).is_some_and(|by| by == names::CONTROLLER);
+        (has_our_name && is_selected).then(|| Part::of(self.kind(), object))
+    }
+}

@@ -1,0 +1,9 @@
+//! The controller's picture of the cluster, and the snapshots that are taken of it.
+
+mod feed;
+mod snapshot;
+mod stores;
+mod triggers;
+
+pub use self::feed::{Feed, PUBLIC_NAMESPACE};
+pub use self::stores::Cache;

@@ -1,0 +1,74 @@
+//! Takes one owner's snapshot.
+
+use super::feed::{Feed, PUBLIC_NAMESPACE};
+use super::stores::Cache;
+use crate::plan::address::{Id, Kind};
+use crate::plan::observed::{Owned, Server, Snapshot, Surroundings};
+use crate::plan::owner::Owner;
+
+impl Cache {
+    /// Without surroundings. It costs the same however large the site is.
+    pub fn snapshot(&self, owner: &Owner) -> Snapshot {
+        let federation = &owner.federation;
+        let with_part = |id: Id| {
+            let other_secrets =
+                || self.parts.get(&Feed::OtherSecrets(id.namespace.clone())).filter(|_| id.kind == Kind::Secret);
+            let part = self.part(&id).or_else(|| other_secrets()?.get(&id.namespace, &id.name).cloned())?;
+            Some((id, part))
+        };
+        Snapshot {
+            owner: owner.clone(),
+            settings: self.settings.clone(),
+            cluster: self.clusters.get("", federation).cloned(),
+            group: owner.group.as_ref().and_then(|group| self.groups.get(federation, group)).cloned(),
+            system: Owned::prove(&Owner::system(federation), self.namespaces.get("", federation)),
+            namespace: self.namespaces.get("", owner.name()).cloned(),
+            parts: owner.part_ids().into_iter().filter_map(with_part).collect(),
+            around: Surroundings::default(),
+        }
+    }
+
+    /// The part of the surroundings that the cache knows.
+    pub fn surroundings(&self, snapshot: &Snapshot) -> Surroundings {
+        match &snapshot.owner.group {
+            Some(group) => self.around_group(snapshot, group),
+            None => self.around_federation(snapshot),
+        }
+    }
+
+    fn around_group(&self, snapshot: &Snapshot, group: &str) -> Surroundings {
+        let [info, root] = ["cluster-info", "kube-root-ca.crt"]
+            .map(|name| self.public.get(PUBLIC_NAMESPACE, name).map(|server| (**server).clone()).unwrap_or_default());
+        let holding = self.books.get(&snapshot.owner.federation).and_then(|book| book.holding(group));
+        let mut around = Surroundings {
+            published: Server { url: info.url, ca: info.ca.or(root.ca) },
+            charge: holding.map(|holding| holding.charge.clone()),
+            ..Surroundings::default()
+        };
+        if snapshot.namespace.is_none() {
+            let bindings = self.parts_in(&Feed::Site(Kind::ClusterRoleBinding));
+            let foreign = bindings.filter(|(_, part)| part.owner.is_none());
+            around.cluster_bindings = foreign.map(|(name, part)| (name.into(), part.clone())).collect();
+        }
+        around
+    }
+
+    fn around_federation(&self, snapshot: &Snapshot) -> Surroundings {
+        let federation = &snapshot.owner.federation;
+        let book = self.books.get(federation);
+        let secrets = Feed::in_system(federation).into_iter().flat_map(|feed| self.parts_in(&feed));
+        let invalidated = secrets.filter(|(_, part)| part.token().is_some_and(|token| token.marked_invalid));
+        let mut around = Surroundings {
+            open_namespaces: book.map_or(0, |book| book.open_namespaces()),
+            invalidated_tokens: invalidated.map(|(name, _)| name.into()).collect(),
+            ..Surroundings::default()
+        };
+        if snapshot.subject().is_some_and(|cluster| cluster.deleted.is_some()) {
+            let holdings = book.into_iter().flat_map(|book| book.holdings());
+            around.group_namespaces =
+                holdings.filter_map(|(group, _)| self.namespaces.get("", group).cloned()).collect();
+            around.groups = self.groups_of(federation).cloned().collect();
+        }
+        around
+    }
+}

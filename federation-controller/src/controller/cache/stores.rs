@@ -1,0 +1,89 @@
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::feed::Feed;
+use crate::plan::address::{Id, Kind};
+use crate::plan::observed::{Federation, Group, Namespace, Part, Server, Settings};
+use crate::plan::owner::Owner;
+use crate::plan::rules::budget::Book;
+use crate::runtime::store::{Key, Store};
+
+#[derive(Default)]
+pub struct Cache {
+    pub settings: Arc<Settings>,
+    pub clusters: Store<Federation>,
+    pub groups: Store<Group>,
+    pub namespaces: Store<Namespace>,
+    pub public: Store<Server>,
+    pub parts: HashMap<Feed, Store<Part>>,
+    pub books: HashMap<String, Book>,
+    /// When each group that has never been ready was first seen.
+    pub asked_at: HashMap<Owner, Instant>,
+}
+
+impl Cache {
+    pub fn part(&self, id: &Id) -> Option<Arc<Part>> {
+        self.parts.get(&Feed::of(id))?.get(&id.namespace, &id.name).cloned()
+    }
+
+    pub fn parts_in(&self, feed: &Feed) -> impl Iterator<Item = (&str, &Arc<Part>)> + use<'_> {
+        self.parts.get(feed).into_iter().flat_map(Store::iter)
+    }
+
+    pub fn version(&self, feed: &Feed, key: &Key) -> Option<u64> {
+        match feed.kind() {
+            Kind::Cluster => self.clusters.version(key),
+            Kind::ClusterNS => self.groups.version(key),
+            Kind::Namespace => self.namespaces.version(key),
+            _ => self.parts.get(feed)?.version(key),
+        }
+    }
+
+    pub fn is_synced(&self, feed: &Feed) -> bool {
+        match feed.kind() {
+            Kind::Cluster => self.clusters.is_synced(),
+            Kind::ClusterNS => self.groups.is_synced(),
+            Kind::Namespace => self.namespaces.is_synced(),
+            Kind::ConfigMap => self.public.is_synced(),
+            _ => self.parts.get(feed).is_some_and(Store::is_synced),
+        }
+    }
+
+    /// Whether the accounts and Secrets of a system namespace are known.
+    pub fn knows_credentials(&self, federation: &str) -> bool {
+        Feed::in_system(federation).iter().all(|feed| self.is_synced(feed))
+    }
+
+    pub fn book(&mut self, federation: &str) -> &mut Book {
+        self.books.entry(federation.into()).or_default()
+    }
+
+    pub fn groups_of<'a>(&'a self, federation: &'a str) -> impl Iterator<Item = &'a Arc<Group>> {
+        self.groups.iter().map(|(_, group)| group).filter(move |group| group.meta.namespace == federation)
+    }
+
+    /// Everything that there may be work for in a federation, oldest first: so the budget serves them.
+    pub fn owners_in(&self, federation: &str) -> Vec<Owner> {
+        let mut groups: Vec<_> = self.groups_of(federation).collect();
+        groups.sort_by_key(|group| group.meta.created);
+        let namespaces =
+            self.books.get(federation).into_iter().flat_map(|book| book.holdings().map(|(group, _)| group));
+        let names = groups
+            .iter()
+            .map(|group| group.meta.name.as_str())
+            .chain(namespaces.filter(|name| self.groups.get(federation, name).is_none()));
+        [Owner::system(federation)].into_iter().chain(names.map(|group| Owner::group(federation, group))).collect()
+    }
+
+    /// Shard 0 has the federations that are not placed yet, and those that have no `Cluster`.
+    pub fn shard_of(&self, federation: &str) -> u32 {
+        self.clusters.get("", federation).and_then(|cluster| cluster.status.shard).unwrap_or_default()
+    }
+
+    /// `None` while the federation is being handed to another shard.
+    pub fn settled_shard_of(&self, federation: &str) -> Option<u32> {
+        let is_moving = self.clusters.get("", federation).is_some_and(|cluster| cluster.status.next_shard.is_some());
+        (!is_moving).then(|| self.shard_of(federation))
+    }
+}

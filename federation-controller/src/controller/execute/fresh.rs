@@ -1,0 +1,71 @@
+//! The proof that a snapshot is not just the cache's word. Only this file can make one.
+//!
+//! The cache decides only whether there is anything to do. So a lagging watch can delay the controller, but cannot
+//! make it reopen a suspended namespace or touch one that an admin has taken back.
+
+use std::time::Instant;
+
+use super::ledger::Ledger;
+use super::records::Records;
+use crate::api::Resources;
+use crate::controller::request::{Api, Error, Result, Writer};
+use crate::plan::observed::Snapshot;
+use crate::plan::owner::Owner;
+use crate::plan::rules::budget::RESERVATION_USE;
+use crate::runtime::batch::Batch;
+
+/// The requests that the reconciles of one federation share.
+#[derive(Default)]
+pub struct Shared {
+    pub ledger: Ledger,
+    /// Of the `Cluster` and the system namespace.
+    reads: Batch,
+}
+
+pub struct Fresh {
+    began: Instant,
+    /// The cache as the reads left it.
+    seen: Snapshot,
+}
+
+impl Fresh {
+    /// Reads the objects that decide what an owner is given into the cache.
+    pub async fn read(api: Api<'_>, shared: &Shared, owner: &Owner) -> Result<Self> {
+        let (began, system) = (Instant::now(), Owner::system(&owner.federation));
+        let own = async { if owner.group.is_some() { read(api, owner).await } else { Ok(()) } };
+        tokio::try_join!(shared.reads.share(read(api, &system)), own)?;
+        Ok(Self { began, seen: api.informer.cache.lock().snapshot(owner) })
+    }
+
+    /// A new group needs no reads. The write of its finalizer shows the `ClusterNS` to be current,
+    /// the reservation the `Cluster`, and creating the namespace that it was absent.
+    pub async fn by_admission(
+        writer: Writer<'_>,
+        shared: &Shared,
+        records: &Records<'_>,
+        quota: &Resources,
+    ) -> Result<Self> {
+        let (began, snapshot) = (Instant::now(), records.snapshot);
+        let cluster = &snapshot.cluster.as_ref().ok_or(Error::Stale)?.meta;
+        let reservation = shared.ledger.reserve(writer, cluster, snapshot.owner.name(), quota);
+        let (added, reserved) = tokio::join!(records.add_finalizer(writer), reservation);
+        added.and(reserved)?;
+        Ok(Self { began, seen: snapshot.clone() })
+    }
+
+    /// Whether the proof holds for a later snapshot too.
+    pub fn covers(&self, snapshot: &Snapshot) -> bool {
+        Instant::now() < self.expires() && self.seen.same_intent(snapshot)
+    }
+
+    /// Nothing is given after this. Every reservation is made after its proof, and so is used in time or not at all.
+    pub fn expires(&self) -> Instant {
+        self.began + RESERVATION_USE
+    }
+}
+
+async fn read(api: Api<'_>, owner: &Owner) -> Result<()> {
+    let ids = [owner.id(), owner.namespace_id()];
+    let absorb = async |id| api.get(id).await.map(drop);
+    tokio::try_join!(absorb(&ids[0]), absorb(&ids[1])).map(drop)
+}

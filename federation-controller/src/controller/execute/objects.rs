@@ -1,0 +1,78 @@
+//! Makes one object as it should be, or makes it go.
+
+use kube::core::DynamicObject;
+use serde_json::json;
+
+use super::records::Records;
+use crate::api::{ResourceList, Resources};
+use crate::controller::request::{Error, Result, Write, Writer, found};
+use crate::plan::address::Id;
+use crate::plan::desired::object::Desired;
+use crate::plan::observed::{Meta, Part, Quota};
+use crate::plan::owner::Owner;
+use crate::plan::rules::grant::tightens;
+use crate::plan::rules::ownership::{Guard, foreign};
+use crate::runtime::failure::Cause;
+
+pub async fn apply(
+    writer: Writer<'_>,
+    records: &Records<'_>,
+    desired: &Desired,
+    guard: &Guard,
+) -> Result<DynamicObject> {
+    let id = &desired.id;
+    if records.snapshot.part(id).is_none() {
+        match writer.write(id, Write::Create(desired.manifest())).await {
+            Err(error) if error.is(Cause::AlreadyExists) => {}
+            created => return created,
+        }
+    }
+    let live = writer.api.get(id).await?.ok_or(Error::Stale)?;
+    let part = Part::of(id.kind, &live);
+    if !guard.admits(&desired.owner, &part) {
+        return Err(foreign(id).into());
+    }
+    if desired.needs_recreating(&live) {
+        drop(live);
+        remove(writer, id, Some(&part.uid)).await?;
+        return writer.write(id, Write::Create(desired.manifest())).await;
+    }
+    let repaired = desired.merged(live);
+    // Another replica may have cut the grant since this plan was made. If it does so after this
+    // check, its write of the ResourceQuota conflicts with ours or comes after it.
+    if part.quota().is_some_and(|quota| tightens(&Quota::of(&repaired).hard, &quota.hard)) {
+        records.check_namespace_unchanged(writer.api).await?;
+    }
+    writer.write(id, Write::Replace(repaired)).await
+}
+
+/// Writes a ResourceQuota's status in the controller manager's place.
+pub async fn count(writer: Writer<'_>, id: &Id, mut quota: DynamicObject, used: &Resources) -> Result<()> {
+    quota.data["status"] = json!({"hard": quota.data["spec"]["hard"], "used": ResourceList::from(used)});
+    match writer.write(id, Write::ReplaceStatus(json!(quota))).await {
+        // The controller manager was quicker.
+        Err(error) if error.is_conflict() => writer.api.get(id).await.map(drop),
+        written => written.map(drop),
+    }
+}
+
+pub async fn delete(writer: Writer<'_>, owner: &Owner, id: &Id, guard: &Guard) -> Result<()> {
+    match guard {
+        Guard::ByName => remove(writer, id, None).await,
+        Guard::Uid(uid) => remove(writer, id, Some(uid)).await,
+        _ => match writer.api.get(id).await?.map(|live| Part::of(id.kind, &live)) {
+            Some(part) if guard.admits(owner, &part) => remove(writer, id, Some(&part.uid)).await,
+            _ => Ok(()),
+        },
+    }
+}
+
+/// A binding works for as long as it exists, so a tenant's finalizer must not keep it.
+async fn remove(writer: Writer<'_>, id: &Id, uid: Option<&str>) -> Result<()> {
+    let left = found(writer.write(id, Write::Delete(json!({"uid": uid}))).await)?.map(|left| Meta::of(&left.metadata));
+    if let Some(left) = left.filter(|left| id.kind.gives_access() && (left.has_other_finalizers || left.has_finalizer))
+    {
+        found(writer.write(id, Write::Patch(json!({"metadata": {"uid": left.uid, "finalizers": null}}))).await)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,113 @@
+//! Turns each kind of step into its requests.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+use kube_runtime::events::EventType;
+use parking_lot::Mutex;
+use tracing::info;
+
+use super::fresh::Shared;
+use super::objects;
+use super::records::Records;
+use crate::api::Reason;
+use crate::api::names::{CLUSTER_CRD, GROUP_CRD, LIMITS};
+use crate::controller::request::{Api, Error, Notice, Outbox, Result, Write, Writer};
+use crate::plan::address::Kind;
+use crate::plan::desired::kubeconfig;
+use crate::plan::finding::Finding;
+use crate::plan::observed::{Claims, Evidence, Federation, Namespace, Owned, Server, text};
+use crate::plan::owner::Owner;
+use crate::plan::rules::ownership::Guard;
+use crate::plan::step::Step;
+
+#[derive(Clone, Copy)]
+pub struct Runner<'a> {
+    pub writer: Writer<'a>,
+    pub records: &'a Records<'a>,
+    pub shared: &'a Shared,
+    pub outbox: &'a Outbox,
+    /// Where [`Step::GatherEvidence`] leaves it.
+    pub evidence: &'a Mutex<Option<Arc<Evidence>>>,
+}
+
+impl Runner<'_> {
+    pub async fn run(self, step: &Step) -> Result<()> {
+        let (writer, records, snapshot) = (self.writer, self.records, self.records.snapshot);
+        match step {
+            Step::Apply(desired, guard) => objects::apply(writer, records, desired, guard).await.map(drop),
+            Step::ApplyQuota { desired, used } => {
+                let quota = objects::apply(writer, records, desired, &Guard::ByName).await?;
+                let Some(used) = used else { return Ok(()) };
+                objects::count(writer, &desired.id, quota, used).await
+            }
+            Step::Delete(id, guard) => objects::delete(writer, &snapshot.owner, id, guard).await,
+            Step::Patch(id, patch) => writer.write(id, Write::Patch(patch.clone())).await.map(drop),
+            Step::MarkNamespace(metadata) => records.mark_namespace(writer, metadata.clone()).await,
+            Step::PatchOwner(patch) => records.patch_owner(writer, patch.clone()).await,
+            Step::AddFinalizer => records.add_finalizer(writer).await,
+            Step::RemoveFinalizer => records.remove_finalizer(writer).await,
+            Step::Reserve(raise) => {
+                let cluster = &snapshot.cluster.as_ref().ok_or(Error::Stale)?.meta;
+                self.shared.ledger.reserve(writer, cluster, snapshot.owner.name(), raise).await
+            }
+            Step::IssueKubeconfig { account_uid, ttl, server } => {
+                self.issue_kubeconfig(account_uid, *ttl, server).await
+            }
+            Step::Warn { reason, note } => {
+                let notice = Notice::new(snapshot, EventType::Warning, reason, note).ok_or(Error::Stale)?;
+                self.outbox.publish(writer, notice).await
+            }
+            Step::Announce { reason, note } => {
+                info!(reason, "{note}");
+                self.outbox.post(Notice::new(snapshot, EventType::Normal, reason, note));
+                Ok(())
+            }
+            Step::GatherEvidence => {
+                let evidence = gather_evidence(writer.api, &snapshot.owner).await?;
+                *self.evidence.lock() = Some(Arc::new(evidence));
+                Ok(())
+            }
+            Step::ExpectNone { kind, namespace, selector } => {
+                (writer.api.list(*kind, namespace, selector).await? == 0).then_some(()).ok_or(Error::Stale)
+            }
+            Step::DeleteNamespace(namespace) => records.delete_namespace(writer, namespace).await,
+        }
+    }
+
+    async fn issue_kubeconfig(self, account_uid: &str, ttl: Duration, server: &Server) -> Result<()> {
+        let owner = &self.records.snapshot.owner;
+        let answer = self.writer.write(&owner.account_id(), Write::Token(ttl.as_secs())).await?;
+        let token = text(&answer.data["status"]["token"]);
+        let claims = Claims::of(token).ok_or_else(|| {
+            Finding::new(Reason::ApiError, "The API server issued a token that is not a JWT with an expiry.")
+        })?;
+        if claims.account_uid != account_uid {
+            return Err(Error::Stale);
+        }
+        let renew_at = Timestamp::now() + claims.renew_after(rand::random());
+        let secret = kubeconfig::secret(owner, server, token, ttl, renew_at);
+        objects::apply(self.writer, self.records, &secret, &Guard::Labelled).await.map(drop)
+    }
+}
+
+/// The proof of a fresh read does not serve here, since it came through the cache.
+async fn gather_evidence(api: Api<'_>, owner: &Owner) -> Result<Evidence> {
+    let system = Owner::system(&owner.federation);
+    let [cluster_crd, group_crd] = [CLUSTER_CRD, GROUP_CRD].map(|name| Kind::CustomResourceDefinition.named(name));
+    let (cluster, home, quota) = (system.id(), system.namespace_id(), owner.part(Kind::ResourceQuota, LIMITS));
+    // The quota is read for its use, which the namespace is charged until it is gone.
+    let (cluster, home, cluster_crd, group_crd, _) = tokio::try_join!(
+        api.get(&cluster),
+        api.get(&home),
+        api.get_meta(&cluster_crd),
+        api.get_meta(&group_crd),
+        api.get(&quota)
+    )?;
+    Ok(Evidence {
+        cluster: cluster.as_ref().map(Federation::of),
+        system: Owned::prove(&system, home.map(|home| Arc::new(Namespace::of(&home))).as_ref()),
+        crds: [cluster_crd, group_crd],
+    })
+}

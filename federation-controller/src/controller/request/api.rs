@@ -1,0 +1,140 @@
+//! Requests to the API server. Every answer goes into the cache.
+
+use kube::Resource;
+use kube::api::{GetParams, Patch, PatchParams, PostParams};
+use kube::core::{DynamicObject, ObjectMeta, Request};
+use serde_json::{Value, json};
+use tracing::{Instrument, debug, debug_span};
+
+use super::error::{Error, Result};
+use crate::api::names::CONTROLLER;
+use crate::controller::cache::Feed;
+use crate::controller::watch::Informer;
+use crate::plan::address::{Id, Kind};
+use crate::runtime::failure::Cause;
+use crate::runtime::lean::Lean;
+use crate::runtime::store::Update;
+use crate::runtime::transport::{Built, Collection, Transport};
+
+#[derive(Clone, Copy)]
+pub struct Api<'a> {
+    pub transport: &'a Transport,
+    pub informer: &'a Informer,
+    /// Whether its requests go first when the server has asked for a pause.
+    pub is_urgent: bool,
+}
+
+pub enum Write {
+    Create(Value),
+    Replace(Value),
+    ReplaceStatus(Value),
+    Patch(Value),
+    PatchStatus(Value),
+    /// Deletes the object if it meets these preconditions.
+    Delete(Value),
+    /// Asks for a token of an account, with a life of so many seconds.
+    Token(u64),
+}
+
+impl Api<'_> {
+    pub async fn get(self, id: &Id) -> Result<Option<DynamicObject>> {
+        self.wait_for_turn().await;
+        let gone = self.if_gone(id);
+        let object = found(self.send("get", id, url(id).get(&id.name, &GetParams::default())).await)?;
+        self.informer.absorb(&Feed::of(id), object.as_ref().map_or(gone, Update::Read));
+        Ok(object)
+    }
+
+    pub async fn get_meta(self, id: &Id) -> Result<Option<ObjectMeta>> {
+        self.wait_for_turn().await;
+        let object = self.send("get", id, url(id).get_metadata(&id.name, &GetParams::default())).await;
+        Ok(found(object)?.map(|object| object.metadata))
+    }
+
+    /// Reads all objects that match into the cache, and counts them.
+    pub async fn list(self, kind: Kind, namespace: &str, selector: &str) -> Result<usize> {
+        let (id, mut count) = (kind.within(namespace, "*"), 0);
+        let (collection, feed) = (Collection::new(&kind.path(namespace), selector), Feed::of(&id));
+        let absorb = |Lean(object)| {
+            self.informer.absorb(&feed, Update::Read(&object));
+            count += 1;
+        };
+        self.transport.list(&collection, absorb).await.map_err(|error| Error::of("list", &id, &error))?;
+        Ok(count)
+    }
+
+    pub async fn wait_for_turn(self) {
+        let throttle = &self.transport.throttle;
+        if self.is_urgent { throttle.pause().await } else { throttle.turn().await }
+    }
+
+    /// Writes at once, whoever holds the Lease. Reconciles go through a [`Writer`](super::Writer).
+    pub async fn write(self, id: &Id, write: Write) -> Result<DynamicObject> {
+        let (url, name, gone) = (url(id), id.name.as_str(), self.if_gone(id));
+        let post = PostParams { field_manager: Some(CONTROLLER.into()), dry_run: false };
+        let patch = PatchParams { field_manager: Some(CONTROLLER.into()), ..PatchParams::default() };
+        let typed = |body: &Value| {
+            let (mut body, resource) = (body.clone(), id.kind.resource());
+            (body["apiVersion"], body["kind"]) = (resource.api_version.into(), resource.kind.into());
+            body.to_string().into_bytes()
+        };
+        let (verb, request) = match &write {
+            Write::Create(body) => ("create", url.create(&post, typed(body))),
+            Write::Replace(body) => ("update", url.replace(name, &post, typed(body))),
+            Write::ReplaceStatus(body) => {
+                ("update the status of", url.replace_subresource("status", name, &post, typed(body)))
+            }
+            Write::Patch(body) => ("patch", url.patch(name, &patch, &Patch::Merge(body))),
+            Write::PatchStatus(body) => {
+                ("patch the status of", url.patch_subresource("status", name, &patch, &Patch::Merge(body)))
+            }
+            Write::Delete(preconditions) => {
+                let options = json!({"preconditions": preconditions}).to_string().into_bytes();
+                ("delete", url.delete(name, &Default::default()).map(|request| request.map(|_| options)))
+            }
+            Write::Token(seconds) => {
+                let body = json!({"spec": {"expirationSeconds": seconds}}).to_string().into_bytes();
+                ("get a token for", url.create_subresource("token", name, &post, body))
+            }
+        };
+        let answer = self.send(verb, id, request).await;
+        if matches!(write, Write::Delete(_)) && answer.as_ref().is_err_and(|error| error.is(Cause::NotFound)) {
+            self.informer.absorb(&Feed::of(id), gone);
+            return answer;
+        }
+        let object = answer?;
+        debug!(verb, object = %id, "wrote");
+        let meta = object.meta();
+        // A delete answers with the object or a status. A namespace outlives the request, and
+        // any other object does only while it has finalizers.
+        let is_going = meta.deletion_timestamp.is_some() || matches!(write, Write::Delete(_));
+        let is_gone = is_going && id.kind != Kind::Namespace && meta.finalizers.iter().flatten().next().is_none();
+        if !matches!(write, Write::Token(_)) {
+            self.informer.absorb(&Feed::of(id), if is_gone { gone } else { Update::Read(&object) });
+        }
+        Ok(object)
+    }
+
+    fn if_gone(self, id: &Id) -> Update<'static, DynamicObject> {
+        let key = (id.name.clone(), id.namespace.clone());
+        let version = self.informer.cache.lock().version(&Feed::of(id), &key);
+        Update::Gone(key, version)
+    }
+
+    async fn send(self, verb: &'static str, id: &Id, request: Built) -> Result<DynamicObject> {
+        let answer = self.transport.object(request).instrument(debug_span!("request", verb, object = %id)).await;
+        answer.map(|Lean(object)| object).map_err(|error| Error::of(verb, id, &error))
+    }
+}
+
+fn url(id: &Id) -> Request {
+    Request::new(id.kind.path(&id.namespace))
+}
+
+/// Turns "not found" into `None`.
+pub fn found<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.is(Cause::NotFound) => Ok(None),
+        other => other.map(Some),
+    }
+}

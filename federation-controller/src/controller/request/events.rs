@@ -1,0 +1,100 @@
+//! Events, sent one at a time so that they never compete with the work that they tell of.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::ObjectReference;
+use kube_runtime::events::{Event, EventType, Recorder, Reporter};
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+use super::api::Api;
+use super::error::{Error, Result};
+use super::writer::Writer;
+use crate::api::names::CONTROLLER;
+use crate::plan::observed::Snapshot;
+use crate::plan::owner::Owner;
+
+/// Beyond this the oldest are dropped. The conditions still say it all.
+const BACKLOG: usize = 20_000;
+/// The pause between Events while reconciles are waiting.
+const PACE: Duration = Duration::from_millis(500);
+
+/// An Event on a `Cluster` or `ClusterNS`.
+pub struct Notice {
+    owner: Owner,
+    uid: String,
+    reason: String,
+    type_: EventType,
+    note: String,
+}
+
+impl Notice {
+    /// `None` if there is no such object.
+    pub fn new(snapshot: &Snapshot, type_: EventType, reason: &str, note: &str) -> Option<Self> {
+        let (owner, uid) = (snapshot.owner.clone(), snapshot.subject()?.uid.clone());
+        Some(Self { owner, uid, reason: reason.into(), type_, note: note.into() })
+    }
+}
+
+pub struct Outbox {
+    identity: String,
+    notices: Mutex<VecDeque<Notice>>,
+    filled: Notify,
+}
+
+impl Outbox {
+    pub fn new(identity: String) -> Self {
+        Self { identity, notices: Mutex::default(), filled: Notify::new() }
+    }
+
+    /// Has the Event sent later. A crash can lose it.
+    pub fn post(&self, notice: Option<Notice>) {
+        let mut notices = self.notices.lock();
+        if notices.len() == BACKLOG {
+            notices.pop_front();
+        }
+        notices.extend(notice);
+        self.filled.notify_one();
+    }
+
+    pub async fn send(&self, api: Api<'_>) {
+        loop {
+            if api.informer.queue.depth() > 0 {
+                tokio::time::sleep(PACE).await;
+            }
+            let Some(notice) = self.notices.lock().pop_front() else {
+                self.filled.notified().await;
+                continue;
+            };
+            let federation = notice.owner.federation.clone();
+            if let Err(error) = self.publish(Writer { api, federation: &federation, begin_by: None }, notice).await {
+                tracing::debug!(cause = error.to_string(), "an event is lost");
+            }
+        }
+    }
+
+    pub async fn publish(&self, writer: Writer<'_>, notice: Notice) -> Result<()> {
+        let (id, resource) = (notice.owner.id(), notice.owner.id().kind.resource());
+        let regarding = ObjectReference {
+            api_version: Some(resource.api_version),
+            kind: Some(resource.kind),
+            name: Some(id.name.clone()),
+            namespace: Some(id.namespace.clone()).filter(|namespace| !namespace.is_empty()),
+            uid: Some(notice.uid),
+            ..ObjectReference::default()
+        };
+        let event = Event {
+            type_: notice.type_,
+            reason: notice.reason,
+            note: Some(notice.note),
+            action: "Reconcile".into(),
+            secondary: None,
+        };
+        // A recorder that lived on would keep every Event, and repeat an old note for a new cause.
+        let reporter = Reporter { controller: CONTROLLER.into(), instance: Some(self.identity.clone()) };
+        let recorder = Recorder::new(writer.api.transport.client.clone(), reporter);
+        let failed = |error| Error::of("record an Event on", &id, &error);
+        writer.fenced(async { recorder.publish(&event, &regarding).await.map_err(failed) }).await
+    }
+}

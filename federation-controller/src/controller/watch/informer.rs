@@ -1,0 +1,157 @@
+//! Joins the cache to the queue: every update goes in here, and comes out as work.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use kube::core::DynamicObject;
+use parking_lot::Mutex;
+use prometheus_client::metrics::histogram::Histogram;
+use tokio::sync::Notify;
+
+use crate::controller::cache::{Cache, Feed};
+use crate::plan::decide::{Urgency, urgency};
+use crate::plan::owner::Owner;
+use crate::plan::rules::budget::Book;
+use crate::runtime::lease::Tenure;
+use crate::runtime::queue::{Place, Priority, Queue};
+use crate::runtime::store::Update;
+
+/// Changes to a federation's counts are gathered for this long before its status is written.
+const GATHER: Duration = Duration::from_millis(500);
+/// A sweep takes CPU time that follows the number of groups, so what the same change asks of the `Cluster` goes first.
+const SWEEP_DELAY: Duration = Duration::from_millis(25);
+
+pub struct Informer {
+    pub cache: Mutex<Cache>,
+    pub queue: Queue<Owner>,
+    pub tenure: Tenure,
+    /// Fires when a watch has listed, and after each event of the watch of namespaces.
+    pub watched: Notify,
+    /// Fires when a federation has been told to change shards.
+    pub reassigned: Notify,
+    sweeps: Mutex<VecDeque<String>>,
+    sweep_asked: Notify,
+    time_to_ready: Histogram,
+}
+
+impl Informer {
+    pub fn new(cache: Cache, time_to_ready: Histogram) -> Self {
+        Self {
+            cache: Mutex::new(cache),
+            queue: Queue::default(),
+            tenure: Tenure::default(),
+            watched: Notify::new(),
+            reassigned: Notify::new(),
+            sweeps: Mutex::default(),
+            sweep_asked: Notify::new(),
+            time_to_ready,
+        }
+    }
+
+    /// If this replica may write for the federation, the time by which the write must be over.
+    pub fn write_deadline(&self, federation: &str) -> Option<Instant> {
+        self.tenure.deadline(self.cache.lock().settled_shard_of(federation)?)
+    }
+
+    /// Updates the cache, and queues the work that the change calls for.
+    pub fn absorb(&self, feed: &Feed, update: Update<'_, DynamicObject>) {
+        let mut effects = self.cache.lock().absorb(feed, update);
+        effects.now.dedup();
+        effects.now.into_iter().for_each(|owner| self.enqueue(owner, Priority::Normal));
+        effects.swept.iter().for_each(|federation| self.sweep(federation));
+        for federation in &effects.recounted {
+            self.wake_waiting(federation);
+            self.enqueue_after(Owner::system(federation), GATHER);
+        }
+        for (_, took) in effects.readied.iter().filter(|(owner, _)| self.write_deadline(&owner.federation).is_some()) {
+            self.time_to_ready.observe(took.as_secs_f64());
+        }
+        if effects.reassigned {
+            self.reassigned.notify_one();
+        }
+    }
+
+    /// Whatever is done to a book may make room for a group that waits.
+    pub fn with_book<T>(&self, federation: &str, action: impl FnOnce(&mut Book) -> T) -> T {
+        let result = action(self.cache.lock().book(federation));
+        self.wake_waiting(federation);
+        result
+    }
+
+    pub fn wake_waiting(&self, federation: &str) {
+        let woken = self.cache.lock().books.get_mut(federation).map(Book::take_woken);
+        woken.iter().flatten().for_each(|group| self.enqueue(Owner::group(federation, group), Priority::Normal));
+    }
+
+    /// Nothing is queued for another replica's federation: gaining its shard brings a sweep.
+    pub fn enqueue(&self, owner: Owner, at_least: Priority) {
+        if self.write_deadline(&owner.federation).is_some() {
+            self.queue.add(owner, |owner| self.place(owner, at_least));
+        }
+    }
+
+    pub fn enqueue_after(&self, owner: Owner, delay: Duration) {
+        let priority = if owner.group.is_some() { Priority::Normal } else { Priority::Lead };
+        let place = Place { lane: self.lane(&owner), priority };
+        self.queue.add_after(owner, place, delay);
+    }
+
+    /// Withdrawals go first, then what someone has just asked for, and last what only follows from a change elsewhere.
+    pub fn place(&self, owner: &Owner, at_least: Priority) -> Place {
+        let snapshot = self.cache.lock().snapshot(owner);
+        let is_unanswered = snapshot.group.as_ref().is_some_and(|group| {
+            group.status.observed_generation != Some(group.meta.generation) || group.meta.deleted.is_some()
+        });
+        let priority = match (&owner.group, urgency(&snapshot)) {
+            (None, Urgency::Access) => Priority::Critical,
+            (None, _) => Priority::Lead,
+            (Some(_), Urgency::Access) => Priority::Urgent,
+            (Some(_), Urgency::Quota) => Priority::High,
+            (Some(_), Urgency::None) if is_unanswered => Priority::Normal,
+            (Some(_), Urgency::None) => at_least,
+        };
+        Place { lane: self.lane(owner), priority }
+    }
+
+    /// A federation can also put a `ClusterNS` in each of its groups' namespaces, and gets no more lanes for that.
+    fn lane(&self, owner: &Owner) -> String {
+        let cache = self.cache.lock();
+        let home = cache.namespaces.get("", &owner.federation).and_then(|home| home.owner.as_ref());
+        home.unwrap_or(owner).federation.clone()
+    }
+
+    /// Has everything in a federation queued soon.
+    pub fn sweep(&self, federation: &str) {
+        let mut sweeps = self.sweeps.lock();
+        if !sweeps.iter().any(|asked| asked == federation) {
+            sweeps.push_back(federation.into());
+            self.sweep_asked.notify_one();
+        }
+    }
+
+    pub async fn run_sweeps(&self) {
+        loop {
+            self.sweep_asked.notified().await;
+            tokio::time::sleep(SWEEP_DELAY).await;
+            let federations = std::mem::take(&mut *self.sweeps.lock());
+            for federation in federations.iter().filter(|federation| self.write_deadline(federation).is_some()) {
+                let owners = self.cache.lock().owners_in(federation);
+                for batch in owners.chunks(32) {
+                    batch.iter().for_each(|owner| self.enqueue(owner.clone(), Priority::Low));
+                    tokio::task::yield_now().await;
+                }
+            }
+        }
+    }
+
+    /// Waits until the watches have made `holds` true.
+    pub async fn until(&self, holds: impl Fn(&Cache) -> bool) {
+        loop {
+            let event = self.watched.notified();
+            if holds(&self.cache.lock()) {
+                return;
+            }
+            event.await;
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! Accounts and their tokens: issuing, renewing and collecting them.
+
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+use serde_json::json;
+
+use super::diff;
+use super::standing::Tenancy;
+use super::withdrawals::{account_guard, check_credential_names, due_revision};
+use crate::api::names::CONTROLLER_BINDING;
+use crate::api::{Access, Reason};
+use crate::plan::address::Kind;
+use crate::plan::desired::{kubeconfig, objects};
+use crate::plan::finding::Finding;
+use crate::plan::observed::{Credentials, INVALID_LABEL, Part, Server, Snapshot};
+use crate::plan::rules::ownership::{Guard, foreign};
+use crate::plan::step::{Plan, Step, Task, Watch};
+
+/// Timers run on a clock that stops while a machine sleeps, so none is trusted for longer.
+const LONGEST_TIMER: Duration = Duration::from_hours(1);
+/// How often to look whether the watches in a system namespace are failing.
+const WATCH_CHECK: Duration = Duration::from_secs(10);
+
+/// Where an owner's credential stands.
+pub enum Token {
+    /// It is too early to say.
+    Unknown,
+    Waiting(Finding),
+    /// It is stored, or none is wanted. A federation's comes with its hash.
+    Ready(Option<String>),
+}
+
+/// The watches in a system namespace start when the controller's binding is there, or is known not to come.
+pub fn watch(snapshot: &Snapshot) -> Watch {
+    if snapshot.owner.group.is_some() {
+        return Watch::Leave;
+    }
+    if snapshot.cluster.is_none() || snapshot.system.as_ref().is_none_or(|system| system.is_terminating()) {
+        return Watch::Stop;
+    }
+    let is_bound = snapshot.part(&snapshot.owner.part(Kind::RoleBinding, CONTROLLER_BINDING)).is_some();
+    let has_failed = snapshot.condition().is_some_and(|ready| ready.reason == Reason::ApiError.to_string());
+    if is_bound || has_failed { Watch::Start } else { Watch::Leave }
+}
+
+pub fn await_watch(plan: &mut Plan, snapshot: &Snapshot) {
+    plan.requeue_after = Some(WATCH_CHECK);
+    if let Credentials::Failing(problem) = &snapshot.around.credentials {
+        let message =
+            format!("The {problem}. Check the Cluster's condition, the chart's roles and --controller-namespace.");
+        plan.report = Some(Finding::new(Reason::ApiError, message));
+    }
+}
+
+/// Gives the controller its rights on the accounts and Secrets of a system namespace.
+pub fn bind_controller(plan: &mut Plan, snapshot: &Snapshot) {
+    let binding = objects::controller_binding(&snapshot.owner, &snapshot.settings.namespace);
+    plan.renew.extend(diff::apply(snapshot, binding, Guard::ByName).map(Task::from));
+}
+
+pub fn provide(plan: &mut Plan, snapshot: &Snapshot, tenancy: &Tenancy<'_>, now: Timestamp) -> Token {
+    let owner = &snapshot.owner;
+    if tenancy.group.is_none() {
+        bind_controller(plan, snapshot);
+    }
+    if snapshot.around.credentials != Credentials::Known {
+        await_watch(plan, snapshot);
+        return Token::Unknown;
+    }
+    if snapshot.owned().is_none_or(|namespace| due_revision(snapshot, &namespace).is_some()) {
+        return Token::Unknown;
+    }
+    if tenancy.group.is_some() {
+        if tenancy.policy.access() == Access::None {
+            plan.renew.extend(Task::each(collection(snapshot)));
+            return Token::Ready(None);
+        }
+        if let Err(taken) = check_credential_names(snapshot) {
+            return Token::Waiting(taken);
+        }
+    }
+    plan.renew.extend(diff::apply(snapshot, objects::account(owner), account_guard(snapshot)).map(Task::from));
+    match (snapshot.part(&owner.account_id()).filter(|account| !account.terminating), tenancy.group) {
+        (None, _) => Token::Unknown,
+        (Some(account), Some(_)) => kubeconfig(plan, snapshot, account, tenancy.policy.credential_ttl(), now),
+        (Some(account), None) => lasting_token(plan, snapshot, account),
+    }
+}
+
+/// Deletes a group's Secret and account.
+pub fn collection(snapshot: &Snapshot) -> [Option<Step>; 2] {
+    [snapshot.owner.secret_id(), snapshot.owner.account_id()].map(|id| diff::delete(snapshot, id, Guard::Labelled))
+}
+
+fn kubeconfig(plan: &mut Plan, snapshot: &Snapshot, account: &Part, ttl: Duration, now: Timestamp) -> Token {
+    let (owner, Some(server)) = (&snapshot.owner, server(snapshot)) else {
+        let message = "Waiting for kube-controller-manager to publish the CA in kube-public/kube-root-ca.crt.";
+        return Token::Waiting(Finding::new(Reason::Provisioning, message));
+    };
+    let expected = objects::kubeconfig_secret(owner, kubeconfig::render(owner, &server, ""));
+    let stored = snapshot.part(&expected.id).filter(|part| expected.matches(part)).and_then(Part::credential);
+    match stored.filter(|credential| credential.serves(&account.uid, ttl, now)) {
+        Some(credential) => {
+            plan.requeue_after = Some(credential.renew_at.duration_since(now).unsigned_abs().min(LONGEST_TIMER));
+            Token::Ready(None)
+        }
+        None => {
+            plan.renew.push(Step::IssueKubeconfig { account_uid: account.uid.clone(), ttl, server }.into());
+            Token::Unknown
+        }
+    }
+}
+
+fn server(snapshot: &Snapshot) -> Option<Server> {
+    let (settings, published) = (&snapshot.settings, &snapshot.around.published);
+    let url = settings.api_server_url.as_ref().or(published.url.as_ref()).unwrap_or(&settings.own_server);
+    Some(Server { url: Some(url.clone()), ca: Some(published.ca.clone()?) })
+}
+
+fn lasting_token(plan: &mut Plan, snapshot: &Snapshot, account: &Part) -> Token {
+    let (owner, desired) = (&snapshot.owner, objects::token_secret(&snapshot.owner));
+    // This undoes Kubernetes' clean-up of unused tokens, for an earlier controller's too: SLATE may hold that one.
+    let revive = |name: &String| {
+        Some(Step::Patch(owner.part(Kind::Secret, name), json!({"metadata": {"labels": {INVALID_LABEL: null}}})))
+    };
+    plan.renew.extend(Task::each(snapshot.around.invalidated_tokens.iter().map(revive)));
+
+    let (id, stored) = (desired.id.clone(), snapshot.part(&desired.id));
+    if stored.is_some_and(|part| !Guard::FederationToken.admits(owner, part)) {
+        return Token::Waiting(foreign(id));
+    }
+    let token =
+        stored.and_then(Part::token).filter(|token| token.account_uid.as_ref().is_none_or(|uid| *uid == account.uid));
+    let step = match stored {
+        Some(obsolete) if token.is_none() => Some(Step::Delete(id.clone(), Guard::Uid(obsolete.uid.clone()))),
+        _ => diff::apply(snapshot, desired, Guard::FederationToken),
+    };
+    plan.renew.extend(step.map(Task::from));
+
+    // SLATE's ping looks for the default account too.
+    let has_default = snapshot.part(&owner.part(Kind::ServiceAccount, "default")).is_some();
+    match token.and_then(|token| token.hash.clone()).filter(|_| has_default) {
+        Some(hash) => Token::Ready(Some(hash)),
+        None => Token::Waiting(Finding::new(
+            Reason::Provisioning,
+            format!("Waiting for kube-controller-manager to fill {id}."),
+        )),
+    }
+}

@@ -1,0 +1,97 @@
+//! What happens when an owner is deleted, absent, or has no federation.
+
+use super::standing::Standing;
+use super::{credentials, diff};
+use crate::api::Reason;
+use crate::api::names::{self, annotation, label};
+use crate::plan::address::Kind;
+use crate::plan::desired::marks::Marks;
+use crate::plan::finding::{Finding, some_of};
+use crate::plan::observed::{Namespace, Snapshot};
+use crate::plan::rules::deletion::Doomed;
+use crate::plan::rules::grant;
+use crate::plan::rules::ownership::Guard;
+use crate::plan::step::{Plan, Step, Task};
+
+/// How many of a deleted federation's groups one plan deletes.
+const BATCH: usize = 200;
+
+pub fn wind_down(plan: &mut Plan, snapshot: &Snapshot, standing: &Standing<'_>) {
+    let is_group = snapshot.owner.group.is_some();
+    let collection = || credentials::collection(snapshot).into_iter().filter(|_| is_group);
+    match standing {
+        Standing::Active(_) => {}
+        Standing::Blocked(refusal) | Standing::Parked { refusal: Some(refusal), .. } => {
+            plan.report = Some(refusal.clone())
+        }
+        Standing::Parked { refusal: None, .. } => release(plan, snapshot, []),
+        Standing::Gone => release(plan, snapshot, collection()),
+        Standing::Undecided => plan.prune.push(Step::GatherEvidence.into()),
+        Standing::Doomed(namespace) if is_group => {
+            plan.prune
+                .extend(Task::chain([charge(snapshot, namespace), Some(Step::DeleteNamespace(namespace.clone()))]));
+        }
+        Standing::Doomed(namespace) => dissolve(plan, snapshot, namespace),
+        Standing::Terminating(finding) => {
+            plan.prune.extend(Task::each(collection()));
+            plan.report = Some(finding.clone());
+        }
+    }
+}
+
+/// Lets the owner go. A federation first waits for its groups, which park themselves when they see that it is parked or gone.
+fn release(plan: &mut Plan, snapshot: &Snapshot, first: impl IntoIterator<Item = Option<Step>>) {
+    let open = group_namespaces(snapshot, |namespace| !namespace.is(label::PARKED) && !namespace.is_terminating());
+    if !open.is_empty() {
+        plan.report = Some(waiting_for("to be parked", open));
+        return;
+    }
+    let has_finalizer = snapshot.subject().is_some_and(|subject| subject.has_finalizer);
+    plan.prune.extend(Task::chain(first.into_iter().chain([has_finalizer.then_some(Step::RemoveFinalizer)])));
+}
+
+/// Deletes a federation's groups, and then its system namespace.
+fn dissolve(plan: &mut Plan, snapshot: &Snapshot, namespace: &Doomed) {
+    let (federation, groups) = (&snapshot.owner.federation, &snapshot.around.groups);
+    let mut lingering = group_namespaces(snapshot, Namespace::is_terminating);
+    lingering.extend(groups.iter().map(|group| group.meta.name.as_str()));
+    if lingering.is_empty() {
+        let of_groups = format!("{},{}", names::selector_of(federation), label::GROUP);
+        plan.prune.push(Task::Chain(vec![
+            Step::ExpectNone { kind: Kind::ClusterNS, namespace: federation.clone(), selector: String::new() },
+            Step::ExpectNone { kind: Kind::Namespace, namespace: String::new(), selector: of_groups },
+            Step::DeleteNamespace(namespace.clone()),
+        ]));
+        return;
+    }
+    credentials::bind_controller(plan, snapshot);
+    let living = groups.iter().map(|group| &group.meta).filter(|group| group.deleted.is_none()).take(BATCH);
+    let deletions = living.map(|group| {
+        Some(Step::Delete(Kind::ClusterNS.within(federation, &group.name), Guard::Uid(group.uid.clone())))
+    });
+    plan.prune.extend(Task::each(deletions));
+    plan.report = Some(waiting_for("to be deleted; kubectl describe clusterns says what holds each up", lingering));
+}
+
+/// A dying namespace loses its ResourceQuota first. If it uses more than its grant, a restart would forget that.
+pub fn record_charge(plan: &mut Plan, snapshot: &Snapshot) {
+    if let Some(namespace) = snapshot.owned().filter(|namespace| namespace.is_terminating()) {
+        plan.limits.extend(charge(snapshot, &namespace).map(Task::from));
+    }
+}
+
+fn charge(snapshot: &Snapshot, namespace: &Namespace) -> Option<Step> {
+    let charge = snapshot.around.charge.as_ref().filter(|charge| !grant::charge(namespace, None).covers(charge))?;
+    diff::mark(snapshot, &Marks::default().resources(annotation::CHARGE, Some(charge)))
+}
+
+fn group_namespaces(snapshot: &Snapshot, test: impl Fn(&Namespace) -> bool) -> Vec<&str> {
+    let passing = snapshot.around.group_namespaces.iter().filter(|namespace| test(namespace));
+    passing.map(|namespace| namespace.meta.name.as_str()).collect()
+}
+
+fn waiting_for(what: &str, mut groups: Vec<&str>) -> Finding {
+    groups.sort();
+    groups.dedup();
+    Finding::new(Reason::Terminating, format!("Waiting for {} {what}.", some_of(&groups)))
+}

@@ -1,0 +1,74 @@
+//! The namespace, its quota and its guardrails.
+
+use super::diff;
+use super::sizing::Sizing;
+use super::standing::policy;
+use crate::api::names::{LIMITS, SUSPENSION_QUOTA};
+use crate::api::{Amount, Resources};
+use crate::plan::address::Kind;
+use crate::plan::desired::layout::Layout;
+use crate::plan::desired::objects;
+use crate::plan::observed::Snapshot;
+use crate::plan::rules::ownership::Guard;
+use crate::plan::rules::policy::{Policy, built_in_requests};
+use crate::plan::step::{Creation, Plan, Step, Task};
+
+pub fn lay_out(plan: &mut Plan, snapshot: &Snapshot, sizing: &Sizing) {
+    let (layout, policy) = (&sizing.layout, policy(snapshot));
+    // The namespace is the record, so it is written before the quota.
+    let steps =
+        |layout: &Layout| [diff::mark(snapshot, &layout.marks), diff::quota(snapshot, LIMITS, &layout.hard, None)];
+    plan.hard = layout.hard.clone();
+    if snapshot.namespace.is_none() {
+        create(plan, snapshot, layout);
+    } else if sizing.cuts(snapshot) {
+        plan.withdraw.extend(Task::each(steps(layout)));
+    } else if let Some(raise) = &sizing.raise {
+        plan.hard = raise.layout.hard.clone();
+        plan.limits
+            .extend(Task::chain([Some(Step::Reserve(raise.amounts.clone()))].into_iter().chain(steps(&raise.layout))));
+    } else {
+        plan.limits.extend(Task::each(steps(layout)));
+    }
+    if let Some(policy) = policy {
+        plan.limits.extend(guardrails(snapshot, policy, !plan.hard.is_empty()).into_iter().flatten().map(Task::from));
+    }
+}
+
+/// Only in a namespace that is just made is the use known, and so there is no wait for it to be counted.
+fn create(plan: &mut Plan, snapshot: &Snapshot, layout: &Layout) {
+    let reserve = snapshot.owner.group.as_ref().map(|_| layout.granted.clone());
+    plan.create = layout.marks.changes(&snapshot.owner, None).map(|metadata| Creation { reserve, metadata });
+    // The quota counts itself.
+    let used = layout.hard.keys().map(|name| (name, Amount::whole(name.ends_with("resourcequotas").into()))).collect();
+    plan.limits.extend(diff::quota(snapshot, LIMITS, &layout.hard, Some(used)).map(Task::from));
+}
+
+fn guardrails(snapshot: &Snapshot, policy: Policy<'_>, has_quota: bool) -> [Option<Step>; 3] {
+    let owner = &snapshot.owner;
+    let isolation = if policy.isolated() {
+        diff::apply(snapshot, objects::network_policy(owner), Guard::ByName)
+    } else {
+        diff::delete(snapshot, owner.part(Kind::NetworkPolicy, LIMITS), Guard::ByName)
+    };
+    let resumption = match policy.suspension() {
+        Some(_) => None,
+        None => diff::delete(snapshot, owner.part(Kind::ResourceQuota, SUSPENSION_QUOTA), Guard::ByName),
+    };
+    [default_requests(snapshot, policy, has_quota), isolation, resumption]
+}
+
+fn default_requests(snapshot: &Snapshot, policy: Policy<'_>, has_quota: bool) -> Option<Step> {
+    let id = snapshot.owner.part(Kind::LimitRange, LIMITS);
+    let requests = match policy.default_requests(has_quota) {
+        Ok(requests) => requests,
+        // While the policy's list is invalid, the last good LimitRange stays.
+        Err(_) if snapshot.part(&id).is_some() => return None,
+        Err(_) if has_quota => built_in_requests(),
+        Err(_) => Resources::default(),
+    };
+    if requests.is_empty() {
+        return diff::delete(snapshot, id, Guard::ByName);
+    }
+    diff::apply(snapshot, objects::limit_range(&snapshot.owner, &requests), Guard::ByName)
+}

@@ -1,0 +1,115 @@
+//! What the condition of an owner at work says, and the outputs that tell SLATE that all works.
+
+use serde_json::json;
+
+use super::access::global_binding_guard;
+use super::credentials::Token;
+use super::sizing::Sizing;
+use super::standing::Tenancy;
+use super::withdrawals::is_suspension_in_force;
+use crate::api::Reason;
+use crate::api::names::{LIMITS, annotation};
+use crate::plan::address::Kind;
+use crate::plan::finding::Finding;
+use crate::plan::observed::{Group, Snapshot, abridged};
+use crate::plan::rules::policy::limits_warning;
+use crate::plan::step::{Plan, Step, Task};
+
+pub fn conclude(plan: &mut Plan, snapshot: &Snapshot, tenancy: &Tenancy<'_>, sizing: &Sizing, token: Token) {
+    if let Some(suspension) = tenancy.policy.suspension() {
+        plan.report = Some(progress(snapshot, suspension));
+        return;
+    }
+    let verdict = match token {
+        Token::Unknown => return,
+        Token::Waiting(finding) if finding.reason == Reason::NameTaken => Err(finding),
+        Token::Waiting(finding) => check_limits(plan, snapshot, sizing).and(Err(finding)),
+        Token::Ready(hash) => check_limits(plan, snapshot, sizing).and_then(|()| match tenancy.group {
+            Some(group) => conclude_group(plan, snapshot, tenancy, group),
+            None => conclude_cluster(plan, snapshot, tenancy, &hash.unwrap_or_default()),
+        }),
+    };
+    plan.report =
+        Some(verdict.map_or_else(|refusal| refusal, |warnings| Finding::ready(snapshot.owner.name(), warnings)));
+}
+
+/// A suspension is reported as such only when it is in force everywhere.
+fn progress(snapshot: &Snapshot, suspension: Finding) -> Finding {
+    let name = snapshot.owner.name();
+    let message = match snapshot.around.open_namespaces + usize::from(!is_suspension_in_force(snapshot)) {
+        0 => return suspension,
+        _ if snapshot.owner.group.is_some() => {
+            format!("The site has suspended {name}, and its namespace is being closed.")
+        }
+        1 => format!("The site has suspended Cluster {name}, and 1 namespace is still to be closed."),
+        open => format!("The site has suspended Cluster {name}, and {open} namespaces are still to be closed."),
+    };
+    Finding::new(Reason::Provisioning, message)
+}
+
+fn check_limits(plan: &Plan, snapshot: &Snapshot, sizing: &Sizing) -> Result<(), Finding> {
+    if let Some(refusal) = &sizing.refusal {
+        return Err(refusal.clone());
+    }
+    if !plan.is_enforced(snapshot) {
+        let quota = snapshot.owner.part(Kind::ResourceQuota, LIMITS);
+        return Err(Finding::new(
+            Reason::Provisioning,
+            format!("Waiting for kube-controller-manager to count {quota}."),
+        ));
+    }
+    Ok(())
+}
+
+/// Returns the warnings.
+fn conclude_group(
+    plan: &mut Plan,
+    snapshot: &Snapshot,
+    tenancy: &Tenancy<'_>,
+    group: &Group,
+) -> Result<Vec<String>, Finding> {
+    let (name, organization) = (snapshot.owner.name(), tenancy.cluster.spec.organization());
+    if group.spec.suspended == Some(true) {
+        let message = format!(
+            "The federation has suspended the kubeconfig of {name}. To undo that, run: federation-controller resume {name}"
+        );
+        return Err(Finding::new(Reason::Suspended, message));
+    }
+    let is_told =
+        group.spec.namespace.as_deref() == Some(name) && group.spec.organization == Some(abridged(organization));
+    if !is_told && !plan.has_tasks() {
+        plan.grant.push(Step::PatchOwner(json!({"spec": {"Namespace": name, "Organization": organization}})).into());
+    }
+    Ok(limits_warning(&plan.hard).into_iter().collect())
+}
+
+fn conclude_cluster(
+    plan: &mut Plan,
+    snapshot: &Snapshot,
+    tenancy: &Tenancy<'_>,
+    hash: &str,
+) -> Result<Vec<String>, Finding> {
+    let (name, cluster, spec) = (snapshot.owner.name(), tenancy.cluster, &tenancy.cluster.spec);
+    global_binding_guard(snapshot, tenancy)?;
+    let mut warnings = tenancy.policy.review()?;
+    let is_told = spec.namespace.as_deref() == Some(name)
+        && spec.organization.as_deref() == Some(spec.organization())
+        && cluster.token_hash.as_deref() == Some(hash);
+    if !is_told && !plan.has_tasks() {
+        let note = format!(
+            "The token of {name} has changed, and SLATE still has the old one. Run: slate cluster update --reconfigure"
+        );
+        let has_changed = cluster.token_hash.as_deref().is_some_and(|before| before != hash);
+        let outputs = json!({"Namespace": name, "Organization": spec.organization()});
+        let patch = json!({"metadata": {"annotations": {annotation::TOKEN_HASH: hash}}, "spec": outputs});
+        plan.grant.extend(Task::chain([
+            has_changed.then_some(Step::Warn { reason: "TokenChanged", note }),
+            Some(Step::PatchOwner(patch)),
+        ]));
+    }
+    let shards = snapshot.settings.shards;
+    if let Some(pin) = spec.shard.filter(|&pin| pin >= shards) {
+        warnings.push(format!("spec.shard is ignored: there is no shard {pin} among {shards}."));
+    }
+    Ok(warnings)
+}

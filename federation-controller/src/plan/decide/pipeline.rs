@@ -1,0 +1,105 @@
+//! The stages of a decision, in order.
+
+use k8s_openapi::jiff::Timestamp;
+
+use super::sizing::Sizing;
+use super::standing::{Standing, Tenancy};
+use super::{access, credentials, departure, diff, limits, outcome, withdrawals};
+use crate::api::Resources;
+use crate::api::names::{LIMITS, annotation, label};
+use crate::plan::desired::marks::Marks;
+use crate::plan::observed::{Credentials, Snapshot};
+use crate::plan::rules::budget::Holding;
+use crate::plan::rules::grant::{self, Grant};
+use crate::plan::rules::ownership::Claim;
+use crate::plan::step::{Plan, Task};
+
+/// What to do next for one owner. A plan goes as far as the snapshot shows, and is made again when its tasks have run.
+pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan {
+    let standing = Standing::of(snapshot);
+    let sizing = Sizing::of(snapshot, &standing);
+    let mut plan = Plan {
+        withdraw: withdrawals::of_access(snapshot, &standing),
+        watch_credentials: credentials::watch(snapshot),
+        ..Plan::default()
+    };
+    if let Some(sizing) = &sizing {
+        limits::lay_out(&mut plan, snapshot, sizing);
+    }
+    departure::record_charge(&mut plan, snapshot);
+    match (&standing, &sizing) {
+        (Standing::Active(tenancy), Some(sizing)) => provide(&mut plan, snapshot, tenancy, sizing, now),
+        (Standing::Active(tenancy), None) => await_namespace(&mut plan, snapshot, tenancy),
+        _ => departure::wind_down(&mut plan, snapshot, &standing),
+    }
+    plan
+}
+
+/// For an owner that has its namespace, or gets it now.
+fn provide(plan: &mut Plan, snapshot: &Snapshot, tenancy: &Tenancy<'_>, sizing: &Sizing, now: Timestamp) {
+    if plan.create.is_none() {
+        plan.limits.extend(diff::add_finalizer(snapshot).map(Task::from));
+    }
+    access::admit_federation(plan, snapshot, tenancy);
+    // In a burst the federation is let into every new group before any gets its account and kubeconfig.
+    if snapshot.owner.group.is_some() && snapshot.condition().is_none() {
+        let is_gated = plan.limits.is_empty() && !plan.is_enforced(snapshot);
+        if plan.has_tasks() && !is_gated {
+            return;
+        }
+        plan.can_wait = !plan.has_tasks() && snapshot.part(&snapshot.owner.account_id()).is_none();
+    }
+    let token = credentials::provide(plan, snapshot, tenancy, now);
+    access::admit_members(plan, snapshot, tenancy);
+    outcome::conclude(plan, snapshot, tenancy, sizing, token);
+}
+
+/// For an owner whose namespace is refused, waits, or is to be adopted.
+fn await_namespace(plan: &mut Plan, snapshot: &Snapshot, tenancy: &Tenancy<'_>) {
+    match (Sizing::refusal_of_namespace(snapshot, tenancy), &tenancy.claim) {
+        (Some(refusal), _) => plan.report = Some(refusal),
+        // The next plan finds it ours, and does the rest.
+        (None, Claim::HandedOver) => {
+            let revision = withdrawals::asked_revision(snapshot).unwrap_or_default();
+            let marks = Marks::default().flag(annotation::ADOPTED, true).grant(&Grant::default()).revision(revision);
+            plan.limits.extend(Task::chain([diff::add_finalizer(snapshot), diff::mark(snapshot, &marks)]));
+        }
+        (None, _) if snapshot.around.credentials != Credentials::Known => credentials::await_watch(plan, snapshot),
+        (None, _) => {}
+    }
+}
+
+/// What a group asks of the budget. The answer belongs in the snapshot that is planned on.
+pub fn request(snapshot: &Snapshot) -> Option<Resources> {
+    let Standing::Active(tenancy) = Standing::of(snapshot) else { return None };
+    Sizing::request(snapshot, &tenancy)
+}
+
+/// What a plan would take away. It decides the owner's place in the queue.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Urgency {
+    Access,
+    Quota,
+    None,
+}
+
+pub fn urgency(snapshot: &Snapshot) -> Urgency {
+    let standing = Standing::of(snapshot);
+    if !withdrawals::of_access(snapshot, &standing).is_empty() {
+        return Urgency::Access;
+    }
+    let sizing = snapshot.owned().and_then(|_| Sizing::of(snapshot, &standing));
+    if sizing.is_some_and(|sizing| sizing.cuts(snapshot)) { Urgency::Quota } else { Urgency::None }
+}
+
+/// A group's entry in the book, and the grant that its namespace shows.
+pub fn holding(snapshot: &Snapshot) -> Option<(Holding, Resources)> {
+    let (namespace, quota) = (snapshot.owned()?, snapshot.quota(LIMITS));
+    let holding = Holding {
+        charge: grant::charge(&namespace, quota),
+        parked: namespace.is(label::PARKED),
+        terminating: namespace.is_terminating(),
+        closed: withdrawals::is_suspension_in_force(snapshot),
+    };
+    Some((holding, Grant::recorded(&namespace, quota).total()))
+}

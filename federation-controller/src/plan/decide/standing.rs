@@ -1,0 +1,150 @@
+//! Where an owner stands: at work, refused, parked or on its way out.
+
+use crate::api::names::label;
+use crate::api::{Access, Reason};
+use crate::plan::finding::Finding;
+use crate::plan::observed::{Federation, Group, Owned, Snapshot};
+use crate::plan::rules::deletion::{Case, Doomed};
+use crate::plan::rules::ownership::{Claim, check_prefix, terminating};
+use crate::plan::rules::policy::Policy;
+
+pub enum Standing<'a> {
+    Active(Tenancy<'a>),
+    /// The owner lives, and gets nothing new.
+    Blocked(Finding),
+    /// The namespace keeps its data and loses its tenants. There is a refusal if the owner lives.
+    Parked {
+        cause: &'static str,
+        refusal: Option<Finding>,
+    },
+    /// The owner is being deleted, and only fresh reads can tell whether its namespace goes too.
+    Undecided,
+    Doomed(Doomed),
+    /// The owner is going or gone, and so is its namespace.
+    Terminating(Finding),
+    /// The owner is going or gone, and has no namespace.
+    Gone,
+}
+
+/// A live owner in a working federation, with a right to its namespace.
+pub struct Tenancy<'a> {
+    pub cluster: &'a Federation,
+    pub group: Option<&'a Group>,
+    pub policy: Policy<'a>,
+    pub claim: Claim,
+}
+
+impl Tenancy<'_> {
+    pub fn check_prefix(&self) -> Result<(), Finding> {
+        let prefix = self.cluster.spec.namespace_prefix.as_deref();
+        self.group.map_or(Ok(()), |group| check_prefix(&group.meta.name, prefix))
+    }
+}
+
+/// The site's policy for the owner, if there is one that can be read.
+pub fn policy(snapshot: &Snapshot) -> Option<Policy<'_>> {
+    let cluster = snapshot.cluster.as_ref().filter(|cluster| cluster.unreadable.is_none())?;
+    Some(Policy::new(&snapshot.owner.federation, &cluster.spec, snapshot.owner.group.as_deref()))
+}
+
+/// The access that a group's kubeconfig should have in a namespace that is open.
+pub fn members_access(group: &Group, policy: Policy<'_>) -> Access {
+    if group.spec.suspended == Some(true) || group.unreadable.is_some() { Access::None } else { policy.access() }
+}
+
+impl<'a> Standing<'a> {
+    pub fn of(snapshot: &'a Snapshot) -> Self {
+        if snapshot.subject().is_none_or(|subject| subject.deleted.is_some()) {
+            return Self::of_leaving(snapshot);
+        }
+        let has_home =
+            snapshot.system.as_ref().is_some_and(|system| !system.is(label::PARKED) && !system.is_terminating());
+        let Some(cluster) = snapshot.cluster.as_deref().filter(|_| has_home || snapshot.owner.group.is_none()) else {
+            return Self::without_federation(snapshot);
+        };
+        let tenancy = match Self::tenancy(snapshot, cluster) {
+            Ok(tenancy) => tenancy,
+            Err(refusal) => return Self::Blocked(name_bindings_left(snapshot, refusal)),
+        };
+        match (&tenancy.claim, tenancy.check_prefix()) {
+            (Claim::Ours(namespace), Err(refusal)) if namespace.is(label::PARKED) => {
+                Self::Parked { cause: "its name is not allowed", refusal: Some(refusal) }
+            }
+            _ => Self::Active(tenancy),
+        }
+    }
+
+    fn tenancy(snapshot: &'a Snapshot, cluster: &'a Federation) -> Result<Tenancy<'a>, Finding> {
+        let name = &snapshot.owner.federation;
+        if cluster.meta.deleted.is_some() {
+            return Err(Finding::new(Reason::Terminating, format!("Cluster {name} is being deleted.")));
+        }
+        let Some(policy) = policy(snapshot) else {
+            let for_groups =
+                format!("The stored spec of Cluster {name} cannot be read. A site admin has to correct it.");
+            let own = cluster.unreadable.as_deref().filter(|_| snapshot.owner.group.is_none());
+            return Err(own.cloned().unwrap_or_else(|| Finding::new(Reason::ApiError, for_groups)));
+        };
+        let claim = Claim::make(&snapshot.owner, snapshot.namespace.as_ref(), &snapshot.settings.namespace)?;
+        Ok(Tenancy { cluster, group: snapshot.group.as_deref(), policy, claim })
+    }
+
+    fn without_federation(snapshot: &Snapshot) -> Self {
+        let name = &snapshot.owner.federation;
+        let message = format!(
+            "Namespace {name} is not the system namespace of a working Cluster. Create the ClusterNS in one. If an earlier \
+             controller made {name}, a site admin can run federation-controller migrate."
+        );
+        let refusal = Finding::new(Reason::NoFederation, message);
+        match snapshot.owned() {
+            Some(namespace) if !namespace.is_terminating() => {
+                Self::Parked { cause: "it has no federation", refusal: Some(refusal) }
+            }
+            _ => Self::Blocked(refusal),
+        }
+    }
+
+    fn of_leaving(snapshot: &Snapshot) -> Self {
+        match snapshot.owned() {
+            None => Self::Gone,
+            Some(namespace) if namespace.is_terminating() => Self::Terminating(terminating(&namespace)),
+            Some(namespace) => {
+                Self::fate(snapshot, &namespace).unwrap_or_else(|cause| Self::Parked { cause, refusal: None })
+            }
+        }
+    }
+
+    /// The error is the cause for parking.
+    fn fate(snapshot: &Snapshot, namespace: &Owned) -> Result<Self, &'static str> {
+        let (owner, around) = (&snapshot.owner, &snapshot.around);
+        let absent = if owner.group.is_some() { "its ClusterNS is gone" } else { "its Cluster is gone" };
+        let subject = snapshot.subject().filter(|subject| subject.has_finalizer).ok_or(absent)?;
+        let case = Case { owner, subject, namespace };
+        case.check(snapshot.cluster.as_deref(), snapshot.system.as_ref())?;
+        let Some(evidence) = &around.evidence else { return Ok(Self::Undecided) };
+        let doomed = case.judge(evidence)?;
+        let are_groups_settled =
+            around.groups.is_empty() && !around.group_namespaces.iter().any(|group| group.is_terminating());
+        if are_groups_settled && !around.group_namespaces.is_empty() {
+            return Err("one of its groups is");
+        }
+        Ok(Self::Doomed(doomed))
+    }
+}
+
+/// An admin who takes our labels off a namespace keeps our bindings with it, and no suspension reaches those.
+fn name_bindings_left(snapshot: &Snapshot, refusal: Finding) -> Finding {
+    let owner = &snapshot.owner;
+    let is_ours = |id: &_| snapshot.part(id).is_some_and(|part| part.owner.as_ref() == Some(owner));
+    let left: Vec<_> = owner.tenant_binding_ids().into_iter().filter(is_ours).map(|id| id.to_string()).collect();
+    if refusal.reason != Reason::NameTaken || left.is_empty() {
+        return refusal;
+    }
+    let message = format!(
+        "Namespace {} no longer has the controller's labels, so nothing in it is changed, not by a suspension either. Tenants \
+         still get in through {}. A site admin can delete what is named, or put the labels back.",
+        owner.name(),
+        left.join(" and ")
+    );
+    Finding::new(Reason::NameTaken, message)
+}

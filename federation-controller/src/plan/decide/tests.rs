@@ -1,0 +1,271 @@
+//! Each rule, on snapshots that are made by hand.
+
+use std::sync::Arc;
+
+use k8s_openapi::jiff::Timestamp;
+use kube::core::{DynamicObject, ObjectMeta};
+use serde_json::{Value, json};
+
+use super::pipeline::{Urgency, plan, request, urgency};
+use crate::api::names::{FINALIZER, LIMITS};
+use crate::api::{Access, Amount, Reason, ResourceList, Resources};
+use crate::plan::address::Kind;
+use crate::plan::desired::object::Desired;
+use crate::plan::desired::objects;
+use crate::plan::finding::Finding;
+use crate::plan::observed::{
+    Allowance, Credentials, Evidence, Federation, Group, Namespace, Owned, Part, Server, Snapshot, Surroundings,
+};
+use crate::plan::owner::Owner;
+use crate::plan::step::{Plan, Step, Task};
+
+fn object(value: Value) -> DynamicObject {
+    serde_json::from_value(value).unwrap()
+}
+
+fn cpus(count: u64) -> Resources {
+    [("requests.cpu", Amount::whole(count))].into_iter().collect()
+}
+
+/// The group `g` of the federation `f`, with 4 CPUs and all its objects but the kubeconfig.
+struct World {
+    owner: Owner,
+    cluster: Value,
+    group: Value,
+    namespace: Value,
+    parts: Vec<Desired>,
+    around: Surroundings,
+}
+
+impl World {
+    fn new() -> Self {
+        let owner = Owner::group("f", "g");
+        let mut labels = json!(owner.labels());
+        for mode in ["warn", "audit"] {
+            labels[format!("pod-security.kubernetes.io/{mode}")] = "baseline".into();
+        }
+        let annotations = json!({"slateci.io/quota": json!(ResourceList::from(&cpus(4))).to_string()});
+        let status = json!({"conditions": [{"type": "Ready", "status": "True", "reason": "Provisioned", "message": "", "lastTransitionTime": "2026-01-01T00:00:00Z"}]});
+        Self {
+            cluster: json!({"metadata": {"name": "f"}, "spec": {"groupDefaults": {"quota": {}, "defaultRequests": {}}}}),
+            group: json!({"metadata": {"name": "g", "finalizers": [FINALIZER]}, "spec": {"quota": {"cpu": 4}}, "status": status}),
+            namespace: json!({"metadata": {"name": "g", "labels": labels, "annotations": annotations}}),
+            parts: vec![
+                objects::quota(&owner, LIMITS, &cpus(4)),
+                objects::federation_binding(&owner),
+                objects::members_binding(&owner, Access::View),
+                objects::account(&owner),
+            ],
+            around: Surroundings {
+                credentials: Credentials::Known,
+                published: Server { url: None, ca: Some("ca".into()) },
+                ..Surroundings::default()
+            },
+            owner,
+        }
+    }
+
+    fn without(mut self, kind: Kind) -> Self {
+        self.parts.retain(|part| part.id.kind != kind);
+        self
+    }
+
+    fn deleted(mut self) -> Self {
+        self.group["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z".into();
+        self
+    }
+
+    fn system() -> Option<Owned> {
+        let owner = Owner::system("f");
+        let namespace = Namespace::of(&object(json!({"metadata": {"name": "f", "labels": owner.labels()}})));
+        Owned::prove(&owner, Some(&Arc::new(namespace)))
+    }
+
+    fn snapshot(&self) -> Snapshot {
+        let stored = |desired: &Desired| {
+            let mut manifest = desired.manifest();
+            manifest["metadata"]["namespace"] = desired.id.namespace.as_str().into();
+            manifest["status"] = manifest["spec"].clone();
+            (desired.id.clone(), Arc::new(Part::of(desired.id.kind, &object(manifest))))
+        };
+        let present = |value: &Value| (!value.is_null()).then(|| object(value.clone()));
+        Snapshot {
+            owner: self.owner.clone(),
+            settings: Arc::default(),
+            cluster: present(&self.cluster).map(|cluster| Arc::new(Federation::of(&cluster))),
+            group: present(&self.group).map(|group| Arc::new(Group::of(&group))),
+            system: Self::system(),
+            namespace: present(&self.namespace).map(|namespace| Arc::new(Namespace::of(&namespace))),
+            parts: self.parts.iter().map(stored).collect(),
+            around: self.around.clone(),
+        }
+    }
+
+    fn plan(&self) -> Plan {
+        plan(&self.snapshot(), Timestamp::UNIX_EPOCH)
+    }
+}
+
+/// Each task in a few words.
+fn told(tasks: &[Task]) -> Vec<String> {
+    let tell = |step: &Step| match step {
+        Step::Apply(desired, _) => format!("apply {}", desired.id),
+        Step::ApplyQuota { desired, .. } => format!("{} {}", desired.id.name, desired.manifest()["spec"]["hard"]),
+        Step::Delete(id, _) => format!("delete {id}"),
+        Step::MarkNamespace(metadata) => {
+            let marks = ["labels", "annotations"]
+                .into_iter()
+                .filter_map(|field| metadata[field].as_object())
+                .flat_map(|marks| marks.keys());
+            let names: Vec<_> = marks
+                .filter_map(|key| key.strip_prefix("slateci.io/"))
+                .filter(|key| !["cluster", "group"].contains(key))
+                .collect();
+            format!("mark {}", names.join(" "))
+        }
+        other => format!("{other:?}").split([' ', '(']).next().unwrap().into(),
+    };
+    tasks.iter().map(|task| task.steps().iter().map(tell).collect::<Vec<_>>().join(", ").replace('"', "")).collect()
+}
+
+const CLOSINGS: [&str; 2] = ["delete RoleBinding g/g", "delete RoleBinding g/slate:members"];
+
+#[test]
+fn a_group_that_lacks_only_its_kubeconfig_gets_only_that() {
+    let (world, plan) = (World::new(), World::new().plan());
+    assert_eq!(told(&plan.renew), ["IssueKubeconfig"]);
+    assert!([plan.withdraw, plan.limits, plan.grant, plan.prune].iter().all(Vec::is_empty));
+    assert_eq!((urgency(&world.snapshot()), request(&world.snapshot())), (Urgency::None, None));
+}
+
+#[test]
+fn a_suspension_is_four_tasks_whatever_else_is_wrong_with_the_group() {
+    let mut world = World::new();
+    world.cluster["spec"]["suspended"] = true.into();
+    world.around.credentials = Credentials::Pending;
+    for spec in [json!({}), json!({"quota": {"gpu": 1}}), json!({"quota": "unreadable"})] {
+        world.group["spec"] = spec;
+        let plan = world.plan();
+        assert_eq!(told(&plan.withdraw), ["mark suspended", CLOSINGS[0], CLOSINGS[1], "slate-suspended {pods:0}"]);
+        assert!(plan.grant.is_empty() && plan.report.unwrap().reason == Reason::Provisioning);
+        assert_eq!(urgency(&world.snapshot()), Urgency::Access);
+    }
+}
+
+#[test]
+fn a_terminating_namespace_is_closed_and_can_still_be_suspended() {
+    let mut world = World::new().deleted();
+    world.namespace["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z".into();
+    assert_eq!(told(&world.plan().withdraw), CLOSINGS);
+    world.cluster["spec"]["suspended"] = true.into();
+    assert_eq!(told(&world.plan().withdraw), ["mark suspended", CLOSINGS[0], CLOSINGS[1]]);
+}
+
+#[test]
+fn a_revocation_needs_no_view_of_the_accounts_and_keeps_the_account_from_coming_back_early() {
+    let mut world = World::new().without(Kind::ServiceAccount);
+    world.group["spec"]["credentialsRevision"] = 1.into();
+    for credentials in [Credentials::Pending, Credentials::Known] {
+        world.around.credentials = credentials;
+        assert_eq!(told(&world.plan().withdraw), ["delete ServiceAccount f/g, mark credentials-revision"]);
+        assert!(world.plan().renew.is_empty());
+    }
+}
+
+#[test]
+fn renewal_is_planned_beside_a_repair_and_not_behind_it() {
+    let plan = World::new().without(Kind::RoleBinding).plan();
+    assert_eq!((told(&plan.renew), plan.grant.len()), (vec!["IssueKubeconfig".into()], 2));
+}
+
+#[test]
+fn a_cut_is_a_withdrawal_and_does_not_wait_for_the_raise_beside_it() {
+    let mut world = World::new();
+    world.cluster["spec"]["budget"] = json!({"memory": 8});
+    world.group["spec"]["quota"] = json!({"cpu": 1, "memory": 8});
+    world.around.allowance = Allowance::Promised;
+    let plan = world.plan();
+    assert_eq!(told(&plan.withdraw), ["mark quota, slate {requests.cpu:1,requests.memory:0}"]);
+    assert!(matches!(plan.withdraw[0], Task::Each(_)), "the quota is cut even if the namespace cannot be marked");
+    assert_eq!(urgency(&world.snapshot()), Urgency::Quota);
+}
+
+#[test]
+fn a_raise_is_reserved_then_recorded_then_enforced_and_a_refusal_changes_nothing() {
+    let mut world = World::new();
+    world.group["spec"]["quota"]["cpu"] = 9.into();
+    assert_eq!(request(&world.snapshot()), Some(cpus(9)));
+    world.around.allowance = Allowance::Promised;
+    assert_eq!(told(&world.plan().limits), ["Reserve, mark quota, slate {requests.cpu:9}"]);
+    world.around.allowance = Allowance::Refused(Finding::new(Reason::BudgetExceeded, ""));
+    assert!(world.plan().limits.is_empty() && world.plan().hard == cpus(4));
+}
+
+#[test]
+fn a_new_group_gets_its_limits_and_the_federation_before_any_account() {
+    let mut world = World { namespace: Value::Null, parts: Vec::new(), ..World::new() };
+    world.group["status"] = Value::Null;
+    assert!(!world.plan().has_tasks(), "not before the budget has answered");
+    world.around.allowance = Allowance::Promised;
+    let plan = world.plan();
+    assert_eq!(plan.create.unwrap().reserve, Some(cpus(4)));
+    assert_eq!(
+        [plan.limits, plan.grant, plan.renew].map(|tasks| told(&tasks).join("; ")),
+        ["slate {requests.cpu:4}", "apply RoleBinding g/g", ""]
+    );
+}
+
+#[test]
+fn a_lowered_access_is_a_withdrawal() {
+    let mut world = World::new();
+    world.parts[2] = objects::members_binding(&world.owner, Access::Edit);
+    assert_eq!(told(&world.plan().withdraw), [CLOSINGS[1]]);
+}
+
+#[test]
+fn only_evidence_dooms_a_namespace() {
+    let mut world = World::new().deleted();
+    assert_eq!(told(&world.plan().prune), ["GatherEvidence"]);
+    let cluster = Some(Federation::of(&object(world.cluster.clone())));
+    let crds = [Some(ObjectMeta::default()), Some(ObjectMeta::default())];
+    world.around.evidence = Some(Arc::new(Evidence { cluster, system: World::system(), crds }));
+    assert_eq!(told(&world.plan().prune), ["DeleteNamespace"]);
+}
+
+#[test]
+fn every_doubt_parks() {
+    let doubts: [fn(&mut World); 5] = [
+        |world| world.cluster["spec"]["deletionPolicy"] = "Retain".into(),
+        |world| world.group["metadata"]["finalizers"] = json!([FINALIZER, "orphan"]),
+        |world| world.cluster["metadata"]["finalizers"] = json!(["orphan"]),
+        |world| world.cluster = Value::Null,
+        |world| world.around.evidence = Some(Arc::new(Evidence { cluster: None, system: None, crds: [None, None] })),
+    ];
+    for doubt in doubts {
+        let mut world = World::new().deleted();
+        doubt(&mut world);
+        let plan = world.plan();
+        assert_eq!(told(&plan.withdraw), ["mark parked, Announce", CLOSINGS[0], CLOSINGS[1]]);
+        assert_eq!(told(&plan.prune), ["RemoveFinalizer"]);
+    }
+}
+
+#[test]
+fn a_namespace_without_our_labels_is_not_touched_and_the_bindings_left_are_named() {
+    let mut world = World::new();
+    world.namespace["metadata"]["labels"] = json!({});
+    world.cluster["spec"]["suspended"] = true.into();
+    let plan = world.plan();
+    assert!(
+        !plan.has_tasks() && plan.report.unwrap().message.contains("RoleBinding g/g and RoleBinding g/slate:members")
+    );
+}
+
+#[test]
+fn what_is_kept_of_a_clusterns_does_not_follow_its_size() {
+    let (mut world, long) = (World::new(), "x".repeat(100_000));
+    world.group["metadata"]["finalizers"] = json!([long]);
+    world.group["spec"] = json!({"Organization": long, "Namespace": long, "quota": {&long: 1}});
+    assert!(format!("{:?}", world.snapshot().group).len() < 2000);
+    assert!(world.plan().renew.len() == 1 && request(&world.snapshot()).is_none());
+}

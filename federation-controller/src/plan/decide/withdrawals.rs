@@ -1,0 +1,114 @@
+//! Everything that takes access away: suspension, parking, revocation and a lowered `access`.
+//!
+//! These depend on nothing but whose the namespace is, and each is a task of its own, so that none waits for another.
+
+use super::diff;
+use super::standing::{Standing, members_access, policy};
+use crate::api::names::{SUSPENSION_QUOTA, annotation, label};
+use crate::api::{Access, Amount, Resources};
+use crate::plan::desired::marks::Marks;
+use crate::plan::desired::objects::members_role;
+use crate::plan::finding::Finding;
+use crate::plan::observed::{Namespace, Owned, Quota, Snapshot};
+use crate::plan::rules::ownership::{Guard, foreign};
+use crate::plan::step::{Step, Task};
+
+pub fn of_access(snapshot: &Snapshot, standing: &Standing<'_>) -> Vec<Task> {
+    let owner = &snapshot.owner;
+    let global = |adopted| diff::delete(snapshot, owner.global_binding_id(), Guard::GlobalBinding { adopted });
+    let Some(namespace) = snapshot.owned() else { return Task::chain([global(false)]).into_iter().collect() };
+
+    let is_suspended = policy(snapshot).is_some_and(|policy| policy.suspension().is_some());
+    let is_dissolving = owner.group.is_none() && matches!(standing, Standing::Undecided | Standing::Doomed(_));
+    let is_parked = matches!(standing, Standing::Parked { .. });
+    let mut tasks = vec![flags(snapshot, &namespace, is_suspended, standing), revocation(snapshot, &namespace)];
+    if is_suspended || is_parked || is_dissolving || namespace.is_terminating() {
+        let bindings = owner.tenant_binding_ids().into_iter().map(|id| diff::delete(snapshot, id, Guard::ByName));
+        tasks.extend(bindings.chain([global(namespace.is(annotation::ADOPTED))]).map(|step| step.map(Task::from)));
+    } else {
+        tasks.push(lowered_access(snapshot).map(Task::from));
+    }
+    if is_suspended && !namespace.is_terminating() {
+        // Under a limit of 0 every use refuses alike, so there is no need to wait for the true one.
+        tasks.push(diff::quota(snapshot, SUSPENSION_QUOTA, &no_pods(), Some(no_pods())).map(Task::from));
+    }
+    tasks.into_iter().flatten().collect()
+}
+
+/// The labels by which the API server refuses tenants' writes. Nothing else is in the patch that could get it refused.
+fn flags(snapshot: &Snapshot, namespace: &Owned, is_suspended: bool, standing: &Standing<'_>) -> Option<Task> {
+    let (mut marks, mut event) = (Marks::default(), None);
+    if is_suspended {
+        marks = marks.flag(label::SUSPENDED, true);
+    }
+    if let Standing::Parked { cause, .. } = standing
+        && !namespace.is(label::PARKED)
+    {
+        marks = marks.flag(label::PARKED, true);
+        let note = format!("Namespace {} is parked with its data, because {cause}.", namespace.meta.name);
+        event = Some(Step::Announce { reason: "Parked", note });
+    }
+    Task::chain([diff::mark(snapshot, &marks), event])
+}
+
+/// Only deleting an account kills its tokens. The revision is recorded before the account is made
+/// again, so that a crash at any point neither skips a revocation nor kills the new token.
+fn revocation(snapshot: &Snapshot, namespace: &Owned) -> Option<Task> {
+    let revision = due_revision(snapshot, namespace)?;
+    // The account is in the system namespace, so that must be ours too.
+    snapshot.system.as_ref()?;
+    let delete = Step::Delete(snapshot.owner.account_id(), account_guard(snapshot));
+    Task::chain([Some(delete), diff::mark(snapshot, &Marks::default().revision(revision))])
+}
+
+pub fn asked_revision(snapshot: &Snapshot) -> Option<i64> {
+    match snapshot.owner.group {
+        Some(_) => snapshot.group.as_ref()?.spec.credentials_revision,
+        None => snapshot.cluster.as_ref()?.spec.credentials_revision,
+    }
+}
+
+pub fn due_revision(snapshot: &Snapshot, namespace: &Namespace) -> Option<i64> {
+    asked_revision(snapshot).filter(|&revision| revision > namespace.revision())
+}
+
+/// The federation's account has a fixed name. A group's has one that someone else's could have.
+pub fn account_guard(snapshot: &Snapshot) -> Guard {
+    if snapshot.owner.group.is_some() { Guard::Labelled } else { Guard::ByName }
+}
+
+/// Refuses a group whose account or Secret would have the name of someone else's.
+pub fn check_credential_names(snapshot: &Snapshot) -> Result<(), Finding> {
+    let owner = &snapshot.owner;
+    let is_taken = |id: &_| snapshot.part(id).is_some_and(|part| !Guard::Labelled.admits(owner, part));
+    [owner.account_id(), owner.secret_id()].into_iter().find(is_taken).map_or(Ok(()), |id| Err(foreign(id)))
+}
+
+/// Removes the members' binding if it has another role than it should, or would bind someone else's account.
+fn lowered_access(snapshot: &Snapshot) -> Option<Step> {
+    let (group, id) = (snapshot.group.as_deref()?, snapshot.owner.members_id());
+    let bound = snapshot.part(&id)?.role();
+    let is_right = match policy(snapshot).map(|policy| members_access(group, policy)) {
+        None => group.spec.suspended != Some(true),
+        Some(Access::None) => false,
+        Some(access) => bound == Some(members_role(access)) && check_credential_names(snapshot).is_ok(),
+    };
+    if is_right { None } else { diff::delete(snapshot, id, Guard::ByName) }
+}
+
+pub fn is_suspension_in_force(snapshot: &Snapshot) -> bool {
+    let (owner, Some(namespace)) = (&snapshot.owner, snapshot.owned()) else { return false };
+    let mut bindings = owner.tenant_binding_ids().into_iter();
+    is_closed(&namespace, bindings.any(|id| snapshot.part(&id).is_some()), snapshot.quota(SUSPENSION_QUOTA))
+}
+
+/// Whether a site suspension is wholly in force in a namespace. No pod can be made in one that is terminating.
+pub fn is_closed(namespace: &Namespace, has_tenant_binding: bool, suspension_quota: Option<&Quota>) -> bool {
+    namespace.is(label::SUSPENDED)
+        && !has_tenant_binding
+        && (namespace.is_terminating() || suspension_quota.is_some_and(|quota| quota.enforces(&no_pods())))
+}
+
+fn no_pods() -> Resources {
+    [("pods", Amount::ZERO)].into_iter().collect()
+}

@@ -1,0 +1,7 @@
+//! The objects and marks that should exist.
+
+pub mod kubeconfig;
+pub mod layout;
+pub mod marks;
+pub mod object;
+pub mod objects;

@@ -1,0 +1,107 @@
+//! An owner's objects.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::{
+    LimitRange, LimitRangeItem, LimitRangeSpec, ObjectReference, ResourceQuota, ResourceQuotaSpec, Secret,
+    ServiceAccount,
+};
+use k8s_openapi::api::networking::v1::{NetworkPolicy, NetworkPolicyIngressRule, NetworkPolicyPeer, NetworkPolicySpec};
+use k8s_openapi::api::rbac::v1::{RoleBinding, RoleRef, Subject};
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use serde_json::json;
+
+use super::object::Desired;
+use crate::api::names::{self, role};
+use crate::api::{Access, Resources};
+use crate::plan::address::{Id, Kind};
+use crate::plan::observed::ACCOUNT_ANNOTATION;
+use crate::plan::owner::Owner;
+
+pub fn quota(owner: &Owner, name: &str, hard: &Resources) -> Desired {
+    let spec = ResourceQuotaSpec { hard: Some(quantities(hard)), ..Default::default() };
+    Desired::new(owner, owner.part(Kind::ResourceQuota, name), ResourceQuota { spec: Some(spec), ..Default::default() })
+}
+
+pub fn limit_range(owner: &Owner, requests: &Resources) -> Desired {
+    let limit =
+        LimitRangeItem { type_: "Container".into(), default_request: Some(quantities(requests)), ..Default::default() };
+    let range = LimitRange { spec: Some(LimitRangeSpec { limits: vec![limit] }), ..Default::default() };
+    Desired::new(owner, owner.part(Kind::LimitRange, names::LIMITS), range)
+}
+
+pub fn network_policy(owner: &Owner) -> Desired {
+    let pods_of = |namespace: &str| {
+        let name = [("kubernetes.io/metadata.name".into(), namespace.into())];
+        let selector = LabelSelector { match_labels: Some(name.into()), ..Default::default() };
+        NetworkPolicyPeer { namespace_selector: Some(selector), ..Default::default() }
+    };
+    let own_pods = NetworkPolicyPeer { pod_selector: Some(LabelSelector::default()), ..Default::default() };
+    let rule = NetworkPolicyIngressRule { from: Some(vec![own_pods, pods_of(&owner.federation)]), ports: None };
+    let spec = NetworkPolicySpec {
+        pod_selector: Some(LabelSelector::default()),
+        policy_types: Some(vec!["Ingress".into()]),
+        ingress: Some(vec![rule]),
+        egress: None,
+    };
+    let policy = NetworkPolicy { spec: Some(spec), ..Default::default() };
+    Desired::new(owner, owner.part(Kind::NetworkPolicy, names::LIMITS), policy)
+}
+
+pub fn federation_binding(owner: &Owner) -> Desired {
+    binding(owner, owner.federation_binding_id(), role::FEDERATION, &owner.federation, &owner.federation)
+}
+
+pub fn global_binding(owner: &Owner) -> Desired {
+    binding(owner, owner.global_binding_id(), role::GLOBAL, &owner.federation, &owner.federation)
+}
+
+pub fn members_binding(owner: &Owner, access: Access) -> Desired {
+    binding(owner, owner.members_id(), members_role(access), &owner.federation, owner.name())
+}
+
+pub fn members_role(access: Access) -> &'static str {
+    if access == Access::Edit { role::EDIT } else { role::VIEW }
+}
+
+pub fn controller_binding(owner: &Owner, controller_namespace: &str) -> Desired {
+    let id = owner.part(Kind::RoleBinding, names::CONTROLLER_BINDING);
+    binding(owner, id, role::CREDENTIALS, controller_namespace, names::CONTROLLER)
+}
+
+/// A ClusterRoleBinding has the same fields.
+fn binding(owner: &Owner, id: Id, role: &str, namespace: &str, account: &str) -> Desired {
+    let role_ref =
+        RoleRef { api_group: "rbac.authorization.k8s.io".into(), kind: "ClusterRole".into(), name: role.into() };
+    let subject = Subject {
+        kind: "ServiceAccount".into(),
+        namespace: Some(namespace.into()),
+        name: account.into(),
+        api_group: None,
+    };
+    Desired::new(owner, id, RoleBinding { role_ref, subjects: Some(vec![subject]), ..Default::default() })
+}
+
+/// SLATE's client finds the federation's token through the first entry of `secrets`.
+pub fn account(owner: &Owner) -> Desired {
+    let token = ObjectReference { name: Some(owner.secret_id().name), ..Default::default() };
+    let secrets = owner.group.is_none().then(|| vec![token]);
+    Desired::new(owner, owner.account_id(), ServiceAccount { secrets, ..Default::default() })
+}
+
+pub fn token_secret(owner: &Owner) -> Desired {
+    let secret = Secret { type_: Some("kubernetes.io/service-account-token".into()), ..Default::default() };
+    Desired::new(owner, owner.secret_id(), secret).annotated(json!({ACCOUNT_ANNOTATION: owner.federation}))
+}
+
+pub fn kubeconfig_secret(owner: &Owner, kubeconfig: String) -> Desired {
+    let data = [(names::KUBECONFIG_KEY.into(), ByteString(kubeconfig.into_bytes()))];
+    let secret = Secret { type_: Some("Opaque".into()), data: Some(data.into()), ..Default::default() };
+    Desired::new(owner, owner.secret_id(), secret)
+}
+
+fn quantities(resources: &Resources) -> BTreeMap<String, Quantity> {
+    resources.iter().map(|(name, &amount)| (name.clone(), Quantity(Resources::show(name, amount)))).collect()
+}

@@ -1,0 +1,38 @@
+//! What there is to say of an object.
+
+use crate::api::Reason;
+
+/// What the `Ready` condition should say.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Finding {
+    pub reason: Reason,
+    /// Names the object, the cause and the remedy.
+    pub message: String,
+    /// Figures of the moment, which follow the message. A change in them alone is not worth a write.
+    pub aside: String,
+    pub warnings: Vec<String>,
+}
+
+impl Finding {
+    pub fn new(reason: Reason, message: impl Into<String>) -> Self {
+        Self { reason, message: message.into(), aside: String::new(), warnings: Vec::new() }
+    }
+
+    pub fn ready(namespace: &str, warnings: impl IntoIterator<Item = String>) -> Self {
+        Self {
+            warnings: warnings.into_iter().collect(),
+            ..Self::new(Reason::Provisioned, format!("Namespace {namespace} is ready."))
+        }
+    }
+}
+
+/// Quotes text that a user wrote, so that it can neither run on nor pass for anything else.
+pub fn quoted(text: &str) -> String {
+    format!("{:?}", text.chars().take(100).collect::<String>())
+}
+
+/// The first few names, for a message.
+pub fn some_of(names: &[impl AsRef<str>]) -> String {
+    let first: Vec<_> = names.iter().take(3).map(AsRef::as_ref).collect();
+    format!("{}{}", first.join(", "), if names.len() > first.len() { " and others" } else { "" })
+}

@@ -1,0 +1,46 @@
+use serde_json::Value;
+
+use super::json::{items, text};
+
+/// A role, and whom it is bound to.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Binding {
+    pub role: String,
+    pub accounts: Vec<Accounts>,
+    /// Whether a subject is something other than the accounts of one namespace.
+    pub binds_others: bool,
+}
+
+/// One service account, or all of a namespace's.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Accounts {
+    pub namespace: String,
+    pub name: Option<String>,
+}
+
+impl Binding {
+    pub fn of(data: &Value) -> Self {
+        let subjects: Vec<_> = items(&data["subjects"]).map(Accounts::of).collect();
+        Self {
+            role: text(&data["roleRef"]["name"]).into(),
+            binds_others: subjects.contains(&None),
+            accounts: subjects.into_iter().flatten().collect(),
+        }
+    }
+}
+
+impl Accounts {
+    /// RBAC can name an account in three ways.
+    fn of(subject: &Value) -> Option<Self> {
+        let name = text(&subject["name"]);
+        let (namespace, name) = match text(&subject["kind"]) {
+            "ServiceAccount" => (text(&subject["namespace"]), Some(name)),
+            "User" => name
+                .strip_prefix("system:serviceaccount:")?
+                .split_once(':')
+                .map(|(namespace, name)| (namespace, Some(name)))?,
+            _ => (name.strip_prefix("system:serviceaccounts:")?, None),
+        };
+        Some(Self { namespace: namespace.into(), name: name.map(Into::into) })
+    }
+}

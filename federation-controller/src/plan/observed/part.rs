@@ -1,0 +1,100 @@
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use kube::ResourceExt;
+use kube::core::DynamicObject;
+use serde_json::Value;
+
+use super::binding::Binding;
+use super::credential::{Credential, Token, split_kubeconfig};
+use super::json::{abridged, items, resources, text};
+use super::quota::Quota;
+use crate::api::names::MEMBERS_BINDING;
+use crate::plan::address::Kind;
+use crate::plan::owner::Owner;
+
+/// Any other object that the controller makes, or that stands in the way of one.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Part {
+    pub uid: String,
+    /// A tenant can write these labels, so they decide nothing outside its own namespaces.
+    pub owner: Option<Owner>,
+    pub terminating: bool,
+    /// Stands for the fields that the controller sets.
+    pub digest: u64,
+    pub detail: Detail,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Detail {
+    Plain,
+    Quota(Box<Quota>),
+    ClusterBinding(Box<Binding>),
+    /// The role of a members' binding. A tenant can add any number of subjects, so those are not kept.
+    Role(Box<str>),
+    Kubeconfig(Box<Credential>),
+    Token(Box<Token>),
+}
+
+impl Part {
+    pub fn of(kind: Kind, object: &DynamicObject) -> Self {
+        let name = object.metadata.name.as_deref().unwrap_or_default();
+        let detail = match kind {
+            Kind::ResourceQuota => Some(Detail::Quota(Box::new(Quota::of(&object.data)))),
+            Kind::ClusterRoleBinding => Some(Detail::ClusterBinding(Box::new(Binding::of(&object.data)))),
+            Kind::RoleBinding if name == MEMBERS_BINDING => {
+                Some(Detail::Role(abridged(text(&object.data["roleRef"]["name"])).into()))
+            }
+            Kind::Secret => Token::of(object)
+                .map(|token| Detail::Token(token.into()))
+                .or_else(|| Some(Detail::Kubeconfig(Credential::of(object)?.into()))),
+            _ => None,
+        };
+        Self {
+            uid: object.uid().unwrap_or_default(),
+            owner: Owner::of(&object.metadata),
+            terminating: object.metadata.deletion_timestamp.is_some(),
+            digest: digest(kind, object.metadata.namespace.as_deref() == Some(name), &object.data),
+            detail: detail.unwrap_or(Detail::Plain),
+        }
+    }
+
+    pub fn quota(&self) -> Option<&Quota> {
+        if let Detail::Quota(quota) = &self.detail { Some(quota) } else { None }
+    }
+
+    pub fn binding(&self) -> Option<&Binding> {
+        if let Detail::ClusterBinding(binding) = &self.detail { Some(binding) } else { None }
+    }
+
+    pub fn role(&self) -> Option<&str> {
+        if let Detail::Role(role) = &self.detail { Some(role) } else { None }
+    }
+
+    pub fn credential(&self) -> Option<&Credential> {
+        if let Detail::Kubeconfig(credential) = &self.detail { Some(credential) } else { None }
+    }
+
+    pub fn token(&self) -> Option<&Token> {
+        if let Detail::Token(token) = &self.detail { Some(token) } else { None }
+    }
+}
+
+/// Sums up the fields that the controller sets, with quantities taken by value.
+pub fn digest(kind: Kind, eponymous: bool, data: &Value) -> u64 {
+    let (hasher, spec) = (&mut DefaultHasher::new(), &data["spec"]);
+    match kind {
+        Kind::ResourceQuota => (resources(&spec["hard"]), &spec["scopes"], &spec["scopeSelector"]).hash(hasher),
+        Kind::LimitRange => items(&spec["limits"]).for_each(|limit| {
+            (
+                &limit["type"],
+                ["defaultRequest", "default", "min", "max", "maxLimitRequestRatio"].map(|key| resources(&limit[key])),
+            )
+                .hash(hasher);
+        }),
+        Kind::RoleBinding | Kind::ClusterRoleBinding => (&data["roleRef"], &data["subjects"]).hash(hasher),
+        Kind::ServiceAccount => eponymous.then(|| text(&data["secrets"][0]["name"])).hash(hasher),
+        Kind::Secret => (&data["type"], split_kubeconfig(data).map(|(rest, _)| rest)).hash(hasher),
+        _ => spec.hash(hasher),
+    }
+    hasher.finish()
+}

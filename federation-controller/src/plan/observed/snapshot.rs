@@ -1,0 +1,135 @@
+//! All that one decision rests on, taken at one moment.
+
+use std::sync::Arc;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use kube::core::ObjectMeta;
+
+use super::credential::Server;
+use super::meta::Meta;
+use super::namespace::{Namespace, Owned};
+use super::part::Part;
+use super::quota::Quota;
+use super::stored::{Federation, Group};
+use crate::api::{Resources, ready};
+use crate::plan::address::{Id, Kind};
+use crate::plan::finding::Finding;
+use crate::plan::owner::Owner;
+
+/// How the controller was started.
+#[derive(Debug, Default)]
+pub struct Settings {
+    /// Where its account and Leases are.
+    pub namespace: String,
+    pub api_server_url: Option<String>,
+    /// The address at which it reaches the API server itself.
+    pub own_server: String,
+    pub shards: u32,
+}
+
+#[derive(Clone)]
+pub struct Snapshot {
+    pub owner: Owner,
+    pub settings: Arc<Settings>,
+    pub cluster: Option<Arc<Federation>>,
+    pub group: Option<Arc<Group>>,
+    /// The federation's system namespace.
+    pub system: Option<Owned>,
+    /// The namespace that has the owner's name, whoever it belongs to.
+    pub namespace: Option<Arc<Namespace>>,
+    /// Those of [`Owner::part_ids`] that exist.
+    pub parts: Vec<(Id, Arc<Part>)>,
+    pub around: Surroundings,
+}
+
+/// What concerns more than the owner's own objects. No withdrawal depends on it.
+#[derive(Clone, Default)]
+pub struct Surroundings {
+    pub credentials: Credentials,
+    pub allowance: Allowance,
+    pub evidence: Option<Arc<Evidence>>,
+    /// What `kube-public` says of the API server.
+    pub published: Server,
+    /// What the book charges a group.
+    pub charge: Option<Resources>,
+    /// For a group that has no namespace: the ClusterRoleBindings, not ours, that name accounts.
+    pub cluster_bindings: Vec<(String, Arc<Part>)>,
+    /// For a federation: how many group namespaces a suspension has not closed.
+    pub open_namespaces: usize,
+    /// For a federation: its token Secrets that Kubernetes has marked as unused.
+    pub invalidated_tokens: Vec<String>,
+    /// For a federation that is being deleted: its `ClusterNS` objects, and its groups' namespaces.
+    pub groups: Vec<Arc<Group>>,
+    pub group_namespaces: Vec<Arc<Namespace>>,
+}
+
+/// Whether the accounts and Secrets of the system namespace are known.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Credentials {
+    #[default]
+    Pending,
+    /// Their watch has kept failing, for this cause.
+    Failing(String),
+    Known,
+}
+
+/// The budget's answer to what the group asks of it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Allowance {
+    /// It asks for nothing, or the promise could not be acted on.
+    #[default]
+    None,
+    Promised,
+    Refused(Finding),
+}
+
+/// What the API server said just now, before a deletion. A cache must never be the source of this.
+pub struct Evidence {
+    pub cluster: Option<Federation>,
+    pub system: Option<Owned>,
+    pub crds: [Option<ObjectMeta>; 2],
+}
+
+impl Snapshot {
+    /// The owner's `Cluster` or `ClusterNS`.
+    pub fn subject(&self) -> Option<&Meta> {
+        match self.owner.group {
+            Some(_) => self.group.as_ref().map(|group| &group.meta),
+            None => self.cluster.as_ref().map(|cluster| &cluster.meta),
+        }
+    }
+
+    /// Its `Ready` condition.
+    pub fn condition(&self) -> Option<&Condition> {
+        match self.owner.group {
+            Some(_) => ready(&self.group.as_ref()?.status.conditions),
+            None => ready(&self.cluster.as_ref()?.status.conditions),
+        }
+    }
+
+    /// Whether the site and the federation ask for the same in both.
+    pub fn same_intent(&self, other: &Self) -> bool {
+        let same = |own: Option<&Meta>, others: Option<&Meta>| match (own, others) {
+            (Some(own), Some(others)) => own.same_intent(others),
+            (own, others) => own.is_none() && others.is_none(),
+        };
+        let [cluster, other_cluster] =
+            [self, other].map(|snapshot| snapshot.cluster.as_ref().map(|cluster| &cluster.meta));
+        same(cluster, other_cluster) && same(self.subject(), other.subject())
+    }
+
+    /// The namespace, if it is the owner's.
+    pub fn owned(&self) -> Option<Owned> {
+        Owned::prove(&self.owner, self.namespace.as_ref())
+    }
+
+    pub fn part(&self, id: &Id) -> Option<&Part> {
+        self.parts.iter().find(|(own, _)| own == id).map(|(_, part)| &**part)
+    }
+
+    /// A ResourceQuota in the owner's namespace.
+    pub fn quota(&self, name: &str) -> Option<&Quota> {
+        self.owned()?;
+        self.parts.iter().find(|(id, _)| id.kind == Kind::ResourceQuota && id.name == name)?.1.quota()
+    }
+}

@@ -1,0 +1,9 @@
+//! What holds for a namespace, given what the site and the federation wrote.
+
+pub mod budget;
+pub mod deletion;
+pub mod grant;
+pub mod ownership;
+pub mod policy;
+pub mod resource_list;
+pub mod shards;

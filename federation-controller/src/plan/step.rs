@@ -1,0 +1,145 @@
+//! What a plan consists of. It is all data, and the executor needs to know no more than this.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::address::{Id, Kind};
+use super::desired::object::Desired;
+use super::finding::Finding;
+use super::observed::{Server, Snapshot};
+use super::rules::deletion::Doomed;
+use super::rules::ownership::Guard;
+use crate::api::Resources;
+use crate::api::names::LIMITS;
+
+/// The tasks of one list do not depend on each other, and run side by side.
+#[derive(Debug, Default)]
+pub struct Plan {
+    /// What takes something away. All of it runs first, whatever else fails.
+    pub withdraw: Vec<Task>,
+    /// What a new namespace needs before its limits.
+    pub create: Option<Creation>,
+    pub limits: Vec<Task>,
+    /// The list that admission must enforce before anything is granted.
+    pub hard: Resources,
+    /// What lets someone in. It runs only if nothing has failed and the quota is enforced.
+    pub grant: Vec<Task>,
+    /// Accounts and tokens. They let nobody in without a binding, so they wait for nothing.
+    pub renew: Vec<Task>,
+    /// What is left to do when an owner goes. It runs only if every withdrawal has succeeded.
+    pub prune: Vec<Task>,
+    /// Whether other new groups should be let in before this plan runs.
+    pub can_wait: bool,
+    pub watch_credentials: Watch,
+    pub requeue_after: Option<Duration>,
+    /// What the condition says when no task can run. `None` leaves it as it is.
+    pub report: Option<Finding>,
+}
+
+#[derive(Debug)]
+pub struct Creation {
+    /// For a group, its whole quota. It is reserved beside the write of the finalizer.
+    pub reserve: Option<Resources>,
+    /// The namespace's metadata.
+    pub metadata: Value,
+}
+
+/// What to do about the watches in a system namespace.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Watch {
+    #[default]
+    Leave,
+    Start,
+    Stop,
+}
+
+/// Steps that run one after another.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Task {
+    /// Each only if those before it succeeded.
+    Chain(Vec<Step>),
+    /// Each whatever became of those before it.
+    Each(Vec<Step>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Step {
+    /// Creates or repairs an object.
+    Apply(Desired, Guard),
+    /// Likewise a ResourceQuota. One limits nothing until it has a status, so where its use is known that is written too.
+    ApplyQuota {
+        desired: Desired,
+        used: Option<Resources>,
+    },
+    /// Deletes an object, even one that the cache does not show.
+    Delete(Id, Guard),
+    Patch(Id, Value),
+    /// Patches the namespace's metadata, unless it has changed since the snapshot.
+    MarkNamespace(Value),
+    /// Patches the `Cluster` or `ClusterNS`, on the same condition.
+    PatchOwner(Value),
+    AddFinalizer,
+    RemoveFinalizer,
+    /// Makes the budget's promise safe to act on.
+    Reserve(Resources),
+    /// Gets a token of the account, and stores it in a kubeconfig.
+    IssueKubeconfig {
+        account_uid: String,
+        ttl: Duration,
+        server: Server,
+    },
+    /// Records a Warning that no condition repeats, and so must not be lost.
+    Warn {
+        reason: &'static str,
+        note: String,
+    },
+    /// Records an Event, which a crash can lose.
+    Announce {
+        reason: &'static str,
+        note: String,
+    },
+    /// Makes the reads that a deletion needs, for the next plan.
+    GatherEvidence,
+    /// Fails if a fresh list finds anything.
+    ExpectNone {
+        kind: Kind,
+        namespace: String,
+        selector: String,
+    },
+    DeleteNamespace(Doomed),
+}
+
+impl Plan {
+    /// Whether admission enforces the plan's quota.
+    pub fn is_enforced(&self, snapshot: &Snapshot) -> bool {
+        self.hard.is_empty() || snapshot.quota(LIMITS).is_some_and(|quota| quota.enforces(&self.hard))
+    }
+
+    pub fn has_tasks(&self) -> bool {
+        let lists = [&self.withdraw, &self.limits, &self.grant, &self.renew, &self.prune];
+        self.create.is_some() || lists.iter().any(|tasks| !tasks.is_empty())
+    }
+}
+
+impl Task {
+    /// A chain of the steps that are called for, if any are.
+    pub fn chain(steps: impl IntoIterator<Item = Option<Step>>) -> Option<Self> {
+        Some(Self::Chain(steps.into_iter().flatten().collect())).filter(|task| !task.steps().is_empty())
+    }
+
+    pub fn each(steps: impl IntoIterator<Item = Option<Step>>) -> Option<Self> {
+        Some(Self::Each(steps.into_iter().flatten().collect())).filter(|task| !task.steps().is_empty())
+    }
+
+    pub fn steps(&self) -> &[Step] {
+        let (Self::Chain(steps) | Self::Each(steps)) = self;
+        steps
+    }
+}
+
+impl From<Step> for Task {
+    fn from(step: Step) -> Self {
+        Self::Chain(vec![step])
+    }
+}

@@ -1,0 +1,109 @@
+//! Reads the API server's answers in bounded memory, however large a user has made the objects.
+
+use std::sync::Arc;
+
+use futures::{AsyncRead, AsyncReadExt};
+use kube::api::{ListParams, WatchParams};
+use kube::core::{ListMeta, Request};
+use kube::{Client, Error};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
+use tokio::sync::Semaphore;
+
+use super::client::{REQUEST_TIMEOUT, WATCH_TIMEOUT};
+use super::throttle::Throttle;
+
+/// Answers above this size are read one at a time.
+const LARGE_ANSWER: u64 = 64 << 10;
+const PAGE_ITEMS: u32 = 250;
+/// A page above this size is dropped and asked for in parts, unless it is one object.
+const PAGE_BYTES: u64 = 4 << 20;
+
+pub type Built = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
+
+pub struct Transport {
+    pub client: Client,
+    pub throttle: Arc<Throttle>,
+    large_answers: Semaphore,
+}
+
+/// The objects of one kind that a list or a watch is about.
+pub struct Collection {
+    url: Request,
+    selector: String,
+    pub metadata_only: bool,
+}
+
+#[derive(Deserialize)]
+struct Page<'a> {
+    metadata: ListMeta,
+    #[serde(borrow)]
+    items: Option<Vec<&'a RawValue>>,
+}
+
+impl Collection {
+    pub fn new(path: &str, selector: &str) -> Self {
+        Self { url: Request::new(path), selector: selector.into(), metadata_only: false }
+    }
+
+    fn page(&self, limit: u32, continue_token: Option<String>) -> Built {
+        let params = ListParams { continue_token, ..ListParams::default().labels(&self.selector).limit(limit) };
+        if self.metadata_only { self.url.list_metadata(&params) } else { self.url.list(&params) }
+    }
+
+    pub fn watch(&self, version: &str) -> Built {
+        let params = WatchParams::default().labels(&self.selector).timeout(WATCH_TIMEOUT.as_secs() as u32);
+        if self.metadata_only { self.url.watch_metadata(&params, version) } else { self.url.watch(&params, version) }
+    }
+}
+
+impl Transport {
+    pub fn new(client: Client, throttle: Arc<Throttle>) -> Self {
+        Self { client, throttle, large_answers: Semaphore::new(1) }
+    }
+
+    /// Sends a request at once. The caller has waited for the throttle.
+    pub async fn object<K: DeserializeOwned>(&self, request: Built) -> kube::Result<K> {
+        let mut stream = Box::pin(self.client.request_stream(request.map_err(Error::BuildRequest)?).await?);
+        let (mut body, mut _permit) = (Vec::new(), None);
+        if !read_up_to(&mut stream, LARGE_ANSWER, &mut body).await? {
+            _permit = Some(self.large_answers.acquire().await);
+            read_up_to(&mut stream, u64::MAX, &mut body).await?;
+        }
+        serde_json::from_slice(&body).map_err(Error::SerdeError)
+    }
+
+    /// Hands each object to `handle`, and returns the version of the list.
+    pub async fn list<K: DeserializeOwned>(&self, of: &Collection, mut handle: impl FnMut(K)) -> kube::Result<String> {
+        let (mut limit, mut continue_token) = (PAGE_ITEMS, None);
+        loop {
+            self.throttle.turn().await;
+            let request = of.page(limit, continue_token.clone()).map_err(Error::BuildRequest)?;
+            let (mut stream, mut body) = (Box::pin(self.client.request_stream(request).await?), Vec::new());
+            if !read_up_to(&mut stream, if limit > 1 { PAGE_BYTES } else { u64::MAX }, &mut body).await? {
+                limit = limit.div_ceil(8);
+                continue;
+            }
+            let page: Page<'_> = serde_json::from_slice(&body).map_err(Error::SerdeError)?;
+            for item in page.items.into_iter().flatten() {
+                handle(serde_json::from_str(item.get()).map_err(Error::SerdeError)?);
+            }
+            continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            if continue_token.is_none() {
+                return Ok(page.metadata.resource_version.unwrap_or_default());
+            }
+            if (body.len() as u64) < PAGE_BYTES / 3 {
+                limit = PAGE_ITEMS.min(limit * 2);
+            }
+        }
+    }
+}
+
+/// Says whether that was all.
+async fn read_up_to(stream: impl AsyncRead + Unpin, most: u64, body: &mut Vec<u8>) -> kube::Result<bool> {
+    match tokio::time::timeout(REQUEST_TIMEOUT, stream.take(most).read_to_end(body)).await {
+        Ok(read) => Ok((read.map_err(|error| Error::Service(error.into()))? as u64) < most),
+        Err(_) => Err(Error::Service("the answer broke off".into())),
+    }
+}

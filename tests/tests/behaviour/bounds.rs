@@ -1,0 +1,59 @@
+//! What a tenant writes cannot grow the controller's memory or the `Cluster`'s status.
+
+use federation_tests::actor::reason;
+use federation_tests::manifests::binding;
+use federation_tests::wait::in_parallel;
+use federation_tests::{Site, Value, assert_has, eventually, json};
+
+#[test]
+fn long_quota_keys_do_not_reach_the_clusters_status() {
+    let site = Site::shared();
+    let tenancy = site.register("wordy", json!({"budget": {"cpu": 1000}}));
+    let domain = vec!["d".repeat(58); 4].join(".");
+    in_parallel(4, &(0..8).collect::<Vec<_>>(), |group| {
+        let quota: Value = (0..64).map(|key| (format!("{domain}/{group}-{key:061}"), json!(1))).collect();
+        tenancy.group(&format!("wordy-{group}"), json!({"quota": quota}));
+    });
+    let status = site.admin.until("clusters/wordy", |cluster| cluster["status"]["groups"] == 8)["status"].take();
+    assert!(status.to_string().len() < 25_000, "{}", status.to_string().len());
+    assert!(status["allocated"]["requests.cpu"] == "256" && status["allocated"]["pods"] == "1600");
+}
+
+#[test]
+fn large_refused_objects_cost_no_memory_and_are_summed_up() {
+    const COUNT: usize = 90;
+    let site = Site::private();
+    let controller = site.controller("");
+    let tenancy = site.register("heavy", json!({"maxGroups": 1}));
+    tenancy.group("heavy-g", json!({}));
+    let before = controller.peak_memory();
+    controller.stop();
+    let (text, name) = ("x".repeat(1_000_000), |index| format!("example.org/{index:060}"));
+    in_parallel(2, &(0..COUNT).collect::<Vec<_>>(), |index| {
+        let body = match index % 3 {
+            0 => json!({"spec": {"Organization": text}}),
+            1 => json!({"spec": {"quota": {&text[..500_000]: 1}}}),
+            _ => json!({"metadata": {"finalizers": (0..5000).map(name).collect::<Vec<_>>()}}),
+        };
+        tenancy.slate.create(&tenancy.address(&format!("heavy-{index}")), body);
+        tenancy.slate.create(
+            &format!("rolebindings/heavy-g/b{index}"),
+            binding("federation-cluster", "heavy", &format!("a{index}")),
+        );
+    });
+    let controller = site.controller("");
+    eventually("every one is answered", || {
+        controller.metric(r#"objects{kind="ClusterNS",federation="heavy",reason="Provisioning""#) == 0.0
+            && controller.shards_held() == 1
+    });
+    assert_eq!(reason(&site.admin.get(&tenancy.address("heavy-2"))), "TooManyGroups");
+    // The objects are over 50 MiB.
+    assert!(controller.peak_memory() < before + 30.0, "{before} MiB, then {}", controller.peak_memory());
+
+    let status = site.admin.run("federation-controller status heavy").unwrap();
+    assert_has(
+        &status,
+        &["1 group (at most 1), 90 refused", "60 refused with TooManyGroups", "30 refused with InvalidQuota"],
+    );
+    assert!(status.lines().count() < 30, "{status}");
+}
