@@ -35,7 +35,10 @@ impl Release {
             run(Command::new("tar").arg("-xf").arg(&archive).current_dir(&source))?;
             fs::copy(source.join("federation-controller/src/main.rs"), main)?;
         }
-        let build = format!("build --quiet --locked --workspace --bin released --profile {PROFILE} --target-dir ..");
+        // With today's feature, most of those dependencies are the same.
+        let build = format!(
+            "build --quiet --locked --workspace --bin released --features serde_json/raw_value --profile {PROFILE} --target-dir .."
+        );
         let chart = source.join("charts/federation-controller").display().to_string();
         Ok(Self { program: built(&source, &build)?, chart })
     }

@@ -54,14 +54,9 @@ pub enum Watch {
     Stop,
 }
 
-/// Steps that run one after another.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Task {
-    /// Each only if those before it succeeded.
-    Chain(Vec<Step>),
-    /// Each whatever became of those before it.
-    Each(Vec<Step>),
-}
+/// Chains of steps, which run one after another. A step that fails ends its own chain, and no other.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Task(pub Vec<Vec<Step>>);
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
@@ -123,23 +118,21 @@ impl Plan {
 }
 
 impl Task {
-    /// A chain of the steps that are called for, if any are.
+    /// The steps that are called for, if any are, each only if those before it succeeded.
     pub fn chain(steps: impl IntoIterator<Item = Option<Step>>) -> Option<Self> {
-        Some(Self::Chain(steps.into_iter().flatten().collect())).filter(|task| !task.steps().is_empty())
+        let chain: Vec<_> = steps.into_iter().flatten().collect();
+        (!chain.is_empty()).then(|| Self(vec![chain]))
     }
 
+    /// Likewise, but each whatever became of those before it.
     pub fn each(steps: impl IntoIterator<Item = Option<Step>>) -> Option<Self> {
-        Some(Self::Each(steps.into_iter().flatten().collect())).filter(|task| !task.steps().is_empty())
-    }
-
-    pub fn steps(&self) -> &[Step] {
-        let (Self::Chain(steps) | Self::Each(steps)) = self;
-        steps
+        let chains: Vec<_> = steps.into_iter().flatten().map(|step| vec![step]).collect();
+        (!chains.is_empty()).then_some(Self(chains))
     }
 }
 
 impl From<Step> for Task {
     fn from(step: Step) -> Self {
-        Self::Chain(vec![step])
+        Self(vec![vec![step]])
     }
 }

@@ -15,7 +15,7 @@ use super::client::{REQUEST_TIMEOUT, WATCH_TIMEOUT};
 use super::throttle::Throttle;
 
 /// Answers above this size are read one at a time.
-const LARGE_ANSWER: u64 = 64 << 10;
+pub const LARGE_ANSWER: u64 = 64 << 10;
 const PAGE_ITEMS: u32 = 250;
 /// A page above this size is dropped and asked for in parts, unless it is one object.
 const PAGE_BYTES: u64 = 4 << 20;
@@ -25,6 +25,7 @@ pub type Built = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
 pub struct Transport {
     pub client: Client,
     pub throttle: Arc<Throttle>,
+    large_requests: Semaphore,
     large_answers: Semaphore,
 }
 
@@ -60,11 +61,13 @@ impl Collection {
 
 impl Transport {
     pub fn new(client: Client, throttle: Arc<Throttle>) -> Self {
-        Self { client, throttle, large_answers: Semaphore::new(1) }
+        Self { client, throttle, large_requests: Semaphore::new(1), large_answers: Semaphore::new(1) }
     }
 
-    /// Sends a request at once. The caller has waited for the throttle.
-    pub async fn object<K: DeserializeOwned>(&self, request: Built) -> kube::Result<K> {
+    /// The caller has waited for the throttle. A connection's buffers grow with its answers, and stay so, and
+    /// that is why requests that are known to have large ones are also sent one at a time.
+    pub async fn object<K: DeserializeOwned>(&self, request: Built, is_large: bool) -> kube::Result<K> {
+        let _turn = if is_large { Some(self.large_requests.acquire().await) } else { None };
         let mut stream = Box::pin(self.client.request_stream(request.map_err(Error::BuildRequest)?).await?);
         let (mut body, mut _permit) = (Vec::new(), None);
         if !read_up_to(&mut stream, LARGE_ANSWER, &mut body).await? {

@@ -28,7 +28,7 @@ impl<'a> Executor<'a> {
     }
 
     pub fn can_run(&self, tasks: &[Task]) -> bool {
-        tasks.iter().any(|task| !self.untried(task).is_empty())
+        tasks.iter().flat_map(|Task(chains)| chains).any(|chain| self.is_untried(chain))
     }
 
     /// Whether running the plan would try anything.
@@ -103,33 +103,33 @@ impl<'a> Executor<'a> {
     /// Each task runs to its end even if another fails. Says whether all succeeded.
     async fn run_all(&self, runner: Runner<'_>, tasks: &[Task]) -> bool {
         let mut runs = Vec::new();
-        for task in tasks {
-            let steps = self.untried(task);
-            self.tried.lock().extend(steps.iter().map(|&step| step.clone()));
-            runs.push(self.run_task(runner, task, steps));
+        for Task(chains) in tasks {
+            let untried: Vec<_> = chains.iter().filter(|chain| self.is_untried(chain)).collect();
+            self.tried.lock().extend(untried.iter().copied().flatten().cloned());
+            runs.push(async move {
+                let mut succeeded = untried.len() == chains.len();
+                for chain in untried {
+                    succeeded &= self.run_chain(runner, chain).await;
+                }
+                succeeded
+            });
         }
         join_all(runs).await.into_iter().all(|succeeded| succeeded)
     }
 
-    async fn run_task(&self, runner: Runner<'_>, task: &Task, steps: Vec<&Step>) -> bool {
-        let mut succeeded = steps.len() == task.steps().len();
-        for step in steps {
+    async fn run_chain(&self, runner: Runner<'_>, chain: &[Step]) -> bool {
+        for step in chain {
             if let Err(error) = Box::pin(runner.run(step)).await {
                 self.failures.lock().push((step.clone(), error));
-                succeeded = false;
-                if matches!(task, Task::Chain(_)) {
-                    break;
-                }
+                return false;
             }
         }
-        succeeded
+        true
     }
 
-    fn untried<'t>(&self, task: &'t Task) -> Vec<&'t Step> {
+    fn is_untried(&self, chain: &[Step]) -> bool {
         let tried = self.tried.lock();
-        let untried: Vec<_> = task.steps().iter().filter(|step| !tried.contains(step)).collect();
-        let is_broken_chain = matches!(task, Task::Chain(steps) if untried.len() < steps.len());
-        if is_broken_chain { Vec::new() } else { untried }
+        !chain.iter().any(|step| tried.contains(step))
     }
 
     fn runner<'r>(&'r self, writer: Writer<'r>, records: &'r Records<'r>) -> Runner<'r> {

@@ -14,7 +14,7 @@ use crate::plan::address::{Id, Kind};
 use crate::runtime::failure::Cause;
 use crate::runtime::lean::Lean;
 use crate::runtime::store::Update;
-use crate::runtime::transport::{Built, Collection, Transport};
+use crate::runtime::transport::{Built, Collection, LARGE_ANSWER, Transport};
 
 #[derive(Clone, Copy)]
 pub struct Api<'a> {
@@ -122,7 +122,10 @@ impl Api<'_> {
     }
 
     async fn send(self, verb: &'static str, id: &Id, request: Built) -> Result<DynamicObject> {
-        let answer = self.transport.object(request).instrument(debug_span!("request", verb, object = %id)).await;
+        let size = self.informer.cache.lock().groups.get(&id.namespace, &id.name).map(|group| group.size);
+        let is_large = id.kind == Kind::ClusterNS && !self.is_urgent && size > Some(LARGE_ANSWER);
+        let answer =
+            self.transport.object(request, is_large).instrument(debug_span!("request", verb, object = %id)).await;
         answer.map(|Lean(object)| object).map_err(|error| Error::of(verb, id, &error))
     }
 }

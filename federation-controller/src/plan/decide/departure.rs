@@ -57,11 +57,11 @@ fn dissolve(plan: &mut Plan, snapshot: &Snapshot, namespace: &Doomed) {
     lingering.extend(groups.iter().map(|group| group.meta.name.as_str()));
     if lingering.is_empty() {
         let of_groups = format!("{},{}", names::selector_of(federation), label::GROUP);
-        plan.prune.push(Task::Chain(vec![
+        plan.prune.push(Task(vec![vec![
             Step::ExpectNone { kind: Kind::ClusterNS, namespace: federation.clone(), selector: String::new() },
             Step::ExpectNone { kind: Kind::Namespace, namespace: String::new(), selector: of_groups },
             Step::DeleteNamespace(namespace.clone()),
-        ]));
+        ]]));
         return;
     }
     credentials::bind_controller(plan, snapshot);

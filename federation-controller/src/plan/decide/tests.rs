@@ -125,7 +125,8 @@ fn told(tasks: &[Task]) -> Vec<String> {
         }
         other => format!("{other:?}").split([' ', '(']).next().unwrap().into(),
     };
-    tasks.iter().map(|task| task.steps().iter().map(tell).collect::<Vec<_>>().join(", ").replace('"', "")).collect()
+    let tell_chain = |chain: &Vec<Step>| chain.iter().map(tell).collect::<Vec<_>>().join(", ").replace('"', "");
+    tasks.iter().map(|Task(chains)| chains.iter().map(tell_chain).collect::<Vec<_>>().join("; anyway ")).collect()
 }
 
 const CLOSINGS: [&str; 2] = ["delete RoleBinding g/g", "delete RoleBinding g/slate:members"];
@@ -185,8 +186,7 @@ fn a_cut_is_a_withdrawal_and_does_not_wait_for_the_raise_beside_it() {
     world.group["spec"]["quota"] = json!({"cpu": 1, "memory": 8});
     world.around.allowance = Allowance::Promised;
     let plan = world.plan();
-    assert_eq!(told(&plan.withdraw), ["mark quota, slate {requests.cpu:1,requests.memory:0}"]);
-    assert!(matches!(plan.withdraw[0], Task::Each(_)), "the quota is cut even if the namespace cannot be marked");
+    assert_eq!(told(&plan.withdraw), ["mark quota; anyway slate {requests.cpu:1,requests.memory:0}"]);
     assert_eq!(urgency(&world.snapshot()), Urgency::Quota);
 }
 
@@ -245,7 +245,7 @@ fn every_doubt_parks() {
         let mut world = World::new().deleted();
         doubt(&mut world);
         let plan = world.plan();
-        assert_eq!(told(&plan.withdraw), ["mark parked, Announce", CLOSINGS[0], CLOSINGS[1]]);
+        assert_eq!(told(&plan.withdraw), [[CLOSINGS[0], CLOSINGS[1], "mark parked, Announce"].join("; anyway ")]);
         assert_eq!(told(&plan.prune), ["RemoveFinalizer"]);
     }
 }

@@ -21,10 +21,20 @@ pub fn of_access(snapshot: &Snapshot, standing: &Standing<'_>) -> Vec<Task> {
     let is_suspended = policy(snapshot).is_some_and(|policy| policy.suspension().is_some());
     let is_dissolving = owner.group.is_none() && matches!(standing, Standing::Undecided | Standing::Doomed(_));
     let is_parked = matches!(standing, Standing::Parked { .. });
-    let mut tasks = vec![flags(snapshot, &namespace, is_suspended, standing), revocation(snapshot, &namespace)];
+    let mut tasks = vec![revocation(snapshot, &namespace)];
+    if is_suspended {
+        // By this label the API server refuses tenants' writes. Nothing else is in the patch that could get it refused.
+        tasks.push(diff::mark(snapshot, &Marks::default().flag(label::SUSPENDED, true)).map(Task::from));
+    }
     if is_suspended || is_parked || is_dissolving || namespace.is_terminating() {
         let bindings = owner.tenant_binding_ids().into_iter().map(|id| diff::delete(snapshot, id, Guard::ByName));
-        tasks.extend(bindings.chain([global(namespace.is(annotation::ADOPTED))]).map(|step| step.map(Task::from)));
+        let closings = bindings.chain([global(namespace.is(annotation::ADOPTED))]);
+        match standing {
+            Standing::Parked { cause, .. } if !namespace.is(label::PARKED) => {
+                tasks.push(Some(parking(snapshot, closings, cause)))
+            }
+            _ => tasks.extend(closings.map(|step| step.map(Task::from))),
+        }
     } else {
         tasks.push(lowered_access(snapshot).map(Task::from));
     }
@@ -35,20 +45,13 @@ pub fn of_access(snapshot: &Snapshot, standing: &Standing<'_>) -> Vec<Task> {
     tasks.into_iter().flatten().collect()
 }
 
-/// The labels by which the API server refuses tenants' writes. Nothing else is in the patch that could get it refused.
-fn flags(snapshot: &Snapshot, namespace: &Owned, is_suspended: bool, standing: &Standing<'_>) -> Option<Task> {
-    let (mut marks, mut event) = (Marks::default(), None);
-    if is_suspended {
-        marks = marks.flag(label::SUSPENDED, true);
-    }
-    if let Standing::Parked { cause, .. } = standing
-        && !namespace.is(label::PARKED)
-    {
-        marks = marks.flag(label::PARKED, true);
-        let note = format!("Namespace {} is parked with its data, because {cause}.", namespace.meta.name);
-        event = Some(Step::Announce { reason: "Parked", note });
-    }
-    Task::chain([diff::mark(snapshot, &marks), event])
+/// The label says that tenants are out, so it comes last. It also refuses their writes, so it comes in any case.
+fn parking(snapshot: &Snapshot, closings: impl Iterator<Item = Option<Step>>, cause: &str) -> Task {
+    let note = format!("Namespace {} is parked with its data, because {cause}.", snapshot.owner.name());
+    let label = diff::mark(snapshot, &Marks::default().flag(label::PARKED, true));
+    let Task(mut chains) = Task::each(closings).unwrap_or_default();
+    chains.push(label.into_iter().chain([Step::Announce { reason: "Parked", note }]).collect());
+    Task(chains)
 }
 
 /// Only deleting an account kills its tokens. The revision is recorded before the account is made

@@ -1,5 +1,6 @@
 //! Reading fields of an object of any kind.
 
+use kube::core::DynamicObject;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
@@ -28,4 +29,8 @@ pub fn abridged(text: &str) -> String {
     }
     let checksum: String = Sha256::digest(text)[..8].iter().map(|byte| format!("{byte:02x}")).collect();
     format!("{}…{checksum}", &text[..text.floor_char_boundary(100)])
+}
+
+pub fn size(object: &DynamicObject) -> u64 {
+    serde_json::to_vec(object).map_or(0, |bytes| bytes.len() as u64)
 }

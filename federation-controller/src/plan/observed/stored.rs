@@ -5,7 +5,7 @@ use kube::core::DynamicObject;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::json::abridged;
+use super::json::{abridged, size};
 use super::meta::Meta;
 use crate::api::names::annotation;
 use crate::api::{ClusterNSSpec, ClusterNSStatus, ClusterSpec, ClusterStatus, Reason};
@@ -21,6 +21,8 @@ pub struct Stored<Spec, Status> {
     pub spec: Spec,
     pub status: Status,
     pub token_hash: Option<String>,
+    /// Roughly its bytes on the API server.
+    pub size: u64,
     /// Set when `spec` is only a default that stands in for what could not be read.
     pub unreadable: Option<Box<Finding>>,
 }
@@ -41,6 +43,7 @@ impl<Spec: DeserializeOwned + Default, Status: DeserializeOwned + Default> Store
             spec: spec.ok().flatten().unwrap_or_default(),
             status: Status::deserialize(&object.data["status"]).unwrap_or_default(),
             token_hash: object.annotations().get(annotation::TOKEN_HASH).map(|hash| abridged(hash)),
+            size: size(object),
             unreadable,
         }
     }
