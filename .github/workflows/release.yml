@@ -1,4 +1,4 @@
-# A tag such as v0.5.0 publishes the image and the chart. The repository needs the variables
+# A tag such as v0.6.0 publishes the image and the chart. The repository needs the variables
 # REGISTRY (a host) and IMAGE (host and path), and the secrets REGISTRY_USER and REGISTRY_TOKEN.
 name: Release
 
@@ -32,9 +32,12 @@ jobs:
           username: ${{ secrets.REGISTRY_USER }}
           password: ${{ secrets.REGISTRY_TOKEN }}
 
+      - uses: docker/setup-qemu-action@v3
+      - uses: docker/setup-buildx-action@v3
+
       # The image's tag has no "v": SLATE's client reads it as a version.
       - name: Build and push the image
-        run: docker build --push --tag "$IMAGE:$VERSION" .
+        run: docker buildx build --platform linux/amd64,linux/arm64 --push --tag "$IMAGE:$VERSION" .
 
       - name: Package the chart for that image, and attach it to a release
         env:

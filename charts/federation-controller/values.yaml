@@ -11,11 +11,17 @@ shards: 1
 # The server named in groups' kubeconfigs. Empty: the one in kube-public/cluster-info,
 # or else the in-cluster address.
 apiServerUrl: ""
+# That server's CA in PEM (use --set-file), or "system" if its certificate is a public one. Empty: the cluster's CA.
+apiServerCA: ""
+# Names the site in kubeconfigs. Empty: the host and port of that server.
+siteName: ""
 
 logLevel: info  # error, warn, info, debug or trace
 logFormat: json  # or text
 # An OTLP/HTTP collector, such as http://collector.monitoring:4318. Empty: no traces.
 otlpEndpoint: ""
+# More environment variables, as in a container: OTEL_ ones, or HTTPS_PROXY.
+extraEnv: []
 
 image:
   repository: federation-controller

@@ -293,6 +293,14 @@ impl Actor {
         error
     }
 
+    /// The path of a kubeconfig that `change` makes of this actor's.
+    pub fn kubeconfig_with(&self, change: impl FnOnce(&mut Value)) -> String {
+        let mut config =
+            serde_saphyr::from_str(&std::fs::read_to_string(self.kubeconfig()).expect("the kubeconfig")).expect("YAML");
+        change(&mut config);
+        self.endpoint.scratch.write(&format!("kubeconfig-{:08x}", rand::random::<u32>()), config.to_string())
+    }
+
     /// Runs `kubectl apply` or `kubectl create` on a manifest.
     pub fn submit(&self, verb: &str, manifest: &str) -> anyhow::Result<String> {
         let file = self.endpoint.scratch.write(&format!("manifest-{:08x}.yaml", rand::random::<u32>()), manifest);

@@ -105,10 +105,28 @@ impl Plane {
             secret,
         };
         plane.restart_api_server()?;
-        plane.launch(&plane.manager, "kube-controller-manager", &plane.manager_flags, || {
-            plane.admin.exists("configmaps/kube-public/kube-root-ca.crt")
-        })?;
+        plane.restart_manager()?;
         Ok(plane)
+    }
+
+    fn restart_manager(&self) -> Result<()> {
+        self.launch(&self.manager, "kube-controller-manager", &self.manager_flags, || {
+            self.admin.exists("configmaps/kube-public/kube-root-ca.crt")
+        })
+    }
+
+    /// Signs service accounts' tokens with a new key. The old one is accepted too, until [`Self::retire_old_keys`].
+    pub fn add_signing_key(&self) -> Result<()> {
+        let (key, old) = (new_key()?, fs::read_to_string(self.scratch.path().join("accounts.pub"))?);
+        self.scratch.write("accounts.key", key.serialize_pem());
+        self.scratch.write("accounts.pub", key.public_key_pem() + &old);
+        self.restart_api_server().and_then(|()| self.restart_manager())
+    }
+
+    pub fn retire_old_keys(&self) -> Result<()> {
+        let key = KeyPair::from_pem(&fs::read_to_string(self.scratch.path().join("accounts.key"))?)?;
+        self.scratch.write("accounts.pub", key.public_key_pem());
+        self.restart_api_server()
     }
 
     /// Kills the API server if it runs, and starts it.
@@ -170,12 +188,15 @@ impl Plane {
     }
 }
 
+fn new_key() -> Result<KeyPair> {
+    Ok(KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?)
+}
+
 /// Returns the CA's certificate. The server gets a leaf, since rustls refuses a CA as a server.
 fn issue_certificates(scratch: &Scratch, address: &str) -> Result<String> {
     let mut params = CertificateParams::default();
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     params.distinguished_name.push(DnType::CommonName, "fixture CA");
-    let new_key = || KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256);
     let ca = CertifiedIssuer::self_signed(params, new_key()?)?;
     let (key, accounts) = (new_key()?, new_key()?);
     let server = CertificateParams::new([address, "localhost", "10.96.0.1"].map(String::from))?.signed_by(&key, &ca)?;

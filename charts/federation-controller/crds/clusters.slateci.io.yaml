@@ -2,6 +2,7 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
     slateci.io/version: "0.6.0"
   name: clusters.slateci.io
 spec:
@@ -112,6 +113,16 @@ spec:
                     - View
                     - Edit
                     type: string
+                  allowFrom:
+                    description: >-
+                      With isolateNetwork, namespaces whose pods may connect too, such as the site's
+                      ingress or monitoring.
+                    items:
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    maxItems: 64
+                    type: array
                   defaultRequests:
                     additionalProperties:
                       maxItems: 0
@@ -134,6 +145,55 @@ spec:
                       Lets only pods of the group's and the system namespace connect. Needs a CNI
                       that enforces NetworkPolicy.
                     type: boolean
+                  namespaceAnnotations:
+                    additionalProperties:
+                      maxLength: 2048
+                      type: string
+                    description: >-
+                      Annotations that the namespace has from its creation. Those of groupDefaults
+                      cover the system namespace too.
+                    maxProperties: 32
+                    type: object
+                    x-kubernetes-validations:
+                    - message: >-
+                        each key must be a name of at most 63 letters, digits, dashes, dots and
+                        underscores, with or without a prefix such as example.org/
+                      rule: >-
+                        self.all(key,
+                        key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') &&
+                        key.indexOf('/') <= 253)
+                    - message: >-
+                        keys under slateci.io/ and pod-security.kubernetes.io/,
+                        app.kubernetes.io/managed-by and kubernetes.io/metadata.name are reserved; for pod security set
+                        podSecurity
+                      rule: >-
+                        self.all(key,
+                        !key.matches('^(([^/]*[.])?slateci[.]io/|pod-security[.]kubernetes[.]io/|app[.]kubernetes[.]io/managed-by$|kubernetes[.]io/metadata[.]name$)'))
+                  namespaceLabels:
+                    additionalProperties:
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                      type: string
+                    description: >-
+                      Labels that the namespace has from its creation. Those of groupDefaults cover
+                      the system namespace too.
+                    maxProperties: 32
+                    type: object
+                    x-kubernetes-validations:
+                    - message: >-
+                        each key must be a name of at most 63 letters, digits, dashes, dots and
+                        underscores, with or without a prefix such as example.org/
+                      rule: >-
+                        self.all(key,
+                        key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') &&
+                        key.indexOf('/') <= 253)
+                    - message: >-
+                        keys under slateci.io/ and pod-security.kubernetes.io/,
+                        app.kubernetes.io/managed-by and kubernetes.io/metadata.name are reserved; for pod security set
+                        podSecurity
+                      rule: >-
+                        self.all(key,
+                        !key.matches('^(([^/]*[.])?slateci[.]io/|pod-security[.]kubernetes[.]io/|app[.]kubernetes[.]io/managed-by$|kubernetes[.]io/metadata[.]name$)'))
                   podSecurity:
                     description: "The pod security level to enforce. Unless set there is none, or baseline with access: Edit."
                     enum:
@@ -177,6 +237,16 @@ spec:
                       - View
                       - Edit
                       type: string
+                    allowFrom:
+                      description: >-
+                        With isolateNetwork, namespaces whose pods may connect too, such as the site's
+                        ingress or monitoring.
+                      items:
+                        maxLength: 63
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        type: string
+                      maxItems: 64
+                      type: array
                     defaultRequests:
                       additionalProperties:
                         maxItems: 0
@@ -199,6 +269,55 @@ spec:
                         Lets only pods of the group's and the system namespace connect. Needs a CNI
                         that enforces NetworkPolicy.
                       type: boolean
+                    namespaceAnnotations:
+                      additionalProperties:
+                        maxLength: 2048
+                        type: string
+                      description: >-
+                        Annotations that the namespace has from its creation. Those of groupDefaults
+                        cover the system namespace too.
+                      maxProperties: 32
+                      type: object
+                      x-kubernetes-validations:
+                      - message: >-
+                          each key must be a name of at most 63 letters, digits, dashes, dots and
+                          underscores, with or without a prefix such as example.org/
+                        rule: >-
+                          self.all(key,
+                          key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') &&
+                          key.indexOf('/') <= 253)
+                      - message: >-
+                          keys under slateci.io/ and pod-security.kubernetes.io/,
+                          app.kubernetes.io/managed-by and kubernetes.io/metadata.name are reserved; for pod security set
+                          podSecurity
+                        rule: >-
+                          self.all(key,
+                          !key.matches('^(([^/]*[.])?slateci[.]io/|pod-security[.]kubernetes[.]io/|app[.]kubernetes[.]io/managed-by$|kubernetes[.]io/metadata[.]name$)'))
+                    namespaceLabels:
+                      additionalProperties:
+                        maxLength: 63
+                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                        type: string
+                      description: >-
+                        Labels that the namespace has from its creation. Those of groupDefaults cover
+                        the system namespace too.
+                      maxProperties: 32
+                      type: object
+                      x-kubernetes-validations:
+                      - message: >-
+                          each key must be a name of at most 63 letters, digits, dashes, dots and
+                          underscores, with or without a prefix such as example.org/
+                        rule: >-
+                          self.all(key,
+                          key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') &&
+                          key.indexOf('/') <= 253)
+                      - message: >-
+                          keys under slateci.io/ and pod-security.kubernetes.io/,
+                          app.kubernetes.io/managed-by and kubernetes.io/metadata.name are reserved; for pod security set
+                          podSecurity
+                        rule: >-
+                          self.all(key,
+                          !key.matches('^(([^/]*[.])?slateci[.]io/|pod-security[.]kubernetes[.]io/|app[.]kubernetes[.]io/managed-by$|kubernetes[.]io/metadata[.]name$)'))
                     podSecurity:
                       description: "The pod security level to enforce. Unless set there is none, or baseline with access: Edit."
                       enum:

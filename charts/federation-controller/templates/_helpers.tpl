@@ -80,4 +80,5 @@ metadata:
 
 {{- define "keep" -}}
 helm.sh/resource-policy: keep
+argocd.argoproj.io/sync-options: Prune=false,Delete=false
 {{- end }}

@@ -54,6 +54,10 @@ rules:
 - apiGroups: [""]
   resources: [serviceaccounts]
   verbs: [get, delete]
+# Rancher's webhook asks for these before it lets anyone write a pod security label, or put a namespace in a project.
+- apiGroups: [management.cattle.io]
+  resources: [projects]
+  verbs: [updatepsa, manage-namespaces]
 - apiGroups: [events.k8s.io]
   resources: [events]
   verbs: [create]

@@ -1,5 +1,19 @@
 {{- $profile := include "profile" . | fromYaml }}
 {{- $level := .Values.logLevel | default "info" }}
+{{- $ca := .Values.apiServerCA | default "" }}
+{{- $hasCAFile := not (has $ca (list "" "system")) }}
+{{- $annotations := merge (dict) (.Values.podAnnotations | default dict) }}
+{{- if $hasCAFile }}
+{{- /* The file is read at the start, so a new one has to replace the pods. */}}
+{{- $_ := set $annotations "checksum/api-server-ca" (sha256sum $ca) }}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "metadata" . | nindent 2 }}
+data:
+  ca.crt: {{ toJson $ca }}
+---
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -17,7 +31,7 @@ spec:
     metadata:
       labels:
         {{- merge (dict "k8s-app" "federation-controller") (include "labels" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
-      {{- with .Values.podAnnotations }}
+      {{- with $annotations }}
       annotations:
         {{- toYaml . | nindent 8 }}
       {{- end }}
@@ -47,12 +61,21 @@ spec:
         {{- with .Values.apiServerUrl }}
         - {{ printf "--api-server-url=%s" . | quote }}
         {{- end }}
+        {{- with $ca }}
+        - --api-server-ca={{ ternary "/etc/federation-controller/ca.crt" . $hasCAFile }}
+        {{- end }}
+        {{- with .Values.siteName }}
+        - {{ printf "--site-name=%s" . | quote }}
+        {{- end }}
         env:
         - name: RUST_LOG
           value: error,federation_controller={{ $level }}
         {{- with .Values.otlpEndpoint }}
         - name: OTEL_EXPORTER_OTLP_ENDPOINT
           value: {{ quote . }}
+        {{- end }}
+        {{- range .Values.extraEnv }}
+        - {{ toJson . }}
         {{- end }}
         ports:
         - {name: admin, containerPort: 8080}
@@ -68,6 +91,12 @@ spec:
           allowPrivilegeEscalation: false
           readOnlyRootFilesystem: true
           capabilities: {drop: [ALL]}
+      {{- if $hasCAFile }}
+        volumeMounts:
+        - {name: ca, mountPath: /etc/federation-controller, readOnly: true}
+      volumes:
+      - {name: ca, configMap: {name: federation-controller}}
+      {{- end }}
 {{- if and (eq (.Values.profile | default "standard") "high-availability") (gt (include "replicas" . | int) 1) }}
 ---
 apiVersion: policy/v1

@@ -44,7 +44,7 @@ fn works_with(helm: &str) {
     let overridden = deploy(
         "--set replicas=3,shards=4,logLevel=debug,resources.limits.memory=2Gi,image.repository=example.org/fc,imagePullSecrets[0].name=pull \
          --set nodeSelector.disk=ssd,tolerations[0].operator=Exists,priorityClassName=system-cluster-critical,networkPolicy.enabled=true \
-         --set clusters.lent.budget.cpu=200,podLabels.team=ops",
+         --set clusters.lent.budget.cpu=200,podLabels.team=ops,siteName=north,extraEnv[0].name=OTEL_SERVICE_NAME,extraEnv[0].value=lender --set-file apiServerCA=ca.crt",
     );
     assert_eq!(resources(&overridden)["limits"], json!({"cpu": "1", "memory": "2Gi"}));
     for part in [
@@ -57,9 +57,13 @@ fn works_with(helm: &str) {
         "Exists",
         "system-cluster-critical",
         "ops",
+        "--site-name=north",
+        "--api-server-ca=/etc/federation-controller/ca.crt",
+        "lender",
     ] {
         assert!(overridden.to_string().contains(part), "{part}");
     }
+    assert_eq!(admin.get("configmaps/kube-system/federation-controller")["data"]["ca.crt"], admin.endpoint.ca);
     assert!(admin.exists("networkpolicies/kube-system/federation-controller"));
     assert_eq!(deploy(""), standard, "removing the overrides restores the defaults");
     assert_eq!(admin.get("clusters/lent")["spec"], json!({"budget": {"cpu": 200}}));

@@ -2,9 +2,11 @@
 
 mod chart;
 mod demo;
+mod gitops;
 mod guide;
 mod leaving;
 mod legacy;
 mod migration;
 mod monitoring;
 mod slate;
+mod upgrade;

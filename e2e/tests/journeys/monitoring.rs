@@ -89,6 +89,19 @@ fn traces_go_to_the_endpoint_and_nowhere_without_one() {
     assert_eq!(std::fs::read_dir(format!("/proc/{}/task", controller.pid())).unwrap().count(), 1);
     controller.stop();
 
+    let threads_with = |variables: &[(&str, &str)]| {
+        let mut command = Controller::command(&site.account).unwrap();
+        let controller = Controller::spawn(command.envs(variables.iter().copied())).unwrap().ready().unwrap();
+        let threads = std::fs::read_dir(format!("/proc/{}/task", controller.pid())).unwrap().count();
+        controller.stop();
+        threads
+    };
+    let unheard = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}/v1/traces", unheard.local_addr().unwrap());
+    let endpoint = ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", url.as_str());
+    assert!(threads_with(&[endpoint]) > 1);
+    assert_eq!(threads_with(&[endpoint, ("OTEL_SDK_DISABLED", "TRUE")]), 1);
+
     let collector = TcpListener::bind("127.0.0.1:0").unwrap();
     collector.set_nonblocking(true).unwrap();
     let mut command = Controller::command(&site.account).unwrap();

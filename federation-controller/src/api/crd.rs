@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::cluster::Cluster;
 use super::group::ClusterNS;
 use super::names::annotation;
+use super::schema::DNS_LABEL;
 use super::version::VERSION;
 
 /// The CRDs of `ClusterNS` and `Cluster`.
@@ -52,8 +53,11 @@ fn crd<K: Resource + JsonSchema>(
         .chain([age])
         .chain(wide)
         .collect();
+    // Helm never deletes a CRD. Argo CD would, and with it every object of the kind.
+    let annotations =
+        json!({annotation::VERSION: VERSION, "argocd.argoproj.io/sync-options": "Prune=false,Delete=false"});
     let crd = json!({
-        "metadata": {"name": format!("{}.{}", K::URL_PATH_SEGMENT, K::GROUP), "annotations": {annotation::VERSION: VERSION}},
+        "metadata": {"name": format!("{}.{}", K::URL_PATH_SEGMENT, K::GROUP), "annotations": annotations},
         "spec": {
             "group": K::GROUP,
             "scope": scope,
@@ -83,7 +87,7 @@ fn schema<K: JsonSchema>() -> Value {
     let mut schema =
         settings.with_transform(RecursiveTransform(tidy)).into_generator().into_root_schema_for::<K>().to_value();
     // Each object's name becomes a namespace's, so it has to be a DNS label.
-    let name = json!({"type": "string", "maxLength": 63, "pattern": "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"});
+    let name = json!({"type": "string", "maxLength": 63, "pattern": DNS_LABEL});
     schema["properties"]["metadata"] = json!({"type": "object", "properties": {"name": name}});
     schema
 }

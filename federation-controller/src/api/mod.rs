@@ -9,6 +9,7 @@ pub mod names;
 mod policy;
 mod quantity;
 mod resources;
+mod schema;
 mod version;
 
 pub use cluster::{Cluster, ClusterSpec, ClusterStatus, DeletionPolicy, Reservations};

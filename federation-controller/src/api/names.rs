@@ -39,6 +39,16 @@ pub mod annotation {
     pub const REVISION: &str = "slateci.io/credentials-revision";
     /// On a namespace whose pod security level the controller set: the level it had before.
     pub const ENFORCED_BEFORE: &str = "slateci.io/enforced-before";
+    /// On a namespace: the level that `podSecurity` set, which tells it from one that an admin set.
+    pub const ENFORCED: &str = "slateci.io/enforced";
+    /// On a namespace whose warning level follows the enforced one: the level it goes back to.
+    pub const WARNED_BEFORE: &str = "slateci.io/warned-before";
+    /// On a namespace: the keys of the labels that `namespaceLabels` put there, with commas between them.
+    pub const SITE_LABELS: &str = "slateci.io/site-labels";
+    /// Likewise for `namespaceAnnotations`.
+    pub const SITE_ANNOTATIONS: &str = "slateci.io/site-annotations";
+    /// On a federation's token Secret: it takes the place of an earlier one, and the admin has yet to be told.
+    pub const RECREATED: &str = "slateci.io/recreated";
     /// On a `Cluster` or a kubeconfig Secret: a hash of its token, to notice when that changes.
     pub const TOKEN_HASH: &str = "slateci.io/token-hash";
     /// On a kubeconfig Secret: when its token is due for renewal.

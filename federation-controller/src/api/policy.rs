@@ -1,7 +1,10 @@
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::resources::ResourceList;
+use super::schema;
 
 /// What the site allows a group.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -20,6 +23,18 @@ pub struct GroupPolicy {
     /// Lets only pods of the group's and the system namespace connect. Needs a CNI that enforces NetworkPolicy.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub isolate_network: Option<bool>,
+    /// With isolateNetwork, namespaces whose pods may connect too, such as the site's ingress or monitoring.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "schema::namespace_names")]
+    pub allow_from: Option<Vec<String>>,
+    /// Labels that the namespace has from its creation. Those of groupDefaults cover the system namespace too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "schema::namespace_labels")]
+    pub namespace_labels: Option<BTreeMap<String, String>>,
+    /// Annotations that the namespace has from its creation. Those of groupDefaults cover the system namespace too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "schema::namespace_annotations")]
+    pub namespace_annotations: Option<BTreeMap<String, String>>,
     /// What the group's kubeconfig can do: None (there is no kubeconfig), View (the default) or Edit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub access: Option<Access>,

@@ -13,7 +13,7 @@ use super::site::Site;
 use super::target::find_group;
 use crate::api::{Reason, ready};
 use crate::plan::desired::kubeconfig;
-use crate::plan::observed::{Claims, Server, split_kubeconfig};
+use crate::plan::observed::{Claims, split_kubeconfig};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -42,11 +42,10 @@ pub async fn run(site: &Site, args: Args) -> Result<()> {
     };
     // The federation can write the Secret, and a kubeconfig can name a program to run. So only
     // the server and the token are taken from it.
-    let (server, claims) = (Server::of_kubeconfig(&rest), Claims::of(&token));
-    let claims = claims
-        .filter(|_| server.url.is_some())
+    let (place, claims) = kubeconfig::Site::of(&rest)
+        .zip(Claims::of(&token))
         .with_context(|| format!("{} is damaged; a running controller repairs it", owner.secret_id()))?;
-    let text = kubeconfig::render(&owner, &server, &token);
+    let text = kubeconfig::render(&owner, &place, &token);
     match &args.output {
         Some(path) => write_privately(path, &text).with_context(|| format!("cannot write {path:?}"))?,
         None => print(&text)?,

@@ -2,11 +2,14 @@
 
 use std::net::{AddrParseError, SocketAddr};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use pem::{EncodeConfig, LineEnding};
 use tokio::runtime::Runtime;
 
 use crate::controller;
-use crate::plan::observed::Settings;
+use crate::plan::observed::{Authority, Settings};
 use crate::runtime::client::{Connection, address, server_url};
 use crate::runtime::telemetry::{self, LogFormat};
 
@@ -21,10 +24,16 @@ pub struct Args {
     log_format: LogFormat,
     /// Where to serve /healthz, /readyz and /metrics
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080", value_parser = listen_address)]
-    listen: SocketAddr,
+    listen: Listen,
     /// The server named in groups' kubeconfigs; otherwise the one in kube-public/cluster-info, or the controller's own
     #[arg(long, value_name = "URL", value_parser = server_url)]
     api_server_url: Option<String>,
+    /// A file with the CA of that server, or "system" if its certificate is a public one; otherwise the cluster's CA
+    #[arg(long, value_name = "FILE", value_parser = authority)]
+    api_server_ca: Option<Authority>,
+    /// Names the site in kubeconfigs; otherwise the host and port of that server
+    #[arg(long, value_name = "NAME", value_parser = site_name)]
+    site_name: Option<String>,
     /// How many Leases the federations are spread over
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=64))]
     shards: u32,
@@ -35,12 +44,42 @@ pub fn run(runtime: &Runtime, connection: &Connection, namespace: String, args: 
     runtime.block_on(async {
         let config = connection.config().await?;
         let own_server = address(&config);
-        let settings = Settings { namespace, api_server_url: args.api_server_url, own_server, shards: args.shards };
-        controller::run(config, settings, args.listen).await
+        let settings = Settings {
+            namespace,
+            api_server_url: args.api_server_url,
+            api_server_ca: args.api_server_ca,
+            site_name: args.site_name,
+            own_server,
+            shards: args.shards,
+        };
+        controller::run(config, settings, &args.listen.0).await
     })
 }
 
-/// Also takes `:8080`, for every IPv4 address.
-fn listen_address(text: &str) -> Result<SocketAddr, AddrParseError> {
-    if text.starts_with(':') { format!("0.0.0.0{text}").parse() } else { text.parse() }
+/// The first of these that can be bound is.
+#[derive(Clone)]
+struct Listen(Vec<SocketAddr>);
+
+/// `:8080` means every address. The IPv6 one takes IPv4 too, and a host without IPv6 has the other.
+fn listen_address(text: &str) -> Result<Listen, AddrParseError> {
+    let hosts: &[&str] = if text.starts_with(':') { &["[::]", "0.0.0.0"] } else { &[""] };
+    hosts.iter().map(|host| format!("{host}{text}").parse()).collect::<Result<_, _>>().map(Listen)
+}
+
+/// Only the certificates are taken, since every tenant gets a copy: a key in the same file must not go with them.
+fn authority(text: &str) -> Result<Authority> {
+    if text == "system" {
+        return Ok(Authority::System);
+    }
+    let mut blocks = pem::parse_many(std::fs::read(text)?)?;
+    blocks.retain(|block| block.tag() == "CERTIFICATE");
+    ensure!(!blocks.is_empty(), "it has no certificate in PEM form");
+    let certificates = pem::encode_many_config(&blocks, EncodeConfig::new().set_line_ending(LineEnding::LF));
+    Ok(Authority::Certificates(STANDARD.encode(certificates)))
+}
+
+fn site_name(text: &str) -> Result<String> {
+    let is_plain = text.chars().all(|c| c.is_alphanumeric() || "-_.: ".contains(c));
+    ensure!(is_plain && (1..=100).contains(&text.len()), "use up to 100 letters, digits, spaces and the signs - _ . :");
+    Ok(text.into())
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::Result;
-use kube::Config;
+use kube::{Client, Config};
 use parking_lot::Mutex;
 
 use super::cache::Cache;
@@ -23,6 +23,8 @@ pub struct Context {
     /// This process's name on its Leases.
     pub identity: String,
     pub transport: Arc<Transport>,
+    /// A client with no credentials of its own, for trying tokens.
+    pub anonymous: Client,
     pub informer: Arc<Informer>,
     pub watches: Watches,
     pub health: Health,
@@ -40,6 +42,9 @@ impl Context {
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "replica".into());
         let identity = format!("{host}_{:08x}", rand::random::<u32>());
 
+        let mut nameless = config.clone();
+        (nameless.auth_info, nameless.headers) = Default::default();
+        let anonymous = client::connect(nameless, REQUEST_TIMEOUT, |_, _| ())?;
         let throttle = Arc::new(Throttle::default());
         let (count, observer) = (metrics.request_counter(), throttle.clone());
         let client = client::connect(config, REQUEST_TIMEOUT, move |method, response| {
@@ -56,6 +61,7 @@ impl Context {
             settings,
             identity,
             transport,
+            anonymous,
             informer,
             health,
             metrics,

@@ -8,6 +8,7 @@
 //! | [`execute`] | Runs a plan's steps, in order and behind their gates |
 //! | [`report`] | Writes the status |
 
+mod audit;
 mod cache;
 mod context;
 mod crds;
@@ -39,11 +40,11 @@ use crate::runtime::admin;
 use crate::runtime::lease::Elector;
 
 /// Runs until SIGTERM or SIGINT.
-pub async fn run(config: Config, settings: Settings, listen: SocketAddr) -> Result<()> {
+pub async fn run(config: Config, settings: Settings, listen: &[SocketAddr]) -> Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let listener = TcpListener::bind(listen)
         .await
-        .with_context(|| format!("cannot listen on {listen}; choose another address with --listen"))?;
+        .with_context(|| format!("cannot listen on {listen:?}; choose another address with --listen"))?;
     info!(version = VERSION, address = %listener.local_addr()?, "starting");
     let context = Arc::new(Context::new(config, settings)?);
     let leases_probe = context.health.probe("watch of leases");
@@ -66,6 +67,7 @@ pub async fn run(config: Config, settings: Settings, listen: SocketAddr) -> Resu
     let work = async {
         crds::register(&context).await?;
         tokio::spawn(worker::run(context.clone()));
+        tokio::spawn(audit::run(context.clone()));
         tokio::spawn(sharding::run(context.clone()));
         context.watches.start_site().await;
         tokio::join!(elector.run(leases_probe), informer.run_sweeps(), context.outbox.send(context.api(false)));

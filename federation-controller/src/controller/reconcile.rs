@@ -59,6 +59,10 @@ fn worth_reporting(error: &Error, failures: u32, took: Duration) -> Option<Findi
         Error::Request { .. } if has_lasted => {
             Some(Finding::new(Reason::ApiError, format!("The controller {error}. It is being retried.")))
         }
+        Error::Undone if has_lasted => Some(Finding::new(
+            Reason::ApiError,
+            "What the controller writes does not stay as written. Look for a webhook or another controller that changes its labels or annotations. It is being retried.",
+        )),
         _ => None,
     }
 }
@@ -173,5 +177,5 @@ fn conclude(mut plan: Plan, snapshot: Snapshot) -> Result<Option<(Snapshot, Find
     if !plan.is_enforced(&snapshot) {
         plan.grant.clear();
     }
-    if plan.has_tasks() { Err(Error::Stale) } else { Ok(plan.report.map(|finding| (snapshot, finding))) }
+    if plan.has_tasks() { Err(Error::Undone) } else { Ok(plan.report.map(|finding| (snapshot, finding))) }
 }

@@ -5,13 +5,17 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::address::{Id, Kind};
+use super::desired::kubeconfig::Site;
 use super::desired::object::Desired;
 use super::finding::Finding;
-use super::observed::{Server, Snapshot};
+use super::observed::Snapshot;
 use super::rules::deletion::Doomed;
 use super::rules::ownership::Guard;
 use crate::api::Resources;
 use crate::api::names::LIMITS;
+
+/// How soon a quota that the site's admission has loosened is written again. No event tells when that would work.
+pub const LOOSENED_RETRY: Duration = Duration::from_secs(30);
 
 /// The tasks of one list do not depend on each other, and run side by side.
 #[derive(Debug, Default)]
@@ -82,8 +86,10 @@ pub enum Step {
     IssueKubeconfig {
         account_uid: String,
         ttl: Duration,
-        server: Server,
+        site: Site,
     },
+    /// Gives a stored kubeconfig another server or site, and keeps its token.
+    RewriteKubeconfig(Site),
     /// Records a Warning that no condition repeats, and so must not be lost.
     Warn {
         reason: &'static str,

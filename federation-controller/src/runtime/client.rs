@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use http::{Method, Request, Response, Uri};
 use kube::client::Body;
 use kube::config::{KubeConfigOptions, Kubeconfig};
@@ -75,7 +75,7 @@ pub fn connect(
     observe: impl Fn(&Method, Option<&Response<Body>>) + Clone + Send + 'static,
 ) -> Result<Client> {
     let namespace = config.default_namespace.clone();
-    let client = Client::try_from(config).context("cannot use the kubeconfig's credentials")?;
+    let client = Client::try_from(config).map_err(explain_credentials)?;
     let service = tower::service_fn(move |request: Request<Body>| {
         let (client, observe, method) = (client.clone(), observe.clone(), request.method().clone());
         async move {
@@ -85,4 +85,15 @@ pub fn connect(
         }
     });
     Ok(Client::new(service, namespace))
+}
+
+fn explain_credentials(error: kube::Error) -> anyhow::Error {
+    // rustls calls this an invalid private key, and its own type for the cause is not public.
+    if format!("{error:?}").contains("UnsupportedCertVersion") {
+        return anyhow!(
+            "the kubeconfig's client certificate is X.509 version 1, as MicroK8s makes it, and only version 3 can be used here; \
+             issue it again with an extension such as extendedKeyUsage=clientAuth, or use a token"
+        );
+    }
+    anyhow::Error::from(error).context("cannot use the kubeconfig's credentials")
 }

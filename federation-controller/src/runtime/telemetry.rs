@@ -3,6 +3,7 @@
 use std::io::{IsTerminal, stderr};
 
 use anyhow::{Context, Result};
+use opentelemetry::Key;
 use opentelemetry::trace::TracerProvider;
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::trace::SdkTracerProvider;
@@ -48,10 +49,7 @@ pub fn init(verbosity: u8, format: LogFormat) -> Result<Telemetry> {
         }
         LogFormat::Json => fmt::layer().with_writer(stderr).json().flatten_event(true).with_span_list(false).boxed(),
     };
-    let provider = std::env::var("OTEL_EXPORTER_OTLP_ENDPOINT")
-        .is_ok_and(|endpoint| !endpoint.is_empty())
-        .then(traces)
-        .transpose()?;
+    let provider = wants_traces().then(traces).transpose()?;
     let traces = provider.as_ref().map(|provider| {
         tracing_opentelemetry::layer()
             .with_tracer(provider.tracer(CRATE))
@@ -61,12 +59,24 @@ pub fn init(verbosity: u8, format: LogFormat) -> Result<Telemetry> {
     Ok(Telemetry(provider))
 }
 
+/// The exporter reads the other standard variables itself.
+fn wants_traces() -> bool {
+    let variable = |name| std::env::var(name).unwrap_or_default().to_lowercase();
+    let has_endpoint = ["OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"]
+        .into_iter()
+        .any(|name| !variable(name).is_empty());
+    has_endpoint && variable("OTEL_SDK_DISABLED") != "true" && variable("OTEL_TRACES_EXPORTER") != "none"
+}
+
 fn traces() -> Result<SdkTracerProvider> {
     let exporter = opentelemetry_otlp::SpanExporter::builder()
         .with_http()
         .build()
-        .context("cannot use OTEL_EXPORTER_OTLP_ENDPOINT")?;
-    let service = std::env::var("OTEL_SERVICE_NAME").unwrap_or_else(|_| env!("CARGO_PKG_NAME").into());
+        .context("cannot use the OTEL_EXPORTER_OTLP variables")?;
+    // The SDK finds a name in OTEL_SERVICE_NAME or OTEL_RESOURCE_ATTRIBUTES, and otherwise makes one up.
+    let given = Resource::builder().build().get(&Key::from_static_str("service.name")).map(|name| name.to_string());
+    let service =
+        given.filter(|name| !name.starts_with("unknown_service")).unwrap_or_else(|| env!("CARGO_PKG_NAME").into());
     Ok(SdkTracerProvider::builder()
         .with_batch_exporter(exporter)
         .with_resource(Resource::builder().with_service_name(service).build())

@@ -8,7 +8,7 @@ use federation_tests::actor::reason;
 use federation_tests::manifests::{budget, cpus, pod, stuck, unstuck};
 use federation_tests::wait::in_parallel;
 use federation_tests::watch::{Watching, watch};
-use federation_tests::{Site, Tenancy, eventually, json, text, throughout};
+use federation_tests::{Site, Tenancy, assert_has, eventually, json, text, throughout};
 
 /// Follows the largest sum of CPUs that the federation's ResourceQuotas have ever had.
 fn highest_sum(tenancy: &Tenancy) -> (Arc<AtomicU64>, Watching) {
@@ -236,4 +236,17 @@ fn the_admin_is_warned_of_an_unbounded_system_namespace_and_of_quotas_on_limits(
     assert_eq!(tenancy.until_event("warned", "PolicyWarning")["type"], "Warning");
     tenancy.set(json!({"systemQuota": {"pods": 5}, "groups": null}));
     assert!(!site.admin.until_reason("clusters/warned", "Provisioned").contains("Warning"));
+}
+
+#[test]
+fn a_refusal_names_every_resource_and_a_cut_by_name_says_what_was_cut() {
+    let spec = json!({"budget": {"cpu": 4, "nvidia.com/gpu": 1}, "groups": {"told-cut": cpus(2)}});
+    let tenancy = Site::shared().register("told", spec);
+    tenancy.ask("told-both", json!({"quota": {"cpu": 5, "nvidia.com/gpu": 2}}));
+    assert_has(
+        &tenancy.until("told-both", "BudgetExceeded"),
+        &["5 of requests.cpu and 2 of requests.nvidia.com/gpu", "budget of 4 and 1"],
+    );
+    tenancy.ask("told-cut", json!({"quota": {"cpu": 3, "requests.deviceclass.resource.kubernetes.io/fpga": 1}}));
+    assert_has(&tenancy.until("told-cut", "Provisioned"), &["cuts requests.cpu from 3 to 2"]);
 }

@@ -131,6 +131,39 @@ fn the_federations_token_survives_the_loss_of_its_secret_and_the_clean_up_of_unu
     site.admin.until("serviceaccounts/lasting/lasting", |account| account["secrets"][0]["name"] == "lasting-token");
     assert_eq!(claims(&site.admin.secret("lasting", "lasting-token", "token")), claims(&tenancy.slate.token));
     assert!(tenancy.slate.can_write("lasting"));
+    assert!(text(&tenancy.until_event("lasting", "TokenRestored")["message"]).contains("revoke --cluster lasting"));
     site.until_quiet("lasting");
     assert!(site.admin.list("events?fieldSelector=involvedObject.name=lasting,reason=TokenChanged").is_empty());
+}
+
+#[test]
+fn tokens_of_a_replaced_signing_key_are_replaced_at_once_and_at_a_restart() {
+    let mut site = Site::private();
+    let controller = site.controller("");
+    let tenancy = site.register("rotate", json!({}));
+    let groups = ["rotate-a", "rotate-b"];
+    groups.iter().for_each(|group| tenancy.group(group, json!({})));
+    let holders = |site: &Site| [site.tenancy("rotate").slate, tenancy.member(groups[0]), tenancy.member(groups[1])];
+    let new_account = |site: &Site| site.admin.as_account("kube-system", "federation-controller");
+    let first = holders(&site);
+    controller.stop();
+
+    // While both keys are accepted nothing changes. The controller's own token is the kubelet's to replace.
+    site.add_signing_key().unwrap();
+    site.account = new_account(&site);
+    let controller = site.controller("");
+    site.until_quiet("rotate");
+    assert!(first.iter().zip(holders(&site)).all(|(before, now)| before.token == now.token));
+    site.retire_old_keys().unwrap();
+    eventually("all work again", || holders(&site).iter().all(|holder| !is_dead(holder)));
+    assert!(first.iter().all(is_dead));
+    ["rotate", "rotate-a"].iter().for_each(|object| drop(tenancy.until_event(object, "TokenChanged")));
+
+    let second = holders(&site);
+    site.crash(controller);
+    site.add_signing_key().and_then(|()| site.retire_old_keys()).unwrap();
+    site.account = new_account(&site);
+    assert!(second.iter().all(is_dead));
+    let _controller = site.controller("");
+    eventually("all work again", || holders(&site).iter().all(|holder| !is_dead(holder)));
 }

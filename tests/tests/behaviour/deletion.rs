@@ -159,3 +159,15 @@ fn objects_that_went_while_the_controller_was_down_leave_parked_namespaces() {
     tenancy.until_parked("absent");
     site.admin.until_gone("clusterrolebindings/absent");
 }
+
+#[test]
+fn the_condition_says_how_to_find_a_pod_that_holds_up_a_deletion() {
+    let site = Site::shared();
+    let (tenancy, group) = with_data(site, "clung", json!({}));
+    tenancy.slate.create("pods/clung-g/limpet", pod(json!({})));
+    tenancy.slate.patch("pods/clung-g/limpet", stuck());
+    tenancy.slate.delete(&tenancy.address(&group));
+    let message = tenancy.until(&group, "Terminating");
+    let found = site.admin.run(&message[message.find("kubectl").unwrap()..]).unwrap();
+    federation_tests::assert_has(&found, &["limpet", "example.org/hold"]);
+}

@@ -1,5 +1,6 @@
 //! The controller's promises, each against a real control plane.
 
+mod admission;
 mod bounds;
 mod budget;
 mod commands;
@@ -7,6 +8,8 @@ mod credentials;
 mod deletion;
 mod guardrails;
 mod input;
+mod kubeconfigs;
+mod marks;
 mod ownership;
 mod quota;
 mod repair;

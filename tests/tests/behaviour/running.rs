@@ -1,5 +1,8 @@
 //! The process: flags, logs, probes, CRDs and memory.
 
+use std::net::{TcpListener, TcpStream};
+
+use federation_tests::process::Daemon;
 use federation_tests::wait::in_parallel;
 use federation_tests::{Controller, Site, Value, eventually, json};
 
@@ -106,4 +109,17 @@ fn five_thousand_large_secrets_that_are_not_ours_cost_no_memory() {
         "{before} MiB, then {after_watching} and {}",
         controller.peak_memory()
     );
+}
+
+#[test]
+fn a_bare_port_is_served_on_both_address_families() {
+    let port = federation_tests::process::free_port();
+    let nowhere = Site::shared().account.through("https://127.0.0.1:1");
+    let mut command = Controller::command(&nowhere).unwrap();
+    let _controller =
+        Daemon::spawn(command.args(["--listen", &format!(":{port}")]), nowhere.endpoint.scratch.path(), "controller")
+            .unwrap();
+    for host in ["127.0.0.1", "::1"].into_iter().filter(|host| TcpListener::bind((*host, 0)).is_ok()) {
+        eventually(host, || TcpStream::connect((host, port)));
+    }
 }

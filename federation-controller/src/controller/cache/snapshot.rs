@@ -1,9 +1,12 @@
 //! Takes one owner's snapshot.
 
+use std::sync::Arc;
+use std::time::Instant;
+
 use super::feed::{Feed, PUBLIC_NAMESPACE};
 use super::stores::Cache;
 use crate::plan::address::{Id, Kind};
-use crate::plan::observed::{Owned, Server, Snapshot, Surroundings};
+use crate::plan::observed::{Namespace, Owned, Part, Server, Snapshot, Surroundings};
 use crate::plan::owner::Owner;
 
 impl Cache {
@@ -14,7 +17,8 @@ impl Cache {
             let other_secrets =
                 || self.parts.get(&Feed::OtherSecrets(id.namespace.clone())).filter(|_| id.kind == Kind::Secret);
             let part = self.part(&id).or_else(|| other_secrets()?.get(&id.namespace, &id.name).cloned())?;
-            Some((id, part))
+            let admitted = self.admitted.get(&id).and_then(|admitted| admitted.view(&part, Instant::now()));
+            Some((id, admitted.map_or(part, Arc::new)))
         };
         Snapshot {
             owner: owner.clone(),
@@ -22,18 +26,31 @@ impl Cache {
             cluster: self.clusters.get("", federation).cloned(),
             group: owner.group.as_ref().and_then(|group| self.groups.get(federation, group)).cloned(),
             system: Owned::prove(&Owner::system(federation), self.namespaces.get("", federation)),
-            namespace: self.namespaces.get("", owner.name()).cloned(),
+            namespace: self.namespace(owner.name()),
             parts: owner.part_ids().into_iter().filter_map(with_part).collect(),
             around: Surroundings::default(),
         }
     }
 
+    fn namespace(&self, name: &str) -> Option<Arc<Namespace>> {
+        let stored = self.namespaces.get("", name)?;
+        let Some(overrides) = self.overrides.get(name) else { return Some(stored.clone()) };
+        let mut namespace = (**stored).clone();
+        overrides.iter().for_each(|mark| mark.apply(&mut namespace));
+        Some(Arc::new(namespace))
+    }
+
     /// The part of the surroundings that the cache knows.
     pub fn surroundings(&self, snapshot: &Snapshot) -> Surroundings {
-        match &snapshot.owner.group {
+        let around = match &snapshot.owner.group {
             Some(group) => self.around_group(snapshot, group),
             None => self.around_federation(snapshot),
-        }
+        };
+        let rejection = || {
+            let hash = snapshot.part(&snapshot.owner.secret_id()).and_then(Part::token_hash)?;
+            self.rejected.get(&snapshot.owner.federation)?.get(hash).cloned()
+        };
+        Surroundings { rejected_in: rejection(), ..around }
     }
 
     fn around_group(&self, snapshot: &Snapshot, group: &str) -> Surroundings {

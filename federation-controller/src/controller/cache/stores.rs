@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use super::feed::Feed;
 use crate::plan::address::{Id, Kind};
-use crate::plan::observed::{Federation, Group, Namespace, Part, Server, Settings};
+use crate::plan::observed::{Admitted, Federation, Group, Namespace, Override, Part, Server, Settings};
 use crate::plan::owner::Owner;
 use crate::plan::rules::budget::Book;
 use crate::runtime::store::{Key, Store};
@@ -17,6 +17,11 @@ pub struct Cache {
     pub namespaces: Store<Namespace>,
     pub public: Store<Server>,
     pub parts: HashMap<Feed, Store<Part>>,
+    /// What the site's admission changed in the last write of an object, and of a namespace by its name.
+    pub admitted: HashMap<Id, Admitted>,
+    pub overrides: HashMap<String, Vec<Override>>,
+    /// The stored tokens that the API server has refused, by federation and then by hash, each with its Secret's UID.
+    pub rejected: HashMap<String, HashMap<String, String>>,
     pub books: HashMap<String, Book>,
     /// When each group that has never been ready was first seen.
     pub asked_at: HashMap<Owner, Instant>,

@@ -24,6 +24,8 @@ pub struct Effects {
     pub now: Vec<Owner>,
     /// The federations in which every group is concerned.
     pub swept: Vec<String>,
+    /// The federations whose Secrets have been listed, as after a restart of the controller or the API server.
+    pub relisted: Vec<String>,
     /// The groups that have become ready, and how long that took.
     pub readied: Vec<(Owner, Duration)>,
     /// The federations whose books changed.
@@ -68,6 +70,7 @@ impl Cache {
                 effects.now.retain(|owner| self.groups.get(federation, owner.name()).is_none());
             } else if is_listed {
                 effects.swept.push(federation.clone());
+                effects.relisted.push(federation.clone());
             }
         }
         effects
@@ -127,6 +130,9 @@ impl Cache {
 
     fn namespace_changed(&mut self, change: &Change<Namespace>, effects: &mut Effects) {
         let name = &change.key.0;
+        if change.new.is_none() {
+            self.overrides.remove(name);
+        }
         let labelled =
             [&change.old, &change.new].into_iter().filter_map(|namespace| namespace.as_ref()?.owner.as_ref());
         for owner in labelled.filter(|owner| owner.name() == name) {
@@ -139,6 +145,9 @@ impl Cache {
 
     fn part_changed(&mut self, kind: Kind, change: &Change<Part>, effects: &mut Effects) {
         let (name, namespace) = &change.key;
+        if change.new.is_none() {
+            self.admitted.remove(&kind.within(namespace, name));
+        }
         let parts = || [&change.old, &change.new].into_iter().flatten();
         match kind {
             Kind::ClusterRoleBinding => {

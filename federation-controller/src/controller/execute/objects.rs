@@ -1,5 +1,7 @@
 //! Makes one object as it should be, or makes it go.
 
+use std::time::Instant;
+
 use kube::core::DynamicObject;
 use serde_json::json;
 
@@ -8,10 +10,10 @@ use crate::api::{ResourceList, Resources};
 use crate::controller::request::{Error, Result, Write, Writer, found};
 use crate::plan::address::Id;
 use crate::plan::desired::object::Desired;
-use crate::plan::observed::{Meta, Part, Quota};
+use crate::plan::observed::{Admitted, Meta, Part, Quota};
 use crate::plan::owner::Owner;
-use crate::plan::rules::grant::tightens;
 use crate::plan::rules::ownership::{Guard, foreign};
+use crate::plan::step::LOOSENED_RETRY;
 use crate::runtime::failure::Cause;
 
 pub async fn apply(
@@ -20,6 +22,19 @@ pub async fn apply(
     desired: &Desired,
     guard: &Guard,
 ) -> Result<DynamicObject> {
+    let stored = store(writer, records, desired, guard).await?;
+    let part = Part::of(desired.id.kind, &stored);
+    if part.digest != desired.digest() {
+        let is_loosened =
+            part.quota().is_some_and(|quota| !quota.laxer_than(&Quota::of(&desired.manifest()).hard).is_empty());
+        let until = is_loosened.then(|| Instant::now() + LOOSENED_RETRY);
+        let admitted = Admitted { sent: desired.digest(), stored: part.digest, until };
+        writer.api.informer.cache.lock().admitted.insert(desired.id.clone(), admitted);
+    }
+    Ok(stored)
+}
+
+async fn store(writer: Writer<'_>, records: &Records<'_>, desired: &Desired, guard: &Guard) -> Result<DynamicObject> {
     let id = &desired.id;
     if records.snapshot.part(id).is_none() {
         match writer.write(id, Write::Create(desired.manifest())).await {
@@ -40,7 +55,7 @@ pub async fn apply(
     let repaired = desired.merged(live);
     // Another replica may have cut the grant since this plan was made. If it does so after this
     // check, its write of the ResourceQuota conflicts with ours or comes after it.
-    if part.quota().is_some_and(|quota| tightens(&Quota::of(&repaired).hard, &quota.hard)) {
+    if part.quota().is_some_and(|quota| !Quota::of(&repaired).laxer_than(&quota.hard).is_empty()) {
         records.check_namespace_unchanged(writer.api).await?;
     }
     writer.write(id, Write::Replace(repaired)).await

@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
+use kube::core::ObjectMeta;
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
 use crate::api::names::FINALIZER;
 use crate::controller::request::{Api, Error, Result, Write, Writer};
-use crate::plan::observed::{Meta, Snapshot};
+use crate::plan::observed::{Meta, Override, Snapshot};
 use crate::plan::rules::deletion::Doomed;
 
 /// The longest wait for the watch to show a namespace that was just made.
@@ -61,8 +62,9 @@ impl<'a> Records<'a> {
     pub async fn create_namespace(&self, writer: Writer<'_>, mut metadata: Value) -> Result<()> {
         let id = self.snapshot.owner.namespace_id();
         metadata["name"] = id.name.as_str().into();
-        let version =
-            Meta::of(&writer.write(&id, Write::Create(json!({"metadata": metadata}))).await?.metadata).version;
+        let stored = writer.write(&id, Write::Create(json!({"metadata": metadata}))).await?.metadata;
+        self.note_overrides(writer.api, &metadata, &stored);
+        let version = Meta::of(&stored).version;
         let number = version.parse().unwrap_or_default();
         *self.namespace_version.lock().await = Some(version);
         // Admission sleeps 50 ms on a write to a namespace that its own watch has not shown yet.
@@ -76,8 +78,20 @@ impl<'a> Records<'a> {
         let mut version = self.namespace_version.lock().await;
         metadata["resourceVersion"] = version.clone().ok_or(Error::Stale)?.into();
         let patch = Write::Patch(json!({"metadata": metadata}));
-        *version = writer.write(&self.snapshot.owner.namespace_id(), patch).await?.metadata.resource_version;
+        let stored = writer.write(&self.snapshot.owner.namespace_id(), patch).await?.metadata;
+        self.note_overrides(writer.api, &metadata, &stored);
+        *version = stored.resource_version;
         Ok(())
+    }
+
+    fn note_overrides(&self, api: Api<'_>, sent: &Value, stored: &ObjectMeta) {
+        let (name, mut cache) = (self.snapshot.owner.name(), api.informer.cache.lock());
+        let mut overrides = cache.overrides.remove(name).unwrap_or_default();
+        overrides.retain(|earlier| sent[earlier.field.name()].get(&earlier.key).is_none());
+        overrides.extend(Override::all(sent, stored));
+        if !overrides.is_empty() {
+            cache.overrides.insert(name.into(), overrides);
+        }
     }
 
     /// The preconditions fail if the namespace was replaced, or if an admin has just taken our marks off.

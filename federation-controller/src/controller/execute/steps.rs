@@ -15,9 +15,9 @@ use crate::api::Reason;
 use crate::api::names::{CLUSTER_CRD, GROUP_CRD, LIMITS};
 use crate::controller::request::{Api, Error, Notice, Outbox, Result, Write, Writer};
 use crate::plan::address::Kind;
-use crate::plan::desired::kubeconfig;
+use crate::plan::desired::kubeconfig::{self, Site};
 use crate::plan::finding::Finding;
-use crate::plan::observed::{Claims, Evidence, Federation, Namespace, Owned, Server, text};
+use crate::plan::observed::{Claims, Evidence, Federation, Namespace, Owned, stored_token, text};
 use crate::plan::owner::Owner;
 use crate::plan::rules::ownership::Guard;
 use crate::plan::step::Step;
@@ -52,8 +52,13 @@ impl Runner<'_> {
                 let cluster = &snapshot.cluster.as_ref().ok_or(Error::Stale)?.meta;
                 self.shared.ledger.reserve(writer, cluster, snapshot.owner.name(), raise).await
             }
-            Step::IssueKubeconfig { account_uid, ttl, server } => {
-                self.issue_kubeconfig(account_uid, *ttl, server).await
+            Step::IssueKubeconfig { account_uid, ttl, site } => self.issue_kubeconfig(account_uid, *ttl, site).await,
+            Step::RewriteKubeconfig(site) => {
+                let stored = writer.api.get(&snapshot.owner.secret_id()).await?;
+                let token = stored.and_then(|secret| stored_token(&secret.data)).ok_or(Error::Stale)?;
+                objects::apply(writer, records, &kubeconfig::secret(&snapshot.owner, site, &token), &Guard::Labelled)
+                    .await
+                    .map(drop)
             }
             Step::Warn { reason, note } => {
                 let notice = Notice::new(snapshot, EventType::Warning, reason, note).ok_or(Error::Stale)?;
@@ -76,7 +81,7 @@ impl Runner<'_> {
         }
     }
 
-    async fn issue_kubeconfig(self, account_uid: &str, ttl: Duration, server: &Server) -> Result<()> {
+    async fn issue_kubeconfig(self, account_uid: &str, ttl: Duration, site: &Site) -> Result<()> {
         let owner = &self.records.snapshot.owner;
         let answer = self.writer.write(&owner.account_id(), Write::Token(ttl.as_secs())).await?;
         let token = text(&answer.data["status"]["token"]);
@@ -87,7 +92,7 @@ impl Runner<'_> {
             return Err(Error::Stale);
         }
         let renew_at = Timestamp::now() + claims.renew_after(rand::random());
-        let secret = kubeconfig::secret(owner, server, token, ttl, renew_at);
+        let secret = kubeconfig::secret(owner, site, token).annotated(kubeconfig::renewal(token, ttl, renew_at));
         objects::apply(self.writer, self.records, &secret, &Guard::Labelled).await.map(drop)
     }
 }

@@ -13,6 +13,9 @@ pub enum Error {
     Refused(Finding),
     #[error("an object changed during the reconcile")]
     Stale,
+    /// A write succeeded, and the next plan calls for it again.
+    #[error("what it writes does not stay as written")]
+    Undone,
     #[error("this replica no longer works the federation")]
     Fenced,
     #[error("cannot {verb} {id}: {sentence}")]
@@ -37,6 +40,6 @@ impl Error {
 
     /// Someone else wrote first, which is routine.
     pub fn is_conflict(&self) -> bool {
-        matches!(self, Self::Stale) || self.is(Cause::Conflict) || self.is(Cause::AlreadyExists)
+        matches!(self, Self::Stale | Self::Undone) || self.is(Cause::Conflict) || self.is(Cause::AlreadyExists)
     }
 }

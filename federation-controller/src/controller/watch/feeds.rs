@@ -64,6 +64,7 @@ impl Watches {
     pub fn stop_system(&self, federation: &str) {
         self.in_system.lock().remove(federation);
         let mut cache = self.informer.cache.lock();
+        cache.rejected.remove(federation);
         Feed::in_system(federation).iter().for_each(|feed| drop(cache.parts.remove(feed)));
     }
 

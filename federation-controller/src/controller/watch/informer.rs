@@ -1,6 +1,6 @@
 //! Joins the cache to the queue: every update goes in here, and comes out as work.
 
-use std::collections::VecDeque;
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use kube::core::DynamicObject;
@@ -29,9 +29,27 @@ pub struct Informer {
     pub watched: Notify,
     /// Fires when a federation has been told to change shards.
     pub reassigned: Notify,
-    sweeps: Mutex<VecDeque<String>>,
-    sweep_asked: Notify,
+    sweeps: Inbox,
+    relisted: Inbox,
     time_to_ready: Histogram,
+}
+
+/// Federations that a task has yet to look at.
+#[derive(Default)]
+struct Inbox {
+    federations: Mutex<BTreeSet<String>>,
+    filled: Notify,
+}
+
+impl Inbox {
+    fn add(&self, federation: &str) {
+        self.federations.lock().insert(federation.into());
+        self.filled.notify_one();
+    }
+
+    fn take(&self) -> Vec<String> {
+        std::mem::take(&mut *self.federations.lock()).into_iter().collect()
+    }
 }
 
 impl Informer {
@@ -42,8 +60,8 @@ impl Informer {
             tenure: Tenure::default(),
             watched: Notify::new(),
             reassigned: Notify::new(),
-            sweeps: Mutex::default(),
-            sweep_asked: Notify::new(),
+            sweeps: Inbox::default(),
+            relisted: Inbox::default(),
             time_to_ready,
         }
     }
@@ -59,6 +77,7 @@ impl Informer {
         effects.now.dedup();
         effects.now.into_iter().for_each(|owner| self.enqueue(owner, Priority::Normal));
         effects.swept.iter().for_each(|federation| self.sweep(federation));
+        effects.relisted.iter().for_each(|federation| self.relisted.add(federation));
         for federation in &effects.recounted {
             self.wake_waiting(federation);
             self.enqueue_after(Owner::system(federation), GATHER);
@@ -122,18 +141,14 @@ impl Informer {
 
     /// Has everything in a federation queued soon.
     pub fn sweep(&self, federation: &str) {
-        let mut sweeps = self.sweeps.lock();
-        if !sweeps.iter().any(|asked| asked == federation) {
-            sweeps.push_back(federation.into());
-            self.sweep_asked.notify_one();
-        }
+        self.sweeps.add(federation);
     }
 
     pub async fn run_sweeps(&self) {
         loop {
-            self.sweep_asked.notified().await;
+            self.sweeps.filled.notified().await;
             tokio::time::sleep(SWEEP_DELAY).await;
-            let federations = std::mem::take(&mut *self.sweeps.lock());
+            let federations = self.sweeps.take();
             for federation in federations.iter().filter(|federation| self.write_deadline(federation).is_some()) {
                 let owners = self.cache.lock().owners_in(federation);
                 for batch in owners.chunks(32) {
@@ -142,6 +157,12 @@ impl Informer {
                 }
             }
         }
+    }
+
+    /// Waits until the Secrets of some federations have been listed, and names those.
+    pub async fn next_relisted(&self) -> Vec<String> {
+        self.relisted.filled.notified().await;
+        self.relisted.take()
     }
 
     /// Waits until the watches have made `holds` true.

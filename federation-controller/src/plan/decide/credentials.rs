@@ -11,9 +11,10 @@ use super::withdrawals::{account_guard, check_credential_names, due_revision};
 use crate::api::names::CONTROLLER_BINDING;
 use crate::api::{Access, Reason};
 use crate::plan::address::Kind;
-use crate::plan::desired::{kubeconfig, objects};
+use crate::plan::desired::kubeconfig::{self, Site};
+use crate::plan::desired::objects;
 use crate::plan::finding::Finding;
-use crate::plan::observed::{Credentials, INVALID_LABEL, Part, Server, Snapshot};
+use crate::plan::observed::{Authority, Credentials, INVALID_LABEL, Part, Snapshot};
 use crate::plan::rules::ownership::{Guard, foreign};
 use crate::plan::step::{Plan, Step, Task, Watch};
 
@@ -94,32 +95,46 @@ pub fn collection(snapshot: &Snapshot) -> [Option<Step>; 2] {
 }
 
 fn kubeconfig(plan: &mut Plan, snapshot: &Snapshot, account: &Part, ttl: Duration, now: Timestamp) -> Token {
-    let (owner, Some(server)) = (&snapshot.owner, server(snapshot)) else {
+    let (owner, Some(site)) = (&snapshot.owner, site(snapshot)) else {
         let message = "Waiting for kube-controller-manager to publish the CA in kube-public/kube-root-ca.crt.";
         return Token::Waiting(Finding::new(Reason::Provisioning, message));
     };
-    let expected = objects::kubeconfig_secret(owner, kubeconfig::render(owner, &server, ""));
-    let stored = snapshot.part(&expected.id).filter(|part| expected.matches(part)).and_then(Part::credential);
-    match stored.filter(|credential| credential.serves(&account.uid, ttl, now)) {
-        Some(credential) => {
-            plan.requeue_after = Some(credential.renew_at.duration_since(now).unsigned_abs().min(LONGEST_TIMER));
-            Token::Ready(None)
-        }
-        None => {
-            plan.renew.push(Step::IssueKubeconfig { account_uid: account.uid.clone(), ttl, server }.into());
-            Token::Unknown
-        }
+    let expected = kubeconfig::secret(owner, &site, "");
+    let is_rejected = snapshot.around.rejected_in.is_some();
+    let stored =
+        snapshot.part(&expected.id).filter(|part| !part.terminating && !is_rejected).and_then(Part::credential);
+    let Some(credential) = stored.filter(|credential| credential.serves(&account.uid, ttl, now)) else {
+        let note = format!(
+            "The API server no longer accepts the token of {}, so its kubeconfig is replaced. Hand out the new one.",
+            owner.name()
+        );
+        let issue = Step::IssueKubeconfig { account_uid: account.uid.clone(), ttl, site };
+        plan.renew
+            .extend(Task::chain([Some(issue), is_rejected.then_some(Step::Warn { reason: "TokenChanged", note })]));
+        return Token::Unknown;
+    };
+    if !diff::is_current(snapshot, &expected) {
+        plan.renew.push(Step::RewriteKubeconfig(site).into());
     }
+    plan.requeue_after = Some(credential.renew_at.duration_since(now).unsigned_abs().min(LONGEST_TIMER));
+    Token::Ready(None)
 }
 
-fn server(snapshot: &Snapshot) -> Option<Server> {
+fn site(snapshot: &Snapshot) -> Option<Site> {
     let (settings, published) = (&snapshot.settings, &snapshot.around.published);
     let url = settings.api_server_url.as_ref().or(published.url.as_ref()).unwrap_or(&settings.own_server);
-    Some(Server { url: Some(url.clone()), ca: Some(published.ca.clone()?) })
+    let ca = match &settings.api_server_ca {
+        None => Some(published.ca.clone()?),
+        Some(Authority::Certificates(certificates)) => Some(certificates.clone()),
+        Some(Authority::System) => None,
+    };
+    Some(Site::new(settings.site_name.as_deref(), url, ca))
 }
 
 fn lasting_token(plan: &mut Plan, snapshot: &Snapshot, account: &Part) -> Token {
-    let (owner, desired) = (&snapshot.owner, objects::token_secret(&snapshot.owner));
+    let (owner, rejected_in) = (&snapshot.owner, snapshot.around.rejected_in.as_ref());
+    let had_token = snapshot.cluster.as_ref().is_some_and(|cluster| cluster.token_hash.is_some());
+    let desired = objects::token_secret(owner, had_token && snapshot.part(&owner.secret_id()).is_none());
     // This undoes Kubernetes' clean-up of unused tokens, for an earlier controller's too: SLATE may hold that one.
     let revive = |name: &String| {
         Some(Step::Patch(owner.part(Kind::Secret, name), json!({"metadata": {"labels": {INVALID_LABEL: null}}})))
@@ -133,10 +148,19 @@ fn lasting_token(plan: &mut Plan, snapshot: &Snapshot, account: &Part) -> Token 
     let token =
         stored.and_then(Part::token).filter(|token| token.account_uid.as_ref().is_none_or(|uid| *uid == account.uid));
     let step = match stored {
-        Some(obsolete) if token.is_none() => Some(Step::Delete(id.clone(), Guard::Uid(obsolete.uid.clone()))),
+        Some(obsolete) if token.is_none() || rejected_in == Some(&obsolete.uid) => {
+            Some(Step::Delete(id.clone(), Guard::Uid(obsolete.uid.clone())))
+        }
         _ => diff::apply(snapshot, desired, Guard::FederationToken),
     };
     plan.renew.extend(step.map(Task::from));
+
+    if rejected_in.is_some() {
+        let message = format!(
+            "The API server refuses the token in {id}. Check that it accepts the key with which kube-controller-manager signs. It is being retried."
+        );
+        return Token::Waiting(Finding::new(Reason::ApiError, message));
+    }
 
     // SLATE's ping looks for the default account too.
     let has_default = snapshot.part(&owner.part(Kind::ServiceAccount, "default")).is_some();

@@ -47,7 +47,7 @@ fn create(plan: &mut Plan, snapshot: &Snapshot, layout: &Layout) {
 fn guardrails(snapshot: &Snapshot, policy: Policy<'_>, has_quota: bool) -> [Option<Step>; 3] {
     let owner = &snapshot.owner;
     let isolation = if policy.isolated() {
-        diff::apply(snapshot, objects::network_policy(owner), Guard::ByName)
+        diff::apply(snapshot, objects::network_policy(owner, policy.allow_from()), Guard::ByName)
     } else {
         diff::delete(snapshot, owner.part(Kind::NetworkPolicy, LIMITS), Guard::ByName)
     };

@@ -9,11 +9,11 @@ use super::standing::Tenancy;
 use super::withdrawals::is_suspension_in_force;
 use crate::api::Reason;
 use crate::api::names::{LIMITS, annotation};
-use crate::plan::address::Kind;
-use crate::plan::finding::Finding;
-use crate::plan::observed::{Group, Snapshot, abridged};
+use crate::plan::address::{Id, Kind};
+use crate::plan::finding::{Finding, some_of};
+use crate::plan::observed::{Group, Part, Snapshot, abridged};
 use crate::plan::rules::policy::limits_warning;
-use crate::plan::step::{Plan, Step, Task};
+use crate::plan::step::{LOOSENED_RETRY, Plan, Step, Task};
 
 pub fn conclude(plan: &mut Plan, snapshot: &Snapshot, tenancy: &Tenancy<'_>, sizing: &Sizing, token: Token) {
     if let Some(suspension) = tenancy.policy.suspension() {
@@ -47,16 +47,22 @@ fn progress(snapshot: &Snapshot, suspension: Finding) -> Finding {
     Finding::new(Reason::Provisioning, message)
 }
 
-fn check_limits(plan: &Plan, snapshot: &Snapshot, sizing: &Sizing) -> Result<(), Finding> {
+fn check_limits(plan: &mut Plan, snapshot: &Snapshot, sizing: &Sizing) -> Result<(), Finding> {
+    let id = snapshot.owner.part(Kind::ResourceQuota, LIMITS);
+    let loosened = snapshot.quota(LIMITS).map(|quota| quota.laxer_than(&plan.hard)).unwrap_or_default();
+    if !loosened.is_empty() {
+        let message = format!(
+            "The site's admission loosens {id}, so that it does not limit {} as it should. No access is given until a site admin exempts that quota from the webhook or policy.",
+            some_of(&loosened)
+        );
+        plan.requeue_after = Some(plan.requeue_after.map_or(LOOSENED_RETRY, |delay| delay.min(LOOSENED_RETRY)));
+        return Err(Finding::new(Reason::ApiError, message));
+    }
     if let Some(refusal) = &sizing.refusal {
         return Err(refusal.clone());
     }
     if !plan.is_enforced(snapshot) {
-        let quota = snapshot.owner.part(Kind::ResourceQuota, LIMITS);
-        return Err(Finding::new(
-            Reason::Provisioning,
-            format!("Waiting for kube-controller-manager to count {quota}."),
-        ));
+        return Err(Finding::new(Reason::Provisioning, format!("Waiting for kube-controller-manager to count {id}.")));
     }
     Ok(())
 }
@@ -80,7 +86,7 @@ fn conclude_group(
     if !is_told && !plan.has_tasks() {
         plan.grant.push(Step::PatchOwner(json!({"spec": {"Namespace": name, "Organization": organization}})).into());
     }
-    Ok(limits_warning(&plan.hard).into_iter().collect())
+    Ok(tenancy.policy.cut_warning(&group.spec).into_iter().chain(limits_warning(&plan.hard)).collect())
 }
 
 fn conclude_cluster(
@@ -104,12 +110,26 @@ fn conclude_cluster(
         let patch = json!({"metadata": {"annotations": {annotation::TOKEN_HASH: hash}}, "spec": outputs});
         plan.grant.extend(Task::chain([
             has_changed.then_some(Step::Warn { reason: "TokenChanged", note }),
+            has_changed.then(|| acknowledgement(snapshot.owner.secret_id())),
             Some(Step::PatchOwner(patch)),
         ]));
+    }
+    let secret = snapshot.owner.secret_id();
+    if snapshot.part(&secret).and_then(Part::token).is_some_and(|token| token.is_recreated) && !plan.has_tasks() {
+        let note = format!(
+            "{secret} was deleted, and has come back with the very same token. To kill that token, run: federation-controller revoke --cluster {name}"
+        );
+        plan.grant
+            .extend(Task::chain([Some(Step::Warn { reason: "TokenRestored", note }), Some(acknowledgement(secret))]));
     }
     let shards = snapshot.settings.shards;
     if let Some(pin) = spec.shard.filter(|&pin| pin >= shards) {
         warnings.push(format!("spec.shard is ignored: there is no shard {pin} among {shards}."));
     }
     Ok(warnings)
+}
+
+/// Records that the admin has been told of a token Secret that was made anew.
+fn acknowledgement(secret: Id) -> Step {
+    Step::Patch(secret, json!({"metadata": {"annotations": {annotation::RECREATED: null}}}))
 }

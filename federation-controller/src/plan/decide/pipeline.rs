@@ -7,7 +7,7 @@ use super::standing::{Standing, Tenancy};
 use super::{access, credentials, departure, diff, limits, outcome, withdrawals};
 use crate::api::Resources;
 use crate::api::names::{LIMITS, annotation, label};
-use crate::plan::desired::marks::Marks;
+use crate::plan::desired::layout::site_marks;
 use crate::plan::observed::{Credentials, Snapshot};
 use crate::plan::rules::budget::Holding;
 use crate::plan::rules::grant::{self, Grant};
@@ -61,7 +61,10 @@ fn await_namespace(plan: &mut Plan, snapshot: &Snapshot, tenancy: &Tenancy<'_>) 
         // The next plan finds it ours, and does the rest.
         (None, Claim::HandedOver) => {
             let revision = withdrawals::asked_revision(snapshot).unwrap_or_default();
-            let marks = Marks::default().flag(annotation::ADOPTED, true).grant(&Grant::default()).revision(revision);
+            let marks = site_marks(tenancy.policy, None)
+                .flag(annotation::ADOPTED, true)
+                .grant(&Grant::default())
+                .revision(revision);
             plan.limits.extend(Task::chain([diff::add_finalizer(snapshot), diff::mark(snapshot, &marks)]));
         }
         (None, _) if snapshot.around.credentials != Credentials::Known => credentials::await_watch(plan, snapshot),

@@ -1,6 +1,7 @@
 //! How large a namespace's quota is: what it keeps in any case, and what more it gets if the budget allows.
 
 use super::access::global_binding_guard;
+use super::diff;
 use super::standing::{Standing, Tenancy, policy};
 use super::withdrawals::check_credential_names;
 use crate::api::names::{LIMITS, label};
@@ -8,7 +9,7 @@ use crate::api::{Access, Reason, Resources};
 use crate::plan::desired::layout::Layout;
 use crate::plan::finding::Finding;
 use crate::plan::observed::{Allowance, Credentials, Snapshot};
-use crate::plan::rules::grant::{Grant, tightens};
+use crate::plan::rules::grant::Grant;
 use crate::plan::rules::ownership::{Claim, check_inherited_rights};
 
 pub struct Sizing {
@@ -50,8 +51,10 @@ impl Sizing {
 
     /// Whether the namespace is less limited than it should be.
     pub fn cuts(&self, snapshot: &Snapshot) -> bool {
-        let Some(quota) = snapshot.quota(LIMITS) else { return !self.layout.hard.is_empty() };
-        tightens(&quota.hard, &self.layout.hard)
+        let hard = &self.layout.hard;
+        let is_lax = snapshot.quota(LIMITS).map_or(!hard.is_empty(), |quota| !quota.laxer_than(hard).is_empty());
+        // One that the site's admission has loosened cannot be helped by writing it again at once.
+        is_lax && diff::quota(snapshot, LIMITS, hard, None).is_some()
     }
 
     pub fn request(snapshot: &Snapshot, tenancy: &Tenancy<'_>) -> Option<Resources> {

@@ -2,45 +2,81 @@
 
 use std::time::Duration;
 
+use http::Uri;
 use k8s_openapi::jiff::Timestamp;
-use serde_json::json;
+use kube::config::Kubeconfig;
+use serde_json::{Value, json};
 
 use super::object::Desired;
 use super::objects::kubeconfig_secret;
 use crate::api::names::annotation;
-use crate::plan::observed::{Server, TOKEN_LINE, hash};
+use crate::plan::observed::{TOKEN_LINE, hash};
 use crate::plan::owner::Owner;
 
-/// The Secret for a token that has just been issued.
-pub fn secret(owner: &Owner, server: &Server, token: &str, asked_ttl: Duration, renew_at: Timestamp) -> Desired {
-    kubeconfig_secret(owner, render(owner, server, token)).annotated(json!({
+/// What a kubeconfig says of the site.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Site {
+    pub name: String,
+    pub url: String,
+    /// The CA's certificates, in base64. Without them a client trusts those of its system.
+    pub ca: Option<String>,
+}
+
+impl Site {
+    /// Unless it is given a name, it goes by the host and port of its server.
+    pub fn new(name: Option<&str>, url: &str, ca: Option<String>) -> Self {
+        let address = || {
+            let uri: Uri = url.parse().ok()?;
+            let port = uri.port_u16().unwrap_or(if uri.scheme_str() == Some("http") { 80 } else { 443 });
+            Some(format!("{}:{port}", uri.host()?))
+        };
+        Self { name: name.map(Into::into).or_else(address).unwrap_or_else(|| url.into()), url: url.into(), ca }
+    }
+
+    /// The site that a stored kubeconfig names.
+    pub fn of(kubeconfig: &str) -> Option<Self> {
+        let named = Kubeconfig::from_yaml(kubeconfig).ok()?.clusters.into_iter().next()?;
+        let (name, cluster) = (named.name.split_once('@').map(|(_, site)| site), named.cluster?);
+        Some(Self::new(name, &cluster.server?, cluster.certificate_authority_data))
+    }
+}
+
+pub fn secret(owner: &Owner, site: &Site, token: &str) -> Desired {
+    kubeconfig_secret(owner, render(owner, site, token))
+}
+
+/// The Secret's annotations for a token that has just been issued.
+pub fn renewal(token: &str, asked_ttl: Duration, renew_at: Timestamp) -> Value {
+    json!({
         annotation::RENEW_AT: format!("{renew_at:.0}"),
         annotation::TTL: asked_ttl.as_secs().to_string(),
         annotation::TOKEN_HASH: hash(token),
-    }))
+    })
 }
 
 /// Writes a kubeconfig. Every value is a JSON string, so that a group called `no` stays text.
-pub fn render(owner: &Owner, server: &Server, token: &str) -> String {
-    let [federation, group] = [&owner.federation, owner.name()].map(|name| json!(name));
-    let [url, ca] = [&server.url, &server.ca].map(|value| json!(value.as_deref().unwrap_or_default()));
+///
+/// Merging kubeconfigs keeps the first entry of each name, so only the context `G` has one that another's can have.
+pub fn render(owner: &Owner, site: &Site, token: &str) -> String {
+    let [group, unique, url] =
+        [owner.name(), &format!("{}@{}", owner.name(), site.name), &site.url].map(|text| json!(text));
+    let ca = site.ca.as_ref().map(|ca| format!("\n    certificate-authority-data: {}", json!(ca))).unwrap_or_default();
+    let context = format!("context:\n    cluster: {unique}\n    namespace: {group}\n    user: {unique}");
     format!(
         "apiVersion: v1
 kind: Config
 current-context: {group}
 clusters:
-- name: {federation}
+- name: {unique}
   cluster:
-    server: {url}
-    certificate-authority-data: {ca}
+    server: {url}{ca}
 contexts:
 - name: {group}
-  context:
-    cluster: {federation}
-    namespace: {group}
-    user: {group}
+  {context}
+- name: {unique}
+  {context}
 users:
-- name: {group}
+- name: {unique}
   user:{TOKEN_LINE}{}
 ",
         json!(token)
@@ -49,17 +85,15 @@ users:
 
 #[cfg(test)]
 mod tests {
-    use kube::config::Kubeconfig;
-
     use super::*;
 
     #[test]
     fn names_that_yaml_would_read_as_other_things_stay_text() {
         for name in ["no", "null", "123", "1e3", "0x1f"] {
-            let server = Server { url: Some("https://example.org/#\nusers: []".into()), ca: None };
-            let config = Kubeconfig::from_yaml(&render(&Owner::group("on", name), &server, "t")).unwrap();
+            let site = Site::new(Some("a: b"), "https://example.org/#\nusers: []", None);
+            let config = Kubeconfig::from_yaml(&render(&Owner::group("on", name), &site, "t")).unwrap();
             assert_eq!(config.contexts[0].context.as_ref().unwrap().namespace.as_deref(), Some(name));
-            assert_eq!(config.clusters[0].cluster.as_ref().unwrap().server, server.url);
+            assert_eq!(config.clusters[0].cluster.as_ref().unwrap().server, Some(site.url));
         }
     }
 }

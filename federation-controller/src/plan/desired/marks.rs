@@ -1,17 +1,19 @@
 //! The labels and annotations on a namespace. Tenants cannot write them, so they are the record.
 
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
 use crate::api::names::annotation;
 use crate::api::{ResourceList, Resources};
-use crate::plan::observed::{AUDIT, ENFORCE, LABELS, Namespace, WARN};
+use crate::plan::observed::{Field, Namespace};
 use crate::plan::owner::Owner;
 use crate::plan::rules::grant::Grant;
-use crate::plan::rules::policy::Enforce;
 
 /// Marks to set, or with `None` to remove. Those not listed stay as they are.
 #[derive(Debug, Default)]
-pub struct Marks(Vec<(&'static str, Option<String>)>);
+pub struct Marks(Vec<(Field, Cow<'static, str>, Option<String>)>);
 
 impl Marks {
     pub fn flag(self, key: &'static str, on: bool) -> Self {
@@ -33,27 +35,18 @@ impl Marks {
         self.set(key, resources.map(|resources| json!(ResourceList::from(resources))))
     }
 
-    /// A level that the admin had put on the namespace comes back when the policy's is removed.
-    pub fn pod_security(mut self, enforce: Enforce, current: Option<&Namespace>) -> Self {
-        let mark = |key| current.and_then(|namespace| namespace.mark(key));
-        for key in [WARN, AUDIT] {
-            self = self.set(key, mark(key).filter(|level| *level == "restricted").or(Some("baseline")));
-        }
-        let before = mark(annotation::ENFORCED_BEFORE).or(mark(ENFORCE)).unwrap_or_default();
-        let level = match enforce {
-            Enforce::Level(level) => level.as_str(),
-            Enforce::AtLeastBaseline if before != "restricted" => "baseline",
-            _ => {
-                return self
-                    .set(ENFORCE, Some(before).filter(|level| !level.is_empty()))
-                    .flag(annotation::ENFORCED_BEFORE, false);
-            }
-        };
-        self.set(ENFORCE, Some(level)).set(annotation::ENFORCED_BEFORE, Some(before))
+    /// The site's own labels or annotations. Their keys are recorded, so that they leave with the setting and no others do.
+    pub fn of_site(mut self, field: Field, wanted: &BTreeMap<&str, &str>, current: Option<&Namespace>) -> Self {
+        let recorded = current.and_then(|namespace| namespace.mark(field.register()));
+        let obsolete = recorded.into_iter().flat_map(|keys| keys.split(',')).filter(|key| !wanted.contains_key(key));
+        self.0.extend(obsolete.map(|key| (field, key.to_owned().into(), None)));
+        self.0.extend(wanted.iter().map(|(&key, &value)| (field, key.to_owned().into(), Some(value.into()))));
+        let keys: Vec<_> = wanted.keys().copied().collect();
+        self.set(field.register(), (!keys.is_empty()).then(|| keys.join(",")))
     }
 
-    fn set(mut self, key: &'static str, value: Option<impl ToString>) -> Self {
-        self.0.push((key, value.map(|value| value.to_string())));
+    pub fn set(mut self, key: &'static str, value: Option<impl ToString>) -> Self {
+        self.0.push((Field::of(key), key.into(), value.map(|value| value.to_string())));
         self
     }
 
@@ -61,42 +54,12 @@ impl Marks {
     pub fn changes(&self, owner: &Owner, current: Option<&Namespace>) -> Option<Value> {
         let mut metadata = json!({"labels": owner.labels()});
         let mut changed = current.is_none_or(|namespace| namespace.owner.is_none());
-        for (key, value) in &self.0 {
-            if current.and_then(|namespace| namespace.mark(key)) != value.as_deref() {
-                metadata[if LABELS.contains(key) { "labels" } else { "annotations" }][key] = json!(value);
+        for (field, key, value) in &self.0 {
+            if current.and_then(|namespace| namespace.get(*field, key)) != value.as_deref() {
+                metadata[field.name()][&**key] = json!(value);
                 changed = true;
             }
         }
         changed.then_some(metadata)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::api::PodSecurity;
-
-    fn changes(enforce: Enforce, level: &str, annotations: Value) -> Option<Value> {
-        let owner = Owner::group("f", "g");
-        let mut meta = json!({"labels": owner.labels(), "annotations": annotations});
-        for (key, value) in [(WARN, "baseline"), (AUDIT, "baseline"), (ENFORCE, level)] {
-            meta["labels"][key] = value.into();
-        }
-        let namespace = Namespace::from_meta(&serde_json::from_value(meta).unwrap());
-        Marks::default().pod_security(enforce, Some(&namespace)).changes(&owner, Some(&namespace))
-    }
-
-    #[test]
-    fn a_level_that_the_admin_set_is_left_alone_and_not_weakened_by_edit() {
-        assert_eq!(changes(Enforce::Nothing, "restricted", json!({})), None);
-        assert_eq!(changes(Enforce::AtLeastBaseline, "restricted", json!({})), None);
-    }
-
-    #[test]
-    fn removing_the_policy_restores_the_earlier_level() {
-        let set = changes(Enforce::Level(PodSecurity::Restricted), "baseline", json!({})).unwrap();
-        assert_eq!(set["labels"][ENFORCE], "restricted");
-        let restored = changes(Enforce::Nothing, "restricted", set["annotations"].clone()).unwrap();
-        assert_eq!(restored["labels"][ENFORCE], "baseline");
     }
 }

@@ -5,3 +5,4 @@ pub mod layout;
 pub mod marks;
 pub mod object;
 pub mod objects;
+mod pod_security;

@@ -34,7 +34,11 @@ impl Desired {
     pub fn matches(&self, part: &Part) -> bool {
         part.owner.as_ref() == Some(&self.owner)
             && !(part.terminating && self.id.kind.gives_access())
-            && part.digest == digest(self.id.kind, self.id.is_eponymous(), &self.fields)
+            && part.digest == self.digest()
+    }
+
+    pub fn digest(&self) -> u64 {
+        digest(self.id.kind, self.id.is_eponymous(), &self.fields)
     }
 
     pub fn manifest(&self) -> Value {

@@ -14,7 +14,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde_json::json;
 
 use super::object::Desired;
-use crate::api::names::{self, role};
+use crate::api::names::{self, annotation, role};
 use crate::api::{Access, Resources};
 use crate::plan::address::{Id, Kind};
 use crate::plan::observed::ACCOUNT_ANNOTATION;
@@ -32,14 +32,15 @@ pub fn limit_range(owner: &Owner, requests: &Resources) -> Desired {
     Desired::new(owner, owner.part(Kind::LimitRange, names::LIMITS), range)
 }
 
-pub fn network_policy(owner: &Owner) -> Desired {
+pub fn network_policy(owner: &Owner, allow_from: &[String]) -> Desired {
     let pods_of = |namespace: &str| {
         let name = [("kubernetes.io/metadata.name".into(), namespace.into())];
         let selector = LabelSelector { match_labels: Some(name.into()), ..Default::default() };
         NetworkPolicyPeer { namespace_selector: Some(selector), ..Default::default() }
     };
     let own_pods = NetworkPolicyPeer { pod_selector: Some(LabelSelector::default()), ..Default::default() };
-    let rule = NetworkPolicyIngressRule { from: Some(vec![own_pods, pods_of(&owner.federation)]), ports: None };
+    let others = [&owner.federation].into_iter().chain(allow_from).map(|namespace| pods_of(namespace));
+    let rule = NetworkPolicyIngressRule { from: Some([own_pods].into_iter().chain(others).collect()), ports: None };
     let spec = NetworkPolicySpec {
         pod_selector: Some(LabelSelector::default()),
         policy_types: Some(vec!["Ingress".into()]),
@@ -91,9 +92,13 @@ pub fn account(owner: &Owner) -> Desired {
     Desired::new(owner, owner.account_id(), ServiceAccount { secrets, ..Default::default() })
 }
 
-pub fn token_secret(owner: &Owner) -> Desired {
+pub fn token_secret(owner: &Owner, is_recreated: bool) -> Desired {
     let secret = Secret { type_: Some("kubernetes.io/service-account-token".into()), ..Default::default() };
-    Desired::new(owner, owner.secret_id(), secret).annotated(json!({ACCOUNT_ANNOTATION: owner.federation}))
+    let mut annotations = json!({ACCOUNT_ANNOTATION: owner.federation});
+    if is_recreated {
+        annotations[annotation::RECREATED] = "true".into();
+    }
+    Desired::new(owner, owner.secret_id(), secret).annotated(annotations)
 }
 
 pub fn kubeconfig_secret(owner: &Owner, kubeconfig: String) -> Desired {

@@ -1,5 +1,6 @@
 //! Credentials as they are stored: a group's kubeconfig, and the federation's token.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::time::Duration;
 
 use base64::Engine;
@@ -19,7 +20,7 @@ pub const ACCOUNT_ANNOTATION: &str = "kubernetes.io/service-account.name";
 pub const INVALID_LABEL: &str = "kubernetes.io/legacy-token-invalid-since";
 pub const TOKEN_LINE: &str = "\n    token: ";
 
-/// Where a kubeconfig points.
+/// Where the API server is.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Server {
     pub url: Option<String>,
@@ -37,7 +38,7 @@ impl Server {
         }
     }
 
-    pub fn of_kubeconfig(yaml: &str) -> Self {
+    fn of_kubeconfig(yaml: &str) -> Self {
         let cluster = Kubeconfig::from_yaml(yaml)
             .ok()
             .and_then(|config| config.clusters.into_iter().next()?.cluster)
@@ -53,6 +54,28 @@ pub fn split_kubeconfig(secret: &Value) -> Option<(String, String)> {
     Some((rest.into(), serde_json::from_str(token).ok()?))
 }
 
+fn payload(token: &str) -> Option<Value> {
+    serde_json::from_slice(&URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?).ok()
+}
+
+/// A token's header names the key.
+fn signer(token: &str) -> Option<u64> {
+    let claims = payload(token)?;
+    Some(BuildHasherDefault::<DefaultHasher>::default().hash_one((
+        token.split('.').next(),
+        &claims["iss"],
+        &claims["aud"],
+    )))
+}
+
+/// The token in a kubeconfig Secret or a token Secret.
+pub fn stored_token(secret: &Value) -> Option<String> {
+    match secret["data"]["token"].as_str() {
+        Some(token) if secret["type"] != "Opaque" => String::from_utf8(STANDARD.decode(token).ok()?).ok(),
+        _ => split_kubeconfig(secret).map(|(_, token)| token),
+    }
+}
+
 /// What a token says of itself.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Claims {
@@ -63,7 +86,7 @@ pub struct Claims {
 
 impl Claims {
     pub fn of(token: &str) -> Option<Self> {
-        let claims: Value = serde_json::from_slice(&URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?).ok()?;
+        let claims = payload(token)?;
         let time = |key: &str| Timestamp::from_second(claims[key].as_i64()?).ok();
         Some(Self {
             issued: time("iat")?,
@@ -83,6 +106,9 @@ impl Claims {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Credential {
     pub claims: Claims,
+    pub hash: String,
+    /// Tokens that have the same were signed with one key, for one issuer and audience.
+    pub signer: u64,
     /// By the controller's clock, so that a server whose clock differs cannot cause a loop.
     pub renew_at: Timestamp,
     pub asked_ttl: Duration,
@@ -92,11 +118,11 @@ impl Credential {
     pub fn of(secret: &DynamicObject) -> Option<Self> {
         let annotations = secret.annotations();
         let (_, token) = split_kubeconfig(&secret.data)?;
-        if annotations.get(annotation::TOKEN_HASH) != Some(&hash(&token)) {
-            return None;
-        }
+        let hash = Some(hash(&token)).filter(|hash| annotations.get(annotation::TOKEN_HASH) == Some(hash))?;
         Some(Self {
             claims: Claims::of(&token)?,
+            hash,
+            signer: signer(&token)?,
             renew_at: annotations.get(annotation::RENEW_AT)?.parse().ok()?,
             asked_ttl: Duration::from_secs(annotations.get(annotation::TTL)?.parse().ok()?),
         })
@@ -114,6 +140,7 @@ pub struct Token {
     /// `None` until Kubernetes has filled the Secret.
     pub hash: Option<String>,
     pub marked_invalid: bool,
+    pub is_recreated: bool,
 }
 
 impl Token {
@@ -124,6 +151,7 @@ impl Token {
             account_uid: annotations.get("kubernetes.io/service-account.uid").map(|uid| abridged(uid)),
             hash: unsigned(text(&data["token"])).filter(|_| data["ca.crt"].is_string()).as_deref().map(hash),
             marked_invalid: secret.labels().contains_key(INVALID_LABEL),
+            is_recreated: annotations.contains_key(annotation::RECREATED),
         })
     }
 }

@@ -1,5 +1,6 @@
 //! What the controller remembers of an object: only the little that a decision needs, and a bounded amount.
 
+mod admitted;
 mod binding;
 mod credential;
 mod json;
@@ -10,12 +11,15 @@ mod quota;
 mod snapshot;
 mod stored;
 
+pub use self::admitted::{Admitted, Override};
 pub use self::binding::{Accounts, Binding};
-pub use self::credential::{ACCOUNT_ANNOTATION, Claims, INVALID_LABEL, Server, TOKEN_LINE, hash, split_kubeconfig};
+pub use self::credential::{
+    ACCOUNT_ANNOTATION, Claims, INVALID_LABEL, Server, TOKEN_LINE, hash, split_kubeconfig, stored_token,
+};
 pub use self::json::{abridged, items, text};
 pub use self::meta::Meta;
-pub use self::namespace::{AUDIT, ENFORCE, LABELS, Namespace, Owned, WARN};
+pub use self::namespace::{AUDIT, ENFORCE, Field, Namespace, Owned, WARN};
 pub use self::part::{Part, digest};
 pub use self::quota::Quota;
-pub use self::snapshot::{Allowance, Credentials, Evidence, Settings, Snapshot, Surroundings};
+pub use self::snapshot::{Allowance, Authority, Credentials, Evidence, Settings, Snapshot, Surroundings};
 pub use self::stored::{Federation, Group};

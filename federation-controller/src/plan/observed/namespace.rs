@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::borrow::Cow;
 use std::ops::Deref;
 use std::sync::Arc;
 
@@ -11,29 +11,69 @@ use crate::api::{ResourceList, Resources};
 use crate::plan::owner::Owner;
 
 /// They name tenants' finalizers, of which there can be any number.
-const LONGEST_OBSTACLES: usize = 700;
+const LONGEST_OBSTACLES: usize = 500;
 
 pub const ENFORCE: &str = "pod-security.kubernetes.io/enforce";
 pub const WARN: &str = "pod-security.kubernetes.io/warn";
 pub const AUDIT: &str = "pod-security.kubernetes.io/audit";
 
-pub const LABELS: [&str; 5] = [label::PARKED, label::SUSPENDED, ENFORCE, WARN, AUDIT];
-const ANNOTATIONS: [&str; 7] = [
+const LABELS: &[&str] = &[label::PARKED, label::SUSPENDED, ENFORCE, WARN, AUDIT];
+const ANNOTATIONS: &[&str] = &[
     annotation::ADOPT,
     annotation::ADOPTED,
     annotation::QUOTA,
     annotation::HELD,
     annotation::CHARGE,
     annotation::REVISION,
+    annotation::ENFORCED,
     annotation::ENFORCED_BEFORE,
+    annotation::WARNED_BEFORE,
+    annotation::SITE_LABELS,
+    annotation::SITE_ANNOTATIONS,
 ];
+
+/// Where in a namespace's metadata a mark is.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Field {
+    Labels,
+    Annotations,
+}
+
+impl Field {
+    pub const BOTH: [Self; 2] = [Self::Labels, Self::Annotations];
+
+    /// The field of one of the controller's own keys.
+    pub fn of(key: &str) -> Self {
+        if LABELS.contains(&key) { Self::Labels } else { Self::Annotations }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Labels => "labels",
+            Self::Annotations => "annotations",
+        }
+    }
+
+    /// The annotation that lists the keys which the site's policy has put in this field.
+    pub fn register(self) -> &'static str {
+        match self {
+            Self::Labels => annotation::SITE_LABELS,
+            Self::Annotations => annotation::SITE_ANNOTATIONS,
+        }
+    }
+
+    pub fn read<'a>(self, meta: &'a ObjectMeta, key: &str) -> Option<&'a str> {
+        let map = if self == Self::Labels { &meta.labels } else { &meta.annotations };
+        map.as_ref()?.get(key).map(String::as_str)
+    }
+}
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Namespace {
     pub meta: Meta,
     pub owner: Option<Owner>,
     /// The labels and annotations that the controller reads or writes.
-    marks: Vec<(&'static str, String)>,
+    marks: Vec<(Field, Cow<'static, str>, Box<str>)>,
     /// What Kubernetes says is holding up its deletion.
     pub obstacles: String,
 }
@@ -46,20 +86,31 @@ impl Namespace {
     }
 
     pub fn from_meta(meta: &ObjectMeta) -> Self {
-        let pick =
-            |key: &&'static str, map: &Option<BTreeMap<String, String>>| Some((*key, map.as_ref()?.get(*key)?.clone()));
-        let labels = LABELS.iter().filter_map(|key| pick(key, &meta.labels));
-        let annotations = ANNOTATIONS.iter().filter_map(|key| pick(key, &meta.annotations));
-        Self {
-            meta: Meta::of(meta),
-            owner: Owner::of(meta),
-            marks: labels.chain(annotations).collect(),
-            obstacles: String::new(),
-        }
+        let own = LABELS.iter().chain(ANNOTATIONS).map(|&key| (Field::of(key), Cow::Borrowed(key)));
+        let listed =
+            |field: Field| Field::Annotations.read(meta, field.register()).into_iter().flat_map(|keys| keys.split(','));
+        let sites =
+            Field::BOTH.into_iter().flat_map(|field| listed(field).map(move |key| (field, Cow::Owned(key.into()))));
+        let with_value = |(field, key): (Field, Cow<'static, str>)| {
+            let value = field.read(meta, &key)?.into();
+            Some((field, key, value))
+        };
+        let marks = own.chain(sites).filter_map(with_value).collect();
+        Self { meta: Meta::of(meta), owner: Owner::of(meta), marks, obstacles: String::new() }
     }
 
+    /// The value of one of the controller's own keys.
     pub fn mark(&self, key: &str) -> Option<&str> {
-        self.marks.iter().find(|(own, _)| *own == key).map(|(_, value)| value.as_str())
+        self.get(Field::of(key), key)
+    }
+
+    pub fn get(&self, field: Field, key: &str) -> Option<&str> {
+        self.marks.iter().find(|mark| mark.0 == field && mark.1 == key).map(|(.., value)| &**value)
+    }
+
+    pub fn set(&mut self, field: Field, key: &str, value: Option<&str>) {
+        self.marks.retain(|mark| mark.0 != field || mark.1 != key);
+        self.marks.extend(value.map(|value| (field, key.to_owned().into(), value.into())));
     }
 
     pub fn is(&self, flag: &str) -> bool {

@@ -74,6 +74,11 @@ impl Part {
         if let Detail::Kubeconfig(credential) = &self.detail { Some(credential) } else { None }
     }
 
+    /// The hash of the token that a Secret of either kind holds.
+    pub fn token_hash(&self) -> Option<&str> {
+        self.credential().map(|credential| credential.hash.as_str()).or_else(|| self.token()?.hash.as_deref())
+    }
+
     pub fn token(&self) -> Option<&Token> {
         if let Detail::Token(token) = &self.detail { Some(token) } else { None }
     }

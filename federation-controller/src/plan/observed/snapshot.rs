@@ -22,9 +22,19 @@ pub struct Settings {
     /// Where its account and Leases are.
     pub namespace: String,
     pub api_server_url: Option<String>,
+    pub api_server_ca: Option<Authority>,
+    pub site_name: Option<String>,
     /// The address at which it reaches the API server itself.
     pub own_server: String,
     pub shards: u32,
+}
+
+/// Whom a kubeconfig trusts, in place of the cluster's own CA.
+#[derive(Clone, Debug)]
+pub enum Authority {
+    System,
+    /// Certificates in PEM, in base64.
+    Certificates(String),
 }
 
 #[derive(Clone)]
@@ -50,6 +60,8 @@ pub struct Surroundings {
     pub evidence: Option<Arc<Evidence>>,
     /// What `kube-public` says of the API server.
     pub published: Server,
+    /// If the API server has refused the stored token, the UID of the Secret that it was in then.
+    pub rejected_in: Option<String>,
     /// What the book charges a group.
     pub charge: Option<Resources>,
     /// For a group that has no namespace: the ClusterRoleBindings, not ours, that name accounts.

@@ -93,11 +93,6 @@ impl Grant {
     }
 }
 
-/// Whether going from one list of limits to another adds or lowers any.
-pub fn tightens(from: &Resources, to: &Resources) -> bool {
-    to.iter().any(|(name, amount)| from.get(name).is_none_or(|before| amount < before))
-}
-
 /// What a namespace costs. A resource is missing from the result until its use is known.
 pub fn charge(namespace: &Namespace, quota: Option<&Quota>) -> Resources {
     let mut charge = Grant::recorded(namespace, quota).total();

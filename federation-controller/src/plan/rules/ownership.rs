@@ -147,7 +147,13 @@ pub fn terminating(namespace: &Namespace) -> Finding {
             format!("Namespace {name} is being deleted, and nothing is forced. Clear what holds it up: {obstacles}.")
         }
     };
-    Finding::new(Reason::Terminating, message)
+    // Kubernetes deletes pods first, and names none of their finalizers.
+    let look =
+        format!("kubectl get pods,pvc -n {name} -o custom-columns=NAME:.metadata.name,FINALIZERS:.metadata.finalizers");
+    Finding::new(
+        Reason::Terminating,
+        format!("{message} If that lasts, a site admin can look for a finalizer with: {look}"),
+    )
 }
 
 fn taken(message: String) -> Finding {

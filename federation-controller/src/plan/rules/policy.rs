@@ -1,5 +1,6 @@
 //! Resolves what the site and the federation wrote into what holds for one namespace.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use k8s_openapi::jiff::SignedDuration;
@@ -8,7 +9,7 @@ use super::resource_list;
 use crate::api::{
     Access, Amount, ClusterNSSpec, ClusterSpec, GroupPolicy, PodSecurity, Reason, ResourceList, Resources,
 };
-use crate::plan::finding::{Finding, quoted};
+use crate::plan::finding::{Finding, quoted, some_of};
 
 /// The pod security level of a namespace.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -45,7 +46,7 @@ impl<'a> Policy<'a> {
     }
 
     /// A setting that only groups have.
-    fn setting<T>(self, field: impl Fn(&GroupPolicy) -> Option<T>) -> Option<T> {
+    fn setting<T>(self, field: impl Fn(&'a GroupPolicy) -> Option<T>) -> Option<T> {
         self.group?;
         self.named().and_then(&field).or_else(|| self.defaults().and_then(&field))
     }
@@ -56,6 +57,27 @@ impl<'a> Policy<'a> {
 
     pub fn isolated(self) -> bool {
         self.setting(|policy| policy.isolate_network) == Some(true)
+    }
+
+    pub fn allow_from(self) -> &'a [String] {
+        self.setting(|policy| policy.allow_from.as_deref()).unwrap_or_default()
+    }
+
+    pub fn namespace_labels(self) -> BTreeMap<&'a str, &'a str> {
+        self.merged(|policy| policy.namespace_labels.as_ref())
+    }
+
+    pub fn namespace_annotations(self) -> BTreeMap<&'a str, &'a str> {
+        self.merged(|policy| policy.namespace_annotations.as_ref())
+    }
+
+    /// A map in which the policy by name beats the defaults key by key.
+    fn merged(
+        self,
+        field: impl Fn(&'a GroupPolicy) -> Option<&'a BTreeMap<String, String>>,
+    ) -> BTreeMap<&'a str, &'a str> {
+        let layers = [self.defaults(), self.named()].into_iter().flatten().filter_map(field);
+        layers.flatten().map(|(key, value)| (key.as_str(), value.as_str())).collect()
     }
 
     pub fn enforce(self) -> Enforce {
@@ -119,6 +141,17 @@ impl<'a> Policy<'a> {
         }
         quota.append(&mut *self.fixed_quota()?);
         Ok(quota)
+    }
+
+    /// Says what the policy by name has cut of what the group asks for.
+    pub fn cut_warning(self, asked: &ClusterNSSpec) -> Option<String> {
+        let (asked, fixed) = (resource_list::parse(asked.quota.as_ref()?).ok()?, self.fixed_quota().ok()?);
+        let cut = |(name, &limit): (&String, &Amount)| {
+            let [from, to] = [asked.amount(name), limit].map(|amount| Resources::show(name, amount));
+            (asked.amount(name) > limit).then(|| format!("{name} from {from} to {to}"))
+        };
+        let cuts: Vec<_> = fixed.iter().filter_map(cut).collect();
+        (!cuts.is_empty()).then(|| format!("The site's policy for this group cuts {}.", some_of(&cuts)))
     }
 
     /// The LimitRange's requests. The built-in ones come only with a quota, which needs them.

@@ -5,6 +5,8 @@ use crate::api::{Amount, ResourceList, Resources};
 use crate::plan::finding::quoted;
 
 const COMPUTE: [&str; 3] = ["cpu", "memory", "ephemeral-storage"];
+/// Pods can ask for a device of any class as an extended resource under this domain.
+pub const DEVICE_CLASS: &str = "deviceclass.resource.kubernetes.io";
 /// Core kinds that a quota counts under their own name as well as under `count/`.
 const COUNTED: [&str; 7] =
     ["pods", "services", "secrets", "configmaps", "persistentvolumeclaims", "replicationcontrollers", "resourcequotas"];
@@ -71,7 +73,8 @@ fn quota_name(name: &str) -> Result<String, &'static str> {
         (tail == "devices", "is never counted; a device class has only devices")
     } else {
         let domain = prefix.strip_prefix("requests.").or(prefix.strip_prefix("limits.")).unwrap_or(prefix);
-        let native = domain.ends_with("kubernetes.io") || domain.ends_with("storage.k8s.io");
+        let native =
+            domain != DEVICE_CLASS && (domain.ends_with("kubernetes.io") || domain.ends_with("storage.k8s.io"));
         let requests = format!("requests.{domain}");
         return (!native && is_domain(&requests)).then(|| format!("{requests}/{tail}")).ok_or(UNKNOWN);
     };
@@ -124,7 +127,8 @@ mod tests {
     #[test]
     fn counts_and_classes_keep_their_names() {
         let list = json!({"count/deployments.apps": "1", "count/widgets.example.org": "1", "count/pods": "1024",
-            "fast.storageclass.storage.k8s.io/requests.storage": "1Ti", "services.nodeports": "0"});
+            "fast.storageclass.storage.k8s.io/requests.storage": "1Ti", "services.nodeports": "0",
+            "requests.deviceclass.resource.kubernetes.io/gpu.example.org": "2"});
         assert_eq!(written(list.clone()), Ok(list));
     }
 

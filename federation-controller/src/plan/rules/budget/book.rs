@@ -1,11 +1,10 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::mem::discriminant;
 use std::time::{Duration, Instant};
 
 use k8s_openapi::jiff::Timestamp;
 
 use super::entry::{Entry, Holding, Request, Sums};
-use super::shortfall::Shortfall;
+use super::shortfall::{Excess, Shortfall};
 use crate::api::{Amount, Resources};
 
 /// How long a reservation is honoured if its grant never shows. It is longer than the time in
@@ -228,19 +227,25 @@ impl Book {
         }
         // A request replaces the group's earlier promise, but not what it already has.
         let (cost, firm) = entry.map(|entry| (entry.cost(), entry.firm_cost())).unwrap_or_default();
-        for (resource, &budget) in
-            self.limits.budget.iter().filter(|(resource, _)| raise.amount(resource) > Amount::ZERO)
-        {
+        let raised = || self.limits.budget.iter().filter(|(resource, _)| raise.amount(resource) > Amount::ZERO);
+        let excess = |(resource, &budget): (&String, &Amount)| {
             let (asked, others) =
                 (raise.amount(resource), self.sums.allocated.amount(resource) - cost.amount(resource));
-            if others + asked.max(firm.amount(resource)) > budget {
-                return Err(Shortfall::Budget { resource: resource.clone(), asked, budget, others });
-            }
-            if !self.sums.is_counted(resource) {
-                return Err(Shortfall::Uncounted { resource: resource.clone() });
-            }
+            (others + asked.max(firm.amount(resource)) > budget).then(|| Excess {
+                resource: resource.clone(),
+                asked,
+                budget,
+                others,
+            })
+        };
+        let excesses: Vec<_> = raised().filter_map(excess).collect();
+        if !excesses.is_empty() {
+            return Err(Shortfall::Budget(excesses));
         }
-        Ok(())
+        match raised().find(|(resource, _)| !self.sums.is_counted(resource)) {
+            Some((resource, _)) => Err(Shortfall::Uncounted { resource: resource.clone() }),
+            None => Ok(()),
+        }
     }
 
     fn serve_waiting(&mut self) {
@@ -250,7 +255,7 @@ impl Book {
         let mut waiting: Vec<_> = self.waiting.clone().into_iter().collect();
         waiting.sort_by_key(|(_, (request, _))| request.turn);
         for (group, (request, before)) in waiting {
-            if self.decide(&group, request).err().is_none_or(|now| discriminant(&now) != discriminant(&before)) {
+            if self.decide(&group, request).err().is_none_or(|now| !now.is_like(&before)) {
                 self.woken.push(group);
             }
         }

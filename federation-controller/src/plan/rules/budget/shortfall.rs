@@ -1,3 +1,5 @@
+use std::mem::discriminant;
+
 use crate::api::{Amount, Reason, Resources};
 use crate::plan::finding::Finding;
 
@@ -7,19 +9,33 @@ pub enum Shortfall {
     Groups {
         max: u32,
     },
-    Budget {
-        resource: String,
-        asked: Amount,
-        budget: Amount,
-        others: Amount,
-    },
+    /// Every resource that does not fit.
+    Budget(Vec<Excess>),
     /// Some group's use of a newly budgeted resource is not known yet.
     Uncounted {
         resource: String,
     },
 }
 
+#[derive(Clone, Debug, PartialEq)]
+pub struct Excess {
+    pub resource: String,
+    pub asked: Amount,
+    pub budget: Amount,
+    pub others: Amount,
+}
+
 impl Shortfall {
+    /// Whether a condition that tells of one is true of the other too, the figures of the moment aside.
+    pub fn is_like(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Budget(own), Self::Budget(others)) => {
+                own.iter().map(|excess| &excess.resource).eq(others.iter().map(|excess| &excess.resource))
+            }
+            _ => discriminant(self) == discriminant(other),
+        }
+    }
+
     pub fn finding(&self, federation: &str, group: &str) -> Finding {
         match self {
             Self::Groups { max } => Finding::new(
@@ -28,10 +44,16 @@ impl Shortfall {
                     "Cluster {federation} is at its maxGroups of {max}, counting parked and terminating namespaces. {group} starts by itself when one goes or the site raises it."
                 ),
             ),
-            Self::Budget { resource, asked, budget, others } => {
-                let [asked, budget, others] = [asked, budget, others].map(|amount| Resources::show(resource, *amount));
+            Self::Budget(excesses) => {
+                let listed =
+                    |show: &dyn Fn(&Excess) -> String| excesses.iter().map(show).collect::<Vec<_>>().join(" and ");
+                let asked = listed(&|excess| {
+                    format!("{} of {}", Resources::show(&excess.resource, excess.asked), excess.resource)
+                });
+                let budget = listed(&|excess| Resources::show(&excess.resource, excess.budget));
+                let others = listed(&|excess| Resources::show(&excess.resource, excess.others));
                 let message = format!(
-                    "{group} asks for {asked} of {resource}, which does not fit in the budget of {budget} of Cluster {federation}. \
+                    "{group} asks for {asked}, which does not fit in the budget of {budget} of Cluster {federation}. \
                      It goes ahead by itself when there is room: ask for less, shrink another group, or have the site raise the budget."
                 );
                 Finding {

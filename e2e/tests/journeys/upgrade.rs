@@ -1,0 +1,162 @@
+//! From release 0.5.0, built from this repository's history, and back.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread::{scope, sleep};
+use std::time::Duration;
+
+use federation_tests::actor::{name, reason};
+use federation_tests::manifests::{cpus, handed_to, stuck, unstuck};
+use federation_tests::release::Release;
+use federation_tests::site::chart;
+use federation_tests::{Controller, Options, Plane, Site, Tenancy, Value, eventually, json, text};
+
+const KINDS: [&str; 8] = [
+    "namespaces",
+    "resourcequotas",
+    "limitranges",
+    "networkpolicies",
+    "rolebindings",
+    "clusterrolebindings",
+    "serviceaccounts",
+    "secrets",
+];
+const GROUPS: [(&str, &str); 5] = [
+    ("live", "Provisioned"),
+    ("waiting", "BudgetExceeded"),
+    ("suspended", "Suspended"),
+    ("adopted", "Provisioned"),
+    ("going", "Terminating"),
+];
+
+fn fill(site: &Site) -> Tenancy {
+    let tenancy = site.tenancy("old");
+    tenancy.set(
+        json!({"budget": {"cpu": 10, "nvidia.com/gpu": 2}, "systemQuota": {"pods": 5}, "deletionPolicy": "Retain"}),
+    );
+    tenancy.set(json!({"groupDefaults": {"quota": {"cpu": 1}, "isolateNetwork": true, "access": "Edit"}, "groups": {"adopted": {"podSecurity": "restricted"}}}));
+    site.admin.create("namespaces/adopted", handed_to("old"));
+    for group in ["live", "suspended", "parked", "adopted", "going"] {
+        tenancy.group(group, json!({}));
+        tenancy.slate.create(&format!("configmaps/{group}/data"), stuck());
+    }
+    tenancy.ask("waiting", cpus(9));
+    tenancy.slate.delete(&tenancy.address("parked"));
+    site.admin.until_gone(&tenancy.address("parked"));
+    tenancy.set(json!({"deletionPolicy": "Delete", "groups": {"suspended": {"suspended": true}}}));
+    tenancy.slate.delete(&tenancy.address("going"));
+    site.admin.until_gone("resourcequotas/going/slate");
+    tenancy
+}
+
+/// Which objects there are, what limits and rights they hold, and where each group stands.
+fn inventory(site: &Site, tenancy: &Tenancy) -> BTreeMap<String, Value> {
+    GROUPS.iter().for_each(|(group, expected)| drop(tenancy.until(group, expected)));
+    site.until_quiet("");
+    let made = KINDS.iter().flat_map(|kind| {
+        site.admin
+            .list(&format!("{kind}?labelSelector=slateci.io/cluster"))
+            .into_iter()
+            .map(move |object| (*kind, object))
+    });
+    let owners = ["clusters", "clusternss"]
+        .into_iter()
+        .flat_map(|kind| site.admin.list(kind).into_iter().map(move |object| (kind, object)));
+    let entry = |(kind, object): (&str, Value)| {
+        let (metadata, status) = (&object["metadata"], &object["status"]);
+        let record = ["quota", "held", "adopted"].map(|key| &metadata["annotations"][format!("slateci.io/{key}")]);
+        let flags = ["slateci.io/parked", "slateci.io/suspended", "pod-security.kubernetes.io/enforce"]
+            .map(|key| &metadata["labels"][key]);
+        let essence = json!([
+            metadata["uid"],
+            record,
+            flags,
+            object["spec"],
+            object["subjects"],
+            object["roleRef"],
+            reason(&object),
+            status["quota"],
+            status["allocated"]
+        ]);
+        (format!("{kind}/{}/{}", text(&metadata["namespace"]), name(&object)), essence)
+    };
+    let tokens = ("tokens".into(), json!([site.tenancy("old").slate.token, tenancy.member("live").token]));
+    made.chain(owners).map(entry).chain([tokens]).collect()
+}
+
+#[track_caller]
+fn assert_same(before: &BTreeMap<String, Value>, after: &BTreeMap<String, Value>) {
+    before.keys().chain(after.keys()).for_each(|key| assert_eq!(before.get(key), after.get(key), "{key}"));
+}
+
+/// As in a rolling upgrade, the new replica is ready before the old one stops.
+fn replace(running: Controller, next: Controller) -> Controller {
+    assert!(running.stop());
+    eventually("it has looked at every group", || next.metric("reconciles_total") > GROUPS.len() as f64);
+    next
+}
+
+fn upgrade_and_roll_back(helm: &str, flags: &str) {
+    let old = Release::v0_5_0().unwrap();
+    let site =
+        Site::install(Plane::start(&Options::default()).unwrap(), helm, &old.chart, "--set clusters.old.maxGroups=9")
+            .unwrap();
+    let start_old = || Controller::spawn(&mut site.account.command(&old.program)).unwrap().ready().unwrap();
+    let controller = start_old();
+    let tenancy = fill(&site);
+    let (before, member, is_over) = (inventory(&site, &tenancy), tenancy.member("live"), AtomicBool::new(false));
+
+    let move_about = || {
+        site.admin.run(&format!("{helm} upgrade federation-controller {} -n kube-system {flags}", chart())).unwrap();
+        let controller = replace(controller, site.controller(""));
+        assert_same(&before, &inventory(&site, &tenancy));
+
+        // What only this release knows is stored too, and must outlast the rollback.
+        tenancy.set(json!({"groups": {"live": {"namespaceLabels": {"team": "a"}, "namespaceAnnotations": {"note": "b"}}, "parked": {"allowFrom": []}}}));
+        site.admin.until("namespaces/live", |namespace| namespace["metadata"]["labels"]["team"] == "a");
+        let upgraded = inventory(&site, &tenancy);
+        site.admin.run(&format!("{helm} rollback federation-controller 1 -n kube-system")).unwrap();
+        let controller = replace(controller, start_old());
+        let mut rolled_back = inventory(&site, &tenancy);
+        // 0.5.0 gives a kubeconfig its own form again, with a new token. The old one works on.
+        rolled_back.insert("tokens".into(), upgraded["tokens"].clone());
+        assert_same(&upgraded, &rolled_back);
+        assert_eq!(site.admin.get("namespaces/live")["metadata"]["labels"]["team"], "a");
+        controller
+    };
+    let _controller = scope(|scope| {
+        let client = scope.spawn(|| {
+            while !is_over.load(Relaxed) {
+                assert!(
+                    tenancy.slate.can_write("live") && tenancy.slate.can_write("old") && member.can_write("live"),
+                    "a request failed"
+                );
+                sleep(Duration::from_millis(20));
+            }
+        });
+        let moved = scope.spawn(move_about).join();
+        is_over.store(true, Relaxed);
+        client.join().unwrap();
+        moved.unwrap()
+    });
+
+    assert!(
+        ["live", "suspended", "parked", "adopted"]
+            .iter()
+            .all(|group| site.admin.exists(&format!("configmaps/{group}/data")))
+    );
+    site.admin.patch("configmaps/going/data", unstuck());
+    site.admin.until_gone(&tenancy.address("going"));
+    // The policies that the rollback left behind are Helm's to take back.
+    site.admin.run(&format!("{helm} upgrade federation-controller {} -n kube-system {flags}", chart())).unwrap();
+}
+
+#[test]
+fn with_helm_4_and_the_values_reused() {
+    upgrade_and_roll_back("helm", "--reuse-values");
+}
+
+#[test]
+fn with_helm_3_and_the_values_given_again() {
+    upgrade_and_roll_back("helm3", "--set clusters.old.maxGroups=9");
+}

@@ -1,0 +1,45 @@
+//! Schemas by which the API server itself refuses what Kubernetes would refuse later, or what is not the site's to set.
+
+use schemars::{Schema, SchemaGenerator, json_schema};
+use serde_json::{Value, json};
+
+pub const DNS_LABEL: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
+const LABEL_VALUE: &str = "^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$";
+/// A key of a label, an annotation or a taint. The lengths are checked beside it.
+const QUALIFIED_NAME: &str = "^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$";
+
+fn key_rule() -> Value {
+    json!({
+        "rule": format!("self.all(key, key.matches('{QUALIFIED_NAME}') && key.indexOf('/') <= 253)"),
+        "message": "each key must be a name of at most 63 letters, digits, dashes, dots and underscores, with or without a prefix such as example.org/",
+    })
+}
+
+fn namespace_marks(values: Value) -> Schema {
+    let reserved = json!({
+        "rule": "self.all(key, !key.matches('^(([^/]*[.])?slateci[.]io/|pod-security[.]kubernetes[.]io/|app[.]kubernetes[.]io/managed-by$|kubernetes[.]io/metadata[.]name$)'))",
+        "message": "keys under slateci.io/ and pod-security.kubernetes.io/, app.kubernetes.io/managed-by and kubernetes.io/metadata.name are reserved; for pod security set podSecurity",
+    });
+    json_schema!({"type": "object", "maxProperties": 32, "additionalProperties": values, "x-kubernetes-validations": [key_rule(), reserved]})
+}
+
+fn label_value() -> Value {
+    json!({"type": "string", "maxLength": 63, "pattern": LABEL_VALUE})
+}
+
+pub fn namespace_labels(_: &mut SchemaGenerator) -> Schema {
+    namespace_marks(label_value())
+}
+
+/// Two such maps must fit in the 256 KiB that Kubernetes allows a namespace's annotations.
+pub fn namespace_annotations(_: &mut SchemaGenerator) -> Schema {
+    namespace_marks(json!({"type": "string", "maxLength": 2048}))
+}
+
+pub fn namespace_names(_: &mut SchemaGenerator) -> Schema {
+    list(63, DNS_LABEL)
+}
+
+fn list(longest: usize, pattern: &str) -> Schema {
+    json_schema!({"type": "array", "maxItems": 64, "items": {"type": "string", "maxLength": longest, "pattern": pattern}})
+}

@@ -1,0 +1,82 @@
+//! A namespace's pod security labels. A level that an admin put there is lowered only when `podSecurity` says so.
+
+use super::marks::Marks;
+use crate::api::names::annotation;
+use crate::plan::observed::{AUDIT, ENFORCE, Namespace, WARN};
+use crate::plan::rules::policy::Enforce;
+
+const BASELINE: &str = "baseline";
+const RESTRICTED: &str = "restricted";
+
+pub fn mark(marks: Marks, enforce: Enforce, current: Option<&Namespace>) -> Marks {
+    let mark = |key| current.and_then(|namespace| namespace.mark(key));
+    let admins = admins_level(mark(ENFORCE), mark(annotation::ENFORCED_BEFORE), mark(annotation::ENFORCED));
+    let (by_policy, ours) = match enforce {
+        Enforce::Level(level) => (Some(level.as_str()), Some(level.as_str())),
+        Enforce::AtLeastBaseline if admins != Some(RESTRICTED) => (None, Some(BASELINE)),
+        Enforce::AtLeastBaseline | Enforce::Nothing => (None, None),
+    };
+    let level = ours.or(admins);
+
+    // Only the warning tells someone who applies a Deployment that its pods will be refused.
+    let is_warning_admins = mark(WARN) == Some(RESTRICTED) && mark(annotation::WARNED_BEFORE).is_none();
+    let follows = level == Some(RESTRICTED) && !is_warning_admins;
+    marks
+        .set(ENFORCE, level)
+        .set(annotation::ENFORCED, by_policy)
+        .set(annotation::ENFORCED_BEFORE, ours.map(|_| admins.unwrap_or_default()))
+        .set(WARN, Some(if follows || is_warning_admins { RESTRICTED } else { BASELINE }))
+        .set(annotation::WARNED_BEFORE, follows.then_some(BASELINE))
+        .set(AUDIT, mark(AUDIT).filter(|level| *level == RESTRICTED).or(Some(BASELINE)))
+}
+
+/// The level that an admin has given the namespace, before the controller set one or since.
+fn admins_level<'a>(current: Option<&'a str>, before: Option<&'a str>, by_policy: Option<&str>) -> Option<&'a str> {
+    let Some(before) = before else { return current };
+    let rank =
+        |level: Option<&str>| ["privileged", BASELINE, RESTRICTED].iter().position(|known| Some(*known) == level);
+    let was_raised = rank(current) > rank(by_policy.or(Some(BASELINE)));
+    if was_raised { current } else { Some(before).filter(|level| !level.is_empty()) }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::api::PodSecurity;
+    use crate::plan::owner::Owner;
+
+    fn changes(enforce: Enforce, level: &str, annotations: Value) -> Option<Value> {
+        let owner = Owner::group("f", "g");
+        let mut meta = json!({"labels": owner.labels(), "annotations": annotations});
+        for (key, value) in [(WARN, level), (AUDIT, "baseline"), (ENFORCE, level)] {
+            meta["labels"][key] = value.into();
+        }
+        let namespace = Namespace::from_meta(&serde_json::from_value(meta).unwrap());
+        mark(Marks::default(), enforce, Some(&namespace)).changes(&owner, Some(&namespace))
+    }
+
+    #[test]
+    fn a_level_that_the_admin_set_is_left_alone_and_not_weakened_by_edit() {
+        assert_eq!(changes(Enforce::Nothing, "restricted", json!({})), None);
+        assert_eq!(changes(Enforce::AtLeastBaseline, "restricted", json!({})), None);
+    }
+
+    #[test]
+    fn a_level_that_the_admin_raised_after_edit_stays_with_and_without_edit() {
+        for enforce in [Enforce::AtLeastBaseline, Enforce::Nothing] {
+            let changed = changes(enforce, "restricted", json!({annotation::ENFORCED_BEFORE: ""})).unwrap();
+            assert!(changed["labels"].get(ENFORCE).is_none(), "{changed}");
+        }
+    }
+
+    #[test]
+    fn removing_the_policy_restores_the_earlier_level() {
+        let set = changes(Enforce::Level(PodSecurity::Restricted), "baseline", json!({})).unwrap();
+        assert_eq!(set["labels"][ENFORCE], "restricted");
+        let restored = changes(Enforce::Nothing, "restricted", set["annotations"].clone()).unwrap();
+        assert_eq!(restored["labels"][ENFORCE], "baseline");
+        assert_eq!([&set["labels"][WARN], &restored["labels"][WARN]], ["restricted", "baseline"]);
+    }
+}
