@@ -60,6 +60,8 @@ fn stop_writes(tenancy: &Tenancy, controller: &Controller, group: &str) -> Resul
     }
     let took = started.elapsed();
     tenancy.set(json!({"suspended": null}));
+    tenancy.admin.until_reason(&tenancy.cluster(), "Provisioned");
+    until_quiet(controller)?;
     Ok(took)
 }
 

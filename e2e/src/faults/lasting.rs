@@ -18,6 +18,7 @@ pub const FAULTS: [Fault; 2] = [Fault::Status(403), Fault::Hang];
 const GROUPS: [&str; 5] = ["suspended", "revoked", "parked", "cut", "deleted"];
 /// No condition can tell of these: one is the condition, one is only an Event, and the controller manager makes up for the last.
 const UNREPORTED: [&str; 3] = ["PUT clusternss/status", "POST events", "PUT resourcequotas/status"];
+const ONLY_AT_THE_END: &str = "DELETE clusterrolebindings";
 
 /// One federation's lasting fault, and the kinds of write that it has seen.
 #[derive(Default)]
@@ -71,21 +72,16 @@ impl Saboteur {
         all(&|case| case.prepare())?;
         let script = |case: &Case<'_>| Script { fault: Some((case.kind.into(), fault)), seen: BTreeSet::new() };
         self.scripts.lock().extend(cases.iter().map(|case| (case.run.federation.clone(), script(case))));
-        let has_struck = |case: &Case<'_>| {
-            let mut scripts = self.scripts.lock();
-            scripts.get_mut(&case.run.federation).is_some_and(|script| script.seen.contains(case.kind))
-        };
-        let reported = Mutex::new(BTreeSet::new());
-        let check_report = |case: &Case<'_>| {
-            if has_struck(case) && !UNREPORTED.contains(&case.kind) && reported.lock().insert(case.kind.to_owned()) {
+        let check_report = |case: &Case<'_>, is_last: bool| {
+            if !case.kind.is_empty() && !UNREPORTED.contains(&case.kind) && is_last == (case.kind == ONLY_AT_THE_END) {
                 case.until_reported();
             }
         };
         all(&|case| case.take_from_groups())?;
-        all(&check_report)?;
+        all(&|case| check_report(case, false))?;
         self.rig.crash()?;
         all(&|case| case.take_from_federation())?;
-        all(&check_report)?;
+        all(&|case| check_report(case, true))?;
         self.rig.verdict()?;
         let mut scripts = self.scripts.lock();
         Ok(cases.iter().map(|case| scripts.remove(&case.run.federation).unwrap_or_default().seen).collect())
@@ -107,10 +103,12 @@ impl Case<'_> {
         let (run, admin) = (&self.run, &self.run.admin);
         for group in GROUPS.map(|group| run.name(group)) {
             admin.delete(&format!("limitranges/{group}/slate"));
-            admin.delete(&format!("secrets/{}/{group}-kubeconfig", run.federation));
             admin.patch(&format!("networkpolicies/{group}/slate"), json!({"spec": {"ingress": [{}]}}));
         }
         admin.delete(&format!("limitranges/{}/slate", run.federation));
+        ["suspended", "parked", "cut"]
+            .iter()
+            .for_each(|group| admin.delete(&format!("secrets/{}/{}-kubeconfig", run.federation, run.name(group))));
         run.create(&run.owner("new"), json!({}));
 
         run.change(&run.cluster(), json!({"groups": {run.name("suspended"): {"suspended": true}}}));
@@ -138,7 +136,7 @@ impl Case<'_> {
         [run.federation.clone(), run.name("revoked"), run.name("cut")]
             .iter()
             .for_each(|name| self.until_shut(name, "slateci.io/suspended"));
-        self.unless("DELETE clusterrolebindings", &format!("clusterrolebindings/{}", run.federation), Value::is_null);
+        self.unless(ONLY_AT_THE_END, &format!("clusterrolebindings/{}", run.federation), Value::is_null);
     }
 
     fn revoke(&self, revision: u32) {
@@ -178,7 +176,7 @@ impl Case<'_> {
             reason(owner) == "ApiError"
                 && ["a fault from the proxy", "no answer within"].iter().any(|cause| message(owner).contains(cause))
         };
-        eventually("a condition names the failure", || {
+        eventually(&format!("a condition names the failure of {}", self.kind), || {
             let groups = self.run.admin.list(&format!("clusternss/{}", self.run.federation));
             groups.iter().any(names_it) || names_it(&self.run.admin.get(&self.run.cluster()))
         });
