@@ -41,6 +41,15 @@ const KINDS: &[(&str, &str, &str, bool)] = &[
     ("serviceaccounts", "v1", "ServiceAccount", true),
     ("services", "v1", "Service", true),
     ("deployments", "apps/v1", "Deployment", true),
+    ("daemonsets", "apps/v1", "DaemonSet", true),
+    ("statefulsets", "apps/v1", "StatefulSet", true),
+    ("cronjobs", "batch/v1", "CronJob", true),
+    ("ingresses", "networking.k8s.io/v1", "Ingress", true),
+    ("ingressclasses", "networking.k8s.io/v1", "IngressClass", false),
+    ("storageclasses", "storage.k8s.io/v1", "StorageClass", false),
+    ("priorityclasses", "scheduling.k8s.io/v1", "PriorityClass", false),
+    ("runtimeclasses", "node.k8s.io/v1", "RuntimeClass", false),
+    ("deviceclasses", "resource.k8s.io/v1", "DeviceClass", false),
     ("leases", "coordination.k8s.io/v1", "Lease", true),
     ("networkpolicies", "networking.k8s.io/v1", "NetworkPolicy", true),
     ("poddisruptionbudgets", "policy/v1", "PodDisruptionBudget", true),
@@ -167,6 +176,19 @@ impl Actor {
     #[track_caller]
     pub fn create(&self, address: &str, body: Value) -> Value {
         must(address, self.try_create(address, body))
+    }
+
+    /// What admission says to creating an object: its refusal, or else its warnings. Nothing is stored.
+    pub fn objections(&self, collection: &str, mut body: Value) -> String {
+        body["metadata"]["name"] = "tried".into();
+        let request =
+            self.prepare("POST", &path(&format!("{collection}?dryRun=All"))).header("content-type", "application/json");
+        let response = request.body(body.to_string()).send().expect("an answer");
+        if !response.status().is_success() {
+            return response.text().expect("a refusal");
+        }
+        let warnings = response.headers().get_all("warning").iter().filter_map(|warning| warning.to_str().ok());
+        warnings.filter(|warning| !warning.contains("TokenRequest API")).collect()
     }
 
     pub fn try_patch(&self, address: &str, patch: Value) -> Answer {

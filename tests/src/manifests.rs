@@ -48,3 +48,40 @@ pub fn budget(count: u64) -> Value {
 pub fn handed_to(federation: &str) -> Value {
     json!({"metadata": {"annotations": {"slateci.io/adopt": federation}}})
 }
+
+/// An object with another laid over it, key by key.
+pub fn with(mut object: Value, overlay: Value) -> Value {
+    match overlay {
+        Value::Object(fields) if object.is_object() => {
+            for (key, value) in fields {
+                object[&key] = with(object[&key].take(), value);
+            }
+            object
+        }
+        other => other,
+    }
+}
+
+/// A Deployment, StatefulSet or DaemonSet of such pods.
+pub fn workload(pod: Value) -> Value {
+    let labels = json!({"app": "work"});
+    json!({"spec": {"selector": {"matchLabels": labels}, "template": with(pod, json!({"metadata": {"labels": labels}}))}})
+}
+
+pub fn claim(class: Option<&str>) -> Value {
+    json!({"spec": {"storageClassName": class, "accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}})
+}
+
+pub fn service(fields: Value) -> Value {
+    with(json!({"spec": {"ports": [{"port": 80}]}}), json!({"spec": fields}))
+}
+
+pub fn backend() -> Value {
+    json!({"service": {"name": "web", "port": {"number": 80}}})
+}
+
+pub fn ingress(class: Option<&str>, hosts: &[&str]) -> Value {
+    let rule =
+        |host| json!({"host": host, "http": {"paths": [{"path": "/", "pathType": "Prefix", "backend": backend()}]}});
+    json!({"spec": {"ingressClassName": class, "rules": hosts.iter().map(rule).collect::<Value>()}})
+}

@@ -30,6 +30,18 @@ pub struct Options {
     pub manager_flags: Vec<String>,
 }
 
+impl Options {
+    /// For tests whose nodes have no kubelet, and would be tainted for that.
+    pub fn with_idle_nodes(api_server_flags: &[&str]) -> Self {
+        let api_server_flags = api_server_flags.iter().map(|&flag| flag.into()).collect();
+        Self { api_server_flags, manager_flags: vec!["--controllers=*,-nodelifecycle".into()], ..Self::default() }
+    }
+}
+
+/// The flags that have Kubernetes 1.34 serve MutatingAdmissionPolicies.
+pub const MUTATING_POLICIES: [&str; 2] =
+    ["--feature-gates=MutatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1=true"];
+
 pub struct Plane {
     // Fields drop in this order: the processes before their folder.
     manager: Mutex<Option<Daemon>>,
@@ -159,6 +171,19 @@ impl Plane {
             bail!("{name} stopped:\n{}", daemon.tail());
         }
         waited.with_context(|| daemon.tail())
+    }
+
+    /// A node that is ready as far as the scheduler can tell, and runs nothing.
+    pub fn add_node(&self, name: &str, labels: Value, allocatable: Value, taints: Value) {
+        let status = json!({"capacity": crate::manifests::with(json!({"pods": "100", "memory": "1Ti"}), allocatable)});
+        self.admin.create(&format!("nodes/{name}"), json!({"metadata": {"labels": labels}, "status": status}));
+        self.admin.patch(&format!("nodes/{name}"), json!({"spec": {"taints": taints}}));
+    }
+
+    pub fn scheduler(&self) -> Result<Daemon> {
+        let mut command = Command::new(program("kube-scheduler")?);
+        command.args(["--kubeconfig", self.admin.kubeconfig(), "--leader-elect=false", "--secure-port=0"]);
+        Daemon::spawn(command.current_dir(self.scratch.path()), self.scratch.path(), "kube-scheduler")
     }
 
     /// An admin whose requests are in the audit log.

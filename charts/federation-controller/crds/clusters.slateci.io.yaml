@@ -113,6 +113,93 @@ spec:
                     - View
                     - Edit
                     type: string
+                  allow:
+                    description: |-
+                      Nodes, priority, classes, registries and addresses, enforced by the API server from Kubernetes 1.30.
+                      That of groupDefaults covers the system namespace too.
+                    properties:
+                      externalIPs:
+                        description: >-
+                          The addresses or CIDR ranges that Services may have as externalIPs or
+                          loadBalancerIP.
+                        items:
+                          maxLength: 43
+                          pattern: >-
+                            ^((25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])([.](25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])){3}(/(3[0-2]|[12]?[0-9]))?|[0-9a-fA-F]{0,4}(:[0-9a-fA-F]{0,4}){2,7}(/(12[0-8]|1[01][0-9]|[1-9]?[0-9]))?)$
+                          type: string
+                        maxItems: 64
+                        type: array
+                      hosts:
+                        description: >-
+                          The hosts of Ingresses, each with its subdomains. {group} stands for the
+                          namespace's name.
+                        items:
+                          maxLength: 253
+                          pattern: ^([-a-z0-9]|[{]group[}])+([.]([-a-z0-9]|[{]group[}])+)*$
+                          type: string
+                        maxItems: 64
+                        type: array
+                      ingressClasses:
+                        description: The IngressClasses that Ingresses may have.
+                        items:
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                        maxItems: 64
+                        type: array
+                      maxPriority:
+                        description: >-
+                          The highest priority that a pod may have. The site's pods preempt a tenant's
+                          only if theirs is higher.
+                        format: int32
+                        maximum: 2147483647.0
+                        minimum: -2147483648.0
+                        type: integer
+                      nodes:
+                        additionalProperties:
+                          maxLength: 63
+                          pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                          type: string
+                        description: >-
+                          The labels of the nodes that are lent. Every pod's nodeSelector must have them
+                          all.
+                        maxProperties: 32
+                        type: object
+                        x-kubernetes-validations:
+                        - message: >-
+                            each key must be a name of at most 63 letters, digits, dashes, dots and
+                            underscores, with or without a prefix such as example.org/
+                          rule: >-
+                            self.all(key,
+                            key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') &&
+                            key.indexOf('/') <= 253)
+                      registries:
+                        description: "Where images may come from: a registry's host, with or without a path. A short image name means docker.io."
+                        items:
+                          maxLength: 253
+                          pattern: >-
+                            ^(localhost(:[0-9]+)?|[-a-z0-9]+(([.][-a-z0-9]+)+(:[0-9]+)?|:[0-9]+))(/[a-z0-9][-a-z0-9_.]*)*/?$
+                          type: string
+                        maxItems: 64
+                        type: array
+                      storageClasses:
+                        description: The StorageClasses that claims may have.
+                        items:
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                        maxItems: 64
+                        type: array
+                      tolerations:
+                        description: The keys of the taints that pods may tolerate. No toleration is added for them.
+                        items:
+                          maxLength: 317
+                          pattern: >-
+                            ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                          type: string
+                        maxItems: 64
+                        type: array
+                    type: object
                   allowFrom:
                     description: >-
                       With isolateNetwork, namespaces whose pods may connect too, such as the site's
@@ -123,6 +210,13 @@ spec:
                       type: string
                     maxItems: 64
                     type: array
+                  defaultPriorityClass:
+                    description: >-
+                      The PriorityClass of pods that name none. It is filled in where the cluster has
+                      MutatingAdmissionPolicies.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
                   defaultRequests:
                     additionalProperties:
                       maxItems: 0
@@ -237,6 +331,93 @@ spec:
                       - View
                       - Edit
                       type: string
+                    allow:
+                      description: |-
+                        Nodes, priority, classes, registries and addresses, enforced by the API server from Kubernetes 1.30.
+                        That of groupDefaults covers the system namespace too.
+                      properties:
+                        externalIPs:
+                          description: >-
+                            The addresses or CIDR ranges that Services may have as externalIPs or
+                            loadBalancerIP.
+                          items:
+                            maxLength: 43
+                            pattern: >-
+                              ^((25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])([.](25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])){3}(/(3[0-2]|[12]?[0-9]))?|[0-9a-fA-F]{0,4}(:[0-9a-fA-F]{0,4}){2,7}(/(12[0-8]|1[01][0-9]|[1-9]?[0-9]))?)$
+                            type: string
+                          maxItems: 64
+                          type: array
+                        hosts:
+                          description: >-
+                            The hosts of Ingresses, each with its subdomains. {group} stands for the
+                            namespace's name.
+                          items:
+                            maxLength: 253
+                            pattern: ^([-a-z0-9]|[{]group[}])+([.]([-a-z0-9]|[{]group[}])+)*$
+                            type: string
+                          maxItems: 64
+                          type: array
+                        ingressClasses:
+                          description: The IngressClasses that Ingresses may have.
+                          items:
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                          maxItems: 64
+                          type: array
+                        maxPriority:
+                          description: >-
+                            The highest priority that a pod may have. The site's pods preempt a tenant's
+                            only if theirs is higher.
+                          format: int32
+                          maximum: 2147483647.0
+                          minimum: -2147483648.0
+                          type: integer
+                        nodes:
+                          additionalProperties:
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                            type: string
+                          description: >-
+                            The labels of the nodes that are lent. Every pod's nodeSelector must have them
+                            all.
+                          maxProperties: 32
+                          type: object
+                          x-kubernetes-validations:
+                          - message: >-
+                              each key must be a name of at most 63 letters, digits, dashes, dots and
+                              underscores, with or without a prefix such as example.org/
+                            rule: >-
+                              self.all(key,
+                              key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') &&
+                              key.indexOf('/') <= 253)
+                        registries:
+                          description: "Where images may come from: a registry's host, with or without a path. A short image name means docker.io."
+                          items:
+                            maxLength: 253
+                            pattern: >-
+                              ^(localhost(:[0-9]+)?|[-a-z0-9]+(([.][-a-z0-9]+)+(:[0-9]+)?|:[0-9]+))(/[a-z0-9][-a-z0-9_.]*)*/?$
+                            type: string
+                          maxItems: 64
+                          type: array
+                        storageClasses:
+                          description: The StorageClasses that claims may have.
+                          items:
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                          maxItems: 64
+                          type: array
+                        tolerations:
+                          description: The keys of the taints that pods may tolerate. No toleration is added for them.
+                          items:
+                            maxLength: 317
+                            pattern: >-
+                              ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                            type: string
+                          maxItems: 64
+                          type: array
+                      type: object
                     allowFrom:
                       description: >-
                         With isolateNetwork, namespaces whose pods may connect too, such as the site's
@@ -247,6 +428,13 @@ spec:
                         type: string
                       maxItems: 64
                       type: array
+                    defaultPriorityClass:
+                      description: >-
+                        The PriorityClass of pods that name none. It is filled in where the cluster has
+                        MutatingAdmissionPolicies.
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      type: string
                     defaultRequests:
                       additionalProperties:
                         maxItems: 0

@@ -54,6 +54,10 @@ rules:
 - apiGroups: [""]
   resources: [serviceaccounts]
   verbs: [get, delete]
+# To see whether anything enforces `allow`.
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+  verbs: [list, watch]
 # Rancher's webhook asks for these before it lets anyone write a pod security label, or put a namespace in a project.
 - apiGroups: [management.cattle.io]
   resources: [projects]

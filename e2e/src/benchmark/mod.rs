@@ -1,5 +1,6 @@
 //! The controller beside a client that makes the same objects itself, each on a fresh control plane.
 
+mod admission;
 mod controlled;
 mod direct;
 pub mod report;

@@ -48,7 +48,7 @@ impl Report {
             folder.join("benchmark.json"),
             format!(
                 "{:#}\n",
-                json!({"singles": self.size.singles, "burst": self.size.burst, "suspension": self.size.suspension, "rounds": rounds})
+                json!({"singles": self.size.singles, "burst": self.size.burst, "suspension": self.size.suspension, "pods": self.size.pods, "rounds": rounds})
             ),
         )?;
         let panels = [
@@ -89,7 +89,7 @@ impl Report {
     fn caption(&self, contender: Contender, name: &str) -> String {
         match (self.figure(contender, name), self.ratio(contender, Contender::Direct, name)) {
             (Some(value), Some(ratio)) => format!("{value:.1} ({ratio})"),
-            (Some(value), None) => format!("{value:.1}"),
+            (Some(value), None) => format!("{value:.2}"),
             (None, _) => "-".into(),
         }
     }

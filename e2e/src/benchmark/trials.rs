@@ -2,13 +2,14 @@
 
 use anyhow::Result;
 use federation_tests::controller::binary;
+use federation_tests::plane::MUTATING_POLICIES;
 use federation_tests::release::Release;
 use federation_tests::site::chart;
 use federation_tests::{Options, Plane, Site};
 
 use super::controlled::Run;
 use super::timing::Figures;
-use super::{direct, suspension};
+use super::{admission, direct, suspension};
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Contender {
@@ -29,6 +30,8 @@ pub struct Size {
     pub burst: usize,
     /// Groups in the federation that is suspended.
     pub suspension: usize,
+    /// Pods that are created in each kind of namespace.
+    pub pods: usize,
 }
 
 /// Each has a control plane of its own, so that none leaves objects to another.
@@ -37,25 +40,39 @@ pub enum Trial {
     Singles(usize),
     Burst(usize),
     Suspension(usize),
+    Pods(usize),
 }
 
 impl Size {
     pub fn trials(self) -> impl Iterator<Item = Trial> {
-        let all = [Trial::Burst(self.burst), Trial::Singles(self.singles), Trial::Suspension(self.suspension)];
-        all.into_iter().filter(|trial| !matches!(trial, Trial::Burst(0) | Trial::Singles(0) | Trial::Suspension(0)))
+        let all = [
+            Trial::Burst(self.burst),
+            Trial::Singles(self.singles),
+            Trial::Suspension(self.suspension),
+            Trial::Pods(self.pods),
+        ];
+        all.into_iter().filter(|trial| {
+            !matches!(trial, Trial::Burst(0) | Trial::Singles(0) | Trial::Suspension(0) | Trial::Pods(0))
+        })
     }
 }
 
 pub fn measure(contender: Contender, trial: Trial) -> Result<Figures> {
-    if matches!(trial, Trial::Suspension(_)) && contender != Contender::Controller {
+    if matches!(trial, Trial::Suspension(_) | Trial::Pods(_)) && contender != Contender::Controller {
         return Ok(Figures::new());
     }
     let release = match contender {
         Contender::Released => Release::v0_5_0()?,
         _ => Release { program: binary()?, chart: chart() },
     };
-    let site =
-        Site::install(Plane::start(&Options { benchmark: true, ..Options::default() })?, "helm", &release.chart, "")?;
+    let api_server_flags =
+        if matches!(trial, Trial::Pods(_)) { MUTATING_POLICIES.map(Into::into).into() } else { Vec::new() };
+    let site = Site::install(
+        Plane::start(&Options { benchmark: true, api_server_flags, ..Options::default() })?,
+        "helm",
+        &release.chart,
+        "",
+    )?;
     let run = || Run::start(&site, &release.program, contender == Contender::Budgeted);
     match (contender, trial) {
         (Contender::Direct, Trial::Singles(count)) => Ok(direct::singles(&site, count)),
@@ -63,5 +80,6 @@ pub fn measure(contender: Contender, trial: Trial) -> Result<Figures> {
         (_, Trial::Singles(count)) => Ok(run()?.singles(count)),
         (_, Trial::Burst(count)) => run()?.burst_and_restart(count),
         (_, Trial::Suspension(count)) => suspension::measure(&site, count),
+        (_, Trial::Pods(count)) => admission::measure(&site, count),
     }
 }

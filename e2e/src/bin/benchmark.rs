@@ -20,6 +20,9 @@ struct Cli {
     /// How many groups the federation has in which suspension is measured
     #[arg(long, default_value_t = 2000)]
     suspension: usize,
+    /// How many pods to create in each kind of namespace, to measure what `allow` adds
+    #[arg(long, default_value_t = 400)]
+    pods: usize,
     /// How many times to run each contender
     #[arg(long, default_value_t = 3)]
     rounds: usize,
@@ -33,7 +36,7 @@ struct Cli {
 
 fn main() -> Result<()> {
     let cli = Cli::parse();
-    let size = Size { singles: cli.singles, burst: cli.groups, suspension: cli.suspension };
+    let size = Size { singles: cli.singles, burst: cli.groups, suspension: cli.suspension, pods: cli.pods };
     let mut report = Report { size, rounds: cli.contenders.iter().map(|&contender| (contender, Vec::new())).collect() };
     // The contenders take turns, so that a slow spell of the machine falls on all of them.
     for round in 1..=cli.rounds {

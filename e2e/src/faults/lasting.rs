@@ -101,6 +101,7 @@ impl Case<'_> {
     /// Every owner is first given repairs to make, so that its giving is in trouble when the taking comes.
     fn take_from_groups(&self) {
         let (run, admin) = (&self.run, &self.run.admin);
+        let old_hash = token_hash(&admin.get(&run.cluster())).clone();
         for group in GROUPS.map(|group| run.name(group)) {
             admin.delete(&format!("limitranges/{group}/slate"));
             admin.patch(&format!("networkpolicies/{group}/slate"), json!({"spec": {"ingress": [{}]}}));
@@ -125,7 +126,8 @@ impl Case<'_> {
         });
         if self.kind.is_empty() {
             run.until(&run.owner("new"), |group| reason(group) == "Provisioned");
-            run.until(&run.cluster(), |cluster| reason(cluster) == "Provisioned");
+            run.until(&run.cluster(), |cluster| *token_hash(cluster) != old_hash);
+            run.until(&run.owner("deleted"), Value::is_null);
         }
     }
 
@@ -181,6 +183,10 @@ impl Case<'_> {
             groups.iter().any(names_it) || names_it(&self.run.admin.get(&self.run.cluster()))
         });
     }
+}
+
+fn token_hash(cluster: &Value) -> &Value {
+    &cluster["metadata"]["annotations"]["slateci.io/token-hash"]
 }
 
 /// The method, the resource and any subresource.

@@ -1,7 +1,7 @@
 //! The manifests and commands of the site admins' guide do what it says.
 
 use federation_tests::manifests::pod;
-use federation_tests::{Site, eventually, json, workspace};
+use federation_tests::{Options, Site, eventually, json, workspace};
 
 /// The contents of the fenced blocks of one language.
 fn blocks(language: &str) -> Vec<String> {
@@ -11,13 +11,19 @@ fn blocks(language: &str) -> Vec<String> {
 
 #[test]
 fn lending_giving_more_and_responding_to_an_incident() {
-    let site = Site::private();
+    let site = Site::start(&Options::with_idle_nodes(&["--enable-admission-plugins=PodNodeSelector"])).unwrap();
+    site.add_node("lent", json!({"pool": "lent"}), json!({"cpu": "256", "nvidia.com/gpu": "8"}), json!([]));
+    site.admin.create("storageclasses/scratch", json!({"provisioner": "example.org/disk"}));
+    site.admin.create("ingressclasses/public", json!({"spec": {"controller": "example.org/ingress"}}));
     let _controller = site.controller("");
     let [lend, more] = &blocks("yaml")[..] else { panic!("the guide has two manifests") };
+    // Before 1.30 nothing enforces `allow`, and the guide says to leave it out.
+    let lend = if site.has_admission_policies() { lend } else { lend.split("    allow:").next().unwrap() };
     site.admin.submit("apply", lend).unwrap();
     let tenancy = site.tenancy("slate-system");
     assert!(!site.admin.until_reason("clusters/slate-system", "Provisioned").contains("Warning"));
     tenancy.group("slate-group-atlas", json!({}));
+    assert_eq!(site.admin.run("federation-controller check").is_ok(), site.has_admission_policies());
     let gpus = || tenancy.slate.try_create("pods/slate-group-atlas/train", pod(json!({"nvidia.com/gpu": "4"})));
     assert!(gpus().is_err());
 
@@ -25,7 +31,7 @@ fn lending_giving_more_and_responding_to_an_incident() {
     let mut commands = blocks("sh")
         .concat()
         .lines()
-        .filter(|line| !line.contains("apply"))
+        .filter(|line| !line.contains("apply") && !line.contains(" check"))
         .map(String::from)
         .collect::<Vec<_>>()
         .into_iter();

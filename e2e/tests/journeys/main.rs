@@ -1,6 +1,9 @@
 //! Whole journeys with real kubectl and Helm.
 
+mod agreement;
+mod allow;
 mod chart;
+mod check;
 mod demo;
 mod gitops;
 mod guide;
@@ -8,5 +11,6 @@ mod leaving;
 mod legacy;
 mod migration;
 mod monitoring;
+mod scheduling;
 mod slate;
 mod upgrade;

@@ -6,7 +6,7 @@ use std::thread::{scope, sleep};
 use std::time::Duration;
 
 use federation_tests::actor::{name, reason};
-use federation_tests::manifests::{cpus, handed_to, stuck, unstuck};
+use federation_tests::manifests::{cpus, handed_to, pod, stuck, unstuck, with};
 use federation_tests::release::Release;
 use federation_tests::site::chart;
 use federation_tests::{Controller, Options, Plane, Site, Tenancy, Value, eventually, json, text};
@@ -112,7 +112,7 @@ fn upgrade_and_roll_back(helm: &str, flags: &str) {
         assert_same(&before, &inventory(&site, &tenancy));
 
         // What only this release knows is stored too, and must outlast the rollback.
-        tenancy.set(json!({"groups": {"live": {"namespaceLabels": {"team": "a"}, "namespaceAnnotations": {"note": "b"}}, "parked": {"allowFrom": []}}}));
+        tenancy.set(json!({"groups": {"live": {"namespaceLabels": {"team": "a"}, "namespaceAnnotations": {"note": "b"}, "allow": {"maxPriority": 0}}, "parked": {"allowFrom": []}}}));
         site.admin.until("namespaces/live", |namespace| namespace["metadata"]["labels"]["team"] == "a");
         let upgraded = inventory(&site, &tenancy);
         site.admin.run(&format!("{helm} rollback federation-controller 1 -n kube-system")).unwrap();
@@ -122,6 +122,8 @@ fn upgrade_and_roll_back(helm: &str, flags: &str) {
         rolled_back.insert("tokens".into(), upgraded["tokens"].clone());
         assert_same(&upgraded, &rolled_back);
         assert_eq!(site.admin.get("namespaces/live")["metadata"]["labels"]["team"], "a");
+        let critical = with(pod(json!({})), json!({"spec": {"priorityClassName": "system-node-critical"}}));
+        assert!(member.objections("pods/live", critical).contains("allow.maxPriority"));
         controller
     };
     let _controller = scope(|scope| {

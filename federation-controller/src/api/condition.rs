@@ -31,6 +31,8 @@ pub enum Reason {
     Terminating,
     /// A request to the API server keeps failing, or the stored object cannot be read.
     ApiError,
+    /// The policy has a setting that this cluster, or this install, cannot enforce.
+    NotEnforced,
 }
 
 impl fmt::Display for Reason {

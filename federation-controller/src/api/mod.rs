@@ -1,5 +1,6 @@
 //! The `slateci.io/v1alpha2` API: the two kinds, and the names that the controller gives things.
 
+mod allow;
 mod cluster;
 mod condition;
 mod crd;
@@ -12,6 +13,7 @@ mod resources;
 mod schema;
 mod version;
 
+pub use allow::Allow;
 pub use cluster::{Cluster, ClusterSpec, ClusterStatus, DeletionPolicy, Reservations};
 pub use condition::{READY, Reason, ready};
 pub use crd::crds;

@@ -21,6 +21,10 @@ pub mod label {
     pub const PARKED: &str = "slateci.io/parked";
     /// `"true"` on a namespace under site suspension.
     pub const SUSPENDED: &str = "slateci.io/suspended";
+    /// `"true"` on a namespace under `allow`. The admission policies look at no other.
+    pub const ALLOW: &str = "slateci.io/allow";
+    /// `"true"` on a namespace whose pods are to be given a node selector or a priority class.
+    pub const FILL: &str = "slateci.io/fill";
 }
 
 /// Annotation keys.
@@ -55,6 +59,26 @@ pub mod annotation {
     pub const RENEW_AT: &str = "slateci.io/renew-at";
     /// On a kubeconfig Secret: the life asked for its token, in seconds.
     pub const TTL: &str = "slateci.io/ttl";
+    /// On a namespace: `allow.nodes`, as `key=value` with commas between.
+    pub const ALLOW_NODES: &str = "slateci.io/allow-nodes";
+    /// On a namespace: `allow.tolerations`. This and the following lists have commas between their entries.
+    pub const ALLOW_TOLERATIONS: &str = "slateci.io/allow-tolerations";
+    /// On a namespace: `allow.maxPriority`.
+    pub const ALLOW_MAX_PRIORITY: &str = "slateci.io/allow-max-priority";
+    /// On a namespace: `allow.storageClasses`.
+    pub const ALLOW_STORAGE_CLASSES: &str = "slateci.io/allow-storage-classes";
+    /// On a namespace: `allow.registries`.
+    pub const ALLOW_REGISTRIES: &str = "slateci.io/allow-registries";
+    /// On a namespace: `allow.ingressClasses`.
+    pub const ALLOW_INGRESS_CLASSES: &str = "slateci.io/allow-ingress-classes";
+    /// On a namespace: `allow.hosts`, with the group's name filled in.
+    pub const ALLOW_HOSTS: &str = "slateci.io/allow-hosts";
+    /// On a namespace: `allow.externalIPs`.
+    pub const ALLOW_EXTERNAL_IPS: &str = "slateci.io/allow-external-ips";
+    /// On a namespace: the same as ranges of fixed width, which an admission policy can compare as text.
+    pub const ALLOW_ADDRESS_RANGES: &str = "slateci.io/allow-address-ranges";
+    /// On a namespace: `defaultPriorityClass`.
+    pub const DEFAULT_PRIORITY_CLASS: &str = "slateci.io/default-priority-class";
     /// On a CRD: the release that wrote it.
     pub const VERSION: &str = "slateci.io/version";
 }
@@ -72,6 +96,15 @@ pub mod role {
     /// The controller's rights on accounts and Secrets in a system namespace.
     pub const CREDENTIALS: &str = "federation-controller-credentials";
 }
+
+/// The ValidatingAdmissionPolicies that enforce `allow`. Each has a binding of the same name.
+pub const ALLOW_POLICIES: [&str; 5] = [
+    "federation-controller-allow-pods",
+    "federation-controller-allow-claims",
+    "federation-controller-allow-ingresses",
+    "federation-controller-allow-services",
+    "federation-controller-allow-subresources",
+];
 
 /// The ResourceQuota, LimitRange and NetworkPolicy of a namespace.
 pub const LIMITS: &str = "slate";

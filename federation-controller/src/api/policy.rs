@@ -3,6 +3,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::allow::Allow;
 use super::resources::ResourceList;
 use super::schema;
 
@@ -35,6 +36,14 @@ pub struct GroupPolicy {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "schema::namespace_annotations")]
     pub namespace_annotations: Option<BTreeMap<String, String>>,
+    /// Nodes, priority, classes, registries and addresses, enforced by the API server from Kubernetes 1.30.
+    /// That of groupDefaults covers the system namespace too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub allow: Option<Allow>,
+    /// The PriorityClass of pods that name none. It is filled in where the cluster has MutatingAdmissionPolicies.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "schema::class_name")]
+    pub default_priority_class: Option<String>,
     /// What the group's kubeconfig can do: None (there is no kubeconfig), View (the default) or Edit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub access: Option<Access>,

@@ -4,6 +4,7 @@ use schemars::{Schema, SchemaGenerator, json_schema};
 use serde_json::{Value, json};
 
 pub const DNS_LABEL: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
+const DNS_SUBDOMAIN: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$";
 const LABEL_VALUE: &str = "^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$";
 /// A key of a label, an annotation or a taint. The lengths are checked beside it.
 const QUALIFIED_NAME: &str = "^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$";
@@ -38,6 +39,41 @@ pub fn namespace_annotations(_: &mut SchemaGenerator) -> Schema {
 
 pub fn namespace_names(_: &mut SchemaGenerator) -> Schema {
     list(63, DNS_LABEL)
+}
+
+pub fn node_labels(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"type": "object", "maxProperties": 32, "additionalProperties": label_value(), "x-kubernetes-validations": [key_rule()]})
+}
+
+pub fn taint_keys(_: &mut SchemaGenerator) -> Schema {
+    list(317, QUALIFIED_NAME)
+}
+
+pub fn class_name(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"type": "string", "maxLength": 253, "pattern": DNS_SUBDOMAIN})
+}
+
+pub fn class_names(_: &mut SchemaGenerator) -> Schema {
+    list(253, DNS_SUBDOMAIN)
+}
+
+/// The host is required, since `nginx` could mean an image or an account.
+pub fn registries(_: &mut SchemaGenerator) -> Schema {
+    list(253, "^(localhost(:[0-9]+)?|[-a-z0-9]+(([.][-a-z0-9]+)+(:[0-9]+)?|:[0-9]+))(/[a-z0-9][-a-z0-9_.]*)*/?$")
+}
+
+pub fn hosts(_: &mut SchemaGenerator) -> Schema {
+    list(253, "^([-a-z0-9]|[{]group[}])+([.]([-a-z0-9]|[{]group[}])+)*$")
+}
+
+pub fn addresses(_: &mut SchemaGenerator) -> Schema {
+    let octet = "(25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])";
+    list(
+        43,
+        &format!(
+            "^({octet}([.]{octet}){{3}}(/(3[0-2]|[12]?[0-9]))?|[0-9a-fA-F]{{0,4}}(:[0-9a-fA-F]{{0,4}}){{2,7}}(/(12[0-8]|1[01][0-9]|[1-9]?[0-9]))?)$"
+        ),
+    )
 }
 
 fn list(longest: usize, pattern: &str) -> Schema {

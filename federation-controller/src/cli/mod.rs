@@ -1,5 +1,6 @@
 //! The program: both controllers, or one of the admin's commands.
 
+mod check;
 mod kubeconfig;
 mod migrate;
 mod output;
@@ -49,6 +50,8 @@ struct Cli {
 enum Command {
     /// Show each federation and group at a glance
     Status(status::Args),
+    /// List what a policy would refuse, and its holes. Changes nothing, and exits with 2 if it finds any
+    Check(check::Args),
     /// Print a group's kubeconfig
     Kubeconfig(kubeconfig::Args),
     /// Replace a token, and kill every old copy
@@ -85,18 +88,19 @@ pub fn main() -> ExitCode {
             eprintln!("error: {}", plain(describe(&*error).lines().next().unwrap_or_default()));
             ExitCode::FAILURE
         }
-        _ => ExitCode::SUCCESS,
+        outcome => outcome.unwrap_or(ExitCode::SUCCESS),
     }
 }
 
-fn dispatch(cli: Cli) -> Result<()> {
+fn dispatch(cli: Cli) -> Result<ExitCode> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let Some(command) = cli.command else {
-        return run::run(&runtime, &cli.connection, cli.controller_namespace, cli.run);
+        return run::run(&runtime, &cli.connection, cli.controller_namespace, cli.run).map(|()| ExitCode::SUCCESS);
     };
     let site = Site::connect(&cli.connection, cli.controller_namespace);
     runtime.block_on(async {
-        match command {
+        let done = match command {
+            Command::Check(args) => return check::run(&site.await?, args).await,
             Command::Status(args) => status::run(&site.await?, args).await,
             Command::Kubeconfig(args) => kubeconfig::run(&site.await?, args).await,
             Command::Revoke(change) => revoke::run(&site.await?, &change).await,
@@ -110,7 +114,8 @@ fn dispatch(cli: Cli) -> Result<()> {
                 clap_complete::generate(shell, &mut definition, name, &mut script);
                 output::print(&String::from_utf8_lossy(&script))
             }
-        }
+        };
+        done.map(|()| ExitCode::SUCCESS)
     })
 }
 

@@ -20,7 +20,7 @@ use crate::plan::rules::ownership::vouches_for;
 /// A ClusterRoleBinding, not the controller's, that names an account in a tenant's namespace.
 #[derive(Serialize)]
 pub struct ForeignRight {
-    binding: String,
+    pub binding: String,
     role: String,
     namespace: String,
     /// `None` for all of the namespace's accounts.

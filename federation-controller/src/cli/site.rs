@@ -8,7 +8,7 @@ use k8s_openapi::api::authorization::v1::SelfSubjectAccessReview;
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::jiff::Timestamp;
 use kube::api::{ListParams, Patch, PatchParams};
-use kube::core::{ApiResource, DynamicObject};
+use kube::core::{ApiResource, DynamicObject, GroupVersionKind};
 use kube::{Api, Client, Resource, ResourceExt};
 use serde_json::{Value, json};
 
@@ -20,6 +20,7 @@ use crate::plan::owner::Owner;
 use crate::runtime::client::{self, Connection, REQUEST_TIMEOUT};
 use crate::runtime::failure::{Cause, describe};
 use crate::runtime::lease;
+use crate::runtime::transport::{Collection, Transport};
 
 /// A server that does not say its version in this time counts as unreachable.
 const GREETING: Duration = Duration::from_secs(4);
@@ -144,6 +145,29 @@ impl Site {
         Ok(list
             .map_err(|error| self.explain_read(resource, &format!("list {} {place}", resource.plural), error))?
             .items)
+    }
+
+    /// Hands each object of a kind to `handle`, a page at a time, so that all pods of a cluster need not fit in memory.
+    pub async fn for_each(&self, resource: &ApiResource, mut handle: impl FnMut(DynamicObject)) -> Result<()> {
+        let (transport, all) = (
+            Transport::new(self.client.clone(), Default::default()),
+            Collection::new(&DynamicObject::url_path(resource, None), ""),
+        );
+        let listed = transport.list(&all, &mut handle).await;
+        listed.map(drop).map_err(|error| {
+            self.explain_read(resource, &format!("list {} across the cluster", resource.plural), error)
+        })
+    }
+
+    /// Every object of a kind that not every release of Kubernetes has, in the first of these versions that is served.
+    pub async fn list_if_served(&self, group: &str, versions: &[&str], plural: &str) -> Result<Vec<DynamicObject>> {
+        for version in versions {
+            let resource = ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(group, version, ""), plural);
+            if let Some(objects) = unless::<Unserved, _>(self.list_of(&resource, "", &ListParams::default()).await)? {
+                return Ok(objects);
+            }
+        }
+        Ok(Vec::new())
     }
 
     pub async fn patch(&self, id: &Id, patch: Value) -> Result<DynamicObject> {

@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use k8s_openapi::api::{core::v1 as core, networking::v1 as networking, rbac::v1 as rbac};
+use k8s_openapi::api::{
+    admissionregistration::v1 as admission, core::v1 as core, networking::v1 as networking, rbac::v1 as rbac,
+};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::Resource;
 use kube::core::{ApiResource, DynamicObject};
@@ -24,6 +26,8 @@ pub enum Kind {
     ServiceAccount,
     Secret,
     ConfigMap,
+    ValidatingAdmissionPolicy,
+    ValidatingAdmissionPolicyBinding,
 }
 
 impl Kind {
@@ -41,6 +45,8 @@ impl Kind {
             Self::ServiceAccount => ApiResource::erase::<core::ServiceAccount>,
             Self::Secret => ApiResource::erase::<core::Secret>,
             Self::ConfigMap => ApiResource::erase::<core::ConfigMap>,
+            Self::ValidatingAdmissionPolicy => ApiResource::erase::<admission::ValidatingAdmissionPolicy>,
+            Self::ValidatingAdmissionPolicyBinding => ApiResource::erase::<admission::ValidatingAdmissionPolicyBinding>,
         };
         erase(&())
     }
@@ -49,6 +55,9 @@ impl Kind {
     pub fn path(self, namespace: &str) -> String {
         DynamicObject::url_path(&self.resource(), Some(namespace).filter(|namespace| !namespace.is_empty()))
     }
+
+    /// The two that Kubernetes has only from 1.30.
+    pub const ADMISSION: [Self; 2] = [Self::ValidatingAdmissionPolicy, Self::ValidatingAdmissionPolicyBinding];
 
     /// Whether such an object lets someone in for as long as it exists.
     pub fn gives_access(self) -> bool {

@@ -34,6 +34,8 @@ pub struct Collection {
     url: Request,
     selector: String,
     pub metadata_only: bool,
+    /// Whether a server that does not have the kind counts as having no such objects.
+    pub may_be_unserved: bool,
 }
 
 #[derive(Deserialize)]
@@ -45,7 +47,7 @@ struct Page<'a> {
 
 impl Collection {
     pub fn new(path: &str, selector: &str) -> Self {
-        Self { url: Request::new(path), selector: selector.into(), metadata_only: false }
+        Self { url: Request::new(path), selector: selector.into(), metadata_only: false, may_be_unserved: false }
     }
 
     fn page(&self, limit: u32, continue_token: Option<String>) -> Built {

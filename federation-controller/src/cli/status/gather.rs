@@ -3,16 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, ensure};
+use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
+use kube::api::ListParams;
 use kube::core::DynamicObject;
 
 use super::report::{FederationReport, GroupReport, Report, Shard, State};
 use crate::api::names::{self, LIMITS, annotation, label};
 use crate::api::{Amount, Reason, Resources};
 use crate::cli::rights::{self, ForeignRight, foreign_rights};
-use crate::cli::site::{Forbidden, Site, unless};
+use crate::cli::site::{Forbidden, Site, resource, unless};
 use crate::plan::address::Kind;
-use crate::plan::observed::{Federation, Group, Namespace, Quota};
+use crate::plan::observed::{Federation, Group, Namespace, Quota, pod_requests};
 use crate::plan::owner::Owner;
 use crate::plan::rules::policy::Policy;
 use crate::plan::rules::{grant, resource_list};
@@ -64,7 +66,9 @@ pub async fn report(site: &Site, only: Option<&str>) -> Result<Report> {
     let mut federations = Vec::new();
     for name in seen.federations().into_iter().filter(|name| only.is_none_or(|only| only == *name)) {
         let is_tenants = |namespace: &str| seen.owner(namespace).is_some_and(|owner| owner.federation == name);
-        federations.push(seen.federation(name, foreign_rights(bindings.as_deref().unwrap_or_default(), is_tenants)));
+        let mut federation = seen.federation(name, foreign_rights(bindings.as_deref().unwrap_or_default(), is_tenants));
+        count_system_pods(site, &mut federation).await?;
+        federations.push(federation);
     }
     ensure!(only.is_none() || !federations.is_empty(), "there is no Cluster {}", only.unwrap_or_default());
     Ok(Report {
@@ -73,6 +77,29 @@ pub async fn report(site: &Site, only: Option<&str>) -> Result<Report> {
         federations,
         hidden: hidden.into_iter().filter_map(|(is_hidden, what)| is_hidden.then_some(what)).collect(),
     })
+}
+
+/// Where no `systemQuota` counts a budgeted device, only the pods show who has it.
+async fn count_system_pods(site: &Site, federation: &mut FederationReport) -> Result<()> {
+    let mut used = federation.system_used.as_ref().map(Resources::from).unwrap_or_default();
+    let is_uncounted_device =
+        |name: &String| name.starts_with("requests.") && name.contains('/') && !used.contains_key(name);
+    if !federation.budget.0.keys().any(is_uncounted_device) {
+        return Ok(());
+    }
+    let live = ListParams::default().fields("status.phase!=Succeeded,status.phase!=Failed");
+    let Some(pods) = unless::<Forbidden, _>(site.list_of(&resource::<Pod>(), &federation.name, &live).await)? else {
+        return Ok(());
+    };
+    let mut requests = Resources::default();
+    pods.iter().for_each(|pod| requests.add(&pod_requests(&pod.data["spec"])));
+    for name in federation.budget.0.keys() {
+        if let Some(bare) = name.strip_prefix("requests.").filter(|bare| *bare != "storage") {
+            used.entry(name.clone()).or_insert(requests.amount(bare));
+        }
+    }
+    federation.system_used = Some((&used).into());
+    Ok(())
 }
 
 struct Seen {
@@ -149,6 +176,7 @@ impl Seen {
                 .into(),
             granted: (&granted).into(),
             used: self.quotas.as_ref().map(|_| (&used).into()),
+            system_used: self.quota(name).map(|quota| (&quota.used).into()),
             warnings: cluster
                 .and_then(|cluster| Policy::new(name, &cluster.spec, None).review().ok())
                 .unwrap_or_default(),

@@ -6,7 +6,7 @@ use console::style;
 use k8s_openapi::jiff::Timestamp;
 
 use super::report::{FederationReport, GroupReport, Report, State};
-use crate::api::{Amount, Resources};
+use crate::api::{Amount, ResourceList, Resources};
 use crate::cli::output::{plain, wrap};
 use crate::cli::rights::UNLABELLED;
 use crate::plan::finding::some_of;
@@ -88,6 +88,7 @@ fn federation(federation: &FederationReport) -> String {
         federation.warnings.iter().map(|warning| style(wrap(warning, "  Warning: ", "    ")).yellow().to_string()),
     );
     text += &totals(federation);
+    text += &system_use(federation);
 
     refusals.retain(|_, groups| groups.len() > MOST_ALIKE);
     let is_summed_up = |group: &GroupReport| group.refused && refusals.contains_key(group.state.reason.as_str());
@@ -99,7 +100,7 @@ fn federation(federation: &FederationReport) -> String {
             style(format!("{:width$}  {:14}  {:16}  {:12}  TOKEN", "GROUP", "STATE", "CPU", "MEMORY")).dim()
         );
     }
-    text.extend(rows.iter().map(|report| group(report, width)));
+    text.extend(rows.iter().map(|report| group(report, &federation.budget, width)));
     for (reason, groups) in refusals {
         let names: Vec<_> = groups.iter().map(|group| &group.name).collect();
         text += &format!(
@@ -158,9 +159,22 @@ fn totals(federation: &FederationReport) -> String {
     text
 }
 
-fn group(group: &GroupReport, width: usize) -> String {
+fn system_use(federation: &FederationReport) -> String {
+    let used = federation.system_used.as_ref().map(Resources::from).unwrap_or_default();
+    let is_shown = |name: &str| [CPU, MEMORY].contains(&name) || federation.budget.0.contains_key(name);
+    let figures = used.iter().filter(|&(name, &amount)| is_shown(name) && amount > Amount::ZERO);
+    let figures: Vec<_> = figures
+        .map(|(name, &amount)| format!("{} {}", name.trim_start_matches("requests."), short(name, amount)))
+        .collect();
+    if figures.is_empty() {
+        return String::new();
+    }
+    wrap(&format!("The system namespace also uses, outside the budget: {}", figures.join(", ")), "  ", "    ")
+}
+
+fn group(group: &GroupReport, budget: &ResourceList, width: usize) -> String {
     let (granted, used) = (Resources::from(&group.granted), group.used.as_ref().map(Resources::from));
-    let share = |name| match (&used, granted.get(name)) {
+    let share = |name: &str| match (&used, granted.get(name)) {
         (_, None) => "-".into(),
         (None, Some(&granted)) => short(name, granted),
         (Some(used), Some(&granted)) => format!("{}/{}", short(name, used.amount(name)), short(name, granted)),
@@ -178,6 +192,14 @@ fn group(group: &GroupReport, width: usize) -> String {
         meter + &share(CPU),
         share(MEMORY)
     );
+    let has = |name: &&String| {
+        granted.amount(name) > Amount::ZERO || used.as_ref().is_some_and(|used| used.amount(name) > Amount::ZERO)
+    };
+    let others = budget.0.keys().filter(|name| ![CPU, MEMORY].contains(&name.as_str())).filter(has);
+    let others: Vec<_> =
+        others.map(|name| format!("{} {}", name.trim_start_matches("requests."), share(name))).collect();
+    let indent = " ".repeat(width + 20);
+    let row = if others.is_empty() { row } else { row + &wrap(&others.join(", "), &indent, &indent) };
     let held = group.held.0.iter().map(|(name, amount)| {
         let note = format!(
             "Held at {} of {name}, its use when the budget first covered that. A grant replaces the hold.",

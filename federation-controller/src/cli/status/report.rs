@@ -37,6 +37,8 @@ pub struct FederationReport {
     pub budget: ResourceList,
     pub granted: ResourceList,
     pub used: Option<ResourceList>,
+    /// What the system namespace uses, outside the budget, as far as that is counted.
+    pub system_used: Option<ResourceList>,
     pub warnings: Vec<String>,
     pub groups: Vec<GroupReport>,
     pub parked: Vec<String>,

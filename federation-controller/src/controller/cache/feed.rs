@@ -5,7 +5,7 @@ use kube::core::{DynamicObject, ObjectMeta};
 
 use crate::api::names::{self, label};
 use crate::plan::address::{Id, Kind};
-use crate::plan::observed::{ACCOUNT_ANNOTATION, Part};
+use crate::plan::observed::{ACCOUNT_ANNOTATION, Part, enforces_allow};
 
 pub const PUBLIC_NAMESPACE: &str = "kube-public";
 
@@ -63,6 +63,7 @@ impl Feed {
                     object.annotations().get(ACCOUNT_ANNOTATION).is_some_and(|account| account == namespace);
                 is_federations || names::group_of_secret(name).is_some() || name == names::token_secret(namespace)
             }
+            kind if Kind::ADMISSION.contains(&kind) => enforces_allow(kind, object),
             _ => true,
         };
         let is_selected =

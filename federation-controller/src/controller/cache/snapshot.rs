@@ -28,6 +28,7 @@ impl Cache {
             system: Owned::prove(&Owner::system(federation), self.namespaces.get("", federation)),
             namespace: self.namespace(owner.name()),
             parts: owner.part_ids().into_iter().filter_map(with_part).collect(),
+            has_allow_policies: self.has_allow_policies(),
             around: Surroundings::default(),
         }
     }

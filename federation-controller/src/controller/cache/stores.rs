@@ -3,6 +3,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::feed::Feed;
+use crate::api::names::ALLOW_POLICIES;
 use crate::plan::address::{Id, Kind};
 use crate::plan::observed::{Admitted, Federation, Group, Namespace, Override, Part, Server, Settings};
 use crate::plan::owner::Owner;
@@ -58,6 +59,10 @@ impl Cache {
     /// Whether the accounts and Secrets of a system namespace are known.
     pub fn knows_credentials(&self, federation: &str) -> bool {
         Feed::in_system(federation).iter().all(|feed| self.is_synced(feed))
+    }
+
+    pub fn has_allow_policies(&self) -> bool {
+        Kind::ADMISSION.iter().all(|&kind| self.parts_in(&Feed::Site(kind)).count() == ALLOW_POLICIES.len())
     }
 
     pub fn book(&mut self, federation: &str) -> &mut Book {

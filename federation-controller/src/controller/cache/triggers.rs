@@ -166,6 +166,9 @@ impl Cache {
                         .for_each(|name| self.wake_claimants(name, effects));
                 }
             }
+            Kind::ValidatingAdmissionPolicy | Kind::ValidatingAdmissionPolicyBinding => {
+                effects.swept.extend(self.clusters.iter().map(|(name, _)| name.to_owned()));
+            }
             Kind::ServiceAccount if name == namespace || name == "default" => {
                 effects.now.push(Owner::system(namespace))
             }

@@ -22,7 +22,7 @@ use crate::runtime::watch::follow;
 /// How long the watches in a system namespace may take to sync before that is reported.
 const PATIENCE: Duration = Duration::from_secs(9);
 
-const SITE_KINDS: [Kind; 9] = [
+const SITE_KINDS: [Kind; 11] = [
     Kind::Cluster,
     Kind::ClusterNS,
     Kind::Namespace,
@@ -32,6 +32,8 @@ const SITE_KINDS: [Kind; 9] = [
     Kind::RoleBinding,
     Kind::ClusterRoleBinding,
     Kind::ConfigMap,
+    Kind::ValidatingAdmissionPolicy,
+    Kind::ValidatingAdmissionPolicyBinding,
 ];
 
 pub struct Watches {
@@ -101,6 +103,7 @@ impl Watches {
         };
         let mut collection = Collection::new(&feed.kind().path(namespace), &selector);
         collection.metadata_only = matches!(feed, Feed::OtherSecrets(_));
+        collection.may_be_unserved = Kind::ADMISSION.contains(&feed.kind());
         let probe = self.health.probe(&format!("watch of {name}"));
         informer.cache.lock().parts.insert(feed.clone(), Store::default());
         async move {

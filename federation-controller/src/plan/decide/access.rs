@@ -12,7 +12,9 @@ use crate::plan::step::{Plan, Task};
 
 pub fn admit_federation(plan: &mut Plan, snapshot: &Snapshot, tenancy: &Tenancy<'_>) {
     let owner = &snapshot.owner;
-    if tenancy.policy.suspension().is_some() {
+    // A group that has its namespace has had access. A federation gets its own before that, so that groups can be asked for.
+    let is_new = tenancy.group.is_none() && tenancy.cluster.token_hash.is_none();
+    if tenancy.policy.suspension().is_some() || (is_new && tenancy.check_enforced(snapshot).is_err()) {
         return;
     }
     plan.grant.extend(diff::apply(snapshot, objects::federation_binding(owner), Guard::ByName).map(Task::from));

@@ -20,6 +20,10 @@ pub fn conclude(plan: &mut Plan, snapshot: &Snapshot, tenancy: &Tenancy<'_>, siz
         plan.report = Some(progress(snapshot, suspension));
         return;
     }
+    if let Err(refusal) = tenancy.check_enforced(snapshot) {
+        plan.report = Some(refusal);
+        return;
+    }
     let verdict = match token {
         Token::Unknown => return,
         Token::Waiting(finding) if finding.reason == Reason::NameTaken => Err(finding),

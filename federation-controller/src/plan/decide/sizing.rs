@@ -142,6 +142,9 @@ fn admissible(snapshot: &Snapshot, tenancy: &Tenancy<'_>) -> Result<Resources, F
         global_binding_guard(snapshot, tenancy)?;
     }
     let quota = wanted(tenancy)?;
+    if tenancy.group.is_some() {
+        tenancy.check_enforced(snapshot)?;
+    }
     if tenancy.group.is_some() && matches!(tenancy.claim, Claim::Vacant) {
         tenancy.check_prefix()?;
         if let Some(suspension) = policy.suspension() {

@@ -35,6 +35,19 @@ pub struct Tenancy<'a> {
 }
 
 impl Tenancy<'_> {
+    /// Fails if nothing would hold tenants to the policy's `allow`.
+    pub fn check_enforced(&self, snapshot: &Snapshot) -> Result<(), Finding> {
+        if snapshot.has_allow_policies || self.policy.allow().is_none() {
+            return Ok(());
+        }
+        let message = format!(
+            "The site's policy sets allow for {}, and the admission policies that enforce it are missing, so no new access is given. A site \
+             admin can install the chart with admissionPolicies.enabled on Kubernetes 1.30 or later, or remove allow.",
+            snapshot.owner.name()
+        );
+        Err(Finding::new(Reason::NotEnforced, message))
+    }
+
     pub fn check_prefix(&self) -> Result<(), Finding> {
         let prefix = self.cluster.spec.namespace_prefix.as_deref();
         self.group.map_or(Ok(()), |group| check_prefix(&group.meta.name, prefix))
@@ -66,12 +79,14 @@ impl<'a> Standing<'a> {
             Ok(tenancy) => tenancy,
             Err(refusal) => return Self::Blocked(name_bindings_left(snapshot, refusal)),
         };
-        match (&tenancy.claim, tenancy.check_prefix()) {
-            (Claim::Ours(namespace), Err(refusal)) if namespace.is(label::PARKED) => {
-                Self::Parked { cause: "its name is not allowed", refusal: Some(refusal) }
-            }
-            _ => Self::Active(tenancy),
+        let is_parked = matches!(&tenancy.claim, Claim::Ours(namespace) if namespace.is(label::PARKED));
+        if is_parked
+            && tenancy.group.is_some()
+            && let Err(refusal) = tenancy.check_prefix().and_then(|()| tenancy.check_enforced(snapshot))
+        {
+            return Self::Parked { cause: "it may not be taken back", refusal: Some(refusal) };
         }
+        Self::Active(tenancy)
     }
 
     fn tenancy(snapshot: &'a Snapshot, cluster: &'a Federation) -> Result<Tenancy<'a>, Finding> {

@@ -34,6 +34,7 @@ struct World {
     group: Value,
     namespace: Value,
     parts: Vec<Desired>,
+    has_allow_policies: bool,
     around: Surroundings,
 }
 
@@ -56,6 +57,7 @@ impl World {
                 objects::members_binding(&owner, Access::View),
                 objects::account(&owner),
             ],
+            has_allow_policies: true,
             around: Surroundings {
                 credentials: Credentials::Known,
                 published: Server { url: None, ca: Some("ca".into()) },
@@ -97,6 +99,7 @@ impl World {
             system: Self::system(),
             namespace: present(&self.namespace).map(|namespace| Arc::new(Namespace::of(&namespace))),
             parts: self.parts.iter().map(stored).collect(),
+            has_allow_policies: self.has_allow_policies,
             around: self.around.clone(),
         }
     }
@@ -268,4 +271,17 @@ fn what_is_kept_of_a_clusterns_does_not_follow_its_size() {
     world.group["spec"] = json!({"Organization": long, "Namespace": long, "quota": {&long: 1}});
     assert!(format!("{:?}", world.snapshot().group).len() < 2000);
     assert!(world.plan().renew.len() == 1 && request(&world.snapshot()).is_none());
+}
+
+#[test]
+fn allow_is_recorded_before_access_and_without_its_policies_only_what_exists_goes_on() {
+    let mut world = World::new().without(Kind::RoleBinding);
+    world.cluster["spec"]["groupDefaults"]["allow"] = json!({"maxPriority": 0});
+    world.around.allowance = Allowance::Promised;
+    assert_eq!(told(&world.plan().limits), ["mark allow allow-max-priority"]);
+    world.has_allow_policies = false;
+    let plan = world.plan();
+    assert!(plan.grant.len() == 2 && plan.renew.len() == 1 && plan.report.unwrap().reason == Reason::NotEnforced);
+    world.namespace = Value::Null;
+    assert!(!world.plan().has_tasks() && world.plan().report.unwrap().reason == Reason::NotEnforced);
 }

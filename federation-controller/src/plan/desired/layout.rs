@@ -1,7 +1,7 @@
 //! The grant and the quota that one namespace should have.
 
 use super::marks::Marks;
-use super::pod_security;
+use super::{allow, pod_security};
 use crate::api::Resources;
 use crate::api::names::{LIMITS, label};
 use crate::plan::observed::{Field, Namespace, Snapshot};
@@ -42,8 +42,13 @@ impl Layout {
     }
 }
 
-/// `namespaceLabels` and `namespaceAnnotations`. A site may refuse any write of a namespace that lacks them.
+/// What the policy puts on a namespace besides its limits. A site may refuse any write of one that lacks its labels.
 pub fn site_marks(policy: Policy<'_>, current: Option<&Namespace>) -> Marks {
-    let marks = Marks::default().of_site(Field::Labels, &policy.namespace_labels(), current);
-    marks.of_site(Field::Annotations, &policy.namespace_annotations(), current)
+    let (allow, mut annotations) = (policy.allow().unwrap_or_default(), policy.namespace_annotations());
+    let selector = allow::selector(&allow).filter(|selector| !selector.is_empty());
+    annotations
+        .extend(selector.iter().flat_map(|selector| allow::SELECTOR_ANNOTATIONS.map(|key| (key, selector.as_str()))));
+    allow::mark(Marks::default(), &allow, policy.default_priority_class())
+        .of_site(Field::Labels, &policy.namespace_labels(), current)
+        .of_site(Field::Annotations, &annotations, current)
 }

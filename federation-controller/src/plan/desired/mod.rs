@@ -1,8 +1,9 @@
 //! The objects and marks that should exist.
 
+mod allow;
 pub mod kubeconfig;
 pub mod layout;
 pub mod marks;
 pub mod object;
 pub mod objects;
-mod pod_security;
+pub mod pod_security;

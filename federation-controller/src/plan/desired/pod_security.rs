@@ -8,15 +8,24 @@ use crate::plan::rules::policy::Enforce;
 const BASELINE: &str = "baseline";
 const RESTRICTED: &str = "restricted";
 
+/// The level that a namespace should enforce.
+pub fn enforced_level(enforce: Enforce, current: Option<&Namespace>) -> Option<&str> {
+    own_level(enforce, admins_level(current)).or(admins_level(current))
+}
+
+fn own_level(enforce: Enforce, admins: Option<&str>) -> Option<&'static str> {
+    match enforce {
+        Enforce::Level(level) => Some(level.as_str()),
+        Enforce::AtLeastBaseline if admins != Some(RESTRICTED) => Some(BASELINE),
+        Enforce::AtLeastBaseline | Enforce::Nothing => None,
+    }
+}
+
 pub fn mark(marks: Marks, enforce: Enforce, current: Option<&Namespace>) -> Marks {
     let mark = |key| current.and_then(|namespace| namespace.mark(key));
-    let admins = admins_level(mark(ENFORCE), mark(annotation::ENFORCED_BEFORE), mark(annotation::ENFORCED));
-    let (by_policy, ours) = match enforce {
-        Enforce::Level(level) => (Some(level.as_str()), Some(level.as_str())),
-        Enforce::AtLeastBaseline if admins != Some(RESTRICTED) => (None, Some(BASELINE)),
-        Enforce::AtLeastBaseline | Enforce::Nothing => (None, None),
-    };
-    let level = ours.or(admins);
+    let (level, admins) = (enforced_level(enforce, current), admins_level(current));
+    let ours = own_level(enforce, admins);
+    let by_policy = ours.filter(|_| matches!(enforce, Enforce::Level(_)));
 
     // Only the warning tells someone who applies a Deployment that its pods will be refused.
     let is_warning_admins = mark(WARN) == Some(RESTRICTED) && mark(annotation::WARNED_BEFORE).is_none();
@@ -31,7 +40,9 @@ pub fn mark(marks: Marks, enforce: Enforce, current: Option<&Namespace>) -> Mark
 }
 
 /// The level that an admin has given the namespace, before the controller set one or since.
-fn admins_level<'a>(current: Option<&'a str>, before: Option<&'a str>, by_policy: Option<&str>) -> Option<&'a str> {
+fn admins_level(namespace: Option<&Namespace>) -> Option<&str> {
+    let [current, before, by_policy] =
+        [ENFORCE, annotation::ENFORCED_BEFORE, annotation::ENFORCED].map(|key| namespace?.mark(key));
     let Some(before) = before else { return current };
     let rank =
         |level: Option<&str>| ["privileged", BASELINE, RESTRICTED].iter().position(|known| Some(*known) == level);

@@ -7,6 +7,8 @@ mod json;
 mod meta;
 mod namespace;
 mod part;
+mod pod;
+mod policies;
 mod quota;
 mod snapshot;
 mod stored;
@@ -16,10 +18,12 @@ pub use self::binding::{Accounts, Binding};
 pub use self::credential::{
     ACCOUNT_ANNOTATION, Claims, INVALID_LABEL, Server, TOKEN_LINE, hash, split_kubeconfig, stored_token,
 };
-pub use self::json::{abridged, items, text};
+pub use self::json::{abridged, items, resources, text};
 pub use self::meta::Meta;
 pub use self::namespace::{AUDIT, ENFORCE, Field, Namespace, Owned, WARN};
 pub use self::part::{Part, digest};
+pub use self::pod::{containers, pod_requests};
+pub use self::policies::enforces_allow;
 pub use self::quota::Quota;
 pub use self::snapshot::{Allowance, Authority, Credentials, Evidence, Settings, Snapshot, Surroundings};
 pub use self::stored::{Federation, Group};

@@ -17,7 +17,7 @@ pub const ENFORCE: &str = "pod-security.kubernetes.io/enforce";
 pub const WARN: &str = "pod-security.kubernetes.io/warn";
 pub const AUDIT: &str = "pod-security.kubernetes.io/audit";
 
-const LABELS: &[&str] = &[label::PARKED, label::SUSPENDED, ENFORCE, WARN, AUDIT];
+const LABELS: &[&str] = &[label::PARKED, label::SUSPENDED, label::ALLOW, label::FILL, ENFORCE, WARN, AUDIT];
 const ANNOTATIONS: &[&str] = &[
     annotation::ADOPT,
     annotation::ADOPTED,
@@ -30,6 +30,16 @@ const ANNOTATIONS: &[&str] = &[
     annotation::WARNED_BEFORE,
     annotation::SITE_LABELS,
     annotation::SITE_ANNOTATIONS,
+    annotation::ALLOW_NODES,
+    annotation::ALLOW_TOLERATIONS,
+    annotation::ALLOW_MAX_PRIORITY,
+    annotation::ALLOW_STORAGE_CLASSES,
+    annotation::ALLOW_REGISTRIES,
+    annotation::ALLOW_INGRESS_CLASSES,
+    annotation::ALLOW_HOSTS,
+    annotation::ALLOW_EXTERNAL_IPS,
+    annotation::ALLOW_ADDRESS_RANGES,
+    annotation::DEFAULT_PRIORITY_CLASS,
 ];
 
 /// Where in a namespace's metadata a mark is.

@@ -49,6 +49,8 @@ pub struct Snapshot {
     pub namespace: Option<Arc<Namespace>>,
     /// Those of [`Owner::part_ids`] that exist.
     pub parts: Vec<(Id, Arc<Part>)>,
+    /// Whether the admission policies that enforce `allow` are installed.
+    pub has_allow_policies: bool,
     pub around: Surroundings,
 }
 

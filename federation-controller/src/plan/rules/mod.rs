@@ -1,5 +1,6 @@
 //! What holds for a namespace, given what the site and the federation wrote.
 
+pub mod allow;
 pub mod budget;
 pub mod deletion;
 pub mod grant;

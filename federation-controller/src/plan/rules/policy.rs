@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::SignedDuration;
 
-use super::resource_list;
+use super::{allow, resource_list};
 use crate::api::{
-    Access, Amount, ClusterNSSpec, ClusterSpec, GroupPolicy, PodSecurity, Reason, ResourceList, Resources,
+    Access, Allow, Amount, ClusterNSSpec, ClusterSpec, GroupPolicy, PodSecurity, Reason, ResourceList, Resources,
 };
 use crate::plan::finding::{Finding, quoted, some_of};
 
@@ -57,6 +57,19 @@ impl<'a> Policy<'a> {
 
     pub fn isolated(self) -> bool {
         self.setting(|policy| policy.isolate_network) == Some(true)
+    }
+
+    /// `None` if everything is allowed.
+    pub fn allow(self) -> Option<Allow> {
+        let [named, defaults] = [self.named(), self.defaults()].map(|policy| policy?.allow.as_ref());
+        allow::resolve(named, defaults, self.group.unwrap_or(self.federation))
+    }
+
+    pub fn default_priority_class(self) -> Option<&'a str> {
+        [self.named(), self.defaults()]
+            .into_iter()
+            .flatten()
+            .find_map(|policy| policy.default_priority_class.as_deref())
     }
 
     pub fn allow_from(self) -> &'a [String] {
@@ -192,6 +205,12 @@ impl<'a> Policy<'a> {
             all.raise_to(&policy.quota(&ClusterNSSpec::default(), true)?);
         }
         warnings.extend(limits_warning(&all));
+        let policies = self.defaults().into_iter().chain(self.spec.groups.iter().flat_map(BTreeMap::values));
+        let mut addresses = policies.filter_map(|policy| policy.allow.as_ref()?.external_ips.as_ref()).flatten();
+        let malformed = addresses.find(|entry| allow::network(entry).is_none());
+        warnings.extend(malformed.map(|entry| {
+            format!("{} in allow.externalIPs is no address or range, and allows nothing.", quoted(entry))
+        }));
         Ok(warnings)
     }
 

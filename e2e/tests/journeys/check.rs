@@ -1,0 +1,164 @@
+//! `check`: holes, likely mistakes, and what a policy would break.
+
+use std::io::Write;
+use std::process::Stdio;
+
+use federation_tests::manifests::{binding, pod, privileged_pod, workload};
+use federation_tests::plane::AUDITED;
+use federation_tests::{Actor, Options, Plane, Site, Value, assert_has, eventually, json, text};
+
+/// The exit code, and what it printed.
+fn check(admin: &Actor, arguments: &str, input: &[u8]) -> (i32, String) {
+    let mut command = admin.command_line(&format!("federation-controller check {arguments}")).unwrap();
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let _ = child.stdin.take().unwrap().write_all(input);
+    let output = child.wait_with_output().unwrap();
+    (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+}
+
+/// Each as "rule kind namespace/name: message".
+fn findings(admin: &Actor, arguments: &str, input: &[u8]) -> String {
+    let (code, printed) = check(admin, &format!("-o json {arguments}"), input);
+    assert_eq!(code, 2, "{printed}");
+    let line = |found: &Value| {
+        let [rule, kind, namespace, name, message] =
+            ["rule", "kind", "namespace", "name", "message"].map(|key| text(&found[key]));
+        format!("{rule} {kind} {namespace}/{name}: {message}\n")
+    };
+    serde_json::from_str::<Value>(&printed).unwrap()["findings"].as_array().unwrap().iter().map(line).collect()
+}
+
+const HEAD: &str = "apiVersion: slateci.io/v1alpha2\nkind: Cluster\nmetadata: {name: f}\n";
+
+#[test]
+fn it_names_holes_mistakes_and_what_a_manifest_would_break_and_changes_nothing() {
+    let site = Site::start(&Options::with_idle_nodes(&[])).unwrap();
+    let (_controller, admin) = (site.controller(""), &site.admin);
+    site.add_node("gpu", json!({"pool": "lent"}), json!({"cpu": "1280", "nvidia.com/gpu": "8"}), json!([]));
+    admin.create("deviceclasses/gpu.nvidia.com", json!({"spec": {}}));
+    admin.submit("apply", &format!("{HEAD}spec: {{namespacePrefix: at, budget: {{cpu: 5000, nvidia.com/gpus: 1, nvidia.com/gpu: 4}}, groups: {{atlsa: {{access: Edit}}}}}}")).unwrap();
+    let tenancy = site.tenancy("f");
+    tenancy.group("atlas", json!({"quota": {"nvidia.com/gpu": 2}}));
+    (0..10).for_each(|index| drop(tenancy.slate.create(&format!("pods/atlas/p{index}"), privileged_pod())));
+    tenancy.slate.create("pods/atlas/train", pod(json!({"nvidia.com/gpu": "1"})));
+    tenancy.slate.create("pods/f/hidden", pod(json!({"nvidia.com/gpu": "3"})));
+    admin.create(
+        "deployments/f/ingress",
+        workload(
+            json!({"spec": {"containers": [{"name": "c", "image": "k8s.example/ingress-nginx/controller:v1.4.0"}]}}),
+        ),
+    );
+    admin.create("clusterrolebindings/ingress", binding("view", "f", "ingress"));
+    assert_has(
+        &admin.says("status"),
+        &["nvidia.com/gpu 1/2", "The system namespace also uses, outside the budget: nvidia.com/gpu 3"],
+    );
+
+    let stored = findings(admin, "", b"");
+    let expected = [
+        "noMaxPriority Cluster /f",
+        "noPodSecurity",
+        "systemNamespace",
+        "gpu.nvidia.com.deviceclass.resource.k8s.io/devices",
+        "slateIngress Deployment f/ingress",
+        "clusterWideRights ClusterRoleBinding /ingress",
+        "No allowed node has nvidia.com/gpus",
+        "policy for \"atlsa\"",
+        "5000 of requests.cpu, and the allowed nodes have 1280",
+    ];
+    assert_has(&stored, &expected);
+    assert!(
+        !stored.contains("noNamespacePrefix") && !stored.contains("policiesMissing") && !stored.contains(" Pod "),
+        "{stored}"
+    );
+
+    // The prefix was in the last manifest and is not in this one, so applying it would remove that.
+    let policy = "{podSecurity: restricted, quota: {pods: 5}, defaultPriorityClass: nope, allow: {nodes: {pool: lend}, storageClasses: [nope]}}";
+    let manifest = format!("{HEAD}spec:\n  budget: {{cpu: 8}}\n  groupDefaults: {policy}\n");
+    let (before, proposed) =
+        (admin.get("clusters/f")["spec"].take(), findings(&site.audited_admin(), "f -f -", manifest.as_bytes()));
+    let expected = [
+        "noNamespacePrefix",
+        "notFilledIn",
+        "No node has pool=lend",
+        "no StorageClass nope",
+        "no PriorityClass nope",
+        "11 of pods (limit 5)",
+        "budget Cluster",
+        "allow.nodes Deployment f/ingress",
+    ];
+    assert_has(&proposed, &expected);
+    let (code, table) = check(admin, "-f -", manifest.as_bytes());
+    (0..10).for_each(|index| assert_has(&table, &[&format!("atlas/p{index}")]));
+    assert!(code == 2 && table.lines().all(|line| line.chars().count() <= 80), "{table}");
+    let is_harmless = |request: &Value| {
+        ["get", "list"].contains(&text(&request["verb"])) || text(&request["requestURI"]).contains("dryRun=All")
+    };
+    assert!(site.requests_of(AUDITED).iter().all(is_harmless) && admin.get("clusters/f")["spec"] == before);
+
+    let as_json = serde_saphyr::from_str::<Value>(&manifest).unwrap();
+    let other = json!({"apiVersion": "cluster.x-k8s.io/v1beta1", "kind": "Cluster", "metadata": {"name": "f"}});
+    let utf_16 = format!("\u{feff}{manifest}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let texts = [
+        format!("\u{feff}# ours\n---\n{other}\n---\n{manifest}---\n").replace('\n', "\r\n"),
+        format!("{other}{as_json:#}"),
+        json!({"kind": "List", "items": [as_json]}).to_string(),
+    ];
+    for form in texts.map(String::into_bytes).into_iter().chain([utf_16]) {
+        assert_eq!(findings(admin, "-f -", &form), proposed, "{}", String::from_utf8_lossy(&form));
+    }
+    let mistakes = [
+        (format!("{HEAD}spec: {{maxgroups: 1}}"), "maxgroups"),
+        (format!("{HEAD}spec: {{groupDefaults: {{allow: {{registries: [nginx]}}}}}}"), "registries"),
+        (format!("{HEAD}---\n{HEAD}"), "twice"),
+        ("spec: {maxGroups: 1}".into(), "kind: Cluster"),
+        ("a: [".into(), "cannot read"),
+        (" ".repeat(9 << 20), "8 MiB"),
+    ];
+    for (manifest, named) in mistakes {
+        let (code, printed) = check(admin, "-f -", manifest.as_bytes());
+        assert!(code == 1 && printed.contains(named) && printed.lines().count() == 1, "{printed}");
+    }
+
+    admin.delete("validatingadmissionpolicybindings/federation-controller-allow-pods");
+    tenancy.set(json!({"groups": {"atlas": {"allow": {"maxPriority": 0}}}}));
+    tenancy.until("atlas", "NotEnforced");
+    assert_has(&findings(admin, "", b""), &["policiesMissing"]);
+    admin
+        .run(&format!("helm upgrade federation-controller {} -n kube-system", federation_tests::site::chart()))
+        .unwrap();
+    tenancy.until("atlas", "Provisioned");
+}
+
+#[test]
+fn the_api_servers_own_pod_security_defaults_are_found_and_the_remedies_work() {
+    let scratch = federation_tests::process::Scratch::new().unwrap();
+    let defaults = json!({
+        "apiVersion": "pod-security.admission.config.k8s.io/v1", "kind": "PodSecurityConfiguration",
+        "defaults": {"enforce": "restricted"}, "exemptions": {"namespaces": ["cert-manager"]},
+    });
+    let config = json!({"apiVersion": "apiserver.config.k8s.io/v1", "kind": "AdmissionConfiguration", "plugins": [{"name": "PodSecurity", "configuration": defaults}]});
+    let flag = format!("--admission-control-config-file={}", scratch.write("admission.json", config.to_string()));
+    let site = Site::install(
+        Plane::start(&Options::with_idle_nodes(&[&flag])).unwrap(),
+        "helm",
+        &federation_tests::site::chart(),
+        "",
+    )
+    .unwrap();
+    let _controller = site.controller("");
+    let tenancy = site.register("f", json!({"groups": {"g-editors": {"access": "Edit"}}}));
+    ["g-viewers", "g-editors", "cert-manager"].iter().for_each(|group| tenancy.group(group, json!({})));
+    let refuses = |group: &str, pod: Value| tenancy.slate.objections(&format!("pods/{group}"), pod).contains("Failure");
+    assert!(
+        refuses("g-viewers", pod(json!({})))
+            && !refuses("g-editors", pod(json!({})))
+            && !refuses("cert-manager", privileged_pod())
+    );
+    assert_has(&findings(&site.admin, "", b""), &["serverDefault", "noNamespacePrefix"]);
+
+    tenancy.set(json!({"namespacePrefix": "g-", "groupDefaults": {"podSecurity": "restricted"}}));
+    eventually("the level is back", || refuses("g-editors", pod(json!({}))));
+    let left = findings(&site.admin, "", b"");
+    assert!(!left.contains("serverDefault") && !left.contains("noNamespacePrefix"), "{left}");
+}

@@ -1,0 +1,158 @@
+//! What a `Cluster`'s policy says and is unlikely to mean.
+
+use std::collections::BTreeSet;
+
+use super::findings::{Findings, Subject};
+use super::survey::{Survey, policies};
+use crate::api::{Amount, Resources};
+use crate::plan::finding::{quoted, some_of};
+use crate::plan::observed::Federation;
+use crate::plan::owner::Owner;
+use crate::plan::rules::grant::Grant;
+use crate::plan::rules::policy::Policy;
+use crate::plan::rules::resource_list::DEVICE_CLASS;
+
+pub fn check(survey: &Survey, cluster: &Federation, findings: &mut Findings) {
+    let (name, subject) = (&cluster.meta.name, Subject::cluster(&cluster.meta.name));
+    let mut add = |rule, message: String| findings.add(rule, &subject, message);
+    if let Err(invalid) = Policy::new(name, &cluster.spec, None).review() {
+        add("invalid", invalid.message);
+    }
+    check_resources(survey, cluster, &mut add);
+    for policy in policies(cluster) {
+        check_names(survey, policy, &mut add);
+    }
+    let exists = |group: &str| {
+        let owner = Owner::group(name, group);
+        survey.groups.contains_key(&owner)
+            || survey.namespaces.get(group).is_some_and(|namespace| namespace.owner.as_ref() == Some(&owner))
+    };
+    for (group, _) in cluster.spec.groups.iter().flatten().filter(|(group, _)| !exists(group)) {
+        add(
+            "unknownGroup",
+            format!(
+                "There is a policy for {}, and no such group. Correct the name, unless the group is yet to come.",
+                quoted(group)
+            ),
+        );
+    }
+}
+
+fn lent_nodes<'a>(survey: &'a Survey, cluster: &Federation) -> BTreeSet<&'a str> {
+    let selectors: BTreeSet<_> =
+        policies(cluster).map(|policy| policy.allow().and_then(|allow| allow.nodes).unwrap_or_default()).collect();
+    selectors.iter().flat_map(|selector| survey.nodes_with(selector)).collect()
+}
+
+fn budget(cluster: &Federation) -> Resources {
+    Policy::new(&cluster.meta.name, &cluster.spec, None).budget().unwrap_or_default()
+}
+
+fn check_resources(survey: &Survey, cluster: &Federation, add: &mut impl FnMut(&'static str, String)) {
+    let (nodes, own_budget, mut capacity) = (lent_nodes(survey, cluster), budget(cluster), Resources::default());
+    nodes.iter().for_each(|&node| capacity.add(&survey.nodes[node].1));
+    let is_device_class = |bare: &str| {
+        bare.starts_with(DEVICE_CLASS)
+            || survey.device_classes.iter().any(|class| class.data["spec"]["extendedResourceName"] == bare)
+    };
+    // What nodes have, under the name that a quota gives it.
+    let on_nodes = |key: &str| {
+        let bare = key.strip_prefix("requests.").filter(|bare| *bare != "storage" && !is_device_class(bare))?;
+        Some(capacity.amount(bare))
+    };
+    let mut named = own_budget.clone();
+    policies(cluster).for_each(|policy| named.raise_to(&policy.quota(&Default::default(), true).unwrap_or_default()));
+    for (key, _) in named.iter().filter(|(_, amount)| **amount > Amount::ZERO) {
+        if on_nodes(key) == Some(Amount::ZERO) {
+            add(
+                "unknownResource",
+                format!(
+                    "No allowed node has {}. Check its spelling, and allow.nodes.",
+                    key.trim_start_matches("requests.")
+                ),
+            );
+        }
+        let class = key.split_once(".storageclass.storage.k8s.io/").map(|(class, _)| class);
+        if let Some(class) = class.filter(|class| !survey.storage_classes.contains(*class)) {
+            add("unknownClass", no_such("StorageClass", class));
+        }
+    }
+
+    // Federations that are kept to these nodes, or to some of them, draw on the same hardware.
+    let sharing: Vec<_> =
+        survey.clusters.values().filter(|other| lent_nodes(survey, other).is_subset(&nodes)).collect();
+    let mut granted = Resources::default();
+    let groups =
+        survey.tenants().filter(|(_, owner, _)| owner.federation == cluster.meta.name && owner.group.is_some());
+    groups.for_each(|(namespace, owner, _)| {
+        granted.add(&Grant::recorded(namespace, survey.quotas.get(owner.name())).total())
+    });
+    for (key, &own) in own_budget.iter() {
+        let lenders: Vec<_> = sharing.iter().filter(|other| budget(other).amount(key) > Amount::ZERO).collect();
+        let lent = lenders.iter().fold(Amount::ZERO, |sum, other| sum + budget(other).amount(key));
+        let show = |amount| Resources::show(key, amount);
+        if let Some(has) = on_nodes(key).filter(|&has| own > Amount::ZERO && has > Amount::ZERO && lent > has) {
+            let names: Vec<_> = lenders.iter().map(|other| &other.meta.name).collect();
+            add(
+                "overcommitted",
+                format!(
+                    "The budgets of {} come to {} of {key}, and the allowed nodes have {}. Lower them, or lend more nodes.",
+                    some_of(&names),
+                    show(lent),
+                    show(has)
+                ),
+            );
+        }
+        if granted.amount(key) > own {
+            add(
+                "budget",
+                format!(
+                    "Its groups have been granted {} of {key}, over the budget of {}. They keep that, and get no more, until you cut their quotas.",
+                    show(granted.amount(key)),
+                    show(own)
+                ),
+            );
+        }
+    }
+}
+
+fn check_names(survey: &Survey, policy: Policy<'_>, add: &mut impl FnMut(&'static str, String)) {
+    let allow = policy.allow().unwrap_or_default();
+    if let Some(selector) = allow.nodes.as_ref().filter(|selector| survey.nodes_with(selector).next().is_none()) {
+        let pairs: Vec<_> = selector.iter().map(|(key, value)| format!("{key}={value}")).collect();
+        add(
+            "noSuchNode",
+            format!(
+                "No node has {}, so no pod can run. Label the nodes that you lend, or correct allow.nodes.",
+                pairs.join(", ")
+            ),
+        );
+    }
+    for (kind, listed, known) in [
+        ("StorageClass", &allow.storage_classes, &survey.storage_classes),
+        ("IngressClass", &allow.ingress_classes, &survey.ingress_classes),
+    ] {
+        listed
+            .iter()
+            .flatten()
+            .filter(|class| !known.contains(*class))
+            .for_each(|class| add("unknownClass", no_such(kind, class)));
+    }
+    let Some(class) = policy.default_priority_class() else { return };
+    match (survey.priorities.classes.get(class), allow.max_priority) {
+        (None, _) => add("unknownClass", no_such("PriorityClass", class)),
+        (Some(&value), Some(most)) if value > most.into() => {
+            add(
+                "invalid",
+                format!(
+                    "The defaultPriorityClass {class} has the priority {value}, above the maxPriority of {most}, so its pods are refused. Change one of them."
+                ),
+            );
+        }
+        _ => {}
+    }
+}
+
+fn no_such(kind: &str, name: &str) -> String {
+    format!("There is no {kind} {name}. Create it, or correct the name.")
+}

@@ -1,0 +1,85 @@
+//! What a namespace's quota would be, and what would not fit in it.
+
+use serde_json::Value;
+
+use super::allow::storage_classes;
+use super::survey::Survey;
+use crate::api::names::{annotation, label};
+use crate::api::{Amount, Resources};
+use crate::plan::observed::{Namespace, items, pod_requests, resources};
+use crate::plan::owner::Owner;
+use crate::plan::rules::grant::Grant;
+use crate::plan::rules::policy::Policy;
+
+/// The list that the namespace would have if the budget had room.
+pub fn limits(survey: &Survey, namespace: &Namespace, owner: &Owner, policy: Policy<'_>) -> Resources {
+    let quota = survey.quotas.get(owner.name());
+    let recorded = Grant::recorded(namespace, quota);
+    let wanted = match survey.groups.get(owner).filter(|_| !namespace.is(label::PARKED)) {
+        Some(group) => policy.quota(&group.spec, namespace.is(annotation::ADOPTED)).ok(),
+        None if owner.group.is_none() => policy.system_quota().ok(),
+        None => None,
+    };
+    let wanted = wanted.unwrap_or_else(|| recorded.kept(policy, None));
+    // A resource that is yet to be held at its use is left out, since that refuses nothing that runs.
+    recorded.next(wanted, &recorded.budget(policy), Some(&Resources::default())).total()
+}
+
+/// What an object uses, as a quota names it. Kubernetes counts only what a quota lists already.
+pub fn usage(kind: &str, object: &Value) -> Resources {
+    let (spec, one) = (&object["spec"], Amount::whole(1));
+    let mut used = Resources::default();
+    match kind {
+        "Pod" => {
+            used.extend(pod_requests(spec).iter().map(|(name, &amount)| (format!("requests.{name}"), amount)));
+            used.insert("pods".into(), one);
+        }
+        "PersistentVolumeClaim" => {
+            let size = resources(&spec["resources"]["requests"]).amount("storage");
+            let class = storage_classes(object).next().map(|class| format!("{class}.storageclass.storage.k8s.io/"));
+            for prefix in class.into_iter().chain([String::new()]) {
+                used.extend([
+                    (format!("{prefix}requests.storage"), size),
+                    (format!("{prefix}persistentvolumeclaims"), one),
+                ]);
+            }
+        }
+        "Service" => {
+            let node_ports = items(&spec["ports"]).filter(|port| port["nodePort"].is_number()).count();
+            let counts = [
+                ("services", 1),
+                ("services.nodeports", node_ports),
+                ("services.loadbalancers", (spec["type"] == "LoadBalancer").into()),
+            ];
+            used.extend(counts.map(|(name, count)| (name.into(), Amount::whole(count as u64))));
+        }
+        _ => {}
+    }
+    used
+}
+
+/// Each resource of which more is used than the list allows, as "9 of requests.cpu (limit 4)".
+pub fn excess(used: &Resources, hard: &Resources) -> Option<String> {
+    let tell = |(name, &limit): (&String, &Amount)| {
+        let [shown, most] = [used.amount(name), limit].map(|amount| Resources::show(name, amount));
+        (used.amount(name) > limit).then(|| format!("{shown} of {name} (limit {most})"))
+    };
+    Some(hard.iter().filter_map(tell).collect::<Vec<_>>().join(", ")).filter(|text| !text.is_empty())
+}
+
+/// Why the quota would refuse such a pod even in an empty namespace.
+pub fn refusal(pod: &Value, hard: &Resources) -> Option<String> {
+    let spec = &pod["spec"];
+    let lacks = |bare: &&str| {
+        let mut containers = items(&spec["initContainers"]).chain(items(&spec["containers"]));
+        hard.contains_key(&format!("limits.{bare}"))
+            && containers.any(|container| container["resources"]["limits"][bare].is_null())
+    };
+    if let Some(bare) = ["cpu", "memory"].into_iter().find(lacks) {
+        return Some(format!(
+            "It sets no {bare} limit, which a quota on limits.{bare} demands. Set one, or put the quota on requests."
+        ));
+    }
+    excess(&usage("Pod", pod), hard)
+        .map(|excess| format!("One such pod needs {excess}. Ask for less, or raise the quota."))
+}
