@@ -7,10 +7,11 @@ use console::style;
 use serde_json::json;
 
 use crate::cli::output::wrap;
+use crate::plan::finding::some_of;
 
-/// How many different messages the table has for one rule and kind, and how many objects for each.
+/// Up to so many like findings are all named. Of more, the table has the commonest message and a few examples.
+const FEW: usize = 10;
 const MOST_MESSAGES: usize = 3;
-const MOST_NAMES: usize = 10;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Subject {
@@ -86,14 +87,33 @@ fn row(rule: &str, kind: &str, found: &[(&Subject, &Vec<String>)]) -> String {
     }
     let mut by_message: Vec<_> = by_message.into_iter().collect();
     by_message.sort_by_key(|(_, names)| std::cmp::Reverse(names.len()));
-    for (message, names) in by_message.iter().take(MOST_MESSAGES) {
-        let rest =
-            if names.len() > MOST_NAMES { format!(" and {} more", names.len() - MOST_NAMES) } else { String::new() };
-        text += &wrap(&format!("{}{rest}: {message}", names[..names.len().min(MOST_NAMES)].join(", ")), "  ", "    ");
+    let shown = if found.len() > FEW { 1 } else { MOST_MESSAGES };
+    for (message, names) in by_message.iter().take(shown) {
+        let names = if names.len() > FEW { some_of(names) } else { names.join(", ") };
+        text += &wrap(&format!("{names}: {message}"), "  ", "    ");
     }
-    text.extend(
-        (by_message.len() > MOST_MESSAGES)
-            .then(|| format!("  And {} more like these.\n", by_message.len() - MOST_MESSAGES)),
-    );
+    text.extend((by_message.len() > shown).then(|| format!("  And {} more like that.\n", by_message.len() - shown)));
     text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_findings_of_two_thousand_groups_fit_on_a_screen() {
+        let mut findings = Findings::default();
+        for index in 0..2000 {
+            let subject =
+                Subject { kind: "Pod".into(), namespace: format!("slate-group-{index}"), name: "work".into() };
+            ["allow.nodes", "allow.registries", "podSecurity"]
+                .into_iter()
+                .for_each(|rule| findings.add(rule, &subject, format!("It has {index}.")));
+        }
+        assert!(
+            findings.table().lines().count() < 24 && findings.table().contains("6000 findings"),
+            "{}",
+            findings.table()
+        );
+    }
 }
