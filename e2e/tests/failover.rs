@@ -123,6 +123,7 @@ fn federations_are_spread_by_weight_and_never_worked_by_two_replicas_at_once() {
     for (tenancy, count) in tenancies.iter().zip([400, 400, 800]) {
         tenancy.set(json!({"maxGroups": 1}));
         ask_for(tenancy, count);
+        tenancy.until(&format!("{}-{}", tenancy.name, count - 1), "TooManyGroups");
     }
     assert_eq!(placement(), [Some(0); 3], "pins hold");
     tenancies.iter().for_each(|tenancy| tenancy.set(json!({"shard": null})));

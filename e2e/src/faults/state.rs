@@ -60,7 +60,9 @@ impl State {
 }
 
 fn essence(mut object: Value) -> Value {
-    let metadata = object["metadata"].take();
+    let mut metadata = object["metadata"].take();
+    // The API server notes when a token was used, and the controller tries the tokens after each list.
+    metadata["labels"].as_object_mut().map(|labels| labels.remove("kubernetes.io/legacy-token-last-used"));
     let mut annotations = metadata["annotations"].as_object().cloned().unwrap_or_default();
     for varying in ["slateci.io/renew-at", "slateci.io/token-hash", "kubernetes.io/service-account.uid"] {
         annotations.entry(varying).and_modify(|value| *value = "set".into());
