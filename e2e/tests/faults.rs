@@ -10,8 +10,8 @@ use federation_e2e::faults::mutants::MUTANTS;
 use federation_e2e::faults::{lasting, model, writes};
 use federation_e2e::proxy::{Fault, Proxy};
 use federation_tests::controller::binary;
-use federation_tests::wait::in_parallel;
-use federation_tests::{Site, eventually, json};
+use federation_tests::wait::{PATIENCE, in_parallel, within};
+use federation_tests::{Site, json};
 
 #[test]
 fn journeys_survive_a_sample_of_faults_at_their_writes() {
@@ -51,7 +51,8 @@ fn retry_after_pauses_the_whole_process_but_not_its_lease() {
         (Instant::now() < until).then(|| counted.fetch_add(1, Relaxed)).map(|_| Fault::RetryAfter(4))
     }));
     in_parallel(4, &(0..60).collect::<Vec<_>>(), |index| tenancy.ask(&format!("eager-{index}"), json!({})));
-    eventually("all are served in the end", || site.admin.get("clusters/eager")["status"]["groups"] == 60);
+    let are_served = || site.admin.get("clusters/eager")["status"]["groups"] == 60;
+    within(3 * PATIENCE, "all are served in the end", are_served).unwrap();
     assert!((1..30).contains(&refused.load(Relaxed)), "{refused:?} writes were refused");
     assert_eq!(controller.log().matches("holding the lease").count(), 1);
 }

@@ -67,6 +67,10 @@ fn essence(mut object: Value) -> Value {
     for varying in ["slateci.io/renew-at", "slateci.io/token-hash", "kubernetes.io/service-account.uid"] {
         annotations.entry(varying).and_modify(|value| *value = "set".into());
     }
+    // With a lagging watch, only the attempt to make a namespace shows that it is taken, and the finalizer comes before that.
+    if object["status"]["conditions"][0]["reason"] == "NameTaken" {
+        metadata["finalizers"].take();
+    }
     object["metadata"] =
         json!([metadata["labels"], annotations, metadata["finalizers"], metadata["deletionTimestamp"].is_string()]);
     object["data"] = json!(object["data"].as_object().map(|data| data.keys().collect::<Vec<_>>()));
