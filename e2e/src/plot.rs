@@ -6,7 +6,8 @@ use anyhow::Result;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-const COLOURS: [RGBColor; 3] = [RGBColor(140, 140, 140), RGBColor(0, 114, 178), RGBColor(86, 180, 233)];
+const COLOURS: [RGBColor; 4] =
+    [RGBColor(140, 140, 140), RGBColor(0, 114, 178), RGBColor(86, 180, 233), RGBColor(0, 158, 115)];
 const ROW: i32 = 22;
 const LABELS: i32 = 250;
 const BARS: f64 = 400.0;

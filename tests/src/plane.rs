@@ -138,7 +138,8 @@ impl Plane {
     pub fn retire_old_keys(&self) -> Result<()> {
         let key = KeyPair::from_pem(&fs::read_to_string(self.scratch.path().join("accounts.key"))?)?;
         self.scratch.write("accounts.pub", key.public_key_pem());
-        self.restart_api_server()
+        // A manager that is still starting exits if the API server is away for long.
+        self.restart_api_server().and_then(|()| self.restart_manager())
     }
 
     /// Kills the API server if it runs, and starts it.

@@ -25,7 +25,7 @@ use crate::runtime::failure::describe;
 use crate::runtime::queue::Priority;
 
 const PERIOD: Duration = Duration::from_mins(5);
-/// After a refusal the replacement is tried this soon, and then less and less often.
+/// After a refusal, or a trial that failed, the next comes this soon, and then less and less often.
 const RECHECK: Duration = Duration::from_secs(10);
 
 pub async fn run(context: Arc<Context>) {
@@ -42,6 +42,9 @@ pub async fn run(context: Arc<Context>) {
             let was_sound = !context.informer.cache.lock().rejected.contains_key(&federation);
             if let Err(error) = audit(&context, &federation).await {
                 debug!(federation, cause = describe(&*error), "cannot try the stored tokens");
+                if pause == PERIOD {
+                    (pause, last_full) = (RECHECK, tokio::time::Instant::now());
+                }
             }
             if was_sound && context.informer.cache.lock().rejected.contains_key(&federation) {
                 warn!(federation, "the API server refuses stored tokens");
