@@ -65,6 +65,45 @@ spec:
                 format: int64
                 minimum: 0.0
                 type: integer
+              members:
+                description: People who work in the namespace under their own names.
+                properties:
+                  groups:
+                    additionalProperties:
+                      enum:
+                      - None
+                      - View
+                      - Edit
+                      type: string
+                    description: View or Edit, by the name of a group of users.
+                    maxProperties: 1000
+                    type: object
+                    x-kubernetes-validations:
+                    - message: "names that start with system: are Kubernetes' own, and are refused"
+                      rule: self.all(name, !name.startsWith('system:'))
+                    - message: each name must have 1 to 253 characters
+                      rule: self.all(name, size(name) > 0 && size(name) <= 253)
+                  users:
+                    additionalProperties:
+                      enum:
+                      - None
+                      - View
+                      - Edit
+                      type: string
+                    description: View or Edit, by user name.
+                    maxProperties: 1000
+                    type: object
+                    x-kubernetes-validations:
+                    - message: "names that start with system: are Kubernetes' own, and are refused"
+                      rule: self.all(name, !name.startsWith('system:'))
+                    - message: each name must have 1 to 253 characters
+                      rule: self.all(name, size(name) > 0 && size(name) <= 253)
+                type: object
+                x-kubernetes-validations:
+                - message: >-
+                    at most 1,000 users and groups together; name a group of the identity provider
+                    in place of its users
+                  rule: "(has(self.users) ? size(self.users) : 0) + (has(self.groups) ? size(self.groups) : 0) <= 1000"
               quota:
                 additionalProperties:
                   maxItems: 0
@@ -83,14 +122,55 @@ spec:
                 maxProperties: 64
                 type: object
               suspended:
-                description: Takes away the access of the group's kubeconfig, and nothing else.
+                description: Takes away the access of the group's kubeconfig and members, and nothing else.
                 type: boolean
+              term:
+                description: The federation's own limit on the group. It binds beside the site's.
+                properties:
+                  countFrom:
+                    description: >-
+                      The first day whose use counts, in UTC (2027-01-01). Unless set, all that is
+                      recorded does.
+                    maxLength: 40
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a day in the form 2027-01-01
+                      rule: >-
+                        size(self) == 10 && timestamp(self + 'T00:00:00Z') >
+                        timestamp('1970-01-01T00:00:00Z')
+                  hours:
+                    additionalProperties:
+                      maxItems: 0
+                      maxLength: 32
+                      maxProperties: 0
+                      minimum: 0.0
+                      not:
+                        enum:
+                        - true
+                        - false
+                        - []
+                        - {}
+                      pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: "Cores, GiB or devices, times hours: of cpu, memory, or a resource such as nvidia.com/gpu."
+                    maxProperties: 64
+                    type: object
+                  until:
+                    description: >-
+                      The last day, in UTC (2027-06-30), or an RFC 3339 time. After it no pod can
+                      start.
+                    maxLength: 40
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a day in the form 2027-06-30, or a time in the form 2027-06-30T17:00:00Z
+                      rule: "size(self) >= 10 && timestamp(size(self) == 10 ? self + 'T00:00:00Z' : self) > timestamp('1970-01-01T00:00:00Z')"
+                type: object
             type: object
           status:
             description: What the group has.
             properties:
               conditions:
-                description: One condition, Ready.
+                description: Ready, and InTerm where a term applies.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -141,6 +221,12 @@ spec:
                 description: When the token in that kubeconfig expires.
                 format: date-time
                 type: string
+              hoursUsed:
+                additionalProperties:
+                  format: double
+                  type: number
+                description: "Under a term: the hours that the group has used, as of the last hour."
+                type: object
               kubeconfigSecret:
                 description: The Secret, in this namespace, that holds the group's kubeconfig.
                 type: string

@@ -239,6 +239,13 @@ spec:
                       Lets only pods of the group's and the system namespace connect. Needs a CNI
                       that enforces NetworkPolicy.
                     type: boolean
+                  memberAccess:
+                    description: "The most that one of the group's members can do: None, View or Edit. Unless set, the same as access."
+                    enum:
+                    - None
+                    - View
+                    - Edit
+                    type: string
                   namespaceAnnotations:
                     additionalProperties:
                       maxLength: 2048
@@ -319,6 +326,47 @@ spec:
                       Takes away all access to the group's namespace and refuses new pods. Deletes
                       nothing.
                     type: boolean
+                  term:
+                    description: When each group's loan ends. By name it beats that of groupDefaults key by key.
+                    properties:
+                      countFrom:
+                        description: >-
+                          The first day whose use counts, in UTC (2027-01-01). Unless set, all that is
+                          recorded does.
+                        maxLength: 40
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a day in the form 2027-01-01
+                          rule: >-
+                            size(self) == 10 && timestamp(self + 'T00:00:00Z') >
+                            timestamp('1970-01-01T00:00:00Z')
+                      hours:
+                        additionalProperties:
+                          maxItems: 0
+                          maxLength: 32
+                          maxProperties: 0
+                          minimum: 0.0
+                          not:
+                            enum:
+                            - true
+                            - false
+                            - []
+                            - {}
+                          pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                          x-kubernetes-preserve-unknown-fields: true
+                        description: "Cores, GiB or devices, times hours: of cpu, memory, or a resource such as nvidia.com/gpu."
+                        maxProperties: 64
+                        type: object
+                      until:
+                        description: >-
+                          The last day, in UTC (2027-06-30), or an RFC 3339 time. After it no pod can
+                          start.
+                        maxLength: 40
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a day in the form 2027-06-30, or a time in the form 2027-06-30T17:00:00Z
+                          rule: "size(self) >= 10 && timestamp(size(self) == 10 ? self + 'T00:00:00Z' : self) > timestamp('1970-01-01T00:00:00Z')"
+                    type: object
                 type: object
               groups:
                 additionalProperties:
@@ -457,6 +505,13 @@ spec:
                         Lets only pods of the group's and the system namespace connect. Needs a CNI
                         that enforces NetworkPolicy.
                       type: boolean
+                    memberAccess:
+                      description: "The most that one of the group's members can do: None, View or Edit. Unless set, the same as access."
+                      enum:
+                      - None
+                      - View
+                      - Edit
+                      type: string
                     namespaceAnnotations:
                       additionalProperties:
                         maxLength: 2048
@@ -537,6 +592,47 @@ spec:
                         Takes away all access to the group's namespace and refuses new pods. Deletes
                         nothing.
                       type: boolean
+                    term:
+                      description: When each group's loan ends. By name it beats that of groupDefaults key by key.
+                      properties:
+                        countFrom:
+                          description: >-
+                            The first day whose use counts, in UTC (2027-01-01). Unless set, all that is
+                            recorded does.
+                          maxLength: 40
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a day in the form 2027-01-01
+                            rule: >-
+                              size(self) == 10 && timestamp(self + 'T00:00:00Z') >
+                              timestamp('1970-01-01T00:00:00Z')
+                        hours:
+                          additionalProperties:
+                            maxItems: 0
+                            maxLength: 32
+                            maxProperties: 0
+                            minimum: 0.0
+                            not:
+                              enum:
+                              - true
+                              - false
+                              - []
+                              - {}
+                            pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: "Cores, GiB or devices, times hours: of cpu, memory, or a resource such as nvidia.com/gpu."
+                          maxProperties: 64
+                          type: object
+                        until:
+                          description: >-
+                            The last day, in UTC (2027-06-30), or an RFC 3339 time. After it no pod can
+                            start.
+                          maxLength: 40
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a day in the form 2027-06-30, or a time in the form 2027-06-30T17:00:00Z
+                            rule: "size(self) >= 10 && timestamp(size(self) == 10 ? self + 'T00:00:00Z' : self) > timestamp('1970-01-01T00:00:00Z')"
+                      type: object
                   type: object
                 description: Policies by group name. They beat groupDefaults and the group's ClusterNS.
                 maxProperties: 2000
@@ -551,6 +647,16 @@ spec:
                 maxLength: 62
                 pattern: ^([a-z0-9][-a-z0-9]*)?$
                 type: string
+              reclaimAfter:
+                description: |-
+                  Grants are cut to fit the budget, and pods beyond a grant are evicted after this notice: 0s to 720h.
+                  Unless set, a lower budget cuts nothing and no pod is evicted.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: "must be from 0s to 720h, in h, m and s: write a day as 24h"
+                  rule: >-
+                    self.matches('^([0-9]{1,6}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$|^[0-9]{1,6}[.][0-9]{1,6}[hm]$') && self != '' && duration(self) <= duration('720h')
               shard:
                 description: Pins this federation to a shard.
                 maximum: 2147483647.0
@@ -580,6 +686,47 @@ spec:
                   set.
                 maxProperties: 64
                 type: object
+              term:
+                description: When the loan ends, for the whole federation and its system namespace.
+                properties:
+                  countFrom:
+                    description: >-
+                      The first day whose use counts, in UTC (2027-01-01). Unless set, all that is
+                      recorded does.
+                    maxLength: 40
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a day in the form 2027-01-01
+                      rule: >-
+                        size(self) == 10 && timestamp(self + 'T00:00:00Z') >
+                        timestamp('1970-01-01T00:00:00Z')
+                  hours:
+                    additionalProperties:
+                      maxItems: 0
+                      maxLength: 32
+                      maxProperties: 0
+                      minimum: 0.0
+                      not:
+                        enum:
+                        - true
+                        - false
+                        - []
+                        - {}
+                      pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: "Cores, GiB or devices, times hours: of cpu, memory, or a resource such as nvidia.com/gpu."
+                    maxProperties: 64
+                    type: object
+                  until:
+                    description: >-
+                      The last day, in UTC (2027-06-30), or an RFC 3339 time. After it no pod can
+                      start.
+                    maxLength: 40
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a day in the form 2027-06-30, or a time in the form 2027-06-30T17:00:00Z
+                      rule: "size(self) >= 10 && timestamp(size(self) == 10 ? self + 'T00:00:00Z' : self) > timestamp('1970-01-01T00:00:00Z')"
+                type: object
             type: object
           status:
             description: Where the federation stands.
@@ -590,7 +737,7 @@ spec:
                 description: "The sum of what all groups are charged: of every budgeted resource, and of at most 64 others."
                 type: object
               conditions:
-                description: One condition, Ready.
+                description: Ready, and InTerm where a term applies.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -641,6 +788,12 @@ spec:
                 description: How many group namespaces there are, not counting parked ones.
                 minimum: 0.0
                 type: integer
+              hoursUsed:
+                additionalProperties:
+                  format: double
+                  type: number
+                description: "Under a term: the hours that count against it, as of the last hour."
+                type: object
               nextShard:
                 description: The shard that this federation is being handed to.
                 minimum: 0.0

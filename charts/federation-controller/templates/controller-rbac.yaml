@@ -12,7 +12,7 @@ metadata:
 rules:
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
-  resourceNames: [clusters.slateci.io, clusternss.slateci.io]
+  resourceNames: [clusters.slateci.io, clusternss.slateci.io, clusterviews.slateci.io, groupusages.slateci.io]
   verbs: [get, create, patch]
 - apiGroups: [slateci.io]
   resources: [clusters]

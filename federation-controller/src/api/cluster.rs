@@ -7,10 +7,11 @@ use serde::{Deserialize, Serialize};
 use super::kind::custom_resource;
 use super::policy::GroupPolicy;
 use super::resources::ResourceList;
+use super::term::{Hours, Term};
 
 custom_resource! {
     /// One federation's tenancy at this site. Its system namespace has the same name.
-    Cluster(ClusterSpec, ClusterStatus), "clusters", ClusterResourceScope
+    Cluster { spec: ClusterSpec, status: ClusterStatus }, "clusters", ClusterResourceScope
 }
 
 /// What the site lends to the federation. Every field is optional.
@@ -48,6 +49,17 @@ pub struct ClusterSpec {
     /// Takes away the federation's access and refuses new pods in all its namespaces. Deletes nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub suspended: Option<bool>,
+    /// When the loan ends, for the whole federation and its system namespace.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub term: Option<Term>,
+    /// Grants are cut to fit the budget, and pods beyond a grant are evicted after this notice: 0s to 720h.
+    /// Unless set, a lower budget cuts nothing and no pod is evicted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 32), extend("x-kubernetes-validations" = [{
+        "rule": "self.matches('^([0-9]{1,6}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$|^[0-9]{1,6}[.][0-9]{1,6}[hm]$') && self != '' && duration(self) <= duration('720h')",
+        "message": "must be from 0s to 720h, in h, m and s: write a day as 24h",
+    }]))]
+    pub reclaim_after: Option<String>,
     /// Delete (the default): namespaces go with their owners. Retain: they are parked with their data.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deletion_policy: Option<DeletionPolicy>,
@@ -90,7 +102,7 @@ pub struct ClusterStatus {
     /// The generation that the conditions describe.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
-    /// One condition, Ready.
+    /// Ready, and InTerm where a term applies.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
     /// How many group namespaces there are, not counting parked ones.
@@ -106,6 +118,9 @@ pub struct ClusterStatus {
     /// Allocation against budget in one line, for kubectl get.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub summary: Option<String>,
+    /// Under a term: the hours that count against it, as of the last hour.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hours_used: Option<Hours>,
     /// Grants in progress. Only the controller reads this.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reservations: Option<Reservations>,

@@ -2,10 +2,12 @@ use std::fmt;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
-/// The type of the one condition that both kinds have.
+/// The type of the condition that both kinds always have.
 pub const READY: &str = "Ready";
+/// The type of the condition that they have where a term applies.
+pub const IN_TERM: &str = "InTerm";
 
-/// Why an object is ready or is not.
+/// Why an object is ready or is not, and in its term or not.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Reason {
@@ -33,6 +35,16 @@ pub enum Reason {
     ApiError,
     /// The policy has a setting that this cluster, or this install, cannot enforce.
     NotEnforced,
+    /// Of `InTerm`: no end is near.
+    Open,
+    /// Of `InTerm`: a term ends within 14 days.
+    EndingSoon,
+    /// Of `InTerm`: at most a tenth of some hours is left.
+    HoursLow,
+    /// Of `InTerm`: a term's date has passed.
+    Ended,
+    /// Of `InTerm`: some resource's hours are spent.
+    HoursSpent,
 }
 
 impl fmt::Display for Reason {
@@ -44,4 +56,9 @@ impl fmt::Display for Reason {
 /// The `Ready` condition in a list.
 pub fn ready(conditions: &[Condition]) -> Option<&Condition> {
     conditions.iter().find(|condition| condition.type_ == READY)
+}
+
+/// The `InTerm` condition in a list.
+pub fn in_term(conditions: &[Condition]) -> Option<&Condition> {
+    conditions.iter().find(|condition| condition.type_ == IN_TERM)
 }

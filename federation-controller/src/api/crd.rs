@@ -8,15 +8,18 @@ use schemars::{JsonSchema, Schema};
 use serde_json::{Value, json};
 
 use super::cluster::Cluster;
+use super::condition::READY;
 use super::group::ClusterNS;
 use super::names::annotation;
 use super::schema::DNS_LABEL;
+use super::usage::GroupUsage;
 use super::version::VERSION;
+use super::view::ClusterView;
 
 /// The CRDs of `ClusterNS` and `Cluster`.
 pub fn crds() -> [CustomResourceDefinition; 2] {
     [
-        crd::<ClusterNS>(
+        owner_crd::<ClusterNS>(
             "Namespaced",
             [
                 column("CPU", "string", r".status.quota.requests\.cpu"),
@@ -24,7 +27,7 @@ pub fn crds() -> [CustomResourceDefinition; 2] {
             ],
             [column("Expires", "string", ".status.credentialExpiry")],
         ),
-        crd::<Cluster>(
+        owner_crd::<Cluster>(
             "Cluster",
             [
                 column("Groups", "integer", ".status.groups"),
@@ -36,23 +39,53 @@ pub fn crds() -> [CustomResourceDefinition; 2] {
     ]
 }
 
-fn crd<K: Resource + JsonSchema>(
+/// Every CRD: those of [`crds`], then `ClusterView` and `GroupUsage`.
+pub fn all_crds() -> Vec<CustomResourceDefinition> {
+    let view = [
+        column("Site", "string", ".status.site"),
+        column("Groups", "integer", ".status.groups"),
+        column("Max", "integer", ".status.maxGroups"),
+        column("Free", "string", ".status.free"),
+        column("Until", "string", ".status.term.until"),
+    ];
+    let usage = [
+        column("Group", "string", ".status.group"),
+        column("Month", "string", ".status.month"),
+        column("Complete until", "string", ".status.completeUntil"),
+    ];
+    // With no status subresource, one write makes such an object whole.
+    let reports = [
+        crd::<ClusterView>("Namespaced", &view, schema::<ClusterView>(), Value::Null),
+        crd::<GroupUsage>("Namespaced", &usage, schema::<GroupUsage>(), Value::Null),
+    ];
+    crds().into_iter().chain(reports).collect()
+}
+
+fn owner_crd<K: Resource + JsonSchema>(
     scope: &str,
     columns: impl IntoIterator<Item = Value>,
     wide: impl IntoIterator<Item = Value>,
 ) -> CustomResourceDefinition {
-    let ready = |name, field| column(name, "string", &format!(r#".status.conditions[?(@.type=="Ready")].{field}"#));
-    let wide = wide.into_iter().chain([ready("Message", "message")]).map(|mut column| {
+    let condition =
+        |name, type_, field| column(name, "string", &format!(r#".status.conditions[?(@.type=="{type_}")].{field}"#));
+    let wide = wide.into_iter().chain([condition("Message", READY, "message")]).map(|mut column| {
         column["priority"] = 1.into();
         column
     });
     let age = column("Age", "date", ".metadata.creationTimestamp");
-    let columns: Vec<_> = [ready("Ready", "status"), ready("Reason", "reason")]
+    let columns: Vec<_> = [condition("Ready", READY, "status"), condition("Reason", READY, "reason")]
         .into_iter()
         .chain(columns)
         .chain([age])
         .chain(wide)
         .collect();
+    // Each object's name becomes a namespace's, so it has to be a DNS label.
+    let (mut schema, name) = (schema::<K>(), json!({"type": "string", "maxLength": 63, "pattern": DNS_LABEL}));
+    schema["properties"]["metadata"] = json!({"type": "object", "properties": {"name": name}});
+    crd::<K>(scope, &columns, schema, json!({"status": {}}))
+}
+
+fn crd<K: Resource>(scope: &str, columns: &[Value], schema: Value, subresources: Value) -> CustomResourceDefinition {
     // Helm never deletes a CRD. Argo CD would, and with it every object of the kind.
     let annotations =
         json!({annotation::VERSION: VERSION, "argocd.argoproj.io/sync-options": "Prune=false,Delete=false"});
@@ -66,9 +99,9 @@ fn crd<K: Resource + JsonSchema>(
                 "name": K::VERSION,
                 "served": true,
                 "storage": true,
-                "subresources": {"status": {}},
+                "subresources": subresources,
                 "additionalPrinterColumns": columns,
-                "schema": {"openAPIV3Schema": schema::<K>()},
+                "schema": {"openAPIV3Schema": schema},
             }],
         },
     });
@@ -84,12 +117,7 @@ fn schema<K: JsonSchema>() -> Value {
         settings.inline_subschemas = true;
         settings.meta_schema = None;
     });
-    let mut schema =
-        settings.with_transform(RecursiveTransform(tidy)).into_generator().into_root_schema_for::<K>().to_value();
-    // Each object's name becomes a namespace's, so it has to be a DNS label.
-    let name = json!({"type": "string", "maxLength": 63, "pattern": DNS_LABEL});
-    schema["properties"]["metadata"] = json!({"type": "object", "properties": {"name": name}});
-    schema
+    settings.with_transform(RecursiveTransform(tidy)).into_generator().into_root_schema_for::<K>().to_value()
 }
 
 /// Takes out what the Rust types put in and Kubernetes does not want.

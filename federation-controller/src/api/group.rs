@@ -5,11 +5,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::kind::custom_resource;
+use super::members::Members;
 use super::resources::ResourceList;
+use super::term::{Hours, Term};
 
 custom_resource! {
     /// One group of the federation in whose system namespace it stands. The group's namespace has the same name.
-    ClusterNS(ClusterNSSpec, ClusterNSStatus), "clusternss", NamespaceResourceScope
+    ClusterNS { spec: ClusterNSSpec, status: ClusterNSStatus }, "clusternss", NamespaceResourceScope
 }
 
 /// What the federation asks for the group. Every field is optional.
@@ -26,7 +28,13 @@ pub struct ClusterNSSpec {
     /// The quota asked for, laid key by key over the site's defaults.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub quota: Option<ResourceList>,
-    /// Takes away the access of the group's kubeconfig, and nothing else.
+    /// The federation's own limit on the group. It binds beside the site's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub term: Option<Term>,
+    /// People who work in the namespace under their own names.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub members: Option<Members>,
+    /// Takes away the access of the group's kubeconfig and members, and nothing else.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub suspended: Option<bool>,
     /// Raising this replaces the group's token and kills every old copy.
@@ -43,13 +51,16 @@ pub struct ClusterNSStatus {
     /// The generation that the conditions describe.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
-    /// One condition, Ready.
+    /// Ready, and InTerm where a term applies.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
     /// The quota as granted.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<BTreeMap<String, String>>")]
     pub quota: Option<ResourceList>,
+    /// Under a term: the hours that the group has used, as of the last hour.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hours_used: Option<Hours>,
     /// The Secret, in this namespace, that holds the group's kubeconfig.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kubeconfig_secret: Option<String>,

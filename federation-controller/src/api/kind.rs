@@ -1,22 +1,21 @@
-//! Makes a kind of a spec and a status. kube's derive is not used: it requires `spec`, and SLATE sends none.
+//! Makes a kind of its top-level fields. kube's derive is not used: it requires `spec`, and SLATE sends none.
 
 macro_rules! custom_resource {
-    ($(#[$doc:meta])* $kind:ident($spec:ty, $status:ty), $plural:literal, $scope:ident) => {
+    ($(#[$doc:meta])* $kind:ident { $($field:ident: $type:ty),+ }, $plural:literal, $scope:ident) => {
         $(#[$doc])*
         #[derive(Clone, Debug, Default, PartialEq, serde::Deserialize, schemars::JsonSchema)]
         #[serde(default)]
         pub struct $kind {
             #[schemars(skip)]
             pub metadata: kube::core::ObjectMeta,
-            pub spec: $spec,
-            pub status: $status,
+            $(pub $field: $type,)+
         }
 
         impl serde::Serialize for $kind {
             fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
                 use k8s_openapi::Resource;
-                let Self { metadata, spec, status } = self;
-                serde_json::json!({"apiVersion": Self::API_VERSION, "kind": Self::KIND, "metadata": metadata, "spec": spec, "status": status})
+                let Self { metadata, $($field),+ } = self;
+                serde_json::json!({"apiVersion": Self::API_VERSION, "kind": Self::KIND, "metadata": metadata, $((stringify!($field)): $field),+})
                     .serialize(serializer)
             }
         }

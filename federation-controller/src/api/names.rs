@@ -25,6 +25,8 @@ pub mod label {
     pub const ALLOW: &str = "slateci.io/allow";
     /// `"true"` on a namespace whose pods are to be given a node selector or a priority class.
     pub const FILL: &str = "slateci.io/fill";
+    /// On a `GroupUsage`: its month, such as `2027-01`.
+    pub const MONTH: &str = "slateci.io/month";
 }
 
 /// Annotation keys.
@@ -79,6 +81,14 @@ pub mod annotation {
     pub const ALLOW_ADDRESS_RANGES: &str = "slateci.io/allow-address-ranges";
     /// On a namespace: `defaultPriorityClass`.
     pub const DEFAULT_PRIORITY_CLASS: &str = "slateci.io/default-priority-class";
+    /// On a namespace that was handed over: when.
+    pub const ADOPTED_AT: &str = "slateci.io/adopted-at";
+    /// On a namespace: the terms that bind it and the hours used, in JSON.
+    pub const TERM: &str = "slateci.io/term";
+    /// On a namespace that uses more than its grant: since when, and the deadline, by resource, in JSON.
+    pub const NOTICE: &str = "slateci.io/notice";
+    /// On a `GroupUsage` in the controller's namespace: the UID of the record that it is a copy of.
+    pub const COPY_OF: &str = "slateci.io/copy-of";
     /// On a CRD: the release that wrote it.
     pub const VERSION: &str = "slateci.io/version";
 }
@@ -95,6 +105,8 @@ pub mod role {
     pub const EDIT: &str = "federation-group-edit";
     /// The controller's rights on accounts and Secrets in a system namespace.
     pub const CREDENTIALS: &str = "federation-controller-credentials";
+    /// The controller's right to evict pods.
+    pub const RECLAIM: &str = "federation-controller-reclaim";
 }
 
 /// The ValidatingAdmissionPolicies that enforce `allow`. Each has a binding of the same name.
@@ -112,6 +124,14 @@ pub const LIMITS: &str = "slate";
 pub const SUSPENSION_QUOTA: &str = "slate-suspended";
 /// The RoleBinding of a group's account.
 pub const MEMBERS_BINDING: &str = "slate:members";
+/// The RoleBinding of the members who may view.
+pub const VIEWERS_BINDING: &str = "slate:viewers";
+/// The RoleBinding of the members who may edit.
+pub const EDITORS_BINDING: &str = "slate:editors";
+/// The RoleBinding of the controller's account in a namespace that has been given notice.
+pub const RECLAIMER_BINDING: &str = "slate:reclaimer";
+/// The Lease that says since when, and until when, pods have been metered.
+pub const METER_LEASE: &str = "federation-controller-meter";
 /// The RoleBinding of the controller's account in a system namespace.
 pub const CONTROLLER_BINDING: &str = "slate:controller";
 /// The key of the kubeconfig in its Secret.
@@ -132,6 +152,11 @@ pub fn group_of_secret(secret: &str) -> Option<&str> {
 /// The Secret that holds a federation's token.
 pub fn token_secret(federation: &str) -> String {
     format!("{federation}-token")
+}
+
+/// The `GroupUsage` of a namespace, for a month such as `2027-01`.
+pub fn usage_record(namespace: &str, month: &str) -> String {
+    format!("{namespace}.{month}")
 }
 
 /// A label selector for all that the controller made.

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::allow::Allow;
 use super::resources::ResourceList;
 use super::schema;
+use super::term::Term;
 
 /// What the site allows a group.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -47,6 +48,12 @@ pub struct GroupPolicy {
     /// What the group's kubeconfig can do: None (there is no kubeconfig), View (the default) or Edit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub access: Option<Access>,
+    /// The most that one of the group's members can do: None, View or Edit. Unless set, the same as access.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub member_access: Option<Access>,
+    /// When each group's loan ends. By name it beats that of groupDefaults key by key.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub term: Option<Term>,
     /// Takes away all access to the group's namespace and refuses new pods. Deletes nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub suspended: Option<bool>,
@@ -72,8 +79,8 @@ impl PodSecurity {
     }
 }
 
-/// What a group's kubeconfig can do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+/// What a group's kubeconfig, or a member, can do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub enum Access {
     None,
     View,

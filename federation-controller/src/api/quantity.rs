@@ -57,6 +57,14 @@ impl Amount {
         Self(i128::from(units) * 1000)
     }
 
+    pub(crate) const fn from_thousandths(thousandths: i128) -> Self {
+        Self(thousandths)
+    }
+
+    pub(crate) fn thousandths(self) -> i128 {
+        self.0
+    }
+
     /// Whether this is a whole number of units.
     pub fn is_whole(self) -> bool {
         self.0 % 1000 == 0

@@ -76,6 +76,37 @@ pub fn addresses(_: &mut SchemaGenerator) -> Schema {
     )
 }
 
+pub fn day(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"type": "string", "maxLength": 40, "x-kubernetes-validations": [{
+        "rule": "size(self) == 10 && timestamp(self + 'T00:00:00Z') > timestamp('1970-01-01T00:00:00Z')",
+        "message": "must be a day in the form 2027-01-01",
+    }]})
+}
+
+pub fn day_or_time(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"type": "string", "maxLength": 40, "x-kubernetes-validations": [{
+        "rule": "size(self) >= 10 && timestamp(size(self) == 10 ? self + 'T00:00:00Z' : self) > timestamp('1970-01-01T00:00:00Z')",
+        "message": "must be a day in the form 2027-06-30, or a time in the form 2027-06-30T17:00:00Z",
+    }]})
+}
+
+pub fn members(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({
+        "type": "object",
+        "maxProperties": 1000,
+        "additionalProperties": {"type": "string", "enum": ["None", "View", "Edit"]},
+        "x-kubernetes-validations": [
+            {"rule": "self.all(name, !name.startsWith('system:'))", "message": "names that start with system: are Kubernetes' own, and are refused"},
+            {"rule": "self.all(name, size(name) > 0 && size(name) <= 253)", "message": "each name must have 1 to 253 characters"},
+        ],
+    })
+}
+
+/// Something that was checked where it was first written.
+pub fn copy(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
+}
+
 fn list(longest: usize, pattern: &str) -> Schema {
     json_schema!({"type": "array", "maxItems": 64, "items": {"type": "string", "maxLength": longest, "pattern": pattern}})
 }

@@ -18,10 +18,10 @@ use crate::runtime::retry::Backoff;
 /// Helm 4 refuses to install over fields that another manager owns, so we write them as Helm.
 pub const HELM_MANAGER: &str = "helm";
 
-/// Returns when both CRDs are served. Until then `/readyz` says what is wrong.
+/// Returns when all CRDs are served. Until then `/readyz` says what is wrong.
 pub async fn register(context: &Context) -> Result<()> {
     let api = Api::all(context.transport.client.clone());
-    for crd in crate::api::crds() {
+    for crd in crate::api::all_crds() {
         let probe = context.health.probe(&format!("CRD {}", crd.name_any()));
         let mut backoff = Backoff::up_to(Duration::from_secs(5));
         loop {

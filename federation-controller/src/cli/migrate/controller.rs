@@ -89,7 +89,7 @@ fn switch_kinds(survey: &Survey, plan: &mut Plan) {
         let rules = [others, vec![&rule]].concat();
         reveal = (is_new || on_crds.is_empty()).then(|| set_rules("Show today's CRD to", role, &rules));
     }
-    for crd in crate::api::crds() {
+    for crd in crate::api::all_crds() {
         let live = survey.crds.get("", &crd.name_any());
         let is_due = live.map_or(has_nrp_tenants, |live| !live.annotations().contains_key(annotation::VERSION));
         // An interrupted run may have written the CRD, and not waited until it is served.

@@ -4,8 +4,10 @@ mod admitted;
 mod binding;
 mod credential;
 mod json;
+mod loan;
 mod meta;
 mod namespace;
+mod occupant;
 mod part;
 mod pod;
 mod policies;
@@ -19,8 +21,10 @@ pub use self::credential::{
     ACCOUNT_ANNOTATION, Claims, INVALID_LABEL, Server, TOKEN_LINE, hash, split_kubeconfig, stored_token,
 };
 pub use self::json::{abridged, items, resources, text};
+pub use self::loan::{Level, Notice, Notices, TermEntry, TermRecord};
 pub use self::meta::Meta;
 pub use self::namespace::{AUDIT, ENFORCE, Field, Namespace, Owned, WARN};
+pub use self::occupant::{Occupant, webhook_services};
 pub use self::part::{Part, digest};
 pub use self::pod::{containers, pod_requests};
 pub use self::policies::enforces_allow;

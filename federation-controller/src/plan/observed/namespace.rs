@@ -40,6 +40,9 @@ const ANNOTATIONS: &[&str] = &[
     annotation::ALLOW_EXTERNAL_IPS,
     annotation::ALLOW_ADDRESS_RANGES,
     annotation::DEFAULT_PRIORITY_CLASS,
+    annotation::ADOPTED_AT,
+    annotation::TERM,
+    annotation::NOTICE,
 ];
 
 /// Where in a namespace's metadata a mark is.

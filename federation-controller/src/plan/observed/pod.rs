@@ -12,11 +12,44 @@ pub fn containers(spec: &Value) -> impl Iterator<Item = &Value> {
 
 /// The requests that the scheduler reckons for a pod spec, by bare name. In a template a limit stands for a missing request.
 pub fn pod_requests(spec: &Value) -> Resources {
-    let of = |holder: &Value| {
-        let mut requests = resources(&holder["resources"]["limits"]);
-        requests.append(&mut resources(&holder["resources"]["requests"]));
+    total(spec, "requests", |container| {
+        let mut requests = resources(&container["resources"]["limits"]);
+        requests.append(&mut resources(&container["resources"]["requests"]));
         requests
-    };
+    })
+}
+
+/// The same for a pod that exists. While it is being resized it holds the larger of its old and new requests.
+pub fn held_requests(pod: &Value) -> Resources {
+    let status = &pod["status"];
+    let is_infeasible = status["resize"] == "Infeasible"
+        || items(&status["conditions"])
+            .any(|condition| condition["type"] == "PodResizePending" && condition["reason"] == "Infeasible");
+    total(&pod["spec"], "requests", |container| {
+        let mut requests = resources(&container["resources"]["requests"]);
+        let mut actual = container_statuses(status).filter(|actual| actual["name"] == container["name"]);
+        let mut actual = actual.next().map(|actual| resources(&actual["resources"]["requests"])).unwrap_or_default();
+        if is_infeasible {
+            requests.append(&mut actual);
+        }
+        requests.raise_to(&actual);
+        requests
+    })
+}
+
+pub fn pod_limits(spec: &Value) -> Resources {
+    total(spec, "limits", |container| resources(&container["resources"]["limits"]))
+}
+
+pub fn container_statuses(status: &Value) -> impl Iterator<Item = &Value> {
+    ["initContainerStatuses", "containerStatuses"].into_iter().flat_map(|kind| items(&status[kind]))
+}
+
+pub fn has_ended(status: &Value) -> bool {
+    status["phase"] == "Succeeded" || status["phase"] == "Failed"
+}
+
+fn total(spec: &Value, field: &str, of: impl Fn(&Value) -> Resources) -> Resources {
     // Sidecars run beside all that starts after them. Other init containers run one at a time.
     let (mut running, mut peak) = (Resources::default(), Resources::default());
     for container in items(&spec["initContainers"]) {
@@ -29,7 +62,7 @@ pub fn pod_requests(spec: &Value) -> Resources {
     }
     items(&spec["containers"]).for_each(|container| running.add(&of(container)));
     peak.raise_to(&running);
-    peak.append(&mut resources(&spec["resources"]["requests"]));
+    peak.append(&mut resources(&spec["resources"][field]));
     peak.add(&resources(&spec["overhead"]));
     peak
 }

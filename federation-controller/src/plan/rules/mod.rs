@@ -6,5 +6,6 @@ pub mod deletion;
 pub mod grant;
 pub mod ownership;
 pub mod policy;
+pub mod reclaim;
 pub mod resource_list;
 pub mod shards;

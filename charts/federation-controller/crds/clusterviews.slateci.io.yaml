@@ -1,0 +1,107 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    slateci.io/version: "0.6.0"
+  name: clusterviews.slateci.io
+spec:
+  group: slateci.io
+  names:
+    kind: ClusterView
+    plural: clusterviews
+    singular: clusterview
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.site
+      name: Site
+      type: string
+    - jsonPath: .status.groups
+      name: Groups
+      type: integer
+    - jsonPath: .status.maxGroups
+      name: Max
+      type: integer
+    - jsonPath: .status.free
+      name: Free
+      type: string
+    - jsonPath: .status.term.until
+      name: Until
+      type: string
+    name: v1alpha2
+    schema:
+      openAPIV3Schema:
+        description: What a federation may know of its Cluster. Only the controller writes it.
+        properties:
+          status:
+            description: What the site lends, and how much of it is free.
+            properties:
+              allocated:
+                additionalProperties:
+                  type: string
+                description: The sum of what all groups are charged.
+                type: object
+              budget:
+                additionalProperties:
+                  type: string
+                description: The cap on the sum of all groups' quotas.
+                type: object
+              certificateAuthorityData:
+                description: Its CA, in base64. Absent if its certificate is a public one.
+                type: string
+              free:
+                additionalProperties:
+                  type: string
+                description: What is left of each budgeted resource.
+                type: object
+              groupDefaults:
+                description: The policy of every group, as the site wrote it.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              groups:
+                description: How many group namespaces count against that, parked ones included.
+                minimum: 0.0
+                type: integer
+              hoursUsed:
+                additionalProperties:
+                  format: double
+                  type: number
+                description: The hours that count against it.
+                type: object
+              login:
+                description: How people log in, if they can.
+                properties:
+                  clientId:
+                    description: The public client to log in with.
+                    type: string
+                  issuerUrl:
+                    description: The issuer.
+                    type: string
+                  scopes:
+                    description: Scopes to ask for besides openid.
+                    items:
+                      type: string
+                    type: array
+                type: object
+              maxGroups:
+                description: The most group namespaces.
+                minimum: 0.0
+                type: integer
+              namespacePrefix:
+                description: What the name of a new group must start with.
+                type: string
+              server:
+                description: The API server that kubeconfigs name.
+                type: string
+              site:
+                description: The site's name.
+                type: string
+              term:
+                description: The federation's term.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+            type: object
+        type: object
+    served: true
+    storage: true

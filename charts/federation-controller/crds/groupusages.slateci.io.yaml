@@ -1,0 +1,92 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    slateci.io/version: "0.6.0"
+  name: groupusages.slateci.io
+spec:
+  group: slateci.io
+  names:
+    kind: GroupUsage
+    plural: groupusages
+    singular: groupusage
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.group
+      name: Group
+      type: string
+    - jsonPath: .status.month
+      name: Month
+      type: string
+    - jsonPath: .status.completeUntil
+      name: Complete until
+      type: string
+    name: v1alpha2
+    schema:
+      openAPIV3Schema:
+        description: What the pods of one namespace used in one month. Only the controller writes it.
+        properties:
+          status:
+            description: The record. Days and months are those of UTC.
+            properties:
+              completeUntil:
+                description: Use after this time is not in the record yet.
+                format: date-time
+                type: string
+              exact:
+                additionalProperties:
+                  additionalProperties:
+                    type: string
+                  type: object
+                description: "The same without rounding: cores, bytes or devices, times milliseconds, as whole numbers."
+                type: object
+              federation:
+                description: The federation.
+                type: string
+              gaps:
+                description: >-
+                  When nothing was watching. A pod that was deleted in a gap is not counted, or
+                  not to its end.
+                items:
+                  description: A time in which use may have gone unrecorded.
+                  properties:
+                    from:
+                      description: Its start.
+                      format: date-time
+                      type: string
+                    to:
+                      description: Its end.
+                      format: date-time
+                      type: string
+                  required:
+                  - from
+                  - to
+                  type: object
+                type: array
+              group:
+                description: "The namespace: a group's, or the system namespace."
+                type: string
+              hours:
+                additionalProperties:
+                  additionalProperties:
+                    format: double
+                    type: number
+                  type: object
+                description: "Hours by day and resource: cores, GiB or devices, times hours."
+                type: object
+              month:
+                description: Such as 2027-01.
+                type: string
+              runningPods:
+                description: How many pods were running at that time.
+                minimum: 0.0
+                type: integer
+              site:
+                description: The site's name when this was last written.
+                type: string
+            type: object
+        type: object
+    served: true
+    storage: true

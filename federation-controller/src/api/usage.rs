@@ -1,0 +1,49 @@
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::kind::custom_resource;
+use super::term::Hours;
+
+custom_resource! {
+    /// What the pods of one namespace used in one month. Only the controller writes it.
+    GroupUsage { status: GroupUsageStatus }, "groupusages", NamespaceResourceScope
+}
+
+/// The record. Days and months are those of UTC.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct GroupUsageStatus {
+    /// The site's name when this was last written.
+    pub site: String,
+    /// The federation.
+    pub federation: String,
+    /// The namespace: a group's, or the system namespace.
+    pub group: String,
+    /// Such as 2027-01.
+    pub month: String,
+    /// Hours by day and resource: cores, GiB or devices, times hours.
+    pub hours: BTreeMap<String, Hours>,
+    /// The same without rounding: cores, bytes or devices, times milliseconds, as whole numbers.
+    pub exact: BTreeMap<String, BTreeMap<String, String>>,
+    /// Use after this time is not in the record yet.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub complete_until: Option<Time>,
+    /// How many pods were running at that time.
+    pub running_pods: u32,
+    /// When nothing was watching. A pod that was deleted in a gap is not counted, or not to its end.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub gaps: Vec<Gap>,
+}
+
+/// A time in which use may have gone unrecorded.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Gap {
+    /// Its start.
+    pub from: Time,
+    /// Its end.
+    pub to: Time,
+}

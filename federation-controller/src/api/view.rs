@@ -1,0 +1,77 @@
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::kind::custom_resource;
+use super::policy::GroupPolicy;
+use super::resources::ResourceList;
+use super::schema;
+use super::term::{Hours, Term};
+
+custom_resource! {
+    /// What a federation may know of its Cluster. Only the controller writes it.
+    ClusterView { status: ClusterViewStatus }, "clusterviews", NamespaceResourceScope
+}
+
+/// What the site lends, and how much of it is free.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ClusterViewStatus {
+    /// The site's name.
+    pub site: String,
+    /// The API server that kubeconfigs name.
+    pub server: String,
+    /// Its CA, in base64. Absent if its certificate is a public one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub certificate_authority_data: Option<String>,
+    /// The cap on the sum of all groups' quotas.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<BTreeMap<String, String>>")]
+    pub budget: Option<ResourceList>,
+    /// The sum of what all groups are charged.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<BTreeMap<String, String>>")]
+    pub allocated: Option<ResourceList>,
+    /// What is left of each budgeted resource.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<BTreeMap<String, String>>")]
+    pub free: Option<ResourceList>,
+    /// The most group namespaces.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_groups: Option<u32>,
+    /// How many group namespaces count against that, parked ones included.
+    pub groups: u32,
+    /// What the name of a new group must start with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespace_prefix: Option<String>,
+    /// The federation's term.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "schema::copy")]
+    pub term: Option<Term>,
+    /// The hours that count against it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hours_used: Option<Hours>,
+    /// The policy of every group, as the site wrote it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "schema::copy")]
+    pub group_defaults: Option<GroupPolicy>,
+    /// How people log in, if they can.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub login: Option<Login>,
+}
+
+/// The site's OpenID Connect settings.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Login {
+    /// The issuer.
+    pub issuer_url: String,
+    /// The public client to log in with.
+    pub client_id: String,
+    /// Scopes to ask for besides openid.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub scopes: Vec<String>,
+}

@@ -1,0 +1,68 @@
+//! What a namespace's annotations say of its loan. Members can read them.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::namespace::Namespace;
+use crate::api::names::annotation;
+use crate::api::{Hours, Term};
+
+/// The annotation `slateci.io/term`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TermRecord {
+    /// That of the condition `InTerm`.
+    pub reason: String,
+    pub message: String,
+    pub terms: Vec<TermEntry>,
+    /// What `status.hoursUsed` says. Absent if use is not metered.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hours_used: Option<Hours>,
+    /// When the hours were read.
+    pub as_of: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TermEntry {
+    pub of: Level,
+    #[serde(flatten)]
+    pub term: Term,
+    /// What counts against this term. For the `Cluster`'s that is the whole federation's use.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hours_used: Option<Hours>,
+}
+
+/// Where a term is written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Level {
+    Cluster,
+    GroupPolicy,
+    ClusterNS,
+}
+
+/// The annotation `slateci.io/notice`, by the resource's name in the quota.
+pub type Notices = BTreeMap<String, Notice>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Notice {
+    pub since: Timestamp,
+    pub deadline: Timestamp,
+}
+
+impl Namespace {
+    pub fn term(&self) -> Option<TermRecord> {
+        serde_json::from_str(self.mark(annotation::TERM)?).ok()
+    }
+
+    pub fn notices(&self) -> Notices {
+        self.mark(annotation::NOTICE).and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
+    }
+
+    /// Use from before this is not the federation's.
+    pub fn ours_since(&self) -> Timestamp {
+        self.mark(annotation::ADOPTED_AT).and_then(|text| text.parse().ok()).unwrap_or(self.meta.created)
+    }
+}
