@@ -22,6 +22,8 @@ const ADMISSION: &str = "admissionregistration.k8s.io/v1";
 const KINDS: &[(&str, &str, &str, bool)] = &[
     ("clusters", "slateci.io/v1alpha2", "Cluster", false),
     ("clusternss", "slateci.io/v1alpha2", "ClusterNS", true),
+    ("clusterviews", "slateci.io/v1alpha2", "ClusterView", true),
+    ("groupusages", "slateci.io/v1alpha2", "GroupUsage", true),
     ("clusters.nrp", "nrp-nautilus.io/v1alpha1", "Cluster", false),
     ("clusternamespaces", "nrp-nautilus.io/v1alpha1", "ClusterNamespace", true),
     ("customresourcedefinitions", "apiextensions.k8s.io/v1", "CustomResourceDefinition", false),

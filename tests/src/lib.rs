@@ -8,6 +8,7 @@ pub mod controller;
 pub mod https;
 pub mod manifests;
 pub mod plane;
+pub mod pods;
 pub mod process;
 pub mod programs;
 pub mod release;

@@ -2,13 +2,13 @@
 A tenant's rights all come from RoleBindings, so whoever holds a right in the whole cluster is the site's own.
 These policies outlive the release: uninstalling must not open what is shut.
 */}}
-{{- define "everyWrite" -}}
+{{- define "tenantsWrites" -}}
   resourceRules:
-  - {apiGroups: ["*"], apiVersions: ["*"], operations: ["*"], resources: ["*/*"], scope: Namespaced}
+  - {apiGroups: ["*"], apiVersions: ["*"], operations: {{ toJson (.operations | default (list "*")) }}, resources: ["*/*"], scope: Namespaced}
 matchConditions:
 # Their rights are real but not cluster-wide: a kubelet's are for its own pods.
 - name: neither-controller-nor-kubelet
-  expression: request.userInfo.username != '{{ include "user" . }}' && !('system:nodes' in request.userInfo.?groups.orValue([]))
+  expression: request.userInfo.username != '{{ include "user" .root }}' && !('system:nodes' in request.userInfo.?groups.orValue([]))
 variables:
 - name: verbs
   expression: >-
@@ -20,6 +20,11 @@ variables:
 variables.verbs.exists(verb, authorizer.group(request.resource.group).resource(request.resource.resource).subresource(request.?subResource.orValue('')).check(verb).allowed())
 {{- end }}
 
+{{- /* Applications go on in a parked or terminating namespace, and may have to clean up after themselves. */}}
+{{- define "isOwnPods" -}}
+request.userInfo.username.startsWith('system:serviceaccount:' + request.namespace + ':') && 'authentication.kubernetes.io/pod-uid' in request.userInfo.?extra.orValue({})
+{{- end }}
+
 {{- if include "hasPolicies" . }}
 {{ include "keptPolicy" (dict "root" . "name" "federation-controller-suspension") }}
 spec:
@@ -27,7 +32,7 @@ spec:
   matchConstraints:
     namespaceSelector:
       matchLabels: {slateci.io/suspended: "true"}
-    {{ include "everyWrite" . | indent 2 | trim }}
+    {{ include "tenantsWrites" (dict "root" .) | indent 2 | trim }}
   validations:
   - expression: {{ include "isSites" . }}
     messageExpression: "'the site has suspended namespace ' + request.namespace"
@@ -45,7 +50,7 @@ spec:
       matchLabels: {app.kubernetes.io/managed-by: federation-controller}
       matchExpressions:
       - {key: slateci.io/suspended, operator: NotIn, values: ["true"]}
-    {{ include "everyWrite" . | indent 2 | trim }}
+    {{ include "tenantsWrites" (dict "root" .) | indent 2 | trim }}
   validations:
   - expression: >-
       namespaceObject.metadata.labels[?'slateci.io/cluster'].orValue('') != params.metadata.name
@@ -61,26 +66,37 @@ spec:
       matchExpressions:
       - {key: slateci.io/group, operator: DoesNotExist}
 ---
-{{- /* Applications go on in such a namespace, and may have to clean up after themselves. */}}
 {{ include "keptPolicy" (dict "root" . "name" "federation-controller-parking") }}
 spec:
   failurePolicy: Fail
   matchConstraints:
     namespaceSelector:
-      matchLabels: {app.kubernetes.io/managed-by: federation-controller}
-    {{ include "everyWrite" . | indent 2 | trim }}
-  - name: isParked
-    expression: namespaceObject.metadata.labels[?'slateci.io/parked'].orValue('') == 'true'
+      matchLabels: {app.kubernetes.io/managed-by: federation-controller, slateci.io/parked: "true"}
+    {{ include "tenantsWrites" (dict "root" .) | indent 2 | trim }}
   validations:
   - expression: >-
-      !variables.isParked && namespaceObject.status.?phase.orValue('') != 'Terminating'
-      || request.userInfo.username.startsWith('system:serviceaccount:' + request.namespace + ':')
-      && 'authentication.kubernetes.io/pod-uid' in request.userInfo.?extra.orValue({})
-      || {{ include "isSites" . }}
-    messageExpression: >-
-      'namespace ' + request.namespace + (variables.isParked ? ' is parked' : ' is being deleted')
-      + ', so only the site and its own pods may write there'
+      {{ include "isOwnPods" . }} || {{ include "isSites" . }}
+    messageExpression: "'namespace ' + request.namespace + ' is parked, so only the site and its own pods may write there'"
     reason: Forbidden
 ---
 {{ include "binding" (dict "name" "federation-controller-parking" "keep" true) }}
+---
+{{- /* No label tells such a namespace, so this is evaluated in all of ours. Kubernetes itself refuses a CREATE there. */}}
+{{ include "keptPolicy" (dict "root" . "name" "federation-controller-termination") }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    namespaceSelector:
+      matchLabels: {app.kubernetes.io/managed-by: federation-controller}
+    excludeResourceRules:
+    - {apiGroups: [""], apiVersions: ["*"], operations: ["*"], resources: [resourcequotas/status]}
+    - {apiGroups: [slateci.io], apiVersions: ["*"], operations: ["*"], resources: [clusternss/status]}
+    {{ include "tenantsWrites" (dict "root" . "operations" (list "UPDATE" "DELETE" "CONNECT")) | indent 2 | trim }}
+  validations:
+  - expression: >-
+      namespaceObject.status.?phase.orValue('') != 'Terminating' || {{ include "isOwnPods" . }} || {{ include "isSites" . }}
+    messageExpression: "'namespace ' + request.namespace + ' is being deleted, so only the site and its own pods may write there'"
+    reason: Forbidden
+---
+{{ include "binding" (dict "name" "federation-controller-termination" "keep" true) }}
 {{- end }}

@@ -9,3 +9,5 @@ pub mod policy;
 pub mod reclaim;
 pub mod resource_list;
 pub mod shards;
+pub mod term;
+pub mod usage;

@@ -7,7 +7,7 @@ use k8s_openapi::jiff::SignedDuration;
 
 use super::{allow, resource_list};
 use crate::api::{
-    Access, Allow, Amount, ClusterNSSpec, ClusterSpec, GroupPolicy, PodSecurity, Reason, ResourceList, Resources,
+    Access, Allow, Amount, ClusterNSSpec, ClusterSpec, GroupPolicy, PodSecurity, Reason, ResourceList, Resources, Term,
 };
 use crate::plan::finding::{Finding, quoted, some_of};
 
@@ -55,6 +55,26 @@ impl<'a> Policy<'a> {
         self.setting(|policy| policy.access).unwrap_or(Access::View)
     }
 
+    /// The most that a member may have.
+    pub fn member_access(self) -> Access {
+        self.setting(|policy| policy.member_access).unwrap_or_else(|| self.access())
+    }
+
+    /// The group's own term. The `Cluster`'s binds beside it.
+    pub fn term(self) -> Option<Term> {
+        let term = Term {
+            until: self.setting(|policy| policy.term.as_ref()?.until.clone()),
+            hours: self.setting(|policy| policy.term.as_ref()?.hours.clone()),
+            count_from: self.setting(|policy| policy.term.as_ref()?.count_from.clone()),
+        };
+        (term != Term::default()).then_some(term)
+    }
+
+    /// The length of a notice, if the site takes hardware back.
+    pub fn reclaim_after(self) -> Option<Duration> {
+        Some(self.spec.reclaim_after.as_deref()?.parse::<SignedDuration>().ok()?.unsigned_abs())
+    }
+
     pub fn isolated(self) -> bool {
         self.setting(|policy| policy.isolate_network) == Some(true)
     }
@@ -96,7 +116,7 @@ impl<'a> Policy<'a> {
     pub fn enforce(self) -> Enforce {
         match [self.named(), self.defaults()].into_iter().flatten().find_map(|policy| policy.pod_security) {
             Some(level) => Enforce::Level(level),
-            None if self.access() == Access::Edit => Enforce::AtLeastBaseline,
+            None if self.access().max(self.member_access()) == Access::Edit => Enforce::AtLeastBaseline,
             None => Enforce::Nothing,
         }
     }

@@ -27,6 +27,17 @@ pub fn parse_requests(list: &ResourceList) -> Result<Resources, String> {
     })
 }
 
+/// The bare name of a resource whose hours are counted, however a quota would spell it.
+pub fn metered_name(written: &str) -> Option<String> {
+    let name = quota_name(written).ok()?;
+    name.strip_prefix("requests.").filter(|bare| is_metered(bare)).map(Into::into)
+}
+
+/// CPU, memory and every extended resource.
+pub fn is_metered(bare: &str) -> bool {
+    bare == "cpu" || bare == "memory" || bare.contains('/')
+}
+
 fn read(list: &ResourceList, rename: impl Fn(&str) -> Result<String, &'static str>) -> Result<Resources, String> {
     let mut resources = Resources::default();
     for (written, quantity) in &list.0 {

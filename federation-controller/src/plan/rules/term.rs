@@ -1,0 +1,61 @@
+//! When a loan ends, and what is then left of its grant.
+
+use k8s_openapi::jiff::Timestamp;
+use k8s_openapi::jiff::civil::Date;
+
+use super::resource_list;
+use super::usage::{in_units, midnight};
+use crate::api::{Amount, Hours, Term};
+use crate::plan::finding::quoted;
+
+/// A term, read.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Limits {
+    /// The first instant outside the term.
+    pub until: Option<Timestamp>,
+    pub hours: Hours,
+    pub count_from: Option<Date>,
+    /// What was left out because it cannot be read. The rest still binds.
+    pub mistakes: Vec<String>,
+}
+
+impl Limits {
+    pub fn parse(term: &Term) -> Self {
+        let mut limits =
+            Self { count_from: count_from(term), until: term.until.as_deref().and_then(end), ..Self::default() };
+        let dates = [
+            ("until", &term.until, limits.until.is_some()),
+            ("countFrom", &term.count_from, limits.count_from.is_some()),
+        ];
+        for (field, text, is_read) in dates {
+            let unread = text.as_ref().filter(|_| !is_read);
+            limits
+                .mistakes
+                .extend(unread.map(|text| format!("{field} is {}, and no day such as 2027-06-30", quoted(text))));
+        }
+        for (written, quantity) in term.hours.iter().flat_map(|list| &list.0) {
+            match (resource_list::metered_name(written), quantity.0.parse::<Amount>()) {
+                (Some(name), Ok(amount)) => {
+                    // 100Gi of memory can only mean 100 GiB-hours.
+                    let hours = if quantity.0.ends_with('i') { in_units(&name, amount) } else { amount.approximate() };
+                    limits.hours.entry(name).and_modify(|other| *other = other.min(hours)).or_insert(hours);
+                }
+                (None, _) => limits.mistakes.push(format!(
+                    "{} in hours is not metered; use cpu, memory or a name such as nvidia.com/gpu",
+                    quoted(written)
+                )),
+                (_, Err(cause)) => limits.mistakes.push(format!("the hours of {} {cause}", quoted(written))),
+            }
+        }
+        limits
+    }
+}
+
+pub fn count_from(term: &Term) -> Option<Date> {
+    term.count_from.as_deref()?.parse().ok()
+}
+
+fn end(until: &str) -> Option<Timestamp> {
+    let through_day = || until.parse::<Date>().ok().map(|day| day.tomorrow().map_or(Timestamp::MAX, midnight));
+    until.parse().ok().or_else(through_day)
+}

@@ -1,0 +1,80 @@
+//! Pods that run with no kubelet: the admin binds them, and writes what a kubelet would.
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::actor::{Actor, path};
+use crate::manifests::with;
+use crate::site::Tenancy;
+use crate::{eventually, text};
+
+/// The Node that such pods are bound to. Kubernetes deletes the pods of a node that does not exist.
+pub const NODE: &str = "pretend";
+
+/// This second, as a count since 1970.
+pub fn now() -> i64 {
+    Timestamp::now().as_second()
+}
+
+pub fn time(second: i64) -> String {
+    Timestamp::from_second(second).expect("a time").to_string()
+}
+
+pub fn second(time: &Value) -> i64 {
+    text(time).parse::<Timestamp>().expect("a time").as_second()
+}
+
+impl Actor {
+    /// Creates a pod at an address such as `pods/atlas/job`, and starts it. Returns the second of its start.
+    ///
+    /// Nothing stops it, so after a deletion with a grace period it stays until [`Self::remove_pod`].
+    #[track_caller]
+    pub fn run_pod(&self, address: &str, pod: Value) -> i64 {
+        let _ = self.try_create(&format!("nodes/{NODE}"), json!({}));
+        // A quota refuses pods until Kubernetes has counted each of its resources.
+        let pod = with(pod, json!({"spec": {"nodeName": NODE}}));
+        eventually("the pod is admitted", || self.try_create(address, pod.clone()));
+        let start = now();
+        self.set_pod_status(address, json!({"phase": "Running", "startTime": time(start)}));
+        start
+    }
+
+    /// Has the pod succeed, and returns the second of its end.
+    #[track_caller]
+    pub fn finish_pod(&self, address: &str) -> i64 {
+        let end = now();
+        let state = json!({"terminated": {"exitCode": 0, "finishedAt": time(end)}});
+        let container =
+            json!({"name": "main", "image": "pause", "imageID": "", "ready": false, "restartCount": 0, "state": state});
+        self.set_pod_status(address, json!({"phase": "Succeeded", "containerStatuses": [container]}));
+        end
+    }
+
+    /// Takes the pod away at once, as a kubelet does when it has stopped it.
+    pub fn remove_pod(&self, address: &str) {
+        let _ = self.try_delete(&format!("{address}?gracePeriodSeconds=0"));
+    }
+
+    #[track_caller]
+    pub fn set_pod_status(&self, address: &str, status: Value) {
+        self.request("PATCH", &format!("{}/status", path(address)), &json!({"status": status})).expect(address);
+    }
+}
+
+impl Tenancy {
+    /// A namespace's `GroupUsage` records.
+    pub fn records(&self, namespace: &str) -> Vec<Value> {
+        let mut records = self.admin.list(&format!("groupusages/{}", self.name));
+        records.retain(|record| record["status"]["group"] == namespace);
+        records
+    }
+
+    /// The hours of one resource in them.
+    pub fn hours(&self, namespace: &str, resource: &str) -> f64 {
+        let of_month = |record: &Value| -> f64 {
+            let days = record["status"]["hours"].as_object().into_iter().flatten();
+            days.filter_map(|(_, hours)| hours[resource].as_f64()).sum()
+        };
+        self.records(namespace).iter().map(of_month).sum()
+    }
+}
