@@ -13,8 +13,26 @@ shards: 1
 apiServerUrl: ""
 # That server's CA in PEM (use --set-file), or "system" if its certificate is a public one. Empty: the cluster's CA.
 apiServerCA: ""
-# Names the site in kubeconfigs. Empty: the host and port of that server.
+# Names the site in kubeconfigs and reports. Empty: the host and port of that server.
 siteName: ""
+
+# How people log in, for `kubeconfig GROUP --login`. The API server must trust this issuer already.
+login:
+  issuerUrl: ""
+  # A public client: the kubeconfig has no secret.
+  clientId: ""
+  # Besides openid, such as email and groups.
+  scopes: []
+
+usage:
+  # false: the controller has no rights on pods, so it counts no hours and evicts nothing.
+  enabled: true
+
+# RBAC rules added to the tenants' roles, for the site's own CRDs. edit includes view, and federation both.
+extraRules:
+  view: []
+  edit: []
+  federation: []
 
 logLevel: info  # error, warn, info, debug or trace
 logFormat: json  # or text

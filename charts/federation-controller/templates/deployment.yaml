@@ -67,6 +67,16 @@ spec:
         {{- with .Values.siteName }}
         - {{ printf "--site-name=%s" . | quote }}
         {{- end }}
+        {{- if (.Values.login).issuerUrl }}
+        - {{ printf "--oidc-issuer-url=%s" .Values.login.issuerUrl | quote }}
+        - {{ printf "--oidc-client-id=%s" .Values.login.clientId | quote }}
+        {{- range .Values.login.scopes }}
+        - {{ printf "--oidc-scope=%s" . | quote }}
+        {{- end }}
+        {{- end }}
+        {{- if eq (toString (.Values.usage).enabled) "false" }}
+        - --no-usage
+        {{- end }}
         env:
         - name: RUST_LOG
           value: error,federation_controller={{ $level }}

@@ -63,17 +63,59 @@ metadata:
 - apiGroups: [events.k8s.io]
   resources: [events]
   verbs: [get, list, watch]
+- apiGroups: [apps]
+  resources: [controllerrevisions]
+  verbs: [get, list, watch]
+- apiGroups: [discovery.k8s.io]
+  resources: [endpointslices]
+  verbs: [get, list, watch]
+- apiGroups: [metrics.k8s.io]
+  resources: [pods]
+  verbs: [get, list, watch]
+# Through a RoleBinding this is the binding's own namespace, and no other.
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [get]
+{{- end }}
+
+{{- define "editRules" -}}
+{{ include "workloadRules" . }}
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: {{ . }}
+- apiGroups: [""]
+  resources: [pods/ephemeralcontainers, pods/resize]
+  verbs: [get, update, patch]
+- apiGroups: [""]
+  resources: [pods/eviction]
+  verbs: [create]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: {{ . }}
+{{- end }}
+
+{{- define "extraRules" -}}
+{{- range . }}
+- {{ toJson . }}
+{{- end }}
 {{- end }}
 
 {{- $all := "[get, list, watch, create, update, patch, delete, deletecollection]" }}
+{{- $extra := .Values.extraRules | default dict }}
+{{- $forView := $extra.view | default list }}
+{{- $forEdit := concat $forView ($extra.edit | default list) | default list }}
+{{- $forFederation := concat $forEdit ($extra.federation | default list) }}
 {{ include "tenantRole" (dict "root" . "name" "federation-cluster") }}
 rules:
-{{ include "workloadRules" $all }}
+{{ include "editRules" $all }}
 - apiGroups: [slateci.io]
   resources: [clusternss]
   verbs: {{ $all }}
+- apiGroups: [slateci.io]
+  resources: [clusterviews, groupusages]
+  verbs: [get, list, watch]
 - apiGroups: [""]
-  resources: [secrets, endpoints, pods/attach, pods/exec, pods/portforward, pods/proxy, services/proxy]
+  resources: [endpoints, pods/attach, pods/exec, pods/portforward, pods/proxy, services/proxy]
   verbs: {{ $all }}
 - apiGroups: [networking.k8s.io]
   resources: [networkpolicies]
@@ -84,9 +126,13 @@ rules:
 - apiGroups: [""]
   resources: [serviceaccounts]
   verbs: [impersonate]
+- apiGroups: [""]
+  resources: [serviceaccounts/token]
+  verbs: [create]
 - apiGroups: [authorization.k8s.io]
   resources: [localsubjectaccessreviews]
   verbs: [create]
+{{- include "extraRules" $forFederation }}
 ---
 {{ include "tenantRole" (dict "root" . "name" "federation-cluster-global") }}
 rules:
@@ -107,13 +153,12 @@ rules:
 {{ include "tenantRole" (dict "root" . "name" "federation-group-view") }}
 rules:
 {{ include "workloadRules" "[get, list, watch]" }}
+{{- include "extraRules" $forView }}
 ---
 {{ include "tenantRole" (dict "root" . "name" "federation-group-edit") }}
 rules:
-{{ include "workloadRules" $all }}
-- apiGroups: [""]
-  resources: [secrets]
-  verbs: {{ $all }}
+{{ include "editRules" $all }}
 - apiGroups: [""]
   resources: [pods/attach, pods/exec, pods/portforward]
   verbs: [get, create]
+{{- include "extraRules" $forEdit }}
