@@ -7,11 +7,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use federation_tests::actor::reason;
+use federation_tests::json;
 use federation_tests::wait::{PATIENCE, in_parallel, within};
-use federation_tests::{Options, json};
 
-use super::journeys::{JOURNEYS, Journey, Run};
+use super::journeys::{JOURNEYS, Journey};
 use super::rig::{Rig, caught, each};
+use super::run::Run;
 use super::state::State;
 use crate::proxy::Proxy;
 
@@ -40,10 +41,7 @@ impl Disturber {
     /// Plays each journey with no fault, to know how it should end.
     pub fn start(program: &Path) -> Result<Self> {
         // Served by etcd, the watcher can pick up where it was after the API server has restarted.
-        let rig = Rig::start(
-            program,
-            &Options { api_server_flags: vec!["--watch-cache=false".into()], ..Options::default() },
-        )?;
+        let rig = Rig::start(program, &["--watch-cache=false"])?;
         let journeys: Vec<&'static Journey> = JOURNEYS.iter().collect();
         let states = each(journeys.len(), &journeys, |journey| {
             let run = rig.run();

@@ -5,17 +5,31 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use federation_tests::actor::name;
+use federation_tests::pods::now;
 use federation_tests::watch::{Watching, watch};
 use federation_tests::{Actor, Value, text};
 use parking_lot::Mutex;
 
-const KINDS: [&str; 7] =
-    ["clusters", "clusternss", "namespaces", "resourcequotas", "limitranges", "rolebindings", "clusterrolebindings"];
+use super::pod_checks::{self, Lives};
+
+const KINDS: [&str; 9] = [
+    "clusters",
+    "clusternss",
+    "namespaces",
+    "resourcequotas",
+    "limitranges",
+    "rolebindings",
+    "clusterrolebindings",
+    "pods",
+    "groupusages",
+];
 
 struct Change {
     kind: &'static str,
     event: String,
     object: Value,
+    /// The second in which the watcher heard of it, which is never before it happened.
+    heard: i64,
 }
 
 pub struct History {
@@ -33,7 +47,7 @@ impl History {
                 let (version, mut object) =
                     (text(&object["metadata"]["resourceVersion"]).parse().unwrap_or_default(), object.clone());
                 object["metadata"]["managedFields"] = Value::Null;
-                changes.lock().insert((version, kind), Change { kind, event: event.into(), object });
+                changes.lock().insert((version, kind), Change { kind, event: event.into(), object, heard: now() });
             })
         };
         Self { watches: KINDS.into_iter().map(record).collect(), changes }
@@ -53,7 +67,9 @@ impl History {
     }
 
     pub fn violations(&self) -> Vec<String> {
-        let (changes, mut world) = (self.changes.lock(), World::default());
+        let changes = self.changes.lock();
+        let pods = changes.values().filter(|change| change.kind == "pods").map(|change| &change.object);
+        let mut world = World { lives: Lives::of(pods), ..World::default() };
         let mut violations: Vec<_> = self.watches.iter().filter_map(Watching::failure).map(String::from).collect();
         for ((version, _), change) in changes.iter() {
             let metadata = &change.object["metadata"];
@@ -81,12 +97,17 @@ struct World<'a> {
     ceilings: BTreeMap<&'a str, BTreeMap<&'a str, u64>>,
     /// The UIDs of owners that are being deleted, and whose `Cluster` has allowed that at some moment since.
     doomed: BTreeSet<&'a str>,
+    lives: Lives<'a>,
 }
 
 impl<'a> World<'a> {
     fn get(&self, kind: &str, namespace: &str, name: &str) -> &'a Value {
         let objects: &BTreeMap<(&str, &str, &str), &'a Value> = &self.objects;
         objects.get(&(kind, namespace, name)).copied().unwrap_or(&Value::Null)
+    }
+
+    fn all(&self, kind: &'a str, namespace: &'a str) -> impl Iterator<Item = &'a Value> {
+        self.objects.range((kind, namespace, "")..(kind, namespace, "~")).map(|(_, object)| *object)
     }
 
     fn step(&mut self, change: &'a Change) -> Result<(), &'static str> {
@@ -115,15 +136,45 @@ impl<'a> World<'a> {
             "rolebindings"
                 if change.event == "ADDED" && object["metadata"]["labels"]["slateci.io/group"].is_string() =>
             {
-                let quota = self.get("resourcequotas", namespace, "slate");
-                // A raise may be under way, so it is enough that admission has some list to enforce.
-                if !quota["status"]["hard"].is_object() || self.get("limitranges", namespace, "slate").is_null() {
-                    return Err("there was access without limits");
-                }
+                return self.access_given(namespace);
+            }
+            "pods" => return self.pod_changed(change, before),
+            "groupusages" if change.event != "DELETED" => {
+                return self.lives.check_hours(object, self.all(kind, namespace), change.heard);
             }
             _ => {}
         }
         Ok(())
+    }
+
+    fn cluster_of(&self, namespace: &Value) -> &'a Value {
+        self.get("clusters", "", federation_of(namespace).unwrap_or_default())
+    }
+
+    fn access_given(&self, group: &str) -> Result<(), &'static str> {
+        let (namespace, quota) = (self.get("namespaces", "", group), self.get("resourcequotas", group, "slate"));
+        // A raise may be under way, so it is enough that admission has some list to enforce.
+        if !quota["status"]["hard"].is_object() || self.get("limitranges", group, "slate").is_null() {
+            return Err("there was access without limits");
+        }
+        let is_under_allow = self.cluster_of(namespace)["spec"]["groupDefaults"]["allow"].is_object();
+        if is_under_allow && namespace["metadata"]["labels"]["slateci.io/allow"] != "true" {
+            return Err("there was access before allow was recorded");
+        }
+        Ok(())
+    }
+
+    /// No journey deletes a pod, so one that goes from a namespace that stays has been evicted.
+    fn pod_changed(&self, change: &'a Change, before: Option<&'a Value>) -> Result<(), &'static str> {
+        let Some(pod) = before.filter(|before| !is_terminating(before)) else { return Ok(()) };
+        let group = text(&pod["metadata"]["namespace"]);
+        let namespace = self.get("namespaces", "", group);
+        let is_going = change.event == "DELETED" || is_terminating(&change.object);
+        if !is_going || is_terminating(namespace) {
+            return Ok(());
+        }
+        let others = self.all("pods", group).filter(|other| !is_terminating(other));
+        pod_checks::check_eviction(self.cluster_of(namespace), namespace, others.chain([pod]), change.heard)
     }
 
     fn note_reservations(&mut self, cluster: &'a Value, before: Option<&Value>) {
@@ -143,11 +194,8 @@ impl<'a> World<'a> {
         if cluster.is_null() || spec["deletionPolicy"] == "Retain" || spec["suspended"] == true {
             return;
         }
-        let groups = self
-            .objects
-            .range(("clusternss", federation, "")..("clusternss", federation, "~"))
-            .map(|(_, group)| *group);
-        let deleted = groups
+        let deleted = self
+            .all("clusternss", federation)
             .chain([cluster])
             .filter(|owner| is_terminating(owner) && spec["groups"][name(owner)]["suspended"] != true);
         self.doomed.extend(deleted.map(|owner| text(&owner["metadata"]["uid"])).collect::<Vec<_>>());

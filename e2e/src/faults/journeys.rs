@@ -1,8 +1,11 @@
 //! What admins and federations do, as steps that can be replayed under any fault.
 
-use federation_tests::actor::{Answer, Refusal, reason};
-use federation_tests::manifests::{binding, budget, cpus, handed_to};
-use federation_tests::{Actor, Value, eventually, json};
+use federation_tests::actor::reason;
+use federation_tests::manifests::{binding, cpus, handed_to};
+use federation_tests::{Value, json};
+
+use super::loans;
+use super::run::{Run, insist};
 
 pub struct Journey {
     pub name: &'static str,
@@ -10,7 +13,7 @@ pub struct Journey {
     pub steps: fn(&Run),
 }
 
-pub const JOURNEYS: [Journey; 10] = [
+pub const JOURNEYS: [Journey; 14] = [
     Journey {
         name: "create",
         prepare: |_| (),
@@ -98,88 +101,8 @@ pub const JOURNEYS: [Journey; 10] = [
             run.delete(&run.owner("a"));
         },
     },
+    loans::METER,
+    loans::TERM_END,
+    loans::RECLAIM_RESTORE,
+    loans::MEMBERS,
 ];
-
-/// One federation's names, and steps that outlast a restart of the API server.
-pub struct Run {
-    pub admin: Actor,
-    pub federation: String,
-}
-
-impl Run {
-    pub fn new(admin: &Actor, federation: &str) -> Self {
-        Self { admin: admin.clone(), federation: federation.into() }
-    }
-
-    pub fn name(&self, group: &str) -> String {
-        format!("{}-{group}", self.federation)
-    }
-
-    pub fn cluster(&self) -> String {
-        format!("clusters/{}", self.federation)
-    }
-
-    pub fn owner(&self, group: &str) -> String {
-        format!("clusternss/{}/{}", self.federation, self.name(group))
-    }
-
-    pub fn namespace(&self, group: &str) -> String {
-        format!("namespaces/{}", self.name(group))
-    }
-
-    /// With a budget of 4 CPUs.
-    pub fn register(&self) {
-        let mut spec = budget(4);
-        spec["groupDefaults"]["isolateNetwork"] = true.into();
-        self.create(&self.cluster(), json!({"spec": spec}));
-        self.until_reason(&self.cluster(), "Provisioned");
-    }
-
-    /// A federation with one group, which also asks for a namespace that is someone else's.
-    pub fn with_a_group(&self) {
-        self.register();
-        let (theirs, mark) = (self.name("theirs"), json!({"labels": {"bystander": "true"}}));
-        self.create(&self.namespace("theirs"), json!({"metadata": mark}));
-        self.create(
-            &format!("resourcequotas/{theirs}/slate"),
-            json!({"metadata": mark, "spec": {"hard": {"pods": "7"}}}),
-        );
-        self.group("theirs", 1, "NameTaken");
-        self.group("a", 1, "Provisioned");
-    }
-
-    pub fn group(&self, group: &str, count: u64, expected: &str) {
-        self.create(&self.owner(group), json!({"spec": cpus(count)}));
-        self.until_reason(&self.owner(group), expected);
-    }
-
-    pub fn create(&self, address: &str, body: Value) {
-        insist(|| self.admin.try_create(address, body.clone()).or_else(|refusal| done_if(refusal, 409)));
-    }
-
-    pub fn change(&self, address: &str, spec: Value) {
-        insist(|| self.admin.try_patch(address, json!({"spec": spec})));
-    }
-
-    fn delete(&self, address: &str) {
-        insist(|| self.admin.try_delete(address).or_else(|refusal| done_if(refusal, 404)));
-        self.until(address, Value::is_null);
-    }
-
-    pub fn until(&self, address: &str, test: impl Fn(&Value) -> bool) -> Value {
-        self.admin.until(address, test)
-    }
-
-    fn until_reason(&self, address: &str, expected: &str) {
-        self.admin.until_reason(address, expected);
-    }
-}
-
-fn insist(request: impl Fn() -> Answer) {
-    eventually("the API server takes the request", request);
-}
-
-/// An earlier try may have worked and lost its answer.
-fn done_if(refusal: Refusal, code: u16) -> Answer {
-    if refusal.code == code { Ok(Value::Null) } else { Err(refusal) }
-}

@@ -6,18 +6,21 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use federation_tests::actor::{message, path, reason};
-use federation_tests::manifests::{cpus, stuck};
-use federation_tests::{Options, Value, eventually, json};
+use federation_tests::manifests::{cpus, pod, stuck};
+use federation_tests::{Value, eventually, json};
 use parking_lot::Mutex;
 
-use super::journeys::Run;
+use super::loans;
 use super::rig::{Rig, caught, each};
+use super::run::Run;
 use crate::proxy::{Fault, Write};
 
 pub const FAULTS: [Fault; 2] = [Fault::Status(403), Fault::Hang];
-const GROUPS: [&str; 5] = ["suspended", "revoked", "parked", "cut", "deleted"];
+const GROUPS: [&str; 6] = ["suspended", "revoked", "parked", "cut", "deleted", "ended"];
 /// No condition can tell of these: one is the condition, one is only an Event, and the controller manager makes up for the last.
 const UNREPORTED: [&str; 3] = ["PUT clusternss/status", "POST events", "PUT resourcequotas/status"];
+/// The cut, the notice, and the right to evict. If the eviction itself fails, the pod is deleted.
+const NEEDED_TO_EVICT: [&str; 3] = ["PUT resourcequotas", "PATCH namespaces", "POST rolebindings"];
 const ONLY_AT_THE_END: &str = "DELETE clusterrolebindings";
 
 /// One federation's lasting fault, and the kinds of write that it has seen.
@@ -40,8 +43,7 @@ struct Case<'a> {
 
 impl Saboteur {
     pub fn start(program: &Path) -> Result<Self> {
-        let (rig, scripts) =
-            (Rig::start(program, &Options::default())?, Arc::<Mutex<HashMap<String, Script>>>::default());
+        let (rig, scripts) = (Rig::start(program, &[])?, Arc::<Mutex<HashMap<String, Script>>>::default());
         let judged = scripts.clone();
         rig.proxy.rules().judge = Some(Box::new(move |write| {
             let (mut scripts, kind) = (judged.lock(), kind_of(write));
@@ -91,9 +93,17 @@ impl Saboteur {
 impl Case<'_> {
     fn prepare(&self) {
         let run = &self.run;
-        run.register();
-        run.change(&run.cluster(), json!({"budget": {"requests.cpu": 20}, "systemQuota": {"pods": 5}}));
+        run.register_with(json!({
+            "budget": {"requests.cpu": 20}, "systemQuota": {"pods": 5}, "reclaimAfter": "1s", "groupDefaults": {"memberAccess": "Edit"},
+        }));
         GROUPS.iter().for_each(|group| run.group(group, 2, "Provisioned"));
+        for group in ["suspended", "revoked", "parked"] {
+            run.change(&run.owner(group), json!({"members": {"users": {"ada": "Edit", "bob": "Edit", "eve": "View"}}}));
+            run.until(&format!("rolebindings/{}/slate:viewers", run.name(group)), Value::is_object);
+            run.until(&format!("rolebindings/{}/slate:editors", run.name(group)), Value::is_object);
+        }
+        loans::queue_two_pods(run, "cut");
+        run.admin.run_pod(&run.pod("revoked", "job"), pod(json!({"cpu": 1})));
         run.until(&format!("limitranges/{}/slate", run.federation), Value::is_object);
         run.admin.patch(&format!("rolebindings/{0}/{0}", run.name("suspended")), stuck());
     }
@@ -114,6 +124,9 @@ impl Case<'_> {
 
         run.change(&run.cluster(), json!({"groups": {run.name("suspended"): {"suspended": true}}}));
         run.change(&run.owner("cut"), cpus(1));
+        run.change(&run.owner("ended"), json!({"term": {"until": "2020-01-01"}}));
+        run.change(&run.owner("revoked"), json!({"members": {"users": {"ada": null}}}));
+        loans::finish(run, &run.pod("revoked", "job"));
         admin.delete(&run.owner("deleted"));
         admin
             .request("DELETE", &path(&run.owner("parked")), &json!({"propagationPolicy": "Orphan"}))
@@ -124,6 +137,15 @@ impl Case<'_> {
         self.unless("PUT resourcequotas", &format!("resourcequotas/{}/slate", run.name("cut")), |quota| {
             quota["spec"]["hard"]["requests.cpu"] == "1"
         });
+        self.unless("PUT resourcequotas", &format!("resourcequotas/{}/slate", run.name("ended")), |quota| {
+            quota["spec"]["hard"]["pods"] == "0"
+        });
+        self.unless("PUT rolebindings", &format!("rolebindings/{}/slate:editors", run.name("revoked")), |binding| {
+            !binding["subjects"].to_string().contains("ada")
+        });
+        if !NEEDED_TO_EVICT.contains(&self.kind) {
+            run.until(&run.pod("cut", "second"), Value::is_null);
+        }
         if self.kind.is_empty() {
             run.until(&run.owner("new"), |group| reason(group) == "Provisioned");
             run.until(&run.cluster(), |cluster| *token_hash(cluster) != old_hash);
@@ -155,7 +177,9 @@ impl Case<'_> {
         self.unless("PATCH namespaces", &format!("namespaces/{namespace}"), |namespace| {
             namespace["metadata"]["labels"][label] == "true"
         });
-        self.unless("DELETE rolebindings", &format!("rolebindings/{namespace}/slate:members"), Value::is_null);
+        for binding in ["slate:members", "slate:viewers", "slate:editors"] {
+            self.unless("DELETE rolebindings", &format!("rolebindings/{namespace}/{binding}"), Value::is_null);
+        }
         // Only a patch takes a tenant's finalizer off.
         if self.kind != "PATCH rolebindings" {
             self.unless("DELETE rolebindings", &format!("rolebindings/{namespace}/{namespace}"), Value::is_null);

@@ -8,20 +8,20 @@ use anyhow::{Context, Result, ensure};
 use federation_tests::actor::{name, reason};
 use federation_tests::manifests::cpus;
 use federation_tests::wait::{PATIENCE, within};
-use federation_tests::{Options, Value, json, text};
+use federation_tests::{Value, json, text};
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 
-use super::journeys::Run;
 use super::rig::Rig;
+use super::run::Run;
 use crate::proxy::Fault;
 
 const GROUPS: [&str; 5] = ["a", "b", "c", "d", "theirs"];
 const ACTIONS: usize = 80;
 
 pub fn explore(program: &Path, seeds: std::ops::Range<u64>) -> Result<()> {
-    let rig = Rig::start(program, &Options::default())?;
+    let rig = Rig::start(program, &[])?;
     seeds.into_iter().try_for_each(|seed| {
         play(&rig, seed)
             .with_context(|| format!("the model test failed; to try again: cargo faults model --seed {seed} --seeds 1"))

@@ -11,7 +11,8 @@ use federation_tests::{Controller, Options, Site};
 use parking_lot::Mutex;
 
 use super::history::History;
-use super::journeys::{Journey, Run};
+use super::journeys::Journey;
+use super::run::Run;
 use super::state::State;
 use crate::proxy::Proxy;
 
@@ -25,8 +26,8 @@ pub struct Rig {
 }
 
 impl Rig {
-    pub fn start(program: &Path, options: &Options) -> Result<Self> {
-        let site = Site::start(options)?;
+    pub fn start(program: &Path, api_server_flags: &[&str]) -> Result<Self> {
+        let site = Site::start(&Options::with_idle_nodes(api_server_flags))?;
         let proxy = Proxy::start(&site)?;
         let controller = Mutex::new(Some(proxy.controller(&site, program, "")?.ready()?));
         Ok(Self {

@@ -1,14 +1,15 @@
 //! All that exists for one federation, without what differs from run to run.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use federation_tests::actor::name;
 use federation_tests::{Value, json, text};
 
 use super::history::History;
-use super::journeys::Run;
+use super::run::Run;
 
-const PARTS: [&str; 8] = [
+/// The built-in kinds of which the controller makes objects.
+pub const PARTS: [&str; 8] = [
     "namespaces",
     "resourcequotas",
     "limitranges",
@@ -24,20 +25,24 @@ pub struct State(BTreeMap<String, String>);
 impl State {
     pub fn of(run: &Run, history: &History) -> Self {
         let federation = &run.federation;
-        let parts = PARTS.map(|kind| (kind, format!("{kind}?labelSelector=slateci.io/cluster={federation}")));
-        let owners = [
+        let labelled = PARTS.into_iter().chain(["clusterviews", "groupusages"]);
+        let parts = labelled.map(|kind| (kind, format!("{kind}?labelSelector=slateci.io/cluster={federation}")));
+        let others = [
+            ("leases", "leases/kube-system?fieldSelector=metadata.name=federation-controller-meter".into()),
             ("clusters", format!("clusters?fieldSelector=metadata.name={federation}")),
             ("clusternss", format!("clusternss?fieldSelector=metadata.namespace={federation}")),
         ];
         let mut entries =
             vec![("namespaces created and deleted".to_owned(), json!(history.namespace_counts(federation)))];
-        for (kind, address) in parts.into_iter().chain(owners) {
+        for (kind, address) in parts.chain(others) {
             // From the API server's cache: etcd would decode every federation's objects for each list.
             let objects = federation_tests::eventually("the API server answers", || {
                 run.admin.try_get(&format!("{address}&resourceVersion=0"))
             });
             let entry = |object: &Value| {
-                (format!("{kind}/{}/{}", text(&object["metadata"]["namespace"]), name(object)), essence(object.clone()))
+                let mut object = object.clone();
+                without_times(kind, &mut object);
+                (format!("{kind}/{}/{}", text(&object["metadata"]["namespace"]), name(&object)), essence(object))
             };
             entries.extend(objects["items"].as_array().into_iter().flatten().map(entry));
         }
@@ -59,12 +64,44 @@ impl State {
     }
 }
 
+/// Of times and hours, keeps only which there are. The journeys and the watcher judge their amounts.
+fn without_times(kind: &str, object: &mut Value) {
+    match kind {
+        "leases" => object["spec"] = object["spec"]["acquireTime"].is_string().into(),
+        "groupusages" => {
+            let status = object["status"].take();
+            let days = status["hours"].as_object().into_iter().flatten();
+            let resources: BTreeSet<_> = days.flat_map(|(_, hours)| keys(hours)).collect();
+            object["status"] =
+                json!({"of": [status["federation"], status["group"], status["runningPods"]], "used": resources});
+        }
+        "namespaces" => {
+            if let Some(annotation) = object.pointer_mut("/metadata/annotations/slateci.io~1term") {
+                let record: Value = serde_json::from_str(text(annotation)).unwrap_or_default();
+                let terms = record["terms"].as_array().into_iter().flatten();
+                let terms: Vec<_> = terms.map(|term| [&term["of"], &term["until"], &term["hours"]]).collect();
+                *annotation = json!([record["reason"], terms]);
+            }
+        }
+        _ => {}
+    }
+    if let Some(hours) = object.pointer_mut("/status/hoursUsed") {
+        *hours = json!(keys(hours));
+    }
+}
+
+fn keys(object: &Value) -> Vec<&String> {
+    object.as_object().into_iter().flat_map(|fields| fields.keys()).collect()
+}
+
 fn essence(mut object: Value) -> Value {
     let mut metadata = object["metadata"].take();
     // The API server notes when a token was used, and the controller tries the tokens after each list.
     metadata["labels"].as_object_mut().map(|labels| labels.remove("kubernetes.io/legacy-token-last-used"));
     let mut annotations = metadata["annotations"].as_object().cloned().unwrap_or_default();
-    for varying in ["slateci.io/renew-at", "slateci.io/token-hash", "kubernetes.io/service-account.uid"] {
+    for varying in
+        ["slateci.io/renew-at", "slateci.io/adopted-at", "slateci.io/token-hash", "kubernetes.io/service-account.uid"]
+    {
         annotations.entry(varying).and_modify(|value| *value = "set".into());
     }
     // With a lagging watch, only the attempt to make a namespace shows that it is taken, and the finalizer comes before that.
@@ -73,9 +110,9 @@ fn essence(mut object: Value) -> Value {
     }
     object["metadata"] =
         json!([metadata["labels"], annotations, metadata["finalizers"], metadata["deletionTimestamp"].is_string()]);
-    object["data"] = json!(object["data"].as_object().map(|data| data.keys().collect::<Vec<_>>()));
+    object["data"] = json!(keys(&object["data"]));
     let status = &mut object["status"];
-    status["conditions"] = status["conditions"][0]["reason"].clone();
+    status["conditions"] = json!([status["conditions"][0]["reason"], status["conditions"][1]["reason"]]);
     status["credentialExpiry"] = status["credentialExpiry"].is_string().into();
     status["observedGeneration"] = (status["observedGeneration"] == metadata["generation"]).into();
     status["reservations"] = status["reservations"]["groups"].take();

@@ -5,14 +5,15 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use federation_tests::{Options, Value, text};
+use federation_tests::{Value, text};
 use parking_lot::Mutex;
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
 
-use super::journeys::{Journey, Run};
+use super::journeys::Journey;
 use super::rig::{Rig, each};
+use super::run::Run;
 use super::state::State;
 use crate::proxy::{Fault, Write};
 
@@ -50,7 +51,7 @@ pub struct Replayer {
 
 impl Replayer {
     pub fn start(program: &Path) -> Result<Self> {
-        let (rig, scripts) = (Rig::start(program, &Options::default())?, Scripts::default());
+        let (rig, scripts) = (Rig::start(program, &[])?, Scripts::default());
         let judged = scripts.clone();
         rig.proxy.rules().judge = Some(Box::new(move |write| {
             let (mut scripts, described) = (judged.lock(), describe(write));
