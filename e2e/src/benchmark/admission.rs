@@ -8,7 +8,7 @@ use federation_tests::actor::name;
 use federation_tests::manifests::{pod, with};
 use federation_tests::{Site, Tenancy, Value, json};
 
-use super::timing::{FEDERATION, Figures, percentile};
+use super::timing::{FEDERATION, Figures, figures, percentile, whole_allow};
 
 /// Each setting is measured in so many spells, by turns, so that a drift of the machine falls on all.
 const SPELLS: usize = 4;
@@ -17,11 +17,7 @@ const VALIDATING: &str = "/apis/admissionregistration.k8s.io/v1/validatingadmiss
 
 pub fn measure(site: &Site, count: usize) -> Result<Figures> {
     let controller = site.controller("");
-    let allow = json!({
-        "nodes": {"pool": "lent"}, "tolerations": ["nvidia.com/gpu"], "maxPriority": 0, "storageClasses": ["scratch"],
-        "registries": ["docker.io/library"], "ingressClasses": [], "hosts": [], "externalIPs": [],
-    });
-    let tenancy = site.register(FEDERATION, json!({"groups": {"bound": {"allow": allow}}}));
+    let tenancy = site.register(FEDERATION, json!({"groups": {"bound": {"allow": whole_allow()}}}));
     ["free", "bound"]
         .iter()
         .for_each(|group| tenancy.group(group, json!({"quota": {"pods": 100_000, "cpu": 100_000, "memory": "1Pi"}})));
@@ -42,13 +38,12 @@ pub fn measure(site: &Site, count: usize) -> Result<Figures> {
     }
     let [free_beside_filled, filled, free, bound, free_again, no_policies] =
         times.map(|mut times| percentile(&mut times, 50));
-    let figures = [
+    Ok(figures([
         ("pod_ms", free),
         ("pod_allow_ratio", bound / free),
         ("pod_filled_ratio", filled / free_beside_filled),
         ("pod_elsewhere_ratio", free_again / no_policies),
-    ];
-    Ok(figures.map(|(name, value)| (name.into(), value)).into())
+    ]))
 }
 
 /// Creates one pod of each kind after another, and notes the times in milliseconds.

@@ -1,5 +1,6 @@
 //! The controller, asked for groups with the federation's token.
 
+use std::fs;
 use std::path::Path;
 use std::sync::mpsc;
 use std::thread::{scope, sleep};
@@ -9,30 +10,38 @@ use anyhow::{Result, ensure};
 use federation_tests::actor::name;
 use federation_tests::wait::{PATIENCE, in_parallel, within};
 use federation_tests::watch::{Watching, watch};
-use federation_tests::{Controller, Site, Tenancy, json};
+use federation_tests::{Controller, Site, Tenancy, Value, json};
 use parking_lot::Mutex;
 
-use super::timing::{FEDERATION, Figures, WIDTH, first_write, latency, names, until_quiet};
+use super::timing::{
+    FEDERATION, Figures, WIDTH, figures, first_write, latency, names, provide, rolling_change, until_quiet,
+};
+
+/// The specs of the federation's `Cluster` and of each of its groups.
+pub struct Specs {
+    pub cluster: Value,
+    pub group: Value,
+}
 
 pub struct Run<'a> {
     site: &'a Site,
     program: &'a Path,
     controller: Option<Controller>,
     tenancy: Tenancy,
+    /// The spec of each group that is asked for.
+    wish: Value,
     openings: Openings,
     figures: Figures,
 }
 
 impl<'a> Run<'a> {
-    pub fn start(site: &'a Site, program: &'a Path, budgeted: bool) -> Result<Self> {
+    pub fn start(site: &'a Site, program: &'a Path, specs: Specs) -> Result<Self> {
         let controller = Some(Controller::spawn(&mut site.account.command(program))?.ready()?);
-        let limits = json!({"budget": {"requests.cpu": "1M", "requests.memory": "10Pi"}, "maxGroups": 100_000, "systemQuota": {"pods": 20}});
-        site.admin
-            .create(&format!("clusters/{FEDERATION}"), json!({"spec": if budgeted { limits } else { json!({}) }}));
+        site.admin.create(&format!("clusters/{FEDERATION}"), json!({"spec": specs.cluster}));
         let started = Instant::now();
         let tenancy = site.tenancy(FEDERATION);
-        let figures = Figures::from([("registration_ms".into(), started.elapsed().as_secs_f64() * 1000.0)]);
-        Ok(Self { site, program, controller, tenancy, openings: Openings::watch(site), figures })
+        let figures = figures([("registration_ms", started.elapsed().as_secs_f64() * 1000.0)]);
+        Ok(Self { site, program, controller, tenancy, wish: specs.group, openings: Openings::watch(site), figures })
     }
 
     pub fn burst_and_restart(mut self, count: usize) -> Result<Figures> {
@@ -44,13 +53,40 @@ impl<'a> Run<'a> {
     }
 
     pub fn singles(mut self, count: usize) -> Figures {
-        let Self { tenancy, openings, figures, .. } = &mut self;
+        let Self { tenancy, wish, openings, figures: measured, .. } = &mut self;
         let until_ready = |group: &str| drop(tenancy.until(group, "Provisioned"));
-        latency(figures, "first_write", count, |group| until_usable(tenancy, openings, group), until_ready);
-        let refusals = names("kubectl", count).into_iter().filter_map(|group| as_slate_does(tenancy, &group).err());
+        latency(measured, "first_write", count, |group| until_usable(tenancy, openings, group, wish), until_ready);
+        let refusals =
+            names("kubectl", count).into_iter().filter_map(|group| as_slate_does(tenancy, &group, wish).err());
         let failures = refusals.inspect(|refusal| eprintln!("{refusal}")).count();
         self.record("kubectl_failures_total", failures as f64);
         self.figures
+    }
+
+    /// Quota, isolation and pod security change for all groups at once.
+    pub fn rollout(self, count: usize) -> Result<Figures> {
+        let (controller, groups) = (self.controller.as_ref().expect("the first controller"), names("", count));
+        provide(&self.tenancy, controller, &groups, &self.wish)?;
+        let requests = controller.metric("api_requests_total");
+        self.tenancy.set(rolling_change());
+        let isolated = || self.site.admin.list("networkpolicies?labelSelector=slateci.io/group").len();
+        until_quiet(controller)?;
+        ensure!(isolated() == count, "the change did not reach every group");
+        let made = controller.metric("api_requests_total") - requests;
+        Ok(figures([("rollout_requests_per_group", made / count as f64)]))
+    }
+
+    /// So many federations, with a group each.
+    pub fn federations(self, count: usize) -> Result<Figures> {
+        let (admin, controller) = (&self.site.admin, self.controller.as_ref().expect("the first controller"));
+        self.tenancy.group("slate-group-first", json!({}));
+        in_parallel(WIDTH, &(1..count).collect::<Vec<_>>(), |index| {
+            self.site.register(&format!("federation-{index}"), json!({})).group(&format!("group-{index}"), json!({}));
+        });
+        until_quiet(controller)?;
+        let port = admin.endpoint.url.rsplit(':').next().unwrap_or_default().parse()?;
+        let connections = connections(controller, port)? as f64;
+        Ok(figures([("federations_connections", connections), ("federations_memory_mib", controller.peak_memory())]))
     }
 
     fn burst(&mut self, controller: &Controller, count: usize) -> Result<()> {
@@ -60,7 +96,7 @@ impl<'a> Run<'a> {
         };
         let (groups, started) = (names("burst", count), Instant::now());
         scope(|scope| {
-            scope.spawn(|| in_parallel(WIDTH, &groups, |group| self.tenancy.ask(group, json!({}))));
+            scope.spawn(|| in_parallel(WIDTH, &groups, |group| self.tenancy.ask(group, self.wish.clone())));
             in_parallel(WIDTH, &groups, |_| first_write(&self.tenancy.slate, &self.openings.next()));
         });
         self.record("burst_usable_s", started.elapsed().as_secs_f64());
@@ -81,10 +117,10 @@ impl<'a> Run<'a> {
         let controller = Controller::spawn(self.site.account.command(self.program).arg("-v=4"))?;
         within(PATIENCE, "the controller leads", || controller.log().contains("holding the lease"))?;
         let started = Instant::now();
-        until_usable(&self.tenancy, &self.openings, "slate-group-after-restart");
+        until_usable(&self.tenancy, &self.openings, "slate-group-after-restart", &self.wish);
         self.record("restart_first_write_s", started.elapsed().as_secs_f64());
         until_quiet(&controller)?;
-        // The new group is written, and the Cluster's count of groups with it.
+        // The new group is written, and with it the count of groups in the Cluster and its view.
         let is_needless = |line: &&str| {
             line.contains(": wrote ") && !line.contains("after-restart") && !line.contains("object=Cluster ")
         };
@@ -98,16 +134,29 @@ impl<'a> Run<'a> {
     }
 }
 
-fn until_usable(tenancy: &Tenancy, openings: &Openings, group: &str) {
-    tenancy.ask(group, json!({}));
+fn until_usable(tenancy: &Tenancy, openings: &Openings, group: &str, wish: &Value) {
+    tenancy.ask(group, wish.clone());
     first_write(&tenancy.slate, &openings.next());
 }
 
+/// How many of the controller's sockets are connected to this port.
+fn connections(controller: &Controller, port: u16) -> Result<usize> {
+    let process = Path::new("/proc").join(controller.pid().to_string());
+    let files: Vec<_> =
+        fs::read_dir(process.join("fd"))?.filter_map(|file| fs::read_link(file.ok()?.path()).ok()).collect();
+    let is_counted = |line: &&str| {
+        let columns: Vec<_> = line.split_whitespace().collect();
+        let (remote, inode) = (columns[2], columns[9]);
+        remote.ends_with(&format!(":{port:04X}")) && files.contains(&format!("socket:[{inode}]").into())
+    };
+    Ok(fs::read_to_string(process.join("net/tcp"))?.lines().skip(1).filter(is_counted).count())
+}
+
 /// Two runs of kubectl, with no wait and no retry between them.
-fn as_slate_does(tenancy: &Tenancy, group: &str) -> Result<String> {
-    tenancy
-        .slate
-        .submit("create", &format!("apiVersion: slateci.io/v1alpha2\nkind: ClusterNS\nmetadata: {{name: {group}}}"))?;
+fn as_slate_does(tenancy: &Tenancy, group: &str, wish: &Value) -> Result<String> {
+    let manifest =
+        format!("apiVersion: slateci.io/v1alpha2\nkind: ClusterNS\nmetadata: {{name: {group}}}\nspec: {wish}");
+    tenancy.slate.submit("create", &manifest)?;
     tenancy.slate.run(&format!("kubectl create secret generic first --namespace {group}"))
 }
 
@@ -123,7 +172,7 @@ impl Openings {
         let (opened, receiver) = mpsc::channel();
         let watching = watch(
             &site.admin,
-            "rolebindings?labelSelector=slateci.io/group&fieldSelector=metadata.name!=slate:members",
+            "rolebindings?labelSelector=slateci.io/group&fieldSelector=metadata.name!=slate:members,metadata.name!=slate:viewers,metadata.name!=slate:editors",
             move |event, binding| {
                 if event == "ADDED" {
                     let _ = opened.send(name(binding).to_owned());

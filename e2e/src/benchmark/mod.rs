@@ -3,6 +3,8 @@
 mod admission;
 mod controlled;
 mod direct;
+mod metering;
+mod records;
 pub mod report;
 mod suspension;
 mod timing;

@@ -22,18 +22,22 @@ impl Report {
     pub fn table(&self) -> String {
         let names: BTreeSet<_> = self.rounds.iter().flat_map(|(_, rounds)| rounds).flat_map(Figures::keys).collect();
         let row = |first: &str, cells: Vec<String>| {
-            cells.iter().fold(format!("{first:26}"), |row, cell| format!("{row}{cell:>16}")) + "\n"
+            cells.iter().fold(format!("{first:32}"), |row, cell| format!("{row}{cell:>16}")) + "\n"
         };
         let contenders = || self.rounds.iter().map(|(contender, _)| *contender);
         let heading = row(
             "",
             contenders()
                 .map(|contender| format!("{contender:?}"))
-                .chain(["Against 0.5.0".into(), "Budget's cost".into()])
+                .chain(["Against 0.5.0".into(), "Budget's cost".into(), "Cost of all".into()])
                 .collect(),
         );
         names.into_iter().fold(heading, |table, name| {
-            let pairs = [(Contender::Controller, Contender::Released), (Contender::Budgeted, Contender::Controller)];
+            let pairs = [
+                (Contender::Controller, Contender::Released),
+                (Contender::Budgeted, Contender::Controller),
+                (Contender::Everything, Contender::Controller),
+            ];
             let ratios =
                 pairs.map(|(contender, other)| self.ratio(contender, other, name).unwrap_or_else(|| "-".into()));
             table + &row(name, contenders().map(|contender| self.caption(contender, name)).chain(ratios).collect())
@@ -48,7 +52,8 @@ impl Report {
             folder.join("benchmark.json"),
             format!(
                 "{:#}\n",
-                json!({"singles": self.size.singles, "burst": self.size.burst, "suspension": self.size.suspension, "pods": self.size.pods, "rounds": rounds})
+                json!({"singles": self.size.singles, "burst": self.size.burst, "suspension": self.size.suspension, "pods": self.size.pods,
+                    "rollout": self.size.rollout, "federations": self.size.federations, "metering": self.size.metering, "records": self.size.records, "rounds": rounds})
             ),
         )?;
         let panels = [

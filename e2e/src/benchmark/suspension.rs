@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use federation_tests::wait::{PATIENCE, in_parallel, within};
 use federation_tests::{Controller, Site, Tenancy, json};
 
-use super::timing::{FEDERATION, Figures, WIDTH, names, percentile, until_quiet};
+use super::timing::{FEDERATION, Figures, WIDTH, figures, names, percentile, rolling_change, until_quiet};
 
 const FEW: usize = 10;
 const SAMPLES: usize = 5;
@@ -33,19 +33,18 @@ pub fn measure(site: &Site, count: usize) -> Result<Figures> {
     };
     until_quiet(&controller)?;
     let at_rest = median((0..SAMPLES).map(|_| suspend()))?;
-    tenancy.set(json!({"groupDefaults": {"quota": {"cpu": 16}, "isolateNetwork": true, "podSecurity": "baseline"}}));
+    tenancy.set(rolling_change());
     let in_rollout = median((0..SAMPLES).map(|_| suspend()))?;
     ensure!(controller.metric("queue_depth") > 0.0, "the change had rolled over all groups before the last sample");
 
-    let figures = [
+    Ok(figures([
         ("stop_writes_few_ms", few),
         ("stop_writes_many_ms", many),
         ("stop_writes_ratio", many / few),
         ("suspend_at_rest_ms", at_rest),
         ("suspend_in_rollout_ms", in_rollout),
         ("suspend_ratio", in_rollout / at_rest),
-    ];
-    Ok(figures.map(|(name, value)| (name.into(), value)).into())
+    ]))
 }
 
 /// From the change of the `Cluster` until a write in the group is refused.

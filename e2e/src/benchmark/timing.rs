@@ -5,8 +5,8 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use federation_tests::wait::{PATIENCE, within};
-use federation_tests::{Actor, Controller, json};
+use federation_tests::wait::{PATIENCE, in_parallel, within};
+use federation_tests::{Actor, Controller, Tenancy, Value, json};
 
 pub const FEDERATION: &str = "slate-system";
 /// How many groups the baseline makes at a time, and how many the controller is asked for at a time.
@@ -17,6 +17,31 @@ pub type Figures = BTreeMap<String, f64>;
 
 pub fn names(prefix: &str, count: usize) -> Vec<String> {
     (0..count).map(|index| format!("slate-group-{prefix}{index}")).collect()
+}
+
+/// A change of the `Cluster` that every group has to follow.
+pub fn rolling_change() -> Value {
+    json!({"groupDefaults": {"quota": {"cpu": 16}, "isolateNetwork": true, "podSecurity": "baseline"}})
+}
+
+/// An `allow` with all its keys.
+pub fn whole_allow() -> Value {
+    json!({
+        "nodes": {"pool": "lent"}, "tolerations": ["nvidia.com/gpu"], "maxPriority": 0, "storageClasses": ["scratch"],
+        "registries": ["docker.io/library"], "ingressClasses": [], "hosts": [], "externalIPs": [],
+    })
+}
+
+pub fn figures<const N: usize>(values: [(&str, f64); N]) -> Figures {
+    values.map(|(name, value)| (name.into(), value)).into()
+}
+
+/// Asks for the groups, and waits until the controller has finished with them.
+pub fn provide(tenancy: &Tenancy, controller: &Controller, groups: &[String], spec: &Value) -> Result<()> {
+    in_parallel(WIDTH, groups, |group| tenancy.ask(group, spec.clone()));
+    until_quiet(controller)?;
+    groups.last().iter().for_each(|youngest| drop(tenancy.until(youngest, "Provisioned")));
+    Ok(())
 }
 
 /// Tries to create a Secret until that works.

@@ -2,14 +2,15 @@
 
 use anyhow::Result;
 use federation_tests::controller::binary;
+use federation_tests::manifests::with;
 use federation_tests::plane::MUTATING_POLICIES;
 use federation_tests::release::Release;
 use federation_tests::site::chart;
-use federation_tests::{Options, Plane, Site};
+use federation_tests::{Options, Plane, Site, json};
 
-use super::controlled::Run;
-use super::timing::Figures;
-use super::{admission, direct, suspension};
+use super::controlled::{Run, Specs};
+use super::timing::{Figures, whole_allow};
+use super::{admission, direct, metering, records, suspension};
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Contender {
@@ -19,19 +20,37 @@ pub enum Contender {
     Controller,
     /// The controller, with a budget and `maxGroups` that every group fits in.
     Budgeted,
+    /// The same, with `allow`, a term and members too.
+    Everything,
 }
 
 /// How much to do. A trial of size 0 is left out.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, clap::Args)]
 pub struct Size {
-    /// Groups that are asked for one at a time.
-    pub singles: usize,
-    /// Groups that are asked for at once.
+    /// How many groups to ask for at once
+    #[arg(long = "groups", value_name = "GROUPS", default_value_t = 1000)]
     pub burst: usize,
-    /// Groups in the federation that is suspended.
+    /// How many groups to ask for one at a time
+    #[arg(long, default_value_t = 200)]
+    pub singles: usize,
+    /// How many groups the federation has in which suspension is measured
+    #[arg(long, default_value_t = 2000)]
     pub suspension: usize,
-    /// Pods that are created in each kind of namespace.
+    /// How many pods to create in each kind of namespace, to measure what `allow` adds
+    #[arg(long, default_value_t = 400)]
     pub pods: usize,
+    /// For how many groups quota, isolation and pod security change at once
+    #[arg(long, default_value_t = 200)]
+    pub rollout: usize,
+    /// With how many federations to count the controller's connections
+    #[arg(long, default_value_t = 200)]
+    pub federations: usize,
+    /// How many groups run 20 pods each, beside as many pods that are not ours
+    #[arg(long, default_value_t = 1000)]
+    pub metering: usize,
+    /// How many groups have a year of usage records
+    #[arg(long, default_value_t = 1000)]
+    pub records: usize,
 }
 
 /// Each has a control plane of its own, so that none leaves objects to another.
@@ -41,39 +60,81 @@ pub enum Trial {
     Burst(usize),
     Suspension(usize),
     Pods(usize),
+    Rollout(usize),
+    Federations(usize),
+    Metering(usize),
+    Records(usize),
 }
 
 impl Size {
     pub fn trials(self) -> impl Iterator<Item = Trial> {
+        let sized = |trial: fn(usize) -> Trial, size| (size > 0).then(|| trial(size));
         let all = [
-            Trial::Burst(self.burst),
-            Trial::Singles(self.singles),
-            Trial::Suspension(self.suspension),
-            Trial::Pods(self.pods),
+            sized(Trial::Burst, self.burst),
+            sized(Trial::Singles, self.singles),
+            sized(Trial::Suspension, self.suspension),
+            sized(Trial::Pods, self.pods),
+            sized(Trial::Rollout, self.rollout),
+            sized(Trial::Federations, self.federations),
+            sized(Trial::Metering, self.metering),
+            sized(Trial::Records, self.records),
         ];
-        all.into_iter().filter(|trial| {
-            !matches!(trial, Trial::Burst(0) | Trial::Singles(0) | Trial::Suspension(0) | Trial::Pods(0))
-        })
+        all.into_iter().flatten()
+    }
+}
+
+impl Trial {
+    /// The others are about requests, connections and memory, which need neither several rounds nor a real disk.
+    pub fn is_timed(self) -> bool {
+        matches!(self, Self::Singles(_) | Self::Burst(_) | Self::Suspension(_) | Self::Pods(_))
+    }
+
+    pub fn is_for(self, contender: Contender) -> bool {
+        match self {
+            Self::Singles(_) | Self::Burst(_) => true,
+            Self::Rollout(_) => contender != Contender::Direct,
+            Self::Federations(_) => matches!(contender, Contender::Released | Contender::Controller),
+            _ => contender == Contender::Controller,
+        }
+    }
+
+    fn options(self) -> Options {
+        let options = match self {
+            Self::Pods(_) => {
+                Options { api_server_flags: MUTATING_POLICIES.map(Into::into).into(), ..Options::default() }
+            }
+            Self::Metering(_) => metering::options(),
+            _ => Options::default(),
+        };
+        Options { benchmark: self.is_timed(), ..options }
+    }
+}
+
+impl Contender {
+    fn specs(self) -> Specs {
+        let limits = json!({"budget": {"requests.cpu": "1M", "requests.memory": "10Pi"}, "maxGroups": 100_000, "systemQuota": {"pods": 20}});
+        let term = json!({"until": "2999-01-01", "hours": {"cpu": "1M"}});
+        match self {
+            Self::Budgeted => Specs { cluster: limits, group: json!({}) },
+            Self::Everything => Specs {
+                cluster: with(
+                    limits,
+                    json!({"term": term, "groupDefaults": {"allow": whole_allow(), "memberAccess": "Edit"}}),
+                ),
+                group: json!({"members": {"users": {"oidc:ada": "Edit"}, "groups": {"oidc:atlas": "View"}}}),
+            },
+            _ => Specs { cluster: json!({}), group: json!({}) },
+        }
     }
 }
 
 pub fn measure(contender: Contender, trial: Trial) -> Result<Figures> {
-    if matches!(trial, Trial::Suspension(_) | Trial::Pods(_)) && contender != Contender::Controller {
-        return Ok(Figures::new());
-    }
     let release = match contender {
         Contender::Released => Release::v0_5_0()?,
         _ => Release { program: binary()?, chart: chart() },
     };
-    let api_server_flags =
-        if matches!(trial, Trial::Pods(_)) { MUTATING_POLICIES.map(Into::into).into() } else { Vec::new() };
-    let site = Site::install(
-        Plane::start(&Options { benchmark: true, api_server_flags, ..Options::default() })?,
-        "helm",
-        &release.chart,
-        "",
-    )?;
-    let run = || Run::start(&site, &release.program, contender == Contender::Budgeted);
+    let site = Site::install(Plane::start(&trial.options())?, "helm", &release.chart, "")?;
+    let run = || Run::start(&site, &release.program, contender.specs());
     match (contender, trial) {
         (Contender::Direct, Trial::Singles(count)) => Ok(direct::singles(&site, count)),
         (Contender::Direct, Trial::Burst(count)) => Ok(direct::burst(&site, count)),
@@ -81,5 +142,9 @@ pub fn measure(contender: Contender, trial: Trial) -> Result<Figures> {
         (_, Trial::Burst(count)) => run()?.burst_and_restart(count),
         (_, Trial::Suspension(count)) => suspension::measure(&site, count),
         (_, Trial::Pods(count)) => admission::measure(&site, count),
+        (_, Trial::Rollout(count)) => run()?.rollout(count),
+        (_, Trial::Federations(count)) => run()?.federations(count),
+        (_, Trial::Metering(count)) => metering::measure(&site, count),
+        (_, Trial::Records(count)) => records::measure(&site, count),
     }
 }

@@ -1,0 +1,83 @@
+//! What a year of usage records costs the controller's start and memory, and the command `usage` in requests.
+
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use federation_tests::plane::AUDITED;
+use federation_tests::pods::{now, time};
+use federation_tests::wait::in_parallel;
+use federation_tests::{Site, Tenancy, Value, json};
+
+use super::timing::{FEDERATION, Figures, WIDTH, figures, names, provide, until_quiet};
+
+const FEW: usize = 10;
+const DAYS: i64 = 365;
+/// Each group has used one core all the time.
+const CPU_HOURS_A_DAY: i64 = 24;
+
+pub fn measure(site: &Site, count: usize) -> Result<Figures> {
+    ensure!(count > FEW, "--records needs more than {FEW} groups");
+    let (controller, groups) = (site.controller(""), names("", count));
+    let tenancy = site.register(FEDERATION, json!({}));
+    provide(&tenancy, &controller, &groups, &json!({}))?;
+    controller.stop();
+    let mut measured = restart(site, &tenancy, "none")?;
+
+    let days: Vec<_> = (1..=DAYS).rev().map(|ago| time(now() - ago * 86_400)[..10].to_owned()).collect();
+    let usage = |recorded: usize| {
+        let (requests, started) = (site.requests_of(AUDITED).len(), Instant::now());
+        let line = format!("federation-controller usage --from {} --to {} -o csv", days[0], days[days.len() - 1]);
+        let report = site.audited_admin().run(&line)?;
+        ensure!(report.contains(&format!(",{},", groups[recorded - 1])), "the report lacks a group");
+        anyhow::Ok(((site.requests_of(AUDITED).len() - requests) as f64, started.elapsed().as_secs_f64()))
+    };
+    in_parallel(WIDTH, &groups[..FEW], |group| write_year(site, group, &days));
+    let (few, _) = usage(FEW)?;
+    in_parallel(WIDTH, &groups[FEW..], |group| write_year(site, group, &days));
+    let (many, took) = usage(count)?;
+    measured.extend(figures([("usage_requests_few", few), ("usage_requests_many", many), ("usage_year_s", took)]));
+    measured.extend(restart(site, &tenancy, "year")?);
+
+    // One controller brings the term to every group, so that the next has only to start.
+    let controller = site.controller("");
+    tenancy.set(json!({"term": {"hours": {"cpu": "1G"}}}));
+    let all_hours = (count as i64 * DAYS * CPU_HOURS_A_DAY) as f64;
+    site.admin.until(&tenancy.cluster(), |cluster| cluster["status"]["hoursUsed"]["cpu"].as_f64() == Some(all_hours));
+    until_quiet(&controller)?;
+    controller.stop();
+    measured.extend(restart(site, &tenancy, "year_term")?);
+    Ok(measured)
+}
+
+/// The time from starting the process until a new group is ready, and the memory when all is at rest.
+fn restart(site: &Site, tenancy: &Tenancy, label: &str) -> Result<Figures> {
+    let (group, started) = (format!("after-{}", label.replace('_', "-")), Instant::now());
+    let controller = site.controller("");
+    tenancy.group(&group, json!({}));
+    let took = started.elapsed().as_secs_f64();
+    until_quiet(&controller)?;
+    let memory = controller.peak_memory();
+    controller.stop();
+    Ok([(format!("records_{label}_start_s"), took), (format!("records_{label}_mib"), memory)].into())
+}
+
+fn write_year(site: &Site, group: &str, days: &[String]) {
+    let hours = json!({"cpu": CPU_HOURS_A_DAY, "memory": 24, "nvidia.com/gpu": 24});
+    let exact = json!({"cpu": "86400000", "memory": "92771293593600000", "nvidia.com/gpu": "86400000"});
+    let mut months = BTreeMap::<&str, Value>::new();
+    for day in days {
+        let status = months.entry(&day[..7]).or_default();
+        (status["hours"][day], status["exact"][day]) = (hours.clone(), exact.clone());
+        status["completeUntil"] = format!("{day}T23:59:59Z").into();
+    }
+    for (month, mut status) in months {
+        (status["federation"], status["group"], status["month"]) = (FEDERATION.into(), group.into(), month.into());
+        let labels = json!({
+            "app.kubernetes.io/managed-by": "federation-controller",
+            "slateci.io/cluster": FEDERATION, "slateci.io/group": group, "slateci.io/month": month,
+        });
+        let record = json!({"metadata": {"labels": labels}, "status": status});
+        site.admin.create(&format!("groupusages/{FEDERATION}/{group}.{month}"), record);
+    }
+}
