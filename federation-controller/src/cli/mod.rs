@@ -1,6 +1,7 @@
 //! The program: both controllers, or one of the admin's commands.
 
 mod check;
+mod contexts;
 mod kubeconfig;
 mod migrate;
 mod output;
@@ -52,7 +53,7 @@ enum Command {
     Status(status::Args),
     /// List what a policy would refuse, and its holes. Changes nothing, and exits with 2 if it finds any
     Check(check::Args),
-    /// Print a group's kubeconfig
+    /// Print a group's kubeconfig, or the federation's own
     Kubeconfig(kubeconfig::Args),
     /// Replace a token, and kill every old copy
     Revoke(Change),
@@ -97,11 +98,11 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
     let Some(command) = cli.command else {
         return run::run(&runtime, &cli.connection, cli.controller_namespace, cli.run).map(|()| ExitCode::SUCCESS);
     };
-    let site = Site::connect(&cli.connection, cli.controller_namespace);
+    let site = Site::connect(&cli.connection, cli.controller_namespace.clone());
     runtime.block_on(async {
         let done = match command {
             Command::Check(args) => return check::run(&site.await?, args).await,
-            Command::Status(args) => status::run(&site.await?, args).await,
+            Command::Status(args) => return status::run(&cli.connection, &cli.controller_namespace, args).await,
             Command::Kubeconfig(args) => kubeconfig::run(&site.await?, args).await,
             Command::Revoke(change) => revoke::run(&site.await?, &change).await,
             Command::Suspend(change) => suspend::run(&site.await?, &change).await,

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use http::{Method, Request, Response, Uri};
 use kube::client::Body;
 use kube::config::{KubeConfigOptions, Kubeconfig};
@@ -14,6 +14,8 @@ use tower::BoxError;
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
 /// The server ends each watch after this long.
 pub const WATCH_TIMEOUT: Duration = Duration::from_secs(45);
+
+const NO_KUBECONFIG: &str = "no usable kubeconfig (pass --kubeconfig or set KUBECONFIG)";
 
 /// Which cluster to talk to.
 #[derive(clap::Args, Clone, Debug)]
@@ -34,7 +36,7 @@ impl Connection {
     pub async fn config(&self) -> Result<Config> {
         let options =
             KubeConfigOptions { context: self.context.clone().filter(|name| !name.is_empty()), ..Default::default() };
-        let mut config = match self.kubeconfig.as_ref().filter(|path| !path.as_os_str().is_empty()) {
+        let mut config = match self.file() {
             Some(path) => async { Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await }
                 .await
                 .with_context(|| format!("cannot use kubeconfig {path:?}"))?,
@@ -44,7 +46,7 @@ impl Connection {
                     .ok()
                     .filter(|_| options.context.is_none())
                     .ok_or(error)
-                    .context("no usable kubeconfig (pass --kubeconfig or set KUBECONFIG)")?,
+                    .context(NO_KUBECONFIG)?,
             },
         };
         if let Some(master) = self.master.as_deref().filter(|master| !master.is_empty()) {
@@ -53,6 +55,26 @@ impl Connection {
         config.connect_timeout = Some(Duration::from_secs(5));
         config.read_timeout = Some(WATCH_TIMEOUT + Duration::from_secs(10));
         Ok(config)
+    }
+
+    /// A connection for each context of the kubeconfig, with the context's name.
+    pub fn each_context(&self) -> Result<Vec<(String, Self)>> {
+        let is_set = |flag: &Option<String>| flag.as_ref().is_some_and(|text| !text.is_empty());
+        ensure!(
+            !is_set(&self.context) && !is_set(&self.master),
+            "--all-contexts asks every site, so it cannot be used with --context or --master"
+        );
+        let kubeconfig = match self.file() {
+            Some(path) => Kubeconfig::read_from(path).with_context(|| format!("cannot use kubeconfig {path:?}"))?,
+            None => Kubeconfig::read().context(NO_KUBECONFIG)?,
+        };
+        ensure!(!kubeconfig.contexts.is_empty(), "the kubeconfig has no contexts");
+        let names = kubeconfig.contexts.into_iter().map(|context| context.name);
+        Ok(names.map(|name| (name.clone(), Self { context: Some(name), ..self.clone() })).collect())
+    }
+
+    fn file(&self) -> Option<&PathBuf> {
+        self.kubeconfig.as_ref().filter(|path| !path.as_os_str().is_empty())
     }
 }
 

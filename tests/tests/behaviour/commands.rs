@@ -137,7 +137,7 @@ fn revoke_returns_when_the_old_token_is_dead() {
     assert!(!member.can_read("cutoff-g") && tenancy.member("cutoff-g").can_read("cutoff-g"));
     assert!(tenancy.slate.can_read("cutoff"));
     assert_has(&site.admin.says("revoke --cluster cutoff"), &["slate cluster update --reconfigure"]);
-    assert_has(&tenancy.slate.fails("status"), &["expired or been revoked"]);
+    assert_has(&tenancy.slate.fails("status"), &["has been revoked", "ask the site's admin"]);
 }
 
 #[test]

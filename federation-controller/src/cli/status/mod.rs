@@ -4,11 +4,14 @@ mod gather;
 mod render;
 mod report;
 
+use std::process::ExitCode;
+
 use anyhow::Result;
 
 use super::output::{print, spinner};
 use super::site::Site;
 use super::target::valid;
+use crate::runtime::client::Connection;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,7 +31,11 @@ enum Format {
     Yaml,
 }
 
-pub async fn run(site: &Site, args: Args) -> Result<()> {
+pub async fn run(connection: &Connection, controller_namespace: &str, args: Args) -> Result<ExitCode> {
+    show(&Site::connect(connection, controller_namespace.into()).await?, args).await.map(|()| ExitCode::SUCCESS)
+}
+
+async fn show(site: &Site, args: Args) -> Result<()> {
     let progress = spinner("Reading the site");
     let report = gather::report(site, args.cluster.as_deref().map(valid).transpose()?).await?;
     drop(progress);

@@ -1,5 +1,7 @@
 //! The API server as the commands use it, with errors that say what to do.
 
+mod caller;
+
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -9,9 +11,12 @@ use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::jiff::Timestamp;
 use kube::api::{ListParams, Patch, PatchParams};
 use kube::core::{ApiResource, DynamicObject, GroupVersionKind};
-use kube::{Api, Client, Resource, ResourceExt};
+use kube::{Api, Client, Config, Resource, ResourceExt};
 use serde_json::{Value, json};
+use tokio::task::spawn_blocking;
 
+pub use self::caller::Caller;
+use self::caller::suspension_of;
 use crate::api::names::CONTROLLER;
 use crate::api::{Reason, ready};
 use crate::plan::address::{Id, Kind};
@@ -28,7 +33,12 @@ const GREETING: Duration = Duration::from_secs(4);
 pub struct Site {
     pub client: Client,
     pub controller_namespace: String,
+    /// The namespaces of the contexts that name this site with these credentials.
+    pub namespaces: Vec<String>,
+    pub caller: Caller,
     server: String,
+    /// Whether the caller is a tenant whose token is good, and opens nothing.
+    is_suspended: bool,
 }
 
 /// The caller's credentials do not reach this far.
@@ -53,16 +63,31 @@ pub fn resource<K: Resource<DynamicType = ()>>() -> ApiResource {
     ApiResource::erase::<K>(&())
 }
 
+fn listing(resource: &ApiResource, namespace: &str) -> String {
+    match namespace {
+        "" => format!("list {} across the cluster", resource.plural),
+        namespace => format!("list {} in namespace {namespace}", resource.plural),
+    }
+}
+
 impl Site {
     pub async fn connect(connection: &Connection, controller_namespace: String) -> Result<Self> {
-        let config = connection.config().await?;
-        let server = client::address(&config);
-        let site =
-            Self { client: client::connect(config, REQUEST_TIMEOUT * 4, |_, _| ())?, controller_namespace, server };
+        Self::open(connection.config().await?, controller_namespace).await
+    }
+
+    pub async fn open(config: Config, controller_namespace: String) -> Result<Self> {
+        let (server, caller) = (client::address(&config), Caller::of(&config));
+        let namespaces = vec![config.default_namespace.clone()];
+        // This runs the kubeconfig's login program, which must not hold up the requests to other sites.
+        let client = spawn_blocking(|| client::connect(config, REQUEST_TIMEOUT * 4, |_, _| ())).await??;
+        let mut site = Self { client, controller_namespace, namespaces, caller, server, is_suspended: false };
         let version = tokio::time::timeout(GREETING, site.client.apiserver_version()).await;
         version
             .map_err(|_| anyhow!("cannot reach {}: no answer within {GREETING:?}", site.server))?
             .map_err(|error| site.explain("read the server's version", error))?;
+        if let Some(tenant) = &site.caller.tenant {
+            site.is_suspended = !site.may("list", &tenant.part(Kind::Pod, "")).await?;
+        }
         Ok(site)
     }
 
@@ -139,24 +164,27 @@ impl Site {
         namespace: &str,
         params: &ListParams,
     ) -> Result<Vec<DynamicObject>> {
-        let place =
-            if namespace.is_empty() { "across the cluster".into() } else { format!("in namespace {namespace}") };
         let list = self.api(resource, namespace).list(params).await;
-        Ok(list
-            .map_err(|error| self.explain_read(resource, &format!("list {} {place}", resource.plural), error))?
-            .items)
+        Ok(list.map_err(|error| self.explain_read(resource, &listing(resource, namespace), error))?.items)
     }
 
     /// Hands each object of a kind to `handle`, a page at a time, so that all pods of a cluster need not fit in memory.
-    pub async fn for_each(&self, resource: &ApiResource, mut handle: impl FnMut(DynamicObject)) -> Result<()> {
-        let (transport, all) = (
-            Transport::new(self.client.clone(), Default::default()),
-            Collection::new(&DynamicObject::url_path(resource, None), ""),
-        );
-        let listed = transport.list(&all, &mut handle).await;
-        listed.map(drop).map_err(|error| {
-            self.explain_read(resource, &format!("list {} across the cluster", resource.plural), error)
-        })
+    pub async fn for_each(&self, resource: &ApiResource, handle: impl FnMut(DynamicObject)) -> Result<()> {
+        self.for_each_in(resource, "", "", handle).await
+    }
+
+    /// The same for those that match a label selector, in one namespace or with an empty one in all.
+    pub async fn for_each_in(
+        &self,
+        resource: &ApiResource,
+        namespace: &str,
+        selector: &str,
+        mut handle: impl FnMut(DynamicObject),
+    ) -> Result<()> {
+        let path = DynamicObject::url_path(resource, Some(namespace).filter(|namespace| !namespace.is_empty()));
+        let transport = Transport::new(self.client.clone(), Default::default());
+        let listed = transport.list(&Collection::new(&path, selector), &mut handle).await;
+        listed.map(drop).map_err(|error| self.explain_read(resource, &listing(resource, namespace), error))
     }
 
     /// Every object of a kind that not every release of Kubernetes has, in the first of these versions that is served.
@@ -177,8 +205,12 @@ impl Site {
     }
 
     pub async fn may_patch(&self, id: &Id) -> Result<bool> {
+        self.may("patch", id).await
+    }
+
+    pub async fn may(&self, verb: &str, id: &Id) -> Result<bool> {
         let resource = id.kind.resource();
-        let attributes = json!({"verb": "patch", "group": resource.group, "resource": resource.plural, "namespace": id.namespace, "name": id.name});
+        let attributes = json!({"verb": verb, "group": resource.group, "resource": resource.plural, "namespace": id.namespace, "name": id.name});
         let review: SelfSubjectAccessReview =
             serde_json::from_value(json!({"spec": {"resourceAttributes": attributes}}))?;
         let review = Api::all(self.client.clone())
@@ -212,10 +244,16 @@ impl Site {
     pub fn explain(&self, action: &str, error: kube::Error) -> anyhow::Error {
         match &error {
             kube::Error::Api(status) if status.code == 401 => {
-                anyhow!("{} does not accept these credentials: they have expired or been revoked", self.server)
+                anyhow!("{} does not accept these credentials: {}", self.server, self.caller.why_refused())
             }
             kube::Error::Api(status) if status.code == 403 && Cause::of(&error) != Cause::Denied => {
-                Forbidden(action.into()).into()
+                match self.caller.tenant.as_ref().filter(|_| self.is_suspended) {
+                    Some(tenant) => Forbidden(format!("{action}: {}", suspension_of(tenant))).into(),
+                    None => Forbidden(action.into()).into(),
+                }
+            }
+            kube::Error::Api(status) if status.message.contains("the site has suspended namespace") => {
+                anyhow!("cannot {action}: the site has suspended that namespace; ask the site's admin")
             }
             kube::Error::Api(status) if status.is_conflict() => {
                 anyhow!("cannot {action}: it changed meanwhile; run the command again")
