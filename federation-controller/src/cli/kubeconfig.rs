@@ -1,4 +1,6 @@
-//! `kubeconfig GROUP`
+//! `kubeconfig GROUP [--login]` and `kubeconfig --cluster F`
+//!
+//! The federation can write the Secrets, and a kubeconfig can name a program to run. So none is passed on as it is.
 
 use std::fs::{File, Permissions};
 use std::io::Write;
@@ -10,52 +12,131 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::output::print;
 use super::site::Site;
-use super::target::find_group;
-use crate::api::{Reason, ready};
+use super::target::{find_group, valid};
+use crate::api::names::label;
+use crate::api::{ClusterViewStatus, Members, Reason, ready};
 use crate::plan::desired::kubeconfig;
-use crate::plan::observed::{Claims, split_kubeconfig};
+use crate::plan::observed::{Claims, Group, split_kubeconfig, stored_token};
+use crate::plan::owner::Owner;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The group
-    group: String,
+    #[arg(required_unless_present = "cluster", conflicts_with = "cluster")]
+    group: Option<String>,
+    /// The federation's own kubeconfig instead, for its portal
+    #[arg(long, value_name = "NAME")]
+    cluster: Option<String>,
+    /// One with no secret in it, with which members log in as themselves
+    #[arg(long, conflicts_with = "cluster")]
+    login: bool,
     /// Write it to this file, with mode 0600
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     /// The group's system namespace, if several federations ask for its name
-    #[arg(short, long, value_name = "NS")]
+    #[arg(short, long, value_name = "NS", conflicts_with = "cluster")]
     namespace: Option<String>,
 }
 
+struct Issued {
+    kubeconfig: String,
+    /// For stderr.
+    notes: Vec<String>,
+}
+
 pub async fn run(site: &Site, args: Args) -> Result<()> {
-    let owner = find_group(site, &args.group, args.namespace.as_deref()).await?;
-    let group = site.group(&owner).await?;
-    let trouble = ready(&group.status.conditions).filter(|ready| ready.reason != Reason::Provisioned.to_string());
+    let issued = match &args.group {
+        Some(name) => {
+            let owner = find_group(site, name, args.namespace.as_deref()).await?;
+            let group = site.group(&owner).await?;
+            let mut issued = if args.login {
+                with_login(site, &owner, &group).await?
+            } else {
+                with_token(site, &owner, &group).await?
+            };
+            if ready(&group.status.conditions).is_some_and(|ready| ready.reason == Reason::Suspended.to_string()) {
+                issued.notes.push("The group is suspended, so this kubeconfig has no access for now.".into());
+            }
+            issued
+        }
+        None => for_federation(site, &Owner::system(valid(args.cluster.as_deref().unwrap_or_default())?)).await?,
+    };
+    match &args.output {
+        Some(path) => write_privately(path, &issued.kubeconfig).with_context(|| format!("cannot write {path:?}"))?,
+        None => print(&issued.kubeconfig)?,
+    }
+    issued.notes.iter().for_each(|note| eprintln!("{note}"));
+    Ok(())
+}
+
+async fn with_token(site: &Site, owner: &Owner, group: &Group) -> Result<Issued> {
     let secret = site.get(&owner.secret_id()).await?;
     let Some((rest, token)) = secret.and_then(|secret| split_kubeconfig(&secret.data)) else {
-        let cause = match (trouble, group.status.conditions.is_empty()) {
-            (Some(ready), _) => &ready.message,
-            (None, true) => "it is waiting for the controller",
-            (None, false) => "the site's policy gives it access: None, or its Secret is being repaired",
-        };
-        bail!("{} has no kubeconfig: {cause}", args.group);
+        let cause =
+            trouble(group).unwrap_or("the site's policy gives it access: None, or its Secret is being repaired");
+        bail!("{} has no kubeconfig: {cause}", owner.name());
     };
-    // The federation can write the Secret, and a kubeconfig can name a program to run. So only
-    // the server and the token are taken from it.
     let (place, claims) = kubeconfig::Site::of(&rest)
         .zip(Claims::of(&token))
         .with_context(|| format!("{} is damaged; a running controller repairs it", owner.secret_id()))?;
-    let text = kubeconfig::render(&owner, &place, &token);
-    match &args.output {
-        Some(path) => write_privately(path, &text).with_context(|| format!("cannot write {path:?}"))?,
-        None => print(&text)?,
-    }
     let tense = if claims.expires > Timestamp::now() { "expires" } else { "expired" };
-    eprintln!("The token {tense} at {}.", claims.expires);
-    if trouble.is_some_and(|ready| ready.reason == Reason::Suspended.to_string()) {
-        eprintln!("The group is suspended, so the token has no access for now.");
+    Ok(Issued {
+        kubeconfig: kubeconfig::render(owner, &place, &token),
+        notes: vec![format!("The token {tense} at {}.", claims.expires)],
+    })
+}
+
+/// All that it runs comes from the view, which only the controller writes.
+async fn with_login(site: &Site, owner: &Owner, group: &Group) -> Result<Issued> {
+    if site.namespace(owner).await?.is_none() {
+        bail!("{} has no namespace: {}", owner.name(), trouble(group).unwrap_or("it is being made again"));
     }
-    Ok(())
+    let (place, view) = read_view(site, owner).await?;
+    let login = view.login.context(
+        "the site has not said how people log in; ask the site's admin to set login.issuerUrl and login.clientId in the chart",
+    )?;
+    let mut notes = vec!["It has no secret in it, and needs kubelogin: kubectl krew install oidc-login".to_owned()];
+    if group.spec.members.as_ref().is_none_or(|members| *members == Members::default()) {
+        notes.push(format!("The group has no members yet: name them in spec.members of {owner}."));
+    }
+    Ok(Issued { kubeconfig: kubeconfig::render_login(owner, &place, &login), notes })
+}
+
+async fn for_federation(site: &Site, owner: &Owner) -> Result<Issued> {
+    let Some(namespace) = site.namespace(owner).await? else {
+        site.cluster(&owner.federation).await?;
+        bail!("{owner} has no namespace, and so no token; federation-controller status says why");
+    };
+    let token = site.get(&owner.secret_id()).await?.and_then(|secret| stored_token(&secret.data));
+    let token = token.with_context(|| format!("{owner} has no token; federation-controller status says why"))?;
+    let (place, _) = read_view(site, owner).await?;
+    let mut notes = vec![format!(
+        "The token does not expire. To end it, run: federation-controller revoke --cluster {}",
+        owner.name()
+    )];
+    if namespace.is(label::SUSPENDED) || namespace.is(label::PARKED) {
+        notes.push("The federation is suspended or parked, so this kubeconfig has no access for now.".into());
+    }
+    Ok(Issued { kubeconfig: kubeconfig::render(owner, &place, &token), notes })
+}
+
+async fn read_view(site: &Site, owner: &Owner) -> Result<(kubeconfig::Site, ClusterViewStatus)> {
+    let federation = &owner.federation;
+    let view = site.view(federation).await?.filter(|view| !view.server.is_empty()).with_context(|| {
+        format!(
+            "{federation} has no ClusterView yet; federation-controller status says whether a controller is running"
+        )
+    })?;
+    Ok((kubeconfig::Site::new(Some(&view.site), &view.server, view.certificate_authority_data.clone()), view))
+}
+
+/// Why the group is not ready.
+fn trouble(group: &Group) -> Option<&str> {
+    match ready(&group.status.conditions) {
+        Some(ready) if ready.reason == Reason::Provisioned.to_string() => None,
+        Some(ready) => Some(&ready.message),
+        None => Some("it is waiting for the controller"),
+    }
 }
 
 fn write_privately(path: &Path, text: &str) -> std::io::Result<()> {

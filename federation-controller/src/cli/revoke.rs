@@ -60,7 +60,9 @@ pub async fn run(site: &Site, change: &Change) -> Result<()> {
         ),
         None => (
             format!("The old token of {name} is dead. Its groups' tokens, and accounts that it made, still work."),
-            "To give SLATE the new token, run: slate cluster update --reconfigure".into(),
+            format!(
+                "For the new one, run: federation-controller kubeconfig --cluster {name}. If the federation is SLATE, run: slate cluster update --reconfigure"
+            ),
         ),
     };
     if is_replaced().await? {

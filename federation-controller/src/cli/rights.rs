@@ -10,12 +10,16 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::site::{Forbidden, Site, resource, unless};
-use crate::api::names::{CONTROLLER_BINDING, MEMBERS_BINDING};
+use crate::api::names::{CONTROLLER_BINDING, EDITORS_BINDING, MEMBERS_BINDING, RECLAIMER_BINDING, VIEWERS_BINDING};
 use crate::plan::address::Kind;
 use crate::plan::finding::some_of;
 use crate::plan::observed::{Binding, abridged, items, text};
 use crate::plan::owner::Owner;
 use crate::plan::rules::ownership::vouches_for;
+
+/// Besides the federation's, which has its namespace's name.
+const OUR_BINDINGS: [&str; 5] =
+    [MEMBERS_BINDING, VIEWERS_BINDING, EDITORS_BINDING, CONTROLLER_BINDING, RECLAIMER_BINDING];
 
 /// A ClusterRoleBinding, not the controller's, that names an account in a tenant's namespace.
 #[derive(Serialize)]
@@ -70,7 +74,7 @@ pub fn stranded(bindings: &[DynamicObject], federation: &str, is_ours: impl Fn(&
 pub fn not_ours(bindings: &[DynamicObject], is_listed: impl Fn(&str) -> bool) -> Vec<String> {
     let is_other = |binding: &&DynamicObject| {
         let (name, namespace) = (binding.name_any(), binding.namespace().unwrap_or_default());
-        let has_our_name = [namespace.as_str(), MEMBERS_BINDING, CONTROLLER_BINDING].contains(&name.as_str());
+        let has_our_name = name == namespace || OUR_BINDINGS.contains(&name.as_str());
         is_listed(&namespace) && !(has_our_name && Owner::of(&binding.metadata).is_some())
     };
     bindings.iter().filter(is_other).map(describe).collect()

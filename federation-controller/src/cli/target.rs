@@ -77,7 +77,7 @@ pub async fn find_group(site: &Site, group: &str, federation: Option<&str>) -> R
     match namespace.and_then(|namespace| Owner::of(&namespace.metadata)) {
         Some(owner) if owner.group.is_some() => return Ok(owner),
         Some(_) => {
-            bail!("{group} is a federation, not a group; revoke, suspend and resume take it as --cluster {group}")
+            bail!("{group} is a federation, not a group; name it as --cluster {group}")
         }
         None => {}
     }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use http::header::RETRY_AFTER;
 use http::{Method, Request, Response, Uri};
 use kube::client::Body;
 use kube::config::{KubeConfigOptions, Kubeconfig};
@@ -100,8 +101,13 @@ pub fn connect(
     let client = Client::try_from(config).map_err(explain_credentials)?;
     let service = tower::service_fn(move |request: Request<Body>| {
         let (client, observe, method) = (client.clone(), observe.clone(), request.method().clone());
+        let is_eviction = request.uri().path().ends_with("/eviction");
         async move {
-            let answer = tokio::time::timeout(timeout, client.send(request)).await;
+            let mut answer = tokio::time::timeout(timeout, client.send(request)).await;
+            // A tenant's PodDisruptionBudget chooses that answer, and must not pause the process.
+            if is_eviction && let Ok(Ok(response)) = &mut answer {
+                response.headers_mut().remove(RETRY_AFTER);
+            }
             observe(&method, answer.as_ref().ok().and_then(|answer| answer.as_ref().ok()));
             Ok::<_, BoxError>(answer.map_err(|_| format!("no answer within {} s", timeout.as_secs()))??)
         }

@@ -12,13 +12,14 @@ use k8s_openapi::jiff::Timestamp;
 use kube::api::{ListParams, Patch, PatchParams};
 use kube::core::{ApiResource, DynamicObject, GroupVersionKind};
 use kube::{Api, Client, Config, Resource, ResourceExt};
+use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::task::spawn_blocking;
 
 pub use self::caller::Caller;
 use self::caller::suspension_of;
 use crate::api::names::CONTROLLER;
-use crate::api::{Reason, ready};
+use crate::api::{ClusterViewStatus, Reason, ready};
 use crate::plan::address::{Id, Kind};
 use crate::plan::observed::{Federation, Group, Namespace};
 use crate::plan::owner::Owner;
@@ -125,6 +126,12 @@ impl Site {
             .as_ref()
             .map(Group::of)
             .with_context(|| format!("there is no {owner}; federation-controller status lists the groups"))
+    }
+
+    /// What a federation may know of its `Cluster`, once the controller has written that.
+    pub async fn view(&self, federation: &str) -> Result<Option<ClusterViewStatus>> {
+        let view = self.get(&Kind::ClusterView.within(federation, federation)).await?;
+        Ok(view.and_then(|view| ClusterViewStatus::deserialize(&view.data["status"]).ok()))
     }
 
     /// The owner's namespace, if it has one.

@@ -8,9 +8,11 @@ use kube::ResourceExt;
 use kube::api::ListParams;
 use kube::core::DynamicObject;
 
+use super::hours;
 use super::report::{FederationReport, GroupReport, Report, Shard, State};
+use super::term::Loan;
 use crate::api::names::{self, LIMITS, annotation, label};
-use crate::api::{Amount, Reason, Resources};
+use crate::api::{Amount, ClusterViewStatus, Reason, Resources};
 use crate::cli::rights::{self, ForeignRight, foreign_rights};
 use crate::cli::site::{Forbidden, Site, resource, unless};
 use crate::plan::address::Kind;
@@ -19,7 +21,8 @@ use crate::plan::owner::Owner;
 use crate::plan::rules::policy::Policy;
 use crate::plan::rules::{grant, resource_list};
 
-pub async fn report(site: &Site, only: Option<&str>) -> Result<Report> {
+/// `None` if the caller may not list the groups of any federation.
+pub async fn report(site: &Site, only: Option<&str>) -> Result<Option<Report>> {
     let (ours, visible) =
         (names::selector(), async |kind, selector| unless::<Forbidden, _>(site.list(kind, "", selector).await));
     let (clusters, groups, namespaces, quotas, bindings, holders) = tokio::try_join!(
@@ -30,18 +33,23 @@ pub async fn report(site: &Site, only: Option<&str>) -> Result<Report> {
         visible(Kind::ClusterRoleBinding, ""),
         async { unless::<Forbidden, _>(site.holders().await) },
     )?;
-    let hidden = [
-        (holders.is_none(), "whether a controller is running"),
-        (clusters.is_none(), "the Cluster and its budget"),
-        (quotas.is_none(), "what is used"),
-        (bindings.is_none(), "cluster-wide rights"),
-    ];
     // A federation's token sees its own system namespace, which its kubeconfig names.
     let only = only.or(groups.is_none().then(|| site.client.default_namespace()));
     let groups = match groups {
-        Some(groups) => groups,
-        None => site.list(Kind::ClusterNS, only.unwrap_or_default(), "").await?,
+        Some(groups) => Some(groups),
+        None => unless::<Forbidden, _>(site.list(Kind::ClusterNS, only.unwrap_or_default(), "").await)?,
     };
+    let Some(groups) = groups else { return Ok(None) };
+    let view = match only.filter(|_| clusters.is_none()) {
+        Some(federation) => unless::<Forbidden, _>(site.view(federation).await)?.flatten(),
+        None => None,
+    };
+    let hidden = [
+        (holders.is_none(), "whether a controller is running"),
+        (clusters.is_none(), if view.is_some() { "the Cluster's condition" } else { "the Cluster and its budget" }),
+        (quotas.is_none(), "what is used"),
+        (bindings.is_none(), "cluster-wide rights"),
+    ];
     let mut seen = Seen {
         clusters: clusters
             .map(|clusters| clusters.iter().map(|cluster| (cluster.name_any(), Federation::of(cluster))).collect()),
@@ -67,24 +75,35 @@ pub async fn report(site: &Site, only: Option<&str>) -> Result<Report> {
     for name in seen.federations().into_iter().filter(|name| only.is_none_or(|only| only == *name)) {
         let is_tenants = |namespace: &str| seen.owner(namespace).is_some_and(|owner| owner.federation == name);
         let mut federation = seen.federation(name, foreign_rights(bindings.as_deref().unwrap_or_default(), is_tenants));
+        if let Some(view) = &view {
+            complete_from(view, &mut federation);
+        }
         count_system_pods(site, &mut federation).await?;
+        hours::count(site, &mut federation).await?;
         federations.push(federation);
     }
     ensure!(only.is_none() || !federations.is_empty(), "there is no Cluster {}", only.unwrap_or_default());
-    Ok(Report {
+    Ok(Some(Report {
         controller_running: holders.as_ref().map(|holders| holders.values().any(Option::is_some)),
         shards: holders.map(|holders| seen.shards(holders)).unwrap_or_default(),
         federations,
         hidden: hidden.into_iter().filter_map(|(is_hidden, what)| is_hidden.then_some(what)).collect(),
-    })
+        ..Report::default()
+    }))
 }
 
-/// Where no `systemQuota` counts a budgeted device, only the pods show who has it.
+/// The view stands in for a `Cluster` that the caller may not read.
+fn complete_from(view: &ClusterViewStatus, federation: &mut FederationReport) {
+    federation.budget = view.budget.clone().unwrap_or_default();
+    federation.free = view.free.clone().unwrap_or_default();
+    federation.max_groups = view.max_groups;
+    federation.granted.0.extend(view.allocated.clone().unwrap_or_default().0);
+}
+
+/// Where no `systemQuota` counts a lent device, only the pods show who has it.
 async fn count_system_pods(site: &Site, federation: &mut FederationReport) -> Result<()> {
     let mut used = federation.system_used.as_ref().map(Resources::from).unwrap_or_default();
-    let is_uncounted_device =
-        |name: &String| name.starts_with("requests.") && name.contains('/') && !used.contains_key(name);
-    if !federation.budget.0.keys().any(is_uncounted_device) {
+    if federation.devices().iter().all(|device| used.contains_key(*device)) {
         return Ok(());
     }
     let live = ListParams::default().fields("status.phase!=Succeeded,status.phase!=Failed");
@@ -93,9 +112,9 @@ async fn count_system_pods(site: &Site, federation: &mut FederationReport) -> Re
     };
     let mut requests = Resources::default();
     pods.iter().for_each(|pod| requests.add(&pod_requests(&pod.data["spec"])));
-    for name in federation.budget.0.keys() {
+    for name in federation.budget.0.keys().map(String::as_str).chain(federation.devices()) {
         if let Some(bare) = name.strip_prefix("requests.").filter(|bare| *bare != "storage") {
-            used.entry(name.clone()).or_insert(requests.amount(bare));
+            used.entry(name.into()).or_insert(requests.amount(bare));
         }
     }
     federation.system_used = Some((&used).into());
@@ -162,6 +181,10 @@ impl Seen {
                 "There is no Cluster of this name. Creating one takes its parked namespaces back.",
             )
         };
+        let budget =
+            cluster.and_then(|cluster| resource_list::parse(cluster.spec.budget.as_ref()?).ok()).unwrap_or_default();
+        let free: Resources =
+            budget.iter().map(|(name, &most)| (name, most - granted.amount(name).min(most))).collect();
         FederationReport {
             name: name.into(),
             state: self
@@ -170,10 +193,8 @@ impl Seen {
                 .map(|_| cluster.map_or_else(absent, |cluster| State::of(&cluster.status.conditions))),
             shard: cluster.and_then(|cluster| cluster.status.shard),
             max_groups: cluster.and_then(|cluster| cluster.spec.max_groups),
-            budget: (&cluster
-                .and_then(|cluster| resource_list::parse(cluster.spec.budget.as_ref()?).ok())
-                .unwrap_or_default())
-                .into(),
+            budget: (&budget).into(),
+            free: (&free).into(),
             granted: (&granted).into(),
             used: self.quotas.as_ref().map(|_| (&used).into()),
             system_used: self.quota(name).map(|quota| (&quota.used).into()),
@@ -195,6 +216,7 @@ impl Seen {
                 is_own(namespace) && is_shut(&self.namespaces[namespace])
             }),
             stranded_bindings: rights::stranded(&self.role_bindings, name, is_own),
+            loan: self.namespaces.get(name).filter(|_| is_own(name)).map(Loan::of).unwrap_or_default(),
         }
     }
 
@@ -213,6 +235,7 @@ impl Seen {
             granted: group.status.quota.clone().unwrap_or_default(),
             used: self.quota(name).filter(|_| is_own).map(|quota| (&quota.used).into()),
             credential_expiry: group.status.credential_expiry.clone(),
+            loan: namespace.map(Loan::of).unwrap_or_default().without_federations_term(),
         }
     }
 

@@ -1,14 +1,21 @@
 //! `status [CLUSTER]`
 
 mod gather;
+mod hours;
+mod member;
 mod render;
 mod report;
+mod term;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
+use console::style;
+use serde::Serialize;
 
-use super::output::{print, spinner};
+use self::report::{Report, SiteReport, SitesReport};
+use super::contexts::ask_all;
+use super::output::{plain, print, spinner};
 use super::site::Site;
 use super::target::valid;
 use crate::runtime::client::Connection;
@@ -23,6 +30,9 @@ pub struct Args {
     /// List the shards, with their holders and loads
     #[arg(long)]
     shards: bool,
+    /// Ask every site in the kubeconfig
+    #[arg(long)]
+    all_contexts: bool,
 }
 
 #[derive(clap::ValueEnum, Clone, Copy)]
@@ -31,18 +41,46 @@ enum Format {
     Yaml,
 }
 
-pub async fn run(connection: &Connection, controller_namespace: &str, args: Args) -> Result<ExitCode> {
-    show(&Site::connect(connection, controller_namespace.into()).await?, args).await.map(|()| ExitCode::SUCCESS)
+impl Format {
+    fn write(self, report: &impl Serialize) -> Result<String> {
+        Ok(match self {
+            Self::Json => serde_json::to_string_pretty(report)? + "\n",
+            Self::Yaml => serde_saphyr::to_string(report)?,
+        })
+    }
 }
 
-async fn show(site: &Site, args: Args) -> Result<()> {
-    let progress = spinner("Reading the site");
-    let report = gather::report(site, args.cluster.as_deref().map(valid).transpose()?).await?;
+pub async fn run(connection: &Connection, controller_namespace: &str, args: Args) -> Result<ExitCode> {
+    let only = args.cluster.as_deref().map(valid).transpose()?;
+    let read = async |site: &Site| match gather::report(site, only).await? {
+        Some(report) => Ok(report),
+        None => member::report(site, only).await,
+    };
+    let for_people = |report: &Report| if args.shards { render::shards(report) } else { render::overview(report) };
+    if !args.all_contexts {
+        let site = Site::connect(connection, controller_namespace.into()).await?;
+        let progress = spinner("Reading the site");
+        let report = read(&site).await?;
+        drop(progress);
+        print(&match args.output {
+            Some(format) => format.write(&report)?,
+            None => for_people(&report),
+        })?;
+        return Ok(ExitCode::SUCCESS);
+    }
+
+    let progress = spinner("Reading the sites");
+    let answers = ask_all(connection, controller_namespace, read).await?;
     drop(progress);
+    let sites = answers.reached.iter().map(|(context, report)| SiteReport { context, report });
     print(&match args.output {
-        Some(Format::Json) => serde_json::to_string_pretty(&report)? + "\n",
-        Some(Format::Yaml) => serde_saphyr::to_string(&report)?,
-        None if args.shards => render::shards(&report),
-        None => render::overview(&report),
-    })
+        Some(format) => format.write(&SitesReport { sites: sites.collect(), failed: &answers.failed })?,
+        None => {
+            let heading = |context| style(format!("== {}", plain(context))).bold();
+            let reached = sites.map(|site| format!("{}\n{}", heading(site.context), for_people(site.report)));
+            let failed = answers.failed.iter().map(|failure| format!("{}\n", style(format!("== {failure}")).red()));
+            reached.chain(failed).collect::<Vec<_>>().join("\n")
+        }
+    })?;
+    Ok(answers.exit_code())
 }

@@ -1,18 +1,41 @@
 //! The `-o json` format.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
 
-use crate::api::{Reason, ResourceList, ready};
+use super::term::Loan;
+use crate::api::{Access, Reason, ResourceList, ready};
+use crate::cli::contexts::Failure;
 use crate::cli::rights::ForeignRight;
 
+/// With `--all-contexts`.
 #[derive(Serialize)]
+pub struct SitesReport<'a> {
+    pub sites: Vec<SiteReport<'a>>,
+    pub failed: &'a [Failure],
+}
+
+#[derive(Serialize)]
+pub struct SiteReport<'a> {
+    pub context: &'a str,
+    #[serde(flatten)]
+    pub report: &'a Report,
+}
+
+#[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Report {
     /// `None` if the caller may not read Leases.
     pub controller_running: Option<bool>,
     pub shards: Vec<Shard>,
     pub federations: Vec<FederationReport>,
+    /// For a member, in place of the federations.
+    pub memberships: Vec<MembershipReport>,
+    /// Why a group that the kubeconfig names is not among them.
+    pub warnings: Vec<String>,
     /// What the caller's rights keep out of the report.
     pub hidden: Vec<&'static str>,
 }
@@ -36,6 +59,8 @@ pub struct FederationReport {
     pub max_groups: Option<u32>,
     pub budget: ResourceList,
     pub granted: ResourceList,
+    /// What is left of the budget.
+    pub free: ResourceList,
     pub used: Option<ResourceList>,
     /// What the system namespace uses, outside the budget, as far as that is counted.
     pub system_used: Option<ResourceList>,
@@ -47,6 +72,20 @@ pub struct FederationReport {
     pub remaining_bindings: Vec<String>,
     /// The controller's own, in namespaces whose labels were taken off.
     pub stranded_bindings: Vec<String>,
+    /// The `Cluster`'s term, and the system namespace's notices.
+    #[serde(flatten)]
+    pub loan: Loan,
+}
+
+impl FederationReport {
+    /// Those that are budgeted or granted, by their names in a quota.
+    pub fn devices(&self) -> BTreeSet<&str> {
+        self.budget.0.keys().chain(self.granted.0.keys()).map(String::as_str).filter(|name| is_device(name)).collect()
+    }
+}
+
+pub fn is_device(name: &str) -> bool {
+    name.starts_with("requests.") && name.contains('/')
 }
 
 #[derive(Serialize)]
@@ -62,6 +101,24 @@ pub struct GroupReport {
     /// What it used when the budget first covered that, and may go on using.
     pub held: ResourceList,
     pub credential_expiry: Option<Time>,
+    #[serde(flatten)]
+    pub loan: Loan,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct MembershipReport {
+    pub name: String,
+    pub federation: String,
+    pub access: Access,
+    pub granted: ResourceList,
+    pub used: ResourceList,
+    /// By the setting's name, with commas in a list. One that is absent allows anything.
+    pub allowed: BTreeMap<&'static str, String>,
+    #[serde(flatten)]
+    pub loan: Loan,
+    /// That of the caller's own token.
+    pub credential_expiry: Option<Timestamp>,
 }
 
 #[derive(Serialize)]

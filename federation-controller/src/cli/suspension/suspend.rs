@@ -77,17 +77,24 @@ fn is_open(scope: &Scope, namespace: &Namespace) -> bool {
 }
 
 async fn at_group_level(site: &Site, change: &Change, owner: &Owner) -> Result<()> {
-    let (name, members) = (owner.name(), owner.members_id());
+    let (name, mut members) = (owner.name(), owner.tenant_binding_ids());
+    members.retain(|id| *id != owner.federation_binding_id());
     site.patch(&owner.id(), json!({"spec": {"suspended": true}})).await?;
     let pending = async || {
         // Under the site's suspension the binding is gone, and the federation cannot look.
-        let is_stopped = site.namespace(owner).await?.is_some_and(|namespace| namespace.is(label::SUSPENDED));
-        let is_bound = !is_stopped && unless::<Forbidden, _>(site.has_own(owner, &members).await)? == Some(true);
-        Ok(is_bound.then(|| format!("{members} to go")))
+        if site.namespace(owner).await?.is_some_and(|namespace| namespace.is(label::SUSPENDED)) {
+            return Ok(None);
+        }
+        for binding in &members {
+            if unless::<Forbidden, _>(site.has_own(owner, binding).await)? == Some(true) {
+                return Ok(Some(format!("{binding} to go")));
+            }
+        }
+        Ok(None)
     };
     change.wait(site, owner, pending).await?;
     say(&format!(
-        "Suspended {name} at the level of its ClusterNS, since these credentials may not change Cluster {}. Its kubeconfig has no access; all else goes on.",
+        "Suspended {name} at the level of its ClusterNS, since these credentials may not change Cluster {}. Its kubeconfig and its members have no access; all else goes on.",
         owner.federation
     ))?;
     let bindings = unless::<Forbidden, _>(site.list(Kind::RoleBinding, name, "").await)?.unwrap_or_default();

@@ -1,4 +1,4 @@
-//! A group's kubeconfig, as text.
+//! A tenant's kubeconfig, as text.
 
 use std::time::Duration;
 
@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::object::Desired;
 use super::objects::kubeconfig_secret;
+use crate::api::Login;
 use crate::api::names::annotation;
 use crate::plan::observed::{TOKEN_LINE, hash};
 use crate::plan::owner::Owner;
@@ -54,10 +55,35 @@ pub fn renewal(token: &str, asked_ttl: Duration, renew_at: Timestamp) -> Value {
     })
 }
 
-/// Writes a kubeconfig. Every value is a JSON string, so that a group called `no` stays text.
+pub fn render(owner: &Owner, site: &Site, token: &str) -> String {
+    with_user(owner, site, &format!("{TOKEN_LINE}{}", json!(token)))
+}
+
+/// One with no secret in it: kubelogin gets each person a token of their own.
+pub fn render_login(owner: &Owner, site: &Site, login: &Login) -> String {
+    let mut args = vec![
+        "oidc-login".to_owned(),
+        "get-token".to_owned(),
+        format!("--oidc-issuer-url={}", login.issuer_url),
+        format!("--oidc-client-id={}", login.client_id),
+    ];
+    args.extend(login.scopes.iter().map(|scope| format!("--oidc-extra-scope={scope}")));
+    let args: String = args.iter().map(|arg| format!("\n      - {}", json!(arg))).collect();
+    let exec = format!(
+        "
+    exec:
+      apiVersion: client.authentication.k8s.io/v1
+      interactiveMode: IfAvailable
+      command: kubectl
+      args:{args}"
+    );
+    with_user(owner, site, &exec)
+}
+
+/// Every value is a JSON string, so that a group called `no` stays text.
 ///
 /// Merging kubeconfigs keeps the first entry of each name, so only the context `G` has one that another's can have.
-pub fn render(owner: &Owner, site: &Site, token: &str) -> String {
+fn with_user(owner: &Owner, site: &Site, user: &str) -> String {
     let [group, unique, url] =
         [owner.name(), &format!("{}@{}", owner.name(), site.name), &site.url].map(|text| json!(text));
     let ca = site.ca.as_ref().map(|ca| format!("\n    certificate-authority-data: {}", json!(ca))).unwrap_or_default();
@@ -77,9 +103,8 @@ contexts:
   {context}
 users:
 - name: {unique}
-  user:{TOKEN_LINE}{}
-",
-        json!(token)
+  user:{user}
+"
     )
 }
 

@@ -1,0 +1,34 @@
+//! Brings the hours of a federation's terms up to date from its records.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use k8s_openapi::jiff::Timestamp;
+use kube::core::DynamicObject;
+use serde::Deserialize;
+
+use super::report::FederationReport;
+use crate::api::GroupUsageStatus;
+use crate::cli::site::{Forbidden, Site, unless};
+use crate::plan::address::Kind;
+
+pub async fn count(site: &Site, federation: &mut FederationReport) -> Result<()> {
+    let FederationReport { name, loan, groups, .. } = federation;
+    let metered = groups.iter_mut().filter(|group| group.loan.has_metered_hours());
+    let mut groups: BTreeMap<_, _> = metered.map(|group| (group.name.as_str(), &mut group.loan)).collect();
+    if groups.is_empty() && !loan.has_metered_hours() {
+        return Ok(());
+    }
+    let now = Timestamp::now();
+    let add = |object: DynamicObject| {
+        let record = GroupUsageStatus::deserialize(&object.data["status"]).unwrap_or_default();
+        loan.count(&record, now);
+        if let Some(group) = groups.get_mut(record.group.as_str()) {
+            group.count(&record, now);
+        }
+    };
+    if unless::<Forbidden, _>(site.for_each_in(&Kind::GroupUsage.resource(), name, "", add).await)?.is_some() {
+        groups.into_values().chain([loan]).for_each(|loan| loan.finish_counting(now));
+    }
+    Ok(())
+}

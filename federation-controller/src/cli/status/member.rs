@@ -1,0 +1,69 @@
+//! What a member can see: the group's own namespace, and the quota in it.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, bail};
+
+use super::report::{MembershipReport, Report};
+use super::term::Loan;
+use crate::api::Access;
+use crate::api::names::{LIMITS, annotation};
+use crate::cli::site::{Forbidden, Site, unless};
+use crate::plan::address::Kind;
+use crate::plan::observed::{ENFORCE, Namespace, Quota};
+
+/// The settings of the site's policy that a namespace records, each with its mark.
+const ALLOWED: [(&str, &str); 10] = [
+    ("nodes", annotation::ALLOW_NODES),
+    ("tolerations", annotation::ALLOW_TOLERATIONS),
+    ("maxPriority", annotation::ALLOW_MAX_PRIORITY),
+    ("storageClasses", annotation::ALLOW_STORAGE_CLASSES),
+    ("registries", annotation::ALLOW_REGISTRIES),
+    ("ingressClasses", annotation::ALLOW_INGRESS_CLASSES),
+    ("hosts", annotation::ALLOW_HOSTS),
+    ("externalIPs", annotation::ALLOW_EXTERNAL_IPS),
+    ("defaultPriorityClass", annotation::DEFAULT_PRIORITY_CLASS),
+    ("podSecurity", ENFORCE),
+];
+
+/// The groups that the kubeconfig's contexts name.
+pub async fn report(site: &Site, only: Option<&str>) -> Result<Report> {
+    let mut report = Report::default();
+    for name in &site.namespaces {
+        let found = membership(site, name).await;
+        // For a tenant's token the error already says why.
+        let found = if site.caller.tenant.is_some() { found? } else { unless::<Forbidden, _>(found)?.flatten() };
+        match found {
+            Some(group) if only.is_none_or(|only| only == group.federation) => report.memberships.push(group),
+            Some(group) => report.warnings.push(format!("{name} belongs to the federation {}", group.federation)),
+            None => report.warnings.push(format!(
+                "if {name} is your group, it is suspended or parked, or you are not a member; ask your federation"
+            )),
+        }
+    }
+    if report.memberships.is_empty() {
+        bail!("these credentials may not list clusternss, and show no group: {}", report.warnings.join("; "));
+    }
+    Ok(report)
+}
+
+async fn membership(site: &Site, name: &str) -> Result<Option<MembershipReport>> {
+    let Some(namespace) = site.get(&Kind::Namespace.named(name)).await?.as_ref().map(Namespace::of) else {
+        return Ok(None);
+    };
+    let Some(owner) = namespace.owner.as_ref().filter(|owner| owner.group.is_some()) else { return Ok(None) };
+    let (quota, pods) = (owner.part(Kind::ResourceQuota, LIMITS), owner.part(Kind::Pod, ""));
+    let (quota, may_edit) = tokio::try_join!(site.get(&quota), site.may("create", &pods))?;
+    let quota = quota.map(|quota| Quota::of(&quota.data)).unwrap_or_default();
+    let allowed = ALLOWED.into_iter().filter_map(|(setting, mark)| Some((setting, namespace.mark(mark)?.to_owned())));
+    Ok(Some(MembershipReport {
+        name: name.into(),
+        federation: owner.federation.clone(),
+        access: if may_edit { Access::Edit } else { Access::View },
+        granted: (&quota.hard).into(),
+        used: (&quota.used).into(),
+        allowed: allowed.collect::<BTreeMap<_, _>>(),
+        loan: Loan::of(&namespace),
+        credential_expiry: site.caller.expires,
+    }))
+}

@@ -1,0 +1,56 @@
+//! Amounts, times and bars.
+
+use console::style;
+use k8s_openapi::jiff::Timestamp;
+
+use crate::api::{Amount, Resources};
+use crate::cli::output::plain;
+
+pub fn bare(resource: &str) -> &str {
+    resource.trim_start_matches("requests.")
+}
+
+pub fn minute(time: Timestamp) -> String {
+    time.strftime("%F %R UTC").to_string()
+}
+
+/// A name that is too long for its column gets a line of its own, so that it can still be copied.
+pub fn cell(name: &str, width: usize) -> String {
+    let name = plain(name);
+    if name.len() > width { format!("{name}\n  {:width$}", "") } else { format!("{name:width$}") }
+}
+
+pub fn bar(width: usize, used: Amount, granted: Amount, budget: Amount) -> String {
+    let whole = used.max(granted).max(budget).approximate();
+    let cells = |amount: Amount| {
+        if amount == Amount::ZERO { 0 } else { ((amount.approximate() / whole * width as f64).round() as usize).max(1) }
+    };
+    let (used, granted) = (cells(used), cells(used.max(granted)));
+    "█".repeat(used) + &"▒".repeat(granted - used) + &"·".repeat(width - granted)
+}
+
+/// An amount to two or three digits. `-o json` has it exactly.
+pub fn short(name: &str, amount: Amount) -> String {
+    let (mut value, mut suffix) = (amount.approximate(), "");
+    for larger in ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"] {
+        if Resources::is_size(name) && value >= 1024.0 {
+            (value, suffix) = (value / 1024.0, larger);
+        }
+    }
+    let rounded = match value {
+        ..1.0 => value,
+        ..10.0 => (value * 10.0).round() / 10.0,
+        _ => value.round(),
+    };
+    format!("{rounded}{suffix}")
+}
+
+pub fn time_left(expiry: Timestamp) -> String {
+    match expiry.duration_since(Timestamp::now()).as_secs() {
+        ..=0 => style("expired").red().to_string(),
+        seconds @ ..120 => format!("{seconds}s"),
+        seconds @ ..7200 => format!("{}m", seconds / 60),
+        seconds @ ..172_800 => format!("{}h", seconds / 3600),
+        seconds => format!("{}d", seconds / 86_400),
+    }
+}
