@@ -51,7 +51,7 @@ fn status_shows_a_federation_at_a_glance_and_to_scripts() {
         report["federations"]
     );
     assert_has(&tenancy.slate.says("status"), &["glance-late BudgetExceeded", "These credentials may not see"]);
-    assert_has(&tenancy.member(&long).fails("status"), &["may not list clusternss"]);
+    assert_has(&tenancy.member(&long).says("status"), &["View access, through glance", "1.5 4"]);
 }
 
 #[test]
