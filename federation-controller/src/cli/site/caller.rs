@@ -52,12 +52,14 @@ impl Caller {
     }
 }
 
-/// A tenant's account outlasts its bindings only in a suspension, and cannot then see whose that is.
+/// A tenant's account outlasts its bindings only in these two states, and cannot then see which it is in.
 pub fn suspension_of(tenant: &Owner) -> String {
     let federation = &tenant.federation;
     match &tenant.group {
-        Some(group) => format!("group {group} is suspended; ask the federation {federation}, or the site's admin"),
-        None => format!("the site has suspended the federation {federation}; ask the site's admin"),
+        Some(group) => {
+            format!("group {group} is suspended, or parked; ask the federation {federation}, or the site's admin")
+        }
+        None => format!("the site has suspended the federation {federation}, or parked it; ask the site's admin"),
     }
 }
 
