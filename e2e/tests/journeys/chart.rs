@@ -44,7 +44,8 @@ fn works_with(helm: &str) {
     let overridden = deploy(
         "--set replicas=3,shards=4,logLevel=debug,resources.limits.memory=2Gi,image.repository=example.org/fc,imagePullSecrets[0].name=pull \
          --set nodeSelector.disk=ssd,tolerations[0].operator=Exists,priorityClassName=system-cluster-critical,networkPolicy.enabled=true \
-         --set clusters.lent.budget.cpu=200,podLabels.team=ops,siteName=north,extraEnv[0].name=OTEL_SERVICE_NAME,extraEnv[0].value=lender --set-file apiServerCA=ca.crt",
+         --set clusters.lent.budget.cpu=200,podLabels.team=ops,siteName=north,extraEnv[0].name=OTEL_SERVICE_NAME,extraEnv[0].value=lender --set-file apiServerCA=ca.crt \
+         --set usage.enabled=false,clusters.lent.reclaimAfter=15m,clusters.lent.term.until=2027-06-30",
     );
     assert_eq!(resources(&overridden)["limits"], json!({"cpu": "1", "memory": "2Gi"}));
     for part in [
@@ -60,13 +61,17 @@ fn works_with(helm: &str) {
         "--site-name=north",
         "--api-server-ca=/etc/federation-controller/ca.crt",
         "lender",
+        "--no-usage",
     ] {
         assert!(overridden.to_string().contains(part), "{part}");
     }
     assert_eq!(admin.get("configmaps/kube-system/federation-controller")["data"]["ca.crt"], admin.endpoint.ca);
     assert!(admin.exists("networkpolicies/kube-system/federation-controller"));
     assert_eq!(deploy(""), standard, "removing the overrides restores the defaults");
-    assert_eq!(admin.get("clusters/lent")["spec"], json!({"budget": {"cpu": 200}}));
+    assert_eq!(
+        admin.get("clusters/lent")["spec"],
+        json!({"budget": {"cpu": 200}, "reclaimAfter": "15m", "term": {"until": "2027-06-30"}})
+    );
 
     for misspelt in [
         "replica=2",
@@ -75,6 +80,9 @@ fn works_with(helm: &str) {
         "clusters.a.maxgroups=1",
         "clusters.a.groups.g.acces=Edit",
         "profile=ha",
+        "login.issuerUrl=https://login.example.org",
+        "login.clientId=kubernetes",
+        "extraRules.view[0].verb=get",
     ] {
         assert!(
             run(&format!("template {package} --set {misspelt}")).unwrap_err().to_string().contains("schema"),
