@@ -5,6 +5,7 @@ mod contexts;
 mod kubeconfig;
 mod migrate;
 mod output;
+mod reclaim;
 mod release;
 mod revoke;
 mod rights;
@@ -13,6 +14,7 @@ mod site;
 mod status;
 mod suspension;
 mod target;
+mod usage;
 
 use std::ffi::OsString;
 use std::io::ErrorKind;
@@ -53,6 +55,10 @@ enum Command {
     Status(status::Args),
     /// List what a policy would refuse, and its holes. Changes nothing, and exits with 2 if it finds any
     Check(check::Args),
+    /// Report hours of use by group
+    Usage(usage::Args),
+    /// Lower a federation's budget, and wait until the hardware is back
+    Reclaim(reclaim::Args),
     /// Print a group's kubeconfig, or the federation's own
     Kubeconfig(kubeconfig::Args),
     /// Replace a token, and kill every old copy
@@ -103,6 +109,8 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         let done = match command {
             Command::Check(args) => return check::run(&site.await?, args).await,
             Command::Status(args) => return status::run(&cli.connection, &cli.controller_namespace, args).await,
+            Command::Usage(args) => return usage::run(&cli.connection, &cli.controller_namespace, args).await,
+            Command::Reclaim(args) => reclaim::run(&site.await?, args).await,
             Command::Kubeconfig(args) => kubeconfig::run(&site.await?, args).await,
             Command::Revoke(change) => revoke::run(&site.await?, &change).await,
             Command::Suspend(change) => suspend::run(&site.await?, &change).await,

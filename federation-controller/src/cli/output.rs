@@ -1,9 +1,9 @@
 //! What the commands print, and how they show that they are working.
 
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 pub fn print(text: &str) -> Result<()> {
@@ -34,6 +34,28 @@ pub fn wrap(text: &str, first: &str, rest: &str) -> String {
     let width = console::Term::stdout().size_checked().map_or(80, |(_, columns)| usize::from(columns).clamp(40, 120));
     let options = textwrap::Options::new(width).initial_indent(first).subsequent_indent(rest);
     textwrap::fill(&plain(text), options.break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation)) + "\n"
+}
+
+/// The first column of a row that is indented by two. A name that is too long for it gets a line of its own, so that
+/// it can still be copied.
+pub fn cell(name: &str, width: usize) -> String {
+    let name = plain(name);
+    if name.len() > width { format!("{name}\n  {:width$}", "") } else { format!("{name:width$}") }
+}
+
+/// Asks on stderr. Only a yes lets the command go on.
+pub fn confirm(question: &str) -> Result<()> {
+    eprint!("{question} [y/N] ");
+    let mut answer = String::new();
+    std::io::stdin().read_line(&mut answer)?;
+    if !std::io::stdin().is_terminal() || answer.is_empty() {
+        eprintln!();
+    }
+    match answer.trim().to_lowercase().as_str() {
+        "y" | "yes" => Ok(()),
+        _ if answer.is_empty() => bail!("nothing was changed, since there was no answer; in a script, pass --yes"),
+        _ => bail!("nothing was changed"),
+    }
 }
 
 /// A spinner on stderr, if that is a terminal. It is cleared when dropped.

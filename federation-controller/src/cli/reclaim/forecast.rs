@@ -1,0 +1,144 @@
+//! What the controller will do under a budget, worked out with its own rules.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::jiff::Timestamp;
+
+use super::survey::{Survey, Tenant};
+use crate::api::{Amount, Resources};
+use crate::plan::observed::Occupant;
+use crate::plan::rules::grant::Grant;
+use crate::plan::rules::reclaim::{Stake, cuts, is_held_by_pods, victims};
+
+#[derive(Default)]
+pub struct Forecast<'a> {
+    pub cuts: Vec<Cut<'a>>,
+    pub evicted: Vec<Held<'a>>,
+    /// Pods that serve a webhook.
+    pub spared: Vec<Held<'a>>,
+    /// Pods that are on their way out, and until then hold more than their namespace may have.
+    pub stopping: Vec<Held<'a>>,
+    /// Namespaces whose quota does not yet count, or does not yet enforce, all that the budget covers.
+    pub unsettled: Vec<&'a str>,
+    /// What the groups use now.
+    pub used: Resources,
+    /// What they use when all those pods have gone.
+    pub remaining: Resources,
+    /// What the system namespace's pods then hold.
+    pub outside_budget: Resources,
+}
+
+pub struct Cut<'a> {
+    pub group: &'a str,
+    pub resource: String,
+    pub used: Amount,
+    pub from: Amount,
+    pub to: Amount,
+}
+
+pub struct Held<'a> {
+    pub tenant: &'a Tenant,
+    pub pod: &'a Occupant,
+    /// What the pod has of the resources of which its namespace has too much.
+    pub amounts: Resources,
+}
+
+impl<'a> Forecast<'a> {
+    pub fn new(survey: &'a Survey, budget: &Resources, now: Timestamp) -> Self {
+        let groups = || survey.tenants.iter().filter(|tenant| tenant.is_group());
+        let stakes: BTreeMap<_, _> =
+            groups().filter_map(|group| Some((group.name().to_owned(), stake(group, budget)?))).collect();
+        let mut cuts = cuts(budget, &stakes);
+        let mut forecast = Self::default();
+        for group in groups() {
+            let (name, used) = (group.name(), use_of(group));
+            forecast.used.add(&used);
+            let Some(stake) = stakes.get(name) else {
+                // Its namespace is being deleted, with all that is in it.
+                let nothing = budget.keys().map(|resource| (resource, Amount::ZERO)).collect();
+                forecast.stopping.extend(held(group, &group.pods, &nothing));
+                continue;
+            };
+            let mut granted = stake.granted.clone();
+            for (resource, &to) in cuts.remove(name).unwrap_or_default().iter() {
+                let (used, from) = (used.amount(resource), granted.amount(resource));
+                forecast.cuts.push(Cut { group: name, resource: resource.clone(), used, from, to });
+                granted.insert(resource.clone(), to);
+            }
+            if !is_settled(group, budget) {
+                forecast.unsettled.push(name);
+            }
+            let freed = forecast.choose_pods(group, granted, now);
+            forecast.remaining.add(&without(&used, &freed));
+        }
+        let Some(system) = survey.tenants.iter().find(|tenant| !tenant.is_group()) else { return forecast };
+        forecast.outside_budget = system.held_by_pods();
+        if survey.is_term_over() {
+            let mut granted = Grant::recorded(&system.namespace, system.quota.as_ref()).total();
+            granted.retain(|_, amount| *amount == Amount::ZERO);
+            let freed = forecast.choose_pods(system, granted, now);
+            forecast.outside_budget = without(&forecast.outside_budget, &freed);
+        }
+        forecast
+    }
+
+    /// Returns what the pods that go will free.
+    fn choose_pods(&mut self, tenant: &'a Tenant, mut granted: Resources, now: Timestamp) -> Resources {
+        let in_use = tenant.held_by_pods();
+        granted.retain(|resource, amount| is_held_by_pods(resource) && in_use.amount(resource) > *amount);
+        let choice = victims(&tenant.pods, &granted, now);
+        let is_chosen = |pod: &Occupant| choice.evicted.iter().chain(&choice.spared).any(|one| one.uid == pod.uid);
+        let stopping = tenant.pods.iter().filter(|pod| pod.leaves_at.is_some() && !is_chosen(pod));
+        let (stopping, evicted) = (held(tenant, stopping, &granted), held(tenant, choice.evicted, &granted));
+        let mut freed = Resources::default();
+        stopping.iter().chain(&evicted).for_each(|held| freed.add(&held.pod.holds));
+        self.stopping.extend(stopping);
+        self.evicted.extend(evicted);
+        self.spared.extend(held(tenant, choice.spared, &granted));
+        freed
+    }
+
+    /// The resources among `amounts` that will stay above them, with what stays in use.
+    pub fn out_of_reach(&self, amounts: &Resources) -> Resources {
+        let remaining = amounts.keys().map(|resource| (resource, self.remaining.amount(resource)));
+        remaining.filter(|&(resource, amount)| amount > amounts.amount(resource)).collect()
+    }
+}
+
+/// As it will be once Kubernetes has counted what the budget covers, and the group is held at that use.
+fn stake(group: &Tenant, budget: &Resources) -> Option<Stake> {
+    let (mut stake, in_use) = (Stake::of(&group.namespace, group.quota.as_ref())?, group.held_by_pods());
+    for resource in budget.keys().filter(|resource| is_held_by_pods(resource)) {
+        let used = *stake.used.entry(resource.clone()).or_insert(in_use.amount(resource));
+        stake.granted.entry(resource.clone()).or_insert(used);
+    }
+    Some(stake)
+}
+
+fn without(used: &Resources, freed: &Resources) -> Resources {
+    used.iter().map(|(resource, &amount)| (resource, amount - freed.amount(resource))).collect()
+}
+
+fn use_of(group: &Tenant) -> Resources {
+    let mut used = group.quota.as_ref().map(|quota| quota.used.clone()).unwrap_or_default();
+    used.retain(|resource, _| !is_held_by_pods(resource));
+    used.add(&group.held_by_pods());
+    used
+}
+
+fn is_settled(group: &Tenant, budget: &Resources) -> bool {
+    let Some(quota) = &group.quota else { return false };
+    let mut granted = Grant::recorded(&group.namespace, Some(quota)).total();
+    granted.retain(|resource, _| budget.contains_key(resource));
+    let is_counted = |resource| granted.contains_key(resource) && quota.used.contains_key(resource);
+    budget.keys().all(is_counted) && quota.enforces(&granted)
+}
+
+fn held<'a>(tenant: &'a Tenant, pods: impl IntoIterator<Item = &'a Occupant>, exceeded: &Resources) -> Vec<Held<'a>> {
+    let of_pod = |pod: &'a Occupant| {
+        let mut amounts = pod.holds.clone();
+        amounts.retain(|resource, amount| exceeded.contains_key(resource) && *amount > Amount::ZERO);
+        (!amounts.is_empty()).then_some(Held { tenant, pod, amounts })
+    };
+    pods.into_iter().filter_map(of_pod).collect()
+}

@@ -1,0 +1,94 @@
+//! Reads one site, in a number of requests that follows neither its groups nor the months.
+
+use anyhow::{Result, anyhow, ensure};
+
+use super::list;
+use super::period::{Period, Step};
+use super::record::Record;
+use super::report::Reading;
+use crate::api::names::{self, label};
+use crate::cli::site::{Forbidden, Site, unless};
+use crate::plan::address::Kind;
+use crate::plan::observed::text;
+use crate::plan::owner::Owner;
+
+/// More months than this cover all that is kept, and would only make the selector long.
+const MOST_MONTHS: usize = 48;
+
+pub struct Query {
+    pub federation: Option<String>,
+    pub period: Period,
+    pub by: Option<Step>,
+}
+
+impl Query {
+    pub async fn read(&self, site: &Site) -> Result<Reading> {
+        // Only a list across the cluster has the copies that deleted federations leave.
+        let (namespace, records) = match unless::<Forbidden, _>(self.records(site, "").await)? {
+            Some(records) => (String::new(), records),
+            None => {
+                let federation = self.own_federation(site).await?;
+                let records = self.records(site, &federation).await;
+                let records = records.map_err(|error| with_advice(site, &federation, error))?;
+                (federation, records)
+            }
+        };
+        let name = match records.iter().max_by_key(|record| record.complete_until) {
+            Some(newest) => newest.site.clone(),
+            None => name_in_view(site, &namespace).await?,
+        };
+        let is_stopped = site.is_controller_running().await? == Some(false);
+        let warning = is_stopped.then(|| format!("No controller is running at {name}, so no use is being recorded."));
+        Ok(Reading { site: name, records, warning })
+    }
+
+    /// A mistyped name must not pass for a federation that used nothing.
+    pub async fn ensure_known(&self, site: &Site, reading: &Reading) -> Result<()> {
+        let Some(federation) = self.federation.as_ref().filter(|_| reading.records.is_empty()) else { return Ok(()) };
+        let cluster = unless::<Forbidden, _>(site.get(&Kind::Cluster.named(federation)).await)?;
+        ensure!(
+            !matches!(cluster, Some(None)),
+            "there is no Cluster {federation}, and no record of one for {}; federation-controller status lists them",
+            self.period.in_words()
+        );
+        Ok(())
+    }
+
+    async fn records(&self, site: &Site, namespace: &str) -> Result<Vec<Record>> {
+        let mut selector = self.federation.as_deref().map_or_else(names::selector, names::selector_of);
+        let months = self.period.labels(Step::Month);
+        if months.len() <= MOST_MONTHS {
+            selector += &format!(",{} in ({})", label::MONTH, months.join(","));
+        }
+        let mut found = Vec::new();
+        let keep = |object| found.extend(Record::of(object, self.period, self.by));
+        list::for_each(site, namespace, &selector, keep).await?;
+        Ok(found)
+    }
+
+    async fn own_federation(&self, site: &Site) -> Result<String> {
+        let of_token = site.caller.tenant.as_ref().map(|tenant| &tenant.federation);
+        if let Some(federation) = self.federation.as_ref().or(of_token) {
+            return Ok(federation.clone());
+        }
+        let home = site.client.default_namespace();
+        let namespace = unless::<Forbidden, _>(site.get(&Kind::Namespace.named(home)).await)?.flatten();
+        let owner = namespace.and_then(|namespace| Owner::of(&namespace.metadata));
+        owner.map(|owner| owner.federation).ok_or_else(|| {
+            anyhow!("these credentials may not read the whole site's records of use; name a federation, or ask the site's admin")
+        })
+    }
+}
+
+fn with_advice(site: &Site, federation: &str, error: anyhow::Error) -> anyhow::Error {
+    if !error.is::<Forbidden>() || site.caller.tenant == Some(Owner::system(federation)) {
+        return error;
+    }
+    anyhow!("{error}. For a report, ask whoever runs the federation {federation}, or the site's admin")
+}
+
+async fn name_in_view(site: &Site, namespace: &str) -> Result<String> {
+    let views = unless::<Forbidden, _>(site.list(Kind::ClusterView, namespace, "").await)?.unwrap_or_default();
+    let name = views.iter().map(|view| text(&view.data["status"]["site"])).find(|name| !name.is_empty());
+    Ok(name.unwrap_or("this site").into())
+}

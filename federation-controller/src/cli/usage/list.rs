@@ -1,0 +1,35 @@
+//! Reads `GroupUsage` records.
+
+use anyhow::{Result, anyhow};
+use kube::api::ListParams;
+use kube::core::Request;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use crate::api::GroupUsage;
+use crate::cli::site::Site;
+use crate::plan::address::Kind;
+
+#[derive(Deserialize)]
+struct List<'a> {
+    #[serde(borrow)]
+    items: Vec<&'a RawValue>,
+}
+
+/// One request, however many records there are. An empty namespace means all.
+///
+/// They are decoded one at a time, since all at once would take many times the memory of their text.
+pub async fn for_each(site: &Site, namespace: &str, selector: &str, mut handle: impl FnMut(GroupUsage)) -> Result<()> {
+    let request = Request::new(Kind::GroupUsage.path(namespace)).list(&ListParams::default().labels(selector))?;
+    let answer = site.client.request_text(request).await.map_err(|error| match &error {
+        kube::Error::Api(status) if status.code == 404 => {
+            anyhow!("this site keeps no records of use: they need federation-controller 0.6 or later")
+        }
+        _ if namespace.is_empty() => site.explain("read the records of use", error),
+        _ => site.explain(&format!("read the records of use in namespace {namespace}"), error),
+    })?;
+    for item in serde_json::from_str::<List<'_>>(&answer)?.items {
+        handle(serde_json::from_str(item.get())?);
+    }
+    Ok(())
+}

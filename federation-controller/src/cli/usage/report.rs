@@ -1,0 +1,137 @@
+//! Sums the records of one or more sites into rows, and says what may be missing from them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use k8s_openapi::jiff::Timestamp;
+use serde::{Serialize, Serializer};
+
+use super::period::Period;
+use super::record::Record;
+use crate::plan::rules::usage::Usage;
+
+/// What one context of the kubeconfig gave.
+pub struct Reading {
+    pub site: String,
+    pub records: Vec<Record>,
+    /// Why use may be going unrecorded there.
+    pub warning: Option<String>,
+}
+
+pub struct Report {
+    pub period: Period,
+    /// In order of site, federation, group and period.
+    pub rows: Vec<Row>,
+    pub gaps: Vec<Outage>,
+    /// How far each site's records are complete.
+    completeness: Vec<String>,
+    warnings: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct Row {
+    pub site: String,
+    pub federation: String,
+    pub group: String,
+    pub period: String,
+    #[serde(rename = "hours", serialize_with = "in_hours")]
+    pub usage: Usage,
+}
+
+fn in_hours<S: Serializer>(usage: &Usage, serializer: S) -> Result<S::Ok, S::Error> {
+    usage.hours().serialize(serializer)
+}
+
+#[derive(Serialize)]
+pub struct Outage {
+    pub site: String,
+    pub from: Timestamp,
+    pub to: Timestamp,
+}
+
+impl Report {
+    /// `unread` has a sentence for each context that gave nothing.
+    pub fn new(period: Period, readings: Vec<Reading>, unread: Vec<String>) -> Self {
+        let mut warnings = BTreeSet::from_iter(unread);
+        let mut sites = BTreeMap::<String, Vec<Record>>::new();
+        for reading in readings {
+            warnings.extend(reading.warning);
+            sites.entry(reading.site).or_default().extend(reading.records);
+        }
+        let warnings = warnings.into_iter().collect();
+        let mut report = Self { period, rows: Vec::new(), gaps: Vec::new(), completeness: Vec::new(), warnings };
+        for (site, mut records) in sites {
+            // Two contexts can lead to one site, and for a moment a record and its copy both exist.
+            records.sort_by(|a, b| (&a.origin, a.is_copy).cmp(&(&b.origin, b.is_copy)));
+            records.dedup_by(|a, b| a.origin == b.origin);
+            report.rows.extend(rows(&site, &records));
+            report.gaps.extend(outages(&site, &records, period));
+            report.completeness.push(completeness(&site, &records, period));
+        }
+        report
+    }
+
+    /// What a reader must know before trusting the figures.
+    pub fn notes(&self) -> Vec<String> {
+        let gap = |Outage { site, from, to }: &Outage| {
+            let (from, to) = (moment(*from), moment(*to));
+            format!("Gap at {site} from {from} to {to}: pods that were deleted in it may be undercounted.")
+        };
+        [self.warnings.clone(), self.gaps.iter().map(gap).collect(), self.completeness.clone()].concat()
+    }
+
+    /// Whether some use may be missing for good, or a whole site.
+    pub fn has_holes(&self) -> bool {
+        !self.gaps.is_empty() || !self.warnings.is_empty()
+    }
+}
+
+fn rows(site: &str, records: &[Record]) -> Vec<Row> {
+    let mut sums = BTreeMap::<_, Usage>::new();
+    for Record { owner, usage, .. } in records {
+        for (period, usage) in usage {
+            sums.entry((&owner.federation, owner.name(), period)).or_default().add(usage);
+        }
+    }
+    let row = |((federation, group, period), usage): ((&String, &str, &String), Usage)| Row {
+        site: site.into(),
+        federation: federation.clone(),
+        group: group.into(),
+        period: period.clone(),
+        usage,
+    };
+    sums.into_iter().map(row).collect()
+}
+
+/// One outage is in many records, each with a start of its own.
+fn outages(site: &str, records: &[Record], period: Period) -> Vec<Outage> {
+    let gaps: BTreeSet<_> = records.iter().flat_map(|record| &record.gaps).map(|gap| (gap.from.0, gap.to.0)).collect();
+    let mut merged = Vec::<Outage>::new();
+    for (from, to) in gaps {
+        match merged.last_mut() {
+            Some(last) if from <= last.to => last.to = last.to.max(to),
+            _ => merged.push(Outage { site: site.into(), from, to }),
+        }
+    }
+    merged.retain(|outage| outage.from < period.end() && outage.to > period.start());
+    merged
+}
+
+fn completeness(site: &str, records: &[Record], period: Period) -> String {
+    let behind = records.iter().filter(|record| record.is_behind).filter_map(|record| record.complete_until).min();
+    let latest = records.iter().filter_map(|record| record.complete_until).max();
+    match (behind, latest) {
+        (Some(time), _) => format!(
+            "The records of {site} reach until {}. Pods were running then, and some later use is not in them yet.",
+            moment(time)
+        ),
+        (None, Some(time)) if time < period.end() => {
+            format!("The records of {site} reach until {}, when no pod was running.", moment(time))
+        }
+        (None, Some(_)) => format!("The records of {site} reach to the end of the period."),
+        (None, None) => format!("There are no records at {site} for this period."),
+    }
+}
+
+fn moment(time: Timestamp) -> String {
+    time.strftime("%Y-%m-%d %H:%M:%S UTC").to_string()
+}
