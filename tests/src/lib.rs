@@ -5,6 +5,7 @@
 pub mod actor;
 pub mod admission;
 pub mod controller;
+pub mod docs;
 pub mod https;
 pub mod manifests;
 pub mod plane;

@@ -1,3 +1,4 @@
+{{- $meters := ne (toString (.Values.usage).enabled) "false" }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -26,6 +27,21 @@ rules:
 - apiGroups: [slateci.io]
   resources: [clusternss/status]
   verbs: [update]
+- apiGroups: [slateci.io]
+  resources: [clusterviews]
+  verbs: [get, list, watch, create, update]
+- apiGroups: [slateci.io]
+  resources: [groupusages]
+  verbs: [get, list, create, update, delete]
+{{- if $meters }}
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list, watch]
+# A pod that serves one of these is never evicted.
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
+  verbs: [list]
+{{- end }}
 - apiGroups: [""]
   resources: [namespaces]
   verbs: [get, list, watch, create, patch, delete]
@@ -49,6 +65,9 @@ rules:
   - federation-group-view
   - federation-group-edit
   - federation-controller-credentials
+  {{- if $meters }}
+  - federation-controller-reclaim
+  {{- end }}
   verbs: [bind]
 # A federation can delete the binding that gives the rights below, and must not hold up a revocation by that.
 - apiGroups: [""]
@@ -80,6 +99,26 @@ rules:
 - apiGroups: [""]
   resources: [serviceaccounts/token]
   verbs: [create]
+{{- if $meters }}
+---
+# The controller binds this to itself in a namespace that has been given notice, for as long as that lasts.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: federation-controller-reclaim
+  labels:
+    {{- include "labels" . | nindent 4 }}
+rules:
+- apiGroups: [""]
+  resources: [pods/eviction]
+  verbs: [create]
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [delete]
+- apiGroups: [""]
+  resources: [services]
+  verbs: [get]
+{{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -94,6 +133,10 @@ rules:
   resources: [leases]
   resourceNames: [{{ range until 64 }}federation-controller-{{ . }}, {{ end }}]
   verbs: [create, update]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [federation-controller-meter]
+  verbs: [create, update, patch]
 ---
 # The API server's public address and CA, for groups' kubeconfigs.
 apiVersion: rbac.authorization.k8s.io/v1

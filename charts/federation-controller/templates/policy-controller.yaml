@@ -22,8 +22,8 @@ spec:
     expression: request.userInfo.username == '{{ include "user" . }}'
   validations:
   - expression: >-
-      request.resource.group == 'coordination.k8s.io' && request.namespace == '{{ .Release.Namespace }}'
-      && request.name.startsWith('federation-controller-')
+      request.namespace == '{{ .Release.Namespace }}' && (request.resource.resource == 'groupusages'
+      || request.resource.group == 'coordination.k8s.io' && request.name.startsWith('federation-controller-'))
     message: federation-controller may not write outside the federations' namespaces
     reason: Forbidden
 ---

@@ -16,6 +16,13 @@ variables:
     'CONNECT': ['create', 'get']}[request.operation]
 {{- end }}
 
+{{- /* No tenant has a right to write these. A policy that is evaluated in all our namespaces saves the time. */}}
+{{- define "notTenants" -}}
+excludeResourceRules:
+- {apiGroups: [""], apiVersions: ["*"], operations: ["*"], resources: [resourcequotas, resourcequotas/status, limitranges]}
+- {apiGroups: [slateci.io], apiVersions: ["*"], operations: ["*"], resources: [clusternss/status, clusterviews, groupusages]}
+{{- end }}
+
 {{- define "isSites" -}}
 variables.verbs.exists(verb, authorizer.group(request.resource.group).resource(request.resource.resource).subresource(request.?subResource.orValue('')).check(verb).allowed())
 {{- end }}
@@ -50,6 +57,7 @@ spec:
       matchLabels: {app.kubernetes.io/managed-by: federation-controller}
       matchExpressions:
       - {key: slateci.io/suspended, operator: NotIn, values: ["true"]}
+    {{- include "notTenants" . | nindent 4 }}
     {{ include "tenantsWrites" (dict "root" .) | indent 2 | trim }}
   validations:
   - expression: >-
@@ -88,9 +96,7 @@ spec:
   matchConstraints:
     namespaceSelector:
       matchLabels: {app.kubernetes.io/managed-by: federation-controller}
-    excludeResourceRules:
-    - {apiGroups: [""], apiVersions: ["*"], operations: ["*"], resources: [resourcequotas/status]}
-    - {apiGroups: [slateci.io], apiVersions: ["*"], operations: ["*"], resources: [clusternss/status]}
+    {{- include "notTenants" . | nindent 4 }}
     {{ include "tenantsWrites" (dict "root" . "operations" (list "UPDATE" "DELETE" "CONNECT")) | indent 2 | trim }}
   validations:
   - expression: >-
@@ -99,4 +105,31 @@ spec:
     reason: Forbidden
 ---
 {{ include "binding" (dict "name" "federation-controller-termination" "keep" true) }}
+---
+{{- /* Without this binding the controller cannot evict. Kubernetes deletes it with the namespace. */}}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: federation-controller-reclaimer
+  labels:
+    {{- include "labels" . | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    objectSelector:
+      matchLabels: {app.kubernetes.io/managed-by: federation-controller}
+    resourceRules:
+    - {apiGroups: [rbac.authorization.k8s.io], apiVersions: ["*"], operations: [UPDATE, DELETE], resources: [rolebindings]}
+  matchConditions:
+  - name: reclaimer
+    expression: oldObject.metadata.name == 'slate:reclaimer'
+  variables:
+  - name: verbs
+    expression: "['update', 'delete']"
+  validations:
+  - expression: {{ include "isSites" . }}
+    message: the site is taking hardware back, and this binding stays until it has
+    reason: Forbidden
+---
+{{ include "binding" (dict "name" "federation-controller-reclaimer") }}
 {{- end }}

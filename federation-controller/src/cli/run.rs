@@ -8,6 +8,7 @@ use base64::engine::general_purpose::STANDARD;
 use pem::{EncodeConfig, LineEnding};
 use tokio::runtime::Runtime;
 
+use crate::api::Login;
 use crate::controller;
 use crate::plan::observed::{Authority, Settings};
 use crate::runtime::client::{Connection, address, server_url};
@@ -34,6 +35,18 @@ pub struct Args {
     /// Names the site in kubeconfigs; otherwise the host and port of that server
     #[arg(long, value_name = "NAME", value_parser = site_name)]
     site_name: Option<String>,
+    /// The OpenID Connect issuer with which people log in at this site
+    #[arg(long, value_name = "URL", value_parser = issuer, requires = "oidc_client_id")]
+    oidc_issuer_url: Option<String>,
+    /// The public client that they log in with
+    #[arg(long, value_name = "ID", requires = "oidc_issuer_url")]
+    oidc_client_id: Option<String>,
+    /// A scope to ask for besides openid; repeat it for more
+    #[arg(long, value_name = "SCOPE", value_delimiter = ',', requires = "oidc_issuer_url")]
+    oidc_scope: Vec<String>,
+    /// Do not look at pods: no hours are counted, and no pod is evicted
+    #[arg(long)]
+    no_usage: bool,
     /// How many Leases the federations are spread over
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=64))]
     shards: u32,
@@ -51,6 +64,12 @@ pub fn run(runtime: &Runtime, connection: &Connection, namespace: String, args: 
             site_name: args.site_name,
             own_server,
             shards: args.shards,
+            no_usage: args.no_usage,
+            login: args.oidc_issuer_url.zip(args.oidc_client_id).map(|(issuer_url, client_id)| Login {
+                issuer_url,
+                client_id,
+                scopes: args.oidc_scope,
+            }),
         };
         controller::run(config, settings, &args.listen.0).await
     })
@@ -76,6 +95,12 @@ fn authority(text: &str) -> Result<Authority> {
     ensure!(!blocks.is_empty(), "it has no certificate in PEM form");
     let certificates = pem::encode_many_config(&blocks, EncodeConfig::new().set_line_ending(LineEnding::LF));
     Ok(Authority::Certificates(STANDARD.encode(certificates)))
+}
+
+fn issuer(text: &str) -> Result<String> {
+    let is_https = text.parse::<http::Uri>().is_ok_and(|url| url.scheme_str() == Some("https"));
+    ensure!(is_https, "use the API server's issuer, such as https://login.example.org");
+    Ok(text.into())
 }
 
 fn site_name(text: &str) -> Result<String> {

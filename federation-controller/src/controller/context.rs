@@ -68,6 +68,10 @@ impl Context {
         })
     }
 
+    pub fn shared_by(&self, federation: &str) -> Arc<Shared> {
+        self.shared.lock().entry(federation.into()).or_default().clone()
+    }
+
     pub fn api(&self, is_urgent: bool) -> Api<'_> {
         Api { transport: &self.transport, informer: &self.informer, is_urgent }
     }

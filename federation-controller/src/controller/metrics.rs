@@ -1,10 +1,12 @@
-//! The counters and histograms.
+//! The counters and histograms, and a way to make gauges.
 
+use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use http::{Method, StatusCode};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
@@ -63,4 +65,15 @@ impl Metrics {
     fn reconciles_of(&self, kind: Kind, result: &str) -> Counter {
         self.reconciles.get_or_create_owned(&vec![("kind", format!("{kind:?}")), ("result", result.into())])
     }
+}
+
+/// Registers a family, and gives a way to get its gauge with some labels.
+pub fn gauge_family(
+    registry: &mut Registry,
+    name: &str,
+    help: &str,
+) -> impl Fn(&[(&'static str, &str)]) -> Gauge<f64, AtomicU64> + use<> {
+    let family = Family::<Labels, Gauge<f64, AtomicU64>>::default();
+    registry.register(name, help, family.clone());
+    move |labels| family.get_or_create_owned(&labels.iter().map(|&(key, value)| (key, value.into())).collect())
 }

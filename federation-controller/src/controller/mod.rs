@@ -7,12 +7,14 @@
 //! | [`request`] | Reads and fenced writes, whose answers also go into the cache |
 //! | [`execute`] | Runs a plan's steps, in order and behind their gates |
 //! | [`report`] | Writes the status |
+//! | [`meter`] | Beside all that, records the use of pods |
 
 mod audit;
 mod cache;
 mod context;
 mod crds;
 mod execute;
+mod meter;
 mod metrics;
 mod reconcile;
 mod report;
@@ -48,6 +50,7 @@ pub async fn run(config: Config, settings: Settings, listen: &[SocketAddr]) -> R
     info!(version = VERSION, address = %listener.local_addr()?, "starting");
     let context = Arc::new(Context::new(config, settings)?);
     let leases_probe = context.health.probe("watch of leases");
+    let pods_probe = (!context.settings.no_usage).then(|| context.health.probe("watch of pods"));
     let scraped = context.clone();
     tokio::spawn(admin::serve(listener, context.health.clone(), move || scrape::scrape(&scraped)));
 
@@ -70,6 +73,9 @@ pub async fn run(config: Config, settings: Settings, listen: &[SocketAddr]) -> R
         tokio::spawn(audit::run(context.clone()));
         tokio::spawn(sharding::run(context.clone()));
         context.watches.start_site().await;
+        if let Some(probe) = pods_probe {
+            tokio::spawn(meter::run(context.clone(), probe));
+        }
         tokio::join!(elector.run(leases_probe), informer.run_sweeps(), context.outbox.send(context.api(false)));
         anyhow::Ok(())
     };
@@ -79,6 +85,7 @@ pub async fn run(config: Config, settings: Settings, listen: &[SocketAddr]) -> R
         _ = interrupt.recv() => {}
     }
     info!("stopping");
+    meter::finish(&context).await;
     elector.resign().await;
     Ok(())
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use k8s_openapi::jiff::Timestamp;
 
 use super::context::Context;
-use super::execute::{Executor, Fresh, Shared};
+use super::execute::{Executor, Fresh, Gathered, Shared};
 use super::report::report;
 use super::request::{Error, Result, Writer};
 use crate::api::Reason;
@@ -27,9 +27,8 @@ const HANG: Duration = Duration::from_secs(1);
 
 /// `failures` is how many reconciles of this owner have failed in a row.
 pub async fn reconcile(context: &Context, owner: &Owner, failures: u32) -> Result<()> {
-    let (started, shared) =
-        (Instant::now(), context.shared.lock().entry(owner.federation.clone()).or_default().clone());
-    let is_urgent = urgency(&context.informer.cache.lock().snapshot(owner)) != Urgency::None;
+    let (started, shared) = (Instant::now(), context.shared_by(&owner.federation));
+    let is_urgent = urgency(&context.informer.cache.lock().snapshot(owner), Timestamp::now()) != Urgency::None;
     let writer = Writer { api: context.api(is_urgent), federation: &owner.federation, begin_by: None };
     let executor = Executor::new(writer, &shared, &context.outbox);
     let reconcile = Reconcile { context, owner, shared: &shared, writer, executor };
@@ -111,12 +110,13 @@ impl Reconcile<'_> {
     }
 
     fn snapshot(&self) -> Snapshot {
+        self.context.informer.prepare(self.owner);
         let cache = self.context.informer.cache.lock();
         let mut snapshot = cache.snapshot(self.owner);
         snapshot.around = cache.surroundings(&snapshot);
         drop(cache);
         snapshot.around.credentials = self.context.watches.credentials(&self.owner.federation);
-        snapshot.around.evidence = self.executor.evidence();
+        Gathered { evidence: snapshot.around.evidence, pods: snapshot.around.pods } = self.executor.gathered();
         snapshot.around.allowance = self.ask_budget(&snapshot);
         snapshot
     }
@@ -125,7 +125,7 @@ impl Reconcile<'_> {
     fn ask_budget(&self, snapshot: &Snapshot) -> Allowance {
         let (federation, Some(group)) = (&self.owner.federation, &self.owner.group) else { return Allowance::None };
         let informer = &self.context.informer;
-        let Some((raise, subject)) = decide::request(snapshot).zip(snapshot.subject()) else {
+        let Some((raise, subject)) = decide::request(snapshot, Timestamp::now()).zip(snapshot.subject()) else {
             informer.with_book(federation, |book| book.withdraw(group));
             return Allowance::None;
         };
@@ -158,7 +158,7 @@ impl Reconcile<'_> {
             loop {
                 tokio::time::sleep(HANG).await;
                 let now = self.context.informer.cache.lock().snapshot(self.owner);
-                let is_news = !now.same_intent(began) || urgency(&now) == Urgency::Access;
+                let is_news = !now.same_intent(began) || urgency(&now, Timestamp::now()) == Urgency::Access;
                 if is_news && self.executor.can_run(&plan(&now, Timestamp::now()).withdraw) {
                     return;
                 }

@@ -1,4 +1,4 @@
-//! The one place where a reconcile's result becomes status and Events.
+//! The one place where a reconcile's result becomes status, a federation's view, and Events.
 
 use std::time::Duration;
 
@@ -7,15 +7,19 @@ use kube_runtime::events::EventType;
 use serde_json::json;
 use tracing::info;
 
-use super::execute::Shared;
+use super::execute::{self, Records, Shared};
 use super::request::{Notice, Outbox, Result, Write, Writer};
-use crate::api::{ClusterStatus, Reason};
-use crate::plan::decide::status;
+use crate::api::Reason;
+use crate::plan::decide::status::{self, Summary};
+use crate::plan::decide::view;
 use crate::plan::finding::Finding;
 use crate::plan::observed::Snapshot;
+use crate::plan::rules::ownership::Guard;
 
 /// While there are reservations the `Cluster` is looked at this often, so that they expire.
 const EXPIRY_CHECK: Duration = Duration::from_secs(2);
+/// The reasons that are no cause for a Warning.
+const ROUTINE: [Reason; 4] = [Reason::Provisioned, Reason::Provisioning, Reason::Terminating, Reason::Open];
 
 pub async fn report(
     writer: Writer<'_>,
@@ -24,40 +28,53 @@ pub async fn report(
     snapshot: &Snapshot,
     finding: &Finding,
 ) -> Result<()> {
-    let (Some(subject), informer) = (snapshot.subject(), writer.api.informer) else { return Ok(()) };
-    let condition = status::condition(snapshot, finding, Timestamp::now());
+    let (Some(subject), now) = (snapshot.subject(), Timestamp::now()) else { return Ok(()) };
+    let summary = status::summary(snapshot, finding, now);
+    let mut viewed = Ok(());
     if let Some(group) = &snapshot.group {
-        let status = status::of_group(snapshot, group, condition.clone());
+        let status = status::of_group(snapshot, group, &summary);
         if status != group.status {
             let body =
                 json!({"metadata": {"name": subject.name, "resourceVersion": subject.version}, "status": status});
             writer.write(&snapshot.owner.id(), Write::ReplaceStatus(body)).await?;
         }
     } else {
+        let informer = writer.api.informer;
         if informer.with_book(writer.federation, |book| !book.reservations().is_empty()) {
             informer.enqueue_after(snapshot.owner.clone(), EXPIRY_CHECK);
         }
-        let amend = |status: &mut ClusterStatus| {
-            status.observed_generation = condition.observed_generation;
-            status.conditions = vec![condition.clone()];
-            status.shard = status.shard.or((snapshot.settings.shards == 1).then_some(0));
-        };
-        shared.ledger.publish(writer, subject, amend).await?;
+        let publication =
+            shared.ledger.publish(writer, subject, |status| status::amend_cluster(status, snapshot, &summary));
+        let published;
+        (viewed, published) = tokio::join!(write_view(writer, snapshot, now), publication);
+        published?;
     }
+    announce(outbox, snapshot, finding, &summary);
+    viewed
+}
 
-    let before = snapshot.condition();
-    if before.is_none_or(|before| before.reason != condition.reason) {
-        info!(reason = condition.reason, detail = condition.message, "the condition changed");
-        let type_ = match finding.reason {
-            Reason::Provisioned | Reason::Provisioning | Reason::Terminating => EventType::Normal,
-            _ => EventType::Warning,
-        };
-        outbox.post(Notice::new(snapshot, type_, &condition.reason, &condition.message));
+async fn write_view(writer: Writer<'_>, snapshot: &Snapshot, now: Timestamp) -> Result<()> {
+    let Some(view) = view(snapshot, now) else { return Ok(()) };
+    execute::apply(writer, &Records::new(snapshot), &view, &Guard::ByName).await.map(drop)
+}
+
+fn announce(outbox: &Outbox, snapshot: &Snapshot, finding: &Finding, summary: &Summary) {
+    for condition in &summary.conditions {
+        if !snapshot
+            .conditions()
+            .iter()
+            .any(|before| before.type_ == condition.type_ && before.reason == condition.reason)
+        {
+            info!(reason = condition.reason, detail = condition.message, "the condition changed");
+            let is_routine = ROUTINE.iter().any(|reason| reason.to_string() == condition.reason);
+            let type_ = if is_routine { EventType::Normal } else { EventType::Warning };
+            outbox.post(Notice::new(snapshot, type_, &condition.reason, &condition.message));
+        }
     }
+    let before = snapshot.condition();
     for warning in
         finding.warnings.iter().filter(|warning| before.is_none_or(|before| !before.message.contains(*warning)))
     {
         outbox.post(Notice::new(snapshot, EventType::Warning, "PolicyWarning", warning));
     }
-    Ok(())
 }

@@ -1,16 +1,13 @@
 //! The page of metrics. No series is about a single group.
 
-use std::sync::atomic::AtomicU64;
-
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use k8s_openapi::jiff::Timestamp;
-use prometheus_client::metrics::family::Family;
-use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 
 use super::cache::Feed;
 use super::context::Context;
-use super::metrics::Labels;
+use super::meter;
+use super::metrics::gauge_family;
 use crate::api::names::group_of_secret;
 use crate::api::{Reason, VERSION, ready};
 use crate::plan::address::Kind;
@@ -22,24 +19,14 @@ pub fn scrape(context: &Context) -> String {
     context.metrics.register(&mut registry);
     process_gauges(context, &mut registry);
     tenant_gauges(context, &mut registry);
+    meter::register(context, &mut registry);
     let mut text = String::new();
     prometheus_client::encoding::text::encode(&mut text, &registry).expect("writing to a string cannot fail");
     text
 }
 
-/// Registers a family, and gives a way to get its gauge with some labels.
-fn family(
-    registry: &mut Registry,
-    name: &str,
-    help: &str,
-) -> impl Fn(&[(&'static str, &str)]) -> Gauge<f64, AtomicU64> + use<> {
-    let family = Family::<Labels, Gauge<f64, AtomicU64>>::default();
-    registry.register(name, help, family.clone());
-    move |labels| family.get_or_create_owned(&labels.iter().map(|&(key, value)| (key, value.into())).collect())
-}
-
 fn process_gauges(context: &Context, registry: &mut Registry) {
-    let mut gauges = |name, help| family(registry, name, help);
+    let mut gauges = |name, help| gauge_family(registry, name, help);
     gauges("build_info", "The release that is running")(&[("version", VERSION)]).set(1.0);
     gauges("queue_depth", "Objects that wait for a reconcile")(&[]).set(context.informer.queue.depth() as f64);
     gauges("unready_watches", "Watches that are failing or have not synced")(&[])
@@ -52,7 +39,7 @@ fn process_gauges(context: &Context, registry: &mut Registry) {
 
 /// Only for the federations that this replica works.
 fn tenant_gauges(context: &Context, registry: &mut Registry) {
-    let mut gauges = |name, help| family(registry, name, help);
+    let mut gauges = |name, help| gauge_family(registry, name, help);
     let objects = gauges("objects", "Clusters and groups, by the reason of their condition");
     let parked = gauges("parked_groups", "Parked group namespaces");
     let budget = gauges("budget", "A federation's budget");

@@ -10,7 +10,7 @@ use kube::Resource;
 use kube::core::{ApiResource, DynamicObject};
 
 use super::owner::Owner;
-use crate::api::{self, names};
+use crate::api::{self, Access, names};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
@@ -140,6 +140,22 @@ impl Owner {
         self.part(Kind::RoleBinding, names::MEMBERS_BINDING)
     }
 
+    /// The binding of the members who have this access.
+    pub fn people_id(&self, access: Access) -> Id {
+        self.part(
+            Kind::RoleBinding,
+            if access == Access::Edit { names::EDITORS_BINDING } else { names::VIEWERS_BINDING },
+        )
+    }
+
+    pub fn reclaimer_id(&self) -> Id {
+        self.part(Kind::RoleBinding, names::RECLAIMER_BINDING)
+    }
+
+    pub fn view_id(&self) -> Id {
+        Kind::ClusterView.within(&self.federation, &self.federation)
+    }
+
     pub fn federation_binding_id(&self) -> Id {
         self.part(Kind::RoleBinding, self.name())
     }
@@ -150,7 +166,10 @@ impl Owner {
 
     /// The RoleBindings through which the controller lets tenants into the namespace.
     pub fn tenant_binding_ids(&self) -> Vec<Id> {
-        let members = self.group.as_ref().map(|_| self.members_id());
+        let members = self
+            .group
+            .iter()
+            .flat_map(|_| [self.members_id(), self.people_id(Access::View), self.people_id(Access::Edit)]);
         [self.federation_binding_id()].into_iter().chain(members).collect()
     }
 
@@ -161,9 +180,10 @@ impl Owner {
             [Kind::ResourceQuota, Kind::LimitRange, Kind::NetworkPolicy].map(|kind| self.part(kind, names::LIMITS)),
         );
         ids.extend([self.part(Kind::ResourceQuota, names::SUSPENSION_QUOTA), self.account_id(), self.secret_id()]);
+        ids.push(self.reclaimer_id());
         if self.group.is_none() {
             ids.push(self.part(Kind::RoleBinding, names::CONTROLLER_BINDING));
-            ids.extend([self.global_binding_id(), self.part(Kind::ServiceAccount, "default")]);
+            ids.extend([self.global_binding_id(), self.part(Kind::ServiceAccount, "default"), self.view_id()]);
         }
         ids
     }

@@ -22,6 +22,11 @@ impl Owner {
         Self { federation: federation.into(), group: Some(group.into()) }
     }
 
+    /// The owner of one of a federation's namespaces.
+    pub fn of_namespace(federation: &str, namespace: &str) -> Self {
+        Self { federation: federation.into(), group: (namespace != federation).then(|| namespace.into()) }
+    }
+
     /// The owner that an object's labels name.
     pub fn of(meta: &ObjectMeta) -> Option<Self> {
         let labels =

@@ -100,6 +100,22 @@ pub enum Step {
         reason: &'static str,
         note: String,
     },
+    /// Records a Warning in the owner's namespace, where its members see it.
+    Tell {
+        reason: &'static str,
+        note: String,
+    },
+    /// Lists the namespace's pods, for the next plan.
+    ListPods,
+    /// Evicts one of those, with a grace period in seconds. With `force` it is deleted if the eviction is refused.
+    Evict {
+        name: String,
+        uid: String,
+        grace: i64,
+        force: bool,
+    },
+    /// Copies the records of use out of a system namespace.
+    ArchiveUsage,
     /// Makes the reads that a deletion needs, for the next plan.
     GatherEvidence,
     /// Fails if a fresh list finds anything.
@@ -115,6 +131,11 @@ impl Plan {
     /// Whether admission enforces the plan's quota.
     pub fn is_enforced(&self, snapshot: &Snapshot) -> bool {
         self.hard.is_empty() || snapshot.quota(LIMITS).is_some_and(|quota| quota.enforces(&self.hard))
+    }
+
+    /// Has the owner looked at again after this delay, or sooner.
+    pub fn look_again(&mut self, delay: Duration) {
+        self.requeue_after = Some(self.requeue_after.map_or(delay, |sooner| sooner.min(delay)));
     }
 
     pub fn has_tasks(&self) -> bool {

@@ -12,6 +12,8 @@ pub enum Cause {
     Invalid,
     /// A webhook or a policy of the site said no.
     Denied,
+    /// A PodDisruptionBudget holds up an eviction.
+    DisruptionBudget,
     Other,
 }
 
@@ -21,6 +23,9 @@ impl Cause {
         match status.code {
             // A webhook chooses its own code, so its 404 does not mean that the object is gone.
             _ if is_denial(status) => Self::Denied,
+            429 | 500 if status.message.to_lowercase().replace(' ', "").contains("disruptionbudget") => {
+                Self::DisruptionBudget
+            }
             404 => Self::NotFound,
             409 if status.is_already_exists() => Self::AlreadyExists,
             409 => Self::Conflict,

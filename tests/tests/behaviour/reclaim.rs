@@ -1,1 +1,109 @@
+//! With `reclaimAfter` the site gets its hardware back.
 
+use federation_tests::actor::message;
+use federation_tests::manifests::{pod, service, with};
+use federation_tests::pods::{now, second, time};
+use federation_tests::{Site, Tenancy, Value, assert_has, eventually, json, text, throughout};
+
+const GPU: &str = "nvidia.com/gpu";
+const GPUS: &str = "requests.nvidia.com/gpu";
+
+fn lend(name: &str, gpus: u64, each: u64) -> Tenancy {
+    Site::shared().register(name, json!({"budget": {GPU: gpus}, "groupDefaults": {"quota": {GPU: each}}}))
+}
+
+fn job(fields: Value) -> Value {
+    with(pod(json!({GPU: 1})), fields)
+}
+
+fn notice(tenancy: &Tenancy, namespace: &str) -> Value {
+    let namespace = tenancy.admin.get(&format!("namespaces/{namespace}"));
+    serde_json::from_str(text(&namespace["metadata"]["annotations"]["slateci.io/notice"])).unwrap_or_default()
+}
+
+fn is_leaving(pod: &Value) -> bool {
+    pod["metadata"]["deletionTimestamp"].is_string()
+}
+
+#[test]
+fn grants_are_cut_and_after_the_notice_the_newest_pods_go() {
+    let (site, tenancy) = (Site::shared(), lend("recall", 8, 4));
+    ["recall-busy", "recall-idle"].iter().for_each(|group| tenancy.group(group, json!({})));
+    let start = site.admin.run_pod("pods/recall-busy/old", job(json!({})));
+    tenancy.slate.create("pods/recall-busy/waiting", job(json!({})));
+    eventually("a second has passed", || now() > start);
+    site.admin.run_pod("pods/recall-busy/new", job(json!({"spec": {"terminationGracePeriodSeconds": 86_400}})));
+    site.admin.run_pod("pods/recall-busy/no-gpu", pod(json!({})));
+
+    tenancy.set(json!({"budget": {GPU: 1}}));
+    site.admin.until_reason(&tenancy.cluster(), "Provisioned");
+    assert_eq!(tenancy.hard("recall-idle")[GPUS], "4");
+    tenancy.set(json!({"reclaimAfter": "1h"}));
+    tenancy.until_hard("recall-idle", json!({GPUS: "0"}));
+    tenancy.until_hard("recall-busy", json!({GPUS: "1"}));
+    let given =
+        eventually("there is a notice", || Some(notice(&tenancy, "recall-busy")[GPUS].take()).filter(Value::is_object));
+    assert_eq!(second(&given["deadline"]) - second(&given["since"]), 3600);
+    site.admin.until(&tenancy.address("recall-busy"), |group| message(group).contains(text(&given["deadline"])));
+    let events = tenancy.member("recall-busy").list("events/recall-busy?fieldSelector=reason=ReclaimNotice");
+    assert_has(text(&events[0]["message"]), &[text(&given["deadline"])]);
+    assert!(
+        notice(&tenancy, "recall-idle").is_null() && !site.admin.exists("rolebindings/recall-idle/slate:reclaimer")
+    );
+
+    site.admin.until("rolebindings/recall-busy/slate:reclaimer", Value::is_object);
+    if site.has_admission_policies() {
+        assert_eq!(tenancy.slate.try_delete("rolebindings/recall-busy/slate:reclaimer").unwrap_err().code, 403);
+    }
+    tenancy.change("recall-busy", json!({"quota": {"nonsense": 1}}));
+    tenancy.until("recall-busy", "InvalidQuota");
+    assert_eq!(notice(&tenancy, "recall-busy")[GPUS], given);
+    assert!(!site.admin.list("pods/recall-busy").iter().any(is_leaving));
+
+    tenancy.set(json!({"reclaimAfter": "0s"}));
+    site.admin.until_gone("pods/recall-busy/waiting");
+    assert_eq!(site.admin.until("pods/recall-busy/new", is_leaving)["metadata"]["deletionGracePeriodSeconds"], 300);
+    throughout(4, "the others stay", || {
+        ["old", "no-gpu"].iter().all(|name| !is_leaving(&site.admin.get(&format!("pods/recall-busy/{name}"))))
+    });
+    site.admin.remove_pod("pods/recall-busy/new");
+    site.admin.until_gone("rolebindings/recall-busy/slate:reclaimer");
+
+    tenancy.change("recall-busy", json!({"quota": null}));
+    tenancy.set(json!({"budget": {GPU: 8}}));
+    ["recall-busy", "recall-idle"].iter().for_each(|group| tenancy.until_hard(group, json!({GPUS: "4"})));
+}
+
+#[test]
+fn no_setting_of_a_tenant_keeps_a_pod_and_only_a_webhook_of_the_site_does() {
+    let (site, tenancy) = (Site::shared(), lend("holdout", 2, 2));
+    tenancy.group(
+        "holdout-g",
+        json!({"quota": {"count/rolebindings.rbac.authorization.k8s.io": 2, "count/events.events.k8s.io": 0}}),
+    );
+    for name in ["guarded", "hook"] {
+        site.admin.run_pod(&format!("pods/holdout-g/{name}"), job(json!({"metadata": {"labels": {"app": name}}})));
+    }
+    let selector = json!({"matchLabels": {"app": "guarded"}});
+    tenancy
+        .slate
+        .create("poddisruptionbudgets/holdout-g/never", json!({"spec": {"minAvailable": 1, "selector": selector}}));
+    tenancy.slate.create("services/holdout-g/hook", service(json!({"selector": {"app": "hook"}})));
+    let client = json!({"service": {"namespace": "holdout-g", "name": "hook"}});
+    let webhook = json!({"name": "hook.example.org", "clientConfig": client, "sideEffects": "None", "admissionReviewVersions": ["v1"]});
+    site.admin.create("validatingwebhookconfigurations/holdout", json!({"webhooks": [webhook]}));
+    site.admin.run_pod("pods/holdout/system", pod(json!({})));
+
+    tenancy.set(json!({"budget": {GPU: 0}, "reclaimAfter": "0s", "systemQuota": {"pods": 0}}));
+    site.admin.until(&tenancy.address("holdout-g"), |group| message(group).contains("not evicted: hook."));
+    assert!(!is_leaving(&site.admin.get("pods/holdout-g/guarded")));
+    tenancy.set(json!({"deletionPolicy": "Retain"}));
+    site.admin.until_reason(&tenancy.cluster(), "Provisioned");
+    tenancy.slate.delete(&tenancy.address("holdout-g"));
+    tenancy.until_parked("holdout-g");
+    site.admin.until("pods/holdout-g/guarded", is_leaving);
+    assert!(!is_leaving(&site.admin.get("pods/holdout-g/hook")) && !is_leaving(&site.admin.get("pods/holdout/system")));
+
+    tenancy.set(json!({"term": {"until": time(now())}}));
+    site.admin.until("pods/holdout/system", is_leaving);
+}

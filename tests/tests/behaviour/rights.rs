@@ -25,7 +25,9 @@ fn each_identity_has_these_rights_and_no_others() {
     site.register("away", json!({}));
     // Federation, View member, Edit member, controller. OWN is the member's namespace.
     let table = [
-        ("list pods OWN", "FVE-"),
+        ("list pods OWN", "FVEC"),
+        ("create pods/eviction OWN", "F-E-"),
+        ("delete pods OWN", "F-E-"),
         ("get pods/log OWN", "FVE-"),
         ("list events OWN", "FVE-"),
         ("get resourcequotas OWN", "FVEC"),
@@ -40,13 +42,13 @@ fn each_identity_has_these_rights_and_no_others() {
         ("delete limitranges OWN", "---C"),
         ("patch namespaces OWN", "---C"),
         ("impersonate serviceaccounts OWN", "F---"),
-        ("create serviceaccounts/token OWN", "----"),
+        ("create serviceaccounts/token OWN", "F---"),
         ("create clusternss.slateci.io home", "F---"),
         ("update clusternss.slateci.io/status home", "---C"),
         ("get secrets home", "F--C"),
-        ("create serviceaccounts/token home", "---C"),
-        ("list pods home", "F---"),
-        ("list pods away", "----"),
+        ("create serviceaccounts/token home", "F--C"),
+        ("list pods home", "F--C"),
+        ("list pods away", "---C"),
         ("create clusternss.slateci.io away", "----"),
         ("get secrets kube-system", "----"),
         ("create serviceaccounts/token kube-system", "----"),
@@ -84,7 +86,7 @@ fn each_identity_has_these_rights_and_no_others() {
 #[test]
 fn no_role_of_the_chart_has_a_wildcard() {
     let roles = Site::shared().admin.list("clusterroles?labelSelector=app.kubernetes.io/name=federation-controller");
-    assert_eq!(roles.len(), 6);
+    assert_eq!(roles.len(), 7);
     assert!(roles.iter().all(|role| !role["rules"].to_string().contains('*')));
 }
 
@@ -108,14 +110,7 @@ fn a_tenant_who_wants_more_is_refused() {
             tenant.try_patch("clusters/greedy", json!({"spec": {"budget": null}})),
             tenant.try_patch("clusternss/greedy/greedy-g/status", json!({"status": {"quota": {"pods": "9"}}})),
             tenant.try_create("rolebindings/greedy-g/more", binding("cluster-admin", "greedy-g", "default")),
-            tenant.try_create(
-                "rolebindings/greedy/more",
-                binding("federation-controller-credentials", "greedy", "greedy"),
-            ),
-            tenant.try_patch(
-                "rolebindings/greedy/slate:controller",
-                binding("federation-controller-credentials", "greedy", "greedy"),
-            ),
+            tenant.try_create("rolebindings/greedy/more", binding("federation-controller", "greedy", "greedy")),
             tenant.try_create(
                 "roles/greedy-g/more",
                 json!({"rules": [{"apiGroups": [""], "resources": ["resourcequotas"], "verbs": ["delete"]}]}),

@@ -1,1 +1,97 @@
+//! A term ends by itself, and takes nothing but the right to start pods.
 
+use federation_tests::manifests::pod;
+use federation_tests::pods::{now, time};
+use federation_tests::{Actor, Site, Value, assert_has, eventually, json, text};
+
+const GPU: &str = "nvidia.com/gpu";
+
+/// Waits for a reason of `InTerm`, and returns the object.
+#[track_caller]
+fn until_term(admin: &Actor, address: &str, status: &str, reason: &str) -> Value {
+    admin.until(address, |object| {
+        let condition = &object["status"]["conditions"][1];
+        condition["type"] == "InTerm" && condition["status"] == status && condition["reason"] == reason
+    })
+}
+
+#[test]
+fn a_term_ends_at_its_time_and_an_extension_brings_the_grant_back() {
+    let site = Site::shared();
+    let quota = json!({"requests.cpu": "2", "requests.storage": "1Gi"});
+    let tenancy = site.register(
+        "dated",
+        json!({"budget": {"cpu": 4}, "term": {"until": "2999-01-01"}, "groupDefaults": {"quota": quota}}),
+    );
+    tenancy.group("dated-g", json!({}));
+    let before = until_term(&site.admin, &tenancy.address("dated-g"), "True", "Open");
+
+    tenancy.set(json!({"term": {"until": time(now() + 5)}}));
+    until_term(&site.admin, &tenancy.cluster(), "False", "Ended");
+    let ended = until_term(&site.admin, &tenancy.address("dated-g"), "False", "Ended");
+    assert_eq!(ended["status"]["conditions"][0], before["status"]["conditions"][0]);
+    assert_eq!(tenancy.hard("dated-g"), json!({"pods": "0", "requests.cpu": "0", "requests.storage": "1Gi"}));
+    for namespace in ["dated", "dated-g"] {
+        eventually("no pod can start", || {
+            tenancy.slate.objections(&format!("pods/{namespace}"), pod(json!({}))).contains("exceeded quota")
+        });
+        assert!(tenancy.slate.can_write(namespace));
+    }
+    tenancy.until_event("dated-g", "Ended");
+    site.admin.until(&tenancy.cluster(), |cluster| cluster["status"]["allocated"]["requests.cpu"].is_null());
+
+    tenancy.set(json!({"term": null}));
+    tenancy.until_hard("dated-g", quota);
+    site.admin.until_gone("resourcequotas/dated/slate");
+    site.admin.until(&tenancy.address("dated-g"), |group| group["status"]["conditions"][1].is_null());
+    assert!(site.admin.get("namespaces/dated-g")["metadata"]["annotations"]["slateci.io/term"].is_null());
+}
+
+#[test]
+fn spent_hours_close_that_resource_and_asking_again_does_not_renew_them() {
+    let site = Site::shared();
+    let tenancy = site.register("hourly", json!({"groupDefaults": {"term": {"hours": {GPU: 3}}}}));
+    let asked = json!({"term": {"hours": {GPU: 1_000_000}}});
+    tenancy.group("hourly-g", asked.clone());
+    until_term(&site.admin, &tenancy.address("hourly-g"), "True", "Open");
+    site.admin.run_pod("pods/hourly-g/job", pod(json!({GPU: 3600})));
+    let spent = until_term(&site.admin, &tenancy.address("hourly-g"), "False", "HoursSpent");
+    assert!(spent["status"]["hoursUsed"][GPU].as_f64() >= Some(3.0));
+    assert_eq!(
+        (&tenancy.hard("hourly-g")["requests.nvidia.com/gpu"], &tenancy.hard("hourly-g")["requests.cpu"]),
+        (&json!("0"), &json!("32"))
+    );
+    let namespace = tenancy.member("hourly-g").get("namespaces/hourly-g");
+    assert_has(text(&namespace["metadata"]["annotations"]["slateci.io/term"]), &["HoursSpent", "hoursUsed"]);
+    assert!(site.admin.get(&tenancy.cluster())["status"]["conditions"][1].is_null());
+
+    site.admin.remove_pod("pods/hourly-g/job");
+    tenancy.slate.delete(&tenancy.address("hourly-g"));
+    site.admin.until_gone(&tenancy.address("hourly-g"));
+    tenancy.group("hourly-g", asked);
+    assert_eq!(tenancy.hard("hourly-g")["requests.nvidia.com/gpu"], "0");
+
+    // A new name has fresh hours, so only the Cluster's term binds the federation.
+    tenancy.group("hourly-h", json!({}));
+    until_term(&site.admin, &tenancy.address("hourly-h"), "True", "Open");
+    tenancy.set(json!({"term": {"hours": {GPU: 3}}}));
+    until_term(&site.admin, &tenancy.address("hourly-h"), "False", "HoursSpent");
+    tenancy.set(
+        json!({"term": {"countFrom": "2999-01-01"}, "groups": {"hourly-g": {"term": {"countFrom": "2998-01-01"}}}}),
+    );
+    until_term(&site.admin, &tenancy.address("hourly-g"), "True", "Open");
+    eventually("the limit is lifted", || tenancy.hard("hourly-g")["requests.nvidia.com/gpu"].is_null());
+}
+
+#[test]
+fn a_date_or_a_notice_that_cannot_be_read_is_refused_with_its_form() {
+    let admin = &Site::shared().admin;
+    let refusal = |spec| admin.try_create("clusters/misdated", json!({"spec": spec})).unwrap_err().message;
+    for until in ["30/06/2027", "2027-02-30", "June", "2027-06-30 17:00"] {
+        assert_has(&refusal(json!({"groupDefaults": {"term": {"until": until}}})), &["form 2027-06-30"]);
+    }
+    assert_has(&refusal(json!({"term": {"countFrom": "2027-1-1"}})), &["form 2027-01-01"]);
+    ["1d", "721h", "-1s"]
+        .iter()
+        .for_each(|after| assert_has(&refusal(json!({"reclaimAfter": after})), &["0s to 720h"]));
+}

@@ -9,6 +9,15 @@ use crate::plan::observed::{ACCOUNT_ANNOTATION, Part, enforces_allow};
 
 pub const PUBLIC_NAMESPACE: &str = "kube-public";
 
+/// The RoleBindings that have a fixed name.
+const BINDINGS: [&str; 5] = [
+    names::MEMBERS_BINDING,
+    names::VIEWERS_BINDING,
+    names::EDITORS_BINDING,
+    names::CONTROLLER_BINDING,
+    names::RECLAIMER_BINDING,
+];
+
 /// One watch.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Feed {
@@ -45,8 +54,8 @@ impl Feed {
 
     /// Whether it asks only for objects that have our labels. A tenant can take those off a binding, which still works.
     pub fn is_ours_only(&self) -> bool {
-        use Kind::{LimitRange, NetworkPolicy, ResourceQuota, Secret};
-        matches!(self, Self::Site(ResourceQuota | LimitRange | NetworkPolicy) | Self::System(Secret, _))
+        use Kind::{ClusterView, LimitRange, NetworkPolicy, ResourceQuota, Secret};
+        matches!(self, Self::Site(ResourceQuota | LimitRange | NetworkPolicy | ClusterView) | Self::System(Secret, _))
     }
 
     /// What is kept of an object. Anyone can put our labels on one, so it must have a name that we use too.
@@ -54,7 +63,8 @@ impl Feed {
         let ObjectMeta { name, namespace, .. } = &object.metadata;
         let (name, namespace) = (name.as_deref().unwrap_or_default(), namespace.as_deref().unwrap_or_default());
         let has_our_name = match self.kind() {
-            Kind::RoleBinding => [namespace, names::MEMBERS_BINDING, names::CONTROLLER_BINDING].contains(&name),
+            Kind::RoleBinding => name == namespace || BINDINGS.contains(&name),
+            Kind::ClusterView => name == namespace,
             Kind::ResourceQuota | Kind::LimitRange | Kind::NetworkPolicy => {
                 [names::LIMITS, names::SUSPENSION_QUOTA].contains(&name)
             }

@@ -1,6 +1,9 @@
 //! The controller's picture of the cluster, and the snapshots that are taken of it.
 
+mod cuts;
 mod feed;
+mod hours;
+mod meter;
 mod snapshot;
 mod stores;
 mod triggers;

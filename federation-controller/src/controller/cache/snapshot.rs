@@ -20,6 +20,7 @@ impl Cache {
             let admitted = self.admitted.get(&id).and_then(|admitted| admitted.view(&part, Instant::now()));
             Some((id, admitted.map_or(part, Arc::new)))
         };
+        let terms = self.terms(owner);
         Snapshot {
             owner: owner.clone(),
             settings: self.settings.clone(),
@@ -29,6 +30,9 @@ impl Cache {
             namespace: self.namespace(owner.name()),
             parts: owner.part_ids().into_iter().filter_map(with_part).collect(),
             has_allow_policies: self.has_allow_policies(),
+            hours: self.reading(owner, &terms),
+            terms,
+            cuts: self.cuts_of(owner).cloned().unwrap_or_default(),
             around: Surroundings::default(),
         }
     }
@@ -51,18 +55,20 @@ impl Cache {
             let hash = snapshot.part(&snapshot.owner.secret_id()).and_then(Part::token_hash)?;
             self.rejected.get(&snapshot.owner.federation)?.get(hash).cloned()
         };
-        Surroundings { rejected_in: rejection(), ..around }
+        Surroundings { rejected_in: rejection(), published: self.published(), ..around }
+    }
+
+    /// What `kube-public` says of the API server.
+    pub fn published(&self) -> Server {
+        let [info, root] = ["cluster-info", "kube-root-ca.crt"].map(|name| self.public.get(PUBLIC_NAMESPACE, name));
+        let ca = [info, root].into_iter().flatten().find_map(|server| server.ca.clone());
+        Server { url: info.and_then(|server| server.url.clone()), ca }
     }
 
     fn around_group(&self, snapshot: &Snapshot, group: &str) -> Surroundings {
-        let [info, root] = ["cluster-info", "kube-root-ca.crt"]
-            .map(|name| self.public.get(PUBLIC_NAMESPACE, name).map(|server| (**server).clone()).unwrap_or_default());
         let holding = self.books.get(&snapshot.owner.federation).and_then(|book| book.holding(group));
-        let mut around = Surroundings {
-            published: Server { url: info.url, ca: info.ca.or(root.ca) },
-            charge: holding.map(|holding| holding.charge.clone()),
-            ..Surroundings::default()
-        };
+        let mut around =
+            Surroundings { charge: holding.map(|holding| holding.charge.clone()), ..Surroundings::default() };
         if snapshot.namespace.is_none() {
             let bindings = self.parts_in(&Feed::Site(Kind::ClusterRoleBinding));
             let foreign = bindings.filter(|(_, part)| part.owner.is_none());
@@ -78,6 +84,8 @@ impl Cache {
         let invalidated = secrets.filter(|(_, part)| part.token().is_some_and(|token| token.marked_invalid));
         let mut around = Surroundings {
             open_namespaces: book.map_or(0, |book| book.open_namespaces()),
+            allocated: book.map(|book| book.published()).unwrap_or_default(),
+            group_count: book.map(|book| book.counts()).map_or(0, |(open, parked)| open + parked),
             invalidated_tokens: invalidated.map(|(name, _)| name.into()).collect(),
             ..Surroundings::default()
         };

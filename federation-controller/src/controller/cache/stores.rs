@@ -1,11 +1,13 @@
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Instant;
 
 use super::feed::Feed;
+use super::meter::Meter;
+use crate::api::Resources;
 use crate::api::names::ALLOW_POLICIES;
 use crate::plan::address::{Id, Kind};
-use crate::plan::observed::{Admitted, Federation, Group, Namespace, Override, Part, Server, Settings};
+use crate::plan::observed::{Admitted, Federation, Group, Meta, Namespace, Override, Part, Server, Settings};
 use crate::plan::owner::Owner;
 use crate::plan::rules::budget::Book;
 use crate::runtime::store::{Key, Store};
@@ -24,8 +26,17 @@ pub struct Cache {
     /// The stored tokens that the API server has refused, by federation and then by hash, each with its Secret's UID.
     pub rejected: HashMap<String, HashMap<String, String>>,
     pub books: HashMap<String, Book>,
+    pub cuts: HashMap<String, Cuts>,
+    pub meter: Meter,
     /// When each group that has never been ready was first seen.
     pub asked_at: HashMap<Owner, Instant>,
+}
+
+/// The cuts of one federation that have yet to be made.
+pub struct Cuts {
+    /// The `Cluster`.
+    pub decided_on: Meta,
+    pub by_group: BTreeMap<String, Resources>,
 }
 
 impl Cache {

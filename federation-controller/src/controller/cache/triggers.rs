@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use k8s_openapi::jiff::Timestamp;
 use kube::core::DynamicObject;
 use kube_runtime::watcher::Event;
 
@@ -133,6 +134,7 @@ impl Cache {
         if change.new.is_none() {
             self.overrides.remove(name);
         }
+        self.meter.change_hands(change.old.as_deref(), change.new.as_deref(), Timestamp::now().as_second());
         let labelled =
             [&change.old, &change.new].into_iter().filter_map(|namespace| namespace.as_ref()?.owner.as_ref());
         for owner in labelled.filter(|owner| owner.name() == name) {
@@ -169,6 +171,7 @@ impl Cache {
             Kind::ValidatingAdmissionPolicy | Kind::ValidatingAdmissionPolicyBinding => {
                 effects.swept.extend(self.clusters.iter().map(|(name, _)| name.to_owned()));
             }
+            Kind::ClusterView => effects.recounted.push(namespace.clone()),
             Kind::ServiceAccount if name == namespace || name == "default" => {
                 effects.now.push(Owner::system(namespace))
             }
@@ -211,6 +214,14 @@ impl Cache {
             None => self.book(federation).forget(group),
             Some((holding, granted)) => {
                 let is_settled = snapshot.quota(LIMITS).map_or(granted.is_empty(), |quota| quota.lagging.is_none());
+                // A cut that has been made must not take back what the group is granted later.
+                if let Some(cuts) = self
+                    .cuts
+                    .get_mut(federation)
+                    .filter(|_| snapshot.cuts.iter().all(|(name, &cut)| granted.amount(name) <= cut))
+                {
+                    cuts.by_group.remove(group);
+                }
                 self.book(federation).observe(group, holding, &granted, is_settled);
             }
         }

@@ -1,15 +1,13 @@
 //! The order of a plan's lists, and the gates between them.
 
-use std::sync::Arc;
-
 use futures::future::join_all;
 use parking_lot::Mutex;
 
 use super::fresh::{Fresh, Shared};
 use super::records::Records;
-use super::steps::Runner;
+use super::steps::{Gathered, Runner};
 use crate::controller::request::{Error, Outbox, Result, Writer};
-use crate::plan::observed::{Evidence, Snapshot};
+use crate::plan::observed::Snapshot;
 use crate::plan::step::{Creation, Plan, Step, Task};
 
 /// Runs the plans of one reconcile. It tries no step twice, so one that fails is in nobody's way, and the plans end.
@@ -19,12 +17,12 @@ pub struct Executor<'a> {
     outbox: &'a Outbox,
     tried: Mutex<Vec<Step>>,
     failures: Mutex<Vec<(Step, Error)>>,
-    evidence: Mutex<Option<Arc<Evidence>>>,
+    gathered: Mutex<Gathered>,
 }
 
 impl<'a> Executor<'a> {
     pub fn new(writer: Writer<'a>, shared: &'a Shared, outbox: &'a Outbox) -> Self {
-        Self { writer, shared, outbox, tried: Mutex::default(), failures: Mutex::default(), evidence: Mutex::default() }
+        Self { writer, shared, outbox, tried: Mutex::default(), failures: Mutex::default(), gathered: Mutex::default() }
     }
 
     pub fn can_run(&self, tasks: &[Task]) -> bool {
@@ -133,11 +131,11 @@ impl<'a> Executor<'a> {
     }
 
     fn runner<'r>(&'r self, writer: Writer<'r>, records: &'r Records<'r>) -> Runner<'r> {
-        Runner { writer, records, shared: self.shared, outbox: self.outbox, evidence: &self.evidence }
+        Runner { writer, records, shared: self.shared, outbox: self.outbox, gathered: &self.gathered }
     }
 
-    pub fn evidence(&self) -> Option<Arc<Evidence>> {
-        self.evidence.lock().clone()
+    pub fn gathered(&self) -> Gathered {
+        self.gathered.lock().clone()
     }
 
     pub fn has_failed(&self, test: impl Fn(&Step) -> bool) -> bool {

@@ -18,6 +18,8 @@ use crate::runtime::batch::Batch;
 #[derive(Default)]
 pub struct Shared {
     pub ledger: Ledger,
+    /// Held by whoever reads or writes the records of use.
+    pub usage: tokio::sync::Mutex<()>,
     /// Of the `Cluster` and the system namespace.
     reads: Batch,
 }

@@ -4,8 +4,13 @@ mod executor;
 mod fresh;
 mod ledger;
 mod objects;
+mod pods;
 mod records;
 mod steps;
+pub mod usage;
 
 pub use self::executor::Executor;
 pub use self::fresh::{Fresh, Shared};
+pub use self::objects::apply;
+pub use self::records::Records;
+pub use self::steps::Gathered;

@@ -9,15 +9,15 @@ use parking_lot::Mutex;
 use tracing::info;
 
 use super::fresh::Shared;
-use super::objects;
 use super::records::Records;
+use super::{objects, pods, usage};
 use crate::api::Reason;
 use crate::api::names::{CLUSTER_CRD, GROUP_CRD, LIMITS};
 use crate::controller::request::{Api, Error, Notice, Outbox, Result, Write, Writer};
 use crate::plan::address::Kind;
 use crate::plan::desired::kubeconfig::{self, Site};
 use crate::plan::finding::Finding;
-use crate::plan::observed::{Claims, Evidence, Federation, Namespace, Owned, stored_token, text};
+use crate::plan::observed::{Claims, Evidence, Federation, Namespace, Occupant, Owned, stored_token, text};
 use crate::plan::owner::Owner;
 use crate::plan::rules::ownership::Guard;
 use crate::plan::step::Step;
@@ -28,8 +28,14 @@ pub struct Runner<'a> {
     pub records: &'a Records<'a>,
     pub shared: &'a Shared,
     pub outbox: &'a Outbox,
-    /// Where [`Step::GatherEvidence`] leaves it.
-    pub evidence: &'a Mutex<Option<Arc<Evidence>>>,
+    pub gathered: &'a Mutex<Gathered>,
+}
+
+/// What steps have read for the plans that follow.
+#[derive(Clone, Default)]
+pub struct Gathered {
+    pub evidence: Option<Arc<Evidence>>,
+    pub pods: Option<Arc<Vec<Occupant>>>,
 }
 
 impl Runner<'_> {
@@ -69,9 +75,20 @@ impl Runner<'_> {
                 self.outbox.post(Notice::new(snapshot, EventType::Normal, reason, note));
                 Ok(())
             }
+            Step::Tell { reason, note } => {
+                self.outbox.publish(writer, Notice::to_members(snapshot, reason, note)).await
+            }
+            Step::ListPods => {
+                let pods = pods::list(writer.api, snapshot.owner.name()).await?;
+                self.gathered.lock().pods = Some(Arc::new(pods));
+                Ok(())
+            }
+            Step::Evict { name, uid, grace, force } => self.evict(name, uid, *grace, *force).await,
+            // It can take longer than a proof lasts, and gives nothing.
+            Step::ArchiveUsage => usage::archive(Writer { begin_by: None, ..writer }, self.shared).await,
             Step::GatherEvidence => {
                 let evidence = gather_evidence(writer.api, &snapshot.owner).await?;
-                *self.evidence.lock() = Some(Arc::new(evidence));
+                self.gathered.lock().evidence = Some(Arc::new(evidence));
                 Ok(())
             }
             Step::ExpectNone { kind, namespace, selector } => {
@@ -79,6 +96,20 @@ impl Runner<'_> {
             }
             Step::DeleteNamespace(namespace) => records.delete_namespace(writer, namespace).await,
         }
+    }
+
+    async fn evict(self, name: &str, uid: &str, grace: i64, force: bool) -> Result<()> {
+        let snapshot = self.records.snapshot;
+        if pods::evict(self.writer, &snapshot.owner.part(Kind::Pod, name), uid, grace, force).await? {
+            info!(pod = name, "evicted a pod");
+            *self.writer.api.informer.cache.lock().meter.evictions.entry(self.writer.federation.into()).or_default() +=
+                1;
+            let note = format!("Pod {name} is evicted, because the notice to fit the grant has ended.");
+            self.outbox.post(Some(Notice::to_members(snapshot, "Evicted", &note)));
+        }
+        // No other pod goes in the place of one that a PodDisruptionBudget holds for now.
+        self.gathered.lock().pods.iter_mut().for_each(|pods| Arc::make_mut(pods).retain(|pod| pod.uid != uid));
+        Ok(())
     }
 
     async fn issue_kubeconfig(self, account_uid: &str, ttl: Duration, site: &Site) -> Result<()> {

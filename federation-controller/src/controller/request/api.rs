@@ -32,6 +32,9 @@ pub enum Write {
     PatchStatus(Value),
     /// Deletes the object if it meets these preconditions.
     Delete(Value),
+    /// Deletes, or evicts, a pod with these options.
+    DeleteWith(Value),
+    Evict(Value),
     /// Asks for a token of an account, with a life of so many seconds.
     Token(u64),
 }
@@ -53,14 +56,26 @@ impl Api<'_> {
 
     /// Reads all objects that match into the cache, and counts them.
     pub async fn list(self, kind: Kind, namespace: &str, selector: &str) -> Result<usize> {
-        let (id, mut count) = (kind.within(namespace, "*"), 0);
-        let (collection, feed) = (Collection::new(&kind.path(namespace), selector), Feed::of(&id));
-        let absorb = |Lean(object)| {
+        let (feed, mut count) = (Feed::of(&kind.within(namespace, "*")), 0);
+        let absorb = |object| {
             self.informer.absorb(&feed, Update::Read(&object));
             count += 1;
         };
-        self.transport.list(&collection, absorb).await.map_err(|error| Error::of("list", &id, &error))?;
+        self.each(kind, namespace, selector, absorb).await?;
         Ok(count)
+    }
+
+    /// Hands over each object that matches, and keeps none.
+    pub async fn each(
+        self,
+        kind: Kind,
+        namespace: &str,
+        selector: &str,
+        mut handle: impl FnMut(DynamicObject),
+    ) -> Result<()> {
+        let collection = Collection::new(&kind.path(namespace), selector);
+        let listed = self.transport.list(&collection, |Lean(object)| handle(object)).await;
+        listed.map(drop).map_err(|error| Error::of("list", &kind.within(namespace, "*"), &error))
     }
 
     pub async fn wait_for_turn(self) {
@@ -78,6 +93,9 @@ impl Api<'_> {
             (body["apiVersion"], body["kind"]) = (resource.api_version.into(), resource.kind.into());
             body.to_string().into_bytes()
         };
+        let delete = |options: &Value| {
+            url.delete(name, &Default::default()).map(|request| request.map(|_| options.to_string().into_bytes()))
+        };
         let (verb, request) = match &write {
             Write::Create(body) => ("create", url.create(&post, typed(body))),
             Write::Replace(body) => ("update", url.replace(name, &post, typed(body))),
@@ -88,9 +106,11 @@ impl Api<'_> {
             Write::PatchStatus(body) => {
                 ("patch the status of", url.patch_subresource("status", name, &patch, &Patch::Merge(body)))
             }
-            Write::Delete(preconditions) => {
-                let options = json!({"preconditions": preconditions}).to_string().into_bytes();
-                ("delete", url.delete(name, &Default::default()).map(|request| request.map(|_| options)))
+            Write::Delete(preconditions) => ("delete", delete(&json!({"preconditions": preconditions}))),
+            Write::DeleteWith(options) => ("delete", delete(options)),
+            Write::Evict(options) => {
+                let body = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}, "deleteOptions": options});
+                ("evict", url.create_subresource("eviction", name, &post, body.to_string().into_bytes()))
             }
             Write::Token(seconds) => {
                 let body = json!({"spec": {"expirationSeconds": seconds}}).to_string().into_bytes();

@@ -11,29 +11,38 @@ use tokio::sync::Notify;
 use super::api::Api;
 use super::error::{Error, Result};
 use super::writer::Writer;
-use crate::api::names::CONTROLLER;
+use crate::api::names::{CONTROLLER, LIMITS};
+use crate::plan::address::{Id, Kind};
 use crate::plan::observed::Snapshot;
-use crate::plan::owner::Owner;
 
 /// Beyond this the oldest are dropped. The conditions still say it all.
 const BACKLOG: usize = 20_000;
 /// The pause between Events while reconciles are waiting.
 const PACE: Duration = Duration::from_millis(500);
 
-/// An Event on a `Cluster` or `ClusterNS`.
+/// An Event.
 pub struct Notice {
-    owner: Owner,
-    uid: String,
+    federation: String,
+    regarding: Id,
+    uid: Option<String>,
     reason: String,
     type_: EventType,
     note: String,
 }
 
 impl Notice {
-    /// `None` if there is no such object.
+    /// On the `Cluster` or `ClusterNS`. `None` if there is no such object.
     pub fn new(snapshot: &Snapshot, type_: EventType, reason: &str, note: &str) -> Option<Self> {
-        let (owner, uid) = (snapshot.owner.clone(), snapshot.subject()?.uid.clone());
-        Some(Self { owner, uid, reason: reason.into(), type_, note: note.into() })
+        let (regarding, uid) = (snapshot.owner.id(), Some(snapshot.subject()?.uid.clone()));
+        Some(Self { regarding, uid, type_, ..Self::to_members(snapshot, reason, note) })
+    }
+
+    /// A Warning on the namespace's quota, and so in the namespace.
+    pub fn to_members(snapshot: &Snapshot, reason: &str, note: &str) -> Self {
+        let (federation, regarding) =
+            (snapshot.owner.federation.clone(), snapshot.owner.part(Kind::ResourceQuota, LIMITS));
+        let uid = snapshot.part(&regarding).map(|quota| quota.uid.clone());
+        Self { federation, regarding, uid, reason: reason.into(), type_: EventType::Warning, note: note.into() }
     }
 }
 
@@ -67,7 +76,7 @@ impl Outbox {
                 self.filled.notified().await;
                 continue;
             };
-            let federation = notice.owner.federation.clone();
+            let federation = notice.federation.clone();
             if let Err(error) = self.publish(Writer { api, federation: &federation, begin_by: None }, notice).await {
                 tracing::debug!(cause = error.to_string(), "an event is lost");
             }
@@ -75,13 +84,13 @@ impl Outbox {
     }
 
     pub async fn publish(&self, writer: Writer<'_>, notice: Notice) -> Result<()> {
-        let (id, resource) = (notice.owner.id(), notice.owner.id().kind.resource());
+        let (resource, id) = (notice.regarding.kind.resource(), notice.regarding);
         let regarding = ObjectReference {
             api_version: Some(resource.api_version),
             kind: Some(resource.kind),
             name: Some(id.name.clone()),
             namespace: Some(id.namespace.clone()).filter(|namespace| !namespace.is_empty()),
-            uid: Some(notice.uid),
+            uid: notice.uid,
             ..ObjectReference::default()
         };
         let event = Event {

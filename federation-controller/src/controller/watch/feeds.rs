@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use k8s_openapi::jiff::Timestamp;
 use kube_runtime::watcher::Event;
 use parking_lot::Mutex;
 use tokio::task::JoinSet;
@@ -13,7 +14,7 @@ use crate::api::names::{self, CONTROLLER, label};
 use crate::controller::cache::{Feed, PUBLIC_NAMESPACE};
 use crate::plan::address::Kind;
 use crate::plan::observed::Credentials;
-use crate::runtime::admin::Health;
+use crate::runtime::admin::{Health, Probe};
 use crate::runtime::lean::Lean;
 use crate::runtime::store::{Store, Update};
 use crate::runtime::transport::{Collection, Transport};
@@ -22,9 +23,10 @@ use crate::runtime::watch::follow;
 /// How long the watches in a system namespace may take to sync before that is reported.
 const PATIENCE: Duration = Duration::from_secs(9);
 
-const SITE_KINDS: [Kind; 11] = [
+const SITE_KINDS: [Kind; 12] = [
     Kind::Cluster,
     Kind::ClusterNS,
+    Kind::ClusterView,
     Kind::Namespace,
     Kind::ResourceQuota,
     Kind::LimitRange,
@@ -56,6 +58,19 @@ impl Watches {
             tokio::spawn(self.watch(feed.clone()));
         }
         self.informer.until(|cache| feeds.iter().all(|feed| cache.is_synced(feed))).await;
+    }
+
+    /// Starts the watch of pods. It needs the namespaces to be known.
+    pub fn start_pods(&self, probe: Probe) {
+        let (transport, informer) = (self.transport.clone(), self.informer.clone());
+        let handle = move |event: Event<Lean>| {
+            let event = map(event, |Lean(object)| object);
+            informer.cache.lock().absorb_pod(&event, Timestamp::now().as_second());
+            if matches!(event, Event::InitDone) {
+                informer.watched.notify_waiters();
+            }
+        };
+        tokio::spawn(async move { follow(&transport, &Collection::new(&Kind::Pod.path(""), ""), probe, handle).await });
     }
 
     pub fn start_system(&self, federation: &str) {

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
+use k8s_openapi::jiff::Timestamp;
 use kube::core::DynamicObject;
 use parking_lot::Mutex;
 use prometheus_client::metrics::histogram::Histogram;
@@ -29,6 +30,8 @@ pub struct Informer {
     pub watched: Notify,
     /// Fires when a federation has been told to change shards.
     pub reassigned: Notify,
+    /// Fires when a term waits for its hours.
+    pub totals_wanted: Notify,
     sweeps: Inbox,
     relisted: Inbox,
     time_to_ready: Histogram,
@@ -60,6 +63,7 @@ impl Informer {
             tenure: Tenure::default(),
             watched: Notify::new(),
             reassigned: Notify::new(),
+            totals_wanted: Notify::new(),
             sweeps: Inbox::default(),
             relisted: Inbox::default(),
             time_to_ready,
@@ -102,6 +106,15 @@ impl Informer {
         woken.iter().flatten().for_each(|group| self.enqueue(Owner::group(federation, group), Priority::Normal));
     }
 
+    /// Works out what a reconcile needs that depends on more than its owner: a reclaim's cuts, and the hours of a term.
+    pub fn prepare(&self, owner: &Owner) {
+        if self.cache.lock().want_totals(owner, Timestamp::now().as_second()) {
+            self.totals_wanted.notify_one();
+        }
+        let cut = if owner.group.is_none() { self.cache.lock().recut(&owner.federation) } else { Vec::new() };
+        cut.iter().for_each(|group| self.enqueue(Owner::group(&owner.federation, group), Priority::Normal));
+    }
+
     /// Nothing is queued for another replica's federation: gaining its shard brings a sweep.
     pub fn enqueue(&self, owner: Owner, at_least: Priority) {
         if self.write_deadline(&owner.federation).is_some() {
@@ -121,7 +134,7 @@ impl Informer {
         let is_unanswered = snapshot.group.as_ref().is_some_and(|group| {
             group.status.observed_generation != Some(group.meta.generation) || group.meta.deleted.is_some()
         });
-        let priority = match (&owner.group, urgency(&snapshot)) {
+        let priority = match (&owner.group, urgency(&snapshot, Timestamp::now())) {
             (None, Urgency::Access) => Priority::Critical,
             (None, _) => Priority::Lead,
             (Some(_), Urgency::Access) => Priority::Urgent,

@@ -11,10 +11,10 @@ use super::withdrawals::{account_guard, check_credential_names, due_revision};
 use crate::api::names::CONTROLLER_BINDING;
 use crate::api::{Access, Reason};
 use crate::plan::address::Kind;
-use crate::plan::desired::kubeconfig::{self, Site};
-use crate::plan::desired::objects;
+use crate::plan::desired::site::site;
+use crate::plan::desired::{kubeconfig, objects};
 use crate::plan::finding::Finding;
-use crate::plan::observed::{Authority, Credentials, INVALID_LABEL, Part, Snapshot};
+use crate::plan::observed::{Credentials, INVALID_LABEL, Part, Snapshot};
 use crate::plan::rules::ownership::{Guard, foreign};
 use crate::plan::step::{Plan, Step, Task, Watch};
 
@@ -46,7 +46,7 @@ pub fn watch(snapshot: &Snapshot) -> Watch {
 }
 
 pub fn await_watch(plan: &mut Plan, snapshot: &Snapshot) {
-    plan.requeue_after = Some(WATCH_CHECK);
+    plan.look_again(WATCH_CHECK);
     if let Credentials::Failing(problem) = &snapshot.around.credentials {
         let message =
             format!("The {problem}. Check the Cluster's condition, the chart's roles and --controller-namespace.");
@@ -95,7 +95,7 @@ pub fn collection(snapshot: &Snapshot) -> [Option<Step>; 2] {
 }
 
 fn kubeconfig(plan: &mut Plan, snapshot: &Snapshot, account: &Part, ttl: Duration, now: Timestamp) -> Token {
-    let (owner, Some(site)) = (&snapshot.owner, site(snapshot)) else {
+    let (owner, Some(site)) = (&snapshot.owner, site(&snapshot.settings, &snapshot.around.published)) else {
         let message = "Waiting for kube-controller-manager to publish the CA in kube-public/kube-root-ca.crt.";
         return Token::Waiting(Finding::new(Reason::Provisioning, message));
     };
@@ -116,19 +116,8 @@ fn kubeconfig(plan: &mut Plan, snapshot: &Snapshot, account: &Part, ttl: Duratio
     if !diff::is_current(snapshot, &expected) {
         plan.renew.push(Step::RewriteKubeconfig(site).into());
     }
-    plan.requeue_after = Some(credential.renew_at.duration_since(now).unsigned_abs().min(LONGEST_TIMER));
+    plan.look_again(credential.renew_at.duration_since(now).unsigned_abs().min(LONGEST_TIMER));
     Token::Ready(None)
-}
-
-fn site(snapshot: &Snapshot) -> Option<Site> {
-    let (settings, published) = (&snapshot.settings, &snapshot.around.published);
-    let url = settings.api_server_url.as_ref().or(published.url.as_ref()).unwrap_or(&settings.own_server);
-    let ca = match &settings.api_server_ca {
-        None => Some(published.ca.clone()?),
-        Some(Authority::Certificates(certificates)) => Some(certificates.clone()),
-        Some(Authority::System) => None,
-    };
-    Some(Site::new(settings.site_name.as_deref(), url, ca))
 }
 
 fn lasting_token(plan: &mut Plan, snapshot: &Snapshot, account: &Part) -> Token {

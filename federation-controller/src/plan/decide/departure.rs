@@ -60,6 +60,7 @@ fn dissolve(plan: &mut Plan, snapshot: &Snapshot, namespace: &Doomed) {
         plan.prune.push(Task(vec![vec![
             Step::ExpectNone { kind: Kind::ClusterNS, namespace: federation.clone(), selector: String::new() },
             Step::ExpectNone { kind: Kind::Namespace, namespace: String::new(), selector: of_groups },
+            Step::ArchiveUsage,
             Step::DeleteNamespace(namespace.clone()),
         ]]));
         return;

@@ -5,14 +5,20 @@ mod credentials;
 mod departure;
 mod diff;
 mod limits;
+mod loan;
 mod outcome;
+mod people;
 mod pipeline;
+mod reclaim;
 mod sizing;
 mod standing;
 pub mod status;
 #[cfg(test)]
 mod tests;
+mod view;
 mod withdrawals;
 
+pub use self::people::people_bindings;
 pub use self::pipeline::{Urgency, holding, plan, request, urgency};
+pub use self::view::view;
 pub use self::withdrawals::is_closed;

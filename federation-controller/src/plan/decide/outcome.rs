@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::access::global_binding_guard;
 use super::credentials::Token;
+use super::people;
 use super::sizing::Sizing;
 use super::standing::Tenancy;
 use super::withdrawals::is_suspension_in_force;
@@ -59,7 +60,7 @@ fn check_limits(plan: &mut Plan, snapshot: &Snapshot, sizing: &Sizing) -> Result
             "The site's admission loosens {id}, so that it does not limit {} as it should. No access is given until a site admin exempts that quota from the webhook or policy.",
             some_of(&loosened)
         );
-        plan.requeue_after = Some(plan.requeue_after.map_or(LOOSENED_RETRY, |delay| delay.min(LOOSENED_RETRY)));
+        plan.look_again(LOOSENED_RETRY);
         return Err(Finding::new(Reason::ApiError, message));
     }
     if let Some(refusal) = &sizing.refusal {
@@ -90,7 +91,9 @@ fn conclude_group(
     if !is_told && !plan.has_tasks() {
         plan.grant.push(Step::PatchOwner(json!({"spec": {"Namespace": name, "Organization": organization}})).into());
     }
-    Ok(tenancy.policy.cut_warning(&group.spec).into_iter().chain(limits_warning(&plan.hard)).collect())
+    let warnings =
+        [tenancy.policy.cut_warning(&group.spec), limits_warning(&plan.hard), people::warning(group, tenancy.policy)];
+    Ok(warnings.into_iter().flatten().collect())
 }
 
 fn conclude_cluster(
@@ -107,7 +110,7 @@ fn conclude_cluster(
         && cluster.token_hash.as_deref() == Some(hash);
     if !is_told && !plan.has_tasks() {
         let note = format!(
-            "The token of {name} has changed, and SLATE still has the old one. Run: slate cluster update --reconfigure"
+            "The token of {name} has changed, and its portal still has the old one. Give it the output of federation-controller kubeconfig --cluster {name}, or for SLATE run: slate cluster update --reconfigure"
         );
         let has_changed = cluster.token_hash.as_deref().is_some_and(|before| before != hash);
         let outputs = json!({"Namespace": name, "Organization": spec.organization()});
@@ -125,6 +128,13 @@ fn conclude_cluster(
         );
         plan.grant
             .extend(Task::chain([Some(Step::Warn { reason: "TokenRestored", note }), Some(acknowledgement(secret))]));
+    }
+    if spec.reclaim_after.is_some() && snapshot.settings.no_usage {
+        let message = format!(
+            "Cluster {name} sets reclaimAfter, and the site has turned usage off, so grants are cut but no pod is evicted. A site admin can \
+             install the chart with usage.enabled, or remove reclaimAfter."
+        );
+        return Err(Finding::new(Reason::NotEnforced, message));
     }
     let shards = snapshot.settings.shards;
     if let Some(pin) = spec.shard.filter(|&pin| pin >= shards) {

@@ -2,9 +2,10 @@
 
 use k8s_openapi::jiff::Timestamp;
 
+use super::loan::Loan;
 use super::sizing::Sizing;
 use super::standing::{Standing, Tenancy};
-use super::{access, credentials, departure, diff, limits, outcome, withdrawals};
+use super::{access, credentials, departure, diff, limits, outcome, people, reclaim, withdrawals};
 use crate::api::Resources;
 use crate::api::names::{LIMITS, annotation, label};
 use crate::plan::desired::layout::site_marks;
@@ -16,8 +17,8 @@ use crate::plan::step::{Plan, Task};
 
 /// What to do next for one owner. A plan goes as far as the snapshot shows, and is made again when its tasks have run.
 pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan {
-    let standing = Standing::of(snapshot);
-    let sizing = Sizing::of(snapshot, &standing);
+    let (standing, loan) = (Standing::of(snapshot), Loan::of(snapshot, now));
+    let sizing = Sizing::of(snapshot, &standing, &loan);
     let mut plan = Plan {
         withdraw: withdrawals::of_access(snapshot, &standing),
         watch_credentials: credentials::watch(snapshot),
@@ -25,13 +26,15 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan {
     };
     if let Some(sizing) = &sizing {
         limits::lay_out(&mut plan, snapshot, sizing);
+        reclaim::take_back(&mut plan, snapshot, sizing, &loan, now);
     }
     departure::record_charge(&mut plan, snapshot);
     match (&standing, &sizing) {
         (Standing::Active(tenancy), Some(sizing)) => provide(&mut plan, snapshot, tenancy, sizing, now),
-        (Standing::Active(tenancy), None) => await_namespace(&mut plan, snapshot, tenancy),
+        (Standing::Active(tenancy), None) => await_namespace(&mut plan, snapshot, tenancy, &loan, now),
         _ => departure::wind_down(&mut plan, snapshot, &standing),
     }
+    loan.conclude(&mut plan, snapshot, now);
     plan
 }
 
@@ -51,18 +54,20 @@ fn provide(plan: &mut Plan, snapshot: &Snapshot, tenancy: &Tenancy<'_>, sizing: 
     }
     let token = credentials::provide(plan, snapshot, tenancy, now);
     access::admit_members(plan, snapshot, tenancy);
+    people::admit(plan, snapshot, tenancy);
     outcome::conclude(plan, snapshot, tenancy, sizing, token);
 }
 
 /// For an owner whose namespace is refused, waits, or is to be adopted.
-fn await_namespace(plan: &mut Plan, snapshot: &Snapshot, tenancy: &Tenancy<'_>) {
-    match (Sizing::refusal_of_namespace(snapshot, tenancy), &tenancy.claim) {
+fn await_namespace(plan: &mut Plan, snapshot: &Snapshot, tenancy: &Tenancy<'_>, loan: &Loan, now: Timestamp) {
+    match (Sizing::refusal_of_namespace(snapshot, tenancy, loan), &tenancy.claim) {
         (Some(refusal), _) => plan.report = Some(refusal),
         // The next plan finds it ours, and does the rest.
         (None, Claim::HandedOver) => {
             let revision = withdrawals::asked_revision(snapshot).unwrap_or_default();
             let marks = site_marks(tenancy.policy, None)
                 .flag(annotation::ADOPTED, true)
+                .set(annotation::ADOPTED_AT, Some(format!("{now:.0}")))
                 .grant(&Grant::default())
                 .revision(revision);
             plan.limits.extend(Task::chain([diff::add_finalizer(snapshot), diff::mark(snapshot, &marks)]));
@@ -73,9 +78,9 @@ fn await_namespace(plan: &mut Plan, snapshot: &Snapshot, tenancy: &Tenancy<'_>) 
 }
 
 /// What a group asks of the budget. The answer belongs in the snapshot that is planned on.
-pub fn request(snapshot: &Snapshot) -> Option<Resources> {
+pub fn request(snapshot: &Snapshot, now: Timestamp) -> Option<Resources> {
     let Standing::Active(tenancy) = Standing::of(snapshot) else { return None };
-    Sizing::request(snapshot, &tenancy)
+    Sizing::request(snapshot, &tenancy, &Loan::of(snapshot, now))
 }
 
 /// What a plan would take away. It decides the owner's place in the queue.
@@ -86,12 +91,12 @@ pub enum Urgency {
     None,
 }
 
-pub fn urgency(snapshot: &Snapshot) -> Urgency {
+pub fn urgency(snapshot: &Snapshot, now: Timestamp) -> Urgency {
     let standing = Standing::of(snapshot);
     if !withdrawals::of_access(snapshot, &standing).is_empty() {
         return Urgency::Access;
     }
-    let sizing = snapshot.owned().and_then(|_| Sizing::of(snapshot, &standing));
+    let sizing = snapshot.owned().and_then(|_| Sizing::of(snapshot, &standing, &Loan::of(snapshot, now)));
     if sizing.is_some_and(|sizing| sizing.cuts(snapshot)) { Urgency::Quota } else { Urgency::None }
 }
 

@@ -2,6 +2,7 @@
 
 use super::access::global_binding_guard;
 use super::diff;
+use super::loan::Loan;
 use super::standing::{Standing, Tenancy, policy};
 use super::withdrawals::check_credential_names;
 use crate::api::names::{LIMITS, label};
@@ -11,6 +12,7 @@ use crate::plan::finding::Finding;
 use crate::plan::observed::{Allowance, Credentials, Snapshot};
 use crate::plan::rules::grant::Grant;
 use crate::plan::rules::ownership::{Claim, check_inherited_rights};
+use crate::plan::rules::policy::Policy;
 
 pub struct Sizing {
     /// What needs no budget. For a namespace that is to be made, it is all that the namespace gets.
@@ -28,19 +30,19 @@ pub struct Raise {
 
 impl Sizing {
     /// `None` if there is no namespace to keep limits in, and none is to be made now.
-    pub fn of(snapshot: &Snapshot, standing: &Standing<'_>) -> Option<Self> {
+    pub fn of(snapshot: &Snapshot, standing: &Standing<'_>, loan: &Loan) -> Option<Self> {
         match standing {
             Standing::Active(tenancy) => match tenancy.claim {
-                Claim::Ours(_) => Some(Self::resized(snapshot, tenancy)),
-                Claim::Vacant => Self::initial(snapshot, tenancy),
+                Claim::Ours(_) => Some(Self::resized(snapshot, tenancy, loan)),
+                Claim::Vacant => Self::initial(snapshot, tenancy, loan),
                 Claim::HandedOver => None,
             },
             // It follows the site's policy for as long as there is one, but gains nothing.
             Standing::Parked { .. } | Standing::Blocked(_) => {
                 snapshot.owned().filter(|namespace| !namespace.is_terminating())?;
-                let recorded = recorded(snapshot);
+                let recorded = loan.grant(snapshot);
                 let layout = match policy(snapshot) {
-                    Some(policy) => Layout::new(snapshot, policy, &recorded, recorded.kept(policy, None)),
+                    Some(policy) => lay_out(snapshot, policy, loan, &recorded, recorded.kept(policy, None)),
                     None => Layout::frozen(&recorded),
                 };
                 Some(Self { layout, raise: None, refusal: None })
@@ -57,46 +59,47 @@ impl Sizing {
         is_lax && diff::quota(snapshot, LIMITS, hard, None).is_some()
     }
 
-    pub fn request(snapshot: &Snapshot, tenancy: &Tenancy<'_>) -> Option<Resources> {
+    pub fn request(snapshot: &Snapshot, tenancy: &Tenancy<'_>, loan: &Loan) -> Option<Resources> {
         tenancy.group?;
         match tenancy.claim {
-            Claim::Vacant => admissible(snapshot, tenancy).ok(),
+            Claim::Vacant => admissible(snapshot, tenancy, loan).ok(),
             Claim::HandedOver => None,
             Claim::Ours(_) => {
-                needed(tenancy, &recorded(snapshot), &wanted(tenancy).ok()?).ok().filter(|raise| !raise.is_empty())
+                let wanted = loan.ceiling.apply(wanted(tenancy).ok()?);
+                needed(snapshot, tenancy, loan, &loan.grant(snapshot), &wanted).ok().filter(|raise| !raise.is_empty())
             }
         }
     }
 
     /// Why an owner that has no namespace gets none.
-    pub fn refusal_of_namespace(snapshot: &Snapshot, tenancy: &Tenancy<'_>) -> Option<Finding> {
-        match (admissible(snapshot, tenancy), &snapshot.around.allowance) {
+    pub fn refusal_of_namespace(snapshot: &Snapshot, tenancy: &Tenancy<'_>, loan: &Loan) -> Option<Finding> {
+        match (admissible(snapshot, tenancy, loan), &snapshot.around.allowance) {
             (Err(refusal), _) => Some(refusal),
             (Ok(_), Allowance::Refused(shortfall)) => Some(shortfall.clone()),
             (Ok(_), _) => None,
         }
     }
 
-    fn initial(snapshot: &Snapshot, tenancy: &Tenancy<'_>) -> Option<Self> {
-        let (quota, around) = (admissible(snapshot, tenancy).ok()?, &snapshot.around);
+    fn initial(snapshot: &Snapshot, tenancy: &Tenancy<'_>, loan: &Loan) -> Option<Self> {
+        let (quota, around) = (admissible(snapshot, tenancy, loan).ok()?, &snapshot.around);
         // Until the accounts are known, a name may yet turn out to be taken.
         let may_start = around.allowance == Allowance::Promised && around.credentials == Credentials::Known;
-        let layout = Layout::new(snapshot, tenancy.policy, &Grant::default(), quota);
+        let layout = lay_out(snapshot, tenancy.policy, loan, &Grant::default(), quota);
         (may_start || tenancy.group.is_none()).then_some(Self { layout, raise: None, refusal: None })
     }
 
-    fn resized(snapshot: &Snapshot, tenancy: &Tenancy<'_>) -> Self {
-        let (recorded, policy) = (recorded(snapshot), tenancy.policy);
+    fn resized(snapshot: &Snapshot, tenancy: &Tenancy<'_>, loan: &Loan) -> Self {
+        let (recorded, policy) = (loan.grant(snapshot), tenancy.policy);
         let lay_out = |quota| {
-            let layout = Layout::new(snapshot, policy, &recorded, quota);
+            let layout = lay_out(snapshot, policy, loan, &recorded, quota);
             Layout { marks: layout.marks.flag(label::PARKED, false), ..layout }
         };
         let keep = |wanted, raise, refusal| Self { layout: lay_out(recorded.kept(policy, wanted)), raise, refusal };
         let wanted = match wanted(tenancy) {
-            Ok(wanted) => wanted,
+            Ok(wanted) => loan.ceiling.apply(wanted),
             Err(refusal) => return keep(None, None, Some(refusal)),
         };
-        match (needed(tenancy, &recorded, &wanted), &snapshot.around.allowance) {
+        match (needed(snapshot, tenancy, loan, &recorded, &wanted), &snapshot.around.allowance) {
             (Ok(amounts), _) if amounts.is_empty() => Self { layout: lay_out(wanted), raise: None, refusal: None },
             (Ok(amounts), Allowance::Promised) => {
                 keep(Some(&wanted), Some(Raise { amounts, layout: lay_out(wanted.clone()) }), None)
@@ -111,8 +114,9 @@ impl Sizing {
     }
 }
 
-pub fn recorded(snapshot: &Snapshot) -> Grant {
-    snapshot.owned().map(|namespace| Grant::recorded(&namespace, snapshot.quota(LIMITS))).unwrap_or_default()
+fn lay_out(snapshot: &Snapshot, policy: Policy<'_>, loan: &Loan, recorded: &Grant, quota: Resources) -> Layout {
+    let layout = Layout::new(snapshot, policy, recorded, loan.ceiling.apply(quota));
+    Layout { marks: loan.mark(layout.marks), ..layout }
 }
 
 /// The quota that the specs add up to.
@@ -126,8 +130,15 @@ fn wanted(tenancy: &Tenancy<'_>) -> Result<Resources, Finding> {
 }
 
 /// What a namespace that exists needs of the budget. The system namespace is outside it.
-fn needed(tenancy: &Tenancy<'_>, recorded: &Grant, wanted: &Resources) -> Result<Resources, Finding> {
+fn needed(
+    snapshot: &Snapshot,
+    tenancy: &Tenancy<'_>,
+    loan: &Loan,
+    recorded: &Grant,
+    wanted: &Resources,
+) -> Result<Resources, Finding> {
     tenancy.check_prefix()?;
+    loan.check_known(snapshot, Some(&recorded.total()), wanted)?;
     let raise = if tenancy.group.is_some() { recorded.raise(wanted) } else { Resources::default() };
     if !raise.is_empty() {
         tenancy.policy.budget()?;
@@ -136,13 +147,14 @@ fn needed(tenancy: &Tenancy<'_>, recorded: &Grant, wanted: &Resources) -> Result
 }
 
 /// The quota of a namespace that may be made or adopted, the budget's room aside.
-fn admissible(snapshot: &Snapshot, tenancy: &Tenancy<'_>) -> Result<Resources, Finding> {
+fn admissible(snapshot: &Snapshot, tenancy: &Tenancy<'_>, loan: &Loan) -> Result<Resources, Finding> {
     let (owner, policy) = (&snapshot.owner, tenancy.policy);
     if tenancy.group.is_none() {
         global_binding_guard(snapshot, tenancy)?;
     }
-    let quota = wanted(tenancy)?;
+    let quota = loan.ceiling.apply(wanted(tenancy)?);
     if tenancy.group.is_some() {
+        loan.check_known(snapshot, None, &quota)?;
         tenancy.check_enforced(snapshot)?;
     }
     if tenancy.group.is_some() && matches!(tenancy.claim, Claim::Vacant) {

@@ -3,39 +3,79 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use k8s_openapi::jiff::Timestamp;
 
-use super::sizing::recorded;
-use crate::api::{ClusterNSStatus, READY, Reason, ResourceList};
+use super::loan::{Loan, recorded};
+use super::reclaim;
+use crate::api::{ClusterNSStatus, ClusterStatus, Hours, IN_TERM, READY, Reason, ResourceList};
 use crate::plan::finding::Finding;
 use crate::plan::observed::{Credentials, Group, Part, Snapshot};
 
 /// An Event's note may have 1,024 bytes, and says the same as the condition.
 const LONGEST_MESSAGE: usize = 1000;
 
-pub fn condition(snapshot: &Snapshot, finding: &Finding, now: Timestamp) -> Condition {
-    let (before, status) = (snapshot.condition(), if finding.reason == Reason::Provisioned { "True" } else { "False" });
-    let mut message = finding
-        .warnings
-        .iter()
-        .fold(format!("{}{}", finding.message, finding.aside), |text, warning| format!("{text} Warning: {warning}"));
-    message.truncate(message.floor_char_boundary(LONGEST_MESSAGE));
-    let says_the_same = |before: &&Condition| !finding.aside.is_empty() && before.message.starts_with(&finding.message);
-    Condition {
-        type_: READY.into(),
-        status: status.into(),
-        reason: finding.reason.to_string(),
-        message: before.filter(says_the_same).map_or(message, |before| before.message.clone()),
-        observed_generation: snapshot.subject().map(|subject| subject.generation),
-        last_transition_time: before
-            .filter(|before| before.status == status)
-            .map_or(Time(now), |before| before.last_transition_time.clone()),
+/// What both kinds have in their status.
+pub struct Summary {
+    /// `Ready`, and then `InTerm` where a term applies.
+    pub conditions: Vec<Condition>,
+    generation: Option<i64>,
+    hours_used: Option<Hours>,
+}
+
+pub fn summary(snapshot: &Snapshot, finding: &Finding, now: Timestamp) -> Summary {
+    let mut conditions =
+        vec![condition(snapshot, READY, &finding.reason.to_string(), message(snapshot, finding, now), now)];
+    let record = Loan::of(snapshot, now).record;
+    conditions.extend(
+        record.as_ref().map(|record| condition(snapshot, IN_TERM, &record.reason, record.message.clone(), now)),
+    );
+    let generation = snapshot.subject().map(|subject| subject.generation);
+    Summary { conditions, generation, hours_used: record.and_then(|record| record.hours_used) }
+}
+
+/// A notice comes first, so that it is never cut off.
+fn message(snapshot: &Snapshot, finding: &Finding, now: Timestamp) -> String {
+    let notice = reclaim::sentence(snapshot, now).map(|notice| notice + " ").unwrap_or_default();
+    let gist = format!("{notice}{}", finding.message);
+    match snapshot.condition() {
+        Some(before) if !finding.aside.is_empty() && before.message.starts_with(&gist) => before.message.clone(),
+        _ => finding.warnings.iter().fold(gist + &finding.aside, |text, warning| format!("{text} Warning: {warning}")),
     }
 }
 
-pub fn of_group(snapshot: &Snapshot, group: &Group, condition: Condition) -> ClusterNSStatus {
+fn condition(snapshot: &Snapshot, type_: &str, reason: &str, mut message: String, now: Timestamp) -> Condition {
+    let is_among = |reasons: &[Reason]| reasons.iter().any(|known| known.to_string() == reason);
+    let status = if is_among(&[Reason::Provisioned, Reason::Open, Reason::EndingSoon, Reason::HoursLow]) {
+        "True"
+    } else if type_ == READY || is_among(&[Reason::Ended, Reason::HoursSpent]) {
+        "False"
+    } else {
+        "Unknown"
+    };
+    message.truncate(message.floor_char_boundary(LONGEST_MESSAGE));
+    let unchanged = snapshot.conditions().iter().find(|before| before.type_ == type_ && before.status == status);
+    Condition {
+        type_: type_.into(),
+        status: status.into(),
+        reason: reason.into(),
+        message,
+        observed_generation: snapshot.subject().map(|subject| subject.generation),
+        last_transition_time: unchanged.map_or(Time(now), |before| before.last_transition_time.clone()),
+    }
+}
+
+/// The rest of a `Cluster`'s status comes from the book.
+pub fn amend_cluster(status: &mut ClusterStatus, snapshot: &Snapshot, summary: &Summary) {
+    status.observed_generation = summary.generation;
+    status.conditions = summary.conditions.clone();
+    status.hours_used = summary.hours_used.clone();
+    status.shard = status.shard.or((snapshot.settings.shards == 1).then_some(0));
+}
+
+pub fn of_group(snapshot: &Snapshot, group: &Group, summary: &Summary) -> ClusterNSStatus {
     let (secret, namespace) = (snapshot.owner.secret_id(), snapshot.owned());
     let mut status = ClusterNSStatus {
-        observed_generation: condition.observed_generation,
-        conditions: vec![condition],
+        observed_generation: summary.generation,
+        conditions: summary.conditions.clone(),
+        hours_used: summary.hours_used.clone(),
         quota: namespace.as_ref().map(|_| ResourceList::from(&recorded(snapshot).total())),
         ..group.status.clone()
     };

@@ -100,6 +100,9 @@ impl World {
             namespace: present(&self.namespace).map(|namespace| Arc::new(Namespace::of(&namespace))),
             parts: self.parts.iter().map(stored).collect(),
             has_allow_policies: self.has_allow_policies,
+            terms: Vec::new(),
+            hours: Default::default(),
+            cuts: Default::default(),
             around: self.around.clone(),
         }
     }
@@ -139,7 +142,10 @@ fn a_group_that_lacks_only_its_kubeconfig_gets_only_that() {
     let (world, plan) = (World::new(), World::new().plan());
     assert_eq!(told(&plan.renew), ["IssueKubeconfig"]);
     assert!([plan.withdraw, plan.limits, plan.grant, plan.prune].iter().all(Vec::is_empty));
-    assert_eq!((urgency(&world.snapshot()), request(&world.snapshot())), (Urgency::None, None));
+    assert_eq!(
+        (urgency(&world.snapshot(), Timestamp::UNIX_EPOCH), request(&world.snapshot(), Timestamp::UNIX_EPOCH)),
+        (Urgency::None, None)
+    );
 }
 
 #[test]
@@ -152,7 +158,7 @@ fn a_suspension_is_four_tasks_whatever_else_is_wrong_with_the_group() {
         let plan = world.plan();
         assert_eq!(told(&plan.withdraw), ["mark suspended", CLOSINGS[0], CLOSINGS[1], "slate-suspended {pods:0}"]);
         assert!(plan.grant.is_empty() && plan.report.unwrap().reason == Reason::Provisioning);
-        assert_eq!(urgency(&world.snapshot()), Urgency::Access);
+        assert_eq!(urgency(&world.snapshot(), Timestamp::UNIX_EPOCH), Urgency::Access);
     }
 }
 
@@ -190,14 +196,14 @@ fn a_cut_is_a_withdrawal_and_does_not_wait_for_the_raise_beside_it() {
     world.around.allowance = Allowance::Promised;
     let plan = world.plan();
     assert_eq!(told(&plan.withdraw), ["mark quota; anyway slate {requests.cpu:1,requests.memory:0}"]);
-    assert_eq!(urgency(&world.snapshot()), Urgency::Quota);
+    assert_eq!(urgency(&world.snapshot(), Timestamp::UNIX_EPOCH), Urgency::Quota);
 }
 
 #[test]
 fn a_raise_is_reserved_then_recorded_then_enforced_and_a_refusal_changes_nothing() {
     let mut world = World::new();
     world.group["spec"]["quota"]["cpu"] = 9.into();
-    assert_eq!(request(&world.snapshot()), Some(cpus(9)));
+    assert_eq!(request(&world.snapshot(), Timestamp::UNIX_EPOCH), Some(cpus(9)));
     world.around.allowance = Allowance::Promised;
     assert_eq!(told(&world.plan().limits), ["Reserve, mark quota, slate {requests.cpu:9}"]);
     world.around.allowance = Allowance::Refused(Finding::new(Reason::BudgetExceeded, ""));
@@ -270,7 +276,7 @@ fn what_is_kept_of_a_clusterns_does_not_follow_its_size() {
     world.group["metadata"]["finalizers"] = json!([long]);
     world.group["spec"] = json!({"Organization": long, "Namespace": long, "quota": {&long: 1}});
     assert!(format!("{:?}", world.snapshot().group).len() < 2000);
-    assert!(world.plan().renew.len() == 1 && request(&world.snapshot()).is_none());
+    assert!(world.plan().renew.len() == 1 && request(&world.snapshot(), Timestamp::UNIX_EPOCH).is_none());
 }
 
 #[test]

@@ -1,9 +1,9 @@
-//! Everything that takes access away: suspension, parking, revocation and a lowered `access`.
+//! Everything that takes access away: suspension, parking, revocation, a lowered `access` and the removal of a member.
 //!
 //! These depend on nothing but whose the namespace is, and each is a task of its own, so that none waits for another.
 
-use super::diff;
 use super::standing::{Standing, members_access, policy};
+use super::{diff, people};
 use crate::api::names::{SUSPENSION_QUOTA, annotation, label};
 use crate::api::{Access, Amount, Resources};
 use crate::plan::desired::marks::Marks;
@@ -37,6 +37,7 @@ pub fn of_access(snapshot: &Snapshot, standing: &Standing<'_>) -> Vec<Task> {
         }
     } else {
         tasks.push(lowered_access(snapshot).map(Task::from));
+        tasks.extend(people::removals(snapshot).map(|step| step.map(Task::from)));
     }
     if is_suspended && !namespace.is_terminating() {
         // Under a limit of 0 every use refuses alike, so there is no need to wait for the true one.

@@ -3,7 +3,7 @@
 use super::marks::Marks;
 use super::{allow, pod_security};
 use crate::api::Resources;
-use crate::api::names::{LIMITS, label};
+use crate::api::names::{LIMITS, annotation, label};
 use crate::plan::observed::{Field, Namespace, Snapshot};
 use crate::plan::rules::grant::Grant;
 use crate::plan::rules::policy::Policy;
@@ -32,6 +32,10 @@ impl Layout {
             hard.retain(|name, _| !["resourcequotas", "count/resourcequotas"].contains(&name.as_str()));
         } else {
             marks = marks.flag(label::SUSPENDED, false);
+        }
+        if namespace.is_some_and(|namespace| namespace.mark(annotation::NOTICE).is_some()) {
+            // A full count of bindings would keep out the one by which the controller evicts.
+            hard.remove("count/rolebindings.rbac.authorization.k8s.io");
         }
         Self { marks, granted: grant.quota, hard }
     }

@@ -7,3 +7,4 @@ pub mod marks;
 pub mod object;
 pub mod objects;
 pub mod pod_security;
+pub mod site;

@@ -20,6 +20,8 @@ use crate::plan::address::{Id, Kind};
 use crate::plan::observed::ACCOUNT_ANNOTATION;
 use crate::plan::owner::Owner;
 
+const RBAC: &str = "rbac.authorization.k8s.io";
+
 pub fn quota(owner: &Owner, name: &str, hard: &Resources) -> Desired {
     let spec = ResourceQuotaSpec { hard: Some(quantities(hard)), ..Default::default() };
     Desired::new(owner, owner.part(Kind::ResourceQuota, name), ResourceQuota { spec: Some(spec), ..Default::default() })
@@ -72,17 +74,40 @@ pub fn controller_binding(owner: &Owner, controller_namespace: &str) -> Desired 
     binding(owner, id, role::CREDENTIALS, controller_namespace, names::CONTROLLER)
 }
 
-/// A ClusterRoleBinding has the same fields.
+pub fn reclaimer_binding(owner: &Owner, controller_namespace: &str) -> Desired {
+    binding(owner, owner.reclaimer_id(), role::RECLAIM, controller_namespace, names::CONTROLLER)
+}
+
+/// A user, or a group of users.
+pub struct Person<'a> {
+    pub kind: &'static str,
+    pub name: &'a str,
+}
+
+pub fn people_binding(owner: &Owner, access: Access, people: &[Person<'_>]) -> Desired {
+    let subject = |person: &Person<'_>| Subject {
+        kind: person.kind.into(),
+        name: person.name.into(),
+        api_group: Some(RBAC.into()),
+        namespace: None,
+    };
+    bind(owner, owner.people_id(access), members_role(access), people.iter().map(subject).collect())
+}
+
 fn binding(owner: &Owner, id: Id, role: &str, namespace: &str, account: &str) -> Desired {
-    let role_ref =
-        RoleRef { api_group: "rbac.authorization.k8s.io".into(), kind: "ClusterRole".into(), name: role.into() };
     let subject = Subject {
         kind: "ServiceAccount".into(),
         namespace: Some(namespace.into()),
         name: account.into(),
         api_group: None,
     };
-    Desired::new(owner, id, RoleBinding { role_ref, subjects: Some(vec![subject]), ..Default::default() })
+    bind(owner, id, role, vec![subject])
+}
+
+/// A ClusterRoleBinding has the same fields.
+fn bind(owner: &Owner, id: Id, role: &str, subjects: Vec<Subject>) -> Desired {
+    let role_ref = RoleRef { api_group: RBAC.into(), kind: "ClusterRole".into(), name: role.into() };
+    Desired::new(owner, id, RoleBinding { role_ref, subjects: Some(subjects), ..Default::default() })
 }
 
 /// SLATE's client finds the federation's token through the first entry of `secrets`.

@@ -1,6 +1,9 @@
+use std::collections::BTreeSet;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 use serde_json::Value;
 
-use super::json::{items, text};
+use super::json::{abridged, items, text};
 
 /// A role, and whom it is bound to.
 #[derive(Clone, Debug, PartialEq)]
@@ -43,4 +46,33 @@ impl Accounts {
         };
         Some(Self { namespace: namespace.into(), name: name.map(Into::into) })
     }
+}
+
+/// Whom a binding of people binds. Only hashes are kept, and no more than one beyond what a group may have.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Subjects {
+    pub role: String,
+    hashes: Vec<u64>,
+}
+
+impl Subjects {
+    const MOST: usize = 1001;
+
+    pub fn of(data: &Value) -> Self {
+        let hashes: BTreeSet<_> =
+            items(&data["subjects"]).map(|subject| hash(text(&subject["kind"]), text(&subject["name"]))).collect();
+        Self { role: abridged(text(&data["roleRef"]["name"])), hashes: hashes.into_iter().take(Self::MOST).collect() }
+    }
+
+    pub fn contains(&self, kind: &str, name: &str) -> bool {
+        self.hashes.binary_search(&hash(kind, name)).is_ok()
+    }
+
+    pub fn count(&self) -> usize {
+        self.hashes.len()
+    }
+}
+
+fn hash(kind: &str, name: &str) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one((kind, name))
 }

@@ -12,6 +12,7 @@ mod part;
 mod pod;
 mod policies;
 mod quota;
+mod sighting;
 mod snapshot;
 mod stored;
 
@@ -29,5 +30,6 @@ pub use self::part::{Part, digest};
 pub use self::pod::{containers, pod_requests};
 pub use self::policies::enforces_allow;
 pub use self::quota::Quota;
-pub use self::snapshot::{Allowance, Authority, Credentials, Evidence, Settings, Snapshot, Surroundings};
+pub use self::sighting::{Progress, Sighting, is_metered};
+pub use self::snapshot::{Allowance, Authority, Credentials, Evidence, Reading, Settings, Snapshot, Surroundings};
 pub use self::stored::{Federation, Group};

@@ -2,13 +2,15 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use kube::ResourceExt;
 use kube::core::DynamicObject;
-use serde_json::Value;
+use serde::Deserialize;
+use serde_json::{Value, json};
 
-use super::binding::Binding;
+use super::binding::{Binding, Subjects};
 use super::credential::{Credential, Token, split_kubeconfig};
 use super::json::{abridged, items, resources, text};
 use super::quota::Quota;
-use crate::api::names::MEMBERS_BINDING;
+use crate::api::ClusterViewStatus;
+use crate::api::names::{EDITORS_BINDING, MEMBERS_BINDING, VIEWERS_BINDING};
 use crate::plan::address::Kind;
 use crate::plan::owner::Owner;
 
@@ -31,6 +33,7 @@ pub enum Detail {
     ClusterBinding(Box<Binding>),
     /// The role of a members' binding. A tenant can add any number of subjects, so those are not kept.
     Role(Box<str>),
+    People(Box<Subjects>),
     Kubeconfig(Box<Credential>),
     Token(Box<Token>),
 }
@@ -43,6 +46,9 @@ impl Part {
             Kind::ClusterRoleBinding => Some(Detail::ClusterBinding(Box::new(Binding::of(&object.data)))),
             Kind::RoleBinding if name == MEMBERS_BINDING => {
                 Some(Detail::Role(abridged(text(&object.data["roleRef"]["name"])).into()))
+            }
+            Kind::RoleBinding if [VIEWERS_BINDING, EDITORS_BINDING].contains(&name) => {
+                Some(Detail::People(Box::new(Subjects::of(&object.data))))
             }
             Kind::Secret => Token::of(object)
                 .map(|token| Detail::Token(token.into()))
@@ -68,6 +74,10 @@ impl Part {
 
     pub fn role(&self) -> Option<&str> {
         if let Detail::Role(role) = &self.detail { Some(role) } else { None }
+    }
+
+    pub fn subjects(&self) -> Option<&Subjects> {
+        if let Detail::People(subjects) = &self.detail { Some(subjects) } else { None }
     }
 
     pub fn credential(&self) -> Option<&Credential> {
@@ -99,6 +109,8 @@ pub fn digest(kind: Kind, eponymous: bool, data: &Value) -> u64 {
         Kind::RoleBinding | Kind::ClusterRoleBinding => (&data["roleRef"], &data["subjects"]).hash(hasher),
         Kind::ServiceAccount => eponymous.then(|| text(&data["secrets"][0]["name"])).hash(hasher),
         Kind::Secret => (&data["type"], split_kubeconfig(data).map(|(rest, _)| rest)).hash(hasher),
+        // The API server writes 2.0 as 2.
+        Kind::ClusterView => json!(ClusterViewStatus::deserialize(&data["status"]).ok()).hash(hasher),
         _ => spec.hash(hasher),
     }
     hasher.finish()

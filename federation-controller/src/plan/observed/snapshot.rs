@@ -6,12 +6,14 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::core::ObjectMeta;
 
 use super::credential::Server;
+use super::loan::Level;
 use super::meta::Meta;
 use super::namespace::{Namespace, Owned};
+use super::occupant::Occupant;
 use super::part::Part;
 use super::quota::Quota;
 use super::stored::{Federation, Group};
-use crate::api::{Resources, ready};
+use crate::api::{Hours, Login, Resources, Term, ready};
 use crate::plan::address::{Id, Kind};
 use crate::plan::finding::Finding;
 use crate::plan::owner::Owner;
@@ -27,6 +29,9 @@ pub struct Settings {
     /// The address at which it reaches the API server itself.
     pub own_server: String,
     pub shards: u32,
+    /// Whether it has no rights on pods.
+    pub no_usage: bool,
+    pub login: Option<Login>,
 }
 
 /// Whom a kubeconfig trusts, in place of the cluster's own CA.
@@ -51,15 +56,37 @@ pub struct Snapshot {
     pub parts: Vec<(Id, Arc<Part>)>,
     /// Whether the admission policies that enforce `allow` are installed.
     pub has_allow_policies: bool,
+    pub terms: Vec<(Level, Term)>,
+    pub hours: Reading,
+    /// The lower grants with which the federation fits its budget, under `reclaimAfter`.
+    pub cuts: Resources,
     pub around: Surroundings,
 }
 
-/// What concerns more than the owner's own objects. No withdrawal depends on it.
+/// The hours that count against an owner's terms.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Reading {
+    /// Use is not metered, or there is no term.
+    #[default]
+    Off,
+    Pending,
+    Failing(String),
+    Known {
+        /// In the order of the terms.
+        by_term: Vec<Hours>,
+        /// The owner's own: a group's use, or the whole federation's.
+        own: Hours,
+    },
+}
+
+/// What concerns more than the owner's own objects. No withdrawal of access or quota depends on it.
 #[derive(Clone, Default)]
 pub struct Surroundings {
     pub credentials: Credentials,
     pub allowance: Allowance,
     pub evidence: Option<Arc<Evidence>>,
+    /// The namespace's pods, if they have been listed just now.
+    pub pods: Option<Arc<Vec<Occupant>>>,
     /// What `kube-public` says of the API server.
     pub published: Server,
     /// If the API server has refused the stored token, the UID of the Secret that it was in then.
@@ -70,6 +97,9 @@ pub struct Surroundings {
     pub cluster_bindings: Vec<(String, Arc<Part>)>,
     /// For a federation: how many group namespaces a suspension has not closed.
     pub open_namespaces: usize,
+    /// For a federation: what its groups are charged, and how many namespaces they have.
+    pub allocated: Resources,
+    pub group_count: u32,
     /// For a federation: its token Secrets that Kubernetes has marked as unused.
     pub invalidated_tokens: Vec<String>,
     /// For a federation that is being deleted: its `ClusterNS` objects, and its groups' namespaces.
@@ -113,12 +143,16 @@ impl Snapshot {
         }
     }
 
+    pub fn conditions(&self) -> &[Condition] {
+        match self.owner.group {
+            Some(_) => self.group.as_ref().map_or(&[], |group| &group.status.conditions),
+            None => self.cluster.as_ref().map_or(&[], |cluster| &cluster.status.conditions),
+        }
+    }
+
     /// Its `Ready` condition.
     pub fn condition(&self) -> Option<&Condition> {
-        match self.owner.group {
-            Some(_) => ready(&self.group.as_ref()?.status.conditions),
-            None => ready(&self.cluster.as_ref()?.status.conditions),
-        }
+        ready(self.conditions())
     }
 
     /// Whether the site and the federation ask for the same in both.

@@ -30,6 +30,14 @@ impl Grant {
         total
     }
 
+    /// The grant with each entry at most what `cap` gives for it.
+    pub fn capped(mut self, cap: impl Fn(&str) -> Option<Amount>) -> Self {
+        for (name, amount) in self.quota.iter_mut().chain(self.held.iter_mut()) {
+            *amount = cap(name).map_or(*amount, |cap| cap.min(*amount));
+        }
+        self
+    }
+
     /// The budget that concerns the namespace. While it is invalid, what is held stays held.
     pub fn budget(&self, policy: Policy<'_>) -> Resources {
         if policy.is_for_group() { policy.budget().unwrap_or_else(|_| self.held.clone()) } else { Resources::default() }

@@ -11,3 +11,4 @@ pub mod resource_list;
 pub mod shards;
 pub mod term;
 pub mod usage;
+pub mod verdict;

@@ -3,6 +3,7 @@
 use crate::api::names::is_dns_label;
 use crate::api::{Amount, ResourceList, Resources};
 use crate::plan::finding::quoted;
+use crate::plan::observed::is_metered;
 
 const COMPUTE: [&str; 3] = ["cpu", "memory", "ephemeral-storage"];
 /// Pods can ask for a device of any class as an extended resource under this domain.
@@ -31,11 +32,6 @@ pub fn parse_requests(list: &ResourceList) -> Result<Resources, String> {
 pub fn metered_name(written: &str) -> Option<String> {
     let name = quota_name(written).ok()?;
     name.strip_prefix("requests.").filter(|bare| is_metered(bare)).map(Into::into)
-}
-
-/// CPU, memory and every extended resource.
-pub fn is_metered(bare: &str) -> bool {
-    bare == "cpu" || bare == "memory" || bare.contains('/')
 }
 
 fn read(list: &ResourceList, rename: impl Fn(&str) -> Result<String, &'static str>) -> Result<Resources, String> {

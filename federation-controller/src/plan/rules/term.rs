@@ -1,12 +1,15 @@
-//! When a loan ends, and what is then left of its grant.
+//! Reads terms, and finds those that bind an owner.
 
 use k8s_openapi::jiff::Timestamp;
 use k8s_openapi::jiff::civil::Date;
 
+use super::policy::Policy;
 use super::resource_list;
-use super::usage::{in_units, midnight};
-use crate::api::{Amount, Hours, Term};
+use super::usage::{Query, in_units, midnight};
+use crate::api::{Amount, ClusterSpec, Hours, Term};
 use crate::plan::finding::quoted;
+use crate::plan::observed::{Federation, Group, Level};
+use crate::plan::owner::Owner;
 
 /// A term, read.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -58,4 +61,29 @@ pub fn count_from(term: &Term) -> Option<Date> {
 fn end(until: &str) -> Option<Timestamp> {
     let through_day = || until.parse::<Date>().ok().map(|day| day.tomorrow().map_or(Timestamp::MAX, midnight));
     until.parse().ok().or_else(through_day)
+}
+
+/// The terms that bind an owner, each on its own.
+pub fn terms(owner: &Owner, cluster: Option<&Federation>, group: Option<&Group>) -> Vec<(Level, Term)> {
+    let Some(cluster) = cluster else { return Vec::new() };
+    let written = [
+        (Level::Cluster, cluster.spec.term.clone()),
+        (Level::GroupPolicy, Policy::new(&owner.federation, &cluster.spec, owner.group.as_deref()).term()),
+        (Level::ClusterNS, group.and_then(|group| group.spec.term.clone())),
+    ];
+    written
+        .into_iter()
+        .filter_map(|(level, term)| Some((level, term.filter(|term| *term != Term::default())?)))
+        .collect()
+}
+
+/// The totals that each of those terms is measured against. A day that many groups count from takes one list for all.
+pub fn queries(owner: &Owner, spec: &ClusterSpec, terms: &[(Level, Term)]) -> Vec<Query> {
+    let shared = [spec.term.as_ref(), spec.group_defaults.as_ref().and_then(|policy| policy.term.as_ref())];
+    let query = |(_, term): &(Level, Term)| {
+        let from = count_from(term);
+        let is_shared = from.is_none() || shared.iter().flatten().any(|term| count_from(term) == from);
+        Query { only: owner.group.clone().filter(|_| !is_shared), from }
+    };
+    terms.iter().map(query).collect()
 }

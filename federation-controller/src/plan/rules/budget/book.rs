@@ -68,6 +68,11 @@ impl Book {
         (self.sums.namespaces - self.sums.closed) as usize
     }
 
+    /// Whether every namespace's use of a resource is known.
+    pub fn is_counted(&self, resource: &str) -> bool {
+        self.sums.is_counted(resource)
+    }
+
     pub fn limits(&self) -> &Limits {
         &self.limits
     }

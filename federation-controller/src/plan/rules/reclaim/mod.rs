@@ -6,4 +6,4 @@ mod tests;
 mod victims;
 
 pub use self::cuts::{Stake, cuts, is_held_by_pods};
-pub use self::victims::{Choice, LONGEST_GRACE, victims};
+pub use self::victims::{LONGEST_GRACE, victims};

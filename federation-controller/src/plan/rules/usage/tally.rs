@@ -44,10 +44,6 @@ impl Usage {
         other.0.iter().for_each(|(name, &amount)| self.change(name, amount));
     }
 
-    pub fn subtract(&mut self, other: &Self) {
-        other.0.iter().for_each(|(name, &amount)| self.change(name, -amount));
-    }
-
     /// Adds the use of these requests for some seconds, or with a negative number takes it back.
     pub fn hold(&mut self, requests: &Resources, seconds: i64) {
         requests

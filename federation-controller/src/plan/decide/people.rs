@@ -1,0 +1,73 @@
+//! The members who work under their own names. Each comes and goes without disturbing the others.
+
+use super::diff;
+use super::standing::{Tenancy, policy};
+use crate::api::Access;
+use crate::plan::address::Id;
+use crate::plan::desired::objects::{Person, members_role, people_binding};
+use crate::plan::finding::{quoted, some_of};
+use crate::plan::observed::{Group, Snapshot};
+use crate::plan::owner::Owner;
+use crate::plan::rules::ownership::Guard;
+use crate::plan::rules::policy::Policy;
+use crate::plan::step::{Plan, Step, Task};
+
+const LEVELS: [Access; 2] = [Access::View, Access::Edit];
+
+/// The schema refuses the names of Kubernetes' own, but an object can be older than its schema.
+fn asked(group: &Group) -> impl Iterator<Item = (Person<'_>, Access)> {
+    let lists = group.spec.members.iter().flat_map(|members| [("User", &members.users), ("Group", &members.groups)]);
+    let people = lists.flat_map(|(kind, list)| list.iter().map(move |(name, &access)| (Person { kind, name }, access)));
+    people.filter(|(person, _)| !person.name.starts_with("system:"))
+}
+
+/// Those who should have exactly this access, when nobody may have more than `most`.
+fn people(group: &Group, most: Access, access: Access) -> Vec<Person<'_>> {
+    let is_open = group.spec.suspended != Some(true);
+    asked(group).filter(|(_, asked)| is_open && most.min(*asked) == access).map(|(person, _)| person).collect()
+}
+
+/// The bindings that a namespace which is open should have for them.
+pub fn people_bindings(owner: &Owner, group: &Group, policy: Policy<'_>) -> Vec<Id> {
+    let levels = LEVELS.into_iter().filter(|&access| !people(group, policy.member_access(), access).is_empty());
+    levels.map(|access| owner.people_id(access)).collect()
+}
+
+/// Takes out of the bindings whoever should not be in them. It adds nobody, since that has to wait for the limits.
+pub fn removals(snapshot: &Snapshot) -> [Option<Step>; 2] {
+    LEVELS.map(|access| {
+        let (owner, id) = (&snapshot.owner, snapshot.owner.people_id(access));
+        let (group, part) = (snapshot.group.as_deref()?, snapshot.part(&id)?);
+        // Without a policy that can be read, only the federation's own changes are carried out.
+        let most = policy(snapshot).map_or(access, Policy::member_access);
+        let (bound, mut staying) = (part.subjects()?, people(group, most, access));
+        staying.retain(|person| bound.role == members_role(access) && bound.contains(person.kind, person.name));
+        if staying.is_empty() {
+            return diff::delete(snapshot, id, Guard::ByName);
+        }
+        (staying.len() < bound.count()).then(|| Step::Apply(people_binding(owner, access, &staying), Guard::ByName))
+    })
+}
+
+pub fn admit(plan: &mut Plan, snapshot: &Snapshot, tenancy: &Tenancy<'_>) {
+    let Some(group) = tenancy.group.filter(|group| group.spec.members.is_some()) else { return };
+    if tenancy.policy.suspension().is_some() || tenancy.check_enforced(snapshot).is_err() {
+        return;
+    }
+    for access in LEVELS {
+        let people = people(group, tenancy.policy.member_access(), access);
+        if !people.is_empty() {
+            let binding = people_binding(&snapshot.owner, access, &people);
+            plan.grant.extend(diff::apply(snapshot, binding, Guard::ByName).map(Task::from));
+        }
+    }
+}
+
+/// Names those who get less than was asked for them.
+pub fn warning(group: &Group, policy: Policy<'_>) -> Option<String> {
+    let most = policy.member_access();
+    let lowered: Vec<_> =
+        asked(group).filter(|(_, asked)| *asked > most).map(|(person, _)| quoted(person.name)).take(4).collect();
+    (!lowered.is_empty())
+        .then(|| format!("The site's memberAccess is {most:?}, which is all that is given to {}.", some_of(&lowered)))
+}

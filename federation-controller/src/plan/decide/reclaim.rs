@@ -1,0 +1,138 @@
+//! A namespace that uses more than its grant: the notice, and the evictions when it ends.
+
+use std::time::Duration;
+
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
+use serde_json::json;
+
+use super::diff;
+use super::loan::{Loan, recorded};
+use super::sizing::Sizing;
+use super::standing::policy;
+use crate::api::Resources;
+use crate::api::names::{LIMITS, annotation};
+use crate::plan::desired::marks::Marks;
+use crate::plan::desired::objects;
+use crate::plan::finding::some_of;
+use crate::plan::observed::{Notice, Notices, Occupant, Reading, Snapshot};
+use crate::plan::rules::ownership::Guard;
+use crate::plan::rules::reclaim::{LONGEST_GRACE, is_held_by_pods, victims};
+use crate::plan::rules::usage::at;
+use crate::plan::step::{Plan, Step, Task};
+
+/// How long after the deadline a PodDisruptionBudget is honoured. It comes out of the pod's grace period.
+const PATIENCE: SignedDuration = SignedDuration::from_secs(30);
+/// How often to look again while pods are being evicted, and while none can be.
+const CHECK: (Duration, Duration) = (Duration::from_secs(3), Duration::from_secs(30));
+/// How many pods one plan evicts.
+const BATCH: usize = 100;
+const NOTICE: &str = "ReclaimNotice";
+
+pub fn take_back(plan: &mut Plan, snapshot: &Snapshot, sizing: &Sizing, loan: &Loan, now: Timestamp) {
+    // The grant may be about to rise, and the next plan knows.
+    let may_rise = sizing.raise.is_some() || snapshot.hours == Reading::Pending;
+    let Some(namespace) = snapshot.owned().filter(|_| !may_rise) else { return };
+    let (given, hard) = (namespace.notices(), &sizing.layout.hard);
+    let notices = notices(snapshot, hard, loan, &given, now);
+    let mark = || {
+        let record = (!notices.is_empty()).then(|| json!(notices));
+        diff::mark(snapshot, &Marks::default().set(annotation::NOTICE, record))
+    };
+    if notices.is_empty() {
+        let unbind = diff::delete(snapshot, snapshot.owner.reclaimer_id(), Guard::ByName);
+        plan.renew.extend(Task::each([mark(), unbind]));
+        return;
+    }
+    let binding = objects::reclaimer_binding(&snapshot.owner, &snapshot.settings.namespace);
+    let bind = diff::apply(snapshot, binding, Guard::ByName);
+    if notices != given {
+        // A tenant can have Events refused, by a quota on them, so the notice does not depend on them.
+        let is_news = notices.iter().any(|(name, notice)| given.get(name) != Some(notice));
+        let note = is_news.then(|| describe(snapshot.owner.name(), &notices, hard));
+        let tell = note.clone().map(|note| Step::Tell { reason: NOTICE, note });
+        let warn = note.filter(|_| snapshot.subject().is_some()).map(|note| Step::Warn { reason: NOTICE, note });
+        plan.withdraw.extend(Task::each([tell, warn, mark(), bind]));
+        return;
+    }
+    if let Some(next) = notices.values().map(|notice| notice.deadline).filter(|&deadline| deadline > now).min() {
+        plan.look_again(next.duration_since(now).unsigned_abs().min(Duration::from_hours(1)));
+    }
+    match bind {
+        Some(bind) => plan.withdraw.push(bind.into()),
+        None => evict(plan, snapshot, &notices, hard, now),
+    }
+}
+
+/// A notice starts when use is first seen above the grant, and ends only when it is seen to fit.
+fn notices(snapshot: &Snapshot, hard: &Resources, loan: &Loan, given: &Notices, now: Timestamp) -> Notices {
+    let length = policy(snapshot).and_then(|policy| policy.reclaim_after()).filter(|_| !snapshot.settings.no_usage);
+    let Some(length) = length else { return Notices::new() };
+    let is_reclaimable =
+        |name: &str| is_held_by_pods(name) && (snapshot.owner.group.is_some() || loan.ceiling.closes(name));
+    let notice = |(name, granted): (&String, &_)| {
+        let since = given.get(name).map(|notice| notice.since);
+        let since = match snapshot.quota(LIMITS).and_then(|quota| quota.used.get(name)) {
+            // Rounded up, so that nobody gets less than the whole notice.
+            Some(used) => (used > granted).then(|| since.unwrap_or(at(now.as_second() + 1)))?,
+            None => since?,
+        };
+        Some((name.clone(), Notice { since, deadline: since + length }))
+    };
+    hard.iter().filter(|(name, _)| is_reclaimable(name)).filter_map(notice).collect()
+}
+
+fn evict(plan: &mut Plan, snapshot: &Snapshot, notices: &Notices, hard: &Resources, now: Timestamp) {
+    let due = overdue(notices, hard, now);
+    if due.is_empty() {
+        return;
+    }
+    plan.look_again(CHECK.1);
+    // Until the cut is in force, a pod that is evicted would only be replaced.
+    if snapshot.quota(LIMITS).is_none_or(|quota| !quota.enforces(&due)) {
+        return;
+    }
+    let Some(pods) = &snapshot.around.pods else {
+        plan.withdraw.push(Step::ListPods.into());
+        return;
+    };
+    let step = |pod: &Occupant| {
+        let held = notices.iter().filter(|(name, _)| due.contains_key(*name) && pod.holds.contains_key(*name));
+        let force = held.map(|(_, notice)| notice.deadline).all(|deadline| now >= deadline + PATIENCE);
+        let grace = pod.grace.min(if force { LONGEST_GRACE - PATIENCE.as_secs() } else { LONGEST_GRACE });
+        Some(Step::Evict { name: pod.name.clone(), uid: pod.uid.clone(), grace, force })
+    };
+    if let Some(evictions) = Task::each(victims(pods, &due, now).evicted.into_iter().take(BATCH).map(step)) {
+        plan.withdraw.push(evictions);
+        plan.look_again(CHECK.0);
+    }
+}
+
+/// The grants of the resources whose notices have ended.
+fn overdue(notices: &Notices, hard: &Resources, now: Timestamp) -> Resources {
+    let ended = notices.iter().filter(|(_, notice)| notice.deadline <= now);
+    ended.filter_map(|(name, _)| Some((name, *hard.get(name)?))).collect()
+}
+
+fn describe(namespace: &str, notices: &Notices, hard: &Resources) -> String {
+    let grants: Vec<_> =
+        notices.keys().map(|name| format!("{} {name}", Resources::show(name, hard.amount(name)))).collect();
+    let deadline = notices.values().map(|notice| notice.deadline).min().unwrap_or_default();
+    format!(
+        "{namespace} uses more than its grant of {}. From {deadline} pods are evicted until it fits, the newest first.",
+        some_of(&grants)
+    )
+}
+
+/// What the condition says of the notice that the namespace has been given.
+pub fn sentence(snapshot: &Snapshot, now: Timestamp) -> Option<String> {
+    let notices = Some(snapshot.owned()?.notices()).filter(|notices| !notices.is_empty())?;
+    let granted = recorded(snapshot).total();
+    let notice = describe(snapshot.owner.name(), &notices, &granted);
+    let pods = snapshot.around.pods.as_deref().map_or(&[][..], Vec::as_slice);
+    let spared: Vec<_> =
+        victims(pods, &overdue(&notices, &granted, now), now).spared.iter().map(|pod| &pod.name).collect();
+    if spared.is_empty() {
+        return Some(notice);
+    }
+    Some(format!("{notice} Pods that serve a webhook of the site are not evicted: {}.", some_of(&spared)))
+}

@@ -1,0 +1,46 @@
+//! What a federation may know of its `Cluster`.
+
+use k8s_openapi::jiff::Timestamp;
+use serde_json::json;
+
+use super::diff;
+use super::loan::Loan;
+use super::standing::Standing;
+use crate::api::{Amount, ClusterViewStatus, ResourceList, Resources};
+use crate::plan::desired::object::Desired;
+use crate::plan::desired::site::site;
+use crate::plan::observed::Snapshot;
+
+/// The `ClusterView`, unless it is current. Like a status it changes with every group, and is written once a reconcile.
+pub fn view(snapshot: &Snapshot, now: Timestamp) -> Option<Desired> {
+    let Standing::Active(tenancy) = Standing::of(snapshot) else { return None };
+    snapshot.owned()?;
+    let (spec, around) = (&tenancy.cluster.spec, &snapshot.around);
+    let site = site(&snapshot.settings, &around.published)?;
+    let left = |(name, &amount): (&String, &Amount)| {
+        (name.clone(), (amount - around.allocated.amount(name)).max(Amount::ZERO))
+    };
+    let budget = tenancy.policy.budget();
+    // While the budget is invalid nothing is granted, so nothing is free.
+    let free: Resources = budget.iter().flat_map(|budget| budget.iter()).map(left).collect();
+    let status = ClusterViewStatus {
+        site: site.name,
+        server: site.url,
+        certificate_authority_data: site.ca,
+        budget: spec
+            .budget
+            .as_ref()
+            .map(|written| budget.as_ref().map_or_else(|_| written.clone(), ResourceList::from)),
+        allocated: Some((&around.allocated).into()),
+        free: spec.budget.as_ref().map(|_| (&free).into()),
+        max_groups: spec.max_groups,
+        groups: around.group_count,
+        namespace_prefix: spec.namespace_prefix.clone(),
+        term: spec.term.clone(),
+        hours_used: Loan::of(snapshot, now).record.and_then(|record| record.hours_used),
+        group_defaults: spec.group_defaults.clone(),
+        login: snapshot.settings.login.clone(),
+    };
+    let view = Desired::new(&snapshot.owner, snapshot.owner.view_id(), json!({"status": status}));
+    (!diff::is_current(snapshot, &view)).then_some(view)
+}
