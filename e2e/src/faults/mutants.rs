@@ -1,20 +1,25 @@
 //! Shows that the checks can fail: builds broken copies of the product, and expects each to be caught.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::thread::sleep;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use federation_tests::controller::built;
 use federation_tests::workspace;
 
 use super::disturbances::{Disturbance, Disturber};
+use super::journeys::Journey;
 use super::lasting::Saboteur;
+use super::loans;
+use super::rig::Rig;
 use crate::checkout::copy_checkout;
 use crate::proxy::Fault;
 
 pub struct Mutant {
     pub name: &'static str,
-    /// A file under the controller's folder, text in it, and what takes its place.
+    /// A file under the product's `src`, text in it, and what takes its place.
     edits: &'static [(&'static str, &'static str, &'static str)],
     trial: Trial,
     pub complaint: &'static str,
@@ -24,19 +29,21 @@ enum Trial {
     Disturbance(Disturbance),
     /// This kind of write is refused for good.
     Lasting(&'static str),
+    /// It is played with no fault, and then the controller restarts.
+    Journey(Journey),
 }
 
-pub const MUTANTS: [Mutant; 5] = [
+pub const MUTANTS: [Mutant; 10] = [
     Mutant {
         name: "no finalizer",
-        edits: &[("execute/records.rs", "finalizers.push(FINALIZER.into());", "finalizers.clear();")],
+        edits: &[("controller/execute/records.rs", "finalizers.push(FINALIZER.into());", "finalizers.clear();")],
         trial: Trial::Disturbance(Disturbance::AllWatchesLag),
         complaint: "a namespace was made for an owner with no finalizer",
     },
     Mutant {
         name: "access before quota",
         edits: &[(
-            "execute/executor.rs",
+            "controller/execute/executor.rs",
             "let is_limited =",
             "self.run_all(runner, &plan.grant).await; let is_limited =",
         )],
@@ -46,15 +53,15 @@ pub const MUTANTS: [Mutant; 5] = [
     Mutant {
         name: "deletion from the cache",
         edits: &[
-            ("execute/fresh.rs", "let ids = [", "if owner.group.is_none() { return Ok(()); } let ids = ["),
+            ("controller/execute/fresh.rs", "let ids = [", "if owner.group.is_none() { return Ok(()); } let ids = ["),
             (
-                "execute/steps.rs",
+                "controller/execute/steps.rs",
                 "let system = Owner::",
                 "let cached = api.informer.cache.lock().snapshot(owner).cluster; let system = Owner::",
             ),
-            ("execute/steps.rs", "api.get(&cluster),", "api.get_meta(&cluster),"),
+            ("controller/execute/steps.rs", "api.get(&cluster),", "api.get_meta(&cluster),"),
             (
-                "execute/steps.rs",
+                "controller/execute/steps.rs",
                 "cluster.as_ref().map(Federation::of),",
                 "cluster.and(cached.as_deref().map(Federation::clone)),",
             ),
@@ -65,7 +72,7 @@ pub const MUTANTS: [Mutant; 5] = [
     Mutant {
         name: "no reservation",
         edits: &[(
-            "execute/ledger.rs",
+            "controller/execute/ledger.rs",
             "book.limits().bind());",
             "book.limits().bind() && book.limits().budget.is_empty());",
         )],
@@ -75,23 +82,62 @@ pub const MUTANTS: [Mutant; 5] = [
     Mutant {
         name: "one withdrawal waits for another",
         edits: &[(
-            "execute/executor.rs",
+            "controller/execute/executor.rs",
             "join_all(runs).await.into_iter().all(|succeeded| succeeded)",
             "for run in runs { if !join_all([run]).await[0] { return false; } } true",
         )],
         trial: Trial::Lasting("PATCH namespaces"),
         complaint: "slate:members is as expected",
     },
+    Mutant {
+        name: "allow is not marked",
+        edits: &[(
+            "plan/desired/allow.rs",
+            ".flag(label::ALLOW, *allow != Allow::default())",
+            ".flag(label::ALLOW, false)",
+        )],
+        trial: Trial::Journey(loans::MEMBERS),
+        complaint: "there was access before allow was recorded",
+    },
+    Mutant {
+        name: "a restart counts again",
+        edits: &[(
+            "plan/rules/usage/tab.rs",
+            "else { latest.complete_until }",
+            "else { latest.complete_until.min(0) }",
+        )],
+        trial: Trial::Journey(loans::METER),
+        complaint: "hours were counted twice",
+    },
+    Mutant {
+        name: "an ended term cuts nothing",
+        edits: &[("plan/rules/verdict.rs", "ceiling.has_ended |= now >= until;", "")],
+        trial: Trial::Journey(loans::TERM_END),
+        complaint: "/slate is as expected",
+    },
+    Mutant {
+        name: "no notice",
+        edits: &[("plan/decide/reclaim.rs", "deadline: since + length", "deadline: since + length / 100")],
+        trial: Trial::Journey(loans::RECLAIM_RESTORE),
+        complaint: "a pod was evicted before its notice ended",
+    },
+    Mutant {
+        name: "members outlast a suspension",
+        edits: &[("plan/decide/people.rs", "group.spec.suspended != Some(true);", "true;")],
+        trial: Trial::Journey(loans::MEMBERS),
+        complaint: "the members who can write are []",
+    },
 ];
 
 impl Mutant {
     pub fn is_caught(&self) -> Result<()> {
         let program = self.build().with_context(|| format!("cannot build the mutant: {}", self.name))?;
-        let outcome = match self.trial {
+        let outcome = match &self.trial {
             Trial::Disturbance(disturbance) => {
-                Disturber::start(&program).and_then(|disturber| disturber.disturb(disturbance))
+                Disturber::start(&program).and_then(|disturber| disturber.disturb(*disturbance))
             }
             Trial::Lasting(kind) => Saboteur::start(&program)?.play(&[kind], Fault::Status(403)).map(drop),
+            Trial::Journey(journey) => play_and_restart(&program, journey),
         };
         match outcome {
             Err(error) if format!("{error:#}").contains(self.complaint) => Ok(()),
@@ -104,7 +150,7 @@ impl Mutant {
     pub fn edited(&self) -> Result<Vec<(PathBuf, String)>> {
         let mut files: Vec<(PathBuf, String)> = Vec::new();
         for (file, before, after) in self.edits {
-            let path = PathBuf::from("federation-controller/src/controller").join(file);
+            let path = PathBuf::from("federation-controller/src").join(file);
             let source = files
                 .pop_if(|(last, _)| *last == path)
                 .map_or_else(|| fs::read_to_string(workspace().join(&path)), |(_, source)| Ok(source))?;
@@ -125,4 +171,12 @@ impl Mutant {
         fs::copy(copy.join("federation-controller/src/main.rs"), copy.join("federation-controller/src/bin/mutant.rs"))?;
         built(&copy, &format!("build --quiet --workspace --bin mutant --target-dir {}", target.display()))
     }
+}
+
+fn play_and_restart(program: &Path, journey: &Journey) -> Result<()> {
+    let rig = Rig::start(program, &[])?;
+    let played = rig.play(journey, &rig.run(), || ());
+    rig.crash().and_then(|()| rig.until_leading())?;
+    sleep(Duration::from_secs(4));
+    rig.verdict().and(played)
 }

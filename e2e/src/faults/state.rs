@@ -67,7 +67,11 @@ impl State {
 /// Of times and hours, keeps only which there are. The journeys and the watcher judge their amounts.
 fn without_times(kind: &str, object: &mut Value) {
     match kind {
-        "leases" => object["spec"] = object["spec"]["acquireTime"].is_string().into(),
+        // Its heartbeats are about all federations.
+        "leases" => {
+            object["metadata"]["annotations"].take();
+            object["spec"] = object["spec"]["acquireTime"].is_string().into();
+        }
         "groupusages" => {
             let status = object["status"].take();
             let days = status["hours"].as_object().into_iter().flatten();
