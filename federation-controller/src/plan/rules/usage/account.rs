@@ -185,11 +185,11 @@ impl Account {
     pub fn handover(&self, now: i64) -> Option<Handover> {
         let open = self.tabs.iter().filter_map(|(name, tab)| Some((tab.uncounted_since()?, name)));
         let (uncounted_since, namespace) = open.min()?;
-        Some(Handover { namespace: namespace.clone(), pods: self.started_by(now), uncounted_since })
+        Some(Handover { namespace: namespace.clone(), pods: self.ran_between(uncounted_since, now), uncounted_since })
     }
 
-    fn started_by(&self, time: i64) -> usize {
-        self.tabs.values().map(|tab| tab.started_by(time)).sum()
+    fn ran_between(&self, from: i64, to: i64) -> usize {
+        self.tabs.values().map(|tab| tab.ran_between(from, to)).sum()
     }
 
     /// Begins to write the records. The last replica had seen all until `left_at`, and this one has since `seen_since`.
@@ -197,13 +197,14 @@ impl Account {
         self.is_taken_over = true;
         let Some(left_at) = left_at.filter(|&left_at| left_at <= seen_since) else { return };
         // A pod that has gone takes with it all that was not recorded of it.
-        let lost_since =
-            handover.filter(|before| self.started_by(left_at) < before.pods).map(|before| before.uncounted_since);
+        let lost_since = handover
+            .filter(|before| self.ran_between(before.uncounted_since, left_at) < before.pods)
+            .map(|before| before.uncounted_since);
         self.add_gap(lost_since.unwrap_or(left_at).min(left_at), seen_since.max(left_at + 1));
         if let Some(before) = handover {
             self.tab(&before.namespace).owes_gap = true;
         }
-        self.tabs.values_mut().filter(|tab| !tab.is_empty()).for_each(|tab| tab.owes_gap = true);
+        self.tabs.values_mut().filter(|tab| tab.running().next().is_some()).for_each(|tab| tab.owes_gap = true);
     }
 
     /// Drops ended pods from before a time. If this replica should have recorded them, that is a gap.

@@ -105,9 +105,9 @@ impl Tab {
         self.runs().filter(|run| run.end.is_none()).map(|run| &*run.requests)
     }
 
-    /// How many of the pods that are not counted to their ends had started by a time.
-    pub fn started_by(&self, time: i64) -> usize {
-        self.pods.values().filter(|run| run.start <= time).count()
+    /// How many of the pods ran at some time between two.
+    pub fn ran_between(&self, from: i64, to: i64) -> usize {
+        self.pods.values().filter(|run| run.start <= to && run.end.is_none_or(|end| end > from)).count()
     }
 
     /// The earliest time that is not counted.
