@@ -9,7 +9,7 @@ use serde::Serialize;
 use crate::api::GroupUsageStatus;
 use crate::plan::observed::{Level, Namespace, TermEntry};
 use crate::plan::rules::term::Limits;
-use crate::plan::rules::usage::{Usage, midnight};
+use crate::plan::rules::usage::{Usage, day_of, midnight};
 
 /// A namespace's loan. All but the hours come from its annotations, which every kind of caller can read.
 #[derive(Default, Serialize)]
@@ -137,7 +137,7 @@ fn hours_left(allowed: f64, used: Option<&f64>) -> f64 {
 
 /// The week is today and the six days before it.
 fn week_start(now: Timestamp) -> Date {
-    now.to_zoned(k8s_openapi::jiff::tz::TimeZone::UTC).date().saturating_sub(Span::new().days(6))
+    day_of(now).saturating_sub(Span::new().days(6))
 }
 
 impl Tally {

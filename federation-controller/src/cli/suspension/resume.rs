@@ -13,6 +13,7 @@ use crate::cli::output::{list, say};
 use crate::cli::site::Site;
 use crate::cli::target::Change;
 use crate::plan::address::Kind;
+use crate::plan::decide::people_bindings;
 use crate::plan::observed::{Federation, Group, Namespace};
 use crate::plan::owner::Owner;
 use crate::plan::rules::policy::Policy;
@@ -126,8 +127,14 @@ async fn unopened(site: &Site, owner: &Owner, cluster: &Federation) -> Result<us
         let is_withheld = group.is_some_and(|group| group.spec.suspended == Some(true));
         let has_members =
             group.is_none() || is_withheld || policy.access() == Access::None || scope.has_binding(&owner.members_id());
-        let has_access =
-            has_members && (group.is_some() || has_global_binding) && scope.has_binding(&owner.federation_binding_id());
+        // Under an `allow` that nothing enforces, no person is let in.
+        let admitted = group.filter(|_| !says(conditions, Reason::NotEnforced));
+        let has_people =
+            admitted.is_none_or(|group| people_bindings(owner, group, policy).iter().all(|id| scope.has_binding(id)));
+        let has_access = has_members
+            && has_people
+            && (group.is_some() || has_global_binding)
+            && scope.has_binding(&owner.federation_binding_id());
         !has_access || (!is_withheld && says(conditions, Reason::Suspended))
     };
     Ok(scope.namespaces.iter().filter(is_unopened).count())

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 
 use console::style;
 
-use super::figures::{bar, bare, cell, short, time_left};
+use super::figures::{bar, bare, short, time_left};
 use super::loan::loan;
 use crate::api::{Amount, Resources};
-use crate::cli::output::{plain, wrap};
+use crate::cli::output::{cell, plain, wrap};
 use crate::cli::rights::UNLABELLED;
 use crate::cli::status::report::{FederationReport, GroupReport, State, is_device};
 use crate::plan::finding::some_of;
@@ -124,6 +124,9 @@ fn free(federation: &FederationReport) -> String {
 
 /// For each device, whose pods have it, the largest holder first.
 fn holders(federation: &FederationReport) -> String {
+    if federation.used.is_none() {
+        return String::new();
+    }
     let line = |device: &str| {
         let groups = federation.groups.iter().map(|group| (group.name.as_str(), &group.used));
         let mut holders: Vec<_> = groups

@@ -4,7 +4,6 @@ use console::style;
 use k8s_openapi::jiff::Timestamp;
 
 use crate::api::{Amount, Resources};
-use crate::cli::output::plain;
 
 pub fn bare(resource: &str) -> &str {
     resource.trim_start_matches("requests.")
@@ -12,12 +11,6 @@ pub fn bare(resource: &str) -> &str {
 
 pub fn minute(time: Timestamp) -> String {
     time.strftime("%F %R UTC").to_string()
-}
-
-/// A name that is too long for its column gets a line of its own, so that it can still be copied.
-pub fn cell(name: &str, width: usize) -> String {
-    let name = plain(name);
-    if name.len() > width { format!("{name}\n  {:width$}", "") } else { format!("{name:width$}") }
 }
 
 pub fn bar(width: usize, used: Amount, granted: Amount, budget: Amount) -> String {

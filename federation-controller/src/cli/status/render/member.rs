@@ -3,10 +3,10 @@
 use console::style;
 use k8s_openapi::jiff::Timestamp;
 
-use super::figures::{bar, bare, cell, minute, short, time_left};
+use super::figures::{bar, bare, minute, short, time_left};
 use super::loan::loan;
 use crate::api::Resources;
-use crate::cli::output::{plain, wrap};
+use crate::cli::output::{cell, plain, wrap};
 use crate::cli::status::report::MembershipReport;
 
 pub fn membership(group: &MembershipReport) -> String {
