@@ -5,22 +5,17 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread::{scope, sleep};
 use std::time::Duration;
 
+use federation_e2e::faults::state::PARTS;
 use federation_tests::actor::{name, reason};
+use federation_tests::docs::blocks;
 use federation_tests::manifests::{cpus, handed_to, pod, stuck, unstuck, with};
+use federation_tests::process::run;
+use federation_tests::programs::program;
 use federation_tests::release::Release;
 use federation_tests::site::chart;
 use federation_tests::{Controller, Options, Plane, Site, Tenancy, Value, eventually, json, text};
 
-const KINDS: [&str; 8] = [
-    "namespaces",
-    "resourcequotas",
-    "limitranges",
-    "networkpolicies",
-    "rolebindings",
-    "clusterrolebindings",
-    "serviceaccounts",
-    "secrets",
-];
+const NEW_BINDINGS: [&str; 3] = ["slate:viewers", "slate:editors", "slate:reclaimer"];
 const GROUPS: [(&str, &str); 5] = [
     ("live", "Provisioned"),
     ("waiting", "BudgetExceeded"),
@@ -53,7 +48,7 @@ fn fill(site: &Site) -> Tenancy {
 fn inventory(site: &Site, tenancy: &Tenancy) -> BTreeMap<String, Value> {
     GROUPS.iter().for_each(|(group, expected)| drop(tenancy.until(group, expected)));
     site.until_quiet("");
-    let made = KINDS.iter().flat_map(|kind| {
+    let made = PARTS.iter().flat_map(|kind| {
         site.admin
             .list(&format!("{kind}?labelSelector=slateci.io/cluster"))
             .into_iter()
@@ -92,8 +87,41 @@ fn assert_same(before: &BTreeMap<String, Value>, after: &BTreeMap<String, Value>
 /// As in a rolling upgrade, the new replica is ready before the old one stops.
 fn replace(running: Controller, next: Controller) -> Controller {
     assert!(running.stop());
+    settled(next)
+}
+
+fn settled(next: Controller) -> Controller {
     eventually("it has looked at every group", || next.metric("reconciles_total") > GROUPS.len() as f64);
     next
+}
+
+/// Gives a group members and a notice, and with them the bindings that 0.5.0 does not know.
+fn use_new_fields(site: &Site, tenancy: &Tenancy) {
+    let term = json!({"until": "2999-01-01", "hours": {"cpu": 1000}});
+    tenancy
+        .set(json!({"term": term, "reclaimAfter": "720h", "groups": {"live": {"memberAccess": "Edit", "term": term}}}));
+    site.admin.create("pods/live/work", pod(json!({"cpu": "1"})));
+    let members = json!({"users": {"ada": "Edit"}, "groups": {"staff": "View"}});
+    tenancy.change("live", json!({"term": term, "members": members, "quota": {"cpu": "500m"}}));
+    eventually("they are there", || new_bindings(site) == NEW_BINDINGS.len());
+}
+
+fn new_bindings(site: &Site) -> usize {
+    site.admin.list("rolebindings").iter().filter(|binding| NEW_BINDINGS.contains(&name(binding))).count()
+}
+
+fn remove_new_bindings(site: &Site, helm: &str, controller: Controller) {
+    let [stop, remove] = &blocks("install.md", "Before a rollback to 0.5.0", "sh")[..] else { panic!("two blocks") };
+    let helm = program(helm).unwrap().display().to_string();
+    let stop = stop.replace("helm ", &format!("{helm} ")).replace("charts/federation-controller", &chart());
+    run(&mut site.admin.shell(&stop)).unwrap();
+    assert!(replicas(site) == 0 && controller.stop());
+    run(&mut site.admin.shell(remove)).unwrap();
+    assert_eq!(new_bindings(site), 0);
+}
+
+fn replicas(site: &Site) -> Value {
+    site.admin.get("deployments/kube-system/federation-controller")["spec"]["replicas"].take()
 }
 
 fn upgrade_and_roll_back(helm: &str, flags: &str) {
@@ -114,9 +142,13 @@ fn upgrade_and_roll_back(helm: &str, flags: &str) {
         // What only this release knows is stored too, and must outlast the rollback.
         tenancy.set(json!({"groups": {"live": {"namespaceLabels": {"team": "a"}, "namespaceAnnotations": {"note": "b"}, "allow": {"maxPriority": 0}}, "parked": {"allowFrom": []}}}));
         site.admin.until("namespaces/live", |namespace| namespace["metadata"]["labels"]["team"] == "a");
-        let upgraded = inventory(&site, &tenancy);
+        use_new_fields(&site, &tenancy);
+        let mut upgraded = inventory(&site, &tenancy);
+        upgraded.retain(|key, _| !NEW_BINDINGS.iter().any(|name| key.ends_with(name)));
+        remove_new_bindings(&site, helm, controller);
         site.admin.run(&format!("{helm} rollback federation-controller 1 -n kube-system")).unwrap();
-        let controller = replace(controller, start_old());
+        assert_eq!(replicas(&site), 1);
+        let controller = settled(start_old());
         let mut rolled_back = inventory(&site, &tenancy);
         // 0.5.0 gives a kubeconfig its own form again, with a new token. The old one works on.
         rolled_back.insert("tokens".into(), upgraded["tokens"].clone());
