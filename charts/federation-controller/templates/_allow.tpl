@@ -10,8 +10,6 @@ allows anything. On an update they judge only what is new, so that what exists c
 spec:
   failurePolicy: {{ .failurePolicy | default "Fail" }}
   matchConstraints:
-    namespaceSelector:
-      matchLabels: {slateci.io/allow: "true"}
     resourceRules:
 {{- end }}
 
@@ -96,4 +94,12 @@ and `claims`. `.filled` says whether a label that the selector lacks is yet to b
 {{- if .Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/MutatingAdmissionPolicy" }}v1
 {{- else if .Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1beta1/MutatingAdmissionPolicy" }}v1beta1
 {{- end }}
+{{- end }}
+
+{{/* The API server parses a policy's selector at every write of anything, and a binding's only if the policy's rules match. */}}
+{{- define "allowBinding" -}}
+{{ include "binding" (dict "name" (print "federation-controller-allow-" .name) "action" .action "keep" true) }}
+  matchResources:
+    namespaceSelector:
+      matchLabels: {slateci.io/allow: "true"}
 {{- end }}

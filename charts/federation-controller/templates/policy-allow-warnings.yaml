@@ -25,7 +25,7 @@ variables:
   validations:
   {{- include "podRules" (dict "filled" $filled) | nindent 2 }}
 ---
-{{ include "binding" (dict "name" "federation-controller-allow-templates" "action" "Warn" "keep" true) }}
+{{ include "allowBinding" (dict "name" "templates" "action" "Warn") }}
 ---
 {{- /* A template has only the name of its class, so this is evaluated once with each class. */}}
 {{ include "allowPolicy" (dict "root" . "name" "template-priority" "failurePolicy" "Ignore") }}
@@ -46,6 +46,6 @@ variables:
     messageExpression: >-
       {{- include "priorityMessage" . | nindent 6 }}
 ---
-{{ include "binding" (dict "name" "federation-controller-allow-template-priority" "action" "Warn" "keep" true) }}
+{{ include "allowBinding" (dict "name" "template-priority" "action" "Warn") }}
   paramRef: {selector: {}, parameterNotFoundAction: Allow}
 {{- end }}

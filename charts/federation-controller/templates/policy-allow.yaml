@@ -130,6 +130,6 @@
     reason: Forbidden
 {{- range list "pods" "claims" "ingresses" "services" "subresources" }}
 ---
-{{ include "binding" (dict "name" (print "federation-controller-allow-" .) "keep" true) }}
+{{ include "allowBinding" (dict "name" .) }}
 {{- end }}
 {{- end }}

@@ -47,7 +47,10 @@ spec:
 ---
 {{ include "binding" (dict "name" "federation-controller-suspension" "keep" true) }}
 ---
-{{- /* One label, on the system namespace, stops a whole federation. While no namespace has it this is never evaluated. */}}
+{{- /*
+One label, on the system namespace, stops all of a federation's groups. For each write that this matches, the API server
+looks for that label on every namespace, so it matches as few as it can.
+*/}}
 {{ include "keptPolicy" (dict "root" . "name" "federation-controller-cluster-suspension") }}
 spec:
   failurePolicy: Fail
@@ -56,6 +59,7 @@ spec:
     namespaceSelector:
       matchLabels: {app.kubernetes.io/managed-by: federation-controller}
       matchExpressions:
+      - {key: slateci.io/group, operator: Exists}
       - {key: slateci.io/suspended, operator: NotIn, values: ["true"]}
     {{- include "notTenants" . | nindent 4 }}
     {{ include "tenantsWrites" (dict "root" .) | indent 2 | trim }}

@@ -107,3 +107,15 @@ fn no_setting_of_a_tenant_keeps_a_pod_and_only_a_webhook_of_the_site_does() {
     tenancy.set(json!({"term": {"until": time(now())}}));
     site.admin.until("pods/holdout/system", is_leaving);
 }
+
+#[test]
+fn deleting_a_group_does_not_leave_its_pods_a_long_grace_period() {
+    let (site, tenancy) = (Site::shared(), lend("lingerer", 1, 1));
+    tenancy.set(json!({"reclaimAfter": "1h"}));
+    tenancy.group("lingerer-g", json!({}));
+    site.admin.run_pod("pods/lingerer-g/job", job(json!({"spec": {"terminationGracePeriodSeconds": 31_000_000}})));
+    tenancy.slate.delete(&tenancy.address("lingerer-g"));
+    tenancy.until("lingerer-g", "Terminating");
+    let grace = site.admin.until("pods/lingerer-g/job", is_leaving)["metadata"]["deletionGracePeriodSeconds"].as_u64();
+    assert!(grace <= Some(300), "{grace:?}");
+}

@@ -1,7 +1,7 @@
 //! What happens when an owner is deleted, absent, or has no federation.
 
 use super::standing::Standing;
-use super::{credentials, diff};
+use super::{credentials, diff, reclaim};
 use crate::api::Reason;
 use crate::api::names::{self, annotation, label};
 use crate::plan::address::Kind;
@@ -28,8 +28,10 @@ pub fn wind_down(plan: &mut Plan, snapshot: &Snapshot, standing: &Standing<'_>) 
         Standing::Gone => release(plan, snapshot, collection()),
         Standing::Undecided => plan.prune.push(Step::GatherEvidence.into()),
         Standing::Doomed(namespace) if is_group => {
-            plan.prune
-                .extend(Task::chain([charge(snapshot, namespace), Some(Step::DeleteNamespace(namespace.clone()))]));
+            if reclaim::prepare_deletion(plan, snapshot) {
+                plan.prune
+                    .extend(Task::chain([charge(snapshot, namespace), Some(Step::DeleteNamespace(namespace.clone()))]));
+            }
         }
         Standing::Doomed(namespace) => dissolve(plan, snapshot, namespace),
         Standing::Terminating(finding) => {

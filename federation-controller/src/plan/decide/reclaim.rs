@@ -5,10 +5,10 @@ use std::time::Duration;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
-use super::diff;
 use super::loan::{Loan, recorded};
 use super::sizing::Sizing;
 use super::standing::policy;
+use super::{diff, withdrawals};
 use crate::api::Resources;
 use crate::api::names::{LIMITS, annotation};
 use crate::plan::desired::marks::Marks;
@@ -43,8 +43,7 @@ pub fn take_back(plan: &mut Plan, snapshot: &Snapshot, sizing: &Sizing, loan: &L
         plan.renew.extend(Task::each([mark(), unbind]));
         return;
     }
-    let binding = objects::reclaimer_binding(&snapshot.owner, &snapshot.settings.namespace);
-    let bind = diff::apply(snapshot, binding, Guard::ByName);
+    let bind = bind(snapshot);
     if notices != given {
         // A tenant can have Events refused, by a quota on them, so the notice does not depend on them.
         let is_news = notices.iter().any(|(name, notice)| given.get(name) != Some(notice));
@@ -65,8 +64,7 @@ pub fn take_back(plan: &mut Plan, snapshot: &Snapshot, sizing: &Sizing, loan: &L
 
 /// A notice starts when use is first seen above the grant, and ends only when it is seen to fit.
 fn notices(snapshot: &Snapshot, hard: &Resources, loan: &Loan, given: &Notices, now: Timestamp) -> Notices {
-    let length = policy(snapshot).and_then(|policy| policy.reclaim_after()).filter(|_| !snapshot.settings.no_usage);
-    let Some(length) = length else { return Notices::new() };
+    let Some(length) = notice_length(snapshot) else { return Notices::new() };
     let is_reclaimable =
         |name: &str| is_held_by_pods(name) && (snapshot.owner.group.is_some() || loan.ceiling.closes(name));
     let notice = |(name, granted): (&String, &_)| {
@@ -97,14 +95,44 @@ fn evict(plan: &mut Plan, snapshot: &Snapshot, notices: &Notices, hard: &Resourc
     };
     let step = |pod: &Occupant| {
         let held = notices.iter().filter(|(name, _)| due.contains_key(*name) && pod.holds.contains_key(*name));
-        let force = held.map(|(_, notice)| notice.deadline).all(|deadline| now >= deadline + PATIENCE);
-        let grace = pod.grace.min(if force { LONGEST_GRACE - PATIENCE.as_secs() } else { LONGEST_GRACE });
-        Some(Step::Evict { name: pod.name.clone(), uid: pod.uid.clone(), grace, force })
+        Some(eviction(pod, held.map(|(_, notice)| notice.deadline).all(|deadline| now >= deadline + PATIENCE)))
     };
     if let Some(evictions) = Task::each(victims(pods, &due, now).evicted.into_iter().take(BATCH).map(step)) {
         plan.withdraw.push(evictions);
         plan.look_again(CHECK.0);
     }
+}
+
+/// Says whether a namespace may be deleted yet. Nothing can be evicted from one that is terminating, so under `reclaimAfter`
+/// it is first closed to new pods, and those with a long grace period are given a short one.
+pub fn prepare_deletion(plan: &mut Plan, snapshot: &Snapshot) -> bool {
+    if notice_length(snapshot).is_none() {
+        return true;
+    }
+    let steps = match (withdrawals::refuse_pods(snapshot), &snapshot.around.pods) {
+        (Some(close), _) => vec![close],
+        (None, None) => vec![Step::ListPods],
+        (None, Some(pods)) => {
+            pods.iter().filter(|pod| pod.grace > LONGEST_GRACE).take(BATCH).map(|pod| eviction(pod, true)).collect()
+        }
+    };
+    let bind = matches!(steps.first(), Some(Step::Evict { .. })).then(|| bind(snapshot)).flatten();
+    let is_ready = steps.is_empty();
+    plan.prune.extend(Task::chain([bind].into_iter().chain(steps.into_iter().map(Some))));
+    is_ready
+}
+
+fn notice_length(snapshot: &Snapshot) -> Option<Duration> {
+    policy(snapshot)?.reclaim_after().filter(|_| !snapshot.settings.no_usage)
+}
+
+fn bind(snapshot: &Snapshot) -> Option<Step> {
+    diff::apply(snapshot, objects::reclaimer_binding(&snapshot.owner, &snapshot.settings.namespace), Guard::ByName)
+}
+
+fn eviction(pod: &Occupant, force: bool) -> Step {
+    let grace = pod.grace.min(if force { LONGEST_GRACE - PATIENCE.as_secs() } else { LONGEST_GRACE });
+    Step::Evict { name: pod.name.clone(), uid: pod.uid.clone(), grace, force }
 }
 
 /// The grants of the resources whose notices have ended.

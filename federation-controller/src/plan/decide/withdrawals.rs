@@ -40,10 +40,14 @@ pub fn of_access(snapshot: &Snapshot, standing: &Standing<'_>) -> Vec<Task> {
         tasks.extend(people::removals(snapshot).map(|step| step.map(Task::from)));
     }
     if is_suspended && !namespace.is_terminating() {
-        // Under a limit of 0 every use refuses alike, so there is no need to wait for the true one.
-        tasks.push(diff::quota(snapshot, SUSPENSION_QUOTA, &no_pods(), Some(no_pods())).map(Task::from));
+        tasks.push(refuse_pods(snapshot).map(Task::from));
     }
     tasks.into_iter().flatten().collect()
+}
+
+/// Under a limit of 0 every use refuses alike, so there is no need to wait for the true one.
+pub fn refuse_pods(snapshot: &Snapshot) -> Option<Step> {
+    diff::quota(snapshot, SUSPENSION_QUOTA, &no_pods(), Some(no_pods()))
 }
 
 /// The label says that tenants are out, so it comes last. It also refuses their writes, so it comes in any case.
