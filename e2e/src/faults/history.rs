@@ -133,6 +133,8 @@ impl<'a> World<'a> {
             "clusternss" => self.note_doomed(namespace),
             "namespaces" => return self.namespace_changed(change, before),
             "resourcequotas" if name == "slate" && change.event != "DELETED" => return self.charge(namespace),
+            // That one is the controller's own.
+            "rolebindings" if name == "slate:reclaimer" => {}
             "rolebindings"
                 if change.event == "ADDED" && object["metadata"]["labels"]["slateci.io/group"].is_string() =>
             {
@@ -174,7 +176,8 @@ impl<'a> World<'a> {
             return Ok(());
         }
         let others = self.all("pods", group).filter(|other| !is_terminating(other));
-        pod_checks::check_eviction(self.cluster_of(namespace), namespace, others.chain([pod]), change.heard)
+        let quota = self.get("resourcequotas", group, "slate");
+        pod_checks::check_eviction(self.cluster_of(namespace), namespace, quota, others.chain([pod]), change.heard)
     }
 
     fn note_reservations(&mut self, cluster: &'a Value, before: Option<&Value>) {

@@ -40,15 +40,16 @@ impl<'a> Lives<'a> {
 pub fn check_eviction<'a>(
     cluster: &Value,
     namespace: &Value,
+    quota: &Value,
     pods: impl Iterator<Item = &'a Value>,
     heard: i64,
 ) -> Result<(), &'static str> {
-    let [grant, notices] = ["slateci.io/quota", "slateci.io/notice"]
-        .map(|key| serde_json::from_str::<Value>(text(&namespace["metadata"]["annotations"][key])).unwrap_or_default());
+    let notices: Value =
+        serde_json::from_str(text(&namespace["metadata"]["annotations"]["slateci.io/notice"])).unwrap_or_default();
     let used: i64 = pods.map(|pod| thousandths(request(pod, "cpu"))).sum();
     let notice_seconds = text(&cluster["spec"]["reclaimAfter"]).trim_end_matches('s').parse::<i64>();
     let Ok(notice_seconds) = notice_seconds else { return Err("a pod was evicted unasked") };
-    if used <= thousandths(&grant["requests.cpu"]) {
+    if used <= thousandths(&quota["status"]["hard"]["requests.cpu"]) {
         return Err("a pod was evicted though the use fitted the grant");
     }
     let since = &notices["requests.cpu"]["since"];
