@@ -9,6 +9,7 @@ metadata:
 spec:
   failurePolicy: Fail
   matchConstraints:
+    matchPolicy: Exact
     namespaceSelector:
       matchExpressions:
       - {key: app.kubernetes.io/managed-by, operator: NotIn, values: [federation-controller]}
@@ -38,6 +39,7 @@ metadata:
 spec:
   failurePolicy: Fail
   matchConstraints:
+    matchPolicy: Exact
     resourceRules:
     - {apiGroups: [""], apiVersions: ["*"], operations: ["*"], resources: [namespaces]}
   matchConditions:
@@ -76,6 +78,7 @@ metadata:
 spec:
   failurePolicy: Fail
   matchConstraints:
+    matchPolicy: Exact
     resourceRules:
     - {apiGroups: [rbac.authorization.k8s.io], apiVersions: ["*"], operations: ["*"], resources: [clusterrolebindings]}
   matchConditions:

@@ -4,6 +4,7 @@
 spec:
   failurePolicy: Fail
   matchConstraints:
+    matchPolicy: Exact
     resourceRules:
     - {apiGroups: [slateci.io], apiVersions: ["*"], operations: [UPDATE], resources: [clusters, clusternss]}
   matchConditions:

@@ -37,6 +37,7 @@ request.userInfo.username.startsWith('system:serviceaccount:' + request.namespac
 spec:
   failurePolicy: Fail
   matchConstraints:
+    matchPolicy: Exact
     namespaceSelector:
       matchLabels: {slateci.io/suspended: "true"}
     {{ include "tenantsWrites" (dict "root" .) | indent 2 | trim }}
@@ -56,12 +57,17 @@ spec:
   failurePolicy: Fail
   paramKind: {apiVersion: v1, kind: Namespace}
   matchConstraints:
+    matchPolicy: Exact
     namespaceSelector:
       matchLabels: {app.kubernetes.io/managed-by: federation-controller}
       matchExpressions:
       - {key: slateci.io/group, operator: Exists}
       - {key: slateci.io/suspended, operator: NotIn, values: ["true"]}
     {{- include "notTenants" . | nindent 4 }}
+    # Every namespace has these already, or loses them when it is closed.
+    - {apiGroups: [""], apiVersions: ["*"], operations: [CREATE], resources: [serviceaccounts], resourceNames: [default]}
+    - {apiGroups: [""], apiVersions: ["*"], operations: [CREATE], resources: [configmaps], resourceNames: [kube-root-ca.crt]}
+    - {apiGroups: [rbac.authorization.k8s.io], apiVersions: ["*"], operations: [CREATE], resources: [rolebindings], resourceNames: ["slate:members"]}
     {{ include "tenantsWrites" (dict "root" .) | indent 2 | trim }}
   validations:
   - expression: >-
@@ -82,6 +88,7 @@ spec:
 spec:
   failurePolicy: Fail
   matchConstraints:
+    matchPolicy: Exact
     namespaceSelector:
       matchLabels: {app.kubernetes.io/managed-by: federation-controller, slateci.io/parked: "true"}
     {{ include "tenantsWrites" (dict "root" .) | indent 2 | trim }}
@@ -98,6 +105,7 @@ spec:
 spec:
   failurePolicy: Fail
   matchConstraints:
+    matchPolicy: Exact
     namespaceSelector:
       matchLabels: {app.kubernetes.io/managed-by: federation-controller}
     {{- include "notTenants" . | nindent 4 }}
@@ -120,8 +128,7 @@ metadata:
 spec:
   failurePolicy: Fail
   matchConstraints:
-    objectSelector:
-      matchLabels: {app.kubernetes.io/managed-by: federation-controller}
+    matchPolicy: Exact
     resourceRules:
     - {apiGroups: [rbac.authorization.k8s.io], apiVersions: ["*"], operations: [UPDATE, DELETE], resources: [rolebindings]}
   matchConditions:
@@ -136,4 +143,7 @@ spec:
     reason: Forbidden
 ---
 {{ include "binding" (dict "name" "federation-controller-reclaimer") }}
+  matchResources:
+    objectSelector:
+      matchLabels: {app.kubernetes.io/managed-by: federation-controller}
 {{- end }}

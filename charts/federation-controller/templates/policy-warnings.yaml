@@ -9,6 +9,7 @@ metadata:
 spec:
   failurePolicy: Ignore
   matchConstraints:
+    matchPolicy: Exact
     resourceRules:
     - {apiGroups: [slateci.io], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [clusters]}
   matchConditions:
