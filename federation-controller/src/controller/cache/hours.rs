@@ -71,20 +71,21 @@ impl Cache {
         if terms.is_empty() || self.settings.no_usage {
             return Reading::Off;
         }
-        let Some(account) = self.meter.accounts.get(&owner.federation) else { return Reading::Pending };
-        let (queries, own) = (self.queries(owner, terms), owner.group.as_deref());
-        let read = |((level, _), query): (&(Level, Term), &Query)| {
-            account.hours(query, own.filter(|_| *level != Level::Cluster))
-        };
-        // The group's own hours count from the day of the site's term for it, if there is one.
+        let Some(account) = self.meter.accounts.get(&owner.federation) else { return Reading::Pending(Vec::new()) };
+        let (queries, own, mut by_term) = (self.queries(owner, terms), owner.group.as_deref(), Vec::new());
+        for ((level, _), query) in terms.iter().zip(&queries) {
+            match account.hours(query, own.filter(|_| *level != Level::Cluster)) {
+                Ok(hours) => by_term.push(hours),
+                Err(cause) => {
+                    return cause
+                        .or_else(|| self.meter.failure.clone())
+                        .map_or(Reading::Pending(by_term), Reading::Failing);
+                }
+            }
+        }
+        // A group's own hours count from the day of its policy's term, else of its own, else of the `Cluster`'s.
         let main = terms.iter().position(|(level, _)| *level != Level::Cluster).unwrap_or_default();
-        let known = || {
-            let by_term = terms.iter().zip(&queries).map(read).collect::<Result<_, _>>()?;
-            Ok(Reading::Known { by_term, own: account.hours(&queries[main], own)? })
-        };
-        known().unwrap_or_else(|cause: Option<String>| {
-            cause.or_else(|| self.meter.failure.clone()).map_or(Reading::Pending, Reading::Failing)
-        })
+        Reading::Known { by_term, own: account.hours(&queries[main], own).unwrap_or_default() }
     }
 
     /// Brings a federation's totals up to date, and returns the namespaces whose terms that concerns.

@@ -12,31 +12,35 @@ use crate::plan::owner::Owner;
 use crate::plan::rules::usage::Job;
 use crate::runtime::queue::Priority;
 
-/// Writes the records of these namespaces, and between them does whatever else has come up.
-pub async fn work(context: &Context, federation: &str, mut writes: Vec<String>) {
-    let (shared, cache) = (context.shared_by(federation), &context.informer.cache);
-    let writer = Writer { api: context.api(false), federation, begin_by: None };
+/// Writes the records of these namespaces, by turns with whatever else comes up. A tenant can keep asking for lists.
+pub async fn work(context: &Context, federation: &str, writes: Vec<String>) {
+    let shared = context.shared_by(federation);
     let _turn = shared.usage.lock().await;
+    let mut writes = writes.into_iter().map(Job::Write);
     loop {
+        let other = context.informer.cache.lock().meter.account(federation).next_job(Timestamp::now().as_second());
+        for job in other.into_iter().chain(writes.next()) {
+            attempt(context, federation, &job).await;
+        }
+        if writes.len() == 0 {
+            return context.informer.meter_due.notify_one();
+        }
+    }
+}
+
+async fn attempt(context: &Context, federation: &str, job: &Job) {
+    if let Err(error) = run(Writer { api: context.api(false), federation, begin_by: None }, job).await {
+        if error.is_conflict() {
+            debug!(federation, cause = error.to_string(), "another replica has recorded use");
+        } else {
+            warn!(federation, cause = error.to_string(), "metering will be tried again");
+        }
         let now = Timestamp::now().as_second();
-        let next = cache.lock().meter.account(federation).next_job(now);
-        let Some(job) = next.or_else(|| writes.pop().map(Job::Write)) else { return };
-        if let Err(error) = run(writer, &job).await {
-            if error.is_conflict() {
-                debug!(federation, cause = error.to_string(), "another replica has recorded use");
-            } else {
-                warn!(federation, cause = error.to_string(), "metering will be tried again");
-            }
-            cache.lock().meter.account(federation).fail(
-                &job,
-                format!("the controller {error}"),
-                Timestamp::now().as_second(),
-            );
-        }
-        if matches!(job, Job::ListRecords(_)) {
-            refresh(context, federation);
-            wake_waiting(context, federation);
-        }
+        context.informer.cache.lock().meter.account(federation).fail(job, format!("the controller {error}"), now);
+    }
+    if matches!(job, Job::ListRecords(_)) {
+        refresh(context, federation);
+        wake_waiting(context, federation);
     }
 }
 

@@ -18,6 +18,7 @@ use crate::runtime::admin::Probe;
 use crate::runtime::retry::Backoff;
 
 const ROUND: Duration = Duration::from_secs(1);
+const SHORTEST_ROUND: Duration = Duration::from_millis(100);
 /// How long the meter may take to start before the terms that wait for it say so.
 const PATIENCE: Duration = Duration::from_secs(10);
 /// How long a controller that stops goes on writing. It has given up no Lease yet, so this delays the next.
@@ -46,7 +47,8 @@ pub async fn run(context: Arc<Context>, probe: Probe) {
         if let Err(error) = rounds.round().await {
             tracing::warn!(cause = error.to_string(), "metering will be tried again");
         }
-        let _ = timeout(ROUND, context.informer.totals_wanted.notified()).await;
+        sleep(SHORTEST_ROUND).await;
+        let _ = timeout(ROUND, context.informer.meter_due.notified()).await;
     }
 }
 

@@ -30,8 +30,8 @@ pub struct Informer {
     pub watched: Notify,
     /// Fires when a federation has been told to change shards.
     pub reassigned: Notify,
-    /// Fires when a term waits for its hours.
-    pub totals_wanted: Notify,
+    /// Fires when the meter should not wait for its next round.
+    pub meter_due: Notify,
     sweeps: Inbox,
     relisted: Inbox,
     time_to_ready: Histogram,
@@ -63,7 +63,7 @@ impl Informer {
             tenure: Tenure::default(),
             watched: Notify::new(),
             reassigned: Notify::new(),
-            totals_wanted: Notify::new(),
+            meter_due: Notify::new(),
             sweeps: Inbox::default(),
             relisted: Inbox::default(),
             time_to_ready,
@@ -109,7 +109,7 @@ impl Informer {
     /// Works out what a reconcile needs that depends on more than its owner: a reclaim's cuts, and the hours of a term.
     pub fn prepare(&self, owner: &Owner) {
         if self.cache.lock().want_totals(owner, Timestamp::now().as_second()) {
-            self.totals_wanted.notify_one();
+            self.meter_due.notify_one();
         }
         let cut = if owner.group.is_none() { self.cache.lock().recut(&owner.federation) } else { Vec::new() };
         cut.iter().for_each(|group| self.enqueue(Owner::group(&owner.federation, group), Priority::Normal));

@@ -34,7 +34,7 @@ impl Loan {
         let (stored, current) =
             (snapshot.owned().and_then(|namespace| namespace.term()), record(snapshot, &verdict, now));
         let record = match stored {
-            stored if snapshot.hours == Reading::Pending => stored,
+            stored if snapshot.hours.is_pending() => stored,
             Some(stored) if still_serves(&stored, &current) => Some(stored),
             _ => Some(current),
         };
@@ -79,7 +79,7 @@ impl Loan {
         plan.look_again(Duration::try_from(next.duration_since(now)).unwrap_or_default());
         // A term never changes `Ready`: not while its hours are read, nor while its cut comes into force.
         let was_ready = snapshot.condition().is_some_and(|ready| ready.reason == Reason::Provisioned.to_string());
-        let (is_pending, is_being_cut) = (snapshot.hours == Reading::Pending, was_ready && !plan.is_enforced(snapshot));
+        let (is_pending, is_being_cut) = (snapshot.hours.is_pending(), was_ready && !plan.is_enforced(snapshot));
         plan.report.take_if(|finding| match finding.reason {
             Reason::Provisioned => is_pending,
             Reason::Provisioning => is_pending || is_being_cut,
@@ -93,14 +93,11 @@ pub fn recorded(snapshot: &Snapshot) -> Grant {
 }
 
 fn record(snapshot: &Snapshot, verdict: &Verdict, now: Timestamp) -> TermRecord {
-    let (by_term, own) = match &snapshot.hours {
-        Reading::Known { by_term, own } => (by_term.as_slice(), Some(own.clone())),
-        _ => (&[][..], None),
-    };
+    let own = if let Reading::Known { own, .. } = &snapshot.hours { Some(own.clone()) } else { None };
     let entry = |(index, (level, term)): (usize, &(_, Term))| TermEntry {
         of: *level,
         term: term.clone(),
-        hours_used: by_term.get(index).cloned(),
+        hours_used: snapshot.hours.of_term(index).cloned(),
     };
     TermRecord {
         reason: verdict.reason.to_string(),

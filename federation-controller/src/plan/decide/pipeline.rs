@@ -26,7 +26,7 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan {
     };
     if let Some(sizing) = &sizing {
         limits::lay_out(&mut plan, snapshot, sizing);
-        reclaim::take_back(&mut plan, snapshot, sizing, &loan, now);
+        reclaim::take_back(&mut plan, snapshot, &loan, now);
     }
     departure::record_charge(&mut plan, snapshot);
     match (&standing, &sizing) {

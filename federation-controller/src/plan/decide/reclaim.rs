@@ -6,7 +6,6 @@ use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
 use super::loan::{Loan, recorded};
-use super::sizing::Sizing;
 use super::standing::policy;
 use super::{diff, withdrawals};
 use crate::api::Resources;
@@ -14,7 +13,7 @@ use crate::api::names::{LIMITS, annotation};
 use crate::plan::desired::marks::Marks;
 use crate::plan::desired::objects;
 use crate::plan::finding::some_of;
-use crate::plan::observed::{Notice, Notices, Occupant, Reading, Snapshot};
+use crate::plan::observed::{Level, Notice, Notices, Occupant, Snapshot};
 use crate::plan::rules::ownership::Guard;
 use crate::plan::rules::reclaim::{LONGEST_GRACE, is_held_by_pods, victims};
 use crate::plan::rules::usage::at;
@@ -28,11 +27,15 @@ const CHECK: (Duration, Duration) = (Duration::from_secs(3), Duration::from_secs
 const BATCH: usize = 100;
 const NOTICE: &str = "ReclaimNotice";
 
-pub fn take_back(plan: &mut Plan, snapshot: &Snapshot, sizing: &Sizing, loan: &Loan, now: Timestamp) {
-    // The grant may be about to rise, and the next plan knows.
-    let may_rise = sizing.raise.is_some() || snapshot.hours == Reading::Pending;
+/// Comes after the limits are planned, since a raise can end a notice.
+pub fn take_back(plan: &mut Plan, snapshot: &Snapshot, loan: &Loan, now: Timestamp) {
+    // The site may have given more hours.
+    let is_unread = |(index, (level, _)): (usize, &(Level, _))| {
+        *level != Level::ClusterNS && snapshot.hours.of_term(index).is_none()
+    };
+    let may_rise = snapshot.hours.is_pending() && snapshot.terms.iter().enumerate().any(is_unread);
     let Some(namespace) = snapshot.owned().filter(|_| !may_rise) else { return };
-    let (given, hard) = (namespace.notices(), &sizing.layout.hard);
+    let (given, hard) = (namespace.notices(), &plan.hard.clone());
     let notices = notices(snapshot, hard, loan, &given, now);
     let mark = || {
         let record = (!notices.is_empty()).then(|| json!(notices));

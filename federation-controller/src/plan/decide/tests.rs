@@ -14,7 +14,8 @@ use crate::plan::desired::object::Desired;
 use crate::plan::desired::objects;
 use crate::plan::finding::Finding;
 use crate::plan::observed::{
-    Allowance, Credentials, Evidence, Federation, Group, Namespace, Owned, Part, Server, Snapshot, Surroundings,
+    Allowance, Credentials, Evidence, Federation, Group, Level, Namespace, Owned, Part, Reading, Server, Snapshot,
+    Surroundings,
 };
 use crate::plan::owner::Owner;
 use crate::plan::step::{Plan, Step, Task};
@@ -290,4 +291,16 @@ fn allow_is_recorded_before_access_and_without_its_policies_only_what_exists_goe
     assert!(plan.grant.len() == 2 && plan.renew.len() == 1 && plan.report.unwrap().reason == Reason::NotEnforced);
     world.namespace = Value::Null;
     assert!(!world.plan().has_tasks() && world.plan().report.unwrap().reason == Reason::NotEnforced);
+}
+
+#[test]
+fn a_tenants_own_term_does_not_hold_up_the_sites() {
+    let term = |hours: u32| serde_json::from_value(json!({"hours": {"cpu": hours}})).unwrap();
+    let mut snapshot = World::new().snapshot();
+    snapshot.terms = vec![(Level::GroupPolicy, term(5)), (Level::ClusterNS, term(9))];
+    snapshot.hours = Reading::Pending(Vec::new());
+    assert_eq!(plan(&snapshot, Timestamp::UNIX_EPOCH).hard, cpus(4));
+    snapshot.hours = Reading::Pending(vec![[("cpu".into(), 5.0)].into()]);
+    assert_eq!(plan(&snapshot, Timestamp::UNIX_EPOCH).hard, cpus(0));
+    assert_eq!(urgency(&snapshot, Timestamp::UNIX_EPOCH), Urgency::Quota);
 }

@@ -69,7 +69,8 @@ pub enum Reading {
     /// Use is not metered, or there is no term.
     #[default]
     Off,
-    Pending,
+    /// Only the first so many are known. The tenant's term is the last, and so cannot hold up the site's.
+    Pending(Vec<Hours>),
     Failing(String),
     Known {
         /// In the order of the terms.
@@ -132,6 +133,20 @@ pub struct Evidence {
     pub cluster: Option<Federation>,
     pub system: Option<Owned>,
     pub crds: [Option<ObjectMeta>; 2],
+}
+
+impl Reading {
+    pub fn is_pending(&self) -> bool {
+        matches!(self, Self::Pending(_))
+    }
+
+    /// What counts against the term at this place.
+    pub fn of_term(&self, index: usize) -> Option<&Hours> {
+        match self {
+            Self::Pending(by_term) | Self::Known { by_term, .. } => by_term.get(index),
+            Self::Off | Self::Failing(_) => None,
+        }
+    }
 }
 
 impl Snapshot {

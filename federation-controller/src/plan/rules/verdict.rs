@@ -120,13 +120,15 @@ fn judge_date(name: &str, written: &str, until: Timestamp, now: Timestamp) -> (R
 }
 
 fn judge_hours(reading: &Reading, term: usize, resource: &str, hours: f64) -> (Reason, String) {
-    let used = match reading {
-        Reading::Known { by_term, .. } => by_term[term].get(resource).copied().unwrap_or_default(),
-        Reading::Off => {
+    let used = match (reading.of_term(term), reading) {
+        (Some(used), _) => used.get(resource).copied().unwrap_or_default(),
+        (None, Reading::Off) => {
             return (Reason::NotEnforced, ", which nothing counts, since the site has turned usage off".into());
         }
-        Reading::Pending => return (Reason::ApiError, ", and their use has not been read yet".into()),
-        Reading::Failing(cause) => return (Reason::ApiError, format!(", and their use cannot be read: {cause}")),
+        (None, Reading::Failing(cause)) => {
+            return (Reason::ApiError, format!(", and their use cannot be read: {cause}"));
+        }
+        (None, _) => return (Reason::ApiError, ", and their use has not been read yet".into()),
     };
     if used >= hours {
         (Reason::HoursSpent, ", which are spent, so no pod that requests it can start until more are given".into())

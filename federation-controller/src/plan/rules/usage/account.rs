@@ -66,15 +66,18 @@ pub enum Job {
 }
 
 impl Account {
-    /// What a term waits for comes first.
+    /// A tenant can ask for totals without end, so those of one group come last.
     pub fn next_job(&self, now: i64) -> Option<Job> {
         let is_due =
             |totals: &Totals| totals.recorded.is_none() && totals.failure.as_ref().is_none_or(|(_, at)| *at <= now);
-        if let Some((query, _)) = self.totals.iter().find(|(_, totals)| is_due(totals)) {
-            return Some(Job::ListRecords(query.clone()));
-        }
+        let unread = self
+            .totals
+            .iter()
+            .filter(|(_, totals)| is_due(totals))
+            .min_by_key(|(query, totals)| (query.only.is_some(), totals.wanted_at));
         let unlisted = self.unlisted.first().cloned().map(Job::ListPods);
-        unlisted.or(self.owes_gap.then_some(Job::ReportGap)).filter(|_| self.retry_at <= now)
+        let other = unlisted.or(self.owes_gap.then_some(Job::ReportGap)).filter(|_| self.retry_at <= now);
+        other.or(unread.map(|(query, _)| Job::ListRecords(query.clone())))
     }
 
     pub fn due_writes(&self, now: i64) -> Vec<String> {
