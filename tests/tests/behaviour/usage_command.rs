@@ -3,7 +3,7 @@
 use federation_tests::plane::AUDITED;
 use federation_tests::pods::{now, time};
 use federation_tests::wait::in_parallel;
-use federation_tests::{Actor, Site, Value, assert_has, json};
+use federation_tests::{Actor, Site, Value, assert_has, eventually, json};
 
 /// The year before this one, whose records are still kept.
 fn last_year() -> i32 {
@@ -77,6 +77,10 @@ fn the_admin_and_the_federation_get_the_same_hours_and_gaps_in_every_form() {
     assert_eq!(csv.lines().filter(|line| !line.ends_with(",cpu,1.5")).collect::<Vec<_>>(), lines);
     assert_has(&notes, &[&gap, "reach to the end of the period"]);
 
+    let began = format!("usage hours --month {june}");
+    eventually("the admin is told when metering began", || {
+        site.admin.says(&began).contains("Metering at =north began")
+    });
     assert_has(&tenancy.slate.says("usage"), &["No use is recorded"]);
     assert_has(&tenancy.member("hours-g").fails("usage"), &["may not read", "ask whoever runs the federation hours"]);
     assert_has(&site.admin.fails("usage huors"), &["there is no Cluster huors"]);
@@ -117,5 +121,5 @@ fn the_admin_finds_a_deleted_federations_records_in_as_many_requests_for_many_gr
         assert_has(&report, &[&format!("Total {}.0", groups.end * 2)]);
         site.requests_of(AUDITED).len() - before
     };
-    assert_eq!([requests_for(0..3), requests_for(3..300)], [3, 3]);
+    assert_eq!([requests_for(0..3), requests_for(3..300)], [4, 4]);
 }

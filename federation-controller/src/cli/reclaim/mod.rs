@@ -5,6 +5,8 @@ mod progress;
 mod render;
 mod request;
 mod survey;
+#[cfg(test)]
+mod tests;
 
 use std::time::Duration;
 

@@ -6,7 +6,7 @@ use super::list;
 use super::period::{Period, Step};
 use super::record::Record;
 use super::report::Reading;
-use crate::api::names::{self, label};
+use crate::api::names::{self, METER_LEASE, label};
 use crate::cli::site::{Forbidden, Site, unless};
 use crate::plan::address::Kind;
 use crate::plan::observed::text;
@@ -37,9 +37,16 @@ impl Query {
             Some(newest) => newest.site.clone(),
             None => name_in_view(site, &namespace).await?,
         };
-        let is_stopped = site.is_controller_running().await? == Some(false);
-        let warning = is_stopped.then(|| format!("No controller is running at {name}, so no use is being recorded."));
-        Ok(Reading { site: name, records, warning })
+        let meter = Kind::Lease.within(&site.controller_namespace, METER_LEASE);
+        let (is_running, meter) =
+            (site.is_controller_running().await?, unless::<Forbidden, _>(site.get(&meter).await)?);
+        let warning = match (is_running, &meter) {
+            (Some(false), _) => Some(format!("No controller is running at {name}, so no use is being recorded.")),
+            (_, Some(None)) => Some(format!("Use is not metered at {name}: see the chart's value usage.enabled.")),
+            _ => None,
+        };
+        let began = meter.flatten().and_then(|lease| text(&lease.data["spec"]["acquireTime"]).parse().ok());
+        Ok(Reading { site: name, records, began, warning })
     }
 
     /// A mistyped name must not pass for a federation that used nothing.

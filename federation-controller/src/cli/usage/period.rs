@@ -3,9 +3,8 @@
 use anyhow::{Result, ensure};
 use k8s_openapi::jiff::Timestamp;
 use k8s_openapi::jiff::civil::Date;
-use k8s_openapi::jiff::tz::TimeZone;
 
-use crate::plan::rules::usage::midnight;
+use crate::plan::rules::usage::{day_of, midnight};
 
 /// Whole days of UTC, both ends included.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -81,7 +80,7 @@ impl Period {
 }
 
 pub fn today() -> Date {
-    TimeZone::UTC.to_datetime(Timestamp::now()).date()
+    day_of(Timestamp::now())
 }
 
 pub fn parse_day(text: &str) -> Result<Date, &'static str> {

@@ -13,6 +13,8 @@ use crate::plan::rules::usage::Usage;
 pub struct Reading {
     pub site: String,
     pub records: Vec<Record>,
+    /// When metering first began, if the caller may know.
+    pub began: Option<Timestamp>,
     /// Why use may be going unrecorded there.
     pub warning: Option<String>,
 }
@@ -22,8 +24,8 @@ pub struct Report {
     /// In order of site, federation, group and period.
     pub rows: Vec<Row>,
     pub gaps: Vec<Outage>,
-    /// How far each site's records are complete.
-    completeness: Vec<String>,
+    /// From when, and until when, each site's records are complete.
+    completeness: BTreeSet<String>,
     warnings: Vec<String>,
 }
 
@@ -51,21 +53,24 @@ pub struct Outage {
 impl Report {
     /// `unread` has a sentence for each context that gave nothing.
     pub fn new(period: Period, readings: Vec<Reading>, unread: Vec<String>) -> Self {
-        let mut warnings = BTreeSet::from_iter(unread);
+        let (mut warnings, mut completeness) = (BTreeSet::from_iter(unread), BTreeSet::new());
         let mut sites = BTreeMap::<String, Vec<Record>>::new();
         for reading in readings {
             warnings.extend(reading.warning);
+            if let Some(began) = reading.began.filter(|began| *began > period.start()) {
+                completeness.insert(format!("Metering at {} began at {}.", reading.site, moment(began)));
+            }
             sites.entry(reading.site).or_default().extend(reading.records);
         }
         let warnings = warnings.into_iter().collect();
-        let mut report = Self { period, rows: Vec::new(), gaps: Vec::new(), completeness: Vec::new(), warnings };
+        let mut report = Self { period, rows: Vec::new(), gaps: Vec::new(), completeness, warnings };
         for (site, mut records) in sites {
             // Two contexts can lead to one site, and for a moment a record and its copy both exist.
             records.sort_by(|a, b| (&a.origin, a.is_copy).cmp(&(&b.origin, b.is_copy)));
             records.dedup_by(|a, b| a.origin == b.origin);
             report.rows.extend(rows(&site, &records));
             report.gaps.extend(outages(&site, &records, period));
-            report.completeness.push(completeness(&site, &records, period));
+            report.completeness.insert(reach(&site, &records, period));
         }
         report
     }
@@ -76,7 +81,12 @@ impl Report {
             let (from, to) = (moment(*from), moment(*to));
             format!("Gap at {site} from {from} to {to}: pods that were deleted in it may be undercounted.")
         };
-        [self.warnings.clone(), self.gaps.iter().map(gap).collect(), self.completeness.clone()].concat()
+        self.warnings
+            .iter()
+            .cloned()
+            .chain(self.gaps.iter().map(gap))
+            .chain(self.completeness.iter().cloned())
+            .collect()
     }
 
     /// Whether some use may be missing for good, or a whole site.
@@ -116,8 +126,11 @@ fn outages(site: &str, records: &[Record], period: Period) -> Vec<Outage> {
     merged
 }
 
-fn completeness(site: &str, records: &[Record], period: Period) -> String {
-    let behind = records.iter().filter(|record| record.is_behind).filter_map(|record| record.complete_until).min();
+fn reach(site: &str, records: &[Record], period: Period) -> String {
+    // A record whose pods all went in a gap is never written again. The gap tells of that loss.
+    let last_gap_end = records.iter().flat_map(|record| &record.gaps).map(|gap| gap.to.0).max();
+    let open = records.iter().filter(|record| record.is_behind && record.complete_until >= last_gap_end);
+    let behind = open.filter_map(|record| record.complete_until).min();
     let latest = records.iter().filter_map(|record| record.complete_until).max();
     match (behind, latest) {
         (Some(time), _) => format!(

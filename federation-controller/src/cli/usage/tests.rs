@@ -22,6 +22,7 @@ fn report(period: Period, by: Option<Step>, sites: &[(&str, &[Value])]) -> Repor
     let reading = |&(site, objects): &(&str, &[Value])| Reading {
         site: site.into(),
         records: objects.iter().filter_map(read).collect(),
+        began: None,
         warning: None,
     };
     Report::new(period, sites.iter().map(reading).collect(), Vec::new())
@@ -75,6 +76,10 @@ fn the_records_reach_as_far_as_the_oldest_that_had_pods_running() {
     assert!(note(june(), &records[..1]).contains("until 2027-06-21 00:00:00 UTC, when no pod"));
     assert!(note(june_until("2027-06-19"), &records).contains("to the end of the period"));
     assert!(note(parse_month("2027-07").unwrap(), &records).contains("no records"));
+
+    let mut records = records;
+    records[0]["status"]["gaps"] = json!([{"from": "2027-06-20T12:00:00Z", "to": "2027-06-20T13:00:00Z"}]);
+    assert!(note(june(), &records).contains("until 2027-06-21 00:00:00 UTC, when no pod"));
 }
 
 #[test]
