@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use clap::Parser;
 use console::style;
 use federation_tests::programs::program;
-use federation_tests::{Actor, Controller, Options, Site, eventually};
+use federation_tests::{Actor, Controller, Options, Site, Tenancy, eventually};
 
 /// Starts a private control plane, installs the chart, and shows what the controller does.
 #[derive(Parser)]
@@ -57,11 +57,7 @@ fn main() -> Result<()> {
     member.is_refused("kubectl --kubeconfig atlas.kubeconfig get pods --namespace cms")?;
 
     heading("A pod over the group's quota is refused");
-    let big = "{name: main, image: busybox, resources: {requests: {cpu: 8}}}";
-    site.scratch.write(
-        "8-cpus.yaml",
-        format!("apiVersion: v1\nkind: Pod\nmetadata: {{name: big}}\nspec: {{containers: [{big}]}}\n"),
-    );
+    site.scratch.write("8-cpus.yaml", pod("big", 8));
     member.is_refused("kubectl --kubeconfig atlas.kubeconfig create -f 8-cpus.yaml")?;
 
     heading("A third group does not fit in the budget, and waits");
@@ -73,6 +69,8 @@ fn main() -> Result<()> {
     slate.runs("kubectl delete clusterns cms")?;
     tenancy.until("icecube", "Provisioned");
     slate.runs("kubectl get clusternss")?;
+
+    take_back(&site, &tenancy, &admin, &member)?;
 
     if cli.keep {
         heading("The cluster stays up until Ctrl-C. It has no node, so pods stay Pending");
@@ -86,6 +84,31 @@ fn main() -> Result<()> {
     }
     heading("Done. To try things yourself, run: cargo demo --keep");
     Ok(())
+}
+
+fn take_back(site: &Site, tenancy: &Tenancy, admin: &Person, member: &Person) -> Result<()> {
+    heading("The site needs 8 of its CPUs back. It gives notice, and the newest pod is evicted");
+    site.scratch.write("3-cpus.yaml", pod("simulation", 3));
+    member.runs("kubectl --kubeconfig atlas.kubeconfig create -f 3-cpus.yaml")?;
+    admin.runs("federation-controller reclaim --cluster slate-system cpu=2 --after 3s --yes")?;
+
+    heading("The group can see what happened, and why");
+    let events = "kubectl --kubeconfig atlas.kubeconfig get events -o custom-columns=REASON:.reason,MESSAGE:.message";
+    eventually("the eviction is reported", || !site.admin.list("events/atlas?fieldSelector=reason=Evicted").is_empty());
+    member.runs(events)?;
+
+    heading("The site raises the budget again, and the quotas come back by themselves");
+    admin.runs("kubectl apply -f cluster.yaml")?;
+    for group in ["atlas", "icecube"] {
+        eventually("the group has its CPUs", || tenancy.hard(group)["requests.cpu"] == "4");
+        tenancy.until(group, "Provisioned");
+    }
+    admin.runs("kubectl get clusternss --namespace slate-system")
+}
+
+fn pod(name: &str, cpus: u32) -> String {
+    let container = format!("{{name: main, image: busybox, resources: {{requests: {{cpu: {cpus}}}}}}}");
+    format!("apiVersion: v1\nkind: Pod\nmetadata: {{name: {name}}}\nspec: {{containers: [{container}]}}\n")
 }
 
 fn heading(text: &str) {
