@@ -129,6 +129,10 @@ fn migrates(legacy: Legacy, helm: &str) {
     eventually("the old token gets a new group", || slate.can_write("slate-group-new"));
     stop.store(true, Relaxed);
     assert!(client.join().expect("no request failed") > 10);
+    eventually("the view is there", || {
+        admin.run("federation-controller kubeconfig --cluster slate-system -o own.yaml")
+    });
+    assert!(admin.run("kubectl --kubeconfig own.yaml get clusternss").unwrap().contains("slate-group-new"));
 
     assert_eq!(admin.get("clusters/slate-system")["spec"]["Namespace"], "slate-system");
     assert!(
