@@ -118,3 +118,41 @@ tests:
     exp_alerts:
     - exp_labels: {severity: "warning"}
       exp_annotations: {summary: "A deletion has been going on for over 30 minutes."}
+- interval: 1m
+  input_series:
+  - series: federation_controller_terms{kind="Cluster",federation="f",reason="Open"}
+    values: 1x10 0x30
+  - series: federation_controller_terms{kind="Cluster",federation="f",reason="HoursLow"}
+    values: 0x10 1x10 0x19
+  - series: federation_controller_terms{kind="Cluster",federation="f",reason="HoursSpent"}
+    values: 0x21 1x19
+  alert_rule_test:
+  - eval_time: 10m
+    alertname: FederationTermEnding
+  - eval_time: 20m
+    alertname: FederationTermEnding
+    exp_alerts:
+    - exp_labels: {severity: "info", federation: "f", kind: "Cluster", reason: "HoursLow"}
+      exp_annotations: {summary: "The term of a Cluster of f is near its end (HoursLow)."}
+  - eval_time: 20m
+    alertname: FederationTermEnded
+  - eval_time: 30m
+    alertname: FederationTermEnding
+  - eval_time: 30m
+    alertname: FederationTermEnded
+    exp_alerts:
+    - exp_labels: {severity: "warning", federation: "f", kind: "Cluster", reason: "HoursSpent"}
+      exp_annotations: {summary: "The term of a Cluster of f is over (HoursSpent)."}
+# At first a pod takes its longest grace period to stop, which is no cause for alarm.
+- interval: 1m
+  input_series:
+  - series: federation_controller_overdue_notices{federation="f"}
+    values: 1x6 0x4 1x30
+  alert_rule_test:
+  - eval_time: 6m
+    alertname: FederationNoticeOverdue
+  - eval_time: 25m
+    alertname: FederationNoticeOverdue
+    exp_alerts:
+    - exp_labels: {severity: "warning", federation: "f"}
+      exp_annotations: {summary: "f still holds hardware after its notice ended."}

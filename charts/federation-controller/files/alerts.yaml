@@ -55,3 +55,21 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: "A deletion has been going on for over 30 minutes."
+  - alert: FederationTermEnding
+    expr: sum by (federation, kind, reason) (federation_controller_terms{reason=~"EndingSoon|HoursLow"}) > 0
+    for: 5m
+    labels: {severity: info}
+    annotations:
+      summary: "The term of a {{ $labels.kind }} of {{ $labels.federation }} is near its end ({{ $labels.reason }})."
+  - alert: FederationTermEnded
+    expr: sum by (federation, kind, reason) (federation_controller_terms{reason=~"Ended|HoursSpent"}) > 0
+    for: 1m
+    labels: {severity: warning}
+    annotations:
+      summary: "The term of a {{ $labels.kind }} of {{ $labels.federation }} is over ({{ $labels.reason }})."
+  - alert: FederationNoticeOverdue
+    expr: sum by (federation) (federation_controller_overdue_notices) > 0
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: "{{ $labels.federation }} still holds hardware after its notice ended."

@@ -4,7 +4,8 @@ use std::io::Read;
 use std::net::TcpListener;
 use std::process::Command;
 
-use federation_tests::manifests::budget;
+use federation_tests::manifests::{budget, pod, with};
+use federation_tests::pods::now;
 use federation_tests::process::{Daemon, free_port};
 use federation_tests::programs::program;
 use federation_tests::{Controller, Site, Value, eventually, json, text, workspace};
@@ -33,8 +34,13 @@ fn every_query_of_the_dashboard_has_an_answer_on_a_real_prometheus() {
         "prometheus",
     )
     .unwrap();
-    let tenancy = site.register("watched", budget(1));
+    let loan = json!({"term": {"until": "2999-01-01", "hours": {"cpu": 100}}, "reclaimAfter": "1h"});
+    let tenancy = site.register("watched", with(budget(1), loan));
     tenancy.group("first-group", json!({}));
+    let start = site.admin.run_pod("pods/first-group/brief", pod(json!({"cpu": "500m"})));
+    site.admin.run_pod("pods/first-group/long", pod(json!({"cpu": "500m"})));
+    eventually("it has run", || now() > start);
+    site.admin.finish_pod("pods/first-group/brief");
     tenancy.ask("second-group", json!({}));
     tenancy.until("second-group", "BudgetExceeded");
 
@@ -56,10 +62,18 @@ fn every_query_of_the_dashboard_has_an_answer_on_a_real_prometheus() {
     let dashboard: Value = serde_json::from_str(&read("charts/federation-controller/files/dashboard.json")).unwrap();
     let targets: Vec<_> =
         dashboard["panels"].as_array().unwrap().iter().flat_map(|panel| panel["targets"].as_array().unwrap()).collect();
-    assert!(targets.len() >= 12);
+    assert!(targets.len() >= 17);
     targets.iter().for_each(|target| drop(answer(&text(&target["expr"]).replace("$__rate_interval", "1m"))));
     answer(r#"federation_controller_objects{federation="watched",reason="BudgetExceeded"} == 1"#);
     answer("federation_controller_allocated / federation_controller_budget == 1");
+    answer(r#"federation_controller_in_use{federation="watched",resource="cpu"} == 0.5"#);
+    answer(r#"federation_controller_usage_hours_total{federation="watched",resource="cpu"} > 0"#);
+    answer(r#"federation_controller_terms{kind="Cluster",federation="watched",reason="Open"} == 1"#);
+    tenancy.set(budget(0));
+    answer("federation_controller_notices - federation_controller_overdue_notices == 1");
+    // The pod has no kubelet to stop it.
+    tenancy.set(json!({"reclaimAfter": "0s"}));
+    answer("federation_controller_overdue_notices == 1 and federation_controller_evictions_total == 1");
 
     let page = controller.fetch("/metrics").unwrap();
     assert!(!page.contains("-group"), "a series names a group");
