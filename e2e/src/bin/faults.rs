@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::{Parser, ValueEnum};
 use federation_e2e::faults::disturbances::{Disturbance, Disturber};
 use federation_e2e::faults::journeys::JOURNEYS;
@@ -21,6 +21,9 @@ struct Cli {
     /// Only these journeys, in the part "writes"
     #[arg(long, value_delimiter = ',', value_parser = JOURNEYS.map(|journey| journey.name))]
     journeys: Vec<String>,
+    /// Only these kinds of write, such as "POST pods/eviction", in the part "lasting"
+    #[arg(long, value_delimiter = ',')]
+    kinds: Vec<String>,
     /// Only these disturbances
     #[arg(long, value_delimiter = ',')]
     disturbances: Vec<Disturbance>,
@@ -57,7 +60,7 @@ fn main() -> Result<()> {
     for part in &cli.parts {
         match part {
             Part::Writes => replay(&cli, &program)?,
-            Part::Lasting => sabotage(&program)?,
+            Part::Lasting => sabotage(&cli.kinds, &program)?,
             Part::Disturbances => {
                 let disturber = Disturber::start(&program)?;
                 for &disturbance in
@@ -86,9 +89,13 @@ fn is_chosen(chosen: &[String], name: &str) -> bool {
     chosen.is_empty() || chosen.iter().any(|own| own == name)
 }
 
-fn sabotage(program: &Path) -> Result<()> {
-    let kinds = lasting::Saboteur::start(program)?.kinds()?;
-    println!("Lasting faults at {} kinds of write: {}", kinds.len(), kinds.join(", "));
+fn sabotage(chosen: &[String], program: &Path) -> Result<()> {
+    let mut kinds = lasting::Saboteur::start(program)?.kinds()?;
+    println!("The story makes {} kinds of write: {}", kinds.len(), kinds.join(", "));
+    if let Some(unknown) = chosen.iter().find(|kind| !kinds.contains(kind)) {
+        bail!("{unknown} is not one of them");
+    }
+    kinds.retain(|kind| is_chosen(chosen, kind));
     for fault in lasting::FAULTS {
         let seen = lasting::Saboteur::start(program)?.play(&kinds, fault)?;
         let missed: Vec<_> =

@@ -17,8 +17,18 @@ use crate::proxy::{Fault, Write};
 
 pub const FAULTS: [Fault; 2] = [Fault::Status(403), Fault::Hang];
 const GROUPS: [&str; 6] = ["suspended", "revoked", "parked", "cut", "deleted", "ended"];
-/// No condition can tell of these: one is the condition, one is only an Event, and the controller manager makes up for the last.
-const UNREPORTED: [&str; 3] = ["PUT clusternss/status", "POST events", "PUT resourcequotas/status"];
+/// No condition goes on telling of these.
+const UNREPORTED: [&str; 7] = [
+    // Reports themselves.
+    "PUT clusternss/status",
+    "POST events",
+    "PUT clusterviews",
+    "POST groupusages",
+    "PUT groupusages",
+    // The controller manager makes up for the first, and a deletion for the second.
+    "PUT resourcequotas/status",
+    "POST pods/eviction",
+];
 /// The cut, the notice, and the right to evict. If the eviction itself fails, the pod is deleted.
 const NEEDED_TO_EVICT: [&str; 3] = ["PUT resourcequotas", "PATCH namespaces", "POST rolebindings"];
 const ONLY_AT_THE_END: &str = "DELETE clusterrolebindings";

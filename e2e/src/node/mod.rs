@@ -2,6 +2,7 @@
 
 mod cluster;
 mod images;
+mod loan;
 mod story;
 
 use std::path::Path;

@@ -1,4 +1,4 @@
-//! What a platform team does: install, run a pod, lose the leader, upgrade.
+//! What a platform team does: install, run a pod, take it back, lose the leader, upgrade.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread::{scope, sleep};
@@ -11,6 +11,7 @@ use federation_tests::wait::{PATIENCE, within};
 use federation_tests::{Plane, Tenancy, json, text};
 
 use super::images::{CONTROLLER, PAUSE};
+use super::loan;
 
 pub fn play(plane: &Plane) -> Result<()> {
     let admin = &plane.admin;
@@ -54,6 +55,7 @@ pub fn play(plane: &Plane) -> Result<()> {
         within(PATIENCE, "it is gone", || !admin.exists("pods/slate-group-atlas/work"))?;
         admin.run("federation-controller resume slate-group-atlas").map(drop)
     })?;
+    step("A reclaim stops a real pod, whose hours agree with the kubelet's times", || loan::take_back(plane))?;
     while_groups_are_made(&tenancy, || {
         step("The leader's pod is deleted, and another leads", || {
             let old = within(PATIENCE, "there is a leader", leader)?;
