@@ -9,7 +9,8 @@ use kube::ResourceExt;
 use kube::api::ListParams;
 use kube::core::{ApiResource, DynamicObject, GroupVersionKind};
 
-use crate::api::names::{CLUSTER_CRD, CONTROLLER, GROUP_CRD, label};
+use crate::api::all_crds;
+use crate::api::names::{CONTROLLER, label};
 use crate::cli::site::{Site, Unserved, resource, unless};
 use crate::plan::address::Kind;
 
@@ -66,7 +67,7 @@ impl Survey {
             anyhow::Ok(objects.unwrap_or_default())
         };
         let all = async |resource| list(resource, "").await.map(Objects::from_iter);
-        let named = async |resource: ApiResource, names: [&str; 2]| {
+        let named = async |resource: ApiResource, names: Vec<String>| {
             let mut objects = Vec::new();
             for name in names {
                 objects.extend(list(resource.clone(), &format!("metadata.name={name}")).await?);
@@ -78,9 +79,13 @@ impl Survey {
         };
         Ok(Self {
             controller_namespace: site.controller_namespace.clone(),
-            deployments: named(resource::<Deployment>(), [CONTROLLER, NRP_CONTROLLER]).await?,
+            deployments: named(resource::<Deployment>(), vec![CONTROLLER.into(), NRP_CONTROLLER.into()]).await?,
             accounts: all(Kind::ServiceAccount.resource()).await?,
-            crds: named(Kind::CustomResourceDefinition.resource(), [CLUSTER_CRD, GROUP_CRD]).await?,
+            crds: named(
+                Kind::CustomResourceDefinition.resource(),
+                all_crds().iter().map(ResourceExt::name_any).collect(),
+            )
+            .await?,
             roles: all(resource::<ClusterRole>()).await?,
             cluster_bindings: all(Kind::ClusterRoleBinding.resource()).await?,
             bindings: all(Kind::RoleBinding.resource()).await?,
