@@ -100,6 +100,20 @@ impl Controller {
         stat.split(' ').skip(13).take(2).filter_map(|ticks| ticks.parse::<f64>().ok()).sum::<f64>() / 100.0
     }
 
+    /// How many of its sockets are connected to the port of this URL.
+    pub fn connections_to(&self, url: &str) -> usize {
+        let port: u16 = url.rsplit(':').next().and_then(|port| port.parse().ok()).expect("a URL with a port");
+        let process = Path::new("/proc").join(self.pid().to_string());
+        let descriptors = std::fs::read_dir(process.join("fd")).expect("a running process");
+        let files: Vec<_> = descriptors.filter_map(|file| std::fs::read_link(file.ok()?.path()).ok()).collect();
+        let is_counted = |line: &&str| {
+            let columns: Vec<_> = line.split_whitespace().collect();
+            let (remote, inode) = (columns[2], columns[9]);
+            remote.ends_with(&format!(":{port:04X}")) && files.contains(&format!("socket:[{inode}]").into())
+        };
+        std::fs::read_to_string(process.join("net/tcp")).expect("a running process").lines().filter(is_counted).count()
+    }
+
     /// Sends SIGTERM, and says whether the exit was clean.
     pub fn stop(mut self) -> bool {
         self.signal("TERM");

@@ -1,6 +1,5 @@
 //! The controller, asked for groups with the federation's token.
 
-use std::fs;
 use std::path::Path;
 use std::sync::mpsc;
 use std::thread::{scope, sleep};
@@ -84,8 +83,7 @@ impl<'a> Run<'a> {
             self.site.register(&format!("federation-{index}"), json!({})).group(&format!("group-{index}"), json!({}));
         });
         until_quiet(controller)?;
-        let port = admin.endpoint.url.rsplit(':').next().unwrap_or_default().parse()?;
-        let connections = connections(controller, port)? as f64;
+        let connections = controller.connections_to(&admin.endpoint.url) as f64;
         Ok(figures([("federations_connections", connections), ("federations_memory_mib", controller.peak_memory())]))
     }
 
@@ -137,19 +135,6 @@ impl<'a> Run<'a> {
 fn until_usable(tenancy: &Tenancy, openings: &Openings, group: &str, wish: &Value) {
     tenancy.ask(group, wish.clone());
     first_write(&tenancy.slate, &openings.next());
-}
-
-/// How many of the controller's sockets are connected to this port.
-fn connections(controller: &Controller, port: u16) -> Result<usize> {
-    let process = Path::new("/proc").join(controller.pid().to_string());
-    let files: Vec<_> =
-        fs::read_dir(process.join("fd"))?.filter_map(|file| fs::read_link(file.ok()?.path()).ok()).collect();
-    let is_counted = |line: &&str| {
-        let columns: Vec<_> = line.split_whitespace().collect();
-        let (remote, inode) = (columns[2], columns[9]);
-        remote.ends_with(&format!(":{port:04X}")) && files.contains(&format!("socket:[{inode}]").into())
-    };
-    Ok(fs::read_to_string(process.join("net/tcp"))?.lines().skip(1).filter(is_counted).count())
 }
 
 /// Two runs of kubectl, with no wait and no retry between them.

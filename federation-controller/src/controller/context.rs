@@ -4,6 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::Result;
+use http::{Method, Response};
+use kube::client::Body;
 use kube::{Client, Config};
 use parking_lot::Mutex;
 
@@ -15,6 +17,7 @@ use super::watch::{Informer, Watches};
 use crate::plan::observed::Settings;
 use crate::runtime::admin::Health;
 use crate::runtime::client::{self, REQUEST_TIMEOUT};
+use crate::runtime::multiplex;
 use crate::runtime::throttle::Throttle;
 use crate::runtime::transport::Transport;
 
@@ -44,18 +47,20 @@ impl Context {
 
         let mut nameless = config.clone();
         (nameless.auth_info, nameless.headers) = Default::default();
-        let anonymous = client::connect(nameless, REQUEST_TIMEOUT, |_, _| ())?;
+        let anonymous = client::connect(nameless, REQUEST_TIMEOUT)?;
         let throttle = Arc::new(Throttle::default());
         let (count, observer) = (metrics.request_counter(), throttle.clone());
-        let client = client::connect(config, REQUEST_TIMEOUT, move |method, response| {
+        let observe = move |method: &Method, response: Option<&Response<Body>>| {
             count(method, response.map(|response| response.status()));
             response.inspect(|response| observer.observe(response));
-        })?;
-        let transport = Arc::new(Transport::new(client, throttle));
+        };
+        let [transport, multiplexed] = [client::open(config.clone())?, multiplex::client(&config)?].map(|client| {
+            Arc::new(Transport::new(client::supervise(client, REQUEST_TIMEOUT, observe.clone()), throttle.clone()))
+        });
         let cache = Cache { settings: settings.clone(), ..Cache::default() };
         let informer = Arc::new(Informer::new(cache, metrics.time_to_ready.clone()));
         Ok(Self {
-            watches: Watches::new(transport.clone(), informer.clone(), health.clone()),
+            watches: Watches::new(transport.clone(), multiplexed, informer.clone(), health.clone()),
             outbox: Outbox::new(identity.clone()),
             shared: Mutex::default(),
             settings,

@@ -91,14 +91,21 @@ pub fn server_url(text: &str) -> Result<String, String> {
     valid.then_some(url).ok_or_else(|| format!("{text:?} is not an address such as https://k8s.example.org:6443"))
 }
 
-/// A client that gives up on a server that does not answer, and tells `observe` of each request.
-pub fn connect(
-    config: Config,
+pub fn connect(config: Config, timeout: Duration) -> Result<Client> {
+    Ok(supervise(open(config)?, timeout, |_, _| ()))
+}
+
+pub fn open(config: Config) -> Result<Client> {
+    Client::try_from(config).map_err(explain_credentials)
+}
+
+/// Has a client give up on a server that does not answer, and tell `observe` of each request.
+pub fn supervise(
+    client: Client,
     timeout: Duration,
     observe: impl Fn(&Method, Option<&Response<Body>>) + Clone + Send + 'static,
-) -> Result<Client> {
-    let namespace = config.default_namespace.clone();
-    let client = Client::try_from(config).map_err(explain_credentials)?;
+) -> Client {
+    let namespace = client.default_namespace().to_owned();
     let service = tower::service_fn(move |request: Request<Body>| {
         let (client, observe, method) = (client.clone(), observe.clone(), request.method().clone());
         let is_eviction = request.uri().path().ends_with("/eviction");
@@ -112,7 +119,7 @@ pub fn connect(
             Ok::<_, BoxError>(answer.map_err(|_| format!("no answer within {} s", timeout.as_secs()))??)
         }
     });
-    Ok(Client::new(service, namespace))
+    Client::new(service, namespace)
 }
 
 fn explain_credentials(error: kube::Error) -> anyhow::Error {

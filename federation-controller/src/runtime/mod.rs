@@ -6,6 +6,7 @@ pub mod client;
 pub mod failure;
 pub mod lean;
 pub mod lease;
+pub mod multiplex;
 pub mod queue;
 pub mod retry;
 pub mod store;

@@ -1,4 +1,4 @@
-//! What a tenant writes cannot grow the controller's memory or the `Cluster`'s status.
+//! What a tenant writes cannot grow the controller's memory, its connections or the `Cluster`'s status.
 
 use federation_tests::actor::reason;
 use federation_tests::manifests::binding;
@@ -56,4 +56,15 @@ fn large_refused_objects_cost_no_memory_and_are_summed_up() {
         &["1 group (at most 1), 90 refused", "60 refused with TooManyGroups", "30 refused with InvalidQuota"],
     );
     assert!(status.lines().count() < 30, "{status}");
+}
+
+/// They have 120 watches, which is more than one connection can carry.
+#[test]
+fn the_watches_of_forty_federations_share_a_few_connections() {
+    let site = Site::private();
+    let controller = site.controller("");
+    let tenancies: Vec<_> = (0..40).map(|index| site.register(&format!("many-{index}"), json!({}))).collect();
+    tenancies[39].group("many-g", json!({}));
+    let connections = controller.connections_to(&site.admin.endpoint.url);
+    assert!((1..60).contains(&connections), "{connections}");
 }

@@ -80,7 +80,7 @@ impl Site {
         let (server, caller) = (client::address(&config), Caller::of(&config));
         let namespaces = vec![config.default_namespace.clone()];
         // This runs the kubeconfig's login program, which must not hold up the requests to other sites.
-        let client = spawn_blocking(|| client::connect(config, REQUEST_TIMEOUT * 4, |_, _| ())).await??;
+        let client = spawn_blocking(|| client::connect(config, REQUEST_TIMEOUT * 4)).await??;
         let mut site = Self { client, controller_namespace, namespaces, caller, server, is_suspended: false };
         let version = tokio::time::timeout(GREETING, site.client.apiserver_version()).await;
         version

@@ -40,6 +40,8 @@ const SITE_KINDS: [Kind; 12] = [
 
 pub struct Watches {
     transport: Arc<Transport>,
+    /// For the watches in system namespaces, whose number follows that of the federations.
+    multiplexed: Arc<Transport>,
     informer: Arc<Informer>,
     health: Health,
     /// The watches in each system namespace, which end when they are dropped, and when they began.
@@ -47,8 +49,13 @@ pub struct Watches {
 }
 
 impl Watches {
-    pub fn new(transport: Arc<Transport>, informer: Arc<Informer>, health: Health) -> Self {
-        Self { transport, informer, health, in_system: Mutex::default() }
+    pub fn new(
+        transport: Arc<Transport>,
+        multiplexed: Arc<Transport>,
+        informer: Arc<Informer>,
+        health: Health,
+    ) -> Self {
+        Self { transport, multiplexed, informer, health, in_system: Mutex::default() }
     }
 
     /// Starts the cluster-wide watches, and returns when all have listed.
@@ -103,8 +110,8 @@ impl Watches {
     }
 
     fn watch(&self, feed: Feed) -> impl Future<Output = ()> + use<> {
-        let (transport, informer, plural) =
-            (self.transport.clone(), self.informer.clone(), feed.kind().resource().plural);
+        let transport = if matches!(feed, Feed::Site(_)) { self.transport.clone() } else { self.multiplexed.clone() };
+        let (informer, plural) = (self.informer.clone(), feed.kind().resource().plural);
         let (name, namespace) = match &feed {
             Feed::Site(Kind::ConfigMap) => (plural, PUBLIC_NAMESPACE),
             Feed::Site(_) => (plural, ""),

@@ -1,0 +1,72 @@
+//! A client whose watches share HTTP/2 connections. kube's own speaks HTTP/1.1, where each watch takes one.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use http::Request;
+use http_body_util::BodyExt;
+use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
+use hyper_util::client::legacy::{self, connect::HttpConnector};
+use hyper_util::rt::{TokioExecutor, TokioTimer};
+use kube::client::{Body, ConfigExt};
+use kube::{Client, Config};
+use parking_lot::Mutex;
+use tower::{BoxError, ServiceBuilder};
+
+/// An API server allows 100 on a connection, and hyper would make any more wait instead of opening another.
+const STREAMS: usize = 64;
+/// How long a connection may be silent before it is pinged, and then before it is given up.
+const PING: Duration = Duration::from_secs(15);
+/// How much the server may send on a connection that has not been read yet.
+const WINDOW: u32 = 1 << 20;
+
+pub fn client(config: &Config) -> Result<Client> {
+    // Only kube's own client can go through a kubeconfig's proxy.
+    if config.proxy_url.is_some() {
+        return Ok(Client::try_from(config.clone())?);
+    }
+    let (connector, connections) = (connector(config)?, Arc::new(Mutex::new(Vec::new())));
+    let send = move |request: Request<Body>| {
+        let mut connections = connections.lock();
+        let connection = connections.iter().find(|open| Arc::strong_count(open) <= STREAMS).cloned();
+        let connection = connection.unwrap_or_else(|| connections.push_mut(Arc::new(pool(connector.clone()))).clone());
+        async move {
+            let response = connection.request(request).await?;
+            // The stream is counted for as long as its body lives.
+            let counted = move |error| {
+                let _ = &connection;
+                error
+            };
+            Ok::<_, BoxError>(response.map(|body| body.map_err(counted)))
+        }
+    };
+    let service = ServiceBuilder::new()
+        .layer(config.base_uri_layer())
+        .option_layer(config.auth_layer()?)
+        .layer(config.extra_headers_layer()?)
+        .service_fn(send);
+    Ok(Client::new(service, &config.default_namespace))
+}
+
+fn connector(config: &Config) -> Result<HttpsConnector<HttpConnector>> {
+    let mut tcp = HttpConnector::new();
+    tcp.enforce_http(false);
+    tcp.set_nodelay(true);
+    tcp.set_connect_timeout(config.connect_timeout);
+    let mut tls = HttpsConnectorBuilder::new().with_tls_config(config.rustls_client_config()?).https_or_http();
+    if let Some(name) = config.tls_server_name.clone() {
+        tls = tls.with_server_name_resolver(FixedServerNameResolver::new(name.try_into()?));
+    }
+    Ok(tls.enable_all_versions().wrap_connector(tcp))
+}
+
+fn pool(connector: HttpsConnector<HttpConnector>) -> legacy::Client<HttpsConnector<HttpConnector>, Body> {
+    legacy::Builder::new(TokioExecutor::new())
+        .timer(TokioTimer::new())
+        .pool_timer(TokioTimer::new())
+        .http2_keep_alive_interval(PING)
+        .http2_keep_alive_timeout(PING)
+        .http2_initial_connection_window_size(WINDOW)
+        .build(connector)
+}
