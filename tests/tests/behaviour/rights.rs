@@ -31,7 +31,14 @@ fn each_identity_has_these_rights_and_no_others() {
         ("get pods/log OWN", "FVE-"),
         ("list events OWN", "FVE-"),
         ("get resourcequotas OWN", "FVEC"),
+        ("list pods.metrics.k8s.io OWN", "FVE-"),
+        ("list deployments.apps OWN", "FVE-"),
         ("get secrets OWN", "F-E-"),
+        ("list serviceaccounts OWN", "FVE-"),
+        ("create serviceaccounts OWN", "F-E-"),
+        ("patch pods/resize OWN", "F-E-"),
+        ("patch pods/ephemeralcontainers OWN", "F-E-"),
+        ("create endpoints OWN", "F---"),
         ("create deployments.apps OWN", "F-E-"),
         ("create pods/exec OWN", "F-E-"),
         ("create rolebindings.rbac.authorization.k8s.io OWN", "F--C"),
@@ -45,6 +52,13 @@ fn each_identity_has_these_rights_and_no_others() {
         ("create serviceaccounts/token OWN", "F---"),
         ("create clusternss.slateci.io home", "F---"),
         ("update clusternss.slateci.io/status home", "---C"),
+        ("delete clusternss.slateci.io home", "F--C"),
+        ("list clusterviews.slateci.io home", "F--C"),
+        ("update clusterviews.slateci.io home", "---C"),
+        ("list groupusages.slateci.io home", "F--C"),
+        ("update groupusages.slateci.io home", "---C"),
+        ("delete groupusages.slateci.io home", "---C"),
+        ("list groupusages.slateci.io away", "---C"),
         ("get secrets home", "F--C"),
         ("create serviceaccounts/token home", "F--C"),
         ("list pods home", "F--C"),
@@ -54,6 +68,8 @@ fn each_identity_has_these_rights_and_no_others() {
         ("create serviceaccounts/token kube-system", "----"),
         ("update leases.coordination.k8s.io kube-system", "----"),
         ("list secrets", "----"),
+        ("delete serviceaccounts", "---C"),
+        ("list validatingwebhookconfigurations.admissionregistration.k8s.io", "---C"),
         ("list nodes", "F---"),
         ("list namespaces", "F--C"),
         ("list storageclasses.storage.k8s.io", "F---"),
@@ -84,10 +100,12 @@ fn each_identity_has_these_rights_and_no_others() {
 }
 
 #[test]
-fn no_role_of_the_chart_has_a_wildcard() {
+fn no_role_of_the_chart_has_a_wildcard_or_escalate() {
     let roles = Site::shared().admin.list("clusterroles?labelSelector=app.kubernetes.io/name=federation-controller");
     assert_eq!(roles.len(), 7);
-    assert!(roles.iter().all(|role| !role["rules"].to_string().contains('*')));
+    for rules in roles.iter().map(|role| role["rules"].to_string()) {
+        assert!(!rules.contains('*') && !rules.contains("escalate"), "{rules}");
+    }
 }
 
 #[test]
