@@ -25,7 +25,10 @@ pub struct Context {
     pub settings: Arc<Settings>,
     /// This process's name on its Leases.
     pub identity: String,
+    /// For the Leases and the cluster-wide watches, each with a connection of its own.
     pub transport: Arc<Transport>,
+    /// For what grows with the site: the reconciles' requests, and the watches in system namespaces.
+    multiplexed: Arc<Transport>,
     /// A client with no credentials of its own, for trying tokens.
     pub anonymous: Client,
     pub informer: Arc<Informer>,
@@ -60,12 +63,13 @@ impl Context {
         let cache = Cache { settings: settings.clone(), ..Cache::default() };
         let informer = Arc::new(Informer::new(cache, metrics.time_to_ready.clone()));
         Ok(Self {
-            watches: Watches::new(transport.clone(), multiplexed, informer.clone(), health.clone()),
+            watches: Watches::new(transport.clone(), multiplexed.clone(), informer.clone(), health.clone()),
             outbox: Outbox::new(identity.clone()),
             shared: Mutex::default(),
             settings,
             identity,
             transport,
+            multiplexed,
             anonymous,
             informer,
             health,
@@ -78,6 +82,6 @@ impl Context {
     }
 
     pub fn api(&self, is_urgent: bool) -> Api<'_> {
-        Api { transport: &self.transport, informer: &self.informer, is_urgent }
+        Api { transport: &self.multiplexed, informer: &self.informer, is_urgent }
     }
 }

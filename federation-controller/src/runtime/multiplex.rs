@@ -1,4 +1,4 @@
-//! A client whose watches share HTTP/2 connections. kube's own speaks HTTP/1.1, where each watch takes one.
+//! A client whose requests share HTTP/2 connections. kube's own speaks HTTP/1.1, where each takes one.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,8 +18,8 @@ use tower::{BoxError, ServiceBuilder};
 const STREAMS: usize = 64;
 /// How long a connection may be silent before it is pinged, and then before it is given up.
 const PING: Duration = Duration::from_secs(15);
-/// How much the server may send on a connection that has not been read yet.
-const WINDOW: u32 = 1 << 20;
+/// How much of an answer the server may send ahead. A connection has room for all, so one that waits holds up no other.
+const WINDOW: u32 = 128 << 10;
 
 pub fn client(config: &Config) -> Result<Client> {
     // Only kube's own client can go through a kubeconfig's proxy.
@@ -67,6 +67,7 @@ fn pool(connector: HttpsConnector<HttpConnector>) -> legacy::Client<HttpsConnect
         .pool_timer(TokioTimer::new())
         .http2_keep_alive_interval(PING)
         .http2_keep_alive_timeout(PING)
-        .http2_initial_connection_window_size(WINDOW)
+        .http2_initial_stream_window_size(WINDOW)
+        .http2_initial_connection_window_size(WINDOW * STREAMS as u32)
         .build(connector)
 }

@@ -26,7 +26,7 @@ impl Priority {
     pub const ALL: [Self; 6] = [Self::Critical, Self::Lead, Self::Urgent, Self::High, Self::Normal, Self::Low];
 
     /// How many such jobs may run in one lane. All lanes together get twice that.
-    /// A wide lane shares more requests among its jobs, but each job takes connections, and those are memory.
+    /// A wide lane shares more requests among its jobs, but each job takes memory.
     pub fn width(self) -> usize {
         match self {
             Self::Normal => 48,
