@@ -1,6 +1,6 @@
 //! Reads and writes `GroupUsage` records. Callers hold [`Shared::usage`], so that totals and writes do not cross.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
@@ -14,6 +14,7 @@ use crate::api::names::{self, annotation, label};
 use crate::controller::request::{Error, Result, Write, Writer};
 use crate::plan::address::{Id, Kind};
 use crate::plan::desired::site::site;
+use crate::plan::observed::{Progress, Sighting};
 use crate::plan::owner::Owner;
 use crate::plan::rules::usage::{Account, Listing, Mark, Month, Query};
 
@@ -82,6 +83,7 @@ pub async fn write(writer: Writer<'_>, namespace: &str) -> Result<()> {
         with_account(writer, |account| account.follow(namespace, &mark));
     }
     let (now, site) = (horizon(), site_name(writer));
+    confirm_running(writer, namespace, now).await?;
     for month in months(now) {
         let stored = latest.take_if(|record| record.status.month == month.to_string());
         let mut record = stored.unwrap_or_else(|| Record::empty(&owner, month));
@@ -91,6 +93,22 @@ pub async fn write(writer: Writer<'_>, namespace: &str) -> Result<()> {
         with_account(writer, |account| account.commit(namespace, &draft, version, now));
     }
     Ok(())
+}
+
+/// Fails if the watch lags, and so has a pod as running that has ended. A crash would leave that time in the record.
+async fn confirm_running(writer: Writer<'_>, namespace: &str, now: i64) -> Result<()> {
+    let mut running = HashSet::new();
+    let is_confirmed = |running: &HashSet<String>| {
+        with_account(writer, |account| {
+            account.tab(namespace).running_since_before(now).all(|uid| running.contains(uid))
+        })
+    };
+    if !is_confirmed(&running) {
+        let uid_if_running =
+            |pod| Sighting::of(&pod).filter(|pod| pod.progress == Progress::Running).map(|pod| pod.uid);
+        writer.api.each(Kind::Pod, namespace, "", |pod| running.extend(uid_if_running(pod))).await?;
+    }
+    is_confirmed(&running).then_some(()).ok_or(Error::Stale)
 }
 
 fn site_name(writer: Writer<'_>) -> String {

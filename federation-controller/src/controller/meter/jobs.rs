@@ -31,7 +31,7 @@ pub async fn work(context: &Context, federation: &str, writes: Vec<String>) {
 async fn attempt(context: &Context, federation: &str, job: &Job) {
     if let Err(error) = run(Writer { api: context.api(false), federation, begin_by: None }, job).await {
         if error.is_conflict() {
-            debug!(federation, cause = error.to_string(), "another replica has recorded use");
+            debug!(federation, cause = error.to_string(), "the meter was behind, and will try again");
         } else {
             warn!(federation, cause = error.to_string(), "metering will be tried again");
         }

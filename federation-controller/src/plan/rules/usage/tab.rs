@@ -105,6 +105,11 @@ impl Tab {
         self.runs().filter(|run| run.end.is_none()).map(|run| &*run.requests)
     }
 
+    /// The UIDs of the pods that a draft at this time would count as running.
+    pub fn running_since_before(&self, now: i64) -> impl Iterator<Item = &str> {
+        self.pods.iter().filter(move |(_, run)| run.end.is_none() && run.start < now).map(|(uid, _)| &**uid)
+    }
+
     /// How many of the pods ran at some time between two.
     pub fn ran_between(&self, from: i64, to: i64) -> usize {
         self.pods.values().filter(|run| run.start <= to && run.end.is_none_or(|end| end > from)).count()
