@@ -1,4 +1,4 @@
-//! Waiting for a condition, with a deadline.
+//! Waiting for a condition with a deadline, and for work on several threads.
 
 use std::fmt::Debug;
 use std::thread::sleep;
@@ -72,4 +72,28 @@ pub fn in_parallel<T: Sync>(width: usize, items: &[T], work: impl Fn(&T) + Sync)
             scope.spawn(|| std::iter::from_fn(|| rest.lock().next()).for_each(&work));
         }
     });
+}
+
+/// The fixture's waits panic when they give up.
+pub fn caught<T>(work: impl FnOnce() -> T) -> anyhow::Result<T> {
+    let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
+    result.map_err(|panic| anyhow::anyhow!("{}", panic.downcast_ref::<String>().map_or("a panic", String::as_str)))
+}
+
+/// Does `work` for each item, `width` at a time, and gives the results in order.
+pub fn each<T: Sync, R: Send>(
+    width: usize,
+    items: &[T],
+    work: impl Fn(&T) -> anyhow::Result<R> + Sync,
+) -> anyhow::Result<Vec<R>> {
+    let (results, indexed) =
+        (parking_lot::Mutex::new(std::collections::BTreeMap::new()), items.iter().enumerate().collect::<Vec<_>>());
+    in_parallel(width, &indexed, |(index, item)| {
+        // After a failure the rest would only make it slower to hear of.
+        if results.lock().values().all(Result::is_ok) {
+            let result = caught(|| work(item)).flatten();
+            results.lock().insert(*index, result);
+        }
+    });
+    results.into_inner().into_values().collect()
 }

@@ -13,7 +13,7 @@ use federation_tests::{Controller, Site, Tenancy, Value, json};
 use parking_lot::Mutex;
 
 use super::timing::{
-    FEDERATION, Figures, WIDTH, figures, first_write, latency, names, provide, rolling_change, until_quiet,
+    FEDERATION, Figures, Turn, WIDTH, figures, first_write, latency, names, provide, rolling_change, until_quiet,
 };
 
 /// The specs of the federation's `Cluster` and of each of its groups.
@@ -51,12 +51,17 @@ impl<'a> Run<'a> {
         Ok(self.figures)
     }
 
-    pub fn singles(mut self, count: usize) -> Figures {
+    pub fn singles(mut self, turn: &mut Turn, count: usize) -> Figures {
         let Self { tenancy, wish, openings, figures: measured, .. } = &mut self;
         let until_ready = |group: &str| drop(tenancy.until(group, "Provisioned"));
-        latency(measured, "first_write", count, |group| until_usable(tenancy, openings, group, wish), until_ready);
-        let refusals =
-            names("kubectl", count).into_iter().filter_map(|group| as_slate_does(tenancy, &group, wish).err());
+        let usable = |group: &str| until_usable(tenancy, openings, group, wish);
+        measured.extend(latency(turn, "first_write", count, usable, until_ready));
+        let refusals = names("kubectl", count).into_iter().filter_map(|group| {
+            turn.pass();
+            let refusal = as_slate_does(tenancy, &group, wish).err();
+            until_ready(&group);
+            refusal
+        });
         let failures = refusals.inspect(|refusal| eprintln!("{refusal}")).count();
         self.record("kubectl_failures_total", failures as f64);
         self.figures

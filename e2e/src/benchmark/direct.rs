@@ -6,16 +6,16 @@ use federation_tests::manifests::binding;
 use federation_tests::wait::in_parallel;
 use federation_tests::{Actor, Site, json};
 
-use super::timing::{FEDERATION, Figures, WIDTH, first_write, latency, names};
+use super::timing::{FEDERATION, Figures, Turn, WIDTH, first_write, latency, names};
 
-pub fn singles(site: &Site, count: usize) -> Figures {
-    let (admin, slate, mut figures) = (&site.admin, federation(site), Figures::new());
+pub fn singles(site: &Site, turn: &mut Turn, count: usize) -> Figures {
+    let (admin, slate) = (&site.admin, federation(site));
     let access_first = |group: &str| {
         give_access(admin, group);
         first_write(&slate, group);
     };
-    latency(&mut figures, "first_write", count, |group| whole(admin, &slate, group), |_| ());
-    latency(&mut figures, "access_only", count, access_first, |group| give_kubeconfig(admin, group));
+    let mut figures = latency(turn, "first_write", count, |group| whole(admin, &slate, group), |_| ());
+    figures.extend(latency(turn, "access_only", count, access_first, |group| give_kubeconfig(admin, group)));
     figures
 }
 

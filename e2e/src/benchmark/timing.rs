@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use federation_tests::wait::{PATIENCE, in_parallel, within};
 use federation_tests::{Actor, Controller, Tenancy, Value, json};
+use parking_lot::{FairMutex, FairMutexGuard};
 
 pub const FEDERATION: &str = "slate-system";
 /// How many groups the baseline makes at a time, and how many the controller is asked for at a time.
@@ -14,6 +15,21 @@ pub const WIDTH: usize = 16;
 
 /// Measured values by name. The unit ends the name, or `_total` if the rounds are to be added up.
 pub type Figures = BTreeMap<String, f64>;
+
+/// The right to use the machine. Contenders that pass it round share the machine's slow spells.
+pub struct Turn(FairMutexGuard<'static, ()>);
+
+impl Turn {
+    pub fn wait() -> Self {
+        static MACHINE: FairMutex<()> = FairMutex::new(());
+        Self(MACHINE.lock())
+    }
+
+    /// Returns when all who wait have had theirs.
+    pub fn pass(&mut self) {
+        FairMutexGuard::bump(&mut self.0);
+    }
+}
 
 pub fn names(prefix: &str, count: usize) -> Vec<String> {
     (0..count).map(|index| format!("slate-group-{prefix}{index}")).collect()
@@ -54,10 +70,17 @@ pub fn first_write(slate: &Actor, group: &str) {
 }
 
 /// Times `until_usable` for one group after another, each on a control plane that has come to rest.
-pub fn latency(figures: &mut Figures, label: &str, count: usize, until_usable: impl Fn(&str), finish: impl Fn(&str)) {
+pub fn latency(
+    turn: &mut Turn,
+    label: &str,
+    count: usize,
+    until_usable: impl Fn(&str),
+    finish: impl Fn(&str),
+) -> Figures {
     const WARM_UP: usize = 5;
 
     let time = |group: &String| {
+        turn.pass();
         sleep(Duration::from_millis(60));
         let started = Instant::now();
         until_usable(group);
@@ -67,9 +90,7 @@ pub fn latency(figures: &mut Figures, label: &str, count: usize, until_usable: i
     };
     let mut times: Vec<_> =
         names(&label.replace('_', "-"), WARM_UP + count).iter().map(time).collect::<Vec<_>>().split_off(WARM_UP);
-    for percent in [50, 95] {
-        figures.insert(format!("{label}_p{percent}_ms"), percentile(&mut times, percent));
-    }
+    [50, 95].map(|percent| (format!("{label}_p{percent}_ms"), percentile(&mut times, percent))).into()
 }
 
 /// By nearest rank.

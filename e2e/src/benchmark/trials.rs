@@ -9,7 +9,7 @@ use federation_tests::site::chart;
 use federation_tests::{Options, Plane, Site, json};
 
 use super::controlled::{Run, Specs};
-use super::timing::{Figures, whole_allow};
+use super::timing::{Figures, Turn, whole_allow};
 use super::{admission, direct, metering, records, suspension};
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
@@ -128,7 +128,10 @@ impl Contender {
     }
 }
 
+/// Contenders may call this at once. They have the machine one at a time: by turns for single groups, else for the whole trial.
 pub fn measure(contender: Contender, trial: Trial) -> Result<Figures> {
+    let mut turn = Turn::wait();
+    eprintln!("  {trial:?}: {contender:?}");
     let release = match contender {
         Contender::Released => Release::v0_5_0()?,
         _ => Release { program: binary()?, chart: chart() },
@@ -136,9 +139,9 @@ pub fn measure(contender: Contender, trial: Trial) -> Result<Figures> {
     let site = Site::install(Plane::start(&trial.options())?, "helm", &release.chart, "")?;
     let run = || Run::start(&site, &release.program, contender.specs());
     match (contender, trial) {
-        (Contender::Direct, Trial::Singles(count)) => Ok(direct::singles(&site, count)),
+        (Contender::Direct, Trial::Singles(count)) => Ok(direct::singles(&site, &mut turn, count)),
         (Contender::Direct, Trial::Burst(count)) => Ok(direct::burst(&site, count)),
-        (_, Trial::Singles(count)) => Ok(run()?.singles(count)),
+        (_, Trial::Singles(count)) => Ok(run()?.singles(&mut turn, count)),
         (_, Trial::Burst(count)) => run()?.burst_and_restart(count),
         (_, Trial::Suspension(count)) => suspension::measure(&site, count),
         (_, Trial::Pods(count)) => admission::measure(&site, count),

@@ -6,6 +6,7 @@ use anyhow::Result;
 use clap::Parser;
 use federation_e2e::benchmark::report::Report;
 use federation_e2e::benchmark::{Contender, Figures, Size, measure};
+use federation_tests::wait::each;
 
 /// Measures the controller against a client that makes the same objects itself.
 #[derive(Parser)]
@@ -28,14 +29,14 @@ fn main() -> Result<()> {
     let cli = Cli::parse();
     let size = cli.size;
     let mut report = Report { size, rounds: cli.contenders.iter().map(|&contender| (contender, Vec::new())).collect() };
-    // The contenders take turns, so that a slow spell of the machine falls on all of them.
     for round in 1..=cli.rounds {
+        eprintln!("Round {round} of {}", cli.rounds);
         report.rounds.iter_mut().for_each(|(_, rounds)| rounds.push(Figures::new()));
         for trial in size.trials().filter(|trial| round == 1 || trial.is_timed()) {
-            for (contender, rounds) in report.rounds.iter_mut().filter(|(contender, _)| trial.is_for(*contender)) {
-                eprintln!("Round {round} of {}, {trial:?}: {contender:?}", cli.rounds);
-                rounds[round - 1].extend(measure(*contender, trial)?);
-            }
+            let mut entrants: Vec<_> =
+                report.rounds.iter_mut().filter(|(contender, _)| trial.is_for(*contender)).collect();
+            let measured = each(entrants.len(), &entrants, |(contender, _)| measure(*contender, trial))?;
+            entrants.iter_mut().zip(measured).for_each(|((_, rounds), figures)| rounds[round - 1].extend(figures));
         }
     }
     print!("{}", report.table());

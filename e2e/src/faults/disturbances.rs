@@ -8,10 +8,10 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use federation_tests::actor::reason;
 use federation_tests::json;
-use federation_tests::wait::{PATIENCE, in_parallel, within};
+use federation_tests::wait::{PATIENCE, caught, each, in_parallel, within};
 
 use super::journeys::{JOURNEYS, Journey};
-use super::rig::{Rig, caught, each};
+use super::rig::Rig;
 use super::run::Run;
 use super::state::State;
 use crate::proxy::Proxy;

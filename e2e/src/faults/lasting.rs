@@ -7,11 +7,12 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use federation_tests::actor::{message, path, reason};
 use federation_tests::manifests::{cpus, pod, stuck};
+use federation_tests::wait::{caught, each};
 use federation_tests::{Value, eventually, json};
 use parking_lot::Mutex;
 
 use super::loans;
-use super::rig::{Rig, caught, each};
+use super::rig::Rig;
 use super::run::Run;
 use crate::proxy::{Fault, Write};
 

@@ -3,10 +3,10 @@
 use federation_tests::actor::path;
 use federation_tests::manifests::{pod, with};
 use federation_tests::pods::{NODE, now, second, time};
+use federation_tests::wait::caught;
 use federation_tests::{Tenancy, Value, eventually, json};
 
 use super::journeys::Journey;
-use super::rig::caught;
 use super::run::{Run, insist};
 
 const GPU: &str = "nvidia.com/gpu";

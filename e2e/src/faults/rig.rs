@@ -6,7 +6,7 @@ use std::thread::{scope, sleep};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use federation_tests::wait::{PATIENCE, within};
+use federation_tests::wait::{PATIENCE, caught, within};
 use federation_tests::{Controller, Options, Site};
 use parking_lot::Mutex;
 
@@ -126,24 +126,4 @@ impl Rig {
         ensure!(violations.is_empty(), "{}", violations.join("\n"));
         Ok(())
     }
-}
-
-/// The fixture's waits panic when they give up.
-pub fn caught<T>(work: impl FnOnce() -> T) -> Result<T> {
-    let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
-    result.map_err(|panic| anyhow!("{}", panic.downcast_ref::<String>().map_or("a panic", String::as_str)))
-}
-
-/// Does `work` for each item, `width` at a time, and gives the results in order.
-pub fn each<T: Sync, R: Send>(width: usize, items: &[T], work: impl Fn(&T) -> Result<R> + Sync) -> Result<Vec<R>> {
-    let (results, indexed) =
-        (Mutex::new(std::collections::BTreeMap::new()), items.iter().enumerate().collect::<Vec<_>>());
-    federation_tests::wait::in_parallel(width, &indexed, |(index, item)| {
-        // After a failure the rest would only make it slower to hear of.
-        if results.lock().values().all(Result::is_ok) {
-            let result = caught(|| work(item)).flatten();
-            results.lock().insert(*index, result);
-        }
-    });
-    results.into_inner().into_values().collect()
 }

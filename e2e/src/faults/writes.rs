@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use federation_tests::wait::each;
 use federation_tests::{Value, text};
 use parking_lot::Mutex;
 use rand::SeedableRng;
@@ -12,7 +13,7 @@ use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
 
 use super::journeys::Journey;
-use super::rig::{Rig, each};
+use super::rig::Rig;
 use super::run::Run;
 use super::state::State;
 use crate::proxy::{Fault, Write};
