@@ -17,7 +17,8 @@ use crate::plan::step::{Plan, Step, Watch};
 use crate::runtime::queue::Priority;
 
 /// An error is put in the condition when it has come this many times before, or has taken this long.
-const PERSISTENT: (u32, Duration) = (4, Duration::from_secs(5));
+const PERSISTENT: u32 = 4;
+const SLOW: Duration = Duration::from_secs(5);
 /// Conflicts are routine, so it takes more of them.
 const PERSISTENT_CONFLICTS: u32 = 9;
 /// Against an object that keeps changing. A new group takes five.
@@ -48,11 +49,8 @@ pub async fn reconcile(context: &Context, owner: &Owner, failures: u32) -> Resul
 }
 
 fn worth_reporting(error: &Error, failures: u32, took: Duration) -> Option<Finding> {
-    let has_lasted = if error.is_conflict() {
-        failures >= PERSISTENT_CONFLICTS
-    } else {
-        failures >= PERSISTENT.0 || took >= PERSISTENT.1
-    };
+    let has_lasted =
+        if error.is_conflict() { failures >= PERSISTENT_CONFLICTS } else { failures >= PERSISTENT || took >= SLOW };
     match error {
         Error::Refused(finding) => Some(finding.clone()),
         Error::Request { .. } if has_lasted => {

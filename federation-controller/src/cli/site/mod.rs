@@ -1,6 +1,7 @@
-//! The API server as the commands use it, with errors that say what to do.
+//! The API server as the commands use it.
 
 mod caller;
+mod errors;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -17,14 +18,13 @@ use serde_json::{Value, json};
 use tokio::task::spawn_blocking;
 
 pub use self::caller::Caller;
-use self::caller::suspension_of;
+pub use self::errors::{Forbidden, Unserved, unless};
 use crate::api::names::CONTROLLER;
 use crate::api::{ClusterViewStatus, Reason, ready};
 use crate::plan::address::{Id, Kind};
 use crate::plan::observed::{Federation, Group, Namespace};
 use crate::plan::owner::Owner;
 use crate::runtime::client::{self, Connection, REQUEST_TIMEOUT};
-use crate::runtime::failure::{Cause, describe};
 use crate::runtime::lease;
 use crate::runtime::transport::{Collection, Transport};
 
@@ -40,24 +40,6 @@ pub struct Site {
     server: String,
     /// Whether the caller is a tenant whose token is good, and opens nothing.
     is_suspended: bool,
-}
-
-/// The caller's credentials do not reach this far.
-#[derive(Debug, thiserror::Error)]
-#[error("these credentials may not {0}")]
-pub struct Forbidden(String);
-
-/// The API server has no such kind.
-#[derive(Debug, thiserror::Error)]
-#[error("the CRD {0} is not installed: install the federation-controller chart, or check --context")]
-pub struct Unserved(String);
-
-/// Turns the error `E` into `None`.
-pub fn unless<E: std::error::Error + Send + Sync + 'static, T>(result: Result<T>) -> Result<Option<T>> {
-    match result {
-        Err(error) if error.is::<E>() => Ok(None),
-        other => other.map(Some),
-    }
 }
 
 pub fn resource<K: Resource<DynamicType = ()>>() -> ApiResource {
@@ -245,37 +227,5 @@ impl Site {
     /// `None` if the caller may not look.
     pub async fn is_controller_running(&self) -> Result<Option<bool>> {
         Ok(unless::<Forbidden, _>(self.holders().await)?.map(|holders| holders.values().any(Option::is_some)))
-    }
-
-    /// `action` completes "cannot" and "may not".
-    pub fn explain(&self, action: &str, error: kube::Error) -> anyhow::Error {
-        match &error {
-            kube::Error::Api(status) if status.code == 401 => {
-                anyhow!("{} does not accept these credentials: {}", self.server, self.caller.why_refused())
-            }
-            kube::Error::Api(status) if status.code == 403 && Cause::of(&error) != Cause::Denied => {
-                match self.caller.tenant.as_ref().filter(|_| self.is_suspended) {
-                    Some(tenant) => Forbidden(format!("{action}: {}", suspension_of(tenant))).into(),
-                    None => Forbidden(action.into()).into(),
-                }
-            }
-            kube::Error::Api(status) if status.message.contains("the site has suspended namespace") => {
-                anyhow!("cannot {action}: the site has suspended that namespace; ask the site's admin")
-            }
-            kube::Error::Api(status) if status.is_conflict() => {
-                anyhow!("cannot {action}: it changed meanwhile; run the command again")
-            }
-            kube::Error::Api(_) | kube::Error::SerdeError(_) => anyhow!("cannot {action}: {}", describe(&error)),
-            _ => anyhow!("cannot reach {}: {}", self.server, anyhow::Error::from(error).root_cause()),
-        }
-    }
-
-    fn explain_read(&self, resource: &ApiResource, action: &str, error: kube::Error) -> anyhow::Error {
-        match &error {
-            kube::Error::Api(status) if status.code == 404 => {
-                Unserved(format!("{}.{}", resource.plural, resource.group)).into()
-            }
-            _ => self.explain(action, error),
-        }
     }
 }

@@ -5,6 +5,7 @@ mod hours;
 mod member;
 mod render;
 mod report;
+mod seen;
 mod term;
 
 use std::process::ExitCode;

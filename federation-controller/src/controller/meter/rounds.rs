@@ -23,9 +23,10 @@ const SHORTEST_ROUND: Duration = Duration::from_millis(100);
 const PATIENCE: Duration = Duration::from_secs(10);
 /// How long a controller that stops goes on writing. It has given up no Lease yet, so this delays the next.
 const LAST_WRITES: Duration = Duration::from_secs(1);
-/// In seconds: between heartbeats, and for how long an ended pod is kept by a standby and by the leader.
+/// In seconds: between heartbeats, and for how long an ended pod that is not recorded is kept.
 const HEARTBEAT: i64 = 10;
-const KEPT: (i64, i64) = (10 * 60, 6 * 3600);
+const KEPT_BY_STANDBY: i64 = 10 * 60;
+const KEPT_BY_LEADER: i64 = 6 * 3600;
 /// A heartbeat has to fit in an annotation.
 const MOST_HANDOVERS: usize = 500;
 
@@ -133,7 +134,7 @@ impl Rounds {
         let created = clusters.get("", federation).map(|cluster| cluster.meta.created.as_second());
         let (seen_since, is_blind) = (meter.listed_at.unwrap_or(now), meter.blind_since.is_some());
         let account = meter.account(federation);
-        account.abandon(now - if account.is_taken_over && has_home { KEPT.1 } else { KEPT.0 });
+        account.abandon(now - if account.is_taken_over && has_home { KEPT_BY_LEADER } else { KEPT_BY_STANDBY });
         account
             .tabs
             .retain(|name, tab| !tab.is_empty() || (tab.owes_gap && has_home) || namespaces.get("", name).is_some());

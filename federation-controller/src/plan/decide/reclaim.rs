@@ -21,8 +21,10 @@ use crate::plan::step::{Plan, Step, Task};
 
 /// How long after the deadline a PodDisruptionBudget is honoured. It comes out of the pod's grace period.
 const PATIENCE: SignedDuration = SignedDuration::from_secs(30);
-/// How often to look again while pods are being evicted, and while none can be.
-const CHECK: (Duration, Duration) = (Duration::from_secs(3), Duration::from_secs(30));
+/// How often to look again while pods are being evicted.
+const CHECK_WHILE_EVICTING: Duration = Duration::from_secs(3);
+/// And while none can be.
+const CHECK_WHILE_STUCK: Duration = Duration::from_secs(30);
 /// How many pods one plan evicts.
 const BATCH: usize = 100;
 const NOTICE: &str = "ReclaimNotice";
@@ -87,7 +89,7 @@ fn evict(plan: &mut Plan, snapshot: &Snapshot, notices: &Notices, hard: &Resourc
     if due.is_empty() {
         return;
     }
-    plan.look_again(CHECK.1);
+    plan.look_again(CHECK_WHILE_STUCK);
     // Until the cut is in force, a pod that is evicted would only be replaced.
     if snapshot.quota(LIMITS).is_none_or(|quota| !quota.enforces(&due)) {
         return;
@@ -102,7 +104,7 @@ fn evict(plan: &mut Plan, snapshot: &Snapshot, notices: &Notices, hard: &Resourc
     };
     if let Some(evictions) = Task::each(victims(pods, &due, now).evicted.into_iter().take(BATCH).map(step)) {
         plan.withdraw.push(evictions);
-        plan.look_again(CHECK.0);
+        plan.look_again(CHECK_WHILE_EVICTING);
     }
 }
 
