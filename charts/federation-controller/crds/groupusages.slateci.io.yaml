@@ -42,6 +42,7 @@ spec:
                   type: object
                 description: "The same without rounding: cores, bytes or devices, times milliseconds, as whole numbers."
                 type: object
+                x-kubernetes-map-type: atomic
               federation:
                 description: The federation.
                 type: string
@@ -76,6 +77,7 @@ spec:
                   type: object
                 description: "Hours by day and resource: cores, GiB or devices, times hours."
                 type: object
+                x-kubernetes-map-type: atomic
               month:
                 description: Such as 2027-01.
                 type: string

@@ -26,8 +26,11 @@ pub struct GroupUsageStatus {
     /// Such as 2027-01.
     pub month: String,
     /// Hours by day and resource: cores, GiB or devices, times hours.
+    // Atomic, or `managedFields` would repeat every key and double the record.
+    #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
     pub hours: BTreeMap<String, Hours>,
     /// The same without rounding: cores, bytes or devices, times milliseconds, as whole numbers.
+    #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
     pub exact: BTreeMap<String, BTreeMap<String, String>>,
     /// Use after this time is not in the record yet.
     #[serde(skip_serializing_if = "Option::is_none")]
