@@ -3,8 +3,7 @@
 use anyhow::{Result, anyhow};
 use kube::core::ApiResource;
 
-use super::Site;
-use super::caller::suspension_of;
+use super::caller::{Caller, suspension_of};
 use crate::runtime::failure::{Cause, describe};
 
 /// The caller's credentials do not reach this far.
@@ -25,8 +24,14 @@ pub fn unless<E: std::error::Error + Send + Sync + 'static, T>(result: Result<T>
     }
 }
 
-impl Site {
-    /// `action` completes "cannot" and "may not".
+/// Who asked which server.
+pub struct Attempt<'a> {
+    pub server: &'a str,
+    pub caller: &'a Caller,
+    pub is_suspended: bool,
+}
+
+impl Attempt<'_> {
     pub fn explain(&self, action: &str, error: kube::Error) -> anyhow::Error {
         match &error {
             kube::Error::Api(status) if status.code == 401 => {
@@ -49,7 +54,7 @@ impl Site {
         }
     }
 
-    pub(super) fn explain_read(&self, resource: &ApiResource, action: &str, error: kube::Error) -> anyhow::Error {
+    pub fn explain_read(&self, resource: &ApiResource, action: &str, error: kube::Error) -> anyhow::Error {
         match &error {
             kube::Error::Api(status) if status.code == 404 => {
                 Unserved(format!("{}.{}", resource.plural, resource.group)).into()

@@ -18,6 +18,7 @@ use serde_json::{Value, json};
 use tokio::task::spawn_blocking;
 
 pub use self::caller::Caller;
+use self::errors::Attempt;
 pub use self::errors::{Forbidden, Unserved, unless};
 use crate::api::names::CONTROLLER;
 use crate::api::{ClusterViewStatus, Reason, ready};
@@ -88,9 +89,9 @@ impl Site {
             {
                 Ok(None)
             }
-            answer => {
-                answer.map(Some).map_err(|error| self.explain_read(&id.kind.resource(), &format!("read {id}"), error))
-            }
+            answer => answer
+                .map(Some)
+                .map_err(|error| self.attempt().explain_read(&id.kind.resource(), &format!("read {id}"), error)),
         }
     }
 
@@ -154,7 +155,7 @@ impl Site {
         params: &ListParams,
     ) -> Result<Vec<DynamicObject>> {
         let list = self.api(resource, namespace).list(params).await;
-        Ok(list.map_err(|error| self.explain_read(resource, &listing(resource, namespace), error))?.items)
+        Ok(list.map_err(|error| self.attempt().explain_read(resource, &listing(resource, namespace), error))?.items)
     }
 
     /// Hands each object of a kind to `handle`, a page at a time, so that all pods of a cluster need not fit in memory.
@@ -173,7 +174,7 @@ impl Site {
         let path = DynamicObject::url_path(resource, Some(namespace).filter(|namespace| !namespace.is_empty()));
         let transport = Transport::new(self.client.clone(), Default::default());
         let listed = transport.list(&Collection::new(&path, selector), &mut handle).await;
-        listed.map(drop).map_err(|error| self.explain_read(resource, &listing(resource, namespace), error))
+        listed.map(drop).map_err(|error| self.attempt().explain_read(resource, &listing(resource, namespace), error))
     }
 
     /// Every object of a kind that not every release of Kubernetes has, in the first of these versions that is served.
@@ -227,5 +228,14 @@ impl Site {
     /// `None` if the caller may not look.
     pub async fn is_controller_running(&self) -> Result<Option<bool>> {
         Ok(unless::<Forbidden, _>(self.holders().await)?.map(|holders| holders.values().any(Option::is_some)))
+    }
+
+    /// `action` completes "cannot" and "may not".
+    pub fn explain(&self, action: &str, error: kube::Error) -> anyhow::Error {
+        self.attempt().explain(action, error)
+    }
+
+    fn attempt(&self) -> Attempt<'_> {
+        Attempt { server: &self.server, caller: &self.caller, is_suspended: self.is_suspended }
     }
 }
