@@ -5,6 +5,7 @@ use std::process::Stdio;
 
 use federation_tests::manifests::{binding, pod, privileged_pod, workload};
 use federation_tests::plane::AUDITED;
+use federation_tests::programs::kubernetes_version;
 use federation_tests::{Actor, Options, Plane, Site, Value, assert_has, eventually, json, text};
 
 /// The exit code, and what it printed.
@@ -35,7 +36,10 @@ fn it_names_holes_mistakes_and_what_a_manifest_would_break_and_changes_nothing()
     let site = Site::start(&Options::with_idle_nodes(&[])).unwrap();
     let (_controller, admin) = (site.controller(""), &site.admin);
     site.add_node("gpu", json!({"pool": "lent"}), json!({"cpu": "1280", "nvidia.com/gpu": "8"}), json!([]));
-    admin.create("deviceclasses/gpu.nvidia.com", json!({"spec": {}}));
+    let has_device_classes = kubernetes_version() == "1.34";
+    if has_device_classes {
+        admin.create("deviceclasses/gpu.nvidia.com", json!({"spec": {}}));
+    }
     admin.submit("apply", &format!("{HEAD}spec: {{namespacePrefix: at, budget: {{cpu: 5000, nvidia.com/gpus: 1, nvidia.com/gpu: 4}}, groups: {{atlsa: {{access: Edit}}}}}}")).unwrap();
     let tenancy = site.tenancy("f");
     tenancy.group("atlas", json!({"quota": {"nvidia.com/gpu": 2}}));
@@ -59,7 +63,6 @@ fn it_names_holes_mistakes_and_what_a_manifest_would_break_and_changes_nothing()
         "noMaxPriority Cluster /f",
         "noPodSecurity",
         "systemNamespace",
-        "gpu.nvidia.com.deviceclass.resource.k8s.io/devices",
         "slateIngress Deployment f/ingress",
         "clusterWideRights ClusterRoleBinding /ingress",
         "No allowed node has nvidia.com/gpus",
@@ -67,10 +70,9 @@ fn it_names_holes_mistakes_and_what_a_manifest_would_break_and_changes_nothing()
         "5000 of requests.cpu, and the allowed nodes have 1280",
     ];
     assert_has(&stored, &expected);
-    assert!(
-        !stored.contains("noNamespacePrefix") && !stored.contains("policiesMissing") && !stored.contains(" Pod "),
-        "{stored}"
-    );
+    assert_eq!(stored.contains("gpu.nvidia.com.deviceclass.resource.k8s.io/devices"), has_device_classes, "{stored}");
+    assert_eq!(stored.contains("policiesMissing"), !site.has_admission_policies(), "{stored}");
+    assert!(!stored.contains("noNamespacePrefix") && !stored.contains(" Pod "), "{stored}");
 
     // The prefix was in the last manifest and is not in this one, so applying it would remove that.
     let policy = "{podSecurity: restricted, quota: {pods: 5}, defaultPriorityClass: nope, allow: {nodes: {pool: lend}, storageClasses: [nope]}}";
@@ -120,6 +122,9 @@ fn it_names_holes_mistakes_and_what_a_manifest_would_break_and_changes_nothing()
         assert!(code == 1 && printed.contains(named) && printed.lines().count() == 1, "{printed}");
     }
 
+    if !site.has_admission_policies() {
+        return;
+    }
     admin.delete("validatingadmissionpolicybindings/federation-controller-allow-pods");
     tenancy.set(json!({"groups": {"atlas": {"allow": {"maxPriority": 0}}}}));
     tenancy.until("atlas", "NotEnforced");

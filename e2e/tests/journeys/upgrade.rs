@@ -140,7 +140,8 @@ fn upgrade_and_roll_back(helm: &str, flags: &str) {
         assert_same(&before, &inventory(&site, &tenancy));
 
         // What only this release knows is stored too, and must outlast the rollback.
-        tenancy.set(json!({"groups": {"live": {"namespaceLabels": {"team": "a"}, "namespaceAnnotations": {"note": "b"}, "allow": {"maxPriority": 0}}, "parked": {"allowFrom": []}}}));
+        let allow = site.has_admission_policies().then(|| json!({"maxPriority": 0}));
+        tenancy.set(json!({"groups": {"live": {"namespaceLabels": {"team": "a"}, "namespaceAnnotations": {"note": "b"}, "allow": allow}, "parked": {"allowFrom": []}}}));
         site.admin.until("namespaces/live", |namespace| namespace["metadata"]["labels"]["team"] == "a");
         use_new_fields(&site, &tenancy);
         let mut upgraded = inventory(&site, &tenancy);
@@ -155,7 +156,7 @@ fn upgrade_and_roll_back(helm: &str, flags: &str) {
         assert_same(&upgraded, &rolled_back);
         assert_eq!(site.admin.get("namespaces/live")["metadata"]["labels"]["team"], "a");
         let critical = with(pod(json!({})), json!({"spec": {"priorityClassName": "system-node-critical"}}));
-        assert!(member.objections("pods/live", critical).contains("allow.maxPriority"));
+        assert_eq!(member.objections("pods/live", critical).contains("allow.maxPriority"), allow.is_some());
         controller
     };
     let _controller = scope(|scope| {
