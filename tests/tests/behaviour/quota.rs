@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use federation_tests::manifests::{cpus, pod};
 use federation_tests::wait::in_parallel;
-use federation_tests::{Site, eventually, json};
+use federation_tests::{Options, Site, eventually, json};
 
 #[test]
 fn the_layers_apply_in_order_and_removing_one_restores_the_default() {
@@ -109,4 +109,26 @@ fn of_five_pods_sent_the_instant_that_access_appears_one_is_admitted() {
     let access = requests.iter().position(|request| request.contains("/rolebindings")).unwrap();
     assert!(last("/resourcequotas") < access && last("/limitranges") < access, "{requests:?}");
     assert!(last("patch /apis/slateci.io") > last("/token"), "spec.Namespace is written last: {requests:?}");
+}
+
+#[test]
+fn a_burst_leaves_the_counting_to_the_controller_manager_but_does_not_depend_on_it() {
+    const GROUPS: usize = 120;
+
+    let counted_by_us = |controllers: &str| {
+        let manager_flags = vec![format!("--controllers={controllers}")];
+        let site = Site::start(&Options { manager_flags, ..Options::default() }).unwrap();
+        let (controller, groups) = (site.controller(""), Vec::from_iter((0..GROUPS).map(|index| format!("g{index}"))));
+        let tenancy = site.register("rush", json!({}));
+        controller.stop();
+        in_parallel(8, &groups, |group| tenancy.ask(group, json!({})));
+        let _controller = site.controller("");
+        for group in &groups {
+            tenancy.until(group, "Provisioned");
+            assert_eq!(site.admin.get(&format!("resourcequotas/{group}/slate"))["status"]["hard"]["pods"], "200");
+        }
+        site.requests().iter().filter(|request| request.contains("/resourcequotas/slate/status")).count()
+    };
+    assert!(counted_by_us("*") < GROUPS);
+    assert_eq!(counted_by_us("*,-resourcequota"), GROUPS);
 }

@@ -5,6 +5,7 @@ mod fresh;
 mod ledger;
 mod objects;
 mod pods;
+mod quota;
 mod records;
 mod steps;
 pub mod usage;

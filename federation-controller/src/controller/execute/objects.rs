@@ -6,7 +6,6 @@ use kube::core::DynamicObject;
 use serde_json::json;
 
 use super::records::Records;
-use crate::api::{ResourceList, Resources};
 use crate::controller::request::{Error, Result, Write, Writer, found};
 use crate::plan::address::Id;
 use crate::plan::desired::object::Desired;
@@ -59,16 +58,6 @@ async fn store(writer: Writer<'_>, records: &Records<'_>, desired: &Desired, gua
         records.check_namespace_unchanged(writer.api).await?;
     }
     writer.write(id, Write::Replace(repaired)).await
-}
-
-/// Writes a ResourceQuota's status in the controller manager's place.
-pub async fn count(writer: Writer<'_>, id: &Id, mut quota: DynamicObject, used: &Resources) -> Result<()> {
-    quota.data["status"] = json!({"hard": quota.data["spec"]["hard"], "used": ResourceList::from(used)});
-    match writer.write(id, Write::ReplaceStatus(json!(quota))).await {
-        // The controller manager was quicker.
-        Err(error) if error.is_conflict() => writer.api.get(id).await.map(drop),
-        written => written.map(drop),
-    }
 }
 
 pub async fn delete(writer: Writer<'_>, owner: &Owner, id: &Id, guard: &Guard) -> Result<()> {

@@ -13,8 +13,8 @@ use crate::plan::rules::deletion::Doomed;
 
 /// The longest wait for the watch to show a namespace that was just made.
 const ECHO: Duration = Duration::from_millis(20);
-/// How much longer the API server's own watch may take. It adds to the median, and takes more off the tail.
-const SETTLE: Duration = Duration::from_millis(4);
+/// How much longer the API server's own watch may take. A longer pause adds to the median, and does not shorten the tail.
+const SETTLE: Duration = Duration::from_millis(1);
 
 pub struct Records<'a> {
     pub snapshot: &'a Snapshot,

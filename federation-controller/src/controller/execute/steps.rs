@@ -10,7 +10,7 @@ use tracing::info;
 
 use super::fresh::Shared;
 use super::records::Records;
-use super::{objects, pods, usage};
+use super::{objects, pods, quota, usage};
 use crate::api::Reason;
 use crate::api::names::{CLUSTER_CRD, GROUP_CRD, LIMITS};
 use crate::controller::request::{Api, Error, Notice, Outbox, Result, Write, Writer};
@@ -43,10 +43,9 @@ impl Runner<'_> {
         let (writer, records, snapshot) = (self.writer, self.records, self.records.snapshot);
         match step {
             Step::Apply(desired, guard) => objects::apply(writer, records, desired, guard).await.map(drop),
-            Step::ApplyQuota { desired, used } => {
-                let quota = objects::apply(writer, records, desired, &Guard::ByName).await?;
-                let Some(used) = used else { return Ok(()) };
-                objects::count(writer, &desired.id, quota, used).await
+            Step::ApplyQuota { desired, used: Some(used) } => quota::make(writer, records, desired, used).await,
+            Step::ApplyQuota { desired, used: None } => {
+                objects::apply(writer, records, desired, &Guard::ByName).await.map(drop)
             }
             Step::Delete(id, guard) => objects::delete(writer, &snapshot.owner, id, guard).await,
             Step::Patch(id, patch) => writer.write(id, Write::Patch(patch.clone())).await.map(drop),

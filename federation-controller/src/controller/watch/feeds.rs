@@ -132,7 +132,7 @@ impl Watches {
             let handle = |event: Event<Lean>| {
                 let event = map(event, |Lean(object)| object);
                 informer.absorb(&feed, Update::Watched(&event));
-                if matches!(event, Event::InitDone) || feed.kind() == Kind::Namespace {
+                if matches!(event, Event::InitDone) || matches!(feed.kind(), Kind::Namespace | Kind::ResourceQuota) {
                     informer.watched.notify_waiters();
                 }
             };

@@ -26,7 +26,7 @@ pub struct Informer {
     pub cache: Mutex<Cache>,
     pub queue: Queue<Owner>,
     pub tenure: Tenure,
-    /// Fires when a watch has listed, and after each event of the watch of namespaces.
+    /// Fires when a watch has listed, and after each event of the watches of namespaces and quotas.
     pub watched: Notify,
     /// Fires when a federation has been told to change shards.
     pub reassigned: Notify,

@@ -1,0 +1,45 @@
+//! Puts a quota in force in a namespace that was just made.
+
+use std::time::{Duration, Instant};
+
+use serde_json::json;
+
+use super::objects;
+use super::records::Records;
+use crate::api::{ResourceList, Resources};
+use crate::controller::cache::{Cache, Feed};
+use crate::controller::request::{Result, Write, Writer};
+use crate::plan::desired::object::Desired;
+use crate::plan::observed::Meta;
+use crate::plan::rules::ownership::Guard;
+use crate::runtime::queue::Priority;
+
+/// In a burst the controller manager gets as long to count a quota as this many requests take, up to [`LONGEST_WAIT`].
+const REQUESTS_WAITED: u32 = 4;
+const LONGEST_WAIT: Duration = Duration::from_millis(500);
+
+/// Makes the ResourceQuota, and writes its status in the controller manager's place.
+///
+/// The manager tries to write it too, so one of the two requests is wasted. That is worth it to a group that is alone,
+/// and not while many others wait for the API server.
+pub async fn make(writer: Writer<'_>, records: &Records<'_>, desired: &Desired, used: &Resources) -> Result<()> {
+    let (id, informer, began) = (&desired.id, writer.api.informer, Instant::now());
+    let mut quota = objects::apply(writer, records, desired, &Guard::ByName).await?;
+
+    let (feed, key) = (Feed::of(id), (id.name.clone(), id.namespace.clone()));
+    let made = Meta::of(&quota.metadata).version.parse().ok();
+    let is_overtaken = |cache: &Cache| cache.version(&feed, &key) > made;
+    if informer.queue.depth() >= Priority::Normal.width() {
+        let patience = LONGEST_WAIT.min(began.elapsed() * REQUESTS_WAITED);
+        if tokio::time::timeout(patience, informer.until(is_overtaken)).await.is_ok() {
+            return Ok(());
+        }
+    }
+
+    quota.data["status"] = json!({"hard": quota.data["spec"]["hard"], "used": ResourceList::from(used)});
+    match writer.write(id, Write::ReplaceStatus(json!(quota))).await {
+        Err(error) if error.is_conflict() && is_overtaken(&informer.cache.lock()) => Ok(()),
+        Err(error) if error.is_conflict() => writer.api.get(id).await.map(drop),
+        written => written.map(drop),
+    }
+}
