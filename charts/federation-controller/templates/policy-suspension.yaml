@@ -1,6 +1,8 @@
 {{- /*
 A tenant's rights all come from RoleBindings, so whoever holds a right in the whole cluster is the site's own.
 These policies outlive the release: uninstalling must not open what is shut.
+
+The API server parses a selector anew at each write, so these are short, and the expressions check the other labels.
 */}}
 {{- define "tenantsWrites" -}}
   resourceRules:
@@ -21,6 +23,10 @@ variables:
 excludeResourceRules:
 - {apiGroups: [""], apiVersions: ["*"], operations: ["*"], resources: [resourcequotas, resourcequotas/status, limitranges]}
 - {apiGroups: [slateci.io], apiVersions: ["*"], operations: ["*"], resources: [clusternss/status, clusterviews, groupusages]}
+{{- end }}
+
+{{- define "isManaged" -}}
+{{ . }}.metadata.labels[?'app.kubernetes.io/managed-by'].orValue('') == 'federation-controller'
 {{- end }}
 
 {{- define "isSites" -}}
@@ -58,11 +64,6 @@ spec:
   paramKind: {apiVersion: v1, kind: Namespace}
   matchConstraints:
     matchPolicy: Exact
-    namespaceSelector:
-      matchLabels: {app.kubernetes.io/managed-by: federation-controller}
-      matchExpressions:
-      - {key: slateci.io/group, operator: Exists}
-      - {key: slateci.io/suspended, operator: NotIn, values: ["true"]}
     {{- include "notTenants" . | nindent 4 }}
     # Every namespace has these already, or loses them when it is closed.
     - {apiGroups: [""], apiVersions: ["*"], operations: [CREATE], resources: [serviceaccounts], resourceNames: [default]}
@@ -72,15 +73,21 @@ spec:
   validations:
   - expression: >-
       namespaceObject.metadata.labels[?'slateci.io/cluster'].orValue('') != params.metadata.name
+      || !({{ include "isManaged" "namespaceObject" }} && {{ include "isManaged" "params" }})
+      || namespaceObject.metadata.labels[?'slateci.io/suspended'].orValue('') == 'true'
       || {{ include "isSites" . }}
     messageExpression: "'the site has suspended namespace ' + request.namespace + ', with all of Cluster ' + params.metadata.name"
     reason: Forbidden
 ---
 {{ include "binding" (dict "name" "federation-controller-cluster-suspension" "keep" true) }}
+  matchResources:
+    namespaceSelector:
+      matchExpressions:
+      - {key: slateci.io/group, operator: Exists}
   paramRef:
     parameterNotFoundAction: Allow
     selector:
-      matchLabels: {slateci.io/suspended: "true", app.kubernetes.io/managed-by: federation-controller}
+      matchLabels: {slateci.io/suspended: "true"}
       matchExpressions:
       - {key: slateci.io/group, operator: DoesNotExist}
 ---
@@ -90,11 +97,11 @@ spec:
   matchConstraints:
     matchPolicy: Exact
     namespaceSelector:
-      matchLabels: {app.kubernetes.io/managed-by: federation-controller, slateci.io/parked: "true"}
+      matchLabels: {slateci.io/parked: "true"}
     {{ include "tenantsWrites" (dict "root" .) | indent 2 | trim }}
   validations:
   - expression: >-
-      {{ include "isOwnPods" . }} || {{ include "isSites" . }}
+      !({{ include "isManaged" "namespaceObject" }}) || {{ include "isOwnPods" . }} || {{ include "isSites" . }}
     messageExpression: "'namespace ' + request.namespace + ' is parked, so only the site and its own pods may write there'"
     reason: Forbidden
 ---
@@ -106,8 +113,6 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     matchPolicy: Exact
-    namespaceSelector:
-      matchLabels: {app.kubernetes.io/managed-by: federation-controller}
     {{- include "notTenants" . | nindent 4 }}
     {{ include "tenantsWrites" (dict "root" . "operations" (list "UPDATE" "DELETE" "CONNECT")) | indent 2 | trim }}
   validations:
@@ -117,6 +122,9 @@ spec:
     reason: Forbidden
 ---
 {{ include "binding" (dict "name" "federation-controller-termination" "keep" true) }}
+  matchResources:
+    namespaceSelector:
+      matchLabels: {app.kubernetes.io/managed-by: federation-controller}
 ---
 {{- /* Without this binding the controller cannot evict. Kubernetes deletes it with the namespace. */}}
 apiVersion: admissionregistration.k8s.io/v1

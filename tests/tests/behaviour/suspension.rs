@@ -94,3 +94,27 @@ fn suspending_the_cluster_covers_every_namespace_and_the_cluster_binding() {
         slate.try_get("nodes").is_ok() && slate.can_write("stop-g") && slate.can_write("stop-new")
     });
 }
+
+#[test]
+fn a_namespace_that_is_not_ours_is_neither_parked_nor_suspended_with_a_cluster() {
+    let site = Site::shared();
+    let tenancy = site.register("alike", json!({}));
+    tenancy.group("alike-g", json!({}));
+    let make =
+        |name: &str, labels| site.admin.create(&format!("namespaces/{name}"), json!({"metadata": {"labels": labels}}));
+    make(
+        "alike-home",
+        json!({"slateci.io/cluster": "alike", "slateci.io/group": "alike-home", "slateci.io/parked": "true"}),
+    );
+    site.admin.create("serviceaccounts/alike-home/worker", json!({}));
+    for namespace in ["alike-home", "alike-g"] {
+        site.admin.create(&format!("rolebindings/{namespace}/worker"), binding("edit", "alike-home", "worker"));
+    }
+    let worker = site.admin.as_account("alike-home", "worker");
+    eventually("it works in both", || worker.can_write("alike-home") && worker.can_write("alike-g"));
+
+    tenancy.set(json!({"suspended": true}));
+    site.admin.until_reason(&tenancy.cluster(), "Suspended");
+    eventually("it is shut out of ours", || worker.can_write("alike-g") != site.has_admission_policies());
+    assert!(worker.can_write("alike-home"));
+}
