@@ -94,12 +94,6 @@ impl Controller {
         kibibytes.expect("VmHWM") / 1024.0
     }
 
-    /// User and system time, in seconds.
-    pub fn cpu_time(&self) -> f64 {
-        let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.pid())).expect("a running process");
-        stat.split(' ').skip(13).take(2).filter_map(|ticks| ticks.parse::<f64>().ok()).sum::<f64>() / 100.0
-    }
-
     /// How many of its sockets are connected to the port of this URL.
     pub fn connections_to(&self, url: &str) -> usize {
         let port: u16 = url.rsplit(':').next().and_then(|port| port.parse().ok()).expect("a URL with a port");

@@ -187,6 +187,12 @@ impl Plane {
         Daemon::spawn(command.current_dir(self.scratch.path()), self.scratch.path(), "kube-scheduler")
     }
 
+    /// What its three processes have used, in seconds.
+    pub fn cpu_time(&self) -> f64 {
+        let used = |slot: &Mutex<Option<Daemon>>| slot.lock().as_ref().map_or(0.0, Daemon::cpu_time);
+        used(&self.api_server) + used(&self.manager) + self.etcd.lock().cpu_time()
+    }
+
     /// An admin whose requests are in the audit log.
     pub fn audited_admin(&self) -> Actor {
         self.admin.with_token(&format!("{AUDITED}-{}", self.secret), "default")

@@ -91,6 +91,12 @@ impl Daemon {
         lines[lines.len().saturating_sub(25)..].join("\n")
     }
 
+    /// User and system time, in seconds.
+    pub fn cpu_time(&self) -> f64 {
+        let stat = fs::read_to_string(format!("/proc/{}/stat", self.pid())).expect("a running process");
+        stat.split(' ').skip(13).take(2).filter_map(|ticks| ticks.parse::<f64>().ok()).sum::<f64>() / 100.0
+    }
+
     /// Sends a signal such as `TERM` or `STOP`.
     pub fn signal(&self, name: &str) {
         signal(self.pid(), name);

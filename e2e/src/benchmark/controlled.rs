@@ -51,6 +51,16 @@ impl<'a> Run<'a> {
         Ok(self.figures)
     }
 
+    /// What a burst costs the control plane and the controller, while the other contenders have theirs.
+    pub fn together(self, turn: Turn, count: usize) -> Result<Figures> {
+        let controller = self.controller.as_ref().expect("the first controller");
+        let used = || self.site.plane.cpu_time() + controller.cpu_time();
+        turn.share();
+        let before = used();
+        self.ask_at_once(controller, count)?;
+        Ok(figures([("together_cpu_s", used() - before)]))
+    }
+
     pub fn singles(mut self, turn: &mut Turn, count: usize) -> Figures {
         let Self { tenancy, wish, openings, figures: measured, .. } = &mut self;
         let until_ready = |group: &str| drop(tenancy.until(group, "Provisioned"));
@@ -94,6 +104,18 @@ impl<'a> Run<'a> {
 
     fn burst(&mut self, controller: &Controller, count: usize) -> Result<()> {
         let (cpu, requests) = (controller.cpu_time(), controller.metric("api_requests_total"));
+        let (usable, complete) = self.ask_at_once(controller, count)?;
+        self.record("burst_usable_s", usable.as_secs_f64());
+        self.record("burst_complete_s", complete.as_secs_f64());
+        until_quiet(controller)?;
+        self.record("burst_cpu_s", controller.cpu_time() - cpu);
+        self.record("requests_per_group", (controller.metric("api_requests_total") - requests) / count as f64);
+        self.record("peak_memory_mib", controller.peak_memory());
+        Ok(())
+    }
+
+    /// Returns the times until each group has been written in, and until each is ready.
+    fn ask_at_once(&self, controller: &Controller, count: usize) -> Result<(Duration, Duration)> {
         let ready = || {
             controller.metric(&format!(r#"objects{{kind="ClusterNS",federation="{FEDERATION}",reason="Provisioned""#))
         };
@@ -102,18 +124,13 @@ impl<'a> Run<'a> {
             scope.spawn(|| in_parallel(WIDTH, &groups, |group| self.tenancy.ask(group, self.wish.clone())));
             in_parallel(WIDTH, &groups, |_| first_write(&self.tenancy.slate, &self.openings.next()));
         });
-        self.record("burst_usable_s", started.elapsed().as_secs_f64());
+        let usable = started.elapsed();
         // A scrape costs the controller time too, so there are few while much is left.
         while let left @ 1.0.. = count as f64 - ready() {
             ensure!(started.elapsed() < Duration::from_hours(1), "{left} groups never became ready");
             sleep(Duration::from_millis(20).mul_f64((left / 8.0).max(1.0)));
         }
-        self.record("burst_complete_s", started.elapsed().as_secs_f64());
-        until_quiet(controller)?;
-        self.record("burst_cpu_s", controller.cpu_time() - cpu);
-        self.record("requests_per_group", (controller.metric("api_requests_total") - requests) / count as f64);
-        self.record("peak_memory_mib", controller.peak_memory());
-        Ok(())
+        Ok((usable, started.elapsed()))
     }
 
     fn restart(&mut self) -> Result<()> {

@@ -6,7 +6,7 @@ use federation_tests::manifests::binding;
 use federation_tests::wait::in_parallel;
 use federation_tests::{Actor, Site, json};
 
-use super::timing::{FEDERATION, Figures, Turn, WIDTH, first_write, latency, names};
+use super::timing::{FEDERATION, Figures, Turn, WIDTH, figures, first_write, latency, names};
 
 pub fn singles(site: &Site, turn: &mut Turn, count: usize) -> Figures {
     let (admin, slate) = (&site.admin, federation(site));
@@ -24,6 +24,14 @@ pub fn burst(site: &Site, count: usize) -> Figures {
     in_parallel(WIDTH, &names("burst", count), |group| whole(&site.admin, &slate, group));
     let took = started.elapsed().as_secs_f64();
     ["burst_usable_s", "burst_complete_s"].map(|name| (name.into(), took)).into()
+}
+
+pub fn together(site: &Site, turn: Turn, count: usize) -> Figures {
+    let slate = federation(site);
+    turn.share();
+    let before = site.plane.cpu_time();
+    in_parallel(WIDTH, &names("burst", count), |group| whole(&site.admin, &slate, group));
+    figures([("together_cpu_s", site.plane.cpu_time() - before)])
 }
 
 fn federation(site: &Site) -> Actor {

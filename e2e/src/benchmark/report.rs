@@ -52,8 +52,9 @@ impl Report {
             folder.join("benchmark.json"),
             format!(
                 "{:#}\n",
-                json!({"singles": self.size.singles, "burst": self.size.burst, "suspension": self.size.suspension, "pods": self.size.pods,
-                    "rollout": self.size.rollout, "federations": self.size.federations, "metering": self.size.metering, "records": self.size.records, "rounds": rounds})
+                json!({"singles": self.size.singles, "burst": self.size.burst, "together": self.size.together,
+                    "suspension": self.size.suspension, "pods": self.size.pods, "rollout": self.size.rollout,
+                    "federations": self.size.federations, "metering": self.size.metering, "records": self.size.records, "rounds": rounds})
             ),
         )?;
         let panels = [
@@ -61,6 +62,7 @@ impl Report {
             ("first_write_p95_ms", "From asking to the first write, p95 (ms)".into()),
             ("burst_usable_s", format!("{} groups at once, until each has been written in (s)", self.size.burst)),
             ("burst_complete_s", "The same, until each also has its kubeconfig and status (s)".into()),
+            ("together_cpu_s", "CPU time of that, control plane included, with all contenders at once (s)".into()),
         ];
         let panel = |(name, title): (&str, String)| {
             let bar = |&(contender, _): &(Contender, _)| {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use federation_tests::wait::{PATIENCE, in_parallel, within};
-use federation_tests::{Actor, Controller, Tenancy, Value, json};
+use federation_tests::{Actor, Controller, Plane, Tenancy, Value, json};
 use parking_lot::{FairMutex, FairMutexGuard};
 
 pub const FEDERATION: &str = "slate-system";
@@ -28,6 +28,11 @@ impl Turn {
     /// Returns when all who wait have had theirs.
     pub fn pass(&mut self) {
         FairMutexGuard::bump(&mut self.0);
+    }
+
+    /// Returns when all who wait have got this far, and leaves the machine to them all.
+    pub fn share(mut self) {
+        self.pass();
     }
 }
 
@@ -105,5 +110,14 @@ pub fn until_quiet(controller: &Controller) -> Result<()> {
         let before = controller.metric("api_requests_total");
         sleep(Duration::from_secs(1));
         controller.metric("api_requests_total") - before <= 1.0 && controller.metric("queue_depth") == 0.0
+    })
+}
+
+/// After an install the control plane compiles the chart's policies and schemas, which is no part of any trial.
+pub fn until_rested(plane: &Plane) -> Result<()> {
+    within(PATIENCE, "the control plane has come to rest", || {
+        let before = plane.cpu_time();
+        sleep(Duration::from_millis(1500));
+        plane.cpu_time() - before < 0.2
     })
 }

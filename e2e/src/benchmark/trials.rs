@@ -9,7 +9,7 @@ use federation_tests::site::chart;
 use federation_tests::{Options, Plane, Site, json};
 
 use super::controlled::{Run, Specs};
-use super::timing::{Figures, Turn, whole_allow};
+use super::timing::{Figures, Turn, until_rested, whole_allow};
 use super::{admission, direct, metering, records, suspension};
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
@@ -30,6 +30,9 @@ pub struct Size {
     /// How many groups to ask for at once
     #[arg(long = "groups", value_name = "GROUPS", default_value_t = 1000)]
     pub burst: usize,
+    /// How many groups to ask of all contenders at the same moment, to compare the CPU time that they cost
+    #[arg(long, default_value_t = 1000)]
+    pub together: usize,
     /// How many groups to ask for one at a time
     #[arg(long, default_value_t = 200)]
     pub singles: usize,
@@ -58,6 +61,7 @@ pub struct Size {
 pub enum Trial {
     Singles(usize),
     Burst(usize),
+    Together(usize),
     Suspension(usize),
     Pods(usize),
     Rollout(usize),
@@ -71,6 +75,7 @@ impl Size {
         let sized = |trial: fn(usize) -> Trial, size| (size > 0).then(|| trial(size));
         let all = [
             sized(Trial::Burst, self.burst),
+            sized(Trial::Together, self.together),
             sized(Trial::Singles, self.singles),
             sized(Trial::Suspension, self.suspension),
             sized(Trial::Pods, self.pods),
@@ -86,12 +91,12 @@ impl Size {
 impl Trial {
     /// The others are about requests, connections and memory, which need neither several rounds nor a real disk.
     pub fn is_timed(self) -> bool {
-        matches!(self, Self::Singles(_) | Self::Burst(_) | Self::Suspension(_) | Self::Pods(_))
+        matches!(self, Self::Singles(_) | Self::Burst(_) | Self::Together(_) | Self::Suspension(_) | Self::Pods(_))
     }
 
     pub fn is_for(self, contender: Contender) -> bool {
         match self {
-            Self::Singles(_) | Self::Burst(_) => true,
+            Self::Singles(_) | Self::Burst(_) | Self::Together(_) => true,
             Self::Rollout(_) => contender != Contender::Direct,
             Self::Federations(_) => matches!(contender, Contender::Released | Contender::Controller),
             _ => contender == Contender::Controller,
@@ -128,7 +133,8 @@ impl Contender {
     }
 }
 
-/// Contenders may call this at once. They have the machine one at a time: by turns for single groups, else for the whole trial.
+/// Contenders may call this at once. They have the machine by turns for single groups, all at once for a burst together,
+/// and otherwise one at a time for the whole trial.
 pub fn measure(contender: Contender, trial: Trial) -> Result<Figures> {
     let mut turn = Turn::wait();
     eprintln!("  {trial:?}: {contender:?}");
@@ -137,12 +143,17 @@ pub fn measure(contender: Contender, trial: Trial) -> Result<Figures> {
         _ => Release { program: binary()?, chart: chart() },
     };
     let site = Site::install(Plane::start(&trial.options())?, "helm", &release.chart, "")?;
+    if trial.is_timed() {
+        until_rested(&site.plane)?;
+    }
     let run = || Run::start(&site, &release.program, contender.specs());
     match (contender, trial) {
         (Contender::Direct, Trial::Singles(count)) => Ok(direct::singles(&site, &mut turn, count)),
         (Contender::Direct, Trial::Burst(count)) => Ok(direct::burst(&site, count)),
+        (Contender::Direct, Trial::Together(count)) => Ok(direct::together(&site, turn, count)),
         (_, Trial::Singles(count)) => Ok(run()?.singles(&mut turn, count)),
         (_, Trial::Burst(count)) => run()?.burst_and_restart(count),
+        (_, Trial::Together(count)) => run()?.together(turn, count),
         (_, Trial::Suspension(count)) => suspension::measure(&site, count),
         (_, Trial::Pods(count)) => admission::measure(&site, count),
         (_, Trial::Rollout(count)) => run()?.rollout(count),
