@@ -13,7 +13,8 @@ use federation_tests::{Controller, Site, Tenancy, Value, json};
 use parking_lot::Mutex;
 
 use super::timing::{
-    FEDERATION, Figures, Turn, WIDTH, figures, first_write, latency, names, provide, rolling_change, until_quiet,
+    FEDERATION, Figures, Turn, WIDTH, cost_of, figures, first_write, latency, names, provide, rolling_change,
+    until_quiet,
 };
 
 /// The specs of the federation's `Cluster` and of each of its groups.
@@ -55,10 +56,7 @@ impl<'a> Run<'a> {
     pub fn together(self, turn: Turn, count: usize) -> Result<Figures> {
         let controller = self.controller.as_ref().expect("the first controller");
         let used = || self.site.plane.cpu_time() + controller.cpu_time();
-        turn.share();
-        let before = used();
-        self.ask_at_once(controller, count)?;
-        Ok(figures([("together_cpu_s", used() - before)]))
+        cost_of(turn, &self.site.plane, used, || self.ask_at_once(controller, count).map(drop))
     }
 
     pub fn singles(mut self, turn: &mut Turn, count: usize) -> Figures {

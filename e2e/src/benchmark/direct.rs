@@ -2,11 +2,12 @@
 
 use std::time::Instant;
 
+use anyhow::Result;
 use federation_tests::manifests::binding;
 use federation_tests::wait::in_parallel;
 use federation_tests::{Actor, Site, json};
 
-use super::timing::{FEDERATION, Figures, Turn, WIDTH, figures, first_write, latency, names};
+use super::timing::{FEDERATION, Figures, Turn, WIDTH, cost_of, first_write, latency, names};
 
 pub fn singles(site: &Site, turn: &mut Turn, count: usize) -> Figures {
     let (admin, slate) = (&site.admin, federation(site));
@@ -26,12 +27,13 @@ pub fn burst(site: &Site, count: usize) -> Figures {
     ["burst_usable_s", "burst_complete_s"].map(|name| (name.into(), took)).into()
 }
 
-pub fn together(site: &Site, turn: Turn, count: usize) -> Figures {
+pub fn together(site: &Site, turn: Turn, count: usize) -> Result<Figures> {
     let slate = federation(site);
-    turn.share();
-    let before = site.plane.cpu_time();
-    in_parallel(WIDTH, &names("burst", count), |group| whole(&site.admin, &slate, group));
-    figures([("together_cpu_s", site.plane.cpu_time() - before)])
+    let burst = || {
+        in_parallel(WIDTH, &names("burst", count), |group| whole(&site.admin, &slate, group));
+        Ok(())
+    };
+    cost_of(turn, &site.plane, || site.plane.cpu_time(), burst)
 }
 
 fn federation(site: &Site) -> Actor {

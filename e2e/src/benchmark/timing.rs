@@ -98,6 +98,16 @@ pub fn latency(
     [50, 95].map(|percent| (format!("{label}_p{percent}_ms"), percentile(&mut times, percent))).into()
 }
 
+/// The CPU time that is `used` until a burst ends, and until Kubernetes has also done its own part for each namespace.
+pub fn cost_of(turn: Turn, plane: &Plane, used: impl Fn() -> f64, burst: impl Fn() -> Result<()>) -> Result<Figures> {
+    turn.share();
+    let before = used();
+    burst()?;
+    let ready = used() - before;
+    until_rested(plane)?;
+    Ok(figures([("together_cpu_s", ready), ("together_rested_cpu_s", used() - before)]))
+}
+
 /// By nearest rank.
 pub fn percentile(values: &mut [f64], percent: usize) -> f64 {
     values.sort_by(f64::total_cmp);
@@ -113,7 +123,7 @@ pub fn until_quiet(controller: &Controller) -> Result<()> {
     })
 }
 
-/// After an install the control plane compiles the chart's policies and schemas, which is no part of any trial.
+/// The control plane works on after an install, compiling the chart's policies and schemas, and after a burst.
 pub fn until_rested(plane: &Plane) -> Result<()> {
     within(PATIENCE, "the control plane has come to rest", || {
         let before = plane.cpu_time();

@@ -150,7 +150,7 @@ pub fn measure(contender: Contender, trial: Trial) -> Result<Figures> {
     match (contender, trial) {
         (Contender::Direct, Trial::Singles(count)) => Ok(direct::singles(&site, &mut turn, count)),
         (Contender::Direct, Trial::Burst(count)) => Ok(direct::burst(&site, count)),
-        (Contender::Direct, Trial::Together(count)) => Ok(direct::together(&site, turn, count)),
+        (Contender::Direct, Trial::Together(count)) => direct::together(&site, turn, count),
         (_, Trial::Singles(count)) => Ok(run()?.singles(&mut turn, count)),
         (_, Trial::Burst(count)) => run()?.burst_and_restart(count),
         (_, Trial::Together(count)) => run()?.together(turn, count),
