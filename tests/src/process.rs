@@ -1,5 +1,6 @@
 //! Child processes and folders that cannot outlive their owner, however it ends.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::net::TcpListener;
 use std::os::unix::process::CommandExt;
@@ -7,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 
 use anyhow::{Context, Result, ensure};
+use parking_lot::Mutex;
 
 /// Runs a shell command when it is dropped, or when this process dies, even by SIGKILL.
 struct Undertaker(Child);
@@ -123,10 +125,12 @@ pub fn signal(pid: u32, name: &str) {
     let _ = Command::new("sh").args(["-c", r#"kill -s "$0" "$1""#, name, &pid.to_string()]).status();
 }
 
-/// A port below the range from which the kernel picks for outgoing connections.
+/// A port below the range from which the kernel picks for outgoing connections. None is given twice, since its
+/// taker may not be listening yet.
 pub fn free_port() -> u16 {
+    static GIVEN: Mutex<BTreeSet<u16>> = Mutex::new(BTreeSet::new());
     std::iter::repeat_with(|| rand::random_range(10_000..30_000))
-        .find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok())
+        .find(|&port| GIVEN.lock().insert(port) && TcpListener::bind(("127.0.0.1", port)).is_ok())
         .expect("an endless search")
 }
 
