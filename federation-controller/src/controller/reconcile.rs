@@ -88,12 +88,12 @@ impl Reconcile<'_> {
                 return Ok(None);
             }
             let Some(proof) = fresh.as_ref().filter(|fresh| fresh.covers(&snapshot)) else {
-                let admitted = self.unless_overtaken(&snapshot, executor.admit(&plan, &snapshot)).await?;
+                let admitted = self.unless_overtaken(&snapshot, || executor.admit(&plan, &snapshot)).await?;
                 fresh = if admitted.is_some() { admitted } else { Some(self.read().await?) };
                 continue;
             };
             let withdraws = executor.can_run(&plan.withdraw);
-            self.unless_overtaken(&snapshot, executor.run(&plan, &snapshot, proof)).await?;
+            self.unless_overtaken(&snapshot, || executor.run(&plan, &snapshot, proof)).await?;
             // A failure is to be reported, so only after a success can the rest be left for later.
             if withdraws && !informer.queue.step_down(self.owner) && !executor.has_failed(|_| true) {
                 informer.enqueue(self.owner.clone(), Priority::Low);
@@ -147,11 +147,15 @@ impl Reconcile<'_> {
     }
 
     async fn report(&self, snapshot: &Snapshot, finding: &Finding) -> Result<()> {
-        self.unless_overtaken(snapshot, report(self.writer, self.shared, &self.context.outbox, snapshot, finding)).await
+        let outbox = &self.context.outbox;
+        self.unless_overtaken(snapshot, || report(self.writer, self.shared, outbox, snapshot, finding)).await
     }
 
     /// Drops slow work if a withdrawal has come up since it began. A dropped write may still land, as one that timed out may.
-    async fn unless_overtaken<T>(&self, began: &Snapshot, work: impl Future<Output = Result<T>>) -> Result<T> {
+    async fn unless_overtaken<T, F>(&self, began: &Snapshot, work: impl FnOnce() -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
         let new_withdrawal = async {
             loop {
                 tokio::time::sleep(HANG).await;
@@ -164,7 +168,7 @@ impl Reconcile<'_> {
         };
         tokio::select! {
             biased;
-            result = work => result,
+            result = work() => result,
             () = new_withdrawal => Err(Error::Stale),
         }
     }

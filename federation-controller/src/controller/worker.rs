@@ -46,3 +46,18 @@ async fn work(context: Arc<Context>, owner: Owner) {
 fn finish(context: &Context, owner: Owner, failed: bool) {
     context.informer.queue.finish(owner, failed, |owner| context.informer.place(owner, Priority::Low));
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// An async function that is handed a future stores it twice, and that doubles with each such call.
+    /// So the helpers of a reconcile take a closure that makes the future.
+    #[test]
+    fn a_running_reconcile_is_small() {
+        fn size<F>(_: fn(Arc<Context>, Owner) -> F) -> usize {
+            size_of::<F>()
+        }
+        assert!(size(work) <= 16 << 10, "{} bytes", size(work));
+    }
+}

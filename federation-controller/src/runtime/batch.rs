@@ -10,12 +10,12 @@ pub struct Batch(Mutex<Option<Instant>>);
 
 impl Batch {
     /// Returns when a request that began after this call has succeeded, which may be another caller's.
-    pub async fn share<E>(&self, request: impl Future<Output = Result<(), E>>) -> Result<(), E> {
+    pub async fn share<E, F: Future<Output = Result<(), E>>>(&self, request: impl FnOnce() -> F) -> Result<(), E> {
         let asked = Instant::now();
         let mut last = self.0.lock().await;
         if last.is_none_or(|began| began <= asked) {
             let began = Instant::now();
-            request.await?;
+            request().await?;
             *last = Some(began);
         }
         Ok(())
@@ -39,7 +39,7 @@ mod tests {
             yield_now().await;
             if made.get() == failing { Err(()) } else { Ok(()) }
         };
-        (join_all((0..4).map(|_| batch.share(request()))).await, made.get())
+        (join_all((0..4).map(|_| batch.share(|| request()))).await, made.get())
     }
 
     #[tokio::test]

@@ -35,7 +35,7 @@ impl Fresh {
     pub async fn read(api: Api<'_>, shared: &Shared, owner: &Owner) -> Result<Self> {
         let (began, system) = (Instant::now(), Owner::system(&owner.federation));
         let own = async { if owner.group.is_some() { read(api, owner).await } else { Ok(()) } };
-        tokio::try_join!(shared.reads.share(read(api, &system)), own)?;
+        tokio::try_join!(shared.reads.share(|| read(api, &system)), own)?;
         Ok(Self { began, seen: api.informer.cache.lock().snapshot(owner) })
     }
 

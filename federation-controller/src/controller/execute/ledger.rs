@@ -32,7 +32,7 @@ pub struct Ledger {
 impl Ledger {
     /// Makes a promise safe to act on. Groups that ask together share one request.
     pub async fn reserve(&self, writer: Writer<'_>, decided_on: &Meta, group: &str, raise: &Resources) -> Result<()> {
-        self.confirmations.share(confirm(writer, self, decided_on)).await?;
+        self.confirmations.share(|| confirm(writer, self, decided_on)).await?;
         current(writer, decided_on)?;
         with_book(writer, |book| book.covers(group, raise)).then_some(()).ok_or(Error::Stale)
     }

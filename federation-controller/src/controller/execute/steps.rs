@@ -86,7 +86,7 @@ impl Runner<'_> {
             // It can take longer than a proof lasts, and gives nothing.
             Step::ArchiveUsage => usage::archive(Writer { begin_by: None, ..writer }, self.shared).await,
             Step::GatherEvidence => {
-                let evidence = gather_evidence(writer.api, &snapshot.owner).await?;
+                let evidence = Box::pin(gather_evidence(writer.api, &snapshot.owner)).await?;
                 self.gathered.lock().evidence = Some(Arc::new(evidence));
                 Ok(())
             }

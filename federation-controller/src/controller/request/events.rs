@@ -104,6 +104,6 @@ impl Outbox {
         let reporter = Reporter { controller: CONTROLLER.into(), instance: Some(self.identity.clone()) };
         let recorder = Recorder::new(writer.api.transport.client.clone(), reporter);
         let failed = |error| Error::of("record an Event on", &id, &error);
-        writer.fenced(async { recorder.publish(&event, &regarding).await.map_err(failed) }).await
+        writer.fenced(|| async { recorder.publish(&event, &regarding).await.map_err(failed) }).await
     }
 }

@@ -20,16 +20,16 @@ pub struct Writer<'a> {
 
 impl Writer<'_> {
     pub async fn write(self, id: &Id, write: Write) -> Result<DynamicObject> {
-        self.fenced(self.api.write(id, write)).await
+        self.fenced(|| self.api.write(id, write)).await
     }
 
     /// A slow request goes on for as long as the Lease is renewed, and so fails by its own timeout.
-    pub async fn fenced<T>(self, request: impl Future<Output = Result<T>>) -> Result<T> {
+    pub async fn fenced<T, F: Future<Output = Result<T>>>(self, request: impl FnOnce() -> F) -> Result<T> {
         self.api.wait_for_turn().await;
         if self.begin_by.is_some_and(|limit| Instant::now() > limit) {
             return Err(Error::Stale);
         }
-        let mut request = pin!(request);
+        let mut request = pin!(request());
         loop {
             let deadline = self.api.informer.write_deadline(self.federation).ok_or(Error::Fenced)?;
             if let Ok(answer) = timeout_at(deadline.into(), &mut request).await {
