@@ -59,6 +59,14 @@ impl<'a> Run<'a> {
         cost_of(turn, &self.site.plane, used, || self.ask_at_once(controller, count).map(drop))
     }
 
+    pub fn default_rate(self, count: usize) -> Result<Figures> {
+        let (usable, complete) = self.ask_at_once(self.controller.as_ref().expect("the first controller"), count)?;
+        Ok(figures([
+            ("default_rate_usable_s", usable.as_secs_f64()),
+            ("default_rate_complete_s", complete.as_secs_f64()),
+        ]))
+    }
+
     pub fn singles(mut self, turn: &mut Turn, count: usize) -> Figures {
         let Self { tenancy, wish, openings, figures: measured, .. } = &mut self;
         let until_ready = |group: &str| drop(tenancy.until(group, "Provisioned"));

@@ -22,7 +22,7 @@ pub fn singles(site: &Site, turn: &mut Turn, count: usize) -> Figures {
 
 pub fn burst(site: &Site, count: usize) -> Figures {
     let (slate, started) = (federation(site), Instant::now());
-    in_parallel(WIDTH, &names("burst", count), |group| whole(&site.admin, &slate, group));
+    make_at_once(site, &slate, count);
     let took = started.elapsed().as_secs_f64();
     ["burst_usable_s", "burst_complete_s"].map(|name| (name.into(), took)).into()
 }
@@ -30,10 +30,14 @@ pub fn burst(site: &Site, count: usize) -> Figures {
 pub fn together(site: &Site, turn: Turn, count: usize) -> Result<Figures> {
     let slate = federation(site);
     let burst = || {
-        in_parallel(WIDTH, &names("burst", count), |group| whole(&site.admin, &slate, group));
+        make_at_once(site, &slate, count);
         Ok(())
     };
     cost_of(turn, &site.plane, || site.plane.cpu_time(), burst)
+}
+
+fn make_at_once(site: &Site, slate: &Actor, count: usize) {
+    in_parallel(WIDTH, &names("burst", count), |group| whole(&site.admin, slate, group));
 }
 
 fn federation(site: &Site) -> Actor {

@@ -53,7 +53,7 @@ impl Report {
             format!(
                 "{:#}\n",
                 json!({"singles": self.size.singles, "burst": self.size.burst, "together": self.size.together,
-                    "suspension": self.size.suspension, "pods": self.size.pods, "rollout": self.size.rollout,
+                    "default_rate": self.size.default_rate, "suspension": self.size.suspension, "pods": self.size.pods, "rollout": self.size.rollout,
                     "federations": self.size.federations, "metering": self.size.metering, "records": self.size.records, "rounds": rounds})
             ),
         )?;

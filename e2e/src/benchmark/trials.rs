@@ -12,6 +12,9 @@ use super::controlled::{Run, Specs};
 use super::timing::{Figures, Turn, until_rested, whole_allow};
 use super::{admission, direct, metering, records, suspension};
 
+/// What kube-controller-manager has unless a site sets them. The fixture's has more.
+const DEFAULT_RATE: [&str; 2] = ["--kube-api-qps=20", "--kube-api-burst=30"];
+
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Contender {
     Direct,
@@ -33,6 +36,9 @@ pub struct Size {
     /// How many groups to ask of all contenders at the same moment, to compare the CPU time that they cost
     #[arg(long, default_value_t = 1000)]
     pub together: usize,
+    /// How many groups to ask for at once where kube-controller-manager keeps to its default rate of requests
+    #[arg(long, default_value_t = 1000)]
+    pub default_rate: usize,
     /// How many groups to ask for one at a time
     #[arg(long, default_value_t = 200)]
     pub singles: usize,
@@ -62,6 +68,7 @@ pub enum Trial {
     Singles(usize),
     Burst(usize),
     Together(usize),
+    DefaultRate(usize),
     Suspension(usize),
     Pods(usize),
     Rollout(usize),
@@ -76,6 +83,7 @@ impl Size {
         let all = [
             sized(Trial::Burst, self.burst),
             sized(Trial::Together, self.together),
+            sized(Trial::DefaultRate, self.default_rate),
             sized(Trial::Singles, self.singles),
             sized(Trial::Suspension, self.suspension),
             sized(Trial::Pods, self.pods),
@@ -91,14 +99,16 @@ impl Size {
 impl Trial {
     /// The others are about requests, connections and memory, which need neither several rounds nor a real disk.
     pub fn is_timed(self) -> bool {
-        matches!(self, Self::Singles(_) | Self::Burst(_) | Self::Together(_) | Self::Suspension(_) | Self::Pods(_))
+        !matches!(self, Self::Rollout(_) | Self::Federations(_) | Self::Metering(_) | Self::Records(_))
     }
 
     pub fn is_for(self, contender: Contender) -> bool {
         match self {
             Self::Singles(_) | Self::Burst(_) | Self::Together(_) => true,
             Self::Rollout(_) => contender != Contender::Direct,
-            Self::Federations(_) => matches!(contender, Contender::Released | Contender::Controller),
+            Self::DefaultRate(_) | Self::Federations(_) => {
+                matches!(contender, Contender::Released | Contender::Controller)
+            }
             _ => contender == Contender::Controller,
         }
     }
@@ -107,6 +117,9 @@ impl Trial {
         let options = match self {
             Self::Pods(_) => {
                 Options { api_server_flags: MUTATING_POLICIES.map(Into::into).into(), ..Options::default() }
+            }
+            Self::DefaultRate(_) => {
+                Options { manager_flags: DEFAULT_RATE.map(Into::into).into(), ..Options::default() }
             }
             Self::Metering(_) => metering::options(),
             _ => Options::default(),
@@ -154,6 +167,7 @@ pub fn measure(contender: Contender, trial: Trial) -> Result<Figures> {
         (_, Trial::Singles(count)) => Ok(run()?.singles(&mut turn, count)),
         (_, Trial::Burst(count)) => run()?.burst_and_restart(count),
         (_, Trial::Together(count)) => run()?.together(turn, count),
+        (_, Trial::DefaultRate(count)) => run()?.default_rate(count),
         (_, Trial::Suspension(count)) => suspension::measure(&site, count),
         (_, Trial::Pods(count)) => admission::measure(&site, count),
         (_, Trial::Rollout(count)) => run()?.rollout(count),

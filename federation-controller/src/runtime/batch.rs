@@ -39,7 +39,7 @@ mod tests {
             yield_now().await;
             if made.get() == failing { Err(()) } else { Ok(()) }
         };
-        (join_all((0..4).map(|_| batch.share(|| request()))).await, made.get())
+        (join_all((0..4).map(|_| batch.share(request))).await, made.get())
     }
 
     #[tokio::test]

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use serde_json::json;
+use tokio::sync::Semaphore;
 
 use super::objects;
 use super::records::Records;
@@ -12,16 +13,18 @@ use crate::controller::request::{Result, Write, Writer};
 use crate::plan::desired::object::Desired;
 use crate::plan::observed::Meta;
 use crate::plan::rules::ownership::Guard;
-use crate::runtime::queue::Priority;
 
-/// In a burst the controller manager gets as long to count a quota as this many requests take, up to [`LONGEST_WAIT`].
-const REQUESTS_WAITED: u32 = 4;
-const LONGEST_WAIT: Duration = Duration::from_millis(500);
+/// The quotas that are left to the controller manager at one time. With a backlog of its own, it comes to the others
+/// only when their status is written. The rest of a lane goes on, however slow the manager is.
+static LEFT_TO_MANAGER: Semaphore = Semaphore::const_new(24);
+/// It gets as long to count one as this many requests take, up to [`LONGEST_WAIT`].
+const REQUESTS_WAITED: u32 = 8;
+const LONGEST_WAIT: Duration = Duration::from_secs(2);
 
 /// Makes the ResourceQuota, and writes its status in the controller manager's place.
 ///
-/// The manager tries to write it too, so one of the two requests is wasted. That is worth it to a group that is alone,
-/// and not while many others wait for the API server.
+/// The manager tries to write it too, so one of the two requests is wasted. That is worth it to a group that is alone.
+/// While others wait, the two share the work.
 pub async fn make(writer: Writer<'_>, records: &Records<'_>, desired: &Desired, used: &Resources) -> Result<()> {
     let (id, informer, began) = (&desired.id, writer.api.informer, Instant::now());
     let mut quota = objects::apply(writer, records, desired, &Guard::ByName).await?;
@@ -29,7 +32,9 @@ pub async fn make(writer: Writer<'_>, records: &Records<'_>, desired: &Desired, 
     let (feed, key) = (Feed::of(id), (id.name.clone(), id.namespace.clone()));
     let made = Meta::of(&quota.metadata).version.parse().ok();
     let is_overtaken = |cache: &Cache| cache.version(&feed, &key) > made;
-    if informer.queue.depth() >= Priority::Normal.width() {
+    if informer.queue.is_crowded(&desired.owner)
+        && let Ok(_left) = LEFT_TO_MANAGER.try_acquire()
+    {
         let patience = LONGEST_WAIT.min(began.elapsed() * REQUESTS_WAITED);
         if tokio::time::timeout(patience, informer.until(is_overtaken)).await.is_ok() {
             return Ok(());

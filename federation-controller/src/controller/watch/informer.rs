@@ -19,6 +19,8 @@ use crate::runtime::store::Update;
 
 /// Changes to a federation's counts are gathered for this long before its status is written.
 const GATHER: Duration = Duration::from_millis(500);
+/// Likewise while many of its groups wait, when the counts are out of date as soon as they are written.
+const BUSY_GATHER: Duration = Duration::from_secs(2);
 /// A sweep takes CPU time that follows the number of groups, so what the same change asks of the `Cluster` goes first.
 const SWEEP_DELAY: Duration = Duration::from_millis(25);
 
@@ -84,7 +86,8 @@ impl Informer {
         effects.relisted.iter().for_each(|federation| self.relisted.add(federation));
         for federation in &effects.recounted {
             self.wake_waiting(federation);
-            self.enqueue_after(Owner::system(federation), GATHER);
+            let is_busy = self.queue.depth_of(federation) >= Priority::Normal.width();
+            self.enqueue_after(Owner::system(federation), if is_busy { BUSY_GATHER } else { GATHER });
         }
         for (_, took) in effects.readied.iter().filter(|(owner, _)| self.write_deadline(&owner.federation).is_some()) {
             self.time_to_ready.observe(took.as_secs_f64());

@@ -29,7 +29,7 @@ impl Priority {
     /// A wide lane shares more requests among its jobs, but each job takes memory.
     pub fn width(self) -> usize {
         match self {
-            Self::Normal => 48,
+            Self::Normal => 80,
             Self::Critical | Self::Lead | Self::Urgent => 16,
             Self::High | Self::Low => 6,
         }

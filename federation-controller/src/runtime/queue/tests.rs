@@ -23,6 +23,17 @@ async fn a_burst_in_one_lane_does_not_hold_up_another() {
 }
 
 #[tokio::test]
+async fn a_lane_is_crowded_only_by_its_own_normal_work() {
+    let queue = Queue::default();
+    (0..1000).for_each(|n| queue.add(("burst", n), at(Normal)));
+    (1..1000).for_each(|n| queue.add(("sweep", n), at(Low)));
+    queue.add(("sweep", 0), at(Normal));
+    startable(&queue);
+    assert!(queue.is_crowded(&("burst", 0)) && !queue.is_crowded(&("sweep", 0)));
+    assert_eq!([queue.depth_of("burst"), queue.depth_of("idle")], [1000 - Normal.width(), 0]);
+}
+
+#[tokio::test]
 async fn urgent_work_starts_though_every_other_place_is_taken_and_it_was_queued_last() {
     let queue = Queue::default();
     for (offset, priority) in [(0, Normal), (1000, Low), (2000, High)] {

@@ -84,6 +84,13 @@ impl<K: Clone + Ord + Hash> Queue<K> {
         }
     }
 
+    /// Whether a job runs in a normal place, and others wait for one in its lane.
+    pub fn is_crowded(&self, key: &K) -> bool {
+        let mut state = self.state.lock();
+        let place = state.running(key).filter(|place| place.priority == Priority::Normal);
+        place.is_some_and(|place| state.lane(&place.lane).first(Priority::Normal).is_some())
+    }
+
     /// Lets a running job leave the rest of its work for later, if others wait in its lane. Says whether it should.
     pub fn postpone(&self, key: &K) -> bool {
         let mut state = self.state.lock();
@@ -162,6 +169,10 @@ impl<K: Clone + Ord + Hash> Queue<K> {
 
     pub fn depth(&self) -> usize {
         self.state.lock().lanes.iter().map(Lane::waiting).sum()
+    }
+
+    pub fn depth_of(&self, lane: &str) -> usize {
+        self.state.lock().lanes.iter().find(|own| own.name == lane).map_or(0, Lane::waiting)
     }
 
     pub fn running(&self) -> Vec<K> {
