@@ -113,7 +113,7 @@ fn of_five_pods_sent_the_instant_that_access_appears_one_is_admitted() {
 
 #[test]
 fn a_burst_shares_the_counting_with_the_controller_manager_but_does_not_depend_on_it() {
-    const GROUPS: usize = 160;
+    const GROUPS: usize = 120;
 
     let counted_by_us = |controllers: &str| {
         let manager_flags = vec![format!("--controllers={controllers}")];

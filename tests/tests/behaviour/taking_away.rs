@@ -35,7 +35,9 @@ fn a_federation_cannot_outlast_its_revocation_by_deleting_the_controllers_bindin
     site.admin.until_reason("clusters/coup", "ApiError");
     controller.stop();
 
-    let _controller = site.controller("");
+    // It cannot stay ready, since its watches in the system namespace are refused.
+    let controller = Controller::spawn(&mut Controller::command(&site.account).unwrap()).unwrap();
+    eventually("it leads", || controller.shards_held() == 1);
     tenancy.change("coup-g", json!({"credentialsRevision": 1}));
     assert_has(
         &site.admin.says("revoke --cluster coup --timeout 30s"),

@@ -7,6 +7,10 @@ use tokio::time::Instant;
 
 /// How long an urgent job has its lane to itself. On a busy server that makes its requests several times faster.
 pub const HEAD_START: Duration = Duration::from_millis(500);
+/// How many normal jobs may run in a lane while they are quick.
+pub const WIDEST: usize = 80;
+/// A job that takes this long shows a server that more jobs would only slow down.
+pub const SLOW_JOB: Duration = Duration::from_secs(5);
 
 /// Each priority has places of its own, so that none can fill another's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,11 +29,11 @@ pub enum Priority {
 impl Priority {
     pub const ALL: [Self; 6] = [Self::Critical, Self::Lead, Self::Urgent, Self::High, Self::Normal, Self::Low];
 
-    /// How many such jobs may run in one lane. All lanes together get twice that.
+    /// How many such jobs may run in one lane, unless it has widened. All lanes together get twice that.
     /// A wide lane shares more requests among its jobs, but each job takes memory.
     pub fn width(self) -> usize {
         match self {
-            Self::Normal => 80,
+            Self::Normal => 48,
             Self::Critical | Self::Lead | Self::Urgent => 16,
             Self::High | Self::Low => 6,
         }
@@ -45,6 +49,7 @@ pub struct Lane<K> {
     pub postponed: VecDeque<K>,
     pub turns: u32,
     running: [usize; Priority::ALL.len()],
+    normal_width: usize,
     head_starts: Vec<(K, Priority, Instant)>,
 }
 
@@ -56,6 +61,7 @@ impl<K: Clone + Eq> Lane<K> {
             postponed: VecDeque::new(),
             turns: 0,
             running: Default::default(),
+            normal_width: Priority::Normal.width(),
             head_starts: Vec::new(),
         }
     }
@@ -79,7 +85,13 @@ impl<K: Clone + Eq> Lane<K> {
     pub fn can_start(&self, priority: Priority, now: Instant) -> bool {
         let has_job = self.first(priority).is_some() || (priority == Priority::Normal && !self.postponed.is_empty());
         let must_yield = self.head_starts.iter().any(|&(_, other, end)| other < priority && now < end);
-        has_job && !must_yield && self.running(priority) < priority.width()
+        let width = if priority == Priority::Normal { self.normal_width } else { priority.width() };
+        has_job && !must_yield && self.running(priority) < width
+    }
+
+    /// Each quick job adds a normal place, and a slow one takes all of those back.
+    pub fn adapt(&mut self, took: Duration) {
+        self.normal_width = if took < SLOW_JOB { WIDEST.min(self.normal_width + 1) } else { Priority::Normal.width() };
     }
 
     /// When the next head start that is under way ends.

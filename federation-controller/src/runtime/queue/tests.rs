@@ -1,6 +1,8 @@
 use futures::FutureExt;
+use tokio::time::Instant;
 
 use super::lane::Priority::{self, High, Low, Normal, Urgent};
+use super::lane::{Lane, SLOW_JOB, WIDEST};
 use super::work::{POSTPONED_SHARE, Place, Queue};
 
 type Key = (&'static str, usize);
@@ -20,6 +22,30 @@ async fn a_burst_in_one_lane_does_not_hold_up_another() {
     assert!(startable(&queue).into_iter().eq((0..Normal.width()).map(|n| ("busy", n))));
     queue.add(("quiet", 0), at(Normal));
     assert_eq!(startable(&queue), [("quiet", 0)]);
+}
+
+#[tokio::test]
+async fn a_lane_widens_while_its_jobs_are_quick_and_never_takes_every_place() {
+    let queue = Queue::default();
+    let replace_running = || {
+        queue.running().into_iter().for_each(|key| queue.finish(key, false, at(Normal)));
+        startable(&queue).len()
+    };
+    (0..1000).for_each(|n| queue.add(("busy", n), at(Normal)));
+    assert_eq!([(); 3].map(|()| replace_running()), [Normal.width(), WIDEST, WIDEST]);
+    queue.add(("quiet", 0), at(Normal));
+    assert_eq!(startable(&queue), [("quiet", 0)]);
+}
+
+#[test]
+fn one_slow_job_narrows_a_lane_again() {
+    let (mut lane, now) = (Lane::new("lane"), Instant::now());
+    lane.queued.insert((Normal, 0), 0);
+    (1..=Normal.width()).for_each(|key| lane.start(&key, Normal, now));
+    (0..10).for_each(|_| lane.adapt(SLOW_JOB / 2));
+    assert!(lane.can_start(Normal, now));
+    lane.adapt(SLOW_JOB);
+    assert!(!lane.can_start(Normal, now));
 }
 
 #[tokio::test]

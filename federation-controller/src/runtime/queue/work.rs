@@ -30,7 +30,7 @@ pub struct Queue<K> {
 
 enum Phase {
     Queued(String, Position),
-    Running { place: Place, again: bool },
+    Running { place: Place, since: Instant, again: bool },
 }
 
 struct State<K> {
@@ -141,8 +141,10 @@ impl<K: Clone + Ord + Hash> Queue<K> {
     /// Ends a job that `next` gave out. If it failed or was added meanwhile, it runs again from `place`.
     pub fn finish(&self, key: K, failed: bool, place: impl Fn(&K) -> Place) {
         let mut state = self.state.lock();
-        let Some(Phase::Running { place: ran_in, again }) = state.phases.remove(&key) else { return };
-        state.lane(&ran_in.lane).finish(&key, ran_in.priority);
+        let Some(Phase::Running { place: ran_in, since, again }) = state.phases.remove(&key) else { return };
+        let lane = state.lane(&ran_in.lane);
+        lane.finish(&key, ran_in.priority);
+        lane.adapt(since.elapsed());
         state.lanes.retain(|lane| !lane.is_idle());
         if !again {
             state.owed.remove(&key);
@@ -226,7 +228,7 @@ impl<K: Clone + Ord + Hash> State<K> {
             let key = lane.queued.remove(&first?)?;
             lane.start(&key, priority, now);
             self.lanes.push_back(lane);
-            self.phases.insert(key.clone(), Phase::Running { place, again: false });
+            self.phases.insert(key.clone(), Phase::Running { place, since: now, again: false });
             self.cancel_timer(&key);
             return Some(key);
         }
