@@ -1,6 +1,7 @@
 //! Reads the API server's answers in bounded memory, however large a user has made the objects.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use futures::{AsyncRead, AsyncReadExt};
 use kube::api::{ListParams, WatchParams};
@@ -33,6 +34,8 @@ pub struct Transport {
 pub struct Collection {
     url: Request,
     selector: String,
+    /// How many objects the next list asks for at first.
+    first_limit: AtomicU32,
     pub metadata_only: bool,
     /// Whether a server that does not have the kind counts as having no such objects.
     pub may_be_unserved: bool,
@@ -47,7 +50,13 @@ struct Page<'a> {
 
 impl Collection {
     pub fn new(path: &str, selector: &str) -> Self {
-        Self { url: Request::new(path), selector: selector.into(), metadata_only: false, may_be_unserved: false }
+        Self {
+            url: Request::new(path),
+            selector: selector.into(),
+            first_limit: PAGE_ITEMS.into(),
+            metadata_only: false,
+            may_be_unserved: false,
+        }
     }
 
     fn page(&self, limit: u32, continue_token: Option<String>) -> Built {
@@ -81,11 +90,15 @@ impl Transport {
 
     /// Hands each object to `handle`, and returns the version of the list.
     pub async fn list<K: DeserializeOwned>(&self, of: &Collection, mut handle: impl FnMut(K)) -> kube::Result<String> {
-        let (mut limit, mut continue_token) = (PAGE_ITEMS, None);
+        let (mut limit, mut continue_token) = (of.first_limit.load(Relaxed), None);
         loop {
             self.throttle.turn().await;
             let request = of.page(limit, continue_token.clone()).map_err(Error::BuildRequest)?;
-            let (mut stream, mut body) = (Box::pin(self.client.request_stream(request).await?), Vec::new());
+            let answer = self.client.request_stream(request).await;
+            // A page can be so large that the server does not even begin its answer in time.
+            let is_unanswered = matches!(answer, Err(Error::Service(_)));
+            of.first_limit.store(if is_unanswered { limit.div_ceil(8) } else { limit }, Relaxed);
+            let (mut stream, mut body) = (Box::pin(answer?), Vec::new());
             if !read_up_to(&mut stream, if limit > 1 { PAGE_BYTES } else { u64::MAX }, &mut body).await? {
                 limit = limit.div_ceil(8);
                 continue;

@@ -2,8 +2,8 @@
 
 use federation_tests::actor::reason;
 use federation_tests::manifests::binding;
-use federation_tests::wait::in_parallel;
-use federation_tests::{Site, Value, assert_has, eventually, json};
+use federation_tests::wait::{PATIENCE, in_parallel, within};
+use federation_tests::{Controller, Site, Value, assert_has, json};
 
 #[test]
 fn long_quota_keys_do_not_reach_the_clusters_status() {
@@ -41,11 +41,13 @@ fn large_refused_objects_cost_no_memory_and_are_summed_up() {
             binding("federation-cluster", "heavy", &format!("a{index}")),
         );
     });
-    let controller = site.controller("");
-    eventually("every one is answered", || {
-        controller.metric(r#"objects{kind="ClusterNS",federation="heavy",reason="Provisioning""#) == 0.0
-            && controller.shards_held() == 1
-    });
+    let controller = Controller::spawn(&mut Controller::command(&site.account).unwrap()).unwrap();
+    // A debug build on a busy machine takes minutes to decode that much.
+    within(PATIENCE * 5, "every one is answered", || {
+        controller.shards_held() == 1
+            && controller.metric(r#"objects{kind="ClusterNS",federation="heavy",reason="Provisioning""#) == 0.0
+    })
+    .unwrap();
     assert_eq!(reason(&site.admin.get(&tenancy.address("heavy-2"))), "TooManyGroups");
     // The objects are over 50 MiB.
     assert!(controller.peak_memory() < before + 30.0, "{before} MiB, then {}", controller.peak_memory());
