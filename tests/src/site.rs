@@ -58,8 +58,13 @@ impl Site {
 
     /// Starts a controller with these flags, and waits until it is ready.
     pub fn controller(&self, flags: &str) -> Controller {
-        let start = || Controller::spawn(Controller::command(&self.account)?.args(flags.split_whitespace()))?.ready();
-        start().expect("a running controller")
+        self.spawn_controller(flags).ready().expect("a running controller")
+    }
+
+    /// Likewise, but does not wait.
+    pub fn spawn_controller(&self, flags: &str) -> Controller {
+        let start = || Controller::spawn(Controller::command(&self.account)?.args(flags.split_whitespace()));
+        start().expect("a controller's process")
     }
 
     /// Kills a controller with SIGKILL, and deletes its Lease so that the next need not wait for it.

@@ -3,7 +3,7 @@
 use federation_tests::actor::reason;
 use federation_tests::manifests::binding;
 use federation_tests::wait::{PATIENCE, in_parallel, within};
-use federation_tests::{Controller, Site, Value, assert_has, json};
+use federation_tests::{Site, Value, assert_has, json};
 
 #[test]
 fn long_quota_keys_do_not_reach_the_clusters_status() {
@@ -41,7 +41,7 @@ fn large_refused_objects_cost_no_memory_and_are_summed_up() {
             binding("federation-cluster", "heavy", &format!("a{index}")),
         );
     });
-    let controller = Controller::spawn(&mut Controller::command(&site.account).unwrap()).unwrap();
+    let controller = site.spawn_controller("");
     // A debug build on a busy machine takes minutes to decode that much.
     within(PATIENCE * 5, "every one is answered", || {
         controller.shards_held() == 1

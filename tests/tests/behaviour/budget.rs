@@ -63,9 +63,7 @@ fn the_budget_holds_while_two_hundred_requests_race_and_the_controller_is_killed
         });
         for progress in [5, 25, 45] {
             eventually("grants are under way", || highest.load(Relaxed) >= progress);
-            let next =
-                federation_tests::Controller::spawn(&mut federation_tests::Controller::command(&site.account).unwrap())
-                    .unwrap();
+            let next = site.spawn_controller("");
             site.crash(std::mem::replace(&mut controller, next));
         }
     });

@@ -54,7 +54,7 @@ fn readyz_names_a_forbidden_watch_until_it_is_allowed() {
         "clusterroles/federation-controller",
         json!({"rules": serde_json::from_str::<Value>(&rules.to_string().replace("limitranges", "nothing")).unwrap()}),
     );
-    let controller = Controller::spawn(&mut Controller::command(&site.account).unwrap()).unwrap();
+    let controller = site.spawn_controller("");
     eventually("it is named", || {
         controller
             .fetch("/readyz")

@@ -4,7 +4,7 @@ use federation_tests::actor::{message, path, reason};
 use federation_tests::manifests::{binding, pod, stuck};
 use federation_tests::wait::in_parallel;
 use federation_tests::watch::watch;
-use federation_tests::{Controller, Site, assert_has, eventually, json, text};
+use federation_tests::{Site, assert_has, eventually, json, text};
 
 const BINDINGS: &str = "count/rolebindings.rbac.authorization.k8s.io";
 
@@ -36,7 +36,7 @@ fn a_federation_cannot_outlast_its_revocation_by_deleting_the_controllers_bindin
     controller.stop();
 
     // It cannot stay ready, since its watches in the system namespace are refused.
-    let controller = Controller::spawn(&mut Controller::command(&site.account).unwrap()).unwrap();
+    let controller = site.spawn_controller("");
     eventually("it leads", || controller.shards_held() == 1);
     tenancy.change("coup-g", json!({"credentialsRevision": 1}));
     assert_has(
@@ -214,7 +214,7 @@ fn with_many_groups_a_suspension_goes_first_stops_all_writes_at_once_and_counts_
 
     let (sender, messages) = std::sync::mpsc::channel();
     let _watching = watch(&site.admin, "clusters", move |_, cluster| drop(sender.send(message(cluster).to_owned())));
-    let _controller = Controller::spawn(&mut Controller::command(&site.account).unwrap()).unwrap();
+    let _controller = site.spawn_controller("");
     site.admin.until_reason("clusters/wide", "Suspended");
     assert!(site.admin.list("rolebindings?labelSelector=slateci.io/group").is_empty());
     assert!(messages.try_iter().any(|message| message.contains("namespaces are still to be closed")));
