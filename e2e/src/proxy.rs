@@ -54,6 +54,8 @@ pub struct Rules {
     pub awaits_kill: bool,
     /// Requests are never answered, and watches say nothing, as if the network were down.
     pub cut_off: bool,
+    /// Requests whose path and query pass this test are held for as long as they do.
+    pub holds: Option<fn(&str) -> bool>,
     /// Watches whose path has this text in it deliver their events so much later.
     pub lag: Option<(&'static str, Duration)>,
     /// Watches drop their events.
@@ -130,6 +132,9 @@ async fn forward(shared: Arc<Shared>, request: Request) -> Result<Response> {
         body: body.clone(),
     });
     let is_watch = target.contains("watch=true");
+    while shared.rules.lock().holds.is_some_and(|holds| holds(&target)) {
+        sleep(POLL).await;
+    }
     let admitted = {
         let mut rules = shared.rules.lock();
         (!rules.cut_off && !rules.awaits_kill).then(|| {

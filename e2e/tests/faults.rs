@@ -11,7 +11,7 @@ use federation_e2e::faults::{lasting, model, writes};
 use federation_e2e::proxy::{Fault, Proxy};
 use federation_tests::controller::binary;
 use federation_tests::wait::{PATIENCE, in_parallel, within};
-use federation_tests::{Site, json};
+use federation_tests::{Site, eventually, json};
 
 #[test]
 fn journeys_survive_a_sample_of_faults_at_their_writes() {
@@ -55,6 +55,37 @@ fn retry_after_pauses_the_whole_process_but_not_its_lease() {
     within(3 * PATIENCE, "all are served in the end", are_served).unwrap();
     assert!((1..30).contains(&refused.load(Relaxed)), "{refused:?} writes were refused");
     assert_eq!(controller.log().matches("holding the lease").count(), 1);
+}
+
+#[test]
+fn a_new_group_does_not_wait_for_the_list_of_accounts_unless_its_names_are_taken() {
+    let site = Site::private();
+    let (proxy, first) = (Proxy::start(&site).unwrap(), site.controller(""));
+    let tenancy = site.register("early", json!({}));
+    first.stop();
+    site.admin.create("serviceaccounts/early/early-account", json!({}));
+    site.admin.create("secrets/early/early-secret-kubeconfig", json!({}));
+    let taken = ["early-account", "early-secret"];
+    taken.iter().chain(&["early-free"]).for_each(|group| tenancy.ask(group, json!({})));
+
+    proxy.rules().holds = Some(|target| target.contains("/namespaces/early/") && target.contains("limit="));
+    let _controller = proxy.controller(&site, &binary().unwrap(), "").unwrap();
+    eventually("the federation is let in", || tenancy.slate.can_write("early-free"));
+    proxy.rules().holds = None;
+    tenancy.until("early-free", "Provisioned");
+    for group in taken {
+        tenancy.until(group, "NameTaken");
+        assert!(!site.admin.exists(&format!("namespaces/{group}")));
+    }
+}
+
+#[test]
+fn a_page_that_gets_no_answer_is_asked_for_in_parts() {
+    let site = Site::private();
+    let proxy = Proxy::start(&site).unwrap();
+    proxy.rules().holds = Some(|target| target.contains("/clusternss?") && target.contains("limit=250"));
+    let controller = proxy.controller(&site, &binary().unwrap(), "").unwrap().ready().unwrap();
+    assert_eq!(controller.metric(r#"api_requests_total{method="GET",code="none""#), 1.0);
 }
 
 #[test]

@@ -113,8 +113,10 @@ impl Reconcile<'_> {
         let mut snapshot = cache.snapshot(self.owner);
         snapshot.around = cache.surroundings(&snapshot);
         drop(cache);
-        snapshot.around.credentials = self.context.watches.credentials(&self.owner.federation);
-        Gathered { evidence: snapshot.around.evidence, pods: snapshot.around.pods } = self.executor.gathered();
+        let around = &mut snapshot.around;
+        around.credentials = self.context.watches.credentials(&self.owner.federation);
+        Gathered { evidence: around.evidence, pods: around.pods, are_names_free: around.are_names_free } =
+            self.executor.gathered();
         snapshot.around.allowance = self.ask_budget(&snapshot);
         snapshot
     }

@@ -105,6 +105,8 @@ pub enum Step {
         reason: &'static str,
         note: String,
     },
+    /// Looks for an account or Secret with the name of the owner's, for the next plan.
+    LookUpNames,
     /// Lists the namespace's pods, for the next plan.
     ListPods,
     /// Evicts one of those, with a grace period in seconds. With `force` it is deleted if the eviction is refused.

@@ -36,6 +36,7 @@ pub struct Runner<'a> {
 pub struct Gathered {
     pub evidence: Option<Arc<Evidence>>,
     pub pods: Option<Arc<Vec<Occupant>>>,
+    pub are_names_free: Option<bool>,
 }
 
 impl Runner<'_> {
@@ -76,6 +77,13 @@ impl Runner<'_> {
             }
             Step::Tell { reason, note } => {
                 self.outbox.publish(writer, Notice::to_members(snapshot, reason, note)).await
+            }
+            Step::LookUpNames => {
+                let (account, secret) = (snapshot.owner.account_id(), snapshot.owner.secret_id());
+                let found = tokio::join!(writer.api.get_meta(&account), writer.api.get_meta(&secret));
+                // A failure leaves the answer to the watches, which report their own.
+                self.gathered.lock().are_names_free = Some(matches!(found, (Ok(None), Ok(None))));
+                Ok(())
             }
             Step::ListPods => {
                 let pods = pods::list(writer.api, snapshot.owner.name()).await?;

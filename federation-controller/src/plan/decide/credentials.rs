@@ -45,7 +45,16 @@ pub fn watch(snapshot: &Snapshot) -> Watch {
     if is_bound || has_failed { Watch::Start } else { Watch::Leave }
 }
 
-pub fn await_watch(plan: &mut Plan, snapshot: &Snapshot) {
+/// Listing a federation's accounts and Secrets takes the longer the more groups it has, so a new group looks up its own.
+pub fn await_names(plan: &mut Plan, snapshot: &Snapshot) {
+    match (&snapshot.around.credentials, snapshot.around.are_names_free) {
+        (Credentials::Known, _) => {}
+        (Credentials::Pending, None) => plan.renew.push(Step::LookUpNames.into()),
+        _ => await_watch(plan, snapshot),
+    }
+}
+
+fn await_watch(plan: &mut Plan, snapshot: &Snapshot) {
     plan.look_again(WATCH_CHECK);
     if let Credentials::Failing(problem) = &snapshot.around.credentials {
         let message =

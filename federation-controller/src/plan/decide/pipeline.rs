@@ -9,7 +9,7 @@ use super::{access, credentials, departure, diff, limits, outcome, people, recla
 use crate::api::Resources;
 use crate::api::names::{LIMITS, annotation, label};
 use crate::plan::desired::layout::site_marks;
-use crate::plan::observed::{Credentials, Snapshot};
+use crate::plan::observed::Snapshot;
 use crate::plan::rules::budget::Holding;
 use crate::plan::rules::grant::{self, Grant};
 use crate::plan::rules::ownership::Claim;
@@ -72,8 +72,7 @@ fn await_namespace(plan: &mut Plan, snapshot: &Snapshot, tenancy: &Tenancy<'_>, 
                 .revision(revision);
             plan.limits.extend(Task::chain([diff::add_finalizer(snapshot), diff::mark(snapshot, &marks)]));
         }
-        (None, _) if snapshot.around.credentials != Credentials::Known => credentials::await_watch(plan, snapshot),
-        (None, _) => {}
+        (None, _) => credentials::await_names(plan, snapshot),
     }
 }
 

@@ -82,8 +82,9 @@ impl Sizing {
 
     fn initial(snapshot: &Snapshot, tenancy: &Tenancy<'_>, loan: &Loan) -> Option<Self> {
         let (quota, around) = (admissible(snapshot, tenancy, loan).ok()?, &snapshot.around);
-        // Until the accounts are known, a name may yet turn out to be taken.
-        let may_start = around.allowance == Allowance::Promised && around.credentials == Credentials::Known;
+        // Otherwise the name of its account or Secret may yet turn out to be taken.
+        let knows_names = around.credentials == Credentials::Known || around.are_names_free == Some(true);
+        let may_start = around.allowance == Allowance::Promised && knows_names;
         let layout = lay_out(snapshot, tenancy.policy, loan, &Grant::default(), quota);
         (may_start || tenancy.group.is_none()).then_some(Self { layout, raise: None, refusal: None })
     }

@@ -226,6 +226,17 @@ fn a_new_group_gets_its_limits_and_the_federation_before_any_account() {
 }
 
 #[test]
+fn until_the_accounts_are_listed_a_new_group_starts_only_if_its_own_names_are_free() {
+    let mut world = World { namespace: Value::Null, parts: Vec::new(), ..World::new() };
+    (world.around.allowance, world.around.credentials) = (Allowance::Promised, Credentials::Pending);
+    assert!(told(&world.plan().renew) == ["LookUpNames"] && world.plan().create.is_none());
+    world.around.are_names_free = Some(false);
+    assert!(!world.plan().has_tasks() && world.plan().requeue_after.is_some());
+    world.around.are_names_free = Some(true);
+    assert!(world.plan().create.is_some() && told(&world.plan().grant) == ["apply RoleBinding g/g"]);
+}
+
+#[test]
 fn a_lowered_access_is_a_withdrawal() {
     let mut world = World::new();
     world.parts[2] = objects::members_binding(&world.owner, Access::Edit);

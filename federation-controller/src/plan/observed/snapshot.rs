@@ -84,6 +84,8 @@ pub enum Reading {
 #[derive(Clone, Default)]
 pub struct Surroundings {
     pub credentials: Credentials,
+    /// Whether no account or Secret has the name of a new group's, if those have been looked for just now.
+    pub are_names_free: Option<bool>,
     pub allowance: Allowance,
     pub evidence: Option<Arc<Evidence>>,
     /// The namespace's pods, if they have been listed just now.
