@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, sleep_until};
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
-/// For this long after a pause, requests start one by one: all at once they would all be refused again.
+/// For up to this long after a pause, the requests in line start one by one: all at once they would all be refused again.
 const RECOVERY: Duration = Duration::from_secs(1);
 const SPACING: Duration = Duration::from_millis(25);
 
@@ -39,7 +39,8 @@ impl Throttle {
 
     /// Waits for the end of any pause, and for a turn after it.
     pub async fn turn(&self) {
-        if self.end_within(RECOVERY).is_none() {
+        let is_alone = || self.end_within(Duration::ZERO).is_none() && self.line.try_lock().is_ok();
+        if self.end_within(RECOVERY).is_none() || is_alone() {
             return;
         }
         let _first_in_line = self.line.lock().await;
@@ -55,5 +56,24 @@ impl Throttle {
     /// The end of the last pause, unless it is longer ago than `past`.
     fn end_within(&self, past: Duration) -> Option<Instant> {
         self.paused_until.lock().filter(|&end| Instant::now() < end + past)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn after_a_pause_a_request_waits_only_behind_others() {
+        let throttle = Throttle::default();
+        *throttle.paused_until.lock() = Some(Instant::now());
+        assert!(throttle.turn().now_or_never().is_some());
+        let ahead = throttle.line.lock().await;
+        assert!(throttle.turn().now_or_never().is_none());
+        drop(ahead);
+        *throttle.paused_until.lock() = Some(Instant::now() + LONGEST_PAUSE);
+        assert!(throttle.turn().now_or_never().is_none());
     }
 }
