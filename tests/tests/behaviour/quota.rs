@@ -112,6 +112,18 @@ fn of_five_pods_sent_the_instant_that_access_appears_one_is_admitted() {
 }
 
 #[test]
+fn the_controller_manager_gets_the_first_try_at_counting_a_lone_group() {
+    let site = Site::private();
+    let _controller = site.controller("");
+    let (tenancy, groups) =
+        (site.register("lone", json!({})), Vec::from_iter((0..20).map(|index| format!("g{index}"))));
+    groups.iter().for_each(|group| tenancy.group(group, json!({})));
+    let counted_by_us =
+        site.requests().iter().filter(|request| request.contains("/resourcequotas/slate/status")).count();
+    assert!(counted_by_us < groups.len());
+}
+
+#[test]
 fn a_burst_shares_the_counting_with_the_controller_manager_but_does_not_depend_on_it() {
     const GROUPS: usize = 120;
 

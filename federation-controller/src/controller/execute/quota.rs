@@ -18,13 +18,14 @@ use crate::plan::rules::ownership::Guard;
 /// only when their status is written. The rest of a lane goes on, however slow the manager is.
 static LEFT_TO_MANAGER: Semaphore = Semaphore::const_new(24);
 /// It gets as long to count one as this many requests take, up to [`LONGEST_WAIT`].
-const REQUESTS_WAITED: u32 = 8;
+const REQUESTS_WAITED: u32 = 2;
+/// Likewise while other groups wait, and so keep the API server busy meanwhile.
+const REQUESTS_WAITED_IN_A_CROWD: u32 = 8;
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
 
-/// Makes the ResourceQuota, and writes its status in the controller manager's place.
+/// Makes the ResourceQuota, and writes its status unless the controller manager does so soon.
 ///
-/// The manager tries to write it too, so one of the two requests is wasted. That is worth it to a group that is alone.
-/// While others wait, the two share the work.
+/// When both try, one of the two requests is wasted and slows the other. Only a withdrawal does not wait.
 pub async fn make(writer: Writer<'_>, records: &Records<'_>, desired: &Desired, used: &Resources) -> Result<()> {
     let (id, informer, began) = (&desired.id, writer.api.informer, Instant::now());
     let mut quota = objects::apply(writer, records, desired, &Guard::ByName).await?;
@@ -32,10 +33,12 @@ pub async fn make(writer: Writer<'_>, records: &Records<'_>, desired: &Desired, 
     let (feed, key) = (Feed::of(id), (id.name.clone(), id.namespace.clone()));
     let made = Meta::of(&quota.metadata).version.parse().ok();
     let is_overtaken = |cache: &Cache| cache.version(&feed, &key) > made;
-    if informer.queue.is_crowded(&desired.owner)
+    if !writer.api.is_urgent
         && let Ok(_left) = LEFT_TO_MANAGER.try_acquire()
     {
-        let patience = LONGEST_WAIT.min(began.elapsed() * REQUESTS_WAITED);
+        let is_crowded = informer.queue.is_crowded(&desired.owner);
+        let requests = if is_crowded { REQUESTS_WAITED_IN_A_CROWD } else { REQUESTS_WAITED };
+        let patience = LONGEST_WAIT.min(began.elapsed() * requests);
         if tokio::time::timeout(patience, informer.until(is_overtaken)).await.is_ok() {
             return Ok(());
         }
