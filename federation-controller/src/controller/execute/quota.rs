@@ -17,11 +17,12 @@ use crate::plan::rules::ownership::Guard;
 /// The quotas that are left to the controller manager at one time. With a backlog of its own, it comes to the others
 /// only when their status is written. The rest of a lane goes on, however slow the manager is.
 static LEFT_TO_MANAGER: Semaphore = Semaphore::const_new(24);
-/// It gets as long to count one as this many requests take, up to [`LONGEST_WAIT`].
+/// It gets as long to count one as this many requests take.
 const REQUESTS_WAITED: u32 = 2;
-/// Likewise while other groups wait, and so keep the API server busy meanwhile.
+/// Or up to this many, for as long as other groups wait and so keep the API server busy meanwhile.
 const REQUESTS_WAITED_IN_A_CROWD: u32 = 8;
-const LONGEST_WAIT: Duration = Duration::from_secs(2);
+/// No request counts as longer than this.
+const SLOW_REQUEST: Duration = Duration::from_millis(250);
 
 /// Makes the ResourceQuota, and writes its status unless the controller manager does so soon.
 ///
@@ -36,11 +37,12 @@ pub async fn make(writer: Writer<'_>, records: &Records<'_>, desired: &Desired, 
     if !writer.api.is_urgent
         && let Ok(_left) = LEFT_TO_MANAGER.try_acquire()
     {
-        let is_crowded = informer.queue.is_crowded(&desired.owner);
-        let requests = if is_crowded { REQUESTS_WAITED_IN_A_CROWD } else { REQUESTS_WAITED };
-        let patience = LONGEST_WAIT.min(began.elapsed() * requests);
-        if tokio::time::timeout(patience, informer.until(is_overtaken)).await.is_ok() {
-            return Ok(());
+        let request = SLOW_REQUEST.min(began.elapsed());
+        let has_patience = |&waited: &u32| waited < REQUESTS_WAITED || informer.queue.is_crowded(&desired.owner);
+        for _ in (0..REQUESTS_WAITED_IN_A_CROWD).take_while(has_patience) {
+            if tokio::time::timeout(request, informer.until(is_overtaken)).await.is_ok() {
+                return Ok(());
+            }
         }
     }
 

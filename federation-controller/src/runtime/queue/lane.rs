@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-/// How long an urgent job has its lane to itself. On a busy server that makes its requests several times faster.
+/// How long an urgent job has its lane to itself, or the last of a crowd keep ahead of postponed work.
+/// On a busy server that makes their requests several times faster.
 pub const HEAD_START: Duration = Duration::from_millis(500);
 /// How many normal jobs may run in a lane while they are quick.
 pub const WIDEST: usize = 80;
@@ -51,6 +52,8 @@ pub struct Lane<K> {
     running: [usize; Priority::ALL.len()],
     normal_width: usize,
     head_starts: Vec<(K, Priority, Instant)>,
+    /// When postponed work may take the free places, unless the running jobs end sooner.
+    resumes_at: Option<Instant>,
 }
 
 impl<K: Clone + Eq> Lane<K> {
@@ -63,6 +66,7 @@ impl<K: Clone + Eq> Lane<K> {
             running: Default::default(),
             normal_width: Priority::Normal.width(),
             head_starts: Vec::new(),
+            resumes_at: None,
         }
     }
 
@@ -82,8 +86,27 @@ impl<K: Clone + Eq> Lane<K> {
         self.waiting() == 0 && self.running.iter().all(|&count| count == 0)
     }
 
+    pub fn is_crowded(&self) -> bool {
+        self.first(Priority::Normal).is_some()
+    }
+
+    /// Takes the rest of a job for later, if others are queued or the last of those have only just started.
+    pub fn postpone(&mut self, key: &K, now: Instant) -> bool {
+        if self.is_crowded() {
+            self.resumes_at = Some(now + HEAD_START);
+        }
+        let is_taken = self.holds_postponed(now);
+        self.postponed.extend(is_taken.then(|| key.clone()));
+        is_taken
+    }
+
+    fn holds_postponed(&self, now: Instant) -> bool {
+        self.resumes_at.is_some_and(|end| now < end)
+    }
+
     pub fn can_start(&self, priority: Priority, now: Instant) -> bool {
-        let has_job = self.first(priority).is_some() || (priority == Priority::Normal && !self.postponed.is_empty());
+        let can_resume = priority == Priority::Normal && !self.postponed.is_empty() && !self.holds_postponed(now);
+        let has_job = self.first(priority).is_some() || can_resume;
         let must_yield = self.head_starts.iter().any(|&(_, other, end)| other < priority && now < end);
         let width = if priority == Priority::Normal { self.normal_width } else { priority.width() };
         has_job && !must_yield && self.running(priority) < width
@@ -96,7 +119,7 @@ impl<K: Clone + Eq> Lane<K> {
 
     /// When the next head start that is under way ends.
     pub fn opens_at(&self, now: Instant) -> Option<Instant> {
-        self.head_starts.iter().map(|&(.., end)| end).filter(|&end| now < end).min()
+        self.head_starts.iter().map(|&(.., end)| end).chain(self.resumes_at).filter(|&end| now < end).min()
     }
 
     pub fn start(&mut self, key: &K, priority: Priority, now: Instant) {
@@ -109,5 +132,8 @@ impl<K: Clone + Eq> Lane<K> {
     pub fn finish(&mut self, key: &K, priority: Priority) {
         self.running[priority as usize] -= 1;
         self.head_starts.retain(|(other, ..)| other != key);
+        if self.running(Priority::Normal) == 0 {
+            self.resumes_at = None;
+        }
     }
 }

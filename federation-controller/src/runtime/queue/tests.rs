@@ -106,6 +106,25 @@ async fn postponed_work_goes_after_what_waits_but_is_not_starved() {
 }
 
 #[tokio::test]
+async fn the_last_of_a_crowd_keep_ahead_of_postponed_work_but_not_for_ever() {
+    for last_one_hangs in [false, true] {
+        let (queue, last) = (Queue::default(), ("lane", Normal.width()));
+        (0..=last.1).for_each(|n| queue.add(("lane", n), at(Normal)));
+        for key in startable(&queue) {
+            assert!(queue.postpone(&key), "{key:?} goes on");
+            queue.finish(key, false, at(Normal));
+            assert!(startable(&queue).iter().all(|&started| started == last));
+        }
+        if last_one_hangs {
+            assert_eq!(queue.next().await, ("lane", 0));
+        } else {
+            queue.finish(last, false, at(Normal));
+            assert_eq!(startable(&queue).len(), Normal.width());
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_failed_key_comes_back_by_itself() {
     let (queue, key) = (Queue::default(), ("lane", 0));
     queue.add(key, at(Normal));

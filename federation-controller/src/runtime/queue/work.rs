@@ -88,15 +88,15 @@ impl<K: Clone + Ord + Hash> Queue<K> {
     pub fn is_crowded(&self, key: &K) -> bool {
         let mut state = self.state.lock();
         let place = state.running(key).filter(|place| place.priority == Priority::Normal);
-        place.is_some_and(|place| state.lane(&place.lane).first(Priority::Normal).is_some())
+        place.is_some_and(|place| state.lane(&place.lane).is_crowded())
     }
 
     /// Lets a running job leave the rest of its work for later, if others wait in its lane. Says whether it should.
     pub fn postpone(&self, key: &K) -> bool {
         let mut state = self.state.lock();
         let Some(place) = state.running(key).filter(|_| !state.owed.contains(key)) else { return false };
-        if state.lane(&place.lane).first(Priority::Normal).is_some() && state.postponed.insert(key.clone()) {
-            state.lane(&place.lane).postponed.push_back(key.clone());
+        if !state.postponed.contains(key) && state.lane(&place.lane).postpone(key, Instant::now()) {
+            state.postponed.insert(key.clone());
         }
         state.postponed.contains(key)
     }
