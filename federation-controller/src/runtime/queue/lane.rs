@@ -9,7 +9,7 @@ use tokio::time::Instant;
 /// On a busy server that makes their requests several times faster.
 pub const HEAD_START: Duration = Duration::from_millis(500);
 /// How many normal jobs may run in a lane while they are quick.
-pub const WIDEST: usize = 80;
+pub const WIDEST: usize = 128;
 /// A job that takes this long shows a server that more jobs would only slow down.
 pub const SLOW_JOB: Duration = Duration::from_secs(5);
 
@@ -30,8 +30,8 @@ pub enum Priority {
 impl Priority {
     pub const ALL: [Self; 6] = [Self::Critical, Self::Lead, Self::Urgent, Self::High, Self::Normal, Self::Low];
 
-    /// How many such jobs may run in one lane, unless it has widened. All lanes together get twice that.
-    /// A wide lane shares more requests among its jobs, but each job takes memory.
+    /// How many such jobs may run in one lane, unless it has widened.
+    /// In a wide lane more jobs share a request, and more writes a commit of etcd's, but each job takes memory.
     pub fn width(self) -> usize {
         match self {
             Self::Normal => 48,
@@ -82,6 +82,10 @@ impl<K: Clone + Eq> Lane<K> {
         self.running[priority as usize]
     }
 
+    pub fn width(&self, priority: Priority) -> usize {
+        if priority == Priority::Normal { self.normal_width } else { priority.width() }
+    }
+
     pub fn is_idle(&self) -> bool {
         self.waiting() == 0 && self.running.iter().all(|&count| count == 0)
     }
@@ -108,8 +112,7 @@ impl<K: Clone + Eq> Lane<K> {
         let can_resume = priority == Priority::Normal && !self.postponed.is_empty() && !self.holds_postponed(now);
         let has_job = self.first(priority).is_some() || can_resume;
         let must_yield = self.head_starts.iter().any(|&(_, other, end)| other < priority && now < end);
-        let width = if priority == Priority::Normal { self.normal_width } else { priority.width() };
-        has_job && !must_yield && self.running(priority) < width
+        has_job && !must_yield && self.running(priority) < self.width(priority)
     }
 
     /// Each quick job adds a normal place, and a slow one takes all of those back.

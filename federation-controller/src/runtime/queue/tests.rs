@@ -3,7 +3,7 @@ use tokio::time::Instant;
 
 use super::lane::Priority::{self, High, Low, Normal, Urgent};
 use super::lane::{Lane, SLOW_JOB, WIDEST};
-use super::work::{POSTPONED_SHARE, Place, Queue};
+use super::work::{POSTPONED_SHARE, Place, Queue, SPARE};
 
 type Key = (&'static str, usize);
 
@@ -32,9 +32,21 @@ async fn a_lane_widens_while_its_jobs_are_quick_and_never_takes_every_place() {
         startable(&queue).len()
     };
     (0..1000).for_each(|n| queue.add(("busy", n), at(Normal)));
-    assert_eq!([(); 3].map(|()| replace_running()), [Normal.width(), WIDEST, WIDEST]);
+    assert_eq!([(); 4].map(|()| replace_running()), [Normal.width(), 2 * Normal.width(), WIDEST, WIDEST]);
     queue.add(("quiet", 0), at(Normal));
     assert_eq!(startable(&queue), [("quiet", 0)]);
+}
+
+#[tokio::test]
+async fn many_lanes_together_get_little_more_than_the_widest() {
+    let queue = Queue::default();
+    (0..1000).for_each(|n| ["a", "b", "c"].into_iter().for_each(|lane| queue.add((lane, n), at(Normal))));
+    let replace_running = || {
+        queue.running().into_iter().for_each(|key| queue.finish(key, false, at(Normal)));
+        startable(&queue).len()
+    };
+    let [first, .., last] = [(); 6].map(|()| replace_running());
+    assert_eq!([first, last], [2 * Normal.width(), WIDEST + SPARE]);
 }
 
 #[test]

@@ -13,7 +13,9 @@ use crate::runtime::retry::Backoff;
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
 /// While others are queued, postponed work gets one turn in so many.
-pub(super) const POSTPONED_SHARE: u32 = 32;
+pub(super) const POSTPONED_SHARE: u32 = 128;
+/// The normal places that the widest lane leaves to the others.
+pub(super) const SPARE: usize = 16;
 
 /// Where a job is to wait.
 #[derive(Clone, Debug)]
@@ -237,10 +239,16 @@ impl<K: Clone + Ord + Hash> State<K> {
     /// The highest priority that can start a job, and the lane whose turn it is.
     fn next_turn(&self, now: Instant) -> Option<(Priority, usize)> {
         let has_room = |&priority: &Priority| {
-            self.lanes.iter().map(|lane| lane.running(priority)).sum::<usize>() < 2 * priority.width()
+            self.lanes.iter().map(|lane| lane.running(priority)).sum::<usize>() < self.places(priority)
         };
         let turn = |priority| Some((priority, self.lanes.iter().position(|lane| lane.can_start(priority, now))?));
         Priority::ALL.into_iter().filter(has_room).find_map(turn)
+    }
+
+    /// How many such jobs may run in all lanes together: twice as many as in one, or more while one is very wide.
+    fn places(&self, priority: Priority) -> usize {
+        let widened = self.lanes.iter().map(|lane| lane.width(priority)).filter(|&width| width > priority.width());
+        widened.map(|width| width + SPARE).fold(2 * priority.width(), usize::max)
     }
 
     fn running(&self, key: &K) -> Option<Place> {
