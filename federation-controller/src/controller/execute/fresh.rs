@@ -9,7 +9,7 @@ use super::ledger::Ledger;
 use super::records::Records;
 use crate::api::Resources;
 use crate::controller::request::{Api, Error, Result, Writer};
-use crate::plan::observed::Snapshot;
+use crate::plan::observed::{Snapshot, Surroundings};
 use crate::plan::owner::Owner;
 use crate::plan::rules::budget::RESERVATION_USE;
 use crate::runtime::batch::Batch;
@@ -52,7 +52,7 @@ impl Fresh {
         let reservation = shared.ledger.reserve(writer, cluster, snapshot.owner.name(), quota);
         let (added, reserved) = tokio::join!(records.add_finalizer(writer), reservation);
         added.and(reserved)?;
-        Ok(Self { began, seen: snapshot.clone() })
+        Ok(Self { began, seen: Snapshot { around: Surroundings::default(), ..snapshot.clone() } })
     }
 
     /// Whether the proof holds for a later snapshot too.

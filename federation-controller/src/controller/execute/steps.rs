@@ -121,8 +121,8 @@ impl Runner<'_> {
 
     async fn issue_kubeconfig(self, account_uid: &str, ttl: Duration, site: &Site) -> Result<()> {
         let owner = &self.records.snapshot.owner;
-        let answer = self.writer.write(&owner.account_id(), Write::Token(ttl.as_secs())).await?;
-        let token = text(&answer.data["status"]["token"]);
+        let issued = self.writer.write(&owner.account_id(), Write::Token(ttl.as_secs())).await;
+        let token = &issued.map(|answer| text(&answer.data["status"]["token"]).to_owned())?;
         let claims = Claims::of(token).ok_or_else(|| {
             Finding::new(Reason::ApiError, "The API server issued a token that is not a JWT with an expiry.")
         })?;

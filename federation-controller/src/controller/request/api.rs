@@ -39,6 +39,44 @@ pub enum Write {
     Token(u64),
 }
 
+impl Write {
+    /// The request, and the verb by which an error names it.
+    fn into_request(self, id: &Id) -> (&'static str, Built) {
+        let (url, name) = (url(id), id.name.as_str());
+        let post = PostParams { field_manager: Some(CONTROLLER.into()), dry_run: false };
+        let patch = PatchParams { field_manager: Some(CONTROLLER.into()), ..PatchParams::default() };
+        let typed = |mut body: Value| {
+            let resource = id.kind.resource();
+            (body["apiVersion"], body["kind"]) = (resource.api_version.into(), resource.kind.into());
+            body.to_string().into_bytes()
+        };
+        let delete = |options: Value| {
+            url.delete(name, &Default::default()).map(|request| request.map(|_| options.to_string().into_bytes()))
+        };
+        match self {
+            Write::Create(body) => ("create", url.create(&post, typed(body))),
+            Write::Replace(body) => ("update", url.replace(name, &post, typed(body))),
+            Write::ReplaceStatus(body) => {
+                ("update the status of", url.replace_subresource("status", name, &post, typed(body)))
+            }
+            Write::Patch(body) => ("patch", url.patch(name, &patch, &Patch::Merge(body))),
+            Write::PatchStatus(body) => {
+                ("patch the status of", url.patch_subresource("status", name, &patch, &Patch::Merge(body)))
+            }
+            Write::Delete(preconditions) => ("delete", delete(json!({"preconditions": preconditions}))),
+            Write::DeleteWith(options) => ("delete", delete(options)),
+            Write::Evict(options) => {
+                let body = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}, "deleteOptions": options});
+                ("evict", url.create_subresource("eviction", name, &post, body.to_string().into_bytes()))
+            }
+            Write::Token(seconds) => {
+                let body = json!({"spec": {"expirationSeconds": seconds}}).to_string().into_bytes();
+                ("get a token for", url.create_subresource("token", name, &post, body))
+            }
+        }
+    }
+}
+
 impl Api<'_> {
     pub async fn get(self, id: &Id) -> Result<Option<DynamicObject>> {
         self.wait_for_turn().await;
@@ -85,40 +123,10 @@ impl Api<'_> {
 
     /// Writes at once, whoever holds the Lease. Reconciles go through a [`Writer`](super::Writer).
     pub async fn write(self, id: &Id, write: Write) -> Result<DynamicObject> {
-        let (url, name, gone) = (url(id), id.name.as_str(), self.if_gone(id));
-        let post = PostParams { field_manager: Some(CONTROLLER.into()), dry_run: false };
-        let patch = PatchParams { field_manager: Some(CONTROLLER.into()), ..PatchParams::default() };
-        let typed = |body: &Value| {
-            let (mut body, resource) = (body.clone(), id.kind.resource());
-            (body["apiVersion"], body["kind"]) = (resource.api_version.into(), resource.kind.into());
-            body.to_string().into_bytes()
-        };
-        let delete = |options: &Value| {
-            url.delete(name, &Default::default()).map(|request| request.map(|_| options.to_string().into_bytes()))
-        };
-        let (verb, request) = match &write {
-            Write::Create(body) => ("create", url.create(&post, typed(body))),
-            Write::Replace(body) => ("update", url.replace(name, &post, typed(body))),
-            Write::ReplaceStatus(body) => {
-                ("update the status of", url.replace_subresource("status", name, &post, typed(body)))
-            }
-            Write::Patch(body) => ("patch", url.patch(name, &patch, &Patch::Merge(body))),
-            Write::PatchStatus(body) => {
-                ("patch the status of", url.patch_subresource("status", name, &patch, &Patch::Merge(body)))
-            }
-            Write::Delete(preconditions) => ("delete", delete(&json!({"preconditions": preconditions}))),
-            Write::DeleteWith(options) => ("delete", delete(options)),
-            Write::Evict(options) => {
-                let body = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}, "deleteOptions": options});
-                ("evict", url.create_subresource("eviction", name, &post, body.to_string().into_bytes()))
-            }
-            Write::Token(seconds) => {
-                let body = json!({"spec": {"expirationSeconds": seconds}}).to_string().into_bytes();
-                ("get a token for", url.create_subresource("token", name, &post, body))
-            }
-        };
+        let (is_delete, is_token) = (matches!(write, Write::Delete(_)), matches!(write, Write::Token(_)));
+        let (gone, (verb, request)) = (self.if_gone(id), write.into_request(id));
         let answer = self.send(verb, id, request).await;
-        if matches!(write, Write::Delete(_)) && answer.as_ref().is_err_and(|error| error.is(Cause::NotFound)) {
+        if is_delete && answer.as_ref().is_err_and(|error| error.is(Cause::NotFound)) {
             self.informer.absorb(&Feed::of(id), gone);
             return answer;
         }
@@ -127,9 +135,9 @@ impl Api<'_> {
         let meta = object.meta();
         // A delete answers with the object or a status. A namespace outlives the request, and
         // any other object does only while it has finalizers.
-        let is_going = meta.deletion_timestamp.is_some() || matches!(write, Write::Delete(_));
+        let is_going = meta.deletion_timestamp.is_some() || is_delete;
         let is_gone = is_going && id.kind != Kind::Namespace && meta.finalizers.iter().flatten().next().is_none();
-        if !matches!(write, Write::Token(_)) {
+        if !is_token {
             self.informer.absorb(&Feed::of(id), if is_gone { gone } else { Update::Read(&object) });
         }
         Ok(object)
@@ -144,8 +152,9 @@ impl Api<'_> {
     async fn send(self, verb: &'static str, id: &Id, request: Built) -> Result<DynamicObject> {
         let size = self.informer.cache.lock().groups.get(&id.namespace, &id.name).map(|group| group.size);
         let is_large = id.kind == Kind::ClusterNS && !self.is_urgent && size > Some(LARGE_ANSWER);
-        let answer =
-            self.transport.object(request, is_large).instrument(debug_span!("request", verb, object = %id)).await;
+        // Boxed, or every reconcile would carry room for all the requests that it could have under way.
+        let answer = Box::pin(self.transport.object(request, is_large));
+        let answer = answer.instrument(debug_span!("request", verb, object = %id)).await;
         answer.map(|Lean(object)| object).map_err(|error| Error::of(verb, id, &error))
     }
 }

@@ -1,5 +1,7 @@
 //! An object as it should be, and how a live one is compared with it.
 
+use std::sync::Arc;
+
 use kube::ResourceExt;
 use kube::core::DynamicObject;
 use serde::Serialize;
@@ -15,15 +17,15 @@ pub struct Desired {
     pub id: Id,
     pub owner: Owner,
     annotations: Value,
-    /// The top-level fields that the controller sets.
-    fields: Value,
+    /// The top-level fields that the controller sets. A reconcile keeps a copy of each step that it has tried.
+    fields: Arc<Value>,
 }
 
 impl Desired {
     pub fn new(owner: &Owner, id: Id, object: impl Serialize) -> Self {
         let mut fields = json!(object);
         fields.as_object_mut().into_iter().for_each(|fields| fields.retain(|key, _| key != "metadata"));
-        Self { id, owner: owner.clone(), annotations: Value::Null, fields }
+        Self { id, owner: owner.clone(), annotations: Value::Null, fields: fields.into() }
     }
 
     pub fn annotated(self, annotations: Value) -> Self {
@@ -42,7 +44,7 @@ impl Desired {
     }
 
     pub fn manifest(&self) -> Value {
-        let mut manifest = self.fields.clone();
+        let mut manifest = Value::clone(&self.fields);
         manifest["metadata"] =
             json!({"name": self.id.name, "labels": self.owner.labels(), "annotations": self.annotations});
         manifest

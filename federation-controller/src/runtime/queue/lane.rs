@@ -9,7 +9,7 @@ use tokio::time::Instant;
 /// On a busy server that makes their requests several times faster.
 pub const HEAD_START: Duration = Duration::from_millis(500);
 /// How many normal jobs may run in a lane while they are quick.
-pub const WIDEST: usize = 128;
+pub const WIDEST: usize = 120;
 /// A job that takes this long shows a server that more jobs would only slow down.
 pub const SLOW_JOB: Duration = Duration::from_secs(5);
 
