@@ -10,6 +10,8 @@ use tokio::time::Instant;
 pub const HEAD_START: Duration = Duration::from_millis(500);
 /// How many normal jobs may run in a lane while they are quick.
 pub const WIDEST: usize = 120;
+/// Likewise while another lane has work, whose requests wait in the server behind those of this one.
+pub const WIDEST_BESIDE_OTHERS: usize = 80;
 /// A job that takes this long shows a server that more jobs would only slow down.
 pub const SLOW_JOB: Duration = Duration::from_secs(5);
 
@@ -116,8 +118,9 @@ impl<K: Clone + Eq> Lane<K> {
     }
 
     /// Each quick job adds a normal place, and a slow one takes all of those back.
-    pub fn adapt(&mut self, took: Duration) {
-        self.normal_width = if took < SLOW_JOB { WIDEST.min(self.normal_width + 1) } else { Priority::Normal.width() };
+    pub fn adapt(&mut self, took: Duration, is_alone: bool) {
+        let widest = if is_alone { WIDEST } else { WIDEST_BESIDE_OTHERS };
+        self.normal_width = if took < SLOW_JOB { widest.min(self.normal_width + 1) } else { Priority::Normal.width() };
     }
 
     /// When the next head start that is under way ends.

@@ -2,8 +2,8 @@ use futures::FutureExt;
 use tokio::time::Instant;
 
 use super::lane::Priority::{self, High, Low, Normal, Urgent};
-use super::lane::{Lane, SLOW_JOB, WIDEST};
-use super::work::{POSTPONED_SHARE, Place, Queue, SPARE};
+use super::lane::{Lane, SLOW_JOB, WIDEST, WIDEST_BESIDE_OTHERS};
+use super::work::{POSTPONED_SHARE, Place, Queue};
 
 type Key = (&'static str, usize);
 
@@ -35,18 +35,19 @@ async fn a_lane_widens_while_its_jobs_are_quick_and_never_takes_every_place() {
     assert_eq!([(); 4].map(|()| replace_running()), [Normal.width(), 2 * Normal.width(), WIDEST, WIDEST]);
     queue.add(("quiet", 0), at(Normal));
     assert_eq!(startable(&queue), [("quiet", 0)]);
+    queue.running().into_iter().filter(|key| key.0 == "busy").for_each(|key| queue.finish(key, false, at(Normal)));
+    assert_eq!(startable(&queue).len(), WIDEST_BESIDE_OTHERS);
 }
 
 #[tokio::test]
-async fn many_lanes_together_get_little_more_than_the_widest() {
+async fn many_lanes_together_get_no_more_than_two() {
     let queue = Queue::default();
     (0..1000).for_each(|n| ["a", "b", "c"].into_iter().for_each(|lane| queue.add((lane, n), at(Normal))));
     let replace_running = || {
         queue.running().into_iter().for_each(|key| queue.finish(key, false, at(Normal)));
         startable(&queue).len()
     };
-    let [first, .., last] = [(); 6].map(|()| replace_running());
-    assert_eq!([first, last], [2 * Normal.width(), WIDEST + SPARE]);
+    assert_eq!([(); 6].map(|()| replace_running()), [2 * Normal.width(); 6]);
 }
 
 #[test]
@@ -54,9 +55,9 @@ fn one_slow_job_narrows_a_lane_again() {
     let (mut lane, now) = (Lane::new("lane"), Instant::now());
     lane.queued.insert((Normal, 0), 0);
     (1..=Normal.width()).for_each(|key| lane.start(&key, Normal, now));
-    (0..10).for_each(|_| lane.adapt(SLOW_JOB / 2));
+    (0..10).for_each(|_| lane.adapt(SLOW_JOB / 2, true));
     assert!(lane.can_start(Normal, now));
-    lane.adapt(SLOW_JOB);
+    lane.adapt(SLOW_JOB, true);
     assert!(!lane.can_start(Normal, now));
 }
 

@@ -15,7 +15,7 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
 /// While others are queued, postponed work gets one turn in so many.
 pub(super) const POSTPONED_SHARE: u32 = 128;
 /// The normal places that the widest lane leaves to the others.
-pub(super) const SPARE: usize = 16;
+const SPARE: usize = 16;
 
 /// Where a job is to wait.
 #[derive(Clone, Debug)]
@@ -144,9 +144,10 @@ impl<K: Clone + Ord + Hash> Queue<K> {
     pub fn finish(&self, key: K, failed: bool, place: impl Fn(&K) -> Place) {
         let mut state = self.state.lock();
         let Some(Phase::Running { place: ran_in, since, again }) = state.phases.remove(&key) else { return };
+        let is_alone = state.lanes.len() == 1;
         let lane = state.lane(&ran_in.lane);
         lane.finish(&key, ran_in.priority);
-        lane.adapt(since.elapsed());
+        lane.adapt(since.elapsed(), is_alone);
         state.lanes.retain(|lane| !lane.is_idle());
         if !again {
             state.owed.remove(&key);
