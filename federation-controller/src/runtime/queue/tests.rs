@@ -15,6 +15,12 @@ fn startable(queue: &Queue<Key>) -> Vec<Key> {
     std::iter::from_fn(|| queue.next().now_or_never()).collect()
 }
 
+/// Ends every running job, and says how many start in their place.
+fn replace_running(queue: &Queue<Key>) -> usize {
+    queue.running().into_iter().for_each(|key| queue.finish(key, false, at(Normal)));
+    startable(queue).len()
+}
+
 #[tokio::test]
 async fn a_burst_in_one_lane_does_not_hold_up_another() {
     let queue = Queue::default();
@@ -27,12 +33,8 @@ async fn a_burst_in_one_lane_does_not_hold_up_another() {
 #[tokio::test]
 async fn a_lane_widens_while_its_jobs_are_quick_and_never_takes_every_place() {
     let queue = Queue::default();
-    let replace_running = || {
-        queue.running().into_iter().for_each(|key| queue.finish(key, false, at(Normal)));
-        startable(&queue).len()
-    };
     (0..1000).for_each(|n| queue.add(("busy", n), at(Normal)));
-    assert_eq!([(); 4].map(|()| replace_running()), [Normal.width(), 2 * Normal.width(), WIDEST, WIDEST]);
+    assert_eq!([(); 4].map(|()| replace_running(&queue)), [Normal.width(), 2 * Normal.width(), WIDEST, WIDEST]);
     queue.add(("quiet", 0), at(Normal));
     assert_eq!(startable(&queue), [("quiet", 0)]);
     queue.running().into_iter().filter(|key| key.0 == "busy").for_each(|key| queue.finish(key, false, at(Normal)));
@@ -43,11 +45,7 @@ async fn a_lane_widens_while_its_jobs_are_quick_and_never_takes_every_place() {
 async fn many_lanes_together_get_no_more_than_two() {
     let queue = Queue::default();
     (0..1000).for_each(|n| ["a", "b", "c"].into_iter().for_each(|lane| queue.add((lane, n), at(Normal))));
-    let replace_running = || {
-        queue.running().into_iter().for_each(|key| queue.finish(key, false, at(Normal)));
-        startable(&queue).len()
-    };
-    assert_eq!([(); 6].map(|()| replace_running()), [2 * Normal.width(); 6]);
+    assert_eq!([(); 6].map(|()| replace_running(&queue)), [2 * Normal.width(); 6]);
 }
 
 #[test]
