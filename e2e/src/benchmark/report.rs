@@ -71,6 +71,9 @@ impl Report {
             Panel { title, bars: self.rounds.iter().filter_map(bar).collect() }
         };
         let measured: Vec<_> = panels.into_iter().map(panel).filter(|panel| !panel.bars.is_empty()).collect();
+        if measured.is_empty() {
+            return Ok(());
+        }
         draw(&folder.join("benchmark.svg"), &measured, true)
     }
 
