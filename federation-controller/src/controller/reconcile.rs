@@ -11,7 +11,7 @@ use super::request::{Error, Result, Writer};
 use crate::api::Reason;
 use crate::plan::decide::{self, Urgency, plan, urgency};
 use crate::plan::finding::Finding;
-use crate::plan::observed::{Allowance, Snapshot};
+use crate::plan::observed::{Allowance, Intent, Snapshot};
 use crate::plan::owner::Owner;
 use crate::plan::step::{Plan, Step, Watch};
 use crate::runtime::queue::Priority;
@@ -162,7 +162,7 @@ impl Reconcile<'_> {
             loop {
                 tokio::time::sleep(HANG).await;
                 let now = self.context.informer.cache.lock().snapshot(self.owner);
-                let is_news = !now.same_intent(began) || urgency(&now, Timestamp::now()) == Urgency::Access;
+                let is_news = !Intent::of(began).holds_in(&now) || urgency(&now, Timestamp::now()) == Urgency::Access;
                 if is_news && self.executor.can_run(&plan(&now, Timestamp::now()).withdraw) {
                     return;
                 }

@@ -9,7 +9,7 @@ use super::ledger::Ledger;
 use super::records::Records;
 use crate::api::Resources;
 use crate::controller::request::{Api, Error, Result, Writer};
-use crate::plan::observed::{Snapshot, Surroundings};
+use crate::plan::observed::{Intent, Snapshot};
 use crate::plan::owner::Owner;
 use crate::plan::rules::budget::RESERVATION_USE;
 use crate::runtime::batch::Batch;
@@ -26,8 +26,8 @@ pub struct Shared {
 
 pub struct Fresh {
     began: Instant,
-    /// The cache as the reads left it.
-    seen: Snapshot,
+    /// As the reads left it in the cache.
+    seen: Intent,
 }
 
 impl Fresh {
@@ -36,7 +36,7 @@ impl Fresh {
         let (began, system) = (Instant::now(), Owner::system(&owner.federation));
         let own = async { if owner.group.is_some() { read(api, owner).await } else { Ok(()) } };
         tokio::try_join!(shared.reads.share(|| read(api, &system)), own)?;
-        Ok(Self { began, seen: api.informer.cache.lock().snapshot(owner) })
+        Ok(Self { began, seen: Intent::of(&api.informer.cache.lock().snapshot(owner)) })
     }
 
     /// A new group needs no reads. The write of its finalizer shows the `ClusterNS` to be current,
@@ -52,12 +52,12 @@ impl Fresh {
         let reservation = shared.ledger.reserve(writer, cluster, snapshot.owner.name(), quota);
         let (added, reserved) = tokio::join!(records.add_finalizer(writer), reservation);
         added.and(reserved)?;
-        Ok(Self { began, seen: Snapshot { around: Surroundings::default(), ..snapshot.clone() } })
+        Ok(Self { began, seen: Intent::of(snapshot) })
     }
 
     /// Whether the proof holds for a later snapshot too.
     pub fn covers(&self, snapshot: &Snapshot) -> bool {
-        Instant::now() < self.expires() && self.seen.same_intent(snapshot)
+        Instant::now() < self.expires() && self.seen.holds_in(snapshot)
     }
 
     /// Nothing is given after this. Every reservation is made after its proof, and so is used in time or not at all.

@@ -3,6 +3,7 @@
 mod admitted;
 mod binding;
 mod credential;
+mod intent;
 mod json;
 mod loan;
 mod meta;
@@ -21,6 +22,7 @@ pub use self::binding::{Accounts, Binding};
 pub use self::credential::{
     ACCOUNT_ANNOTATION, Claims, INVALID_LABEL, Server, TOKEN_LINE, hash, split_kubeconfig, stored_token,
 };
+pub use self::intent::Intent;
 pub use self::json::{abridged, items, resources, text};
 pub use self::loan::{Level, Notice, Notices, TermEntry, TermRecord};
 pub use self::meta::Meta;

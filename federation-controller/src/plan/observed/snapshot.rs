@@ -172,17 +172,6 @@ impl Snapshot {
         ready(self.conditions())
     }
 
-    /// Whether the site and the federation ask for the same in both.
-    pub fn same_intent(&self, other: &Self) -> bool {
-        let same = |own: Option<&Meta>, others: Option<&Meta>| match (own, others) {
-            (Some(own), Some(others)) => own.same_intent(others),
-            (own, others) => own.is_none() && others.is_none(),
-        };
-        let [cluster, other_cluster] =
-            [self, other].map(|snapshot| snapshot.cluster.as_ref().map(|cluster| &cluster.meta));
-        same(cluster, other_cluster) && same(self.subject(), other.subject())
-    }
-
     /// The namespace, if it is the owner's.
     pub fn owned(&self) -> Option<Owned> {
         Owned::prove(&self.owner, self.namespace.as_ref())
