@@ -57,9 +57,8 @@ topologySpreadConstraints: []
 podAnnotations: {}
 podLabels: {}
 
-# Installed where the cluster has ValidatingAdmissionPolicies (1.30 and later).
-admissionPolicies:
-  enabled: true
+# For the empty namespace federation-controller-probe, if the site demands labels on every namespace.
+probeNamespaceLabels: {}
 
 networkPolicy:
   enabled: false

@@ -34,6 +34,13 @@ const KINDS: &[(&str, &str, &str, bool)] = &[
     ("namespaces", "v1", "Namespace", false),
     ("nodes", "v1", "Node", false),
     ("configmaps", "v1", "ConfigMap", true),
+    ("endpoints", "v1", "Endpoints", true),
+    ("endpointslices", "discovery.k8s.io/v1", "EndpointSlice", true),
+    ("httproutes", "gateway.networking.k8s.io/v1", "HTTPRoute", true),
+    ("gateways", "gateway.networking.k8s.io/v1", "Gateway", true),
+    ("resourceclaims", "resource.k8s.io/v1", "ResourceClaim", true),
+    ("resourceclaimtemplates", "resource.k8s.io/v1", "ResourceClaimTemplate", true),
+    ("jobs", "batch/v1", "Job", true),
     ("events", "v1", "Event", true),
     ("limitranges", "v1", "LimitRange", true),
     ("persistentvolumeclaims", "v1", "PersistentVolumeClaim", true),
@@ -187,10 +194,29 @@ impl Actor {
             self.prepare("POST", &path(&format!("{collection}?dryRun=All"))).header("content-type", "application/json");
         let response = request.body(body.to_string()).send().expect("an answer");
         if !response.status().is_success() {
-            return response.text().expect("a refusal");
+            let status: Value = serde_json::from_str(&response.text().expect("a refusal")).expect("a status");
+            return format!("Failure: {}", text(&status["message"]));
         }
         let warnings = response.headers().get_all("warning").iter().filter_map(|warning| warning.to_str().ok());
         warnings.filter(|warning| !warning.contains("TokenRequest API")).collect()
+    }
+
+    /// Waits until admission takes such an object.
+    #[track_caller]
+    pub fn until_admitted(&self, collection: &str, body: &Value) {
+        eventually(&format!("{collection} admits {body}"), || {
+            let said = self.objections(collection, body.clone());
+            if said.starts_with("Failure") { Err(said) } else { Ok(()) }
+        });
+    }
+
+    /// Waits until admission refuses such an object with all these words.
+    #[track_caller]
+    pub fn until_refused(&self, collection: &str, body: &Value, words: &[&str]) {
+        eventually(&format!("{collection} refuses {body} with {words:?}"), || {
+            let said = self.objections(collection, body.clone());
+            if said.starts_with("Failure") && words.iter().all(|part| said.contains(part)) { Ok(()) } else { Err(said) }
+        });
     }
 
     pub fn try_patch(&self, address: &str, patch: Value) -> Answer {

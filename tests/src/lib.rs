@@ -4,6 +4,7 @@
 
 pub mod actor;
 pub mod admission;
+pub mod closed;
 pub mod controller;
 pub mod docs;
 pub mod https;

@@ -211,13 +211,6 @@ impl Plane {
             .filter_map(|line| serde_json::from_str::<Value>(line).ok());
         entries.filter(|entry| entry["user"]["username"] == user).collect()
     }
-
-    /// Whether the API server has ValidatingAdmissionPolicies.
-    pub fn has_admission_policies(&self) -> bool {
-        self.admin
-            .request("GET", "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies", &Value::Null)
-            .is_ok()
-    }
 }
 
 fn new_key() -> Result<KeyPair> {

@@ -3,8 +3,7 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::actor::{Actor, path};
-use crate::manifests::with;
+use crate::actor::{Actor, name, path};
 use crate::site::Tenancy;
 use crate::{eventually, text};
 
@@ -32,8 +31,9 @@ impl Actor {
     pub fn run_pod(&self, address: &str, pod: Value) -> i64 {
         let _ = self.try_create(&format!("nodes/{NODE}"), json!({}));
         // A quota refuses pods until Kubernetes has counted each of its resources.
-        let pod = with(pod, json!({"spec": {"nodeName": NODE}}));
-        eventually("the pod is admitted", || self.try_create(address, pod.clone()));
+        let created = eventually("the pod is admitted", || self.try_create(address, pod.clone()));
+        let binding = json!({"metadata": {"name": name(&created)}, "target": {"kind": "Node", "name": NODE}});
+        self.request("POST", &format!("{}/binding", path(address)), &binding).expect(address);
         let start = now();
         self.set_pod_status(address, json!({"phase": "Running", "startTime": time(start)}));
         start

@@ -44,7 +44,7 @@ pub fn program(name: &str) -> Result<PathBuf> {
     let Some((file, checksum)) =
         PINS.lines().filter_map(|line| line.split_once(' ')).find(|(file, _)| file.starts_with(&package))
     else {
-        bail!("no package of {name} is pinned; KUBERNETES_VERSION can be 1.25, 1.30 or 1.34");
+        bail!("no package of {name} is pinned; KUBERNETES_VERSION can be 1.30 or 1.34");
     };
     Ok(unpacked(file, checksum)
         .with_context(|| format!("cannot get {file} from conda-forge"))?

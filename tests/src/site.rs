@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use crate::actor::Actor;
 use crate::controller::{Controller, binary};
+use crate::manifests::with;
 use crate::plane::{CONTROLLER_USER, Options, Plane};
 use crate::{eventually, text, workspace};
 
@@ -116,9 +117,10 @@ pub struct Tenancy {
 }
 
 impl Plane {
-    /// Creates a `Cluster`, and takes its token as SLATE's client does.
+    /// Creates a `Cluster`, and takes its token as SLATE's client does. Unless the spec is null, groups may have any name.
     #[track_caller]
     pub fn register(&self, name: &str, spec: Value) -> Tenancy {
+        let spec = with(json!({"namespacePrefix": ""}), spec);
         self.admin.create(&format!("clusters/{name}"), json!({"spec": spec}));
         let tenancy = self.tenancy(name);
         eventually("the federation's token works", || tenancy.slate.can_write(name));

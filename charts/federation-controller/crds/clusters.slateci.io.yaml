@@ -3,7 +3,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
-    slateci.io/version: "0.6.0"
+    slateci.io/version: "0.7.0"
   name: clusters.slateci.io
 spec:
   group: slateci.io
@@ -93,7 +93,9 @@ spec:
                   rule: >-
                     self.matches('^([0-9]{1,6}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$|^[0-9]{1,6}[.][0-9]{1,6}[hm]$') && self != '' && duration(self) >= duration('10m') && duration(self) <= duration('87600h')
               credentialsRevision:
-                description: Raising this replaces the federation's token and kills the old one.
+                description: >-
+                  Raising this replaces the federation's token and its groups' tokens, and kills
+                  the old ones.
                 format: int64
                 minimum: 0.0
                 type: integer
@@ -115,42 +117,53 @@ spec:
                     type: string
                   allow:
                     description: |-
-                      Nodes, priority, classes, registries and addresses, enforced by the API server from Kubernetes 1.30.
+                      Nodes, priority, devices, volumes, classes, registries and addresses, enforced by the API server.
                       That of groupDefaults covers the system namespace too.
                     properties:
+                      devices:
+                        description: >-
+                          Extended resources and DeviceClasses that need no quota. Others are allowed
+                          only if the site's budget or quota names them.
+                        items:
+                          maxLength: 317
+                          pattern: >-
+                            ^[*]$|^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                          type: string
+                        maxItems: 64
+                        type: array
                       externalIPs:
                         description: >-
                           The addresses or CIDR ranges that Services may have as externalIPs or
-                          loadBalancerIP.
+                          loadBalancerIP. Unless set, none.
                         items:
                           maxLength: 43
                           pattern: >-
-                            ^((25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])([.](25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])){3}(/(3[0-2]|[12]?[0-9]))?|[0-9a-fA-F]{0,4}(:[0-9a-fA-F]{0,4}){2,7}(/(12[0-8]|1[01][0-9]|[1-9]?[0-9]))?)$
+                            ^[*]$|^((25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])([.](25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])){3}(/(3[0-2]|[12]?[0-9]))?|[0-9a-fA-F]{0,4}(:[0-9a-fA-F]{0,4}){2,7}(/(12[0-8]|1[01][0-9]|[1-9]?[0-9]))?)$
                           type: string
                         maxItems: 64
                         type: array
                       hosts:
                         description: >-
-                          The hosts of Ingresses, each with its subdomains. {group} stands for the
-                          namespace's name.
+                          The hosts of Ingresses and routes, each with its subdomains. {group} stands for
+                          the namespace's name. Unless set, none.
                         items:
                           maxLength: 253
-                          pattern: ^([-a-z0-9]|[{]group[}])+([.]([-a-z0-9]|[{]group[}])+)*$
+                          pattern: ^[*]$|^([-A-Za-z0-9]|[{]group[}])+([.]([-A-Za-z0-9]|[{]group[}])+)*$
                           type: string
                         maxItems: 64
                         type: array
                       ingressClasses:
-                        description: The IngressClasses that Ingresses may have.
+                        description: The IngressClasses that Ingresses may have. Unless set, any.
                         items:
                           maxLength: 253
-                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          pattern: ^[*]$|^[A-Za-z0-9][-A-Za-z0-9_./]*$
                           type: string
                         maxItems: 64
                         type: array
                       maxPriority:
                         description: >-
-                          The highest priority that a pod may have. The site's pods preempt a tenant's
-                          only if theirs is higher.
+                          The highest priority that a pod may have. Unless set, that of the cluster's
+                          default class, or else 0.
                         format: int32
                         maximum: 2147483647.0
                         minimum: -2147483648.0
@@ -162,7 +175,7 @@ spec:
                           type: string
                         description: >-
                           The labels of the nodes that are lent. Every pod's nodeSelector must have them
-                          all.
+                          all. Unless set, every node.
                         maxProperties: 32
                         type: object
                         x-kubernetes-validations:
@@ -174,36 +187,90 @@ spec:
                             key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') &&
                             key.indexOf('/') <= 253)
                       registries:
-                        description: "Where images may come from: a registry's host, with or without a path. A short image name means docker.io."
+                        description: "Where images may come from: a registry's host, with or without a path. A short image name means docker.io. Unless set, any."
                         items:
                           maxLength: 253
                           pattern: >-
-                            ^(localhost(:[0-9]+)?|[-a-z0-9]+(([.][-a-z0-9]+)+(:[0-9]+)?|:[0-9]+))(/[a-z0-9][-a-z0-9_.]*)*/?$
+                            ^[*]$|^(localhost(:[0-9]+)?|[-A-Za-z0-9]+(([.][-A-Za-z0-9]+)+(:[0-9]+)?|:[0-9]+))(/[a-z0-9][-a-z0-9_.]*)*/?$
+                          type: string
+                        maxItems: 64
+                        type: array
+                      runtimeClasses:
+                        description: The RuntimeClasses that pods may have. Unless set, none.
+                        items:
+                          maxLength: 253
+                          pattern: ^[*]$|^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                           type: string
                         maxItems: 64
                         type: array
                       storageClasses:
-                        description: The StorageClasses that claims may have.
+                        description: The StorageClasses that claims may have. Unless set, any.
                         items:
                           maxLength: 253
-                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          pattern: ^[*]$|^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                           type: string
                         maxItems: 64
                         type: array
                       tolerations:
-                        description: The keys of the taints that pods may tolerate. No toleration is added for them.
+                        description: |-
+                          The keys of the taints that pods may tolerate, besides those that Kubernetes adds and those in the domain of a
+                          device that the pod asks for. "*" also lets a pod name its node.
                         items:
                           maxLength: 317
                           pattern: >-
-                            ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                            ^[*]$|^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                          type: string
+                        maxItems: 64
+                        type: array
+                      volumeAttributesClasses:
+                        description: The VolumeAttributesClasses that claims may have. Unless set, none.
+                        items:
+                          maxLength: 253
+                          pattern: ^[*]$|^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                        maxItems: 64
+                        type: array
+                      volumeTypes:
+                        description: "Types of volume, such as nfs, besides those of the pod security level restricted. With podSecurity: privileged, any."
+                        items:
+                          enum:
+                          - "*"
+                          - awsElasticBlockStore
+                          - azureDisk
+                          - azureFile
+                          - cephfs
+                          - cinder
+                          - configMap
+                          - csi
+                          - downwardAPI
+                          - emptyDir
+                          - ephemeral
+                          - fc
+                          - flexVolume
+                          - flocker
+                          - gcePersistentDisk
+                          - gitRepo
+                          - glusterfs
+                          - hostPath
+                          - image
+                          - iscsi
+                          - nfs
+                          - persistentVolumeClaim
+                          - photonPersistentDisk
+                          - portworxVolume
+                          - projected
+                          - quobyte
+                          - rbd
+                          - scaleIO
+                          - secret
+                          - storageos
+                          - vsphereVolume
                           type: string
                         maxItems: 64
                         type: array
                     type: object
                   allowFrom:
-                    description: >-
-                      With isolateNetwork, namespaces whose pods may connect too, such as the site's
-                      ingress or monitoring.
+                    description: "Namespaces whose pods may connect too: another group, or with isolateNetwork: true the site's ingress or monitoring."
                     items:
                       maxLength: 63
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
@@ -235,9 +302,9 @@ spec:
                     maxProperties: 64
                     type: object
                   isolateNetwork:
-                    description: >-
-                      Lets only pods of the group's and the system namespace connect. Needs a CNI
-                      that enforces NetworkPolicy.
+                    description: |-
+                      Unless set, other groups' pods can connect only to published ports. With true, only pods of the group's and the
+                      system namespace can connect; with false, all. Needs a CNI that enforces NetworkPolicy.
                     type: boolean
                   memberAccess:
                     description: "The most that one of the group's members can do: None, View or Edit. Unless set, the same as access."
@@ -296,7 +363,9 @@ spec:
                         self.all(key,
                         !key.matches('^(([^/]*[.])?slateci[.]io/|pod-security[.]kubernetes[.]io/|app[.]kubernetes[.]io/managed-by$|kubernetes[.]io/metadata[.]name$)'))
                   podSecurity:
-                    description: "The pod security level to enforce. Unless set there is none, or baseline with access: Edit."
+                    description: >-
+                      The pod security level to enforce. Unless set it is baseline, or restricted
+                      where the API server or the namespace has that already.
                     enum:
                     - privileged
                     - baseline
@@ -381,42 +450,53 @@ spec:
                       type: string
                     allow:
                       description: |-
-                        Nodes, priority, classes, registries and addresses, enforced by the API server from Kubernetes 1.30.
+                        Nodes, priority, devices, volumes, classes, registries and addresses, enforced by the API server.
                         That of groupDefaults covers the system namespace too.
                       properties:
+                        devices:
+                          description: >-
+                            Extended resources and DeviceClasses that need no quota. Others are allowed
+                            only if the site's budget or quota names them.
+                          items:
+                            maxLength: 317
+                            pattern: >-
+                              ^[*]$|^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                            type: string
+                          maxItems: 64
+                          type: array
                         externalIPs:
                           description: >-
                             The addresses or CIDR ranges that Services may have as externalIPs or
-                            loadBalancerIP.
+                            loadBalancerIP. Unless set, none.
                           items:
                             maxLength: 43
                             pattern: >-
-                              ^((25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])([.](25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])){3}(/(3[0-2]|[12]?[0-9]))?|[0-9a-fA-F]{0,4}(:[0-9a-fA-F]{0,4}){2,7}(/(12[0-8]|1[01][0-9]|[1-9]?[0-9]))?)$
+                              ^[*]$|^((25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])([.](25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])){3}(/(3[0-2]|[12]?[0-9]))?|[0-9a-fA-F]{0,4}(:[0-9a-fA-F]{0,4}){2,7}(/(12[0-8]|1[01][0-9]|[1-9]?[0-9]))?)$
                             type: string
                           maxItems: 64
                           type: array
                         hosts:
                           description: >-
-                            The hosts of Ingresses, each with its subdomains. {group} stands for the
-                            namespace's name.
+                            The hosts of Ingresses and routes, each with its subdomains. {group} stands for
+                            the namespace's name. Unless set, none.
                           items:
                             maxLength: 253
-                            pattern: ^([-a-z0-9]|[{]group[}])+([.]([-a-z0-9]|[{]group[}])+)*$
+                            pattern: ^[*]$|^([-A-Za-z0-9]|[{]group[}])+([.]([-A-Za-z0-9]|[{]group[}])+)*$
                             type: string
                           maxItems: 64
                           type: array
                         ingressClasses:
-                          description: The IngressClasses that Ingresses may have.
+                          description: The IngressClasses that Ingresses may have. Unless set, any.
                           items:
                             maxLength: 253
-                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            pattern: ^[*]$|^[A-Za-z0-9][-A-Za-z0-9_./]*$
                             type: string
                           maxItems: 64
                           type: array
                         maxPriority:
                           description: >-
-                            The highest priority that a pod may have. The site's pods preempt a tenant's
-                            only if theirs is higher.
+                            The highest priority that a pod may have. Unless set, that of the cluster's
+                            default class, or else 0.
                           format: int32
                           maximum: 2147483647.0
                           minimum: -2147483648.0
@@ -428,7 +508,7 @@ spec:
                             type: string
                           description: >-
                             The labels of the nodes that are lent. Every pod's nodeSelector must have them
-                            all.
+                            all. Unless set, every node.
                           maxProperties: 32
                           type: object
                           x-kubernetes-validations:
@@ -440,36 +520,90 @@ spec:
                               key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') &&
                               key.indexOf('/') <= 253)
                         registries:
-                          description: "Where images may come from: a registry's host, with or without a path. A short image name means docker.io."
+                          description: "Where images may come from: a registry's host, with or without a path. A short image name means docker.io. Unless set, any."
                           items:
                             maxLength: 253
                             pattern: >-
-                              ^(localhost(:[0-9]+)?|[-a-z0-9]+(([.][-a-z0-9]+)+(:[0-9]+)?|:[0-9]+))(/[a-z0-9][-a-z0-9_.]*)*/?$
+                              ^[*]$|^(localhost(:[0-9]+)?|[-A-Za-z0-9]+(([.][-A-Za-z0-9]+)+(:[0-9]+)?|:[0-9]+))(/[a-z0-9][-a-z0-9_.]*)*/?$
+                            type: string
+                          maxItems: 64
+                          type: array
+                        runtimeClasses:
+                          description: The RuntimeClasses that pods may have. Unless set, none.
+                          items:
+                            maxLength: 253
+                            pattern: ^[*]$|^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                             type: string
                           maxItems: 64
                           type: array
                         storageClasses:
-                          description: The StorageClasses that claims may have.
+                          description: The StorageClasses that claims may have. Unless set, any.
                           items:
                             maxLength: 253
-                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            pattern: ^[*]$|^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                             type: string
                           maxItems: 64
                           type: array
                         tolerations:
-                          description: The keys of the taints that pods may tolerate. No toleration is added for them.
+                          description: |-
+                            The keys of the taints that pods may tolerate, besides those that Kubernetes adds and those in the domain of a
+                            device that the pod asks for. "*" also lets a pod name its node.
                           items:
                             maxLength: 317
                             pattern: >-
-                              ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                              ^[*]$|^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                            type: string
+                          maxItems: 64
+                          type: array
+                        volumeAttributesClasses:
+                          description: The VolumeAttributesClasses that claims may have. Unless set, none.
+                          items:
+                            maxLength: 253
+                            pattern: ^[*]$|^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                          maxItems: 64
+                          type: array
+                        volumeTypes:
+                          description: "Types of volume, such as nfs, besides those of the pod security level restricted. With podSecurity: privileged, any."
+                          items:
+                            enum:
+                            - "*"
+                            - awsElasticBlockStore
+                            - azureDisk
+                            - azureFile
+                            - cephfs
+                            - cinder
+                            - configMap
+                            - csi
+                            - downwardAPI
+                            - emptyDir
+                            - ephemeral
+                            - fc
+                            - flexVolume
+                            - flocker
+                            - gcePersistentDisk
+                            - gitRepo
+                            - glusterfs
+                            - hostPath
+                            - image
+                            - iscsi
+                            - nfs
+                            - persistentVolumeClaim
+                            - photonPersistentDisk
+                            - portworxVolume
+                            - projected
+                            - quobyte
+                            - rbd
+                            - scaleIO
+                            - secret
+                            - storageos
+                            - vsphereVolume
                             type: string
                           maxItems: 64
                           type: array
                       type: object
                     allowFrom:
-                      description: >-
-                        With isolateNetwork, namespaces whose pods may connect too, such as the site's
-                        ingress or monitoring.
+                      description: "Namespaces whose pods may connect too: another group, or with isolateNetwork: true the site's ingress or monitoring."
                       items:
                         maxLength: 63
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
@@ -501,9 +635,9 @@ spec:
                       maxProperties: 64
                       type: object
                     isolateNetwork:
-                      description: >-
-                        Lets only pods of the group's and the system namespace connect. Needs a CNI
-                        that enforces NetworkPolicy.
+                      description: |-
+                        Unless set, other groups' pods can connect only to published ports. With true, only pods of the group's and the
+                        system namespace can connect; with false, all. Needs a CNI that enforces NetworkPolicy.
                       type: boolean
                     memberAccess:
                       description: "The most that one of the group's members can do: None, View or Edit. Unless set, the same as access."
@@ -562,7 +696,9 @@ spec:
                           self.all(key,
                           !key.matches('^(([^/]*[.])?slateci[.]io/|pod-security[.]kubernetes[.]io/|app[.]kubernetes[.]io/managed-by$|kubernetes[.]io/metadata[.]name$)'))
                     podSecurity:
-                      description: "The pod security level to enforce. Unless set there is none, or baseline with access: Edit."
+                      description: >-
+                        The pod security level to enforce. Unless set it is baseline, or restricted
+                        where the API server or the namespace has that already.
                       enum:
                       - privileged
                       - baseline
@@ -634,7 +770,9 @@ spec:
                             rule: "size(self) >= 10 && timestamp(size(self) == 10 ? self + 'T00:00:00Z' : self) > timestamp('1970-01-01T00:00:00Z')"
                       type: object
                   type: object
-                description: Policies by group name. They beat groupDefaults and the group's ClusterNS.
+                description: |-
+                  Policies by group name. They beat groupDefaults and the group's ClusterNS.
+                  Under the Cluster's own name, podSecurity and allow are the system namespace's.
                 maxProperties: 2000
                 type: object
               maxGroups:
@@ -643,7 +781,9 @@ spec:
                 minimum: 0.0
                 type: integer
               namespacePrefix:
-                description: What the name of a new group must start with.
+                description: >-
+                  What the name of a new group must start with; "" for any name. Unless set, the
+                  Cluster's name and a dash, or slate-group-.
                 maxLength: 62
                 pattern: ^([a-z0-9][-a-z0-9]*)?$
                 type: string
@@ -681,9 +821,9 @@ spec:
                     - {}
                   pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
                   x-kubernetes-preserve-unknown-fields: true
-                description: >-
-                  The system namespace's quota, outside the budget. There is none unless this is
-                  set.
+                description: |-
+                  The system namespace's quota, outside the budget. Unless set, 4 CPUs, 8Gi and 20 pods; {} means none.
+                  A budgeted device, storage, load balancer or node port is 0 unless it is named here.
                 maxProperties: 64
                 type: object
               term:

@@ -44,10 +44,6 @@ resources:
 {{- if kindIs "invalid" .Values.replicas }}{{ (include "profile" . | fromYaml).replicas }}{{ else }}{{ .Values.replicas }}{{ end }}
 {{- end }}
 
-{{- define "hasPolicies" -}}
-{{- if and (.Values.admissionPolicies).enabled (semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version) }}true{{ end }}
-{{- end }}
-
 {{- define "user" -}}
 system:serviceaccount:{{ .Release.Namespace }}:federation-controller
 {{- end }}
@@ -81,4 +77,13 @@ metadata:
 {{- define "keep" -}}
 helm.sh/resource-policy: keep
 argocd.argoproj.io/sync-options: Prune=false,Delete=false
+{{- end }}
+
+{{- define "isManaged" -}}
+{{ . }}.metadata.labels[?'app.kubernetes.io/managed-by'].orValue('') == 'federation-controller'
+{{- end }}
+
+{{/* A tenant's rights all come from RoleBindings, so whoever holds one of `variables.verbs` in the whole cluster is the site's own. */}}
+{{- define "isSites" -}}
+variables.verbs.exists(verb, authorizer.group(request.resource.group).resource(request.resource.resource).subresource(request.?subResource.orValue('')).check(verb).allowed())
 {{- end }}

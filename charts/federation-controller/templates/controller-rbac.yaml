@@ -51,6 +51,14 @@ rules:
 - apiGroups: [""]
   resources: [resourcequotas/status]
   verbs: [update]
+# Published ports stay open in the NetworkPolicy.
+- apiGroups: [""]
+  resources: [services]
+  verbs: [list, watch]
+# The cluster's default class is the default of allow.maxPriority.
+- apiGroups: [scheduling.k8s.io]
+  resources: [priorityclasses]
+  verbs: [list, watch]
 - apiGroups: [networking.k8s.io]
   resources: [networkpolicies]
   verbs: [get, list, watch, create, update, delete]
@@ -73,7 +81,7 @@ rules:
 - apiGroups: [""]
   resources: [serviceaccounts]
   verbs: [get, delete]
-# To see whether anything enforces `allow`.
+# To see that the policies are there before it gives access.
 - apiGroups: [admissionregistration.k8s.io]
   resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
   verbs: [list, watch]
@@ -150,7 +158,7 @@ rules:
 - apiGroups: [""]
   resources: [configmaps]
   verbs: [list, watch]
-{{- range $namespace := list "" .Release.Namespace "kube-public" }}
+{{- range $namespace := list "" .Release.Namespace "kube-public" "federation-controller-probe" }}
 {{- $role := ternary "ClusterRole" "Role" (empty $namespace) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

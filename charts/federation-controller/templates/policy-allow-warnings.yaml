@@ -1,4 +1,8 @@
 {{- /* A workload is accepted even if its pods will be refused, so whoever applies it is warned. */}}
+{{- define "templateSpec" -}}
+(request.kind.kind == 'CronJob' ? dyn(object).spec.jobTemplate.spec.template.spec : dyn(object).spec.template.spec)
+{{- end }}
+
 {{- define "workloads" -}}
   - {apiGroups: [apps], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [deployments, statefulsets, daemonsets, replicasets]}
   - {apiGroups: [batch], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [jobs, cronjobs]}
@@ -6,30 +10,33 @@
 matchConditions:
 - name: not-made-by-another-workload
   expression: "!object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind in ['Deployment', 'CronJob'])"
+{{- with .only }}
+- name: concerned
+  expression: {{ toJson . }}
+{{- end }}
 variables:
 - name: spec
-  expression: "request.kind.kind == 'CronJob' ? dyn(object).spec.jobTemplate.spec.template.spec : dyn(object).spec.template.spec"
+  expression: {{ include "templateSpec" . | toJson }}
 {{- end }}
 
-{{- if include "hasPolicies" . }}
 {{- $filled := not (empty (include "fillingVersion" .)) }}
 {{ include "allowPolicy" (dict "root" . "name" "templates" "failurePolicy" "Ignore") }}
-    {{ include "workloads" . | indent 2 | trim }}
-  {{- include "podLists" . | nindent 2 }}
+    {{ include "workloads" dict | indent 2 | trim }}
   - {name: isNew, expression: "true"}
-  - {name: oldContainers, expression: "dyn([])"}
-  - {name: oldTolerations, expression: "dyn([])"}
+  - {name: oldSpec, expression: "dyn({})"}
   - {name: isDaemon, expression: request.kind.kind == 'DaemonSet'}
   - name: claims
     expression: dyn(object).spec.?volumeClaimTemplates.orValue([])
+  {{- include "podVariables" . | nindent 2 }}
   validations:
-  {{- include "podRules" (dict "filled" $filled) | nindent 2 }}
+  {{- /* A DaemonSet's nodes are picked before its pods are filled in. */}}
+  {{- include "podRules" (dict "isFilled" (ternary "!variables.isDaemon" "false" $filled)) | nindent 2 }}
 ---
 {{ include "allowBinding" (dict "name" "templates" "action" "Warn") }}
 ---
 {{- /* A template has only the name of its class, so this is evaluated once with each class. */}}
 {{ include "allowPolicy" (dict "root" . "name" "template-priority" "failurePolicy" "Ignore") }}
-    {{ include "workloads" . | indent 2 | trim }}
+    {{ include "workloads" dict | indent 2 | trim }}
   - name: class
     expression: >-
       variables.spec.?priorityClassName.orValue('') != '' ? variables.spec.priorityClassName
@@ -41,6 +48,7 @@ variables:
   # Without any class a pod has 0. That is judged once, beside a class that every cluster has.
   - expression: >-
       variables.class != '' ? params.metadata.name != variables.class || params.value <= variables.most
+      : 'slateci.io/allow-default-priority' in namespaceObject.metadata.annotations ? true
       : params.?globalDefault.orValue(false) ? params.value <= variables.most
       : params.metadata.name != 'system-node-critical' || 0 <= variables.most
     messageExpression: >-
@@ -48,4 +56,42 @@ variables:
 ---
 {{ include "allowBinding" (dict "name" "template-priority" "action" "Warn") }}
   paramRef: {selector: {}, parameterNotFoundAction: Allow}
+---
+{{- /* Likewise once with each StorageClass, for a claim's template that names none. */}}
+{{- $claims := printf "(dyn(object).spec.?volumeClaimTemplates.orValue([]) + %s.?volumes.orValue([]).filter(volume, has(volume.ephemeral)).map(volume, volume.ephemeral.volumeClaimTemplate))" (include "templateSpec" .) }}
+{{ include "allowPolicy" (dict "root" . "name" "template-storage" "failurePolicy" "Ignore") }}
+    {{ include "workloads" (dict "only" (printf "%s.exists(claim, size(%s) == 0)" $claims (include "storageClassesOf" "claim"))) | indent 2 | trim }}
+  {{- include "allowLists" (dict "storageClasses" "storage-classes") | indent 2 }}
+  - name: refusedClasses
+    expression: >-
+      {{ include "isOpen" "storage-classes" }} || params.metadata.name in variables.storageClasses
+      || !['storageclass.kubernetes.io/is-default-class', 'storageclass.beta.kubernetes.io/is-default-class']
+      .exists(key, params.metadata.?annotations[?key].orValue('') == 'true') ? [] : [params.metadata.name]
+  paramKind: {apiVersion: storage.k8s.io/v1, kind: StorageClass}
+  validations:
+  {{- include "refusal" (dict "key" "storageClasses" "what" "default storage class" "refused" "refusedClasses") | nindent 2 }}
+---
+{{ include "allowBinding" (dict "name" "template-storage" "action" "Warn") }}
+  paramRef: {selector: {}, parameterNotFoundAction: Allow}
+{{- if not $filled }}
+---
+{{- /* Kubernetes refuses such a pod before any validating policy sees it, in words that do not mention the defaults. */}}
+{{ include "allowPolicy" (dict "root" . "name" "template-requests" "failurePolicy" "Ignore") }}
+    {{ include "workloads" (dict "only" (printf "has(%s.resources)" (include "templateSpec" .))) | indent 2 | trim }}
+  - name: defaults
+    expression: params.spec.limits[0].?defaultRequest.orValue({})
+  - name: exceeded
+    expression: >-
+      variables.defaults.filter(name, variables.spec.resources.?requests[?name].or(variables.spec.resources.?limits[?name]).optMap(whole,
+      variables.spec.containers.map(container, quantity(container.?resources.?requests[?name].or(container.?resources.?limits[?name])
+      .orValue(variables.defaults[name])).asApproximateFloat()).sum() > quantity(whole).asApproximateFloat() * 1.000001).orValue(false))
+  paramKind: {apiVersion: v1, kind: LimitRange}
+  validations:
+  - expression: size(variables.exceeded) == 0
+    messageExpression: >-
+      size(variables.exceeded) == 0 ? '' : 'defaultRequests: each container with no request of ' + variables.exceeded[0] + ' is given '
+      + variables.defaults[variables.exceeded[0]] + ', which is more in all than the pod has; give each a request of its own, which may be 0'
+---
+{{ include "allowBinding" (dict "name" "template-requests" "action" "Warn") }}
+  paramRef: {name: slate, parameterNotFoundAction: Allow}
 {{- end }}

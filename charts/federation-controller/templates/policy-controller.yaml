@@ -1,5 +1,4 @@
 {{- /* The API server itself keeps the controller's account to what is its own. */}}
-{{- if include "hasPolicies" . }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -90,4 +89,3 @@ spec:
     reason: Forbidden
 ---
 {{ include "binding" (dict "name" "federation-controller-bindings") }}
-{{- end }}

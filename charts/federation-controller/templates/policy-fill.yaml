@@ -1,17 +1,29 @@
-{{- /* Gives pods the lent nodes' labels and the default class, so that tenants' manifests need not know of them. */}}
-{{- $version := include "fillingVersion" . }}
-{{- if and (include "hasPolicies" .) $version }}
-apiVersion: admissionregistration.k8s.io/{{ $version }}
+{{- define "mutatingPolicy" -}}
+apiVersion: admissionregistration.k8s.io/{{ include "fillingVersion" .root }}
+kind: MutatingAdmissionPolicyBinding
+metadata:
+  name: {{ .name }}
+  annotations:
+    {{- include "keep" . | nindent 4 }}
+spec:
+  policyName: {{ .name }}
+---
+apiVersion: admissionregistration.k8s.io/{{ include "fillingVersion" .root }}
 kind: MutatingAdmissionPolicy
 metadata:
-  name: federation-controller-fill
+  name: {{ .name }}
   annotations:
     {{- include "keep" . | nindent 4 }}
   labels:
-    {{- include "labels" . | nindent 4 }}
+    {{- include "labels" .root | nindent 4 }}
 spec:
   failurePolicy: Fail
   reinvocationPolicy: IfNeeded
+{{- end }}
+
+{{- if include "fillingVersion" . }}
+{{- /* Gives pods the lent nodes' labels and the default class, so that tenants' manifests need not know of them. */}}
+{{ include "mutatingPolicy" (dict "root" . "name" "federation-controller-fill") }}
   matchConstraints:
     namespaceSelector:
       matchLabels: {slateci.io/fill: "true"}
@@ -24,11 +36,9 @@ spec:
       .filter(pair, pair != '').map(pair, pair.split('=')).filter(pair, !(pair[0] in object.spec.?nodeSelector.orValue({})))
   - name: class
     expression: namespaceObject.metadata.?annotations[?'slateci.io/default-priority-class'].orValue('')
-  # Admission has by now given a pod with no class the cluster's default one. The field managers show what was sent.
   - name: namesNoClass
     expression: >-
-      object.spec.?priorityClassName.orValue('') == '' || has(object.metadata.managedFields)
-      && !object.metadata.managedFields.exists(entry, 'f:priorityClassName' in dyn(entry).fieldsV1[?'f:spec'].orValue({}))
+      {{- include "namesNoClass" . | nindent 6 }}
   - name: needsClass
     expression: variables.class != '' && variables.class != object.spec.?priorityClassName.orValue('') && variables.namesNoClass
   mutations:
@@ -42,12 +52,37 @@ spec:
         + (variables.needsClass && has(object.spec.priority) ? [JSONPatch{op: 'remove', path: '/spec/priority'}] : [])
         + (variables.needsClass && has(object.spec.preemptionPolicy) ? [JSONPatch{op: 'remove', path: '/spec/preemptionPolicy'}] : [])
 ---
-apiVersion: admissionregistration.k8s.io/{{ $version }}
-kind: MutatingAdmissionPolicyBinding
-metadata:
-  name: federation-controller-fill
-  annotations:
-    {{- include "keep" . | nindent 4 }}
-spec:
-  policyName: federation-controller-fill
+{{- /*
+A pod that sets a resource as a whole needs no default requests of it, and is invalid if they add up to more. They are set
+to 0, since the LimitRange would put back any that were removed. Its annotation says which it has given.
+*/}}
+{{ include "mutatingPolicy" (dict "root" . "name" "federation-controller-pod-level") }}
+  matchConstraints:
+    namespaceSelector:
+      matchLabels: {slateci.io/allow: "true"}
+    resourceRules:
+    - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
+  matchConditions:
+  - name: has-its-own
+    expression: has(object.spec.resources) && object.metadata.?annotations[?'kubernetes.io/limit-ranger'].hasValue()
+  variables:
+  - name: given
+    expression: >-
+      object.metadata.annotations['kubernetes.io/limit-ranger'].replace('LimitRanger plugin set: ', '').split('; ').map(note, note.split(' request for '))
+  {{- range $list := list "containers" "initContainers" }}
+  - name: {{ $list }}
+    expression: object.spec.?{{ $list }}.orValue([]).map(container, '{{ if eq $list "initContainers" }}init {{ end }}container ' + container.name)
+  {{- end }}
+  mutations:
+  - patchType: JSONPatch
+    jsonPatch:
+      expression: >-
+        {{- range $resource := list "cpu" "memory" }}
+        {{- range $list := list "containers" "initContainers" }}
+        variables.given.filter(note, size(note) == 2 && '{{ $resource }}' in note[0].split(', ') && note[1] in variables.{{ $list }}
+        && object.spec.resources.?requests[?'{{ $resource }}'].or(object.spec.resources.?limits[?'{{ $resource }}']).hasValue())
+        .map(note, JSONPatch{op: 'add', path: '/spec/{{ $list }}/' + string(variables.{{ $list }}.indexOf(note[1])) + '/resources/requests/{{ $resource }}', value: '0'}) +
+        {{- end }}
+        {{- end }}
+        []
 {{- end }}

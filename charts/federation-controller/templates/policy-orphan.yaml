@@ -1,5 +1,4 @@
 {{- /* The garbage collector would take the finalizer off at once, and with it the only sign that the data is to stay. */}}
-{{- if include "hasPolicies" . }}
 {{ include "keptPolicy" (dict "root" . "name" "federation-controller-orphan") }}
 spec:
   failurePolicy: Fail
@@ -17,4 +16,3 @@ spec:
     reason: Forbidden
 ---
 {{ include "binding" (dict "name" "federation-controller-orphan" "keep" true) }}
-{{- end }}

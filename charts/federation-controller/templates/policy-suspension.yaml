@@ -1,5 +1,4 @@
 {{- /*
-A tenant's rights all come from RoleBindings, so whoever holds a right in the whole cluster is the site's own.
 These policies outlive the release: uninstalling must not open what is shut.
 
 The API server parses a selector anew at each write, so these are short, and the expressions check the other labels.
@@ -25,20 +24,11 @@ excludeResourceRules:
 - {apiGroups: [slateci.io], apiVersions: ["*"], operations: ["*"], resources: [clusternss/status, clusterviews, groupusages]}
 {{- end }}
 
-{{- define "isManaged" -}}
-{{ . }}.metadata.labels[?'app.kubernetes.io/managed-by'].orValue('') == 'federation-controller'
-{{- end }}
-
-{{- define "isSites" -}}
-variables.verbs.exists(verb, authorizer.group(request.resource.group).resource(request.resource.resource).subresource(request.?subResource.orValue('')).check(verb).allowed())
-{{- end }}
-
 {{- /* Applications go on in a parked or terminating namespace, and may have to clean up after themselves. */}}
 {{- define "isOwnPods" -}}
 request.userInfo.username.startsWith('system:serviceaccount:' + request.namespace + ':') && 'authentication.kubernetes.io/pod-uid' in request.userInfo.?extra.orValue({})
 {{- end }}
 
-{{- if include "hasPolicies" . }}
 {{ include "keptPolicy" (dict "root" . "name" "federation-controller-suspension") }}
 spec:
   failurePolicy: Fail
@@ -126,7 +116,7 @@ spec:
     namespaceSelector:
       matchLabels: {app.kubernetes.io/managed-by: federation-controller}
 ---
-{{- /* Without this binding the controller cannot evict. Kubernetes deletes it with the namespace. */}}
+{{- /* Without these bindings the controller cannot evict, or close other bindings. Kubernetes deletes them with the namespace. */}}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -140,18 +130,17 @@ spec:
     resourceRules:
     - {apiGroups: [rbac.authorization.k8s.io], apiVersions: ["*"], operations: [UPDATE, DELETE], resources: [rolebindings]}
   matchConditions:
-  - name: reclaimer
-    expression: oldObject.metadata.name == 'slate:reclaimer'
+  - name: the-controllers
+    expression: oldObject.metadata.name in ['slate:reclaimer', 'slate:closer']
   variables:
   - name: verbs
     expression: "['update', 'delete']"
   validations:
   - expression: {{ include "isSites" . }}
-    message: the site is taking hardware back, and this binding stays until it has
+    message: the site is taking hardware or access back, and this binding stays until it has
     reason: Forbidden
 ---
 {{ include "binding" (dict "name" "federation-controller-reclaimer") }}
   matchResources:
     objectSelector:
       matchLabels: {app.kubernetes.io/managed-by: federation-controller}
-{{- end }}

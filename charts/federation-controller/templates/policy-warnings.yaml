@@ -1,5 +1,4 @@
 {{- /* Shows the Cluster's warnings at kubectl apply. It refuses nothing. */}}
-{{- if include "hasPolicies" . }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -16,8 +15,6 @@ spec:
   - name: has-spec
     expression: has(object.spec) && request.userInfo.username != '{{ include "user" . }}'
   validations:
-  - expression: size(object.spec.?budget.orValue({})) == 0 || size(object.spec.?systemQuota.orValue({})) > 0
-    message: the budget does not cover the system namespace, which stays unbounded until spec.systemQuota is set
   - expression: >-
       !([object.spec.?budget.orValue({}), object.spec.?systemQuota.orValue({}), object.spec.?groupDefaults.?quota.orValue({})]
       + object.spec.?groups.orValue({}).map(name, object.spec.groups[name].?quota.orValue({})))
@@ -25,4 +22,3 @@ spec:
     message: a quota on limits.cpu or limits.memory refuses every pod that sets no such limit
 ---
 {{ include "binding" (dict "name" "federation-controller-warnings" "action" "Warn") }}
-{{- end }}

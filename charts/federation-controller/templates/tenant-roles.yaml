@@ -115,7 +115,7 @@ rules:
   resources: [clusterviews, groupusages]
   verbs: [get, list, watch]
 - apiGroups: [""]
-  resources: [endpoints, pods/attach, pods/exec, pods/portforward, pods/proxy, services/proxy]
+  resources: [pods/attach, pods/exec, pods/portforward, pods/proxy, services/proxy]
   verbs: {{ $all }}
 - apiGroups: [networking.k8s.io]
   resources: [networkpolicies]
@@ -137,8 +137,12 @@ rules:
 {{ include "tenantRole" (dict "root" . "name" "federation-cluster-global") }}
 rules:
 - apiGroups: [""]
-  resources: [nodes, namespaces]
+  resources: [nodes]
   verbs: [get, list, watch]
+# To see why a namespace of its own is shut, where it has no RoleBinding.
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [get]
 - apiGroups: [storage.k8s.io]
   resources: [storageclasses]
   verbs: [get, list, watch]

@@ -3,6 +3,7 @@
 use anyhow::{Result, bail};
 use clap::Parser;
 use console::style;
+use federation_tests::manifests::ingress;
 use federation_tests::programs::program;
 use federation_tests::{Actor, Controller, Options, Site, Tenancy, eventually};
 
@@ -20,7 +21,7 @@ kind: Cluster
 metadata: {name: slate-system}
 spec:
   budget: {cpu: 10}
-  systemQuota: {pods: 20}
+  namespacePrefix: \"\"
   groupDefaults: {quota: {cpu: 4, memory: 16Gi}, access: Edit}";
 
 fn main() -> Result<()> {
@@ -60,6 +61,8 @@ fn main() -> Result<()> {
     site.scratch.write("8-cpus.yaml", pod("big", 8));
     member.is_refused("kubectl --kubeconfig atlas.kubeconfig create -f 8-cpus.yaml")?;
 
+    refuse_and_allow(&site, &admin, &member)?;
+
     heading("A third group does not fit in the budget, and waits");
     ask("icecube", "BudgetExceeded")?;
     eventually("the budget is shown", || site.admin.get("clusters/slate-system")["status"]["groups"] == 2);
@@ -84,6 +87,18 @@ fn main() -> Result<()> {
     }
     heading("Done. To try things yourself, run: cargo demo --keep");
     Ok(())
+}
+
+fn refuse_and_allow(site: &Site, admin: &Person, member: &Person) -> Result<()> {
+    heading("What the site did not lend is closed. The refusal names the setting, and the admin makes an exception");
+    let claim = "kubectl --kubeconfig atlas.kubeconfig create ingress web --rule=atlas.example.org/=web:80";
+    member.is_refused(claim)?;
+    let exception = r#"{"spec":{"groups":{"atlas":{"allow":{"hosts":["atlas.example.org"]}}}}}"#;
+    println!("{}", style(exception).dim());
+    site.scratch.write("exception.json", exception);
+    admin.runs("kubectl patch cluster slate-system --type merge --patch-file exception.json")?;
+    member.1.until_admitted("ingresses/atlas", &ingress(None, &["atlas.example.org"]));
+    member.runs(claim)
 }
 
 fn take_back(site: &Site, tenancy: &Tenancy, admin: &Person, member: &Person) -> Result<()> {

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use federation_tests::actor::{name, reason};
 use federation_tests::site::chart;
 use federation_tests::wait::{PATIENCE, within};
-use federation_tests::{Plane, Tenancy, json, text};
+use federation_tests::{Plane, Tenancy, Value, json, text};
 
 use super::images::{CONTROLLER, PAUSE};
 use super::loan;
@@ -40,7 +40,7 @@ pub fn play(plane: &Plane) -> Result<()> {
     step("helm install --wait, with the high-availability profile", || helm("install", ""))?;
     ensure!(replicas().len() == 2, "there should be two replicas");
 
-    let tenancy = plane.register("slate-system", json!({}));
+    let tenancy = plane.register("slate-system", Value::Null);
     step("A group runs a real pod", || {
         tenancy.group("slate-group-atlas", json!({}));
         tenancy

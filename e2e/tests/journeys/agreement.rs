@@ -33,15 +33,18 @@ impl Dice {
         let lists = json!({
             "tolerations": ["gpu", "spot"],
             "storageClasses": ["scratch", "fast"],
-            "registries": ["docker.io/library", "r.org/a", "r.org:5000", "index.docker.io/team/app", "localhost"],
+            "registries": ["docker.io/library", "r.org/a", "R.org:5000", "index.docker.io/team/app", "docker.io/alpine", "localhost"],
             "ingressClasses": ["public", "internal"],
             "hosts": ["a.org", "x.b.org"],
+            "volumeTypes": ["nfs", "iscsi"],
+            "devices": ["a.org/gpu", "b.org/nic"],
+            "runtimeClasses": ["kata"],
             "externalIPs": ["192.0.2.0/25", "192.0.2.200", "2001:db8::/64", "2001:db8:1::8/126"],
         });
         let mut allow = json!({"nodes": self.maybe(0.4, json!([{"pool": "a"}, {"pool": "a", "zone": ""}, {}])), "maxPriority": self.maybe(0.5, json!([-1, 0, 10]))});
         for (key, entries) in lists.as_object().unwrap() {
             let chosen = self.some(entries.clone());
-            allow[key] = self.maybe(0.6, json!([chosen]));
+            allow[key] = self.maybe(0.8, json!([chosen, chosen, ["*"]]));
         }
         json!({"allow": allow, "podSecurity": self.one(json!(["privileged", "privileged", "baseline", "restricted"]))})
     }
@@ -56,7 +59,9 @@ impl Dice {
             "r.org/ab",
             "r.org:5000/x",
             "localhost/x",
-            "Host/x"
+            "Host/x",
+            "R.Org/a/x",
+            "alpine:3"
         ]);
         let hardened = json!({"runAsNonRoot": true, "allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}, "seccompProfile": {"type": "RuntimeDefault"}});
         let lapses = json!([
@@ -65,11 +70,15 @@ impl Dice {
             {"seLinuxOptions": {"user": "root"}}, {"appArmorProfile": {"type": "Unconfined"}}, {}, {}, {}, {}, {}, {}, {}, {},
         ]);
         let container = |dice: &mut Self, name| json!({"name": name, "image": dice.one(images.clone()), "securityContext": with(hardened.clone(), dice.one(lapses.clone()))});
-        let (main, first, scratch) = (container(self, "main"), container(self, "first"), self.claim());
+        let (mut main, first, scratch) = (container(self, "main"), container(self, "first"), self.claim());
+        main["resources"]["limits"] =
+            self.maybe(0.3, json!([{"a.org/gpu": "1"}, {"a.org/gpu": "0"}, {"b.org/nic": "1"}]));
         let tolerations = json!([
             [{"key": "gpu", "operator": "Exists"}], [{"key": "spot", "value": "x"}, {"key": "gpu", "operator": "Exists"}], [{"operator": "Exists"}],
             [{"key": "node.kubernetes.io/unreachable", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 5}],
             [{"key": "node.kubernetes.io/unreachable", "operator": "Exists", "effect": "NoExecute"}],
+            [{"key": "a.org/present", "operator": "Exists"}],
+            [{"key": "node.kubernetes.io/memory-pressure", "operator": "Exists", "effect": "NoSchedule"}],
             [{"key": "node.kubernetes.io/disk-pressure", "operator": "Exists", "effect": "NoSchedule"}],
         ]);
         let volumes = json!([[{"name": "v", "ephemeral": {"volumeClaimTemplate": scratch}}], [{"name": "v", "hostPath": {"path": "/"}}], [{"name": "v", "nfs": {"server": "s", "path": "/"}}]]);
@@ -80,6 +89,7 @@ impl Dice {
             "nodeName": self.maybe(0.1, json!(["n"])),
             "tolerations": self.maybe(0.4, tolerations),
             "priorityClassName": self.maybe(0.5, json!(["low", "high"])),
+            "runtimeClassName": self.maybe(0.1, json!(["kata"])),
             "volumes": self.maybe(0.3, volumes),
             "hostPID": self.maybe(0.05, json!([true])),
             "securityContext": self.maybe(0.3, json!([{"runAsNonRoot": true}, {"seccompProfile": {"type": "RuntimeDefault"}}, {"sysctls": [{"name": "kernel.sem", "value": "1"}]}])),
@@ -135,7 +145,10 @@ fn check_and_the_api_server_agree() {
     let (_controller, admin) = (site.controller(""), &site.admin);
     admin.create("priorityclasses/low", json!({"value": -5}));
     admin.create("priorityclasses/high", json!({"value": 10}));
-    let tenancy = site.register("f", json!({}));
+    admin.create("runtimeclasses/kata", json!({"handler": "kata"}));
+    let lists = ["tolerations", "hosts", "externalIPs", "devices", "runtimeClasses"];
+    let open = with(lists.iter().map(|&list| (list, json!(["*"]))).collect(), json!({"maxPriority": 99}));
+    let tenancy = site.register("f", json!({"groupDefaults": {"podSecurity": "privileged", "allow": open}}));
     let policies: BTreeMap<_, _> = (0..GROUPS).map(|index| (format!("g{index}"), dice.policy())).collect();
     let objects: Vec<_> = policies
         .keys()
@@ -147,12 +160,12 @@ fn check_and_the_api_server_agree() {
         drop(tenancy.slate.create(&format!("{plural}/{group}/{name}"), body.clone()))
     });
 
-    let manifest = json!({"apiVersion": "slateci.io/v1alpha2", "kind": "Cluster", "metadata": {"name": "f"}, "spec": {"groups": policies}});
+    let manifest = json!({"apiVersion": "slateci.io/v1alpha2", "kind": "Cluster", "metadata": {"name": "f"}, "spec": {"groupDefaults": null, "groups": policies}});
     let file = site.scratch.write("policy.json", manifest.to_string());
     let output =
         admin.command_line(&format!("federation-controller check -o json -f {file}")).unwrap().output().unwrap();
     let report: Value = serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{output:?}"));
-    tenancy.set(json!({"groups": policies}));
+    tenancy.set(manifest["spec"].clone());
     for (group, policy) in &policies {
         admin.until(&format!("namespaces/{group}"), |namespace| {
             namespace["metadata"]["labels"]["pod-security.kubernetes.io/enforce"] == policy["podSecurity"]
@@ -184,5 +197,5 @@ fn check_and_the_api_server_agree() {
             .for_each(|rule| *seen.entry(rule).or_default() += 1);
     }
     assert!(disputes.is_empty(), "seed {SEED}:\n{}", disputes.join("\n"));
-    assert!(seen.len() == 10 && seen["none"] > objects.len() / 5, "the sample lacks a case: {seen:?}");
+    assert!(seen.len() == 13 && seen["none"] > objects.len() / 5, "the sample lacks a case: {seen:?}");
 }

@@ -7,8 +7,9 @@ use federation_tests::{Actor, Site, Value, assert_has, eventually, json};
 fn allow() -> Value {
     json!({
         "nodes": {"pool": "lent"}, "tolerations": ["nvidia.com/gpu"], "maxPriority": 0, "storageClasses": ["scratch"],
-        "registries": ["registry.example.org/physics/", "docker.io/library/busybox"], "ingressClasses": ["public"],
-        "hosts": ["{group}.apps.example.org"], "externalIPs": ["192.0.2.0/28", "2001:db8::/120", "198.51.100.7"],
+        "registries": ["registry.example.org/physics/", "docker.io/library/busybox", "Docker.io/alpine"],
+        "ingressClasses": ["public", "HAProxy"],
+        "runtimeClasses": ["reserved"], "hosts": ["{group}.apps.example.org"], "externalIPs": ["192.0.2.0/28", "2001:db8::/120", "198.51.100.7"],
     })
 }
 
@@ -54,6 +55,8 @@ fn creations() -> Vec<(&'static str, Value, &'static str)> {
         ("pods", lent(json!({"priorityClassName": "system-cluster-critical"})), "maxPriority"),
         ("pods", image("registry.example.org/physics/root:6"), ""),
         ("pods", image("index.docker.io/library/busybox:1"), ""),
+        ("pods", image("Registry.Example.ORG/physics/root"), ""),
+        ("pods", image("docker.io/alpine"), ""),
         ("pods", image("nginx"), "registries"),
         ("pods", image("busybox/evil"), "registries"),
         ("pods", image("registry.example.org/physics-evil/x"), "registries"),
@@ -86,6 +89,7 @@ fn creations() -> Vec<(&'static str, Value, &'static str)> {
         ("ingresses", ingress(Some("internal"), &["g.apps.example.org"]), "ingressClasses"),
         ("ingresses", ingress(None, &["g.apps.example.org"]), "ingressClasses"),
         ("ingresses", annotated(ingress(None, &["g.apps.example.org"]), old_class, "internal"), "ingressClasses"),
+        ("ingresses", annotated(ingress(None, &["g.apps.example.org"]), old_class, "HAProxy"), ""),
         ("ingresses", public("big.apps.example.org"), "hosts"),
         ("ingresses", public("*.apps.example.org"), "hosts"),
         ("ingresses", public(""), "hosts"),
@@ -187,20 +191,14 @@ fn prepare(site: &Site) {
 }
 
 #[test]
-fn no_way_round_works_or_the_group_says_that_nothing_is_enforced() {
+fn no_way_round_works() {
     let site = Site::private();
     let controller = site.controller("");
-    let tenancy = site.register("f", json!({"groupDefaults": {"access": "Edit"}}));
+    let open = json!({"tolerations": ["*"], "hosts": ["*"], "externalIPs": ["*"]});
+    let tenancy = site.register("f", json!({"groupDefaults": {"access": "Edit", "allow": open}}));
     tenancy.group("g", json!({}));
     prepare(&site);
     tenancy.set(json!({"groupDefaults": {"allow": allow()}}));
-    if !site.has_admission_policies() {
-        assert_has(&tenancy.until("g", "NotEnforced"), &["1.30"]);
-        tenancy.ask("new", json!({}));
-        tenancy.until("new", "NotEnforced");
-        assert!(tenancy.member("g").can_write("g") && !site.admin.exists("namespaces/new"));
-        return;
-    }
     for namespace in ["f", "g"] {
         eventually("allow is in force", || {
             tenancy.slate.objections(&format!("pods/{namespace}"), pod(json!({}))).contains("allow.nodes")

@@ -3,10 +3,10 @@
 use std::io::Write;
 use std::process::Stdio;
 
-use federation_tests::manifests::{binding, pod, privileged_pod, workload};
+use federation_tests::manifests::{binding, pod, privileged_pod, with, workload};
 use federation_tests::plane::AUDITED;
-use federation_tests::programs::kubernetes_version;
-use federation_tests::{Actor, Options, Plane, Site, Value, assert_has, eventually, json, text};
+use federation_tests::site::chart;
+use federation_tests::{Actor, Options, Site, Tenancy, Value, assert_has, eventually, json, text};
 
 /// The exit code, and what it printed.
 fn check(admin: &Actor, arguments: &str, input: &[u8]) -> (i32, String) {
@@ -36,11 +36,7 @@ fn it_names_holes_mistakes_and_what_a_manifest_would_break_and_changes_nothing()
     let site = Site::start(&Options::with_idle_nodes(&[])).unwrap();
     let (_controller, admin) = (site.controller(""), &site.admin);
     site.add_node("gpu", json!({"pool": "lent"}), json!({"cpu": "1280", "nvidia.com/gpu": "8"}), json!([]));
-    let has_device_classes = kubernetes_version() == "1.34";
-    if has_device_classes {
-        admin.create("deviceclasses/gpu.nvidia.com", json!({"spec": {}}));
-    }
-    admin.submit("apply", &format!("{HEAD}spec: {{namespacePrefix: at, budget: {{cpu: 5000, nvidia.com/gpus: 1, nvidia.com/gpu: 4}}, groups: {{atlsa: {{access: Edit}}}}}}")).unwrap();
+    admin.submit("apply", &format!("{HEAD}spec: {{namespacePrefix: at, budget: {{cpu: 5000, nvidia.com/gpus: 1, nvidia.com/gpu: 4}}, systemQuota: {{nvidia.com/gpu: 3}}, groupDefaults: {{podSecurity: privileged}}, groups: {{atlsa: {{access: Edit}}, f: {{}}}}}}")).unwrap();
     let tenancy = site.tenancy("f");
     tenancy.group("atlas", json!({"quota": {"nvidia.com/gpu": 2}}));
     (0..10).for_each(|index| drop(tenancy.slate.create(&format!("pods/atlas/p{index}"), privileged_pod())));
@@ -52,7 +48,8 @@ fn it_names_holes_mistakes_and_what_a_manifest_would_break_and_changes_nothing()
             json!({"spec": {"containers": [{"name": "c", "image": "k8s.example/ingress-nginx/controller:v1.4.0"}]}}),
         ),
     );
-    admin.create("clusterrolebindings/ingress", binding("view", "f", "ingress"));
+    let trusted = json!({"metadata": {"annotations": {"slateci.io/trust-tenant": "true"}}});
+    admin.create("clusterrolebindings/ingress", with(binding("view", "f", "ingress"), trusted));
     assert_has(
         &admin.says("status"),
         &["nvidia.com/gpu 1/2", "The system namespace also uses, outside the budget: nvidia.com/gpu 3"],
@@ -60,8 +57,6 @@ fn it_names_holes_mistakes_and_what_a_manifest_would_break_and_changes_nothing()
 
     let stored = findings(admin, "", b"");
     let expected = [
-        "noMaxPriority Cluster /f",
-        "noPodSecurity",
         "systemNamespace",
         "slateIngress Deployment f/ingress",
         "clusterWideRights ClusterRoleBinding /ingress",
@@ -70,17 +65,17 @@ fn it_names_holes_mistakes_and_what_a_manifest_would_break_and_changes_nothing()
         "5000 of requests.cpu, and the allowed nodes have 1280",
     ];
     assert_has(&stored, &expected);
-    assert_eq!(stored.contains("gpu.nvidia.com.deviceclass.resource.k8s.io/devices"), has_device_classes, "{stored}");
-    assert_eq!(stored.contains("policiesMissing"), !site.has_admission_policies(), "{stored}");
-    assert!(!stored.contains("noNamespacePrefix") && !stored.contains(" Pod "), "{stored}");
+    assert!(["policiesMissing", " Pod ", "policy for \"f\""].iter().all(|part| !stored.contains(part)), "{stored}");
 
-    // The prefix was in the last manifest and is not in this one, so applying it would remove that.
+    // systemQuota was in the last manifest and is not in this one, so applying it would remove that.
     let policy = "{podSecurity: restricted, quota: {pods: 5}, defaultPriorityClass: nope, allow: {nodes: {pool: lend}, storageClasses: [nope]}}";
     let manifest = format!("{HEAD}spec:\n  budget: {{cpu: 8}}\n  groupDefaults: {policy}\n");
     let (before, proposed) =
         (admin.get("clusters/f")["spec"].take(), findings(&site.audited_admin(), "f -f -", manifest.as_bytes()));
     let expected = [
-        "noNamespacePrefix",
+        "allow.devices Pod f/hidden",
+        "podSecurity Pod atlas/p0: It breaks the level restricted: privileged",
+        "podSecurity Deployment f/ingress",
         "notFilledIn",
         "No node has pool=lend",
         "no StorageClass nope",
@@ -122,48 +117,63 @@ fn it_names_holes_mistakes_and_what_a_manifest_would_break_and_changes_nothing()
         assert!(code == 1 && printed.contains(named) && printed.lines().count() == 1, "{printed}");
     }
 
-    if !site.has_admission_policies() {
-        return;
+    without_a_policy_nobody_new_is_let_in(&site, &tenancy);
+}
+
+fn without_a_policy_nobody_new_is_let_in(site: &Site, tenancy: &Tenancy) {
+    let (admin, member) = (&site.admin, tenancy.member("atlas"));
+    let older = json!({"metadata": {"labels": {"app.kubernetes.io/version": "0.6.0"}}});
+    let lapses: [(&str, &dyn Fn(&str)); 2] = [
+        ("validatingadmissionpolicybindings/federation-controller-allow-pods", &|address| admin.delete(address)),
+        ("validatingadmissionpolicies/federation-controller-trust", &|address| {
+            drop(admin.patch(address, older.clone()))
+        }),
+    ];
+    for (index, (address, lapse)) in lapses.into_iter().enumerate() {
+        lapse(address);
+        let (policy, group) = (address.split_once('/').unwrap().1, format!("at-{index}"));
+        assert_has(&tenancy.until("atlas", "NotEnforced"), &[policy, "helm upgrade"]);
+        tenancy.ask(&group, json!({"quota": {"cpu": 1}}));
+        tenancy.change("atlas", json!({"members": {"users": {&group: "View"}}}));
+        [&group, "atlas"].iter().for_each(|group| drop(tenancy.until(group, "NotEnforced")));
+        assert!(!admin.exists(&format!("namespaces/{group}")) && !admin.exists("rolebindings/atlas/slate:viewers"));
+        assert!(member.can_read("atlas") && findings(admin, "", b"").contains("policiesMissing"));
+        admin.run(&format!("helm upgrade federation-controller {} -n kube-system --force-conflicts", chart())).unwrap();
+        [&group, "atlas"].iter().for_each(|group| drop(tenancy.until(group, "Provisioned")));
     }
-    admin.delete("validatingadmissionpolicybindings/federation-controller-allow-pods");
-    tenancy.set(json!({"groups": {"atlas": {"allow": {"maxPriority": 0}}}}));
-    tenancy.until("atlas", "NotEnforced");
-    assert_has(&findings(admin, "", b""), &["policiesMissing"]);
-    admin
-        .run(&format!("helm upgrade federation-controller {} -n kube-system", federation_tests::site::chart()))
-        .unwrap();
-    tenancy.until("atlas", "Provisioned");
 }
 
 #[test]
-fn the_api_servers_own_pod_security_defaults_are_found_and_the_remedies_work() {
+fn a_stricter_default_of_the_api_server_is_never_lowered() {
     let scratch = federation_tests::process::Scratch::new().unwrap();
     let defaults = json!({
         "apiVersion": "pod-security.admission.config.k8s.io/v1", "kind": "PodSecurityConfiguration",
-        "defaults": {"enforce": "restricted"}, "exemptions": {"namespaces": ["cert-manager"]},
+        "defaults": {"enforce": "restricted"}, "exemptions": {"namespaces": ["cert-manager", "default", "kube-system", "kube-public"]},
     });
     let config = json!({"apiVersion": "apiserver.config.k8s.io/v1", "kind": "AdmissionConfiguration", "plugins": [{"name": "PodSecurity", "configuration": defaults}]});
     let flag = format!("--admission-control-config-file={}", scratch.write("admission.json", config.to_string()));
-    let site = Site::install(
-        Plane::start(&Options::with_idle_nodes(&[&flag])).unwrap(),
-        "helm",
-        &federation_tests::site::chart(),
-        "",
-    )
-    .unwrap();
+    let site = Site::start(&Options::with_idle_nodes(&[&flag])).unwrap();
     let _controller = site.controller("");
-    let tenancy = site.register("f", json!({"groups": {"g-editors": {"access": "Edit"}}}));
-    ["g-viewers", "g-editors", "cert-manager"].iter().for_each(|group| tenancy.group(group, json!({})));
-    let refuses = |group: &str, pod: Value| tenancy.slate.objections(&format!("pods/{group}"), pod).contains("Failure");
-    assert!(
-        refuses("g-viewers", pod(json!({})))
-            && !refuses("g-editors", pod(json!({})))
-            && !refuses("cert-manager", privileged_pod())
-    );
-    assert_has(&findings(&site.admin, "", b""), &["serverDefault", "noNamespacePrefix"]);
+    let tenancy = site.register("f", Value::Null);
+    tenancy.set(json!({"groups": {"f-editors": {"access": "Edit"}}}));
+    ["f-viewers", "f-editors"].iter().for_each(|group| tenancy.group(group, json!({})));
+    for namespace in ["f", "f-viewers", "f-editors"] {
+        assert_has(
+            &tenancy.slate.objections(&format!("pods/{namespace}"), pod(json!({}))),
+            &["PodSecurity \"restricted"],
+        );
+    }
+    tenancy.ask("cert-manager", json!({}));
+    tenancy.until("cert-manager", "NameNotAllowed");
 
-    tenancy.set(json!({"namespacePrefix": "g-", "groupDefaults": {"podSecurity": "restricted"}}));
-    eventually("the level is back", || refuses("g-editors", pod(json!({}))));
-    let left = findings(&site.admin, "", b"");
-    assert!(!left.contains("serverDefault") && !left.contains("noNamespacePrefix"), "{left}");
+    tenancy.slate.create("deployments/f-editors/plain", workload(pod(json!({}))));
+    assert_has(
+        &findings(&site.admin, "", b""),
+        &["podSecurity Deployment f-editors/plain: It breaks the level restricted"],
+    );
+    let patch =
+        serde_json::from_str::<Value>(&site.admin.run("federation-controller check f --exceptions").unwrap()).unwrap();
+    assert_eq!(patch, json!({"spec": {"groups": {"f-editors": {"podSecurity": "baseline"}}}}));
+    site.admin.patch("clusters/f", patch);
+    eventually("it has its pod", || site.admin.list("pods/f-editors").len() == 1);
 }

@@ -21,7 +21,14 @@ fn the_demo_tells_its_story_stays_up_and_leaves_nothing_after_ctrl_c() {
     })
     .unwrap();
     let story = demo.log();
-    let lending = ["in the namespace \"cms\"", "exceeded quota", "BudgetExceeded", "icecube   True"];
+    let lending = [
+        "in the namespace \"cms\"",
+        "exceeded quota",
+        "allow.hosts: the host",
+        "web created",
+        "BudgetExceeded",
+        "icecube   True",
+    ];
     let taking_back = ["atlas/simulation (cpu 3", "use fits: cpu 100m of 2", "ReclaimNotice", "Evicted"];
     for part in lending.into_iter().chain(taking_back) {
         assert!(story.contains(part), "no {part:?} in:\n{story}");

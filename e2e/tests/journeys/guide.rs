@@ -36,13 +36,11 @@ fn every_task_from_lending_to_responding_to_an_incident() {
 
 fn lend(site: &Site) -> Tenancy {
     let lend = &blocks("Lend 200 CPUs and 8 GPUs", "yaml")[0];
-    // Before 1.30 nothing enforces `allow`, and the guide says to leave it out.
-    let lend = if site.has_admission_policies() { lend } else { lend.split("    allow:").next().unwrap() };
     site.admin.submit("apply", lend).unwrap();
     let tenancy = site.tenancy("slate-system");
     assert!(!site.admin.until_reason("clusters/slate-system", "Provisioned").contains("Warning"));
     tenancy.group(ATLAS, json!({}));
-    assert_eq!(site.admin.run("federation-controller check").is_ok(), site.has_admission_policies());
+    site.admin.run("federation-controller check").unwrap();
     tenancy
 }
 

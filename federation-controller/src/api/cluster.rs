@@ -32,17 +32,19 @@ pub struct ClusterSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(max = i32::MAX))]
     pub max_groups: Option<u32>,
-    /// What the name of a new group must start with.
+    /// What the name of a new group must start with; "" for any name. Unless set, the Cluster's name and a dash, or slate-group-.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 62), regex(pattern = "^([a-z0-9][-a-z0-9]*)?$"))]
     pub namespace_prefix: Option<String>,
-    /// The system namespace's quota, outside the budget. There is none unless this is set.
+    /// The system namespace's quota, outside the budget. Unless set, 4 CPUs, 8Gi and 20 pods; {} means none.
+    /// A budgeted device, storage, load balancer or node port is 0 unless it is named here.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub system_quota: Option<ResourceList>,
     /// The policy of every group.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub group_defaults: Option<GroupPolicy>,
     /// Policies by group name. They beat groupDefaults and the group's ClusterNS.
+    /// Under the Cluster's own name, podSecurity and allow are the system namespace's.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(extend("maxProperties" = 2000))]
     pub groups: Option<BTreeMap<String, GroupPolicy>>,
@@ -70,7 +72,7 @@ pub struct ClusterSpec {
         "message": "must be from 10m to 87600h, in h, m and s: write a week as 168h",
     }]))]
     pub credential_ttl: Option<String>,
-    /// Raising this replaces the federation's token and kills the old one.
+    /// Raising this replaces the federation's token and its groups' tokens, and kills the old ones.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0))]
     pub credentials_revision: Option<i64>,

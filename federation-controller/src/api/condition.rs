@@ -33,7 +33,7 @@ pub enum Reason {
     Terminating,
     /// A request to the API server keeps failing, or the stored object cannot be read.
     ApiError,
-    /// The policy has a setting that this cluster, or this install, cannot enforce.
+    /// The chart's admission policies are missing or too old, or a setting needs the usage that is turned off.
     NotEnforced,
     /// Of `InTerm`: no end is near.
     Open,

@@ -9,6 +9,9 @@ pub const CLUSTER_CRD: &str = "clusters.slateci.io";
 /// The CRD of `ClusterNS`.
 pub const GROUP_CRD: &str = "clusternss.slateci.io";
 
+/// The chart's empty namespace, in which a dry run shows the API server's default pod security level.
+pub const PROBE_NAMESPACE: &str = "federation-controller-probe";
+
 /// Label keys.
 pub mod label {
     /// Has the value [`CONTROLLER`](super::CONTROLLER) on all that the controller made.
@@ -21,7 +24,7 @@ pub mod label {
     pub const PARKED: &str = "slateci.io/parked";
     /// `"true"` on a namespace under site suspension.
     pub const SUSPENDED: &str = "slateci.io/suspended";
-    /// `"true"` on a namespace under `allow`. The admission policies look at no other.
+    /// `"true"` on a namespace whose annotations have its `allow`.
     pub const ALLOW: &str = "slateci.io/allow";
     /// `"true"` on a namespace whose pods are to be given a node selector or a priority class.
     pub const FILL: &str = "slateci.io/fill";
@@ -45,7 +48,7 @@ pub mod annotation {
     pub const REVISION: &str = "slateci.io/credentials-revision";
     /// On a namespace whose pod security level the controller set: the level it had before.
     pub const ENFORCED_BEFORE: &str = "slateci.io/enforced-before";
-    /// On a namespace: the level that `podSecurity` set, which tells it from one that an admin set.
+    /// On a namespace: the level that `podSecurity` or the server's default set, which tells it from one that an admin set.
     pub const ENFORCED: &str = "slateci.io/enforced";
     /// On a namespace whose warning level follows the enforced one: the level it goes back to.
     pub const WARNED_BEFORE: &str = "slateci.io/warned-before";
@@ -79,6 +82,20 @@ pub mod annotation {
     pub const ALLOW_EXTERNAL_IPS: &str = "slateci.io/allow-external-ips";
     /// On a namespace: the same as ranges of fixed width, which an admission policy can compare as text.
     pub const ALLOW_ADDRESS_RANGES: &str = "slateci.io/allow-address-ranges";
+    /// On a namespace: `allow.volumeTypes`.
+    pub const ALLOW_VOLUME_TYPES: &str = "slateci.io/allow-volume-types";
+    /// On a namespace: `allow.devices`, and the devices that the site lends and its quota limits.
+    pub const ALLOW_DEVICES: &str = "slateci.io/allow-devices";
+    /// On a namespace: `allow.runtimeClasses`.
+    pub const ALLOW_RUNTIME_CLASSES: &str = "slateci.io/allow-runtime-classes";
+    /// On a namespace: `allow.volumeAttributesClasses`.
+    pub const ALLOW_VOLUME_ATTRIBUTES_CLASSES: &str = "slateci.io/allow-volume-attributes-classes";
+    /// `"true"` on a namespace whose policy has no `maxPriority`: a pod that names no class is admitted whatever the default.
+    pub const ALLOW_DEFAULT_PRIORITY: &str = "slateci.io/allow-default-priority";
+    /// On a system namespace: stands for the last revocation of the federation's token. On a group's: that it has followed.
+    pub const FEDERATION_REVOCATION: &str = "slateci.io/federation-revocation";
+    /// On a namespace: a checksum of the RoleBindings that the controller has tried in vain to close or restore.
+    pub const STUCK_BINDINGS: &str = "slateci.io/stuck-bindings";
     /// On a namespace: `defaultPriorityClass`.
     pub const DEFAULT_PRIORITY_CLASS: &str = "slateci.io/default-priority-class";
     /// On a namespace that was handed over: when.
@@ -109,13 +126,27 @@ pub mod role {
     pub const RECLAIM: &str = "federation-controller-reclaim";
 }
 
-/// The ValidatingAdmissionPolicies that enforce `allow`. Each has a binding of the same name.
-pub const ALLOW_POLICIES: [&str; 5] = [
+/// The chart's ValidatingAdmissionPolicies that refuse something. Each has a binding of the same name.
+pub const POLICIES: [&str; 19] = [
     "federation-controller-allow-pods",
+    "federation-controller-allow-daemons",
     "federation-controller-allow-claims",
-    "federation-controller-allow-ingresses",
-    "federation-controller-allow-services",
+    "federation-controller-allow-devices",
     "federation-controller-allow-subresources",
+    "federation-controller-allow-ingresses",
+    "federation-controller-allow-routes",
+    "federation-controller-allow-services",
+    "federation-controller-allow-endpoints",
+    "federation-controller-trust",
+    "federation-controller-suspension",
+    "federation-controller-cluster-suspension",
+    "federation-controller-parking",
+    "federation-controller-termination",
+    "federation-controller-reclaimer",
+    "federation-controller-orphan",
+    "federation-controller-elsewhere",
+    "federation-controller-namespaces",
+    "federation-controller-bindings",
 ];
 
 /// The ResourceQuota, LimitRange and NetworkPolicy of a namespace.
@@ -130,6 +161,8 @@ pub const VIEWERS_BINDING: &str = "slate:viewers";
 pub const EDITORS_BINDING: &str = "slate:editors";
 /// The RoleBinding of the controller's account in a namespace that has been given notice.
 pub const RECLAIMER_BINDING: &str = "slate:reclaimer";
+/// The RoleBinding that gives the controller the federation's rights, while it closes or restores other bindings.
+pub const CLOSER_BINDING: &str = "slate:closer";
 /// The Lease that says since when, and until when, pods have been metered.
 pub const METER_LEASE: &str = "federation-controller-meter";
 /// The RoleBinding of the controller's account in a system namespace.

@@ -19,13 +19,14 @@ pub struct GroupPolicy {
     /// Requests for containers that set none, laid over cpu: 100m and memory: 128Mi; {} means none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub default_requests: Option<ResourceList>,
-    /// The pod security level to enforce. Unless set there is none, or baseline with access: Edit.
+    /// The pod security level to enforce. Unless set it is baseline, or restricted where the API server or the namespace has that already.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pod_security: Option<PodSecurity>,
-    /// Lets only pods of the group's and the system namespace connect. Needs a CNI that enforces NetworkPolicy.
+    /// Unless set, other groups' pods can connect only to published ports. With true, only pods of the group's and the
+    /// system namespace can connect; with false, all. Needs a CNI that enforces NetworkPolicy.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub isolate_network: Option<bool>,
-    /// With isolateNetwork, namespaces whose pods may connect too, such as the site's ingress or monitoring.
+    /// Namespaces whose pods may connect too: another group, or with isolateNetwork: true the site's ingress or monitoring.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "schema::namespace_names")]
     pub allow_from: Option<Vec<String>>,
@@ -37,7 +38,7 @@ pub struct GroupPolicy {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "schema::namespace_annotations")]
     pub namespace_annotations: Option<BTreeMap<String, String>>,
-    /// Nodes, priority, classes, registries and addresses, enforced by the API server from Kubernetes 1.30.
+    /// Nodes, priority, devices, volumes, classes, registries and addresses, enforced by the API server.
     /// That of groupDefaults covers the system namespace too.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub allow: Option<Allow>,

@@ -45,8 +45,8 @@ pub fn node_labels(_: &mut SchemaGenerator) -> Schema {
     json_schema!({"type": "object", "maxProperties": 32, "additionalProperties": label_value(), "x-kubernetes-validations": [key_rule()]})
 }
 
-pub fn taint_keys(_: &mut SchemaGenerator) -> Schema {
-    list(317, QUALIFIED_NAME)
+pub fn qualified_names(_: &mut SchemaGenerator) -> Schema {
+    allow_list(317, QUALIFIED_NAME)
 }
 
 pub fn class_name(_: &mut SchemaGenerator) -> Schema {
@@ -54,21 +54,38 @@ pub fn class_name(_: &mut SchemaGenerator) -> Schema {
 }
 
 pub fn class_names(_: &mut SchemaGenerator) -> Schema {
-    list(253, DNS_SUBDOMAIN)
+    allow_list(253, DNS_SUBDOMAIN)
+}
+
+/// An Ingress's annotation can name a class that is no object, such as `HAProxy` or `azure/application-gateway`.
+pub fn ingress_classes(_: &mut SchemaGenerator) -> Schema {
+    allow_list(253, "^[A-Za-z0-9][-A-Za-z0-9_./]*$")
+}
+
+/// They are fields of a volume, and one in another spelling would allow nothing.
+pub fn volume_types(_: &mut SchemaGenerator) -> Schema {
+    let types = "* awsElasticBlockStore azureDisk azureFile cephfs cinder configMap csi downwardAPI emptyDir ephemeral fc \
+        flexVolume flocker gcePersistentDisk gitRepo glusterfs hostPath image iscsi nfs persistentVolumeClaim \
+        photonPersistentDisk portworxVolume projected quobyte rbd scaleIO secret storageos vsphereVolume";
+    let types: Vec<_> = types.split(' ').collect();
+    json_schema!({"type": "array", "maxItems": 64, "items": {"type": "string", "enum": types}})
 }
 
 /// The host is required, since `nginx` could mean an image or an account.
 pub fn registries(_: &mut SchemaGenerator) -> Schema {
-    list(253, "^(localhost(:[0-9]+)?|[-a-z0-9]+(([.][-a-z0-9]+)+(:[0-9]+)?|:[0-9]+))(/[a-z0-9][-a-z0-9_.]*)*/?$")
+    allow_list(
+        253,
+        "^(localhost(:[0-9]+)?|[-A-Za-z0-9]+(([.][-A-Za-z0-9]+)+(:[0-9]+)?|:[0-9]+))(/[a-z0-9][-a-z0-9_.]*)*/?$",
+    )
 }
 
 pub fn hosts(_: &mut SchemaGenerator) -> Schema {
-    list(253, "^([-a-z0-9]|[{]group[}])+([.]([-a-z0-9]|[{]group[}])+)*$")
+    allow_list(253, "^([-A-Za-z0-9]|[{]group[}])+([.]([-A-Za-z0-9]|[{]group[}])+)*$")
 }
 
 pub fn addresses(_: &mut SchemaGenerator) -> Schema {
     let octet = "(25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])";
-    list(
+    allow_list(
         43,
         &format!(
             "^({octet}([.]{octet}){{3}}(/(3[0-2]|[12]?[0-9]))?|[0-9a-fA-F]{{0,4}}(:[0-9a-fA-F]{{0,4}}){{2,7}}(/(12[0-8]|1[01][0-9]|[1-9]?[0-9]))?)$"
@@ -105,6 +122,10 @@ pub fn members(_: &mut SchemaGenerator) -> Schema {
 /// Something that was checked where it was first written.
 pub fn copy(_: &mut SchemaGenerator) -> Schema {
     json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
+}
+
+fn allow_list(longest: usize, pattern: &str) -> Schema {
+    list(longest, &format!("^[*]$|{pattern}"))
 }
 
 fn list(longest: usize, pattern: &str) -> Schema {

@@ -7,9 +7,11 @@ use serde_json::json;
 
 use super::output::{say, spinner};
 use super::site::Site;
-use super::target::Change;
-use crate::api::names::label;
-use crate::plan::observed::{Meta, Part};
+use super::target::{Change, count};
+use crate::api::names::{self, label};
+use crate::plan::address::Kind;
+use crate::plan::decide::unfollowed_revocation;
+use crate::plan::observed::{Meta, Namespace, Part};
 use crate::plan::owner::Owner;
 
 /// The API server remembers a token that it has accepted for ten seconds.
@@ -40,6 +42,9 @@ pub async fn run(site: &Site, change: &Change) -> Result<()> {
         if !is_recorded && (old_account.is_none() || account().await? == old_account) {
             return Ok(Some("the old account to be deleted".into()));
         }
+        if let Some(groups) = count("groups' tokens to be revoked", unrevoked_groups(site, &owner, revision).await?) {
+            return Ok(Some(groups));
+        }
         let is_served = site
             .namespace(&owner)
             .await?
@@ -59,7 +64,9 @@ pub async fn run(site: &Site, change: &Change) -> Result<()> {
             format!("For the new one, run: federation-controller kubeconfig {name}"),
         ),
         None => (
-            format!("The old token of {name} is dead. Its groups' tokens, and accounts that it made, still work."),
+            format!(
+                "The old token of {name} is dead, and so are its groups' old kubeconfigs. Only a suspension stops accounts that it made."
+            ),
             format!(
                 "For the new one, run: federation-controller kubeconfig --cluster {name}. If the federation is SLATE, run: slate cluster update --reconfigure"
             ),
@@ -69,6 +76,16 @@ pub async fn run(site: &Site, change: &Change) -> Result<()> {
         return say(&format!("{dead} {next}"));
     }
     say(&format!("{dead} There is no new one yet. {}", site.failure(&owner).await?.unwrap_or_default()))
+}
+
+/// How many of a federation's groups have yet to follow its revocation.
+async fn unrevoked_groups(site: &Site, owner: &Owner, revision: i64) -> Result<usize> {
+    let Some(system) = site.namespace(owner).await?.filter(|_| owner.group.is_none()) else { return Ok(0) };
+    let selector = format!("{},{}", names::selector_of(&owner.federation), label::GROUP);
+    let groups = site.list(Kind::Namespace, "", &selector).await?;
+    let is_unrevoked =
+        |group: &Namespace| system.revision() < revision || unfollowed_revocation(&system, group).is_some();
+    Ok(groups.iter().map(Namespace::of).filter(is_unrevoked).count())
 }
 
 async fn has_new_token(site: &Site, owner: &Owner) -> Result<bool> {

@@ -10,16 +10,18 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::site::{Forbidden, Site, resource, unless};
-use crate::api::names::{CONTROLLER_BINDING, EDITORS_BINDING, MEMBERS_BINDING, RECLAIMER_BINDING, VIEWERS_BINDING};
+use crate::api::names::{
+    CLOSER_BINDING, CONTROLLER_BINDING, EDITORS_BINDING, MEMBERS_BINDING, RECLAIMER_BINDING, VIEWERS_BINDING,
+};
 use crate::plan::address::Kind;
 use crate::plan::finding::some_of;
-use crate::plan::observed::{Binding, abridged, items, text};
+use crate::plan::observed::{Binding, CLOSED_PREFIX, abridged, items, text};
 use crate::plan::owner::Owner;
 use crate::plan::rules::ownership::vouches_for;
 
 /// Besides the federation's, which has its namespace's name.
-const OUR_BINDINGS: [&str; 5] =
-    [MEMBERS_BINDING, VIEWERS_BINDING, EDITORS_BINDING, CONTROLLER_BINDING, RECLAIMER_BINDING];
+const OUR_BINDINGS: [&str; 6] =
+    [CLOSER_BINDING, MEMBERS_BINDING, VIEWERS_BINDING, EDITORS_BINDING, CONTROLLER_BINDING, RECLAIMER_BINDING];
 
 /// A ClusterRoleBinding, not the controller's, that names an account in a tenant's namespace.
 #[derive(Serialize)]
@@ -70,19 +72,33 @@ pub fn stranded(bindings: &[DynamicObject], federation: &str, is_ours: impl Fn(&
     bindings.iter().filter(is_stranded).map(describe).collect()
 }
 
-/// The RoleBindings in these namespaces that the controller did not make.
+/// The RoleBindings in these namespaces that the controller did not make, and that let someone in.
 pub fn not_ours(bindings: &[DynamicObject], is_listed: impl Fn(&str) -> bool) -> Vec<String> {
     let is_other = |binding: &&DynamicObject| {
         let (name, namespace) = (binding.name_any(), binding.namespace().unwrap_or_default());
         let has_our_name = name == namespace || OUR_BINDINGS.contains(&name.as_str());
         is_listed(&namespace) && !(has_our_name && Owner::of(&binding.metadata).is_some())
     };
-    bindings.iter().filter(is_other).map(describe).collect()
+    let is_open = |binding: &&DynamicObject| !items(&binding.data["subjects"]).all(is_closed);
+    bindings.iter().filter(is_other).filter(is_open).map(describe).collect()
+}
+
+/// Those in which the controller has closed a subject.
+pub fn closed(bindings: &[DynamicObject], is_listed: impl Fn(&str) -> bool) -> Vec<String> {
+    let listed = bindings.iter().filter(|binding| is_listed(&binding.namespace().unwrap_or_default()));
+    listed.filter(|binding| items(&binding.data["subjects"]).any(is_closed)).map(describe).collect()
+}
+
+fn is_closed(subject: &Value) -> bool {
+    text(&subject["name"]).starts_with(CLOSED_PREFIX)
 }
 
 fn describe(binding: &DynamicObject) -> String {
     let subject = |subject: &Value| {
-        [&subject["namespace"], &subject["name"]].map(text).join("/").trim_start_matches('/').to_owned()
+        let name = text(&subject["name"]);
+        let name =
+            name.strip_prefix(CLOSED_PREFIX).and_then(|closed| closed.split_once(':')).map_or(name, |(_, name)| name);
+        [text(&subject["namespace"]), name].join("/").trim_start_matches('/').to_owned()
     };
     let subjects: Vec<_> = items(&binding.data["subjects"]).map(subject).collect();
     let (namespace, role) = (binding.namespace().unwrap_or_default(), text(&binding.data["roleRef"]["name"]));

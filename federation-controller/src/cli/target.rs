@@ -61,6 +61,11 @@ impl Change {
     }
 }
 
+/// What a wait is for, unless there is none of it.
+pub fn count(what: &str, count: usize) -> Option<String> {
+    (count > 0).then(|| format!("{count} {what}"))
+}
+
 pub fn valid(name: &str) -> Result<&str> {
     Some(name)
         .filter(|name| is_dns_label(name))

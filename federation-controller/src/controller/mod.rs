@@ -16,6 +16,7 @@ mod crds;
 mod execute;
 mod meter;
 mod metrics;
+mod pod_security;
 mod reconcile;
 mod report;
 mod request;
@@ -35,6 +36,7 @@ use tracing::info;
 
 use self::context::Context;
 pub use self::crds::{HELM_MANAGER, install_crd};
+pub use self::pod_security::least_level;
 use crate::api::VERSION;
 use crate::api::names::CONTROLLER;
 use crate::plan::observed::Settings;
@@ -70,6 +72,7 @@ pub async fn run(config: Config, settings: Settings, listen: &[SocketAddr]) -> R
     let work = async {
         crds::register(&context).await?;
         tokio::spawn(worker::run(context.clone()));
+        tokio::spawn(pod_security::run(context.clone()));
         tokio::spawn(audit::run(context.clone()));
         tokio::spawn(sharding::run(context.clone()));
         context.watches.start_site().await;

@@ -31,6 +31,7 @@ pub enum Kind {
     Pod,
     Service,
     Lease,
+    PriorityClass,
     ValidatingWebhookConfiguration,
     MutatingWebhookConfiguration,
     ValidatingAdmissionPolicy,
@@ -47,6 +48,7 @@ impl Kind {
             Self::Pod => ApiResource::erase::<core::Pod>,
             Self::Service => ApiResource::erase::<core::Service>,
             Self::Lease => ApiResource::erase::<k8s_openapi::api::coordination::v1::Lease>,
+            Self::PriorityClass => ApiResource::erase::<k8s_openapi::api::scheduling::v1::PriorityClass>,
             Self::ValidatingWebhookConfiguration => ApiResource::erase::<admission::ValidatingWebhookConfiguration>,
             Self::MutatingWebhookConfiguration => ApiResource::erase::<admission::MutatingWebhookConfiguration>,
             Self::CustomResourceDefinition => ApiResource::erase::<CustomResourceDefinition>,
@@ -70,7 +72,6 @@ impl Kind {
         DynamicObject::url_path(&self.resource(), Some(namespace).filter(|namespace| !namespace.is_empty()))
     }
 
-    /// The two that Kubernetes has only from 1.30.
     pub const ADMISSION: [Self; 2] = [Self::ValidatingAdmissionPolicy, Self::ValidatingAdmissionPolicyBinding];
 
     /// Whether such an object lets someone in for as long as it exists.
@@ -152,6 +153,10 @@ impl Owner {
         self.part(Kind::RoleBinding, names::RECLAIMER_BINDING)
     }
 
+    pub fn closer_id(&self) -> Id {
+        self.part(Kind::RoleBinding, names::CLOSER_BINDING)
+    }
+
     pub fn view_id(&self) -> Id {
         Kind::ClusterView.within(&self.federation, &self.federation)
     }
@@ -164,23 +169,19 @@ impl Owner {
         Kind::ClusterRoleBinding.named(&self.federation)
     }
 
-    /// The RoleBindings through which the controller lets tenants into the namespace.
-    pub fn tenant_binding_ids(&self) -> Vec<Id> {
-        let members = self
-            .group
-            .iter()
-            .flat_map(|_| [self.members_id(), self.people_id(Access::View), self.people_id(Access::Edit)]);
-        [self.federation_binding_id()].into_iter().chain(members).collect()
+    /// The RoleBindings through which the controller lets tenants into a namespace. It deletes these to shut them out.
+    pub fn tenant_binding_ids(&self) -> [Id; 4] {
+        [self.federation_binding_id(), self.members_id(), self.people_id(Access::View), self.people_id(Access::Edit)]
     }
 
     /// Every object that a decision about the owner looks at, besides the custom resources and the namespaces.
     pub fn part_ids(&self) -> Vec<Id> {
-        let mut ids = self.tenant_binding_ids();
+        let mut ids = self.tenant_binding_ids().to_vec();
         ids.extend(
             [Kind::ResourceQuota, Kind::LimitRange, Kind::NetworkPolicy].map(|kind| self.part(kind, names::LIMITS)),
         );
         ids.extend([self.part(Kind::ResourceQuota, names::SUSPENSION_QUOTA), self.account_id(), self.secret_id()]);
-        ids.push(self.reclaimer_id());
+        ids.extend([self.reclaimer_id(), self.closer_id()]);
         if self.group.is_none() {
             ids.push(self.part(Kind::RoleBinding, names::CONTROLLER_BINDING));
             ids.extend([self.global_binding_id(), self.part(Kind::ServiceAccount, "default"), self.view_id()]);

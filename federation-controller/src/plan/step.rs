@@ -8,7 +8,7 @@ use super::address::{Id, Kind};
 use super::desired::kubeconfig::Site;
 use super::desired::object::Desired;
 use super::finding::Finding;
-use super::observed::Snapshot;
+use super::observed::{Shut, Snapshot};
 use super::rules::deletion::Doomed;
 use super::rules::ownership::Guard;
 use crate::api::Resources;
@@ -105,6 +105,8 @@ pub enum Step {
         reason: &'static str,
         note: String,
     },
+    /// Closes or restores the subjects of the namespace's other RoleBindings, and records those that it lacks the rights for.
+    SwitchBindings(Shut),
     /// Looks for an account or Secret with the name of the owner's, for the next plan.
     LookUpNames,
     /// Lists the namespace's pods, for the next plan.

@@ -1,7 +1,5 @@
 //! Why a request failed: as a class for the code, and as a sentence for people.
 
-use kube::core::Status;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
     NotFound,
@@ -10,8 +8,14 @@ pub enum Cause {
     Conflict,
     /// The object breaks the API's own rules.
     Invalid,
-    /// A webhook or a policy of the site said no.
-    Denied,
+    /// An admission webhook said no.
+    Webhook,
+    /// A ValidatingAdmissionPolicy did.
+    Policy,
+    /// The pod breaks the namespace's level.
+    PodSecurity,
+    /// The role of a binding has rights that its writer lacks.
+    Escalation,
     /// A PodDisruptionBudget holds up an eviction.
     DisruptionBudget,
     Other,
@@ -22,10 +26,13 @@ impl Cause {
         let kube::Error::Api(status) = error else { return Self::Other };
         match status.code {
             // A webhook chooses its own code, so its 404 does not mean that the object is gone.
-            _ if is_denial(status) => Self::Denied,
+            _ if status.message.starts_with("admission webhook \"") => Self::Webhook,
+            _ if status.message.contains("is forbidden: ValidatingAdmissionPolicy '") => Self::Policy,
+            403 if status.message.contains("violates PodSecurity") => Self::PodSecurity,
             429 | 500 if status.message.to_lowercase().replace(' ', "").contains("disruptionbudget") => {
                 Self::DisruptionBudget
             }
+            403 if status.message.contains("attempting to grant RBAC permissions") => Self::Escalation,
             404 => Self::NotFound,
             409 if status.is_already_exists() => Self::AlreadyExists,
             409 => Self::Conflict,
@@ -33,11 +40,6 @@ impl Cause {
             _ => Self::Other,
         }
     }
-}
-
-fn is_denial(status: &Status) -> bool {
-    status.message.starts_with("admission webhook \"")
-        || status.message.contains("is forbidden: ValidatingAdmissionPolicy '")
 }
 
 /// An error and its causes on one line, without the repeats that wrapped errors bring.
@@ -63,6 +65,8 @@ pub fn describe(error: &(dyn std::error::Error + 'static)) -> String {
 
 #[cfg(test)]
 mod tests {
+    use kube::core::Status;
+
     use super::*;
 
     fn cause(code: u16, message: &str) -> Cause {
@@ -72,11 +76,11 @@ mod tests {
     #[test]
     fn a_denial_is_one_whatever_its_code_and_nothing_else_is() {
         for code in [400, 403, 404, 409, 422] {
-            assert_eq!(cause(code, r#"admission webhook "a.example.org" denied the request: no"#), Cause::Denied);
+            assert_eq!(cause(code, r#"admission webhook "a.example.org" denied the request: no"#), Cause::Webhook);
         }
         let policy =
             r#"limitranges "slate" is forbidden: ValidatingAdmissionPolicy 'a' with binding 'a' denied request: no"#;
-        assert_eq!(cause(422, policy), Cause::Denied);
+        assert_eq!(cause(422, policy), Cause::Policy);
         assert_eq!(cause(422, r#"Namespace "denied" is invalid"#), Cause::Invalid);
     }
 }

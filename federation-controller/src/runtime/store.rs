@@ -9,7 +9,9 @@ use std::sync::Arc;
 use kube::Resource;
 use kube_runtime::watcher::Event;
 
-/// An object's name, then its namespace.
+use crate::plan::observed::abridged;
+
+/// An object's name, then its namespace. RBAC's names have no limit, so a long one is abridged.
 pub type Key = (String, String);
 
 pub enum Update<'a, K> {
@@ -93,7 +95,7 @@ impl<V: PartialEq> Store<V> {
             Update::Watched(Event::Apply(object) | Event::InitApply(object)) | Update::Read(object) => (object, true),
         };
         let meta = object.meta();
-        let key = (meta.name.clone().unwrap_or_default(), meta.namespace.clone().unwrap_or_default());
+        let key = (abridged(meta.name.as_deref().unwrap_or_default()), meta.namespace.clone().unwrap_or_default());
         let version = meta.resource_version.as_deref().and_then(|text| text.parse().ok()).unwrap_or_default();
         let is_news = match (self.entries.get(&key), &update) {
             // A list wins even if it is older, as it is after etcd has been restored.

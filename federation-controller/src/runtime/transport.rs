@@ -37,8 +37,6 @@ pub struct Collection {
     /// How many objects the next list asks for at first.
     first_limit: AtomicU32,
     pub metadata_only: bool,
-    /// Whether a server that does not have the kind counts as having no such objects.
-    pub may_be_unserved: bool,
 }
 
 #[derive(Deserialize)]
@@ -55,7 +53,6 @@ impl Collection {
             selector: selector.into(),
             first_limit: PAGE_ITEMS.into(),
             metadata_only: false,
-            may_be_unserved: false,
         }
     }
 

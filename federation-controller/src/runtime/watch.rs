@@ -15,13 +15,11 @@ use tokio::time::{sleep, timeout};
 
 use super::admin::Probe;
 use super::client::WATCH_TIMEOUT;
-use super::failure::{Cause, describe};
+use super::failure::describe;
 use super::retry::Backoff;
 use super::transport::{Collection, Transport};
 
 const LONGEST_WAIT: Duration = Duration::from_secs(5);
-/// How often to look whether an upgrade of Kubernetes has brought a kind.
-const UNSERVED_CHECK: Duration = Duration::from_mins(5);
 /// A watch that says nothing for this long has lost its connection, and is replaced.
 const SILENCE: Duration = WATCH_TIMEOUT.saturating_add(Duration::from_secs(5));
 
@@ -34,12 +32,6 @@ where
     loop {
         handle(Event::Init);
         let error = match transport.list(of, |object| handle(Event::InitApply(object))).await {
-            Err(error) if of.may_be_unserved && Cause::of(&error) == Cause::NotFound => {
-                handle(Event::InitDone);
-                probe.set(None);
-                sleep(UNSERVED_CHECK).await;
-                continue;
-            }
             Err(error) => error,
             Ok(version) => {
                 handle(Event::InitDone);

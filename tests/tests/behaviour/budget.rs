@@ -212,7 +212,7 @@ fn a_parked_namespace_counts_towards_max_groups() {
 }
 
 #[test]
-fn the_admin_is_warned_of_an_unbounded_system_namespace_and_of_quotas_on_limits() {
+fn the_admin_is_warned_of_quotas_on_limits() {
     let site = Site::shared();
     let spec = json!({"budget": {"cpu": 100}, "groups": {"warned-g": {"quota": {"limits.memory": "1Gi"}}}});
     let file = site.scratch.write(
@@ -223,16 +223,10 @@ fn the_admin_is_warned_of_an_unbounded_system_namespace_and_of_quotas_on_limits(
     let output = site.admin.command_line(&format!("kubectl apply -f {file}")).unwrap().output().unwrap();
     let tenancy = site.tenancy("warned");
     let message = site.admin.until_reason("clusters/warned", "Provisioned");
-    for subject in ["systemQuota", "limits.memory"] {
-        assert!(message.contains(subject), "{message}");
-        assert_eq!(
-            String::from_utf8_lossy(&output.stderr).contains(subject),
-            site.has_admission_policies(),
-            "{output:?}"
-        );
-    }
+    assert!(message.contains("limits.memory"), "{message}");
+    assert!(String::from_utf8_lossy(&output.stderr).contains("limits.memory"), "{output:?}");
     assert_eq!(tenancy.until_event("warned", "PolicyWarning")["type"], "Warning");
-    tenancy.set(json!({"systemQuota": {"pods": 5}, "groups": null}));
+    tenancy.set(json!({"groups": null}));
     assert!(!site.admin.until_reason("clusters/warned", "Provisioned").contains("Warning"));
 }
 

@@ -13,7 +13,7 @@ fn admits_privileged(actor: &Actor, namespace: &str) -> bool {
 }
 
 #[test]
-fn pod_security_only_warns_until_the_site_sets_a_level() {
+fn baseline_is_enforced_until_the_site_sets_another_level() {
     let site = Site::shared();
     let tenancy = site.register("psa", json!({}));
     ["psa-a", "psa-b"].iter().for_each(|group| tenancy.group(group, json!({})));
@@ -23,16 +23,16 @@ fn pod_security_only_warns_until_the_site_sets_a_level() {
             && labels["pod-security.kubernetes.io/audit"] == "baseline"
     );
     let admitted = || ["psa", "psa-a", "psa-b"].map(|namespace| admits_privileged(&tenancy.slate, namespace));
-    assert_eq!(admitted(), [true; 3]);
+    assert_eq!(admitted(), [false; 3]);
     tenancy
-        .set(json!({"groupDefaults": {"podSecurity": "baseline"}, "groups": {"psa-b": {"podSecurity": "privileged"}}}));
-    eventually("the default covers the system namespace too", || admitted() == [false, false, true]);
+        .set(json!({"groupDefaults": {"podSecurity": "privileged"}, "groups": {"psa-b": {"podSecurity": "baseline"}}}));
+    eventually("the default covers the system namespace too", || admitted() == [true, true, false]);
     tenancy.set(json!({"groupDefaults": null, "groups": null}));
-    eventually("nothing is enforced", || admitted() == [true; 3]);
+    eventually("baseline is back", || admitted() == [false; 3]);
 }
 
 #[test]
-fn access_changes_at_once_and_edit_brings_the_baseline_level() {
+fn access_changes_at_once() {
     let site = Site::shared();
     let tenancy = site.register("access", json!({}));
     tenancy.group("access-g", json!({}));
@@ -53,7 +53,7 @@ fn access_changes_at_once_and_edit_brings_the_baseline_level() {
     tenancy.set(json!({"groups": null}));
     site.admin.until(&tenancy.address("access-g"), |group| group["status"]["kubeconfigSecret"].is_string());
     eventually("View is back", || tenancy.member("access-g").can_read("access-g"));
-    assert!(!tenancy.member("access-g").can_write("access-g") && admits_privileged(&tenancy.slate, "access-g"));
+    assert!(!tenancy.member("access-g").can_write("access-g"));
 }
 
 #[test]

@@ -3,8 +3,10 @@
 mod admission;
 mod bounds;
 mod budget;
+mod closing;
 mod commands;
 mod credentials;
+mod defaults;
 mod deletion;
 mod guardrails;
 mod input;

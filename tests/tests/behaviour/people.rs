@@ -16,7 +16,7 @@ fn status(actor: &Actor, federation: &str) -> Value {
 #[test]
 fn everyday_kubectl_works_and_leads_round_no_quota_allow_or_suspension() {
     let site = Site::shared();
-    let allow = if site.has_admission_policies() { json!({"registries": ["docker.io"]}) } else { json!({}) };
+    let allow = json!({"registries": ["docker.io"]});
     let policy = json!({"quota": {"cpu": 2}, "allow": allow});
     let tenancy = site.register("daily", json!({"groupDefaults": policy, "groups": {"daily-e": {"access": "Edit"}}}));
     ["daily-v", "daily-e"].iter().for_each(|group| tenancy.group(group, json!({})));
@@ -77,9 +77,6 @@ fn everyday_kubectl_works_and_leads_round_no_quota_allow_or_suspension() {
         assert_eq!(resize(&editor, "2").0, 200);
         assert_has(&resize(&editor, "3").1, &["exceeded quota"]);
     }
-    if !site.has_admission_policies() {
-        return;
-    }
     assert_has(&debug(&editor, json!({"image": "example.org/shell"})).unwrap_err().message, &["allow.registries"]);
 
     site.admin.says("suspend daily-e");
@@ -97,7 +94,7 @@ fn status_shows_the_loan_to_the_admin_the_federation_and_a_member() {
     let site = Site::shared();
     let (gpus, hours) =
         (|count: u32| json!({"nvidia.com/gpu": count}), |count: u32| json!({"hours": {"nvidia.com/gpu": count}}));
-    let allow = if site.has_admission_policies() { json!({"storageClasses": [], "maxPriority": 0}) } else { json!({}) };
+    let allow = json!({"storageClasses": [], "maxPriority": 0});
     let tenancy = site.register(
         "lent",
         json!({
@@ -145,7 +142,7 @@ fn status_shows_the_loan_to_the_admin_the_federation_and_a_member() {
     let text = member.says("status");
     assert_has(&text, &terms);
     assert_has(&text, &["lent-g View access, through lent", "The token expires at 2"]);
-    assert_eq!(text.contains("maxPriority: 0 storageClasses: none"), site.has_admission_policies());
+    assert_has(&text, &["devices: nvidia.com/gpu", "hosts: none", "maxPriority: 0", "storageClasses: none"]);
     assert_has(&member.fails("status other"), &["lent-g belongs to the federation lent"]);
 }
 

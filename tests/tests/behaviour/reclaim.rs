@@ -52,9 +52,7 @@ fn grants_are_cut_and_after_the_notice_the_newest_pods_go() {
     );
 
     site.admin.until("rolebindings/recall-busy/slate:reclaimer", Value::is_object);
-    if site.has_admission_policies() {
-        assert_eq!(tenancy.slate.try_delete("rolebindings/recall-busy/slate:reclaimer").unwrap_err().code, 403);
-    }
+    assert_eq!(tenancy.slate.try_delete("rolebindings/recall-busy/slate:reclaimer").unwrap_err().code, 403);
     tenancy.change("recall-busy", json!({"quota": {"nonsense": 1}}));
     tenancy.until("recall-busy", "InvalidQuota");
     assert_eq!(notice(&tenancy, "recall-busy")[GPUS], given);

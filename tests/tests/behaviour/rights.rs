@@ -1,6 +1,6 @@
 //! What each identity may and may not do.
 
-use federation_tests::manifests::{binding, handed_to};
+use federation_tests::manifests::{binding, handed_to, pod};
 use federation_tests::{Actor, Site, json};
 
 /// Asks the API server whether the actor may do `verb resource[.group][/subresource] [namespace]`.
@@ -38,7 +38,7 @@ fn each_identity_has_these_rights_and_no_others() {
         ("create serviceaccounts OWN", "F-E-"),
         ("patch pods/resize OWN", "F-E-"),
         ("patch pods/ephemeralcontainers OWN", "F-E-"),
-        ("create endpoints OWN", "F---"),
+        ("create endpoints OWN", "----"),
         ("create deployments.apps OWN", "F-E-"),
         ("create pods/exec OWN", "F-E-"),
         ("create rolebindings.rbac.authorization.k8s.io OWN", "F--C"),
@@ -71,9 +71,11 @@ fn each_identity_has_these_rights_and_no_others() {
         ("delete serviceaccounts", "---C"),
         ("list validatingwebhookconfigurations.admissionregistration.k8s.io", "---C"),
         ("list nodes", "F---"),
-        ("list namespaces", "F--C"),
+        ("list namespaces", "---C"),
         ("list storageclasses.storage.k8s.io", "F---"),
-        ("list priorityclasses.scheduling.k8s.io", "F---"),
+        ("list priorityclasses.scheduling.k8s.io", "F--C"),
+        ("list services", "---C"),
+        ("create pods default", "----"),
         ("create namespaces", "---C"),
         ("patch clusters.slateci.io", "---C"),
         ("delete clusters.slateci.io", "----"),
@@ -177,6 +179,7 @@ fn the_api_server_keeps_the_controllers_own_token_to_what_is_its_own() {
         ("PATCH", "namespaces/fence-site", handed_to("fence")),
         ("PATCH", "namespaces/fence-given", json!({"metadata": {"labels": ours}})),
         ("PATCH", "namespaces/kube-system", json!({"metadata": {"labels": ours}})),
+        ("POST", "pods/federation-controller-probe", pod(json!({}))),
         ("POST", "namespaces", json!({})),
         ("POST", "namespaces", json!({"metadata": {"labels": ours, "generateName": "kube-"}})),
     ];
@@ -188,11 +191,7 @@ fn the_api_server_keeps_the_controllers_own_token_to_what_is_its_own() {
         }
         let answer =
             controller.request(method, &format!("{}?dryRun=All", federation_tests::actor::path(address)), &body);
-        // Before 1.30 nothing stops these, as the security page says.
         let is_denied = answer.as_ref().is_err_and(|refusal| refusal.message.contains("federation-controller may"));
-        assert!(
-            if site.has_admission_policies() { is_denied } else { answer.is_ok() },
-            "{method} {address}: {answer:?}"
-        );
+        assert!(is_denied, "{method} {address}: {answer:?}");
     }
 }

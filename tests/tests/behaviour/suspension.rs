@@ -29,7 +29,8 @@ fn site_suspension_of_a_group_stops_new_pods_and_every_tenant_write() {
         .for_each(|name| drop(slate.patch(&format!("rolebindings/halt-g/{name}"), stuck())));
     let sleepers = ["halt-g", "halt-free", "halt"].map(|home| {
         slate.create(&format!("serviceaccounts/{home}/sleeper"), json!({}));
-        slate.create(&format!("rolebindings/halt-g/from-{home}"), binding("federation-cluster", home, "sleeper"));
+        // This role has more than the federation's, so the binding stays open and only admission stops it.
+        site.admin.create(&format!("rolebindings/halt-g/from-{home}"), binding("admin", home, "sleeper"));
         site.admin.as_account(home, "sleeper")
     });
     site.admin.create("serviceaccounts/default/halt-operator", json!({}));
@@ -42,18 +43,15 @@ fn site_suspension_of_a_group_stops_new_pods_and_every_tenant_write() {
     assert!(site.admin.try_create("pods/halt-g/new", pod(json!({}))).unwrap_err().message.contains("slate-suspended"));
     for sleeper in &sleepers {
         assert!(sleeper.can_read("halt-g"), "admission never sees reads");
-        assert_eq!(sleeper.can_write("halt-g"), !site.has_admission_policies());
-        if site.has_admission_policies() {
-            let exec =
-                sleeper.request("POST", "/api/v1/namespaces/halt-g/pods/app/exec?command=sh&stdout=1", &json!(null));
-            for refused in [
-                exec,
-                sleeper.try_delete("pods/halt-g/app"),
-                sleeper.try_patch("pods/halt-g/app", stuck()),
-                sleeper.request("DELETE", "/api/v1/namespaces/halt-g/pods", &json!(null)),
-            ] {
-                assert!(refused.unwrap_err().message.contains("the site has suspended namespace halt-g"));
-            }
+        assert!(!sleeper.can_write("halt-g"));
+        let exec = sleeper.request("POST", "/api/v1/namespaces/halt-g/pods/app/exec?command=sh&stdout=1", &json!(null));
+        for refused in [
+            exec,
+            sleeper.try_delete("pods/halt-g/app"),
+            sleeper.try_patch("pods/halt-g/app", stuck()),
+            sleeper.request("DELETE", "/api/v1/namespaces/halt-g/pods", &json!(null)),
+        ] {
+            assert!(refused.unwrap_err().message.contains("the site has suspended namespace halt-g"));
         }
     }
     assert!(operator.can_write("halt-g") && site.admin.can_write("halt-g") && slate.can_write("halt-free"));
@@ -81,7 +79,7 @@ fn suspending_the_cluster_covers_every_namespace_and_the_cluster_binding() {
         slate.try_get("nodes").is_err() && !slate.can_read("stop-g") && !member.can_read("stop-g")
     });
     assert!(site.admin.try_create("pods/stop/new", pod(json!({}))).is_err());
-    assert_eq!(slate.try_create("clusternss/stop/stop-own", json!({})).is_err(), site.has_admission_policies());
+    assert!(slate.try_create("clusternss/stop/stop-own", json!({})).is_err());
     site.admin.create("clusternss/stop/stop-new", json!({}));
     tenancy.until("stop-new", "Suspended");
     assert!(!site.admin.exists("namespaces/stop-new"));
@@ -115,6 +113,6 @@ fn a_namespace_that_is_not_ours_is_neither_parked_nor_suspended_with_a_cluster()
 
     tenancy.set(json!({"suspended": true}));
     site.admin.until_reason(&tenancy.cluster(), "Suspended");
-    eventually("it is shut out of ours", || worker.can_write("alike-g") != site.has_admission_policies());
+    eventually("it is shut out of ours", || !worker.can_write("alike-g"));
     assert!(worker.can_write("alike-home"));
 }

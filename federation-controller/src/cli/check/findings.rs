@@ -26,6 +26,12 @@ impl Subject {
     }
 }
 
+impl std::fmt::Display for Subject {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} {}/{}", self.kind, self.namespace, self.name)
+    }
+}
+
 /// One finding for each rule and object. Its message gives the cause and the remedy.
 #[derive(Default)]
 pub struct Findings {

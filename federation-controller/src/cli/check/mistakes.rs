@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::findings::{Findings, Subject};
 use super::survey::{Survey, policies};
+use crate::api::names::is_dns_label;
 use crate::api::{Amount, Resources};
 use crate::plan::finding::{quoted, some_of};
 use crate::plan::observed::Federation;
@@ -24,7 +25,8 @@ pub fn check(survey: &Survey, cluster: &Federation, findings: &mut Findings) {
     }
     let exists = |group: &str| {
         let owner = Owner::group(name, group);
-        survey.groups.contains_key(&owner)
+        group == name
+            || survey.groups.contains_key(&owner)
             || survey.namespaces.get(group).is_some_and(|namespace| namespace.owner.as_ref() == Some(&owner))
     };
     for (group, _) in cluster.spec.groups.iter().flatten().filter(|(group, _)| !exists(group)) {
@@ -40,7 +42,7 @@ pub fn check(survey: &Survey, cluster: &Federation, findings: &mut Findings) {
 
 fn lent_nodes<'a>(survey: &'a Survey, cluster: &Federation) -> BTreeSet<&'a str> {
     let selectors: BTreeSet<_> =
-        policies(cluster).map(|policy| policy.allow().and_then(|allow| allow.nodes).unwrap_or_default()).collect();
+        policies(cluster).map(|policy| policy.written_allow().nodes.unwrap_or_default()).collect();
     selectors.iter().flat_map(|selector| survey.nodes_with(selector)).collect()
 }
 
@@ -117,7 +119,7 @@ fn check_resources(survey: &Survey, cluster: &Federation, add: &mut impl FnMut(&
 }
 
 fn check_names(survey: &Survey, policy: Policy<'_>, add: &mut impl FnMut(&'static str, String)) {
-    let allow = policy.allow().unwrap_or_default();
+    let allow = policy.written_allow();
     if let Some(selector) = allow.nodes.as_ref().filter(|selector| survey.nodes_with(selector).next().is_none()) {
         let pairs: Vec<_> = selector.iter().map(|(key, value)| format!("{key}={value}")).collect();
         add(
@@ -135,13 +137,14 @@ fn check_names(survey: &Survey, policy: Policy<'_>, add: &mut impl FnMut(&'stati
         listed
             .iter()
             .flatten()
-            .filter(|class| !known.contains(*class))
+            // Such as "*", or a class that only an Ingress's annotation names.
+            .filter(|class| class.split('.').all(is_dns_label) && !known.contains(*class))
             .for_each(|class| add("unknownClass", no_such(kind, class)));
     }
     let Some(class) = policy.default_priority_class() else { return };
     match (survey.priorities.classes.get(class), allow.max_priority) {
         (None, _) => add("unknownClass", no_such("PriorityClass", class)),
-        (Some(&value), Some(most)) if value > most.into() => {
+        (Some(&value), Some(most)) if value > most => {
             add(
                 "invalid",
                 format!(

@@ -1,6 +1,7 @@
-//! `check [CLUSTER] [-f FILE]`
+//! `check [CLUSTER] [-f FILE] [--exceptions]`
 
 mod allow;
+mod exceptions;
 mod findings;
 mod holes;
 mod manifest;
@@ -11,16 +12,19 @@ mod probes;
 mod quota;
 mod survey;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 
+pub use self::exceptions::Exceptions;
 use self::findings::Findings;
 use self::survey::Survey;
-use super::output::{print, spinner};
+use super::output::{print, spinner, wrap};
 use super::site::Site;
 use super::target::valid;
+use crate::plan::owner::Owner;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,6 +33,9 @@ pub struct Args {
     /// Check the Cluster in this manifest, as it would be if it were applied; - is standard input
     #[arg(short, long, value_name = "FILE")]
     filename: Option<PathBuf>,
+    /// Print the smallest merge patch of the Cluster under which all that its tenants have would be admitted again
+    #[arg(long, requires = "cluster")]
+    exceptions: bool,
     /// The format
     #[arg(short, long, value_name = "FORMAT", default_value = "table")]
     output: Format,
@@ -47,14 +54,26 @@ pub async fn run(site: &Site, args: Args) -> Result<ExitCode> {
         None => None,
     };
     let progress = spinner("Reading the site");
-    let survey = Survey::take(site, proposed, only).await?;
+    let survey = Survey::take(site, proposed, only, &[]).await?;
     ensure!(
         !survey.checked.is_empty(),
         "there is no Cluster {}to check",
         only.map(|name| format!("{name} ")).unwrap_or_default()
     );
-    let (abilities, mut findings) = (probes::probe(site, &survey).await?, Findings::default());
-    objects::check(site, &survey, &abilities, &mut findings).await?;
+    let abilities = probes::probe(site, &survey).await?;
+    let inspection = objects::inspect(site, &survey, &abilities).await?;
+    if let Some(federation) = only.filter(|_| args.exceptions) {
+        let Exceptions { patch, notes } = exceptions::of(site, &survey, &inspection, federation).await?;
+        drop(progress);
+        notes.iter().for_each(|note| eprint!("{}", wrap(note, "Note: ", "  ")));
+        print(&format!("{patch:#}\n"))?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let mut findings = Findings::default();
+    findings.notes.extend(inspection.notes);
+    for (subject, breach) in inspection.tenants.into_values().flat_map(|tenant| tenant.breaches) {
+        findings.add(breach.rule, &subject, breach.message);
+    }
     for cluster in survey.checked_clusters() {
         holes::check(&survey, &abilities, cluster, &mut findings);
         mistakes::check(&survey, cluster, &mut findings);
@@ -65,4 +84,19 @@ pub async fn run(site: &Site, args: Args) -> Result<ExitCode> {
         Format::Json => findings.json()?,
     })?;
     Ok(ExitCode::from(if findings.is_empty() { 0 } else { 2 }))
+}
+
+/// By federation, what these owners will need once their namespaces are adopted.
+pub async fn exceptions_after_adoption(site: &Site, owners: &[Owner]) -> Result<BTreeMap<String, Exceptions>> {
+    let mut by_federation = BTreeMap::new();
+    if owners.is_empty() {
+        return Ok(by_federation);
+    }
+    let survey = Survey::take(site, Some(Vec::new()), None, owners).await?;
+    let abilities = probes::probe(site, &survey).await?;
+    let inspection = objects::inspect(site, &survey, &abilities).await?;
+    for federation in &survey.checked {
+        by_federation.insert(federation.clone(), exceptions::of(site, &survey, &inspection, federation).await?);
+    }
+    Ok(by_federation)
 }

@@ -1,45 +1,84 @@
 //! Goes through the tenants' objects, for what would be refused or be over its limit.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use k8s_openapi::api::{apps::v1 as apps, batch::v1 as batch, core::v1 as core, networking::v1 as networking};
 use kube::ResourceExt;
+use kube::core::{ApiResource, DynamicObject};
 use serde_json::{Value, json};
 
 use super::allow::{Breach, PodSpec, Rules};
-use super::findings::{Findings, Subject};
+use super::findings::Subject;
+use super::pod_security::Samples;
 use super::probes::Abilities;
+use super::quota;
 use super::survey::Survey;
-use super::{pod_security, quota};
-use crate::api::Resources;
 use crate::api::names::LIMITS;
-use crate::cli::site::{Site, resource};
+use crate::api::{PodSecurity, Resources};
+use crate::cli::site::{OptionalKind, Site, resource};
 use crate::plan::desired::pod_security::enforced_level;
 use crate::plan::observed::{containers, items, text};
+use crate::plan::owner::Owner;
+use crate::plan::rules::policy::Policy;
 
-/// The rules of one namespace, and what it has been seen to use.
-struct Tenant<'a> {
-    rules: Rules<'a>,
-    level: Option<&'a str>,
-    hard: Resources,
-    used: Resources,
+const GATEWAY_API: &str = "gateway.networking.k8s.io";
+const OPTIONAL_KINDS: [OptionalKind; 7] = [
+    ("resource.k8s.io", &["v1", "v1beta2", "v1beta1"], "ResourceClaim", "resourceclaims"),
+    ("resource.k8s.io", &["v1", "v1beta2", "v1beta1"], "ResourceClaimTemplate", "resourceclaimtemplates"),
+    (GATEWAY_API, &["v1"], "HTTPRoute", "httproutes"),
+    (GATEWAY_API, &["v1"], "GRPCRoute", "grpcroutes"),
+    (GATEWAY_API, &["v1", "v1alpha2"], "TLSRoute", "tlsroutes"),
+    (GATEWAY_API, &["v1"], "Gateway", "gateways"),
+    (GATEWAY_API, &["v1"], "ListenerSet", "listenersets"),
+];
+
+/// What was found in the tenants' namespaces.
+pub struct Inspection<'a> {
+    pub tenants: BTreeMap<&'a str, Tenant<'a>>,
+    pub samples: Samples,
+    pub notes: BTreeSet<String>,
 }
 
-pub async fn check(site: &Site, survey: &Survey, abilities: &Abilities, findings: &mut Findings) -> Result<()> {
-    let mut tenants = BTreeMap::new();
-    for (namespace, owner, policy) in survey.tenants() {
-        let rules = Rules {
-            allow: policy.allow().unwrap_or_default(),
-            default_class: policy.default_priority_class(),
-            survey,
-            abilities,
+/// The rules of one namespace, and what it has been seen to use.
+pub struct Tenant<'a> {
+    pub owner: &'a Owner,
+    pub policy: Policy<'a>,
+    pub level: PodSecurity,
+    pub hard: Resources,
+    pub breaches: Vec<(Subject, Breach)>,
+    /// What a default changes that admission never sees.
+    pub traits: BTreeSet<Trait>,
+    rules: Rules<'a>,
+    default_requests: Resources,
+    used: Resources,
+    /// What its pods would take if each were made again, and what its workloads would if each had all of its pods.
+    of_pods: Resources,
+    of_workloads: Resources,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Trait {
+    HostPort,
+    OwnNetworkPolicy,
+    ServiceWithoutSelector,
+}
+
+pub async fn inspect<'a>(site: &Site, survey: &'a Survey, abilities: &'a Abilities) -> Result<Inspection<'a>> {
+    let mut tenants =
+        tenants(survey, abilities).map(|tenant| (tenant.owner.name(), tenant)).collect::<BTreeMap<_, _>>();
+    let mut samples = Samples::default();
+    let mut visit = |kind: &ApiResource, object: DynamicObject| {
+        let subject = Subject {
+            kind: kind.kind.clone(),
+            namespace: object.namespace().unwrap_or_default(),
+            name: object.name_any(),
         };
-        let (level, hard) =
-            (enforced_level(policy.enforce(), Some(namespace)), quota::limits(survey, namespace, owner, policy));
-        tenants.insert(owner.name(), Tenant { rules, level, hard, used: Resources::default() });
-    }
-    let kinds = [
+        if let Some(tenant) = tenants.get_mut(subject.namespace.as_str()) {
+            tenant.visit(&subject, &json!(object), &mut samples);
+        }
+    };
+    for kind in [
         resource::<core::Pod>(),
         resource::<apps::Deployment>(),
         resource::<apps::StatefulSet>(),
@@ -51,37 +90,55 @@ pub async fn check(site: &Site, survey: &Survey, abilities: &Abilities, findings
         resource::<core::PersistentVolumeClaim>(),
         resource::<core::Service>(),
         resource::<networking::Ingress>(),
-    ];
-    for kind in &kinds {
-        site.for_each(kind, |object| {
-            let subject = Subject {
-                kind: kind.kind.clone(),
-                namespace: object.namespace().unwrap_or_default(),
-                name: object.name_any(),
-            };
-            let Some(tenant) = tenants.get_mut(subject.namespace.as_str()) else { return };
-            let object = json!(object);
-            if !is_over(&object) {
-                tenant.used.add(&quota::usage(&kind.kind, &object));
-                tenant
-                    .breaches(&kind.kind, &object)
-                    .into_iter()
-                    .for_each(|(rule, message)| findings.add(rule, &subject, message));
-            }
-            if survey.checked.contains(&subject.namespace) && kind.kind == "Deployment" && is_slates_ingress(&object) {
-                findings.add("slateIngress", &subject, SLATE_INGRESS);
-            }
-        })
-        .await?;
+        resource::<networking::NetworkPolicy>(),
+    ] {
+        site.for_each(&kind, |object| visit(&kind, object)).await?;
     }
-    for (namespace, mut tenant) in tenants {
-        survey.quotas.get(namespace).inspect(|quota| tenant.used.raise_to(&quota.used));
-        if let Some(excess) = quota::excess(&tenant.used, &tenant.hard) {
-            let subject = Subject { kind: "ResourceQuota".into(), namespace: namespace.into(), name: LIMITS.into() };
-            findings.add("quota", &subject, format!("It uses {excess}. That stays, but no more of it can start. Raise the quota, or have the group shrink."));
+    for kind in OPTIONAL_KINDS {
+        site.for_each_if_served(kind, &mut visit).await?;
+    }
+    tenants.values_mut().for_each(|tenant| tenant.check_quota(survey));
+    let mut inspection = Inspection { tenants, samples, notes: BTreeSet::new() };
+    for level in [PodSecurity::Baseline, PodSecurity::Restricted] {
+        inspection.judge(site, survey, level).await?;
+    }
+    Ok(inspection)
+}
+
+fn tenants<'a>(survey: &'a Survey, abilities: &'a Abilities) -> impl Iterator<Item = Tenant<'a>> {
+    survey.tenants().map(move |(namespace, owner, policy)| {
+        let hard = quota::limits(survey, namespace, owner, policy);
+        let budget = policy.budget().ok().filter(|_| policy.is_for_group()).unwrap_or_default();
+        let allow = policy.allow(&survey.priorities, |name| hard.contains_key(name) || budget.contains_key(name));
+        Tenant {
+            owner,
+            policy,
+            level: enforced_level(policy.pod_security(), abilities.least_level, Some(namespace)),
+            breaches: Vec::new(),
+            traits: BTreeSet::new(),
+            rules: Rules { allow, default_class: policy.default_priority_class(), survey, abilities },
+            default_requests: policy.default_requests(!hard.is_empty()).unwrap_or_default(),
+            hard,
+            used: Resources::default(),
+            of_pods: Resources::default(),
+            of_workloads: Resources::default(),
         }
+    })
+}
+
+impl Inspection<'_> {
+    async fn judge(&mut self, site: &Site, survey: &Survey, level: PodSecurity) -> Result<()> {
+        let namespaces =
+            self.tenants.iter().filter(|(_, tenant)| tenant.level == level).map(|(&name, _)| name).collect();
+        for (subject, words) in self.samples.violations(site, survey, (level, &namespaces), &mut self.notes).await? {
+            let message =
+                format!("It breaks the level {}: {words}. Change it, or the group's podSecurity.", level.as_str());
+            if let Some(tenant) = self.tenants.get_mut(subject.namespace.as_str()) {
+                tenant.breaches.push((subject, Breach::new("podSecurity", message)));
+            }
+        }
+        Ok(())
     }
-    Ok(())
 }
 
 const SLATE_INGRESS: &str = "This is ingress-nginx as SLATE installs it. Whoever can write an Ingress can get its token, which reads every \
@@ -109,45 +166,110 @@ fn controller_of(object: &Value) -> &str {
 }
 
 impl Tenant<'_> {
-    fn breaches(&self, kind: &str, object: &Value) -> Vec<Breach> {
-        let spec = &object["spec"];
-        match kind {
-            "PersistentVolumeClaim" => self.rules.claim(object).into_iter().collect(),
-            "Service" => self.rules.service(object).into_iter().collect(),
+    /// The quota in which all that it has could be made again.
+    pub fn demand(&self) -> Resources {
+        let mut demand = self.used.clone();
+        demand.raise_to(&self.of_pods);
+        demand.raise_to(&self.of_workloads);
+        demand
+    }
+
+    fn visit(&mut self, subject: &Subject, object: &Value, samples: &mut Samples) {
+        let (kind, spec) = (subject.kind.as_str(), &object["spec"]);
+        if is_over(object) {
+            return;
+        }
+        self.used.add(&quota::usage(kind, object));
+        let breaches = match kind {
+            "PersistentVolumeClaim" => self.rules.claim(object),
+            "Service" => {
+                let needs_endpoints = spec["selector"].is_null() && spec["type"] != "ExternalName";
+                self.traits.extend(needs_endpoints.then_some(Trait::ServiceWithoutSelector));
+                Vec::from_iter(self.rules.service(object))
+            }
+            "NetworkPolicy" => {
+                let isolates = subject.name != LIMITS && items(&spec["policyTypes"]).any(|way| way == "Ingress");
+                self.traits.extend(isolates.then_some(Trait::OwnNetworkPolicy));
+                Vec::new()
+            }
             "Ingress" => self.rules.ingress(object),
+            "HTTPRoute" | "GRPCRoute" | "TLSRoute" => Vec::from_iter(self.rules.route(object)),
+            "Gateway" | "ListenerSet" => Vec::from_iter(self.rules.listeners(object)),
+            // Its pod was judged for the extended resource that it stands for.
+            "ResourceClaim"
+                if object["metadata"]["annotations"]["resource.kubernetes.io/extended-resource-claim"].is_string() =>
+            {
+                Vec::new()
+            }
+            "ResourceClaim" => Vec::from_iter(self.rules.resource_claim(spec)),
+            "ResourceClaimTemplate" => Vec::from_iter(self.rules.resource_claim(&spec["spec"])),
             "Pod" => {
-                // Binding a pod to a node leaves no such trace.
-                let names_its_node = items(&object["metadata"]["managedFields"])
-                    .any(|entry| entry["fieldsV1"]["f:spec"]["f:nodeName"].is_object());
-                self.pod(object, names_its_node, controller_of(object) == "DaemonSet")
+                samples.add(subject, object);
+                self.pod(object)
             }
             // Its owner has the same template, or has since been given another.
             _ if ["Deployment", "CronJob"].contains(&controller_of(object)) => Vec::new(),
             _ => {
-                let template =
-                    if kind == "CronJob" { &spec["jobTemplate"]["spec"]["template"] } else { &spec["template"] };
-                let mut breaches =
-                    self.pod(template, !text(&template["spec"]["nodeName"]).is_empty(), kind == "DaemonSet");
-                breaches.extend(self.rules.claim_templates(items(&spec["volumeClaimTemplates"])));
-                breaches
+                let spec = if kind == "CronJob" { &spec["jobTemplate"]["spec"] } else { spec };
+                samples.add(subject, &spec["template"]);
+                self.workload(kind, spec, object)
             }
-        }
+        };
+        self.breaches.extend(breaches.into_iter().map(|breach| (subject.clone(), breach)));
     }
 
-    fn pod(&self, pod: &Value, names_its_node: bool, is_daemon: bool) -> Vec<Breach> {
-        let mut breaches = self.rules.pod(&PodSpec { spec: &pod["spec"], names_its_node, is_daemon });
-        let level = self.level.unwrap_or_default();
-        let forbidden = pod_security::breaches(level, pod);
-        if !forbidden.is_empty() {
-            breaches.push((
-                "podSecurity",
-                format!(
-                    "It has {}, which the level {level} forbids. Change it, or the group's podSecurity.",
-                    forbidden.join(", ")
-                ),
-            ));
+    fn pod(&mut self, pod: &Value) -> Vec<Breach> {
+        let takes = quota::takes(&pod["spec"], &self.default_requests, 1);
+        self.of_pods.add(&takes);
+        if controller_of(pod).is_empty() {
+            self.of_workloads.add(&takes);
         }
-        breaches.extend(quota::refusal(pod, &self.hard).map(|message| ("quota", message)));
+        // Binding a pod to a node leaves no such trace.
+        let names_its_node =
+            items(&pod["metadata"]["managedFields"]).any(|entry| entry["fieldsV1"]["f:spec"]["f:nodeName"].is_object());
+        let is_daemon = controller_of(pod) == "DaemonSet";
+        self.pod_spec(&PodSpec { spec: &pod["spec"], names_its_node, is_daemon, is_template: false })
+    }
+
+    /// `spec` is the one that has the template.
+    fn workload(&mut self, kind: &str, spec: &Value, object: &Value) -> Vec<Breach> {
+        let template = &spec["template"]["spec"];
+        let counts = [&spec["replicas"], &spec["parallelism"], &object["status"]["desiredNumberScheduled"]];
+        let count = counts.into_iter().find_map(Value::as_u64).unwrap_or(1);
+        self.of_workloads.add(&quota::takes(template, &self.default_requests, count));
+        let names_its_node = !text(&template["nodeName"]).is_empty();
+        let mut breaches = self.pod_spec(&PodSpec {
+            spec: template,
+            names_its_node,
+            is_daemon: kind == "DaemonSet",
+            is_template: true,
+        });
+        breaches.extend(self.rules.claim_templates(items(&spec["volumeClaimTemplates"])));
+        if self.owner.group.is_none() && kind == "Deployment" && is_slates_ingress(object) {
+            breaches.push(Breach::new("slateIngress", SLATE_INGRESS));
+        }
         breaches
+    }
+
+    fn pod_spec(&mut self, pod: &PodSpec<'_>) -> Vec<Breach> {
+        let mut ports = containers(pod.spec).flat_map(|container| items(&container["ports"]));
+        if pod.spec["hostNetwork"] != true && ports.any(|port| port["hostPort"].as_u64() > Some(0)) {
+            self.traits.insert(Trait::HostPort);
+        }
+        let mut breaches = self.rules.pod(pod);
+        breaches.extend(quota::refusal(pod.spec, &self.hard).map(|message| Breach::new("quota", message)));
+        breaches
+    }
+
+    fn check_quota(&mut self, survey: &Survey) {
+        let namespace = self.owner.name();
+        survey.quotas.get(namespace).inspect(|quota| self.used.raise_to(&quota.used));
+        if let Some(excess) = quota::excess(&self.used, &self.hard) {
+            let subject = Subject { kind: "ResourceQuota".into(), namespace: namespace.into(), name: LIMITS.into() };
+            let message = format!(
+                "It uses {excess}. That stays, but no more of it can start. Raise the quota, or have the group shrink."
+            );
+            self.breaches.push((subject, Breach::new("quota", message)));
+        }
     }
 }

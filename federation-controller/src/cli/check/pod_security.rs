@@ -1,109 +1,186 @@
-//! The Pod Security Standards of Kubernetes 1.34. The API server would name only the first pod that breaks each.
+//! Has the API server judge pods by a level of pod security, since each release of Kubernetes has its own rules.
+//!
+//! Each distinct pod is created as a dry run, in some namespace that enforces or warns at that level.
 
-use serde_json::Value;
+use std::collections::{BTreeMap, BTreeSet};
 
-use crate::plan::observed::{containers, items, text};
+use anyhow::Result;
+use futures::{StreamExt, TryStreamExt, stream};
+use http::header::WARNING;
+use kube::api::{Patch, PatchParams, PostParams};
+use kube::core::{Request, Status};
+use serde_json::{Map, Value, json};
 
-const CAPABILITIES: &str =
-    "AUDIT_WRITE CHOWN DAC_OVERRIDE FOWNER FSETID KILL MKNOD NET_BIND_SERVICE SETFCAP SETGID SETPCAP SETUID SYS_CHROOT";
-const SELINUX_TYPES: &str = "container_t container_init_t container_kvm_t container_engine_t";
-const SYSCTLS: &str = "kernel.shm_rmid_forced net.ipv4.ip_local_port_range net.ipv4.ip_local_reserved_ports net.ipv4.ip_unprivileged_port_start \
-    net.ipv4.ping_group_range net.ipv4.tcp_syncookies net.ipv4.tcp_keepalive_time net.ipv4.tcp_keepalive_intvl net.ipv4.tcp_keepalive_probes \
-    net.ipv4.tcp_fin_timeout net.ipv4.tcp_rmem net.ipv4.tcp_wmem";
-const VOLUMES: &str = "name configMap csi downwardAPI emptyDir ephemeral image persistentVolumeClaim projected secret";
-const PROFILES: &str = "RuntimeDefault Localhost";
+use super::findings::Subject;
+use super::survey::Survey;
+use crate::api::PodSecurity;
+use crate::cli::site::Site;
+use crate::plan::address::Kind;
+use crate::plan::finding::some_of;
+use crate::plan::observed::{ENFORCE, Namespace, WARN, items};
+use crate::runtime::transport::Built;
 
-/// What a pod or a template does that the level forbids.
-pub fn breaches(level: &str, pod: &Value) -> Vec<&'static str> {
-    let checks = match level {
-        "baseline" => baseline(pod),
-        "restricted" => [baseline(pod), restricted(&pod["spec"])].concat(),
-        _ => Vec::new(),
+/// How many namespaces to try, since one may be exempt.
+const TRIES: usize = 5;
+const AT_ONCE: usize = 8;
+/// What pod security does not look at, and what would tie a pod to its own namespace, set it apart from its like, or is secret.
+const LEFT_OUT: &str = "serviceAccount serviceAccountName imagePullSecrets priority priorityClassName preemptionPolicy overhead \
+    nodeName nodeSelector affinity tolerations topologySpreadConstraints schedulingGates hostname subdomain resourceClaims \
+    resources ephemeralContainers targetContainerName command args env envFrom volumeMounts volumeDevices";
+
+/// The tenants' pods and templates, each distinct one with the objects that have it.
+#[derive(Default)]
+pub struct Samples(BTreeMap<String, Vec<Subject>>);
+
+impl Samples {
+    pub fn add(&mut self, subject: &Subject, pod: &Value) {
+        self.0.entry(sample(pod).to_string()).or_default().push(subject.clone());
+    }
+
+    /// The objects in these namespaces that break the level, each with the server's words. What it cannot judge goes to `notes`.
+    pub async fn violations(
+        &self,
+        site: &Site,
+        survey: &Survey,
+        (level, namespaces): (PodSecurity, &BTreeSet<&str>),
+        notes: &mut BTreeSet<String>,
+    ) -> Result<Vec<(Subject, String)>> {
+        let is_concerned = |subject: &&Subject| namespaces.contains(subject.namespace.as_str());
+        let samples: Vec<_> =
+            self.0.iter().filter(|(_, subjects)| subjects.iter().any(|it| is_concerned(&it))).collect();
+        if level == PodSecurity::Privileged || samples.is_empty() {
+            return Ok(Vec::new());
+        }
+        let Some(judge) = find_judge(site, survey, level).await? else {
+            let level_name = level.as_str();
+            notes.insert(format!(
+                "No namespace enforces or warns at {level_name}, so the API server judged only the pods that exist by it, and no \
+                 workload that has none now. To have those judged, label any namespace {WARN}={level_name}."
+            ));
+            return of_existing_pods(site, level, namespaces).await;
+        };
+        let asked = stream::iter(&samples).map(|(pod, _)| try_pod(site, judge, pod));
+        let answers: Vec<_> = asked.buffered(AT_ONCE).try_collect().await?;
+        let (mut found, mut unjudged) = (Vec::new(), Vec::new());
+        for ((_, subjects), answer) in samples.iter().zip(answers) {
+            let subjects = subjects.iter().filter(is_concerned);
+            match answer.violation(level) {
+                Some(words) => found.extend(subjects.map(|subject| (subject.clone(), words.to_owned()))),
+                None if answer.came_too_early() => unjudged.extend(subjects.map(Subject::to_string)),
+                None => {}
+            }
+        }
+        notes.extend((!unjudged.is_empty()).then(|| {
+            format!("The API server refuses the pods of {} before pod security judges them.", some_of(&unjudged))
+        }));
+        Ok(found)
+    }
+}
+
+fn sample(pod: &Value) -> Value {
+    let trimmed = |fields: &Value| -> Value {
+        let fields = fields.as_object().into_iter().flatten();
+        let kept = fields.filter(|(field, _)| !LEFT_OUT.split(' ').any(|name| name == *field));
+        kept.map(|(field, value)| (field.clone(), value.clone())).collect()
     };
-    checks.into_iter().filter_map(|(is_broken, what)| is_broken.then_some(what)).collect()
-}
-
-/// Whether a field is set to something that is not in the list.
-fn is_other(value: &Value, list: &str) -> bool {
-    !text(value).is_empty() && !list.split(' ').any(|entry| entry == text(value))
-}
-
-fn contexts(spec: &Value) -> impl Iterator<Item = &Value> {
-    containers(spec).chain([spec]).map(|holder| &holder["securityContext"])
-}
-
-fn baseline(pod: &Value) -> Vec<(bool, &'static str)> {
-    let spec = &pod["spec"];
-    let any = |test: &dyn Fn(&Value) -> bool| contexts(spec).any(test);
-    let mut annotations = pod["metadata"]["annotations"].as_object().into_iter().flatten();
-    let has_old_apparmor = annotations.any(|(key, value)| {
-        key.starts_with("container.apparmor.security.beta.kubernetes.io/")
-            && is_other(value, "runtime/default")
-            && !text(value).starts_with("localhost/")
-    });
-    let has_selinux = |options: &Value| {
-        is_other(&options["type"], SELINUX_TYPES) || is_other(&options["user"], "") || is_other(&options["role"], "")
+    let containers = |lists: &[&str]| -> Value {
+        let mut containers: Vec<_> = lists.iter().flat_map(|list| items(&pod["spec"][list])).map(trimmed).collect();
+        containers.iter_mut().for_each(|container| container["image"] = "probe".into());
+        containers.into()
     };
-    let mut handlers = containers(spec).flat_map(|container| {
-        let probes = ["livenessProbe", "readinessProbe", "startupProbe"].map(|probe| &container[probe]);
-        probes.into_iter().chain(["postStart", "preStop"].map(|hook| &container["lifecycle"][hook]))
-    });
-    vec![
-        (["hostNetwork", "hostPID", "hostIPC"].iter().any(|field| spec[field] == true), "host namespaces"),
-        (
-            any(&|context| context["privileged"] == true || context["windowsOptions"]["hostProcess"] == true),
-            "a privileged container",
-        ),
-        (
-            any(&|context| items(&context["capabilities"]["add"]).any(|added| is_other(added, CAPABILITIES))),
-            "added capabilities",
-        ),
-        (items(&spec["volumes"]).any(|volume| volume["hostPath"].is_object()), "a hostPath volume"),
-        (
-            containers(spec)
-                .flat_map(|container| items(&container["ports"]))
-                .any(|port| port["hostPort"].as_u64() > Some(0)),
-            "a hostPort",
-        ),
-        (
-            has_old_apparmor || any(&|context| is_other(&context["appArmorProfile"]["type"], PROFILES)),
-            "an unconfined AppArmor profile",
-        ),
-        (any(&|context| has_selinux(&context["seLinuxOptions"])), "its own SELinux options"),
-        (any(&|context| is_other(&context["procMount"], "Default")), "an unmasked procMount"),
-        (any(&|context| is_other(&context["seccompProfile"]["type"], PROFILES)), "an unconfined seccomp profile"),
-        (
-            items(&spec["securityContext"]["sysctls"]).any(|sysctl| is_other(&sysctl["name"], SYSCTLS)),
-            "an unsafe sysctl",
-        ),
-        (
-            handlers.any(|handler| ["httpGet", "tcpSocket"].iter().any(|way| is_other(&handler[way]["host"], ""))),
-            "a probe of another host",
-        ),
-    ]
+    let mut spec = trimmed(&pod["spec"]);
+    spec["containers"] = containers(&["containers", "ephemeralContainers"]);
+    spec["initContainers"] = containers(&["initContainers"]);
+    // Admission gives each pod one of these, under a name of its own.
+    let is_token = |volume: &&Value| volume["projected"].is_object();
+    spec["volumes"] = items(&pod["spec"]["volumes"]).filter(|volume| !is_token(volume)).cloned().collect();
+    let mut annotations: Map<_, _> = pod["metadata"]["annotations"].as_object().cloned().unwrap_or_default();
+    annotations.retain(|key, _| key.contains(".security."));
+    json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"generateName": "probe-", "annotations": annotations}, "spec": spec})
 }
 
-fn restricted(spec: &Value) -> Vec<(bool, &'static str)> {
-    let (is_linux, shared) = (spec["os"]["name"] != "windows", &spec["securityContext"]);
-    let any = |test: &dyn Fn(&Value) -> bool| containers(spec).any(|container| test(&container["securityContext"]));
-    let mut sources = items(&spec["volumes"]).filter_map(Value::as_object).flat_map(|volume| volume.keys());
-    let may_be_root = contexts(spec).any(|context| context["runAsNonRoot"] == false)
-        || (shared["runAsNonRoot"] != true && any(&|context| context["runAsNonRoot"] != true));
-    let keeps_capabilities = |set: &Value| {
-        !items(&set["drop"]).any(|name| name == "ALL") || items(&set["add"]).any(|name| name != "NET_BIND_SERVICE")
-    };
-    vec![
-        (sources.any(|source| is_other(&source.as_str().into(), VOLUMES)), "a restricted type of volume"),
-        (
-            is_linux && any(&|context| context["allowPrivilegeEscalation"] != false),
-            "no allowPrivilegeEscalation: false",
-        ),
-        (may_be_root, "no runAsNonRoot: true"),
-        (contexts(spec).any(|context| context["runAsUser"] == 0), "runAsUser: 0"),
-        (
-            is_linux && shared["seccompProfile"].is_null() && any(&|context| context["seccompProfile"].is_null()),
-            "no seccompProfile",
-        ),
-        (is_linux && any(&|context| keeps_capabilities(&context["capabilities"])), "capabilities that are not dropped"),
-    ]
+/// A namespace in which a pod that breaks just this level is seen to break it.
+async fn find_judge<'a>(site: &Site, survey: &'a Survey, level: PodSecurity) -> Result<Option<&'a str>> {
+    let known_bad = json!({"spec": {"hostPID": level == PodSecurity::Baseline, "containers": [{"name": "probe"}]}});
+    let living = || survey.namespaces.values().filter(|namespace| !namespace.is_terminating());
+    let labelled =
+        |key| living().filter(move |namespace: &&Namespace| namespace.mark(key) == Some(level.as_str())).take(TRIES);
+    for namespace in labelled(ENFORCE).chain(labelled(WARN)).chain(survey.namespaces.get("default")) {
+        let answer = try_pod(site, &namespace.meta.name, &sample(&known_bad).to_string()).await?;
+        if answer.violations().any(|(broken, _)| broken == level.as_str()) {
+            return Ok(Some(&namespace.meta.name));
+        }
+    }
+    Ok(None)
+}
+
+/// A dry run of raising a namespace's level names the first pod that breaks each rule.
+async fn of_existing_pods(
+    site: &Site,
+    level: PodSecurity,
+    namespaces: &BTreeSet<&str>,
+) -> Result<Vec<(Subject, String)>> {
+    let patch = Patch::Merge(json!({"metadata": {"labels": {ENFORCE: level.as_str()}}}));
+    let mut found = Vec::new();
+    for &name in namespaces {
+        let request = Request::new(Kind::Namespace.path("")).patch(name, &PatchParams::default().dry_run(), &patch);
+        let warnings = ask(site, request).await?.warnings;
+        let after_heading =
+            warnings.iter().skip_while(|warning| !warning.starts_with("existing pods in namespace")).skip(1);
+        for (pods, words) in after_heading.filter_map(|warning| warning.split_once(": ")) {
+            let first = pods.split(' ').next().unwrap_or_default();
+            found.push((Subject { kind: "Pod".into(), namespace: name.into(), name: first.into() }, words.into()));
+        }
+    }
+    Ok(found)
+}
+
+struct Answer {
+    refusal: Option<String>,
+    warnings: Vec<String>,
+}
+
+impl Answer {
+    /// Each level that it says is broken, and how.
+    fn violations(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.refusal.iter().chain(&self.warnings).filter_map(|said| {
+            let (policy, words) = said.split_once(" PodSecurity \"")?.1.split_once("\": ")?;
+            Some((policy.split_once(':')?.0, words))
+        })
+    }
+
+    /// What breaks `baseline` breaks `restricted` too.
+    fn violation(&self, level: PodSecurity) -> Option<&str> {
+        let mut violations = self.violations();
+        violations
+            .find(|(broken, _)| [level, PodSecurity::Baseline].map(PodSecurity::as_str).contains(broken))
+            .map(|it| it.1)
+    }
+
+    fn came_too_early(&self) -> bool {
+        let later_steps = ["PodSecurity", "ValidatingAdmissionPolicy", "admission webhook", "quota"];
+        self.refusal.as_ref().is_some_and(|refusal| !later_steps.iter().any(|step| refusal.contains(step)))
+    }
+}
+
+async fn try_pod(site: &Site, namespace: &str, pod: &str) -> Result<Answer> {
+    let dry_run = PostParams { dry_run: true, field_manager: None };
+    ask(site, Request::new(Kind::Pod.path(namespace)).create(&dry_run, pod.into())).await
+}
+
+async fn ask(site: &Site, request: Built) -> Result<Answer> {
+    let explain = |error| site.explain("try a pod as a dry run", error);
+    let (head, body) = site.client.send(request?.map(Into::into)).await.map_err(explain)?.into_parts();
+    let warnings = head.headers.get_all(WARNING).iter();
+    let warnings =
+        warnings.filter_map(|header| serde_json::from_slice(header.as_bytes().strip_prefix(b"299 - ")?).ok());
+    let body = body.collect_bytes().await.map_err(explain)?;
+    let refusal = (!head.status.is_success()).then(|| serde_json::from_slice::<Status>(&body)).transpose()?;
+    match refusal {
+        // Neither says anything of the pod.
+        Some(status) if status.code >= 429 || status.message.contains("is forbidden: User") => {
+            Err(explain(kube::Error::Api(status.boxed())))
+        }
+        refusal => Ok(Answer { refusal: refusal.map(|status| status.message), warnings: warnings.collect() }),
+    }
 }

@@ -30,10 +30,7 @@ pub fn usage(kind: &str, object: &Value) -> Resources {
     let (spec, one) = (&object["spec"], Amount::whole(1));
     let mut used = Resources::default();
     match kind {
-        "Pod" => {
-            used.extend(pod_requests(spec).iter().map(|(name, &amount)| (format!("requests.{name}"), amount)));
-            used.insert("pods".into(), one);
-        }
+        "Pod" => used = takes(spec, &Resources::default(), 1),
         "PersistentVolumeClaim" => {
             let size = resources(&spec["resources"]["requests"]).amount("storage");
             let class = storage_classes(object).next().map(|class| format!("{class}.storageclass.storage.k8s.io/"));
@@ -58,6 +55,24 @@ pub fn usage(kind: &str, object: &Value) -> Resources {
     used
 }
 
+/// What so many pods of this spec take of a quota, once their containers have been given the default requests.
+pub fn takes(spec: &Value, default_requests: &Resources, count: u64) -> Resources {
+    let mut spec = spec.clone();
+    for list in ["containers", "initContainers"] {
+        for container in spec[list].as_array_mut().into_iter().flatten() {
+            for (name, &amount) in default_requests.iter() {
+                if ["requests", "limits"].iter().all(|field| container["resources"][field][name].is_null()) {
+                    container["resources"]["requests"][name] = amount.to_string().into();
+                }
+            }
+        }
+    }
+    let requests = pod_requests(&spec);
+    let each = requests.iter().map(|(name, &amount)| (format!("requests.{name}"), amount));
+    let times = |amount: Amount| Amount::from_thousandths(amount.thousandths() * i128::from(count));
+    each.chain([("pods".into(), Amount::whole(1))]).map(|(name, amount)| (name, times(amount))).collect()
+}
+
 /// Each resource of which more is used than the list allows, as "9 of requests.cpu (limit 4)".
 pub fn excess(used: &Resources, hard: &Resources) -> Option<String> {
     let tell = |(name, &limit): (&String, &Amount)| {
@@ -68,8 +83,7 @@ pub fn excess(used: &Resources, hard: &Resources) -> Option<String> {
 }
 
 /// Why the quota would refuse such a pod even in an empty namespace.
-pub fn refusal(pod: &Value, hard: &Resources) -> Option<String> {
-    let spec = &pod["spec"];
+pub fn refusal(spec: &Value, hard: &Resources) -> Option<String> {
     let lacks = |bare: &&str| {
         let mut containers = items(&spec["initContainers"]).chain(items(&spec["containers"]));
         hard.contains_key(&format!("limits.{bare}"))
@@ -80,6 +94,6 @@ pub fn refusal(pod: &Value, hard: &Resources) -> Option<String> {
             "It sets no {bare} limit, which a quota on limits.{bare} demands. Set one, or put the quota on requests."
         ));
     }
-    excess(&usage("Pod", pod), hard)
+    excess(&takes(spec, &Resources::default(), 1), hard)
         .map(|excess| format!("One such pod needs {excess}. Ask for less, or raise the quota."))
 }

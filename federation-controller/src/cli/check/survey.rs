@@ -5,17 +5,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use k8s_openapi::api::core::v1::Node;
 use k8s_openapi::api::networking::v1::IngressClass;
-use k8s_openapi::api::scheduling::v1::PriorityClass;
 use k8s_openapi::api::storage::v1::StorageClass;
 use kube::ResourceExt;
 use kube::api::ListParams;
 use kube::core::DynamicObject;
 
 use crate::api::Resources;
-use crate::api::names::{self, LIMITS};
-use crate::cli::site::{Site, resource};
+use crate::api::names::{self, LIMITS, annotation};
+use crate::cli::site::{Site, Unserved, resource};
 use crate::plan::address::Kind;
-use crate::plan::observed::{Federation, Group, Namespace, Quota, resources};
+use crate::plan::observed::{Federation, Field, Group, Namespace, Priorities, PriorityClass, Quota, resources};
 use crate::plan::owner::Owner;
 use crate::plan::rules::policy::Policy;
 
@@ -33,30 +32,36 @@ pub struct Survey {
     pub nodes: BTreeMap<String, (Labels, Resources)>,
     pub priorities: Priorities,
     pub storage_classes: BTreeSet<String>,
+    pub default_storage_class: Option<String>,
     pub ingress_classes: BTreeSet<String>,
     pub device_classes: Vec<DynamicObject>,
     pub cluster_bindings: Vec<DynamicObject>,
 }
 
-pub struct Priorities {
-    pub classes: BTreeMap<String, i64>,
-    /// That of a pod with no class.
-    pub unnamed: i64,
-}
-
 impl Survey {
-    pub async fn take(site: &Site, proposed: Option<Vec<Federation>>, only: Option<&str>) -> Result<Self> {
+    /// `handed_over` are the owners whose namespaces are about to be adopted, and count as theirs already.
+    pub async fn take(
+        site: &Site,
+        proposed: Option<Vec<Federation>>,
+        only: Option<&str>,
+        handed_over: &[Owner],
+    ) -> Result<Self> {
         let (all, ours) = (async |kind| site.list_of(&kind, "", &ListParams::default()).await, names::selector());
+        // A site that is yet to migrate may lack the CRDs.
+        let of_ours = async |kind| match site.list(kind, "", "").await {
+            Err(error) if error.is::<Unserved>() && !handed_over.is_empty() => Ok(Vec::new()),
+            listed => listed,
+        };
         let (stored, groups, namespaces, quotas, cluster_bindings, priorities, storage, ingress, device_classes) = tokio::try_join!(
-            site.list(Kind::Cluster, "", ""),
-            site.list(Kind::ClusterNS, "", ""),
+            of_ours(Kind::Cluster),
+            of_ours(Kind::ClusterNS),
             site.list(Kind::Namespace, "", ""),
             site.list(Kind::ResourceQuota, "", &ours),
             site.list(Kind::ClusterRoleBinding, "", ""),
-            all(resource::<PriorityClass>()),
+            site.list(Kind::PriorityClass, "", ""),
             all(resource::<StorageClass>()),
             all(resource::<IngressClass>()),
-            site.list_if_served("resource.k8s.io", &["v1", "v1beta2", "v1beta1"], "deviceclasses"),
+            site.list_if_served(("resource.k8s.io", &["v1", "v1beta2", "v1beta1"], "DeviceClass", "deviceclasses")),
         )?;
         let mut nodes = BTreeMap::new();
         let note = |node: DynamicObject| {
@@ -67,9 +72,14 @@ impl Survey {
         let stored: Vec<_> = stored.iter().map(Federation::of).collect();
         let names = proposed.as_ref().unwrap_or(&stored).iter().map(|cluster| cluster.meta.name.clone());
         let checked = names.filter(|name| only.is_none_or(|only| only == name)).collect();
-        let value = |class: &DynamicObject| class.data["value"].as_i64().unwrap_or_default();
+        let is_default = |class: &&DynamicObject| {
+            let keys =
+                ["storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class"];
+            keys.iter().any(|&key| class.annotations().get(key).is_some_and(|value| value == "true"))
+        };
+        let default_storage_class = storage.iter().filter(is_default).max_by_key(|class| class.creation_timestamp());
         let limits = quotas.iter().filter(|quota| quota.name_any() == LIMITS);
-        Ok(Self {
+        let mut survey = Self {
             clusters: stored
                 .into_iter()
                 .chain(proposed.into_iter().flatten())
@@ -84,20 +94,27 @@ impl Survey {
             namespaces: namespaces.iter().map(|namespace| (namespace.name_any(), Namespace::of(namespace))).collect(),
             quotas: limits.filter_map(|quota| Some((quota.namespace()?, Quota::of(&quota.data)))).collect(),
             nodes,
-            priorities: Priorities {
-                classes: priorities.iter().map(|class| (class.name_any(), value(class))).collect(),
-                unnamed: priorities
-                    .iter()
-                    .filter(|class| class.data["globalDefault"] == true)
-                    .map(value)
-                    .min()
-                    .unwrap_or_default(),
-            },
+            priorities: priorities.iter().map(|class| (class.name_any(), PriorityClass::of(class))).collect(),
+            default_storage_class: default_storage_class.map(ResourceExt::name_any),
             storage_classes: storage.iter().map(ResourceExt::name_any).collect(),
             ingress_classes: ingress.iter().map(ResourceExt::name_any).collect(),
             device_classes,
             cluster_bindings,
-        })
+        };
+        handed_over.iter().for_each(|owner| survey.hand_over(owner));
+        Ok(survey)
+    }
+
+    fn hand_over(&mut self, owner: &Owner) {
+        let Some(namespace) = self.namespaces.get_mut(owner.name()).filter(|namespace| namespace.owner.is_none())
+        else {
+            return;
+        };
+        namespace.owner = Some(owner.clone());
+        namespace.set(Field::Annotations, annotation::ADOPTED, Some("true"));
+        let cluster = DynamicObject::new(&owner.federation, &Kind::Cluster.resource());
+        self.clusters.entry(owner.federation.clone()).or_insert_with(|| Federation::of(&cluster));
+        self.checked.insert(owner.federation.clone());
     }
 
     pub fn checked_clusters(&self) -> impl Iterator<Item = &Federation> {
@@ -127,7 +144,7 @@ impl Survey {
     }
 }
 
-/// Each policy that a `Cluster` has for groups: that of those with none by name, and then those by name.
+/// Each policy that a `Cluster` has: that of groups with none by name, and then those by name.
 pub fn policies(cluster: &Federation) -> impl Iterator<Item = Policy<'_>> {
     let named = cluster.spec.groups.iter().flatten().map(|(group, _)| group.as_str());
     // No group has the empty name.

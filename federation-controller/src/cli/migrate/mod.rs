@@ -11,10 +11,12 @@ mod tenants;
 use std::io::stdin;
 
 use anyhow::{Context, Result, ensure};
+use serde_json::json;
 
 use self::steps::Plan;
 use self::survey::Survey;
 pub use self::survey::UPGRADED_BY;
+use super::check::{self, Exceptions};
 use super::output::{bar, list, plain, print, say, spinner};
 use super::site::Site;
 use crate::api::names::CONTROLLER;
@@ -32,10 +34,11 @@ pub struct Args {
 pub async fn run(site: &Site, args: Args) -> Result<()> {
     let progress = spinner("Reading the site");
     let survey = Survey::take(site).await?;
-    drop(progress);
     let mut plan = Plan::default();
     controller::retire(&survey, &mut plan);
     tenants::hand_over(&survey, &mut plan);
+    let exceptions = check::exceptions_after_adoption(site, &plan.handed_over).await?;
+    drop(progress);
 
     say(if plan.steps.is_empty() {
         "There is nothing to migrate."
@@ -45,6 +48,7 @@ pub async fn run(site: &Site, args: Args) -> Result<()> {
     list("The plan:", &plan.steps.iter().map(|step| step.description.clone()).collect::<Vec<_>>())?;
     list("Left as they are:", &plan.leftovers)?;
     list("A federation can also use these cluster-wide rights. Delete those that it does not need:", &plan.rights)?;
+    exceptions.iter().try_for_each(|(federation, exceptions)| show_exceptions(federation, exceptions))?;
     if plan.steps.is_empty() || args.dry_run {
         return Ok(());
     }
@@ -69,4 +73,17 @@ pub async fn run(site: &Site, args: Args) -> Result<()> {
     }
     say("Done. No new group gets a namespace until the chart is installed:")?;
     print(&format!("  helm install {CONTROLLER} CHART --namespace {}\n", site.controller_namespace))
+}
+
+fn show_exceptions(federation: &str, Exceptions { patch, notes }: &Exceptions) -> Result<()> {
+    if *patch != json!({}) {
+        print("\n")?;
+        say(&format!(
+            "What runs in {federation} stays, but some of it could not start again under the defaults. To allow it, run this \
+             after the migration and before helm install:"
+        ))?;
+        // The API server has checked every name in it, and none has a quote.
+        print(&format!("  kubectl patch clusters.slateci.io {federation} --type merge -p '{patch}'\n"))?;
+    }
+    list(&format!("What else changes for {federation}:"), notes)
 }

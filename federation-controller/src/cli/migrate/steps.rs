@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use crate::cli::site::Site;
 use crate::controller::install_crd;
 use crate::plan::observed::Meta;
+use crate::plan::owner::Owner;
 
 const LONGEST_WAIT: Duration = Duration::from_secs(180);
 const POLL: Duration = Duration::from_millis(100);
@@ -23,6 +24,8 @@ pub struct Plan {
     pub leftovers: Vec<String>,
     /// Cluster-wide rights that the federations have by other means than their own binding.
     pub rights: Vec<String>,
+    /// The owners whose namespaces the controller has yet to adopt.
+    pub handed_over: Vec<Owner>,
 }
 
 impl Plan {

@@ -15,8 +15,7 @@ use crate::plan::address::{Id, Kind};
 use crate::plan::observed::{Binding, items, text};
 use crate::plan::owner::Owner;
 use crate::plan::rules::ownership::{is_reserved, vouches_for};
-
-const GROUP_PREFIX: &str = "slate-group-";
+use crate::plan::rules::policy::SLATE_PREFIX;
 
 pub fn hand_over(survey: &Survey, plan: &mut Plan) {
     let mut tenants = Tenants { survey, plan, kept: BTreeSet::new() };
@@ -72,6 +71,7 @@ impl Tenants<'_> {
         if labelled.is_some() {
             return;
         }
+        self.plan.handed_over.push(owner.clone());
         self.disown(&self.survey.namespaces, &owner.namespace_id());
         self.disown(&self.survey.bindings, &owner.federation_binding_id());
         if owner.group.is_none() {
@@ -129,7 +129,7 @@ impl Tenants<'_> {
             Some(_) if !self.kept.contains(federation) => format!(
                 "{owner} is not in a system namespace that is handed over. Hand {federation} over first, or delete the object."
             ),
-            Some(_) if !name.starts_with(GROUP_PREFIX) => format!(
+            Some(_) if !name.starts_with(SLATE_PREFIX) => format!(
                 "Namespace {name} is named by {owner}, but is not one of SLATE's and may have been hijacked.{unbind} {by_hand}"
             ),
             Some(_) if !is_bound => {
@@ -184,7 +184,7 @@ impl Tenants<'_> {
                 self.plan.leftovers.push(format!("Namespace {name} looks like a stray from a restart of the Go controller. If it is empty, run: kubectl delete namespace {name}"));
             } else if pointed_at.contains(name.as_str()) {
                 self.plan.leftovers.push(format!("Namespace {name} is in the spec.Namespace of a group that has another name. That gives the group nothing; check its RoleBindings."));
-            } else if name.starts_with(GROUP_PREFIX) {
+            } else if name.starts_with(SLATE_PREFIX) {
                 self.plan.leftovers.push(format!(
                     "Namespace {name} has no ClusterNS. Delete it, or annotate it {} for SLATE to use it again.",
                     annotation::ADOPT

@@ -37,7 +37,9 @@ impl Attempt<'_> {
             kube::Error::Api(status) if status.code == 401 => {
                 anyhow!("{} does not accept these credentials: {}", self.server, self.caller.why_refused())
             }
-            kube::Error::Api(status) if status.code == 403 && Cause::of(&error) != Cause::Denied => {
+            kube::Error::Api(status)
+                if status.code == 403 && ![Cause::Webhook, Cause::Policy].contains(&Cause::of(&error)) =>
+            {
                 match self.caller.tenant.as_ref().filter(|_| self.is_suspended) {
                     Some(tenant) => Forbidden(format!("{action}: {}", suspension_of(tenant))).into(),
                     None => Forbidden(action.into()).into(),

@@ -20,10 +20,10 @@ use tokio::task::spawn_blocking;
 pub use self::caller::Caller;
 use self::errors::Attempt;
 pub use self::errors::{Forbidden, Unserved, unless};
-use crate::api::names::CONTROLLER;
+use crate::api::names::{CONTROLLER, POLICIES};
 use crate::api::{ClusterViewStatus, Reason, ready};
 use crate::plan::address::{Id, Kind};
-use crate::plan::observed::{Federation, Group, Namespace};
+use crate::plan::observed::{Federation, Group, Namespace, is_in_force};
 use crate::plan::owner::Owner;
 use crate::runtime::client::{self, Connection, REQUEST_TIMEOUT};
 use crate::runtime::lease;
@@ -42,6 +42,9 @@ pub struct Site {
     /// Whether the caller is a tenant whose token is good, and opens nothing.
     is_suspended: bool,
 }
+
+/// A kind that not every site has: its group, the versions to try, its name and its plural.
+pub type OptionalKind = (&'static str, &'static [&'static str], &'static str, &'static str);
 
 pub fn resource<K: Resource<DynamicType = ()>>() -> ApiResource {
     ApiResource::erase::<K>(&())
@@ -177,15 +180,25 @@ impl Site {
         listed.map(drop).map_err(|error| self.attempt().explain_read(resource, &listing(resource, namespace), error))
     }
 
-    /// Every object of a kind that not every release of Kubernetes has, in the first of these versions that is served.
-    pub async fn list_if_served(&self, group: &str, versions: &[&str], plural: &str) -> Result<Vec<DynamicObject>> {
+    /// Likewise for a kind that may not be served, in the first of its versions that is.
+    pub async fn for_each_if_served(
+        &self,
+        (group, versions, kind, plural): OptionalKind,
+        mut handle: impl FnMut(&ApiResource, DynamicObject),
+    ) -> Result<()> {
         for version in versions {
-            let resource = ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(group, version, ""), plural);
-            if let Some(objects) = unless::<Unserved, _>(self.list_of(&resource, "", &ListParams::default()).await)? {
-                return Ok(objects);
+            let resource = ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(group, version, kind), plural);
+            if unless::<Unserved, _>(self.for_each(&resource, |object| handle(&resource, object)).await)?.is_some() {
+                break;
             }
         }
-        Ok(Vec::new())
+        Ok(())
+    }
+
+    pub async fn list_if_served(&self, kind: OptionalKind) -> Result<Vec<DynamicObject>> {
+        let mut objects = Vec::new();
+        self.for_each_if_served(kind, |_, object| objects.push(object)).await?;
+        Ok(objects)
     }
 
     pub async fn patch(&self, id: &Id, patch: Value) -> Result<DynamicObject> {
@@ -223,6 +236,17 @@ impl Site {
             .iter()
             .filter_map(|lease| Some((lease::index(CONTROLLER, &lease.name_any())?, holder(lease))))
             .collect())
+    }
+
+    /// Whether the chart's admission policies are all there, and are of this release or a later one.
+    pub async fn has_policies(&self) -> Result<bool> {
+        for kind in Kind::ADMISSION {
+            let objects = unless::<Unserved, _>(self.list(kind, "", "").await)?.unwrap_or_default();
+            if objects.iter().filter(|object| is_in_force(kind, object)).count() < POLICIES.len() {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// `None` if the caller may not look.

@@ -1,9 +1,11 @@
-//! Reads the site in a number of requests that does not follow the number of groups.
+//! Reads the site, for its admin in a number of requests that does not follow the number of groups.
 
 use anyhow::{Result, ensure};
+use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use kube::api::ListParams;
+use kube::core::DynamicObject;
 
 use super::hours;
 use super::report::{FederationReport, Report};
@@ -14,6 +16,8 @@ use crate::cli::rights::foreign_rights;
 use crate::cli::site::{Forbidden, Site, resource, unless};
 use crate::plan::address::Kind;
 use crate::plan::observed::{Federation, Group, Namespace, Quota, pod_requests};
+
+const AT_ONCE: usize = 16;
 
 /// `None` if the caller may not list the groups of any federation.
 pub async fn report(site: &Site, only: Option<&str>) -> Result<Option<Report>> {
@@ -34,6 +38,11 @@ pub async fn report(site: &Site, only: Option<&str>) -> Result<Option<Report>> {
         None => unless::<Forbidden, _>(site.list(Kind::ClusterNS, only.unwrap_or_default(), "").await)?,
     };
     let Some(groups) = groups else { return Ok(None) };
+    let may_list_namespaces = namespaces.is_some();
+    let namespaces = match namespaces {
+        Some(namespaces) => namespaces,
+        None => get_namespaces(site, groups.iter().map(ResourceExt::name_any).chain(only.map(Into::into))).await?,
+    };
     let view = match only.filter(|_| clusters.is_none()) {
         Some(federation) => unless::<Forbidden, _>(site.view(federation).await)?.flatten(),
         None => None,
@@ -42,17 +51,14 @@ pub async fn report(site: &Site, only: Option<&str>) -> Result<Option<Report>> {
         (holders.is_none(), "whether a controller is running"),
         (clusters.is_none(), if view.is_some() { "the Cluster's condition" } else { "the Cluster and its budget" }),
         (quotas.is_none(), "what is used"),
+        (!may_list_namespaces, "parked namespaces"),
         (bindings.is_none(), "cluster-wide rights"),
     ];
     let mut seen = Seen {
         clusters: clusters
             .map(|clusters| clusters.iter().map(|cluster| (cluster.name_any(), Federation::of(cluster))).collect()),
         groups: groups.iter().map(Group::of).collect(),
-        namespaces: namespaces
-            .iter()
-            .flatten()
-            .map(|namespace| (namespace.name_any(), Namespace::of(namespace)))
-            .collect(),
+        namespaces: namespaces.iter().map(|namespace| (namespace.name_any(), Namespace::of(namespace))).collect(),
         quotas: quotas.map(|quotas| {
             quotas
                 .iter()
@@ -86,8 +92,16 @@ pub async fn report(site: &Site, only: Option<&str>) -> Result<Option<Report>> {
     }))
 }
 
+/// A federation may not list namespaces, and so takes a request for each of its own.
+async fn get_namespaces(site: &Site, names: impl Iterator<Item = String>) -> Result<Vec<DynamicObject>> {
+    let get = async |name: String| unless::<Forbidden, _>(site.get(&Kind::Namespace.named(&name)).await);
+    let found: Vec<_> = stream::iter(names).map(get).buffered(AT_ONCE).try_collect().await?;
+    Ok(found.into_iter().flatten().flatten().collect())
+}
+
 /// The view stands in for a `Cluster` that the caller may not read.
 fn complete_from(view: &ClusterViewStatus, federation: &mut FederationReport) {
+    federation.is_known = true;
     federation.budget = view.budget.clone().unwrap_or_default();
     federation.free = view.free.clone().unwrap_or_default();
     federation.max_groups = view.max_groups;

@@ -11,9 +11,10 @@ use crate::api::names::{LIMITS, annotation};
 use crate::cli::site::{Forbidden, Site, unless};
 use crate::plan::address::Kind;
 use crate::plan::observed::{ENFORCE, Namespace, Quota};
+use crate::plan::rules::allow::ANY;
 
 /// The settings of the site's policy that a namespace records, each with its mark.
-const ALLOWED: [(&str, &str); 10] = [
+const ALLOWED: [(&str, &str); 14] = [
     ("nodes", annotation::ALLOW_NODES),
     ("tolerations", annotation::ALLOW_TOLERATIONS),
     ("maxPriority", annotation::ALLOW_MAX_PRIORITY),
@@ -22,6 +23,10 @@ const ALLOWED: [(&str, &str); 10] = [
     ("ingressClasses", annotation::ALLOW_INGRESS_CLASSES),
     ("hosts", annotation::ALLOW_HOSTS),
     ("externalIPs", annotation::ALLOW_EXTERNAL_IPS),
+    ("volumeTypes", annotation::ALLOW_VOLUME_TYPES),
+    ("devices", annotation::ALLOW_DEVICES),
+    ("runtimeClasses", annotation::ALLOW_RUNTIME_CLASSES),
+    ("volumeAttributesClasses", annotation::ALLOW_VOLUME_ATTRIBUTES_CLASSES),
     ("defaultPriorityClass", annotation::DEFAULT_PRIORITY_CLASS),
     ("podSecurity", ENFORCE),
 ];
@@ -56,6 +61,7 @@ async fn membership(site: &Site, name: &str) -> Result<Option<MembershipReport>>
     let (quota, may_edit) = tokio::try_join!(site.get(&quota), site.may("create", &pods))?;
     let quota = quota.map(|quota| Quota::of(&quota.data)).unwrap_or_default();
     let allowed = ALLOWED.into_iter().filter_map(|(setting, mark)| Some((setting, namespace.mark(mark)?.to_owned())));
+    let allowed = allowed.filter(|(_, value)| value != ANY);
     Ok(Some(MembershipReport {
         name: name.into(),
         federation: owner.federation.clone(),

@@ -10,6 +10,7 @@ use super::term::Loan;
 use crate::api::{Access, Reason, ResourceList, ready};
 use crate::cli::contexts::Failure;
 use crate::cli::rights::ForeignRight;
+use crate::plan::rules::resource_list::is_device;
 
 /// With `--all-contexts`.
 #[derive(Serialize)]
@@ -55,6 +56,9 @@ pub struct FederationReport {
     /// `None` if the caller may not read the `Cluster`.
     #[serde(flatten)]
     pub state: Option<State>,
+    /// Whether there is a `Cluster`, or a view of one, that the caller may read.
+    #[serde(skip)]
+    pub is_known: bool,
     pub shard: Option<u32>,
     pub max_groups: Option<u32>,
     pub budget: ResourceList,
@@ -82,10 +86,6 @@ impl FederationReport {
     pub fn devices(&self) -> BTreeSet<&str> {
         self.budget.0.keys().chain(self.granted.0.keys()).map(String::as_str).filter(|name| is_device(name)).collect()
     }
-}
-
-pub fn is_device(name: &str) -> bool {
-    name.starts_with("requests.") && name.contains('/')
 }
 
 #[derive(Serialize)]

@@ -85,6 +85,7 @@ impl Seen {
                 .clusters
                 .as_ref()
                 .map(|_| cluster.map_or_else(absent, |cluster| State::of(&cluster.status.conditions))),
+            is_known: cluster.is_some(),
             shard: cluster.and_then(|cluster| cluster.status.shard),
             max_groups: cluster.and_then(|cluster| cluster.spec.max_groups),
             budget: (&budget).into(),

@@ -1,20 +1,21 @@
 //! `resume`
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use serde_json::json;
 
-use super::scope::{Scope, cluster_to_change, count};
+use super::scope::{Scope, cluster_to_change};
 use crate::api::names::label;
 use crate::api::{Access, GroupPolicy, Reason, ready};
 use crate::cli::output::{list, say};
-use crate::cli::site::Site;
-use crate::cli::target::Change;
+use crate::cli::rights;
+use crate::cli::site::{Forbidden, Site, unless};
+use crate::cli::target::{Change, count};
 use crate::plan::address::Kind;
 use crate::plan::decide::people_bindings;
-use crate::plan::observed::{Federation, Group, Namespace};
+use crate::plan::observed::{Federation, Group, Namespace, Shut};
 use crate::plan::owner::Owner;
 use crate::plan::rules::policy::Policy;
 
@@ -63,6 +64,12 @@ pub async fn run(site: &Site, change: &Change) -> Result<()> {
 /// Says that access is back only if nothing else keeps it away.
 async fn conclude(site: &Site, owner: &Owner) -> Result<()> {
     let (name, namespace) = (owner.name(), site.namespace(owner).await?);
+    // The federation may not look, and learns of it from the condition.
+    if unless::<Forbidden, _>(site.has_policies().await)? == Some(false) {
+        bail!(
+            "{name} is not suspended, but gets no access back while the chart's admission policies are missing; run helm upgrade"
+        );
+    }
     say(&match (namespace, site.failure(owner).await?) {
         (Some(namespace), _) if namespace.is_terminating() => {
             format!("{name} is not suspended, but its namespace is being deleted.")
@@ -97,7 +104,14 @@ async fn lift_site_level(site: &Site, change: &Change, owner: &Owner, cluster: &
             "the suspension of Cluster {federation} still holds; to lift it, run: federation-controller resume --cluster {federation}"
         );
     }
-    change.wait(site, owner, async || Ok(count("namespaces to open", unopened(site, owner, &cluster).await?))).await
+    change.wait(site, owner, async || Ok(count("namespaces to open", unopened(site, owner, &cluster).await?))).await?;
+    let scope = Scope::read(site, owner).await?;
+    let open = scope.namespaces.iter().filter(|namespace| scope.pending(namespace).shut == Shut::Nobody);
+    let open: BTreeSet<_> = open.map(|namespace| namespace.meta.name.as_str()).collect();
+    list(
+        "The controller has not restored these bindings, and the conditions say why:",
+        &rights::closed(&scope.bindings, |namespace| open.contains(namespace)),
+    )
 }
 
 /// How many namespaces, and conditions, still show a suspension that the policy has lifted.
@@ -109,6 +123,7 @@ async fn unopened(site: &Site, owner: &Owner, cluster: &Federation) -> Result<us
     };
     let groups: BTreeMap<_, _> = groups.iter().map(Group::of).map(|group| (group.meta.name.clone(), group)).collect();
     let own_conditions = site.cluster(federation).await?.status.conditions;
+    let has_policies = site.has_policies().await?;
     let has_global_binding = site.get(&owner.global_binding_id()).await?.is_some();
     let is_unopened = |namespace: &&Namespace| {
         let Some(owner) = &namespace.owner else { return false };
@@ -121,16 +136,18 @@ async fn unopened(site: &Site, owner: &Owner, cluster: &Federation) -> Result<us
         if namespace.is(label::SUSPENDED) || scope.suspension_quotas.contains_key(owner.name()) {
             return true;
         }
-        if namespace.is(label::PARKED) || says(conditions, Reason::ApiError) || says(conditions, Reason::NameTaken) {
+        let is_held_up = [Reason::ApiError, Reason::NameTaken].into_iter().any(|reason| says(conditions, reason));
+        if namespace.is(label::PARKED) || is_held_up || !has_policies {
             return false;
+        }
+        if !scope.pending(namespace).is_settled() {
+            return true;
         }
         let is_withheld = group.is_some_and(|group| group.spec.suspended == Some(true));
         let has_members =
             group.is_none() || is_withheld || policy.access() == Access::None || scope.has_binding(&owner.members_id());
-        // Under an `allow` that nothing enforces, no person is let in.
-        let admitted = group.filter(|_| !says(conditions, Reason::NotEnforced));
         let has_people =
-            admitted.is_none_or(|group| people_bindings(owner, group, policy).iter().all(|id| scope.has_binding(id)));
+            group.is_none_or(|group| people_bindings(owner, group, policy).iter().all(|id| scope.has_binding(id)));
         let has_access = has_members
             && has_people
             && (group.is_some() || has_global_binding)

@@ -10,8 +10,9 @@ use kube::core::DynamicObject;
 use crate::api::names::{self, SUSPENSION_QUOTA, label};
 use crate::cli::site::Site;
 use crate::plan::address::{Id, Kind};
-use crate::plan::observed::{Federation, Namespace, Quota};
+use crate::plan::observed::{Federation, Holders, Namespace, Part, Quota, abridged};
 use crate::plan::owner::Owner;
+use crate::plan::rules::closing::Pending;
 
 /// The `Cluster`, if the command is to act at the site's level. Fails if the target does not exist.
 pub async fn cluster_to_change(site: &Site, owner: &Owner) -> Result<Option<Federation>> {
@@ -34,6 +35,8 @@ pub struct Scope {
     pub suspension_quotas: BTreeMap<String, Quota>,
     pub bindings: Vec<DynamicObject>,
     binding_names: BTreeSet<(String, String)>,
+    /// By namespace, the name, digest and holders of each binding that a suspension closes.
+    other_bindings: BTreeMap<String, Vec<(String, u64, Holders)>>,
 }
 
 impl Scope {
@@ -46,7 +49,15 @@ impl Scope {
             site.list(Kind::RoleBinding, place, "")
         )?;
         let namespace_of = |object: &DynamicObject| object.namespace().unwrap_or_default();
+        let mut other_bindings = BTreeMap::<_, Vec<_>>::new();
+        for binding in &bindings {
+            if let Some(holders) = Holders::of(binding, &site.controller_namespace) {
+                let entry = (abridged(&binding.name_any()), Part::of(Kind::RoleBinding, binding).digest, holders);
+                other_bindings.entry(namespace_of(binding)).or_default().push(entry);
+            }
+        }
         Ok(Self {
+            other_bindings,
             namespaces,
             suspension_quotas: quotas.iter().map(|quota| (namespace_of(quota), Quota::of(&quota.data))).collect(),
             binding_names: bindings.iter().map(|binding| (namespace_of(binding), binding.name_any())).collect(),
@@ -56,6 +67,11 @@ impl Scope {
 
     pub fn has_binding(&self, id: &Id) -> bool {
         self.binding_names.contains(&(id.namespace.clone(), id.name.clone()))
+    }
+
+    pub fn pending(&self, namespace: &Namespace) -> Pending<'_> {
+        let bindings = self.other_bindings.get(&namespace.meta.name).into_iter().flatten();
+        Pending::new(namespace, bindings.map(|(name, digest, holders)| (name.as_str(), *digest, *holders)))
     }
 
     pub fn names(&self) -> BTreeSet<String> {
@@ -71,8 +87,4 @@ async fn namespaces(site: &Site, owner: &Owner) -> Result<Vec<Namespace>> {
     let is_own =
         |namespace: &Namespace| namespace.owner.as_ref().is_some_and(|owner| owner.name() == namespace.meta.name);
     Ok(labelled.iter().map(Namespace::of).filter(is_own).collect())
-}
-
-pub fn count(what: &str, count: usize) -> Option<String> {
-    (count > 0).then(|| format!("{count} {what}"))
 }

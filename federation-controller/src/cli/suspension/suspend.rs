@@ -6,12 +6,12 @@ use std::collections::BTreeSet;
 use anyhow::{Result, ensure};
 use serde_json::json;
 
-use super::scope::{Scope, cluster_to_change, count};
+use super::scope::{Scope, cluster_to_change};
 use crate::api::names::label;
 use crate::cli::output::{list, say};
 use crate::cli::rights;
 use crate::cli::site::{Forbidden, Site, unless};
-use crate::cli::target::Change;
+use crate::cli::target::{Change, count};
 use crate::plan::address::Kind;
 use crate::plan::decide::is_closed;
 use crate::plan::observed::Namespace;
@@ -64,20 +64,22 @@ async fn at_site_level(site: &Site, change: &Change, owner: &Owner) -> Result<()
     )?;
     let (others, webhooks) =
         tokio::try_join!(rights::other_bindings(site, &scope.bindings, &closed), rights::webhooks(site, &closed))?;
+    list("The controller cannot close these bindings. Their subjects can still read, until you delete them:", &others)?;
     list(
-        "The controller did not make these bindings. Their subjects can still read (and write, where the chart's admission policies are absent):",
-        &others,
+        "It has closed these, and resume restores them. Delete those that you distrust:",
+        &rights::closed(&scope.bindings, |namespace| closed.contains(namespace)),
     )?;
     list("These webhooks are served from a suspended namespace, where a lost pod cannot be replaced:", &webhooks)
 }
 
 fn is_open(scope: &Scope, namespace: &Namespace) -> bool {
     let has_binding = namespace.owner.iter().flat_map(Owner::tenant_binding_ids).any(|id| scope.has_binding(&id));
+    let has_binding = has_binding || !scope.pending(namespace).is_settled();
     !is_closed(namespace, has_binding, scope.suspension_quotas.get(&namespace.meta.name))
 }
 
 async fn at_group_level(site: &Site, change: &Change, owner: &Owner) -> Result<()> {
-    let (name, mut members) = (owner.name(), owner.tenant_binding_ids());
+    let (name, mut members) = (owner.name(), owner.tenant_binding_ids().to_vec());
     members.retain(|id| *id != owner.federation_binding_id());
     site.patch(&owner.id(), json!({"spec": {"suspended": true}})).await?;
     let pending = async || {

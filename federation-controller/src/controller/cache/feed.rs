@@ -5,17 +5,18 @@ use kube::core::{DynamicObject, ObjectMeta};
 
 use crate::api::names::{self, label};
 use crate::plan::address::{Id, Kind};
-use crate::plan::observed::{ACCOUNT_ANNOTATION, Part, enforces_allow};
+use crate::plan::observed::{ACCOUNT_ANNOTATION, Detail, Holders, Part, is_in_force};
 
 pub const PUBLIC_NAMESPACE: &str = "kube-public";
 
 /// The RoleBindings that have a fixed name.
-const BINDINGS: [&str; 5] = [
+const BINDINGS: [&str; 6] = [
     names::MEMBERS_BINDING,
     names::VIEWERS_BINDING,
     names::EDITORS_BINDING,
     names::CONTROLLER_BINDING,
     names::RECLAIMER_BINDING,
+    names::CLOSER_BINDING,
 ];
 
 /// One watch.
@@ -30,6 +31,9 @@ pub enum Feed {
 }
 
 impl Feed {
+    /// Those that an older chart's role does not let the controller list. Taking away must not wait for them.
+    pub const OF_THIS_RELEASE: [Self; 2] = [Self::Site(Kind::Service), Self::Site(Kind::PriorityClass)];
+
     pub fn of(id: &Id) -> Self {
         match id.kind {
             Kind::ServiceAccount | Kind::Secret => Self::System(id.kind, id.namespace.clone()),
@@ -59,7 +63,12 @@ impl Feed {
     }
 
     /// What is kept of an object. Anyone can put our labels on one, so it must have a name that we use too.
-    pub fn part(&self, object: &DynamicObject) -> Option<Part> {
+    pub fn part(&self, object: &DynamicObject, controller_namespace: &str) -> Option<Part> {
+        if self.kind() == Kind::RoleBinding
+            && let Some(holders) = Holders::of(object, controller_namespace)
+        {
+            return Some(Part { detail: Detail::Holders(holders), ..Part::of(Kind::RoleBinding, object) });
+        }
         let ObjectMeta { name, namespace, .. } = &object.metadata;
         let (name, namespace) = (name.as_deref().unwrap_or_default(), namespace.as_deref().unwrap_or_default());
         let has_our_name = match self.kind() {
@@ -73,11 +82,12 @@ impl Feed {
                     object.annotations().get(ACCOUNT_ANNOTATION).is_some_and(|account| account == namespace);
                 is_federations || names::group_of_secret(name).is_some() || name == names::token_secret(namespace)
             }
-            kind if Kind::ADMISSION.contains(&kind) => enforces_allow(kind, object),
+            kind if Kind::ADMISSION.contains(&kind) => is_in_force(kind, object),
             _ => true,
         };
         let is_selected =
             !self.is_ours_only() || object.labels().get(label::MANAGED_BY).is_some_and(|by| by == names::CONTROLLER);
-        (has_our_name && is_selected).then(|| Part::of(self.kind(), object))
+        let part = (has_our_name && is_selected).then(|| Part::of(self.kind(), object));
+        part.filter(|part| self.kind() != Kind::Service || !part.ports().is_empty())
     }
 }

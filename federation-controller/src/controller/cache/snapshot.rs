@@ -29,7 +29,8 @@ impl Cache {
             system: Owned::prove(&Owner::system(federation), self.namespaces.get("", federation)),
             namespace: self.namespace(owner.name()),
             parts: owner.part_ids().into_iter().filter_map(with_part).collect(),
-            has_allow_policies: self.has_allow_policies(),
+            other_bindings: self.other_bindings.get(owner.name()).cloned().unwrap_or_default(),
+            admission: self.admission.clone(),
             hours: self.reading(owner, &terms),
             terms,
             cuts: self.cuts_of(owner).cloned().unwrap_or_default(),
@@ -55,7 +56,9 @@ impl Cache {
             let hash = snapshot.part(&snapshot.owner.secret_id()).and_then(Part::token_hash)?;
             self.rejected.get(&snapshot.owner.federation)?.get(hash).cloned()
         };
-        Surroundings { rejected_in: rejection(), published: self.published(), ..around }
+        let services = || self.services.get(snapshot.owner.name()).cloned().unwrap_or_default();
+        let services = self.is_synced(&Feed::Site(Kind::Service)).then(services);
+        Surroundings { rejected_in: rejection(), published: self.published(), services, ..around }
     }
 
     /// What `kube-public` says of the API server.

@@ -1,13 +1,15 @@
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Instant;
 
 use super::feed::Feed;
 use super::meter::Meter;
 use crate::api::Resources;
-use crate::api::names::ALLOW_POLICIES;
+use crate::api::names::POLICIES;
 use crate::plan::address::{Id, Kind};
-use crate::plan::observed::{Admitted, Federation, Group, Meta, Namespace, Override, Part, Server, Settings};
+use crate::plan::observed::{
+    Admission, Admitted, Federation, Group, Meta, Namespace, Override, Part, Parts, Server, Settings,
+};
 use crate::plan::owner::Owner;
 use crate::plan::rules::budget::Book;
 use crate::runtime::store::{Key, Store};
@@ -20,6 +22,10 @@ pub struct Cache {
     pub namespaces: Store<Namespace>,
     pub public: Store<Server>,
     pub parts: HashMap<Feed, Store<Part>>,
+    /// By namespace, two kinds of those whose names are not ours to choose.
+    pub other_bindings: HashMap<String, Parts>,
+    pub services: HashMap<String, Parts>,
+    pub admission: Admission,
     /// What the site's admission changed in the last write of an object, and of a namespace by its name.
     pub admitted: HashMap<Id, Admitted>,
     pub overrides: HashMap<String, Vec<Override>>,
@@ -72,8 +78,27 @@ impl Cache {
         Feed::in_system(federation).iter().all(|feed| self.is_synced(feed))
     }
 
-    pub fn has_allow_policies(&self) -> bool {
-        Kind::ADMISSION.iter().all(|&kind| self.parts_in(&Feed::Site(kind)).count() == ALLOW_POLICIES.len())
+    /// Works out what the watches of the site's policies and classes come to.
+    pub fn review_admission(&mut self) {
+        let is_in_force = |name: &str| Kind::ADMISSION.iter().all(|kind| self.part(&kind.named(name)).is_some());
+        // Older policies come with a role that cannot list these, and after an upgrade the lists take a moment.
+        let is_upgraded = Feed::OF_THIS_RELEASE.iter().all(|feed| self.is_synced(feed));
+        let missing_policy = POLICIES.into_iter().find(|name| !is_in_force(name) || !is_upgraded);
+        let classes = self.parts_in(&Feed::Site(Kind::PriorityClass));
+        let priorities = classes.filter_map(|(name, class)| Some((name.to_owned(), class.priority()?))).collect();
+        self.admission.missing_policy = missing_policy;
+        self.admission.priorities = Arc::new(priorities);
+    }
+
+    pub fn has_current_policies(&self) -> bool {
+        self.parts_in(&Feed::Site(Kind::ValidatingAdmissionPolicy)).count() == POLICIES.len()
+    }
+
+    /// Those that have a `Cluster`, or a namespace that has outlived it.
+    pub fn federations(&self) -> BTreeSet<String> {
+        let owners = self.namespaces.iter().filter_map(|(_, namespace)| namespace.owner.as_ref());
+        let names = self.clusters.iter().map(|(name, _)| name).chain(owners.map(|owner| owner.federation.as_str()));
+        names.collect::<BTreeSet<_>>().into_iter().map(Into::into).collect()
     }
 
     pub fn book(&mut self, federation: &str) -> &mut Book {

@@ -1,6 +1,7 @@
 //! Takes updates into the cache, and works out whom each one concerns.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
@@ -14,11 +15,11 @@ use crate::api::names::{self, LIMITS, label};
 use crate::api::{ClusterSpec, Reason, ready};
 use crate::plan::address::Kind;
 use crate::plan::decide;
-use crate::plan::observed::{Federation, Group, Namespace, Part, Server};
+use crate::plan::observed::{Federation, Group, Namespace, Part, Parts, Server};
 use crate::plan::owner::Owner;
 use crate::plan::rules::budget::Limits;
 use crate::plan::rules::policy::Policy;
-use crate::runtime::store::{Change, Update};
+use crate::runtime::store::{Change, Key, Update};
 
 #[derive(Default)]
 pub struct Effects {
@@ -61,8 +62,14 @@ impl Cache {
                 }
             }
             _ => {
-                let changes = self.parts.get_mut(feed).map(|store| store.update(update, |object| feed.part(object)));
-                changes.iter().flatten().for_each(|change| self.part_changed(feed.kind(), change, &mut effects));
+                let view = |object: &_| feed.part(object, &self.settings.namespace);
+                let changes = self.parts.get_mut(feed).map(|store| store.update(update, view)).unwrap_or_default();
+                changes.iter().for_each(|change| self.part_changed(feed.kind(), change, &mut effects));
+                let is_admission = Kind::ADMISSION.contains(&feed.kind()) || feed.kind() == Kind::PriorityClass;
+                if (is_admission && !changes.is_empty()) || (is_listed && Feed::OF_THIS_RELEASE.contains(feed)) {
+                    self.review_admission();
+                    effects.swept.extend(self.federations());
+                }
             }
         }
         if let Feed::System(_, federation) | Feed::OtherSecrets(federation) = feed {
@@ -150,6 +157,13 @@ impl Cache {
         if change.new.is_none() {
             self.admitted.remove(&kind.within(namespace, name));
         }
+        match kind {
+            Kind::Service => index(&mut self.services, &change.key, change.new.clone()),
+            Kind::RoleBinding => {
+                index(&mut self.other_bindings, &change.key, change.new.clone().filter(|part| part.holders().is_some()))
+            }
+            _ => {}
+        }
         let parts = || [&change.old, &change.new].into_iter().flatten();
         match kind {
             Kind::ClusterRoleBinding => {
@@ -168,9 +182,7 @@ impl Cache {
                         .for_each(|name| self.wake_claimants(name, effects));
                 }
             }
-            Kind::ValidatingAdmissionPolicy | Kind::ValidatingAdmissionPolicyBinding => {
-                effects.swept.extend(self.clusters.iter().map(|(name, _)| name.to_owned()));
-            }
+            Kind::ValidatingAdmissionPolicy | Kind::ValidatingAdmissionPolicyBinding | Kind::PriorityClass => {}
             Kind::ClusterView => effects.recounted.push(namespace.clone()),
             Kind::ServiceAccount if name == namespace || name == "default" => {
                 effects.now.push(Owner::system(namespace))
@@ -224,6 +236,17 @@ impl Cache {
                 }
                 self.book(federation).observe(group, holding, &granted, is_settled);
             }
+        }
+    }
+}
+
+fn index(by_namespace: &mut HashMap<String, Parts>, (name, namespace): &Key, part: Option<Arc<Part>>) {
+    if let Some(part) = part {
+        Arc::make_mut(by_namespace.entry(namespace.clone()).or_default()).insert(name.clone(), part);
+    } else if let Some(parts) = by_namespace.get_mut(namespace) {
+        Arc::make_mut(parts).remove(name);
+        if parts.is_empty() {
+            by_namespace.remove(namespace);
         }
     }
 }

@@ -10,7 +10,7 @@ use tracing::info;
 
 use super::fresh::Shared;
 use super::records::Records;
-use super::{objects, pods, quota, usage};
+use super::{bindings, objects, pods, quota, usage};
 use crate::api::Reason;
 use crate::api::names::{CLUSTER_CRD, GROUP_CRD, LIMITS};
 use crate::controller::request::{Api, Error, Notice, Outbox, Result, Write, Writer};
@@ -78,6 +78,7 @@ impl Runner<'_> {
             Step::Tell { reason, note } => {
                 self.outbox.publish(writer, Notice::to_members(snapshot, reason, note)).await
             }
+            Step::SwitchBindings(shut) => Box::pin(bindings::switch(writer, records, *shut)).await,
             Step::LookUpNames => {
                 let (account, secret) = (snapshot.owner.account_id(), snapshot.owner.secret_id());
                 let found = tokio::join!(writer.api.get_meta(&account), writer.api.get_meta(&secret));

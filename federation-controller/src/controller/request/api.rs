@@ -94,13 +94,25 @@ impl Api<'_> {
 
     /// Reads all objects that match into the cache, and counts them.
     pub async fn list(self, kind: Kind, namespace: &str, selector: &str) -> Result<usize> {
-        let (feed, mut count) = (Feed::of(&kind.within(namespace, "*")), 0);
+        let mut count = 0;
+        self.list_with(kind, namespace, selector, |_| count += 1).await?;
+        Ok(count)
+    }
+
+    /// Likewise, but shows each to `see`.
+    pub async fn list_with(
+        self,
+        kind: Kind,
+        namespace: &str,
+        selector: &str,
+        mut see: impl FnMut(&DynamicObject),
+    ) -> Result<()> {
+        let feed = Feed::of(&kind.within(namespace, "*"));
         let absorb = |object| {
             self.informer.absorb(&feed, Update::Read(&object));
-            count += 1;
+            see(&object);
         };
-        self.each(kind, namespace, selector, absorb).await?;
-        Ok(count)
+        self.each(kind, namespace, selector, absorb).await
     }
 
     /// Hands over each object that matches, and keeps none.

@@ -11,7 +11,7 @@ use tokio::task::JoinSet;
 
 use super::informer::Informer;
 use crate::api::names::{self, CONTROLLER, label};
-use crate::controller::cache::{Feed, PUBLIC_NAMESPACE};
+use crate::controller::cache::{Cache, Feed, PUBLIC_NAMESPACE};
 use crate::plan::address::Kind;
 use crate::plan::observed::Credentials;
 use crate::runtime::admin::{Health, Probe};
@@ -61,10 +61,15 @@ impl Watches {
     /// Starts the cluster-wide watches, and returns when all have listed.
     pub async fn start_site(&self) {
         let feeds = SITE_KINDS.map(Feed::Site);
-        for feed in &feeds {
+        for feed in feeds.iter().chain(&Feed::OF_THIS_RELEASE) {
             tokio::spawn(self.watch(feed.clone()));
         }
-        self.informer.until(|cache| feeds.iter().all(|feed| cache.is_synced(feed))).await;
+        let have_listed = |cache: &Cache| {
+            let are_synced = |feeds: &[Feed]| feeds.iter().all(|feed| cache.is_synced(feed));
+            are_synced(&feeds) && (are_synced(&Feed::OF_THIS_RELEASE) || !cache.has_current_policies())
+        };
+        self.informer.until(have_listed).await;
+        self.informer.cache.lock().review_admission();
     }
 
     /// Starts the watch of pods. It needs the namespaces to be known.
@@ -125,7 +130,6 @@ impl Watches {
         };
         let mut collection = Collection::new(&feed.kind().path(namespace), &selector);
         collection.metadata_only = matches!(feed, Feed::OtherSecrets(_));
-        collection.may_be_unserved = Kind::ADMISSION.contains(&feed.kind());
         let probe = self.health.probe(&format!("watch of {name}"));
         informer.cache.lock().parts.insert(feed.clone(), Store::default());
         async move {

@@ -12,11 +12,6 @@ use crate::plan::step::{Plan, Task};
 
 pub fn admit_federation(plan: &mut Plan, snapshot: &Snapshot, tenancy: &Tenancy<'_>) {
     let owner = &snapshot.owner;
-    // A group that has its namespace has had access. A federation gets its own before that, so that groups can be asked for.
-    let is_new = tenancy.group.is_none() && tenancy.cluster.token_hash.is_none();
-    if tenancy.policy.suspension().is_some() || (is_new && tenancy.check_enforced(snapshot).is_err()) {
-        return;
-    }
     plan.grant.extend(diff::apply(snapshot, objects::federation_binding(owner), Guard::ByName).map(Task::from));
     if tenancy.group.is_none()
         && let Ok(guard) = global_binding_guard(snapshot, tenancy)
@@ -30,7 +25,7 @@ pub fn admit_members(plan: &mut Plan, snapshot: &Snapshot, tenancy: &Tenancy<'_>
     let (owner, Some(group)) = (&snapshot.owner, tenancy.group) else { return };
     let access = members_access(group, tenancy.policy);
     let has_account = snapshot.part(&owner.account_id()).is_some() && check_credential_names(snapshot).is_ok();
-    if access != Access::None && has_account && tenancy.policy.suspension().is_none() {
+    if access != Access::None && has_account {
         plan.grant
             .extend(diff::apply(snapshot, objects::members_binding(owner, access), Guard::ByName).map(Task::from));
     }

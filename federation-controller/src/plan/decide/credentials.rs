@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::diff;
 use super::standing::Tenancy;
-use super::withdrawals::{account_guard, check_credential_names, due_revision};
+use super::withdrawals::{account_guard, check_credential_names, due_revocation};
 use crate::api::names::CONTROLLER_BINDING;
 use crate::api::{Access, Reason};
 use crate::plan::address::Kind;
@@ -78,7 +78,7 @@ pub fn provide(plan: &mut Plan, snapshot: &Snapshot, tenancy: &Tenancy<'_>, now:
         await_watch(plan, snapshot);
         return Token::Unknown;
     }
-    if snapshot.owned().is_none_or(|namespace| due_revision(snapshot, &namespace).is_some()) {
+    if snapshot.owned().is_none_or(|namespace| due_revocation(snapshot, &namespace).is_some()) {
         return Token::Unknown;
     }
     if tenancy.group.is_some() {

@@ -3,14 +3,16 @@
 use super::diff;
 use super::sizing::Sizing;
 use super::standing::policy;
-use crate::api::names::{LIMITS, SUSPENSION_QUOTA};
-use crate::api::{Amount, Resources};
+use crate::api::names::{LIMITS, SUSPENSION_QUOTA, annotation};
+use crate::api::{Amount, ClusterSpec, Resources};
 use crate::plan::address::Kind;
-use crate::plan::desired::layout::Layout;
+use crate::plan::desired::layout::{Layout, site_marks};
+use crate::plan::desired::network::network_policy;
 use crate::plan::desired::objects;
 use crate::plan::observed::Snapshot;
 use crate::plan::rules::ownership::Guard;
-use crate::plan::rules::policy::{Policy, built_in_requests};
+use crate::plan::rules::policy::{Isolation, Policy};
+use crate::plan::rules::quota::built_in_requests;
 use crate::plan::step::{Creation, Plan, Step, Task};
 
 pub fn lay_out(plan: &mut Plan, snapshot: &Snapshot, sizing: &Sizing) {
@@ -30,9 +32,36 @@ pub fn lay_out(plan: &mut Plan, snapshot: &Snapshot, sizing: &Sizing) {
     } else {
         plan.limits.extend(Task::each(steps(layout)));
     }
-    if let Some(policy) = policy {
-        plan.limits.extend(guardrails(snapshot, policy, !plan.hard.is_empty()).into_iter().flatten().map(Task::from));
+    match policy {
+        Some(policy) => {
+            let guardrails = guardrails(snapshot, policy, !plan.hard.is_empty());
+            plan.limits.extend(guardrails.into_iter().flatten().map(Task::from));
+        }
+        None => plan.limits.extend(close_without_policy(snapshot)),
     }
+}
+
+/// A namespace from before 0.7 whose `Cluster` is gone gets the defaults that it lacks, since its pods can still write there.
+fn close_without_policy(snapshot: &Snapshot) -> Option<Task> {
+    let namespace = snapshot.owned().filter(|namespace| namespace.mark(annotation::ALLOW_DEVICES).is_none())?;
+    let (owner, spec) = (&snapshot.owner, ClusterSpec::default());
+    let policy = Policy::new(&owner.federation, &spec, owner.group.as_deref());
+    // The marks say that it is done, so they wait for all that it takes.
+    snapshot.around.services.as_ref().zip(snapshot.admission.least_level.known())?;
+    let has_isolation = snapshot.part(&owner.part(Kind::NetworkPolicy, LIMITS)).is_some();
+    let marks = site_marks(snapshot, policy, &Resources::default()).flag(annotation::ALLOW_DEFAULT_PRIORITY, false);
+    Task::chain([
+        isolation(snapshot, policy).filter(|_| !has_isolation),
+        diff::mark(snapshot, &marks.absent_from(&namespace)),
+    ])
+}
+
+/// Until the Services are known, a policy could only close ports that are published.
+fn isolation(snapshot: &Snapshot, policy: Policy<'_>) -> Option<Step> {
+    if policy.isolation() == Isolation::None {
+        return diff::delete(snapshot, snapshot.owner.part(Kind::NetworkPolicy, LIMITS), Guard::ByName);
+    }
+    diff::apply(snapshot, network_policy(&snapshot.owner, policy, snapshot.around.services.as_ref()?), Guard::ByName)
 }
 
 /// Only in a namespace that is just made is the use known, and so there is no wait for it to be counted.
@@ -46,16 +75,11 @@ fn create(plan: &mut Plan, snapshot: &Snapshot, layout: &Layout) {
 
 fn guardrails(snapshot: &Snapshot, policy: Policy<'_>, has_quota: bool) -> [Option<Step>; 3] {
     let owner = &snapshot.owner;
-    let isolation = if policy.isolated() {
-        diff::apply(snapshot, objects::network_policy(owner, policy.allow_from()), Guard::ByName)
-    } else {
-        diff::delete(snapshot, owner.part(Kind::NetworkPolicy, LIMITS), Guard::ByName)
-    };
     let resumption = match policy.suspension() {
         Some(_) => None,
         None => diff::delete(snapshot, owner.part(Kind::ResourceQuota, SUSPENSION_QUOTA), Guard::ByName),
     };
-    [default_requests(snapshot, policy, has_quota), isolation, resumption]
+    [default_requests(snapshot, policy, has_quota), isolation(snapshot, policy), resumption]
 }
 
 fn default_requests(snapshot: &Snapshot, policy: Policy<'_>, has_quota: bool) -> Option<Step> {

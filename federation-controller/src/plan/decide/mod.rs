@@ -1,6 +1,7 @@
 //! `plan(snapshot, now)`, for both kinds. `pipeline.rs` is the place to start.
 
 mod access;
+mod closing;
 mod credentials;
 mod departure;
 mod diff;
@@ -21,4 +22,4 @@ mod withdrawals;
 pub use self::people::people_bindings;
 pub use self::pipeline::{Urgency, holding, plan, request, urgency};
 pub use self::view::view;
-pub use self::withdrawals::is_closed;
+pub use self::withdrawals::{is_closed, unfollowed_revocation};

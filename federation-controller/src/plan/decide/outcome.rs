@@ -11,9 +11,10 @@ use super::withdrawals::is_suspension_in_force;
 use crate::api::Reason;
 use crate::api::names::{LIMITS, annotation};
 use crate::plan::address::{Id, Kind};
+use crate::plan::desired::network;
 use crate::plan::finding::{Finding, some_of};
 use crate::plan::observed::{Group, Part, Snapshot, abridged};
-use crate::plan::rules::policy::limits_warning;
+use crate::plan::rules::quota::limits_warning;
 use crate::plan::step::{LOOSENED_RETRY, Plan, Step, Task};
 
 pub fn conclude(plan: &mut Plan, snapshot: &Snapshot, tenancy: &Tenancy<'_>, sizing: &Sizing, token: Token) {
@@ -91,8 +92,12 @@ fn conclude_group(
     if !is_told && !plan.has_tasks() {
         plan.grant.push(Step::PatchOwner(json!({"spec": {"Namespace": name, "Organization": organization}})).into());
     }
-    let warnings =
-        [tenancy.policy.cut_warning(&group.spec), limits_warning(&plan.hard), people::warning(group, tenancy.policy)];
+    let warnings = [
+        tenancy.policy.cut_warning(&group.spec),
+        limits_warning(&plan.hard),
+        people::warning(group, tenancy.policy),
+        snapshot.around.services.as_ref().and_then(|services| network::warning(tenancy.policy, services)),
+    ];
     Ok(warnings.into_iter().flatten().collect())
 }
 

@@ -51,9 +51,6 @@ pub fn removals(snapshot: &Snapshot) -> [Option<Step>; 2] {
 
 pub fn admit(plan: &mut Plan, snapshot: &Snapshot, tenancy: &Tenancy<'_>) {
     let Some(group) = tenancy.group.filter(|group| group.spec.members.is_some()) else { return };
-    if tenancy.policy.suspension().is_some() || tenancy.check_enforced(snapshot).is_err() {
-        return;
-    }
     for access in LEVELS {
         let people = people(group, tenancy.policy.member_access(), access);
         if !people.is_empty() {

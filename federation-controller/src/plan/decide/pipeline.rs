@@ -5,7 +5,7 @@ use k8s_openapi::jiff::Timestamp;
 use super::loan::Loan;
 use super::sizing::Sizing;
 use super::standing::{Standing, Tenancy};
-use super::{access, credentials, departure, diff, limits, outcome, people, reclaim, withdrawals};
+use super::{access, closing, credentials, departure, diff, limits, outcome, people, reclaim, withdrawals};
 use crate::api::Resources;
 use crate::api::names::{LIMITS, annotation, label};
 use crate::plan::desired::layout::site_marks;
@@ -34,6 +34,7 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan {
         (Standing::Active(tenancy), None) => await_namespace(&mut plan, snapshot, tenancy, &loan, now),
         _ => departure::wind_down(&mut plan, snapshot, &standing),
     }
+    closing::restore(&mut plan, snapshot);
     loan.conclude(&mut plan, snapshot, now);
     plan
 }
@@ -43,7 +44,10 @@ fn provide(plan: &mut Plan, snapshot: &Snapshot, tenancy: &Tenancy<'_>, sizing: 
     if plan.create.is_none() {
         plan.limits.extend(diff::add_finalizer(snapshot).map(Task::from));
     }
-    access::admit_federation(plan, snapshot, tenancy);
+    let is_open = tenancy.policy.suspension().is_none() && tenancy.check_enforced(snapshot).is_ok();
+    if is_open {
+        access::admit_federation(plan, snapshot, tenancy);
+    }
     // In a burst the federation is let into every new group before any gets its account and kubeconfig.
     if snapshot.owner.group.is_some() && snapshot.condition().is_none() {
         let is_gated = plan.limits.is_empty() && !plan.is_enforced(snapshot);
@@ -53,8 +57,10 @@ fn provide(plan: &mut Plan, snapshot: &Snapshot, tenancy: &Tenancy<'_>, sizing: 
         plan.can_wait = !plan.has_tasks() && snapshot.part(&snapshot.owner.account_id()).is_none();
     }
     let token = credentials::provide(plan, snapshot, tenancy, now);
-    access::admit_members(plan, snapshot, tenancy);
-    people::admit(plan, snapshot, tenancy);
+    if is_open {
+        access::admit_members(plan, snapshot, tenancy);
+        people::admit(plan, snapshot, tenancy);
+    }
     outcome::conclude(plan, snapshot, tenancy, sizing, token);
 }
 
@@ -65,7 +71,7 @@ fn await_namespace(plan: &mut Plan, snapshot: &Snapshot, tenancy: &Tenancy<'_>, 
         // The next plan finds it ours, and does the rest.
         (None, Claim::HandedOver) => {
             let revision = withdrawals::asked_revision(snapshot).unwrap_or_default();
-            let marks = site_marks(tenancy.policy, None)
+            let marks = site_marks(snapshot, tenancy.policy, &Resources::default())
                 .flag(annotation::ADOPTED, true)
                 .set(annotation::ADOPTED_AT, Some(format!("{now:.0}")))
                 .grant(&Grant::default())

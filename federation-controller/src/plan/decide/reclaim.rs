@@ -8,8 +8,8 @@ use serde_json::json;
 use super::loan::{Loan, recorded};
 use super::standing::policy;
 use super::{diff, withdrawals};
-use crate::api::Resources;
 use crate::api::names::{LIMITS, annotation};
+use crate::api::{Amount, Resources};
 use crate::plan::desired::marks::Marks;
 use crate::plan::desired::objects;
 use crate::plan::finding::some_of;
@@ -72,7 +72,10 @@ fn notices(snapshot: &Snapshot, hard: &Resources, loan: &Loan, given: &Notices, 
     let Some(length) = notice_length(snapshot) else { return Notices::new() };
     let is_reclaimable =
         |name: &str| is_held_by_pods(name) && (snapshot.owner.group.is_some() || loan.ceiling.closes(name));
-    let notice = |(name, granted): (&String, &_)| {
+    let asked = policy(snapshot).zip(snapshot.group.as_ref()).map(|(policy, group)| policy.spared_devices(&group.spec));
+    let notice = |(name, granted): (&String, &Amount)| {
+        let spared = asked.as_ref().and_then(|asked| asked.get(name)).filter(|_| !loan.ceiling.closes(name));
+        let granted = spared.map_or(granted, |spared| spared.max(granted));
         let since = given.get(name).map(|notice| notice.since);
         let since = match snapshot.quota(LIMITS).and_then(|quota| quota.used.get(name)) {
             // Rounded up, so that nobody gets less than the whole notice.

@@ -11,7 +11,7 @@ use crate::plan::desired::layout::Layout;
 use crate::plan::finding::Finding;
 use crate::plan::observed::{Allowance, Credentials, Snapshot};
 use crate::plan::rules::grant::Grant;
-use crate::plan::rules::ownership::{Claim, check_inherited_rights};
+use crate::plan::rules::ownership::{Claim, check_inherited_rights, check_prefix};
 use crate::plan::rules::policy::Policy;
 
 pub struct Sizing {
@@ -43,7 +43,7 @@ impl Sizing {
                 let recorded = loan.grant(snapshot);
                 let layout = match policy(snapshot) {
                     Some(policy) => lay_out(snapshot, policy, loan, &recorded, recorded.kept(policy, None)),
-                    None => Layout::frozen(&recorded),
+                    None => Layout::frozen(snapshot, &recorded),
                 };
                 Some(Self { layout, raise: None, refusal: None })
             }
@@ -138,7 +138,6 @@ fn needed(
     recorded: &Grant,
     wanted: &Resources,
 ) -> Result<Resources, Finding> {
-    tenancy.check_prefix()?;
     loan.check_known(snapshot, Some(&recorded.total()), wanted)?;
     let raise = if tenancy.group.is_some() { recorded.raise(wanted) } else { Resources::default() };
     if !raise.is_empty() {
@@ -159,7 +158,7 @@ fn admissible(snapshot: &Snapshot, tenancy: &Tenancy<'_>, loan: &Loan) -> Result
         tenancy.check_enforced(snapshot)?;
     }
     if tenancy.group.is_some() && matches!(tenancy.claim, Claim::Vacant) {
-        tenancy.check_prefix()?;
+        check_prefix(owner.name(), &policy.prefixes())?;
         if let Some(suspension) = policy.suspension() {
             return Err(suspension);
         }

@@ -1,11 +1,11 @@
 //! Where an owner stands: at work, refused, parked or on its way out.
 
 use crate::api::names::label;
-use crate::api::{Access, Reason};
+use crate::api::{Access, Reason, VERSION};
 use crate::plan::finding::Finding;
-use crate::plan::observed::{Federation, Group, Owned, Snapshot};
+use crate::plan::observed::{ENFORCE, Federation, Group, LeastLevel, Owned, Snapshot};
 use crate::plan::rules::deletion::{Case, Doomed};
-use crate::plan::rules::ownership::{Claim, check_prefix, terminating};
+use crate::plan::rules::ownership::{Claim, terminating};
 use crate::plan::rules::policy::Policy;
 
 pub enum Standing<'a> {
@@ -35,22 +35,31 @@ pub struct Tenancy<'a> {
 }
 
 impl Tenancy<'_> {
-    /// Fails if nothing would hold tenants to the policy's `allow`.
+    /// Fails if nothing would hold tenants to what was lent. Nobody gets new access then.
     pub fn check_enforced(&self, snapshot: &Snapshot) -> Result<(), Finding> {
-        if snapshot.has_allow_policies || self.policy.allow().is_none() {
-            return Ok(());
+        let name = snapshot.owner.name();
+        if let Some(policy) = snapshot.admission.missing_policy {
+            let message = format!(
+                "The admission policy {policy} is missing, or is older than the controller, so no new access is given to {name}. \
+                 A site admin can upgrade the chart to {VERSION} with helm upgrade."
+            );
+            return Err(Finding::new(Reason::NotEnforced, message));
         }
-        let message = format!(
-            "The site's policy sets allow for {}, and the admission policies that enforce it are missing, so no new access is given. A site \
-             admin can install the chart with admissionPolicies.enabled on Kubernetes 1.30 or later, or remove allow.",
-            snapshot.owner.name()
-        );
-        Err(Finding::new(Reason::NotEnforced, message))
-    }
-
-    pub fn check_prefix(&self) -> Result<(), Finding> {
-        let prefix = self.cluster.spec.namespace_prefix.as_deref();
-        self.group.map_or(Ok(()), |group| check_prefix(&group.meta.name, prefix))
+        let is_enforcing = |namespace: Owned| matches!(namespace.mark(ENFORCE), Some("baseline" | "restricted"));
+        let has_level = self.policy.pod_security().is_some() || snapshot.owned().is_some_and(is_enforcing);
+        let waits =
+            || format!("No new access is given to {name} until the API server's default pod security level is known");
+        match &snapshot.admission.least_level {
+            LeastLevel::Pending if !has_level => Err(Finding::new(Reason::Provisioning, waits() + ".")),
+            LeastLevel::Failing(cause) if !has_level => Err(Finding::new(
+                Reason::NotEnforced,
+                format!(
+                    "{}: {cause}. A site admin can let that dry run through, or set groupDefaults.podSecurity.",
+                    waits()
+                ),
+            )),
+            _ => Ok(()),
+        }
     }
 }
 
@@ -82,7 +91,7 @@ impl<'a> Standing<'a> {
         let is_parked = matches!(&tenancy.claim, Claim::Ours(namespace) if namespace.is(label::PARKED));
         if is_parked
             && tenancy.group.is_some()
-            && let Err(refusal) = tenancy.check_prefix().and_then(|()| tenancy.check_enforced(snapshot))
+            && let Err(refusal) = tenancy.check_enforced(snapshot)
         {
             return Self::Parked { cause: "it may not be taken back", refusal: Some(refusal) };
         }

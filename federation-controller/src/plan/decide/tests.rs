@@ -8,14 +8,14 @@ use serde_json::{Value, json};
 
 use super::pipeline::{Urgency, plan, request, urgency};
 use crate::api::names::{FINALIZER, LIMITS};
-use crate::api::{Access, Amount, Reason, ResourceList, Resources};
+use crate::api::{Access, Amount, PodSecurity, Reason, ResourceList, Resources};
 use crate::plan::address::Kind;
 use crate::plan::desired::object::Desired;
 use crate::plan::desired::objects;
 use crate::plan::finding::Finding;
 use crate::plan::observed::{
-    Allowance, Credentials, Evidence, Federation, Group, Level, Namespace, Owned, Part, Reading, Server, Snapshot,
-    Surroundings,
+    Admission, Allowance, Credentials, Evidence, Federation, Group, LeastLevel, Level, Namespace, Owned, Part, Reading,
+    Server, Snapshot, Surroundings,
 };
 use crate::plan::owner::Owner;
 use crate::plan::step::{Plan, Step, Task};
@@ -35,7 +35,7 @@ struct World {
     group: Value,
     namespace: Value,
     parts: Vec<Desired>,
-    has_allow_policies: bool,
+    admission: Admission,
     around: Surroundings,
 }
 
@@ -43,13 +43,22 @@ impl World {
     fn new() -> Self {
         let owner = Owner::group("f", "g");
         let mut labels = json!(owner.labels());
-        for mode in ["warn", "audit"] {
+        labels["slateci.io/allow"] = "true".into();
+        for mode in ["enforce", "warn", "audit"] {
             labels[format!("pod-security.kubernetes.io/{mode}")] = "baseline".into();
         }
-        let annotations = json!({"slateci.io/quota": json!(ResourceList::from(&cpus(4))).to_string()});
+        let mut annotations = json!({
+            "slateci.io/quota": json!(ResourceList::from(&cpus(4))).to_string(), "slateci.io/enforced-before": "",
+            "slateci.io/allow-max-priority": "0", "slateci.io/allow-default-priority": "true",
+        });
+        for key in
+            "tolerations hosts external-ips volume-types devices runtime-classes volume-attributes-classes".split(' ')
+        {
+            annotations[format!("slateci.io/allow-{key}")] = "".into();
+        }
         let status = json!({"conditions": [{"type": "Ready", "status": "True", "reason": "Provisioned", "message": "", "lastTransitionTime": "2026-01-01T00:00:00Z"}]});
         Self {
-            cluster: json!({"metadata": {"name": "f"}, "spec": {"groupDefaults": {"quota": {}, "defaultRequests": {}}}}),
+            cluster: json!({"metadata": {"name": "f"}, "spec": {"namespacePrefix": "", "groupDefaults": {"quota": {}, "defaultRequests": {}}}}),
             group: json!({"metadata": {"name": "g", "finalizers": [FINALIZER]}, "spec": {"quota": {"cpu": 4}}, "status": status}),
             namespace: json!({"metadata": {"name": "g", "labels": labels, "annotations": annotations}}),
             parts: vec![
@@ -58,7 +67,7 @@ impl World {
                 objects::members_binding(&owner, Access::View),
                 objects::account(&owner),
             ],
-            has_allow_policies: true,
+            admission: Admission { least_level: LeastLevel::Known(PodSecurity::Baseline), ..Admission::default() },
             around: Surroundings {
                 credentials: Credentials::Known,
                 published: Server { url: None, ca: Some("ca".into()) },
@@ -100,7 +109,8 @@ impl World {
             system: Self::system(),
             namespace: present(&self.namespace).map(|namespace| Arc::new(Namespace::of(&namespace))),
             parts: self.parts.iter().map(stored).collect(),
-            has_allow_policies: self.has_allow_policies,
+            other_bindings: Default::default(),
+            admission: self.admission.clone(),
             terms: Vec::new(),
             hours: Default::default(),
             cuts: Default::default(),
@@ -292,16 +302,40 @@ fn what_is_kept_of_a_clusterns_does_not_follow_its_size() {
 }
 
 #[test]
-fn allow_is_recorded_before_access_and_without_its_policies_only_what_exists_goes_on() {
+fn allow_is_recorded_before_access_and_without_the_policies_nobody_is_let_in() {
     let mut world = World::new().without(Kind::RoleBinding);
-    world.cluster["spec"]["groupDefaults"]["allow"] = json!({"maxPriority": 0});
+    world.cluster["spec"]["groupDefaults"]["allow"] = json!({"hosts": ["example.org"]});
     world.around.allowance = Allowance::Promised;
-    assert_eq!(told(&world.plan().limits), ["mark allow allow-max-priority"]);
-    world.has_allow_policies = false;
+    assert_eq!((told(&world.plan().limits), world.plan().grant.len()), (vec!["mark allow-hosts".into()], 2));
+    world.admission.missing_policy = Some("federation-controller-trust");
     let plan = world.plan();
-    assert!(plan.grant.len() == 2 && plan.renew.len() == 1 && plan.report.unwrap().reason == Reason::NotEnforced);
+    assert!(plan.grant.is_empty() && plan.renew.len() == 1 && plan.report.unwrap().reason == Reason::NotEnforced);
     world.namespace = Value::Null;
     assert!(!world.plan().has_tasks() && world.plan().report.unwrap().reason == Reason::NotEnforced);
+}
+
+#[test]
+fn no_level_is_set_and_no_namespace_made_until_the_servers_default_is_known() {
+    let mut world = World::new().without(Kind::RoleBinding);
+    world.namespace["metadata"]["labels"]["pod-security.kubernetes.io/enforce"].take();
+    world.namespace["metadata"]["labels"].as_object_mut().unwrap().retain(|_, value| !value.is_null());
+    (world.admission.least_level, world.around.allowance) = (LeastLevel::Pending, Allowance::Promised);
+    assert!(world.plan().limits.is_empty() && world.plan().grant.is_empty());
+    world.namespace = Value::Null;
+    assert!(!world.plan().has_tasks());
+    world.cluster["spec"]["groupDefaults"]["podSecurity"] = "baseline".into();
+    assert!(world.plan().create.is_some());
+}
+
+#[test]
+fn a_device_is_allowed_only_once_the_quota_counts_it() {
+    let mut world = World::new();
+    world.cluster["spec"]["budget"] = json!({"a.org/gpu": 1});
+    assert_eq!(told(&world.plan().withdraw), ["slate {requests.a.org/gpu:0,requests.cpu:4}"]);
+    let mut hard = cpus(4);
+    hard.insert("requests.a.org/gpu".into(), Amount::ZERO);
+    world.parts[0] = objects::quota(&world.owner, LIMITS, &hard);
+    assert_eq!(told(&world.plan().limits), ["mark allow-devices"]);
 }
 
 #[test]

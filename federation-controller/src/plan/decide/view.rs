@@ -35,7 +35,7 @@ pub fn view(snapshot: &Snapshot, now: Timestamp) -> Option<Desired> {
         free: spec.budget.as_ref().map(|_| (&free).into()),
         max_groups: spec.max_groups,
         groups: around.group_count,
-        namespace_prefix: spec.namespace_prefix.clone(),
+        namespace_prefix: tenancy.policy.prefixes().into_iter().next(),
         term: spec.term.clone(),
         hours_used: Loan::of(snapshot, now).record.and_then(|record| record.hours_used),
         group_defaults: spec.group_defaults.clone(),

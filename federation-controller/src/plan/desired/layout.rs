@@ -4,7 +4,9 @@ use super::marks::Marks;
 use super::{allow, pod_security};
 use crate::api::Resources;
 use crate::api::names::{LIMITS, annotation, label};
-use crate::plan::observed::{Field, Namespace, Snapshot};
+use crate::plan::observed::{Field, Snapshot};
+use crate::plan::rules::allow::{ANY, device_name};
+use crate::plan::rules::closing::Pending;
 use crate::plan::rules::grant::Grant;
 use crate::plan::rules::policy::Policy;
 
@@ -21,38 +23,58 @@ impl Layout {
         let (namespace, budget, nothing) = (snapshot.owned(), recorded.budget(policy), Resources::default());
         let used = namespace.as_ref().map(|_| snapshot.quota(LIMITS).map_or(&nothing, |quota| &quota.used));
         let grant = recorded.next(quota, &budget, used);
-        let mut hard = grant.hard(&budget);
-        let mut marks = pod_security::mark(
-            site_marks(policy, namespace.as_deref()).grant(&grant),
-            policy.enforce(),
-            namespace.as_deref(),
-        );
+        let mut hard = with_room_for_binding(snapshot, grant.hard(&budget));
+        let mut marks = site_marks(snapshot, policy, &hard).grant(&grant);
         if policy.suspension().is_some() {
             // Tenants cannot make quotas, so a cap on those could only keep the suspension's own out.
             hard.retain(|name, _| !["resourcequotas", "count/resourcequotas"].contains(&name.as_str()));
         } else {
             marks = marks.flag(label::SUSPENDED, false);
         }
-        if namespace.is_some_and(|namespace| namespace.mark(annotation::NOTICE).is_some()) {
-            // A full count of bindings would keep out the one by which the controller evicts.
-            hard.remove("count/rolebindings.rbac.authorization.k8s.io");
+        // A group with no account yet has no token that the federation's last revocation should kill.
+        if namespace.is_none() && snapshot.part(&snapshot.owner.account_id()).is_none() {
+            let last = snapshot.system.as_ref().and_then(|system| system.mark(annotation::FEDERATION_REVOCATION));
+            marks = marks.set(annotation::FEDERATION_REVOCATION, last);
         }
         Self { marks, granted: grant.quota, hard }
     }
 
     /// Without a policy that can be read, all stays as it is.
-    pub fn frozen(recorded: &Grant) -> Self {
-        Self { marks: Marks::default(), granted: recorded.quota.clone(), hard: recorded.total() }
+    pub fn frozen(snapshot: &Snapshot, recorded: &Grant) -> Self {
+        let hard = with_room_for_binding(snapshot, recorded.total());
+        Self { marks: Marks::default(), granted: recorded.quota.clone(), hard }
     }
 }
 
+/// A full count of bindings would keep out those by which the controller evicts pods and closes other bindings.
+fn with_room_for_binding(snapshot: &Snapshot, mut hard: Resources) -> Resources {
+    let has_notice = snapshot.owned().is_some_and(|namespace| namespace.mark(annotation::NOTICE).is_some());
+    if has_notice || Pending::of(snapshot).is_some_and(|pending| !pending.is_settled()) {
+        hard.remove("count/rolebindings.rbac.authorization.k8s.io");
+    }
+    hard
+}
+
 /// What the policy puts on a namespace besides its limits. A site may refuse any write of one that lacks its labels.
-pub fn site_marks(policy: Policy<'_>, current: Option<&Namespace>) -> Marks {
-    let (allow, mut annotations) = (policy.allow().unwrap_or_default(), policy.namespace_annotations());
+pub fn site_marks(snapshot: &Snapshot, policy: Policy<'_>, hard: &Resources) -> Marks {
+    let (current, admission) = (snapshot.namespace.as_deref(), &snapshot.admission);
+    let allow = policy.allow(&admission.priorities, |name| hard.contains_key(name) && is_limited(snapshot, name));
     let selector = allow::selector(&allow).filter(|selector| !selector.is_empty());
+    let mut annotations = policy.namespace_annotations();
     annotations
         .extend(selector.iter().flat_map(|selector| allow::SELECTOR_ANNOTATIONS.map(|key| (key, selector.as_str()))));
-    allow::mark(Marks::default(), &allow, policy.default_priority_class())
+    let marks = allow::mark(Marks::default(), &allow, policy.default_priority_class())
+        .flag(annotation::ALLOW_DEFAULT_PRIORITY, policy.written_allow().max_priority.is_none())
         .of_site(Field::Labels, &policy.namespace_labels(), current)
-        .of_site(Field::Annotations, &annotations, current)
+        .of_site(Field::Annotations, &annotations, current);
+    pod_security::mark(marks, policy.pod_security(), admission.least_level.known(), current)
+}
+
+/// Limits come before access, so a device is newly allowed only when admission counts it. Nobody enters a new namespace before that.
+fn is_limited(snapshot: &Snapshot, device: &str) -> bool {
+    let Some(namespace) = &snapshot.namespace else { return true };
+    let allowed = namespace.mark(annotation::ALLOW_DEVICES).unwrap_or(ANY);
+    let enforced = snapshot.quota(LIMITS).map(|quota| quota.lagging.as_ref().unwrap_or(&quota.hard));
+    allowed.split(',').any(|entry| entry == ANY || entry == device_name(device))
+        || enforced.is_some_and(|enforced| enforced.contains_key(device))
 }

@@ -50,6 +50,12 @@ impl Marks {
         self
     }
 
+    /// Only those that would be new to the namespace.
+    pub fn absent_from(mut self, namespace: &Namespace) -> Self {
+        self.0.retain(|(field, key, _)| namespace.get(*field, key).is_none());
+        self
+    }
+
     /// The metadata that would bring a namespace into line, or `None` if it already is.
     pub fn changes(&self, owner: &Owner, current: Option<&Namespace>) -> Option<Value> {
         let mut metadata = json!({"labels": owner.labels()});

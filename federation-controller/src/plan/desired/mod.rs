@@ -4,6 +4,7 @@ mod allow;
 pub mod kubeconfig;
 pub mod layout;
 pub mod marks;
+pub mod network;
 pub mod object;
 pub mod objects;
 pub mod pod_security;

@@ -7,20 +7,16 @@ use k8s_openapi::api::core::v1::{
     LimitRange, LimitRangeItem, LimitRangeSpec, ObjectReference, ResourceQuota, ResourceQuotaSpec, Secret,
     ServiceAccount,
 };
-use k8s_openapi::api::networking::v1::{NetworkPolicy, NetworkPolicyIngressRule, NetworkPolicyPeer, NetworkPolicySpec};
 use k8s_openapi::api::rbac::v1::{RoleBinding, RoleRef, Subject};
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde_json::json;
 
 use super::object::Desired;
 use crate::api::names::{self, annotation, role};
 use crate::api::{Access, Resources};
 use crate::plan::address::{Id, Kind};
-use crate::plan::observed::ACCOUNT_ANNOTATION;
+use crate::plan::observed::{ACCOUNT_ANNOTATION, RBAC};
 use crate::plan::owner::Owner;
-
-const RBAC: &str = "rbac.authorization.k8s.io";
 
 pub fn quota(owner: &Owner, name: &str, hard: &Resources) -> Desired {
     let spec = ResourceQuotaSpec { hard: Some(quantities(hard)), ..Default::default() };
@@ -32,25 +28,6 @@ pub fn limit_range(owner: &Owner, requests: &Resources) -> Desired {
         LimitRangeItem { type_: "Container".into(), default_request: Some(quantities(requests)), ..Default::default() };
     let range = LimitRange { spec: Some(LimitRangeSpec { limits: vec![limit] }), ..Default::default() };
     Desired::new(owner, owner.part(Kind::LimitRange, names::LIMITS), range)
-}
-
-pub fn network_policy(owner: &Owner, allow_from: &[String]) -> Desired {
-    let pods_of = |namespace: &str| {
-        let name = [("kubernetes.io/metadata.name".into(), namespace.into())];
-        let selector = LabelSelector { match_labels: Some(name.into()), ..Default::default() };
-        NetworkPolicyPeer { namespace_selector: Some(selector), ..Default::default() }
-    };
-    let own_pods = NetworkPolicyPeer { pod_selector: Some(LabelSelector::default()), ..Default::default() };
-    let others = [&owner.federation].into_iter().chain(allow_from).map(|namespace| pods_of(namespace));
-    let rule = NetworkPolicyIngressRule { from: Some([own_pods].into_iter().chain(others).collect()), ports: None };
-    let spec = NetworkPolicySpec {
-        pod_selector: Some(LabelSelector::default()),
-        policy_types: Some(vec!["Ingress".into()]),
-        ingress: Some(vec![rule]),
-        egress: None,
-    };
-    let policy = NetworkPolicy { spec: Some(spec), ..Default::default() };
-    Desired::new(owner, owner.part(Kind::NetworkPolicy, names::LIMITS), policy)
 }
 
 pub fn federation_binding(owner: &Owner) -> Desired {
@@ -76,6 +53,11 @@ pub fn controller_binding(owner: &Owner, controller_namespace: &str) -> Desired 
 
 pub fn reclaimer_binding(owner: &Owner, controller_namespace: &str) -> Desired {
     binding(owner, owner.reclaimer_id(), role::RECLAIM, controller_namespace, names::CONTROLLER)
+}
+
+/// To change a binding's subjects takes every right of its role.
+pub fn closer_binding(owner: &Owner, controller_namespace: &str) -> Desired {
+    binding(owner, owner.closer_id(), role::FEDERATION, controller_namespace, names::CONTROLLER)
 }
 
 /// A user, or a group of users.

@@ -1,38 +1,32 @@
 //! A namespace's pod security labels. A level that an admin put there is lowered only when `podSecurity` says so.
 
 use super::marks::Marks;
+use crate::api::PodSecurity;
 use crate::api::names::annotation;
 use crate::plan::observed::{AUDIT, ENFORCE, Namespace, WARN};
-use crate::plan::rules::policy::Enforce;
 
 const BASELINE: &str = "baseline";
 const RESTRICTED: &str = "restricted";
 
-/// The level that a namespace should enforce.
-pub fn enforced_level(enforce: Enforce, current: Option<&Namespace>) -> Option<&str> {
-    own_level(enforce, admins_level(current)).or(admins_level(current))
+/// The level that a namespace should enforce: the one that the site has `set`, or else at `least` this one.
+pub fn enforced_level(set: Option<PodSecurity>, least: PodSecurity, current: Option<&Namespace>) -> PodSecurity {
+    set.unwrap_or(if admins_level(current) == Some(RESTRICTED) { PodSecurity::Restricted } else { least })
 }
 
-fn own_level(enforce: Enforce, admins: Option<&str>) -> Option<&'static str> {
-    match enforce {
-        Enforce::Level(level) => Some(level.as_str()),
-        Enforce::AtLeastBaseline if admins != Some(RESTRICTED) => Some(BASELINE),
-        Enforce::AtLeastBaseline | Enforce::Nothing => None,
-    }
-}
-
-pub fn mark(marks: Marks, enforce: Enforce, current: Option<&Namespace>) -> Marks {
+/// While neither level is known nothing changes, since any label could lower the API server's default.
+pub fn mark(marks: Marks, set: Option<PodSecurity>, least: Option<PodSecurity>, current: Option<&Namespace>) -> Marks {
+    let Some(least) = least.or(set) else { return marks };
     let mark = |key| current.and_then(|namespace| namespace.mark(key));
-    let (level, admins) = (enforced_level(enforce, current), admins_level(current));
-    let ours = own_level(enforce, admins);
-    let by_policy = ours.filter(|_| matches!(enforce, Enforce::Level(_)));
+    let (level, admins) = (Some(enforced_level(set, least, current).as_str()), admins_level(current));
+    let ours = level.filter(|_| set.is_some() || admins != Some(RESTRICTED));
+    let recorded = ours.filter(|level| set.is_some() || *level != BASELINE);
 
     // Only the warning tells someone who applies a Deployment that its pods will be refused.
     let is_warning_admins = mark(WARN) == Some(RESTRICTED) && mark(annotation::WARNED_BEFORE).is_none();
     let follows = level == Some(RESTRICTED) && !is_warning_admins;
     marks
         .set(ENFORCE, level)
-        .set(annotation::ENFORCED, by_policy)
+        .set(annotation::ENFORCED, recorded)
         .set(annotation::ENFORCED_BEFORE, ours.map(|_| admins.unwrap_or_default()))
         .set(WARN, Some(if follows || is_warning_admins { RESTRICTED } else { BASELINE }))
         .set(annotation::WARNED_BEFORE, follows.then_some(BASELINE))
@@ -41,12 +35,12 @@ pub fn mark(marks: Marks, enforce: Enforce, current: Option<&Namespace>) -> Mark
 
 /// The level that an admin has given the namespace, before the controller set one or since.
 fn admins_level(namespace: Option<&Namespace>) -> Option<&str> {
-    let [current, before, by_policy] =
+    let [current, before, ours] =
         [ENFORCE, annotation::ENFORCED_BEFORE, annotation::ENFORCED].map(|key| namespace?.mark(key));
     let Some(before) = before else { return current };
     let rank =
         |level: Option<&str>| ["privileged", BASELINE, RESTRICTED].iter().position(|known| Some(*known) == level);
-    let was_raised = rank(current) > rank(by_policy.or(Some(BASELINE)));
+    let was_raised = rank(current) > rank(ours.or(Some(BASELINE)));
     if was_raised { current } else { Some(before).filter(|level| !level.is_empty()) }
 }
 
@@ -55,39 +49,34 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::api::PodSecurity;
     use crate::plan::owner::Owner;
 
-    fn changes(enforce: Enforce, level: &str, annotations: Value) -> Option<Value> {
+    fn changes(set: Option<PodSecurity>, least: PodSecurity, level: &str, annotations: Value) -> Option<Value> {
         let owner = Owner::group("f", "g");
         let mut meta = json!({"labels": owner.labels(), "annotations": annotations});
         for (key, value) in [(WARN, level), (AUDIT, "baseline"), (ENFORCE, level)] {
             meta["labels"][key] = value.into();
         }
         let namespace = Namespace::from_meta(&serde_json::from_value(meta).unwrap());
-        mark(Marks::default(), enforce, Some(&namespace)).changes(&owner, Some(&namespace))
+        mark(Marks::default(), set, Some(least), Some(&namespace)).changes(&owner, Some(&namespace))
     }
 
     #[test]
-    fn a_level_that_the_admin_set_is_left_alone_and_not_weakened_by_edit() {
-        assert_eq!(changes(Enforce::Nothing, "restricted", json!({})), None);
-        assert_eq!(changes(Enforce::AtLeastBaseline, "restricted", json!({})), None);
+    fn a_stricter_level_of_the_admins_stays_whether_it_came_before_the_default_or_after() {
+        assert_eq!(changes(None, PodSecurity::Baseline, "restricted", json!({})), None);
+        let after =
+            changes(None, PodSecurity::Baseline, "restricted", json!({annotation::ENFORCED_BEFORE: ""})).unwrap();
+        assert!(after["labels"].get(ENFORCE).is_none(), "{after}");
     }
 
     #[test]
-    fn a_level_that_the_admin_raised_after_edit_stays_with_and_without_edit() {
-        for enforce in [Enforce::AtLeastBaseline, Enforce::Nothing] {
-            let changed = changes(enforce, "restricted", json!({annotation::ENFORCED_BEFORE: ""})).unwrap();
-            assert!(changed["labels"].get(ENFORCE).is_none(), "{changed}");
+    fn the_earlier_level_comes_back_when_the_policy_or_the_servers_default_goes() {
+        for (set, least) in [(Some(PodSecurity::Restricted), PodSecurity::Baseline), (None, PodSecurity::Restricted)] {
+            let raised = changes(set, least, "baseline", json!({})).unwrap();
+            assert_eq!(raised["labels"][ENFORCE], "restricted");
+            let restored = changes(None, PodSecurity::Baseline, "restricted", raised["annotations"].clone()).unwrap();
+            assert_eq!(restored["labels"][ENFORCE], "baseline");
+            assert_eq!([&raised["labels"][WARN], &restored["labels"][WARN]], ["restricted", "baseline"]);
         }
-    }
-
-    #[test]
-    fn removing_the_policy_restores_the_earlier_level() {
-        let set = changes(Enforce::Level(PodSecurity::Restricted), "baseline", json!({})).unwrap();
-        assert_eq!(set["labels"][ENFORCE], "restricted");
-        let restored = changes(Enforce::Nothing, "restricted", set["annotations"].clone()).unwrap();
-        assert_eq!(restored["labels"][ENFORCE], "baseline");
-        assert_eq!([&set["labels"][WARN], &restored["labels"][WARN]], ["restricted", "baseline"]);
     }
 }

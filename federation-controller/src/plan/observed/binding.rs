@@ -33,11 +33,14 @@ impl Binding {
 }
 
 impl Accounts {
-    /// RBAC can name an account in three ways.
     fn of(subject: &Value) -> Option<Self> {
-        let name = text(&subject["name"]);
-        let (namespace, name) = match text(&subject["kind"]) {
-            "ServiceAccount" => (text(&subject["namespace"]), Some(name)),
+        Self::named(text(&subject["kind"]), text(&subject["namespace"]), text(&subject["name"]))
+    }
+
+    /// RBAC can name an account in three ways.
+    pub(super) fn named(kind: &str, namespace: &str, name: &str) -> Option<Self> {
+        let (namespace, name) = match kind {
+            "ServiceAccount" => (namespace, Some(name)),
             "User" => name
                 .strip_prefix("system:serviceaccount:")?
                 .split_once(':')

@@ -1,4 +1,6 @@
+use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
 
 use kube::ResourceExt;
 use kube::core::DynamicObject;
@@ -7,14 +9,20 @@ use serde_json::{Value, json};
 
 use super::binding::{Binding, Subjects};
 use super::credential::{Credential, Token, split_kubeconfig};
+use super::holders::Holders;
 use super::json::{abridged, items, resources, text};
+use super::policies::PriorityClass;
 use super::quota::Quota;
+use super::service::{Port, published_ports};
 use crate::api::ClusterViewStatus;
 use crate::api::names::{EDITORS_BINDING, MEMBERS_BINDING, VIEWERS_BINDING};
 use crate::plan::address::Kind;
 use crate::plan::owner::Owner;
 
-/// Any other object that the controller makes, or that stands in the way of one.
+/// Some objects of one kind in one namespace, by name.
+pub type Parts = Arc<BTreeMap<String, Arc<Part>>>;
+
+/// Any other object that the controller makes, that stands in the way of one, or that one depends on.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Part {
     pub uid: String,
@@ -34,6 +42,11 @@ pub enum Detail {
     /// The role of a members' binding. A tenant can add any number of subjects, so those are not kept.
     Role(Box<str>),
     People(Box<Subjects>),
+    /// Of a RoleBinding that a suspension closes.
+    Holders(Holders),
+    /// What a Service publishes.
+    Ports(Box<[Port]>),
+    Priority(PriorityClass),
     Kubeconfig(Box<Credential>),
     Token(Box<Token>),
 }
@@ -50,6 +63,8 @@ impl Part {
             Kind::RoleBinding if [VIEWERS_BINDING, EDITORS_BINDING].contains(&name) => {
                 Some(Detail::People(Box::new(Subjects::of(&object.data))))
             }
+            Kind::Service => Some(Detail::Ports(published_ports(object).into())),
+            Kind::PriorityClass => Some(Detail::Priority(PriorityClass::of(object))),
             Kind::Secret => Token::of(object)
                 .map(|token| Detail::Token(token.into()))
                 .or_else(|| Some(Detail::Kubeconfig(Credential::of(object)?.into()))),
@@ -78,6 +93,18 @@ impl Part {
 
     pub fn subjects(&self) -> Option<&Subjects> {
         if let Detail::People(subjects) = &self.detail { Some(subjects) } else { None }
+    }
+
+    pub fn holders(&self) -> Option<Holders> {
+        if let Detail::Holders(holders) = self.detail { Some(holders) } else { None }
+    }
+
+    pub fn ports(&self) -> &[Port] {
+        if let Detail::Ports(ports) = &self.detail { ports } else { &[] }
+    }
+
+    pub fn priority(&self) -> Option<PriorityClass> {
+        if let Detail::Priority(class) = self.detail { Some(class) } else { None }
     }
 
     pub fn credential(&self) -> Option<&Credential> {
@@ -111,6 +138,7 @@ pub fn digest(kind: Kind, eponymous: bool, data: &Value) -> u64 {
         Kind::Secret => (&data["type"], split_kubeconfig(data).map(|(rest, _)| rest)).hash(hasher),
         // The API server writes 2.0 as 2.
         Kind::ClusterView => json!(ClusterViewStatus::deserialize(&data["status"]).ok()).hash(hasher),
+        Kind::Service => {}
         _ => spec.hash(hasher),
     }
     hasher.finish()

@@ -10,7 +10,8 @@ use super::loan::Level;
 use super::meta::Meta;
 use super::namespace::{Namespace, Owned};
 use super::occupant::Occupant;
-use super::part::Part;
+use super::part::{Part, Parts};
+use super::policies::Admission;
 use super::quota::Quota;
 use super::stored::{Federation, Group};
 use crate::api::{Hours, Login, Resources, Term, ready};
@@ -54,8 +55,9 @@ pub struct Snapshot {
     pub namespace: Option<Arc<Namespace>>,
     /// Those of [`Owner::part_ids`] that exist.
     pub parts: Vec<(Id, Arc<Part>)>,
-    /// Whether the admission policies that enforce `allow` are installed.
-    pub has_allow_policies: bool,
+    /// The RoleBindings in the namespace that a suspension closes, and does not delete.
+    pub other_bindings: Parts,
+    pub admission: Admission,
     pub terms: Vec<(Level, Term)>,
     pub hours: Reading,
     /// The lower grants with which the federation fits its budget, under `reclaimAfter`.
@@ -90,6 +92,8 @@ pub struct Surroundings {
     pub evidence: Option<Arc<Evidence>>,
     /// The namespace's pods, if they have been listed just now.
     pub pods: Option<Arc<Vec<Occupant>>>,
+    /// The namespace's Services that publish ports. `None` until the site's have been listed.
+    pub services: Option<Parts>,
     /// What `kube-public` says of the API server.
     pub published: Server,
     /// If the API server has refused the stored token, the UID of the Secret that it was in then.

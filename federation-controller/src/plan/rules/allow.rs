@@ -1,33 +1,91 @@
 //! `allow` for one namespace, and what its entries mean. The chart's policies say the same in CEL.
 
+use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use ipnet::IpNet;
 
+use super::resource_list::CLAIMED_DEVICES;
 use crate::api::Allow;
 
-/// Lays the policy by name over the defaults key by key, and puts each entry in the one form that is compared.
-pub fn resolve(named: Option<&Allow>, defaults: Option<&Allow>, namespace: &str) -> Option<Allow> {
+/// The entry that allows anything.
+pub const ANY: &str = "*";
+
+/// Lays the policy by name over the defaults key by key.
+pub fn written(named: Option<&Allow>, defaults: Option<&Allow>) -> Allow {
     let (named, defaults) = (named.cloned().unwrap_or_default(), defaults.cloned().unwrap_or_default());
-    let each = |list: Option<Vec<String>>, form: &dyn Fn(&str) -> String| {
-        list.map(|list| list.iter().map(|entry| form(entry)).collect())
-    };
-    let registry = |entry: &str| canonical_host(entry.trim_end_matches('/')).to_owned();
-    let allow = Allow {
+    Allow {
         nodes: named.nodes.or(defaults.nodes),
         tolerations: named.tolerations.or(defaults.tolerations),
         max_priority: named.max_priority.or(defaults.max_priority),
         storage_classes: named.storage_classes.or(defaults.storage_classes),
-        registries: each(named.registries.or(defaults.registries), &registry),
+        registries: named.registries.or(defaults.registries),
         ingress_classes: named.ingress_classes.or(defaults.ingress_classes),
-        hosts: each(named.hosts.or(defaults.hosts), &|host| host.replace("{group}", namespace)),
+        hosts: named.hosts.or(defaults.hosts),
         external_ips: named.external_ips.or(defaults.external_ips),
-    };
-    (allow != Allow::default()).then_some(allow)
+        volume_types: named.volume_types.or(defaults.volume_types),
+        devices: named.devices.or(defaults.devices),
+        runtime_classes: named.runtime_classes.or(defaults.runtime_classes),
+        volume_attributes_classes: named.volume_attributes_classes.or(defaults.volume_attributes_classes),
+    }
 }
 
-fn canonical_host(name: &str) -> &str {
-    name.strip_prefix("index.").filter(|rest| *rest == "docker.io" || rest.starts_with("docker.io/")).unwrap_or(name)
+/// What the defaults of `allow` depend on.
+pub struct Setting<'a> {
+    pub namespace: &'a str,
+    pub is_privileged: bool,
+    pub default_priority: i32,
+    /// By their names in a quota.
+    pub lent_devices: Vec<&'a str>,
+}
+
+/// What holds, with each entry in the one form that is compared. Here a list that is `None` allows anything.
+pub fn resolve(written: Allow, setting: &Setting<'_>) -> Allow {
+    let open = |list: Option<Vec<String>>| list.filter(|list| !list.iter().any(|entry| entry == ANY));
+    let closed = |list: Option<Vec<String>>| open(Some(list.unwrap_or_default()));
+    let host = |entry: &String| entry.replace("{group}", setting.namespace).to_ascii_lowercase();
+    let devices = |listed: Vec<String>| {
+        let names = listed.iter().map(String::as_str).chain(setting.lent_devices.iter().copied());
+        names.map(device_name).collect::<BTreeSet<_>>().into_iter().collect()
+    };
+    Allow {
+        nodes: written.nodes,
+        tolerations: closed(written.tolerations),
+        max_priority: written.max_priority.or(Some(setting.default_priority)),
+        storage_classes: open(written.storage_classes),
+        registries: open(written.registries).map(|list| list.iter().flat_map(|entry| registry_forms(entry)).collect()),
+        ingress_classes: open(written.ingress_classes),
+        hosts: closed(written.hosts).map(|list| list.iter().map(host).collect()),
+        external_ips: closed(written.external_ips),
+        volume_types: closed(written.volume_types).filter(|_| !setting.is_privileged),
+        devices: closed(written.devices).map(devices),
+        runtime_classes: closed(written.runtime_classes),
+        volume_attributes_classes: closed(written.volume_attributes_classes),
+    }
+}
+
+/// A device as a pod names it, or a DeviceClass as a quota does. Only a class has a name with no slash.
+pub fn device_name(written: &str) -> String {
+    match written.split_once('/') {
+        None => format!("{written}{CLAIMED_DEVICES}"),
+        Some(_) if written.ends_with(CLAIMED_DEVICES) => written.into(),
+        Some(_) => written.strip_prefix("requests.").unwrap_or(written).into(),
+    }
+}
+
+/// `docker.io/busybox` can mean an official image or an account, and so covers both.
+fn registry_forms(entry: &str) -> Vec<String> {
+    let entry = with_canonical_host(entry.trim_end_matches('/'));
+    let image = entry.contains('/').then(|| full_image_name(&entry)).filter(|image| *image != entry);
+    [entry].into_iter().chain(image).collect()
+}
+
+fn with_canonical_host(name: &str) -> String {
+    let (host, path) = name.split_at(name.find('/').unwrap_or(name.len()));
+    match host.to_ascii_lowercase().as_str() {
+        "index.docker.io" => format!("docker.io{path}"),
+        host => format!("{host}{path}"),
+    }
 }
 
 /// An image's name as a container runtime completes it.
@@ -35,7 +93,7 @@ pub fn full_image_name(image: &str) -> String {
     let is_host =
         |first: &str| first == "localhost" || first.contains(|c: char| ".:".contains(c) || c.is_ascii_uppercase());
     let name = match image.split_once('/') {
-        Some((first, _)) if is_host(first) => canonical_host(image).to_owned(),
+        Some((first, _)) if is_host(first) => with_canonical_host(image),
         _ => format!("docker.io/{image}"),
     };
     match name.strip_prefix("docker.io/").filter(|path| !path.contains('/')) {
@@ -71,21 +129,40 @@ pub fn sortable(address: IpAddr) -> String {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
 
+    fn resolved(named: Value, defaults: Value) -> Value {
+        let [named, defaults]: [Allow; 2] = serde_json::from_value(json!([named, defaults])).unwrap();
+        let lent_devices = vec!["requests.nvidia.com/gpu"];
+        let setting = Setting { namespace: "g", is_privileged: false, default_priority: 7, lent_devices };
+        json!(resolve(written(Some(&named), Some(&defaults)), &setting))
+    }
+
+    #[test]
+    fn with_no_settings_only_nodes_registries_and_two_kinds_of_class_are_open() {
+        let closed = json!({"tolerations": [], "maxPriority": 7, "hosts": [], "externalIPs": [], "volumeTypes": [],
+            "devices": ["nvidia.com/gpu"], "runtimeClasses": [], "volumeAttributesClasses": []});
+        assert_eq!(resolved(json!({}), json!({})), closed);
+    }
+
     #[test]
     fn the_policy_by_name_wins_key_by_key() {
-        let [named, defaults]: [Allow; 2] = serde_json::from_value(
-            json!([{"tolerations": []}, {"tolerations": ["gpu"], "hosts": ["{group}.example.org"]}]),
-        )
-        .unwrap();
-        assert_eq!(
-            json!(resolve(Some(&named), Some(&defaults), "g")),
-            json!({"tolerations": [], "hosts": ["g.example.org"]})
-        );
-        assert_eq!(resolve(Some(&Allow::default()), None, "g"), None);
+        let defaults = json!({"tolerations": ["gpu"], "hosts": ["{group}.Example.org"], "registries": ["r.org"]});
+        let allow = resolved(json!({"tolerations": [], "registries": ["a.org", "*"], "devices": ["a100"]}), defaults);
+        assert_eq!([&allow["tolerations"], &allow["hosts"]], [&json!([]), &json!(["g.example.org"])]);
+        assert_eq!(allow["registries"], Value::Null);
+        assert_eq!(allow["devices"], json!(["a100.deviceclass.resource.k8s.io/devices", "nvidia.com/gpu"]));
+    }
+
+    #[test]
+    fn entries_and_images_are_normalised_alike() {
+        let covers = |entry, image| registry_forms(entry).iter().any(|form| covers_image(form, image));
+        for image in ["busybox", "docker.io/busybox:1", "Index.Docker.IO/library/busybox"] {
+            assert!(covers("docker.io/busybox", image) && covers("INDEX.docker.io/busybox/", image), "{image}");
+        }
+        assert!(covers("docker.io/bitnami", "bitnami/redis") && !covers("docker.io/busybox", "nginx"));
     }
 
     #[test]

@@ -46,7 +46,7 @@ impl Grant {
     /// The quota that the namespace keeps while it gains nothing, given what it asks for if that is valid.
     pub fn kept(&self, policy: Policy<'_>, wanted: Option<&Resources>) -> Resources {
         let budget = self.budget(policy);
-        let Some(wanted) = wanted else { return self.tightened(&policy.fixed_quota().unwrap_or_default(), &budget) };
+        let Some(wanted) = wanted else { return self.tightened(&policy.caps().unwrap_or_default(), &budget) };
         let mut quota = self.tightened(wanted, &budget);
         quota.retain(|name, _| wanted.contains_key(name) || !budget.contains_key(name));
         quota

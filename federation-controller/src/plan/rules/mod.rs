@@ -2,10 +2,12 @@
 
 pub mod allow;
 pub mod budget;
+pub mod closing;
 pub mod deletion;
 pub mod grant;
 pub mod ownership;
 pub mod policy;
+pub mod quota;
 pub mod reclaim;
 pub mod resource_list;
 pub mod shards;

@@ -69,14 +69,16 @@ pub fn is_reserved(name: &str, controller_namespace: &str) -> bool {
         || name.starts_with("openshift-")
 }
 
-pub fn check_prefix(group: &str, prefix: Option<&str>) -> Result<(), Finding> {
-    match prefix.filter(|prefix| !group.starts_with(prefix)) {
-        Some(prefix) => Err(not_allowed(format!(
-            "The site takes only group names that start with {}, and {group} does not.",
-            quoted(prefix)
-        ))),
-        None => Ok(()),
+/// A namespace called `org` would capture other pods' lookups of `example.org`, and a server can exempt some names from pod security.
+pub fn check_prefix(group: &str, prefixes: &[String]) -> Result<(), Finding> {
+    if prefixes.iter().any(|prefix| group.starts_with(prefix)) {
+        return Ok(());
     }
+    let prefixes: Vec<_> = prefixes.iter().map(|prefix| quoted(prefix)).collect();
+    Err(not_allowed(format!(
+        "The name {group} is refused until the site changes namespacePrefix, since a new group's name must start with {}.",
+        prefixes.join(" or ")
+    )))
 }
 
 /// Refuses a new group whose accounts would be born with rights that were meant for someone else.

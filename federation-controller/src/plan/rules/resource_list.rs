@@ -8,6 +8,9 @@ use crate::plan::observed::is_metered;
 const COMPUTE: [&str; 3] = ["cpu", "memory", "ephemeral-storage"];
 /// Pods can ask for a device of any class as an extended resource under this domain.
 pub const DEVICE_CLASS: &str = "deviceclass.resource.kubernetes.io";
+/// A quota counts the devices that are claimed of a DeviceClass under its name and this.
+pub const CLAIMED_DEVICES: &str = ".deviceclass.resource.k8s.io/devices";
+const OF_STORAGE_CLASS: &str = ".storageclass.storage.k8s.io/";
 /// Core kinds that a quota counts under their own name as well as under `count/`.
 const COUNTED: [&str; 7] =
     ["pods", "services", "secrets", "configmaps", "persistentvolumeclaims", "replicationcontrollers", "resourcequotas"];
@@ -15,6 +18,21 @@ const COUNTED: [&str; 7] =
 /// Reads a quota or a budget into the names that Kubernetes enforces.
 pub fn parse(list: &ResourceList) -> Result<Resources, String> {
     read(list, quota_name)
+}
+
+/// The names of the entries that have a valid one, even if the list as a whole is invalid.
+pub fn names(list: Option<&ResourceList>) -> impl Iterator<Item = String> {
+    list.into_iter().flat_map(|list| list.0.keys()).filter_map(|written| quota_name(written).ok())
+}
+
+/// Whether a quota's name is that of an extended resource or a DeviceClass.
+pub fn is_device(name: &str) -> bool {
+    name.ends_with(CLAIMED_DEVICES) || (name.starts_with("requests.") && name.contains('/') && !is_storage(name))
+}
+
+pub fn is_storage(name: &str) -> bool {
+    ["requests.storage", "persistentvolumeclaims", "count/persistentvolumeclaims"].contains(&name)
+        || name.contains(OF_STORAGE_CLASS)
 }
 
 /// Reads `defaultRequests` into the names that a LimitRange takes.

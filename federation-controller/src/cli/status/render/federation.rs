@@ -10,8 +10,9 @@ use super::loan::loan;
 use crate::api::{Amount, Resources};
 use crate::cli::output::{cell, plain, wrap};
 use crate::cli::rights::UNLABELLED;
-use crate::cli::status::report::{FederationReport, GroupReport, State, is_device};
+use crate::cli::status::report::{FederationReport, GroupReport, State};
 use crate::plan::finding::some_of;
+use crate::plan::rules::resource_list::is_device;
 
 const CPU: &str = "requests.cpu";
 const MEMORY: &str = "requests.memory";
@@ -38,7 +39,7 @@ pub fn federation(federation: &FederationReport) -> String {
         federation.warnings.iter().map(|warning| style(wrap(warning, "  Warning: ", "    ")).yellow().to_string()),
     );
     text += &totals(federation);
-    text += &free(federation);
+    text.extend(federation.is_known.then(|| free(federation)));
     text += &system_use(federation);
     text += &holders(federation);
     let term = loan(&federation.loan, "  ");
@@ -72,7 +73,7 @@ pub fn federation(federation: &FederationReport) -> String {
         );
         text += &format!("\n{}", wrap(&parked, "  Parked: ", "    "));
     }
-    let remaining = "Where tenants are shut out, they can still read through these until you delete them:";
+    let remaining = "Where tenants are shut out, these bindings are still open:";
     text += &warnings(remaining, &federation.remaining_bindings);
     text += &warnings(&format!("{UNLABELLED} Tenants still get in through these:"), &federation.stranded_bindings);
     text + &warnings("The federation can also use these cluster-wide rights:", &federation.foreign_rights)
@@ -115,7 +116,7 @@ fn totals(federation: &FederationReport) -> String {
 fn free(federation: &FederationReport) -> String {
     let free = Resources::from(&federation.free);
     if free.is_empty() {
-        return String::new();
+        return wrap("There is no budget, so nothing caps the total of CPU, memory and storage.", "  ", "    ");
     }
     let figures: Vec<_> =
         free.iter().map(|(name, &amount)| format!("{} {}", bare(name), short(name, amount))).collect();

@@ -39,6 +39,8 @@ fn allowed(group: &MembershipReport) -> String {
     let line = |(setting, value): (&&str, &String)| {
         let value = match (*setting, value.as_str()) {
             ("nodes", "") => "any".into(),
+            ("tolerations" | "volumeTypes", "") => "the usual ones".into(),
+            ("tolerations" | "volumeTypes", list) => format!("the usual ones, and {}", list.replace(',', ", ")),
             (_, "") => "none".into(),
             (_, list) => list.replace(',', ", "),
         };

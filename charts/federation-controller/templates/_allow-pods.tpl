@@ -1,0 +1,115 @@
+{{/*
+What `allow` asks of a pod's spec, for pods and for workloads' templates. The policy gives these variables:
+
+  spec, isNew
+  oldSpec     that of the pod before an update, or {}
+  isDaemon    whether Kubernetes makes the pod for a DaemonSet. A message cannot use it, having no authorizer
+  claims      a StatefulSet's templates
+*/}}
+
+{{- define "containersOf" -}}
+({{ . }}.?containers.orValue([]) + {{ . }}.?initContainers.orValue([]) + {{ . }}.?ephemeralContainers.orValue([]))
+{{- end }}
+
+{{- define "isDaemonsToleration" -}}
+(toleration.?key.orValue('') in ['node.kubernetes.io/not-ready', 'node.kubernetes.io/unreachable'] && toleration.?effect.orValue('') == 'NoExecute'
+|| toleration.?key.orValue('').matches('^node[.]kubernetes[.]io/((disk|pid)-pressure|unschedulable|network-unavailable)$') && toleration.?effect.orValue('') == 'NoSchedule')
+{{- end }}
+
+{{- define "podVariables" -}}
+{{ include "allowLists" (dict "nodes" "nodes" "taints" "tolerations" "registries" "registries" "storageClasses" "storage-classes" "volumeTypes" "volume-types" "devices" "devices" "runtimeClasses" "runtime-classes" "attributesClasses" "volume-attributes-classes") | trim }}
+# Charts often ask for 0 of a device, which is none. Kubernetes 1.30 flattens lists only by way of text.
+- name: askedDevices
+  expression: >-
+    {{ include "containersOf" "variables.spec" }}.map(container,
+    [container.?resources.?limits.orValue({}), container.?resources.?requests.orValue({})]
+    .map(amounts, amounts.filter(name, name.contains('/') && amounts[name] != '0').join(',')).join(','))
+    .join(',').split(',').filter(name, name != '')
+- name: refusedDevices
+  expression: >-
+    !variables.isNew || {{ include "isOpen" "devices" }} ? [] : variables.askedDevices.filter(name, !(name in variables.devices))
+- name: deviceDomains
+  expression: variables.askedDevices.map(name, name.split('/')[0])
+- name: unlistedTolerations
+  expression: >-
+    variables.spec.?tolerations.orValue([]).filter(toleration, !(
+    has(toleration.tolerationSeconds) && toleration.?key.orValue('') in ['node.kubernetes.io/not-ready', 'node.kubernetes.io/unreachable']
+    || toleration.?key.orValue('') == 'node.kubernetes.io/memory-pressure' && toleration.?effect.orValue('') == 'NoSchedule'
+    || toleration in dyn(variables.oldSpec.?tolerations.orValue([]))
+    || {{ include "isOpen" "tolerations" }} || toleration.?key.orValue('') in variables.taints
+    || toleration.?key.orValue('').contains('/') && toleration.key.split('/')[0] in dyn(variables.deviceDomains)))
+- name: refusedTaints
+  expression: >-
+    variables.unlistedTolerations.filter(toleration, !{{ include "isDaemonsToleration" . | nindent 4 | trim }})
+    .map(toleration, toleration.?key.orValue(''))
+- name: oldImages
+  expression: >-
+    {{ include "containersOf" "variables.oldSpec" }}.map(container, container.name + ' ' + container.?image.orValue(''))
+- name: newImages
+  expression: >-
+    {{ include "containersOf" "variables.spec" }}
+    .filter(container, has(container.image) && !(container.name + ' ' + container.image in dyn(variables.oldImages))).map(container, container.image)
+    + variables.spec.?volumes.orValue([]).filter(volume, variables.isNew && volume.?image.?reference.hasValue()).map(volume, volume.image.reference)
+- name: refusedImages
+  expression: >-
+    {{ include "isOpen" "registries" }} ? [] : variables.newImages
+    .map(image, image.matches('^([^/]*[.:A-Z][^/]*|localhost)/') ? image.split('/')[0].lowerAscii() + image.substring(image.indexOf('/')) : 'docker.io/' + image)
+    .map(image, image.startsWith('index.docker.io/') ? image.substring(6) : image)
+    .map(image, image.matches('^docker[.]io/[^/]*$') ? 'docker.io/library/' + image.substring(10) : image)
+    .filter(image, image.contains('/..') || !variables.registries.exists(registry, image == registry || image.startsWith(registry + '/')
+    || registry.contains('/') && (image.startsWith(registry + ':') || image.startsWith(registry + '@'))))
+# These are the types of the pod security level `restricted`.
+- name: refusedVolumeTypes
+  expression: >-
+    !variables.isNew ? [] : variables.spec.?volumes.orValue([]).filter(volume, !(
+    {{- range list "projected" "configMap" "secret" "emptyDir" "persistentVolumeClaim" "downwardAPI" "ephemeral" "csi" }}
+    has(volume.{{ . }}) ||
+    {{- end }}
+    has(dyn(volume).image) || {{ include "isOpen" "volume-types" }}))
+    .map(volume, dyn(volume).filter(field, field != 'name').join(',')).filter(kind, !(kind in variables.volumeTypes))
+- name: refusedRuntimeClasses
+  expression: >-
+    !variables.isNew || !has(variables.spec.runtimeClassName) || {{ include "isOpen" "runtime-classes" }} ? []
+    : [variables.spec.runtimeClassName].filter(class, !(class in variables.runtimeClasses))
+- name: claimTemplates
+  expression: >-
+    !variables.isNew ? []
+    : variables.spec.?volumes.orValue([]).filter(volume, has(volume.ephemeral)).map(volume, volume.ephemeral.volumeClaimTemplate) + variables.claims
+- name: refusedStorageClasses
+  expression: >-
+    variables.claimTemplates.map(claim, {{ include "storageClassesOf" "claim" }}
+    .filter(class, !({{ include "isOpen" "storage-classes" }} || class in variables.storageClasses))).filter(classes, size(classes) > 0).map(classes, classes[0])
+- name: refusedAttributesClasses
+  expression: >-
+    variables.claimTemplates.map(claim, claim.?spec.?volumeAttributesClassName.orValue(''))
+    .filter(class, !(class == '' || {{ include "isOpen" "volume-attributes-classes" }} || class in variables.attributesClasses))
+{{- end }}
+
+{{/* `.isFilled` is an expression: whether a label that the selector lacks is yet to be filled in. */}}
+{{- define "podRules" -}}
+- expression: >-
+    !variables.isNew || {{ include "isOpen" "nodes" }} || variables.nodes.all(pair,
+    variables.spec.?nodeSelector[?pair.split('=')[0]].orValue({{ .isFilled }} ? pair.split('=')[1] : '=') == pair.split('=')[1])
+  messageExpression: >-
+    'allow.nodes: the site lends only some nodes to namespace ' + request.namespace + '; put these labels in nodeSelector: [' + {{ include "setting" "nodes" }} + ']'
+  reason: Forbidden
+- expression: >-
+    !variables.isNew || variables.spec.?nodeName.orValue('') == '' || {{ include "setting" "nodes" }} in ['*', ''] && {{ include "isOpen" "tolerations" }}
+  messageExpression: >-
+    {{ include "setting" "nodes" }} in ['*', '']
+    ? 'allow.tolerations: a pod that names its own node is refused in namespace ' + request.namespace + ' until the site adds "*" to that list'
+    : 'allow.nodes: the site lends only some nodes to namespace ' + request.namespace + ', so a pod may not name its own; remove nodeName'
+  reason: Forbidden
+{{ include "deviceRefusal" . }}
+{{ include "refusal" (dict "key" "tolerations" "what" "toleration key" "refused" "refusedTaints") }}
+- expression: size(variables.unlistedTolerations) == 0 || variables.isDaemon
+  messageExpression: >-
+    size(variables.unlistedTolerations) == 0 ? '' : 'allow.tolerations: this toleration of ' + strings.quote(variables.unlistedTolerations[0].?key.orValue(''))
+    + ' is refused in namespace ' + request.namespace + ', outside a DaemonSet, until the site adds its key to that list'
+  reason: Forbidden
+{{ include "refusal" (dict "key" "registries" "what" "image" "refused" "refusedImages") }}
+{{ include "refusal" (dict "key" "volumeTypes" "what" "volume type" "refused" "refusedVolumeTypes") }}
+{{ include "refusal" (dict "key" "runtimeClasses" "what" "RuntimeClass" "refused" "refusedRuntimeClasses") }}
+{{ include "refusal" (dict "key" "storageClasses" "what" "storage class" "refused" "refusedStorageClasses") }}
+{{ include "refusal" (dict "key" "volumeAttributesClasses" "what" "VolumeAttributesClass" "refused" "refusedAttributesClasses") }}
+{{- end }}

@@ -1,0 +1,54 @@
+//! Closes and restores the RoleBindings that others made in a namespace.
+
+use futures::{StreamExt, stream};
+use kube::core::DynamicObject;
+use serde_json::json;
+
+use super::records::Records;
+use crate::api::names::annotation;
+use crate::controller::request::{Result, Write, Writer};
+use crate::plan::address::{Id, Kind};
+use crate::plan::observed::{Holders, Part, Shut, abridged, switched_subjects};
+use crate::plan::rules::closing::stuck_record;
+use crate::runtime::failure::Cause;
+
+const AT_ONCE: usize = 8;
+
+/// Each is tried whatever becomes of the others. The cache has only abridged names, so they are listed afresh.
+pub async fn switch(writer: Writer<'_>, records: &Records<'_>, shut: Shut) -> Result<()> {
+    let (owner, controller_namespace) = (&records.snapshot.owner, &records.snapshot.settings.namespace);
+    let mut pending = Vec::new();
+    let note = |binding: &DynamicObject| {
+        if Holders::of(binding, controller_namespace).is_some_and(|holders| !holders.is_as(shut)) {
+            pending.extend(binding.metadata.name.as_ref().map(|name| owner.part(Kind::RoleBinding, name)));
+        }
+    };
+    writer.api.list_with(Kind::RoleBinding, owner.name(), "", note).await?;
+    let tries = stream::iter(pending).map(|id| switch_one(writer, id, shut, controller_namespace));
+    let tried: Vec<_> = tries.buffer_unordered(AT_ONCE).collect().await;
+    let stuck: Vec<_> = tried.into_iter().filter_map(Result::transpose).collect::<Result<_>>()?;
+    match stuck_record(shut, &stuck.iter().map(|(name, digest)| (name.as_str(), *digest)).collect()) {
+        Some(record) => {
+            records.mark_namespace(writer, json!({"annotations": {annotation::STUCK_BINDINGS: record}})).await
+        }
+        None => Ok(()),
+    }
+}
+
+/// Returns the binding's name and digest if its role is missing, or has rights that the controller lacks.
+async fn switch_one(
+    writer: Writer<'_>,
+    id: Id,
+    shut: Shut,
+    controller_namespace: &str,
+) -> Result<Option<(String, u64)>> {
+    let Some(live) = writer.api.get(&id).await? else { return Ok(None) };
+    let subjects = switched_subjects(&live, shut, controller_namespace);
+    let patch = json!({"metadata": {"resourceVersion": live.metadata.resource_version}, "subjects": subjects});
+    match writer.write(&id, Write::Patch(patch)).await {
+        Err(error) if [Cause::Escalation, Cause::NotFound, Cause::Invalid].into_iter().any(|cause| error.is(cause)) => {
+            Ok(Some((abridged(&id.name), Part::of(id.kind, &live).digest)))
+        }
+        written => written.map(|_| None),
+    }
+}
