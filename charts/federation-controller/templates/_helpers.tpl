@@ -83,7 +83,7 @@ argocd.argoproj.io/sync-options: Prune=false,Delete=false
 {{ . }}.metadata.labels[?'app.kubernetes.io/managed-by'].orValue('') == 'federation-controller'
 {{- end }}
 
-{{/* A tenant's rights all come from RoleBindings, so whoever holds one of `variables.verbs` in the whole cluster is the site's own. */}}
+{{/* A tenant's rights all come from RoleBindings, so whoever holds one of `variables.verbs` in the whole cluster is the site's own. A third verb would pass the server's limit of cost. */}}
 {{- define "isSites" -}}
 variables.verbs.exists(verb, authorizer.group(request.resource.group).resource(request.resource.resource).subresource(request.?subResource.orValue('')).check(verb).allowed())
 {{- end }}

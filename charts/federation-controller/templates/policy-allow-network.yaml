@@ -74,7 +74,7 @@
     - {apiGroups: [discovery.k8s.io], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [endpointslices]}
   variables:
   - name: verbs
-    expression: "['update', 'patch', 'create']"
+    expression: "request.operation == 'CREATE' ? ['create'] : ['update', 'patch']"
   validations:
   - expression: {{ include "isSites" . }}
     messageExpression: >-

@@ -1,6 +1,6 @@
 //! The manifests and commands of the site admins' guide do what it says.
 
-use federation_tests::manifests::pod;
+use federation_tests::manifests::{pod, privileged_pod, with};
 use federation_tests::pods::{now, time};
 use federation_tests::{Options, Site, Tenancy, Value, assert_has, docs, eventually, json, process};
 
@@ -55,6 +55,13 @@ fn give_more(site: &Site, tenancy: &Tenancy) {
 }
 
 fn set_a_term(site: &Site) {
+    let pods = "pods/slate-group-atlas";
+    let root = with(privileged_pod(), json!({"spec": {"nodeSelector": {"pool": "lent"}}}));
+    site.admin.until_refused(pods, &root, &["violates PodSecurity \"baseline"]);
+    site.scratch.write("exception.yaml", &blocks("Make an exception", "yaml")[0]);
+    run(site, &blocks("Make an exception", "sh")[0]);
+    site.admin.until_admitted(pods, &root);
+
     site.scratch.write("term.yaml", &blocks("Lend until a date, or for so many hours", "yaml")[0]);
     run(site, &blocks("Lend until a date, or for so many hours", "sh")[0]);
     site.admin.until("clusters/slate-system", |cluster| cluster["status"]["conditions"][1]["reason"] == "Open");
