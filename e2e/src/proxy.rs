@@ -33,7 +33,7 @@ pub enum Fault {
     Hang,
 }
 
-/// A write, other than to a Lease.
+/// A write, other than to a Lease or in a dry run.
 #[derive(Clone, Debug)]
 pub struct Write {
     pub method: String,
@@ -126,7 +126,8 @@ async fn forward(shared: Arc<Shared>, request: Request) -> Result<Response> {
     let (mut parts, body) = request.into_parts();
     let (target, is_lease) = (parts.uri.to_string(), parts.uri.path().contains("/leases"));
     let body = String::from_utf8_lossy(&to_bytes(body, usize::MAX).await?).into_owned();
-    let write = (parts.method != Method::GET && !is_lease).then(|| Write {
+    let is_dry_run = target.contains("dryRun=");
+    let write = (parts.method != Method::GET && !is_lease && !is_dry_run).then(|| Write {
         method: parts.method.to_string(),
         path: parts.uri.path().into(),
         body: body.clone(),

@@ -23,7 +23,8 @@ pub fn options() -> Options {
 
 pub fn measure(site: &Site, count: usize) -> Result<Figures> {
     let (controller, groups) = (site.controller(""), names("", count));
-    let tenancy = site.register(FEDERATION, json!({}));
+    let tenancy =
+        site.register(FEDERATION, json!({"groupDefaults": {"allow": {"tolerations": ["*"], "devices": ["*"]}}}));
     provide(&tenancy, &controller, &groups, &json!({}))?;
     controller.stop();
     let controller = site.controller("");

@@ -3,7 +3,6 @@
 use anyhow::Result;
 use federation_tests::controller::binary;
 use federation_tests::manifests::with;
-use federation_tests::plane::MUTATING_POLICIES;
 use federation_tests::release::Release;
 use federation_tests::site::chart;
 use federation_tests::{Options, Plane, Site, json};
@@ -45,7 +44,7 @@ pub struct Size {
     /// How many groups the federation has in which suspension is measured
     #[arg(long, default_value_t = 2000)]
     pub suspension: usize,
-    /// How many pods to create in each kind of namespace, to measure what `allow` adds
+    /// How many pods to create in each kind of namespace, to measure what admission adds
     #[arg(long, default_value_t = 400)]
     pub pods: usize,
     /// For how many groups quota, isolation and pod security change at once
@@ -115,9 +114,6 @@ impl Trial {
 
     fn options(self) -> Options {
         let options = match self {
-            Self::Pods(_) => {
-                Options { api_server_flags: MUTATING_POLICIES.map(Into::into).into(), ..Options::default() }
-            }
             Self::DefaultRate(_) => {
                 Options { manager_flags: DEFAULT_RATE.map(Into::into).into(), ..Options::default() }
             }

@@ -133,8 +133,8 @@ impl<'a> World<'a> {
             "clusternss" => self.note_doomed(namespace),
             "namespaces" => return self.namespace_changed(change, before),
             "resourcequotas" if name == "slate" && change.event != "DELETED" => return self.charge(namespace),
-            // That one is the controller's own.
-            "rolebindings" if name == "slate:reclaimer" => {}
+            // Those are the controller's own.
+            "rolebindings" if ["slate:reclaimer", "slate:closer"].contains(&name) => {}
             "rolebindings"
                 if change.event == "ADDED" && object["metadata"]["labels"]["slateci.io/group"].is_string() =>
             {
@@ -159,8 +159,7 @@ impl<'a> World<'a> {
         if !quota["status"]["hard"].is_object() || self.get("limitranges", group, "slate").is_null() {
             return Err("there was access without limits");
         }
-        let is_under_allow = self.cluster_of(namespace)["spec"]["groupDefaults"]["allow"].is_object();
-        if is_under_allow && namespace["metadata"]["labels"]["slateci.io/allow"] != "true" {
+        if namespace["metadata"]["labels"]["slateci.io/allow"] != "true" {
             return Err("there was access before allow was recorded");
         }
         Ok(())

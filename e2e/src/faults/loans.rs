@@ -18,11 +18,12 @@ pub const METER: Journey = Journey {
     prepare: |run| {
         run.with_a_group();
         run.create(&format!("nodes/{NODE}"), json!({}));
+        run.change(&run.cluster(), json!({"groupDefaults": {"allow": {"tolerations": ["*"], "devices": [GPU]}}}));
+        run.admin.until_admitted(&format!("pods/{}", run.name("a")), &placed_job());
     },
     steps: |run| {
         let job = run.pod("a", "job");
-        // An hour for each second.
-        run.create(&job, with(pod(json!({GPU: 3600})), json!({"spec": {"nodeName": NODE}})));
+        run.create(&job, placed_job());
         let running = json!({"status": {"phase": "Running", "startTime": time(now())}});
         insist(|| run.admin.request("PATCH", &format!("{}/status", path(&job)), &running));
         let seconds = finish(run, &job);
@@ -88,6 +89,11 @@ pub const MEMBERS: Journey = Journey {
         run.until_reason(&run.owner("a"), "Suspended");
     },
 };
+
+/// It uses an hour each second.
+fn placed_job() -> Value {
+    with(pod(json!({GPU: 3600})), json!({"spec": {"nodeName": NODE}}))
+}
 
 /// They hold a CPU each. With no node they use no hours, and need no kubelet to go.
 pub fn queue_two_pods(run: &Run, group: &str) {

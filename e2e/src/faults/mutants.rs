@@ -91,11 +91,7 @@ pub const MUTANTS: [Mutant; 10] = [
     },
     Mutant {
         name: "allow is not marked",
-        edits: &[(
-            "plan/desired/allow.rs",
-            ".flag(label::ALLOW, *allow != Allow::default())",
-            ".flag(label::ALLOW, false)",
-        )],
+        edits: &[("plan/desired/allow.rs", ".flag(label::ALLOW, true)", ".flag(label::ALLOW, false)")],
         trial: Trial::Journey(loans::MEMBERS),
         complaint: "there was access before allow was recorded",
     },

@@ -103,9 +103,13 @@ fn essence(mut object: Value) -> Value {
     // The API server notes when a token was used, and the controller tries the tokens after each list.
     metadata["labels"].as_object_mut().map(|labels| labels.remove("kubernetes.io/legacy-token-last-used"));
     let mut annotations = metadata["annotations"].as_object().cloned().unwrap_or_default();
-    for varying in
-        ["slateci.io/renew-at", "slateci.io/adopted-at", "slateci.io/token-hash", "kubernetes.io/service-account.uid"]
-    {
+    for varying in [
+        "slateci.io/renew-at",
+        "slateci.io/adopted-at",
+        "slateci.io/token-hash",
+        "slateci.io/federation-revocation",
+        "kubernetes.io/service-account.uid",
+    ] {
         annotations.entry(varying).and_modify(|value| *value = "set".into());
     }
     // With a lagging watch, only the attempt to make a namespace shows that it is taken, and the finalizer comes before that.

@@ -8,7 +8,8 @@ use federation_tests::{Site, Value, assert_has, json};
 #[test]
 fn long_quota_keys_do_not_reach_the_clusters_status() {
     let site = Site::shared();
-    let tenancy = site.register("wordy", json!({"budget": {"cpu": 1000}}));
+    let tenancy =
+        site.register("wordy", json!({"budget": {"cpu": 1000}, "groupDefaults": {"allow": {"devices": ["*"]}}}));
     let domain = vec!["d".repeat(58); 4].join(".");
     in_parallel(4, &(0..8).collect::<Vec<_>>(), |group| {
         let quota: Value = (0..64).map(|key| (format!("{domain}/{group}-{key:061}"), json!(1))).collect();

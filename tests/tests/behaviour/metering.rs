@@ -12,6 +12,10 @@ fn hungry() -> Value {
     pod(json!({GPU: 3600, "cpu": "1800m", "memory": "3600Mi"}))
 }
 
+fn lending() -> Value {
+    json!({"groupDefaults": {"allow": {"devices": [GPU]}}})
+}
+
 fn until_past(second: i64) {
     eventually("time has passed", || now() > second);
 }
@@ -24,7 +28,7 @@ fn until_hours(tenancy: &Tenancy, namespace: &str) -> f64 {
 #[test]
 fn a_pod_counts_from_its_start_to_its_end_and_the_record_outlives_its_federation() {
     let site = Site::shared();
-    let tenancy = site.register("metered", json!({}));
+    let tenancy = site.register("metered", lending());
     tenancy.group("metered-g", json!({}));
     tenancy.slate.create("pods/metered-g/waiting", hungry());
     let start = site.admin.run_pod("pods/metered-g/job", hungry());
@@ -49,7 +53,7 @@ fn a_pod_counts_from_its_start_to_its_end_and_the_record_outlives_its_federation
 #[test]
 fn nothing_counts_from_before_a_namespace_was_handed_over() {
     let site = Site::shared();
-    let tenancy = site.register("inheritor", json!({}));
+    let tenancy = site.register("inheritor", lending());
     site.admin.create("namespaces/inherited", handed_to("inheritor"));
     let start = site.admin.run_pod("pods/inherited/job", hungry());
     until_past(start + 2);
@@ -64,7 +68,7 @@ fn nothing_counts_from_before_a_namespace_was_handed_over() {
 fn after_an_outage_the_pods_that_exist_are_counted_whole_and_the_gap_is_told() {
     let site = Site::private();
     let controller = site.controller("");
-    let tenancy = site.register("outage", json!({}));
+    let tenancy = site.register("outage", lending());
     ["outage-a", "outage-b"].iter().for_each(|group| tenancy.group(group, json!({})));
     let old = json!({"app.kubernetes.io/managed-by": "federation-controller", "slateci.io/month": "2020-01"});
     site.admin.create("groupusages/outage/old.2020-01", json!({"metadata": {"labels": old}}));

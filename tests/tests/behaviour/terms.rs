@@ -42,7 +42,7 @@ fn a_term_ends_at_its_time_and_an_extension_brings_the_grant_back() {
 
     tenancy.set(json!({"term": null}));
     tenancy.until_hard("dated-g", quota);
-    site.admin.until_gone("resourcequotas/dated/slate");
+    eventually("the system namespace is open", || tenancy.hard("dated")["pods"] == "20");
     site.admin.until(&tenancy.address("dated-g"), |group| group["status"]["conditions"][1].is_null());
     assert!(site.admin.get("namespaces/dated-g")["metadata"]["annotations"]["slateci.io/term"].is_null());
 }
@@ -50,7 +50,8 @@ fn a_term_ends_at_its_time_and_an_extension_brings_the_grant_back() {
 #[test]
 fn spent_hours_close_that_resource_and_asking_again_does_not_renew_them() {
     let site = Site::shared();
-    let tenancy = site.register("hourly", json!({"groupDefaults": {"term": {"hours": {GPU: 3}}}}));
+    let tenancy =
+        site.register("hourly", json!({"groupDefaults": {"term": {"hours": {GPU: 3}}, "allow": {"devices": [GPU]}}}));
     let asked = json!({"term": {"hours": {GPU: 1_000_000}}});
     tenancy.group("hourly-g", asked.clone());
     until_term(&site.admin, &tenancy.address("hourly-g"), "True", "Open");
