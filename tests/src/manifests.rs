@@ -85,3 +85,8 @@ pub fn ingress(class: Option<&str>, hosts: &[&str]) -> Value {
         |host| json!({"host": host, "http": {"paths": [{"path": "/", "pathType": "Prefix", "backend": backend()}]}});
     json!({"spec": {"ingressClassName": class, "rules": hosts.iter().map(rule).collect::<Value>()}})
 }
+
+/// A ClusterRoleBinding or webhook configuration with which the admin trusts a federation on purpose.
+pub fn trusted(object: Value) -> Value {
+    with(object, json!({"metadata": {"annotations": {"slateci.io/trust-tenant": "true"}}}))
+}

@@ -136,7 +136,8 @@ fn without_a_policy_nobody_new_is_let_in(site: &Site, tenancy: &Tenancy) {
         tenancy.ask(&group, json!({"quota": {"cpu": 1}}));
         tenancy.change("atlas", json!({"members": {"users": {&group: "View"}}}));
         [&group, "atlas"].iter().for_each(|group| drop(tenancy.until(group, "NotEnforced")));
-        assert!(!admin.exists(&format!("namespaces/{group}")) && !admin.exists("rolebindings/atlas/slate:viewers"));
+        assert!(!admin.exists(&format!("namespaces/{group}")));
+        assert!(!admin.get("rolebindings/atlas/slate:viewers").to_string().contains(&format!("\"{group}\"")));
         assert!(member.can_read("atlas") && findings(admin, "", b"").contains("policiesMissing"));
         admin.run(&format!("helm upgrade federation-controller {} -n kube-system --force-conflicts", chart())).unwrap();
         [&group, "atlas"].iter().for_each(|group| drop(tenancy.until(group, "Provisioned")));

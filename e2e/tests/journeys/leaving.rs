@@ -15,7 +15,7 @@ fn a_released_site_keeps_all_its_data_and_can_go_back_or_come_back() {
         Plane::start(&Options::default()).unwrap(),
         "helm",
         &chart(),
-        "--set clusters.slate-system.maxGroups=5",
+        "--set clusters.slate-system.maxGroups=5 --set-string clusters.slate-system.namespacePrefix=",
     )
     .unwrap();
     let (controller, tenancy, admin) = (site.controller(""), site.tenancy("slate-system"), site.admin.clone());

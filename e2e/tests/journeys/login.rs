@@ -35,7 +35,7 @@ fn values(issuer: &Issuer) -> Value {
     }
     with(
         values,
-        json!({"clusters": {"portal": {"deletionPolicy": "Retain", "groupDefaults": {"memberAccess": "Edit"}}}}),
+        json!({"clusters": {"portal": {"namespacePrefix": "", "deletionPolicy": "Retain", "groupDefaults": {"memberAccess": "Edit"}}}}),
     )
 }
 

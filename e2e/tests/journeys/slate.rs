@@ -1,6 +1,7 @@
 //! Every call that SLATE's client and API server make, as they make it.
 
 use federation_tests::actor::decode;
+use federation_tests::manifests::ingress;
 use federation_tests::{Site, eventually, json, workspace};
 
 #[test]
@@ -78,6 +79,15 @@ fn slate_registers_the_site_and_runs_an_application_in_a_group() {
     // An application
     let in_group = |line: &str| slate(&format!("{line} -n slate-group-atlas"));
     let chart = workspace().join("e2e/tests/app");
+    in_group(&format!("helm3 install app {} --set ordinary=true", chart.display()));
+    eventually("its pod is admitted", || !in_group("kubectl get pods -o name").trim().is_empty());
+    in_group("helm3 delete app");
+    eventually("its pod is gone", || in_group("kubectl get pods -o name").trim().is_empty());
+
+    // One like those of the catalogue that need an exception
+    let exception = json!({"podSecurity": "privileged", "allow": {"hosts": ["*"]}});
+    site.admin.patch("clusters/slate-system", json!({"spec": {"groups": {"slate-group-atlas": exception}}}));
+    federation.until_admitted("ingresses/slate-group-atlas", &ingress(None, &["any.example.org"]));
     for helm in ["helm3", "helm"] {
         in_group(&format!("{helm} install app {}", chart.display()));
         assert!(in_group(&format!("{helm} list")).contains("deployed"));

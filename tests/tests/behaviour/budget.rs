@@ -16,7 +16,7 @@ fn highest_sum(tenancy: &Tenancy) -> (Arc<AtomicU64>, Watching) {
     let shared = highest.clone();
     let watching = watch(
         &tenancy.admin,
-        &format!("resourcequotas?labelSelector=slateci.io/cluster={}", tenancy.name),
+        &format!("resourcequotas?labelSelector=slateci.io/group,slateci.io/cluster={}", tenancy.name),
         move |change, quota| {
             let cpus: u64 = if change == "DELETED" {
                 0

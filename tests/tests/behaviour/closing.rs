@@ -62,11 +62,12 @@ fn a_suspension_ends_reads_through_any_binding_and_resuming_restores_each_exactl
         site.admin.until_gone(&format!("rolebindings/{namespace}/slate:closer"));
     }
     site.admin.until_reason("clusters/close", "Suspended");
-    site.admin.create("rolebindings/close-g/late", binding("federation-group-view", "close", "close"));
+    site.admin.patch(&tenancy.address("close-g"), json!({"spec": {"quota": null}}));
+    let late = binding("federation-group-view", "close", "close");
+    eventually("there is room", || site.admin.try_create("rolebindings/close-g/late", late.clone()));
     site.admin.until("rolebindings/close-g/late", |binding| binding["subjects"][0]["kind"] == "Group");
     site.admin.delete("rolebindings/close-g/late");
 
-    site.admin.patch(&tenancy.address("close-g"), json!({"spec": {"quota": null}}));
     site.admin.says("resume --cluster close");
     assert_eq!(apps.each_ref().map(|(namespace, _)| bindings(site, namespace)), before);
     for (namespace, app) in &apps {
@@ -114,7 +115,7 @@ fn the_condition_names_a_binding_that_cannot_be_closed_or_restored() {
 
     site.admin.patch(
         "roles/stiff-g/reader",
-        json!({"rules": [{"apiGroups": [""], "resources": ["resourcequotas"], "verbs": ["delete"]}]}),
+        json!({"rules": [{"apiGroups": [""], "resources": ["podtemplates"], "verbs": ["delete"]}]}),
     );
     assert_has(&site.admin.says("resume stiff-g"), &["has not restored", "stiff-g/mixed"]);
     assert_has(&tenancy.until("stiff-g", "Provisioned"), &["cannot restore RoleBinding \"mixed\","]);

@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use federation_tests::manifests::{binding, budget, cpus, pod};
+use federation_tests::manifests::{binding, budget, cpus, pod, trusted};
 use federation_tests::plane::AUDITED;
 use federation_tests::wait::in_parallel;
 use federation_tests::{Site, Value, assert_has, eventually, json};
@@ -21,7 +21,7 @@ fn status_shows_a_federation_at_a_glance_and_to_scripts() {
     tenancy.ask("glance-evil", json!({"quota": {"\u{1b}[2J": 1}}));
     tenancy.until("glance-late", "BudgetExceeded");
     tenancy.until("glance-evil", "InvalidQuota");
-    site.admin.create("clusterrolebindings/glance-ingress", binding("view", "glance", "ingress"));
+    site.admin.create("clusterrolebindings/glance-ingress", trusted(binding("view", "glance", "ingress")));
 
     let text = site.admin.run("federation-controller status glance").unwrap();
     assert!(!text.contains('\u{1b}') && text.lines().all(|line| line.chars().count() <= 80), "{text}");
@@ -105,7 +105,7 @@ fn suspend_and_resume_say_their_level_and_return_when_it_is_in_force() {
     let bindings = || ["lever-g", "slate:members"].map(|name| admin.exists(&format!("rolebindings/lever-g/{name}")));
     slate.create("rolebindings/lever-g/backdoor", binding("federation-group-view", "lever", "default"));
     let webhook = json!({"name": "ingress.example.org", "clientConfig": {"service": {"namespace": "lever", "name": "nginx"}}, "sideEffects": "None", "admissionReviewVersions": ["v1"]});
-    admin.create("validatingwebhookconfigurations/lever-nginx", json!({"webhooks": [webhook]}));
+    admin.create("validatingwebhookconfigurations/lever-nginx", trusted(json!({"webhooks": [webhook]})));
 
     assert_has(&slate.says("suspend lever-g"), &["level of its ClusterNS", "RoleBinding lever-g/backdoor"]);
     assert_eq!(bindings(), [true, false]);

@@ -76,7 +76,7 @@ fn reserved_names_and_names_outside_the_prefix_are_not_allowed() {
     assert!(!site.admin.exists("namespaces/prefix-other"));
 
     // What exists keeps its access and is repaired.
-    tenancy.until("prefix-old", "NameNotAllowed");
+    tenancy.until("prefix-old", "Provisioned");
     site.admin.delete("rolebindings/prefix-old/slate:members");
     eventually("the member is back", || {
         site.admin.exists("rolebindings/prefix-old/slate:members")

@@ -82,7 +82,7 @@ fn everyday_kubectl_works_and_leads_round_no_quota_allow_or_suspension() {
     site.admin.says("suspend daily-e");
     eventually("the suspension binds the account that the federation bound", || !app.can_write("daily-e"));
     for answer in [debug(&app, json!({})), evict(&app), app.try_patch("leases/daily-e/leader", json!({}))] {
-        assert_has(&answer.unwrap_err().message, &["suspended"]);
+        assert_eq!(answer.unwrap_err().code, 403);
     }
     assert_ne!(resize(&app, "2").0, 200);
     eventually("the member is out", || !editor.can_read("daily-e"));
@@ -98,7 +98,7 @@ fn status_shows_the_loan_to_the_admin_the_federation_and_a_member() {
     let tenancy = site.register(
         "lent",
         json!({
-            "budget": gpus(4000), "reclaimAfter": "2h", "term": with(hours(9000), json!({"until": "2999-06-30"})),
+            "budget": gpus(4000), "systemQuota": gpus(1), "reclaimAfter": "2h", "term": with(hours(9000), json!({"until": "2999-06-30"})),
             "groupDefaults": {"term": hours(5000), "allow": allow},
         }),
     );

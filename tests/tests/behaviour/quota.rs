@@ -64,10 +64,10 @@ fn an_existing_group_keeps_its_last_good_quota_but_cannot_dodge_a_cut() {
 }
 
 #[test]
-fn the_system_namespace_has_a_quota_only_if_the_site_sets_one() {
+fn the_system_namespace_has_a_quota_unless_the_site_sets_none() {
     let site = Site::shared();
     let tenancy = site.register("sysquota", json!({}));
-    assert!(site.admin.list("resourcequotas/sysquota").is_empty());
+    assert_eq!(tenancy.hard("sysquota"), json!({"pods": "20", "requests.cpu": "4", "requests.memory": "8Gi"}));
     tenancy.set(json!({"systemQuota": {"pods": 0}}));
     tenancy.until_hard("sysquota", json!({"pods": "0"}));
     assert!(
@@ -76,7 +76,7 @@ fn the_system_namespace_has_a_quota_only_if_the_site_sets_one() {
     tenancy.set(json!({"systemQuota": {"gpu": 1}}));
     assert!(site.admin.until_reason("clusters/sysquota", "InvalidQuota").contains("systemQuota"));
     assert_eq!(tenancy.hard("sysquota"), json!({"pods": "0"}));
-    tenancy.set(json!({"systemQuota": null}));
+    tenancy.set(json!({"systemQuota": {"pods": null, "gpu": null}}));
     site.admin.until_gone("resourcequotas/sysquota/slate");
 }
 
@@ -112,35 +112,13 @@ fn of_five_pods_sent_the_instant_that_access_appears_one_is_admitted() {
 }
 
 #[test]
-fn the_controller_manager_gets_the_first_try_at_counting_a_lone_group() {
-    let site = Site::private();
+fn a_new_group_does_not_depend_on_the_controller_manager_to_count_its_quota() {
+    let manager_flags = vec!["--controllers=*,-resourcequota".into()];
+    let site = Site::start(&Options { manager_flags, ..Options::default() }).unwrap();
     let _controller = site.controller("");
-    let (tenancy, groups) =
-        (site.register("lone", json!({})), Vec::from_iter((0..20).map(|index| format!("g{index}"))));
-    groups.iter().for_each(|group| tenancy.group(group, json!({})));
-    let counted_by_us =
-        site.requests().iter().filter(|request| request.contains("/resourcequotas/slate/status")).count();
-    assert!(counted_by_us < groups.len());
-}
-
-#[test]
-fn a_burst_shares_the_counting_with_the_controller_manager_but_does_not_depend_on_it() {
-    const GROUPS: usize = 120;
-
-    let counted_by_us = |controllers: &str| {
-        let manager_flags = vec![format!("--controllers={controllers}")];
-        let site = Site::start(&Options { manager_flags, ..Options::default() }).unwrap();
-        let (controller, groups) = (site.controller(""), Vec::from_iter((0..GROUPS).map(|index| format!("g{index}"))));
-        let tenancy = site.register("rush", json!({}));
-        controller.stop();
-        in_parallel(8, &groups, |group| tenancy.ask(group, json!({})));
-        let _controller = site.controller("");
-        for group in &groups {
-            tenancy.until(group, "Provisioned");
-            assert_eq!(site.admin.get(&format!("resourcequotas/{group}/slate"))["status"]["hard"]["pods"], "200");
-        }
-        site.requests().iter().filter(|request| request.contains("/resourcequotas/slate/status")).count()
-    };
-    assert!(counted_by_us("*") < GROUPS);
-    assert_eq!(counted_by_us("*,-resourcequota"), GROUPS);
+    let tenancy = site.register("rush", json!({}));
+    in_parallel(8, &Vec::from_iter((0..20).map(|index| format!("g{index}"))), |group| {
+        tenancy.group(group, json!({}));
+        assert_eq!(site.admin.get(&format!("resourcequotas/{group}/slate"))["status"]["hard"]["pods"], "200");
+    });
 }

@@ -36,7 +36,7 @@ fn reclaim_does_what_its_plan_says_only_after_a_yes_and_returns_when_the_pods_ar
     let site = Site::shared();
     let budget = json!({"limits.nvidia.com/gpu": 8, "cpu": 100});
     let tenancy =
-        site.register("back", json!({"budget": budget, "groupDefaults": {"quota": {"cpu": 4, "nvidia.com/gpu": 4}}}));
+        site.register("back", json!({"budget": budget, "systemQuota": {"nvidia.com/gpu": 1}, "groupDefaults": {"quota": {"cpu": 4, "nvidia.com/gpu": 4}}}));
     ["back-a", "back-b"].iter().for_each(|group| tenancy.group(group, json!({})));
     // Within one second, the later name counts as the newer pod.
     for (address, count) in [("back-a/first", 2), ("back-a/second", 2), ("back-b/only", 1), ("back/own", 1)] {
@@ -77,7 +77,10 @@ fn reclaim_does_what_its_plan_says_only_after_a_yes_and_returns_when_the_pods_ar
 #[test]
 fn reclaim_takes_what_had_no_budget_and_fails_for_storage_and_a_webhooks_pod() {
     let site = Site::shared();
-    let tenancy = site.register("stay", json!({"groupDefaults": {"quota": {"requests.storage": "10Gi"}}}));
+    let tenancy = site.register(
+        "stay",
+        json!({"groupDefaults": {"quota": {"requests.storage": "10Gi"}, "allow": {"devices": ["nvidia.com/gpu"]}}}),
+    );
     tenancy.group("stay-g", json!({}));
     site.admin.run_pod("pods/stay-g/hook", with(gpus(1), json!({"metadata": {"labels": {"app": "hook"}}})));
     site.admin.create("pods/stay-g/waiting", gpus(2));

@@ -115,11 +115,12 @@ fn a_parked_namespace_refuses_tenants_but_not_its_own_pods_until_it_is_suspended
     site.admin.until_gone(&tenancy.address("vault-g"));
 
     eventually("the federation cannot write", || !slate.can_write("vault-g"));
-    assert_has(&slate.try_delete("configmaps/vault-g/data").unwrap_err().message, &["namespace vault-g is parked"]);
-    assert!(application.can_write("vault-g") && !site.admin.as_account("vault-g", "default").can_write("vault-g"));
+    let lasting_token = site.admin.as_account("vault-g", "default");
+    assert_has(&lasting_token.try_delete("configmaps/vault-g/data").unwrap_err().message, &["vault-g is parked"]);
+    assert!(application.can_write("vault-g"));
     assert_has(
         &site.admin.says("status vault"),
-        &["RoleBinding vault-g/again gives federation-cluster to vault/vault"],
+        &["RoleBinding vault-g/app gives federation-cluster to vault-g/default"],
     );
     site.admin.says("suspend vault-g");
     eventually("the pod's token is stopped too", || !application.can_write("vault-g"));

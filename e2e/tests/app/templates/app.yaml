@@ -21,12 +21,14 @@ spec:
   type: NodePort
   selector: {app: app}
   ports: [{port: 80}]
+{{- if not .Values.ordinary }}
 ---
 apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata: {name: app}
 spec:
   defaultBackend: {service: {name: app, port: {number: 80}}}
+{{- end }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -40,4 +42,6 @@ spec:
       containers:
       - name: app
         image: {{ .Values.image | default "app:1" | quote }}
+        {{- if not .Values.ordinary }}
         securityContext: {capabilities: {add: [NET_ADMIN]}}
+        {{- end }}
