@@ -17,7 +17,7 @@ struct Cli {
 
 fn main() -> Result<()> {
     let cli = Cli::parse();
-    for crd in federation_controller::api::all_crds() {
+    for crd in federation_controller::api::crds() {
         let yaml = serde_saphyr::to_string(&crd)?;
         let Some(folder) = &cli.out else {
             write!(std::io::stdout(), "---\n{yaml}")?;

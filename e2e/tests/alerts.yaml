@@ -156,3 +156,15 @@ tests:
     exp_alerts:
     - exp_labels: {severity: "warning", federation: "f"}
       exp_annotations: {summary: "f still holds hardware after its notice ended."}
+- interval: 1m
+  input_series:
+  - series: federation_controller_meter_failing{federation="f"}
+    values: 1x2 0x4 1x30
+  alert_rule_test:
+  - eval_time: 6m
+    alertname: FederationMeterFailing
+  - eval_time: 20m
+    alertname: FederationMeterFailing
+    exp_alerts:
+    - exp_labels: {severity: "warning", federation: "f"}
+      exp_annotations: {summary: "The hours of f are not being recorded."}

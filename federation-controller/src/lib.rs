@@ -1,9 +1,31 @@
 //! Lends part of a Kubernetes cluster to a federation such as SLATE.
 //!
-//! [`api`] holds the `Cluster` and `ClusterNS` kinds, and [`cli`] is the program.
+//! Each module imports only those above it:
+//!
+//! | Module | Holds |
+//! |---|---|
+//! | [`api`] | The custom resources, and the names that the controller gives things |
+//! | `object` | A Kubernetes object as it was received, decoded on demand |
+//! | `runtime` | What any controller needs: client, watch, queue and Leases |
+//! | `plan` | Decisions, as pure functions |
+//! | `wakeups` | How any part asks for a reconcile |
+//! | `cache` | What is known of the cluster |
+//! | `request` | Reads and fenced writes |
+//! | `budget` | Who may have how much |
+//! | `meter` | Who has used how much |
+//! | `controller` | The tasks that join these |
+//! | `cli` | The program |
 
 pub mod api;
-pub mod cli;
+mod budget;
+mod cache;
+mod cli;
 mod controller;
+mod meter;
+mod object;
 mod plan;
+mod request;
 mod runtime;
+mod wakeups;
+
+pub use self::cli::main;

@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    federation_controller::cli::main()
+    federation_controller::main()
 }

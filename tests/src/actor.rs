@@ -24,6 +24,7 @@ const KINDS: &[(&str, &str, &str, bool)] = &[
     ("clusternss", "slateci.io/v1alpha2", "ClusterNS", true),
     ("clusterviews", "slateci.io/v1alpha2", "ClusterView", true),
     ("groupusages", "slateci.io/v1alpha2", "GroupUsage", true),
+    ("usagerecords", "slateci.io/v1alpha2", "UsageRecord", false),
     ("clusters.nrp", "nrp-nautilus.io/v1alpha1", "Cluster", false),
     ("clusternamespaces", "nrp-nautilus.io/v1alpha1", "ClusterNamespace", true),
     ("customresourcedefinitions", "apiextensions.k8s.io/v1", "CustomResourceDefinition", false),

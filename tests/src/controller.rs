@@ -49,7 +49,12 @@ impl Controller {
     pub fn spawn(command: &mut Command) -> Result<Self> {
         let address = format!("127.0.0.1:{}", free_port());
         let folder = command.get_current_dir().context("no folder")?.to_owned();
-        Ok(Self { daemon: Daemon::spawn(command.args(["--listen", &address]), &folder, "controller")?, address })
+        let daemon = Daemon::spawn(command.args(["--listen", &address]), &folder, "controller")?;
+        let mut controller = Self { daemon, address };
+        within(PATIENCE, "it serves its port, or has ended", || {
+            controller.fetch("/healthz").is_ok() || controller.exit_status().is_some()
+        })?;
+        Ok(controller)
     }
 
     pub fn command(account: &Actor) -> Result<Command> {
@@ -73,9 +78,9 @@ impl Controller {
         if is_ok { Ok(body) } else { Err(body) }
     }
 
-    /// The sum of the series whose name and labels begin so, without the common prefix.
+    /// The sum of the series whose name and labels begin so, without the common prefix. It panics if the process is gone.
     pub fn metric(&self, start: &str) -> f64 {
-        let (page, start) = (self.fetch("/metrics").unwrap_or_default(), format!("federation_controller_{start}"));
+        let (page, start) = (self.fetch("/metrics").expect("the metrics"), format!("federation_controller_{start}"));
         page.lines()
             .filter(|line| line.starts_with(&start))
             .filter_map(|line| line.rsplit_once(' ')?.1.parse::<f64>().ok())

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::actor::{Actor, name, path};
+use crate::actor::{Actor, path};
 use crate::site::Tenancy;
 use crate::{eventually, text};
 
@@ -29,10 +29,17 @@ impl Actor {
     /// Nothing stops it, so after a deletion with a grace period it stays until [`Self::remove_pod`].
     #[track_caller]
     pub fn run_pod(&self, address: &str, pod: Value) -> i64 {
-        let _ = self.try_create(&format!("nodes/{NODE}"), json!({}));
         // A quota refuses pods until Kubernetes has counted each of its resources.
-        let created = eventually("the pod is admitted", || self.try_create(address, pod.clone()));
-        let binding = json!({"metadata": {"name": name(&created)}, "target": {"kind": "Node", "name": NODE}});
+        eventually("the pod is admitted", || self.try_create(address, pod.clone()));
+        self.start_pod(address)
+    }
+
+    /// Starts a pod that exists.
+    #[track_caller]
+    pub fn start_pod(&self, address: &str) -> i64 {
+        let _ = self.try_create(&format!("nodes/{NODE}"), json!({}));
+        let binding =
+            json!({"metadata": {"name": address.rsplit('/').next()}, "target": {"kind": "Node", "name": NODE}});
         self.request("POST", &format!("{}/binding", path(address)), &binding).expect(address);
         let start = now();
         self.set_pod_status(address, json!({"phase": "Running", "startTime": time(start)}));

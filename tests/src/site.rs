@@ -68,18 +68,31 @@ impl Site {
         start().expect("a controller's process")
     }
 
+    /// Lets long keys into a `ClusterNS`, as release 0.6 did, until [`Self::upgrade_chart`].
+    pub fn store_long_keys(&self) {
+        self.admin.delete("validatingadmissionpolicybindings/federation-controller-keys");
+        let long =
+            json!({"apiVersion": "slateci.io/v1alpha2", "kind": "ClusterNS", "spec": {"quota": {"x".repeat(400): 1}}});
+        self.admin.until_admitted("clusternss/default", &long);
+    }
+
+    pub fn upgrade_chart(&self) {
+        self.admin.run(&format!("helm upgrade federation-controller {} -n kube-system", chart())).expect("an upgrade");
+    }
+
     /// Kills a controller with SIGKILL, and deletes its Lease so that the next need not wait for it.
     pub fn crash(&self, controller: Controller) {
         drop(controller);
         let _ = self.admin.try_delete("leases/kube-system/federation-controller-0");
     }
 
-    /// The controller's requests so far, other than for Leases and watches, as "verb path".
+    /// The controller's requests so far, other than for Leases, watches and dry runs, as "verb path".
     pub fn requests(&self) -> Vec<String> {
         let requests = self
             .requests_of(CONTROLLER_USER)
             .into_iter()
-            .filter(|request| request["objectRef"]["resource"] != "leases" && request["verb"] != "watch");
+            .filter(|request| request["objectRef"]["resource"] != "leases" && request["verb"] != "watch")
+            .filter(|request| !text(&request["requestURI"]).ends_with("dryRun=All"));
         requests.map(|request| format!("{} {}", text(&request["verb"]), text(&request["requestURI"]))).collect()
     }
 

@@ -877,7 +877,7 @@ spec:
                 description: "The sum of what all groups are charged: of every budgeted resource, and of at most 64 others."
                 type: object
               conditions:
-                description: Ready, and InTerm where a term applies.
+                description: Ready; InTerm where a term applies; and Metered while hours cannot be recorded.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -969,6 +969,11 @@ spec:
               summary:
                 description: Allocation against budget in one line, for kubectl get.
                 type: string
+              usageDisabled:
+                description: >-
+                  True if the controller runs without rights on pods, and so counts no hours and
+                  evicts nothing.
+                type: boolean
             type: object
         type: object
     served: true

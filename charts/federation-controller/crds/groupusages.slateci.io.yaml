@@ -26,7 +26,9 @@ spec:
     name: v1alpha2
     schema:
       openAPIV3Schema:
-        description: What the pods of one namespace used in one month. Only the controller writes it.
+        description: >-
+          What the pods of one namespace used in one month. The controller derives it
+          from UsageRecords.
         properties:
           status:
             description: The record. Days and months are those of UTC.

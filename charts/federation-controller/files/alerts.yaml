@@ -73,3 +73,9 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: "{{ $labels.federation }} still holds hardware after its notice ended."
+  - alert: FederationMeterFailing
+    expr: max by (federation) (federation_controller_meter_failing) > 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: "The hours of {{ $labels.federation }} are not being recorded."

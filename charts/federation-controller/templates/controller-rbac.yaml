@@ -13,7 +13,7 @@ metadata:
 rules:
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
-  resourceNames: [clusters.slateci.io, clusternss.slateci.io, clusterviews.slateci.io, groupusages.slateci.io]
+  resourceNames: [clusters.slateci.io, clusternss.slateci.io, clusterviews.slateci.io, groupusages.slateci.io, usagerecords.slateci.io]
   verbs: [get, create, patch]
 - apiGroups: [slateci.io]
   resources: [clusters]
@@ -31,8 +31,8 @@ rules:
   resources: [clusterviews]
   verbs: [get, list, watch, create, update]
 - apiGroups: [slateci.io]
-  resources: [groupusages]
-  verbs: [get, list, create, update, delete]
+  resources: [groupusages, usagerecords]
+  verbs: [get, list, watch, create, update, delete]
 {{- if $meters }}
 - apiGroups: [""]
   resources: [pods]

@@ -19,13 +19,16 @@ use crate::proxy::{Fault, Write};
 pub const FAULTS: [Fault; 2] = [Fault::Status(403), Fault::Hang];
 const GROUPS: [&str; 6] = ["suspended", "revoked", "parked", "cut", "deleted", "ended"];
 /// No condition goes on telling of these.
-const UNREPORTED: [&str; 7] = [
+const UNREPORTED: [&str; 9] = [
     // Reports themselves.
     "PUT clusternss/status",
     "POST events",
     "PUT clusterviews",
     "POST groupusages",
     "PUT groupusages",
+    // Those have a condition of their own.
+    "POST usagerecords",
+    "PUT usagerecords",
     // The controller manager makes up for the first, and a deletion for the second.
     "PUT resourcequotas/status",
     "POST pods/eviction",

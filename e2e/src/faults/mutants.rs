@@ -57,7 +57,7 @@ pub const MUTANTS: [Mutant; 10] = [
             (
                 "controller/execute/steps.rs",
                 "let system = Owner::",
-                "let cached = api.informer.cache.lock().snapshot(owner).cluster; let system = Owner::",
+                "let cached = api.cache.lock().snapshot(owner).cluster; let system = Owner::",
             ),
             ("controller/execute/steps.rs", "api.get(&cluster),", "api.get_meta(&cluster),"),
             (
@@ -72,7 +72,7 @@ pub const MUTANTS: [Mutant; 10] = [
     Mutant {
         name: "no reservation",
         edits: &[(
-            "controller/execute/ledger.rs",
+            "budget/ledger.rs",
             "book.limits().bind());",
             "book.limits().bind() && book.limits().budget.is_empty());",
         )],
@@ -97,11 +97,7 @@ pub const MUTANTS: [Mutant; 10] = [
     },
     Mutant {
         name: "a restart counts again",
-        edits: &[(
-            "plan/rules/usage/tab.rs",
-            "else { latest.complete_until }",
-            "else { latest.complete_until.min(0) }",
-        )],
+        edits: &[("meter/rules/account.rs", "_ => latest.complete_until(),", "_ => 0,")],
         trial: Trial::Journey(loans::METER),
         complaint: "hours were counted twice",
     },
@@ -113,7 +109,7 @@ pub const MUTANTS: [Mutant; 10] = [
     },
     Mutant {
         name: "no notice",
-        edits: &[("plan/decide/reclaim.rs", "deadline: since + length", "deadline: since + length / 100")],
+        edits: &[("plan/rules/notice.rs", "deadline: since + length", "deadline: since + length / 100")],
         trial: Trial::Journey(loans::RECLAIM_RESTORE),
         complaint: "a pod was evicted before its notice ended",
     },

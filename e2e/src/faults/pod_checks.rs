@@ -22,7 +22,7 @@ impl<'a> Lives<'a> {
         heard: i64,
     ) -> Result<(), &'static str> {
         let group = &record["status"]["group"];
-        let records = beside.filter(|other| other["status"]["group"] == *group && !is_copy(other));
+        let records = beside.filter(|other| other["status"]["group"] == *group);
         let days: Vec<_> = records.flat_map(|record| record["status"]["exact"].as_object()).flatten().collect();
         for resource in ["cpu", "nvidia.com/gpu"] {
             let recorded: i64 = days.iter().map(|(_, day)| whole(&day[resource])).sum();
@@ -79,8 +79,4 @@ fn thousandths(quantity: &Value) -> i64 {
 
 fn whole(number: &Value) -> i64 {
     text(number).parse().unwrap_or(0)
-}
-
-fn is_copy(record: &Value) -> bool {
-    record["metadata"]["annotations"]["slateci.io/copy-of"].is_string()
 }

@@ -39,12 +39,16 @@ impl State {
             let objects = federation_tests::eventually("the API server answers", || {
                 run.admin.try_get(&format!("{address}&resourceVersion=0"))
             });
+            // A crash can leave a record that has only its gap.
+            let is_gap_only = |object: &&Value| kind == "groupusages" && keys(&object["status"]["hours"]).is_empty();
             let entry = |object: &Value| {
                 let mut object = object.clone();
                 without_times(kind, &mut object);
                 (format!("{kind}/{}/{}", text(&object["metadata"]["namespace"]), name(&object)), essence(object))
             };
-            entries.extend(objects["items"].as_array().into_iter().flatten().map(entry));
+            entries.extend(
+                objects["items"].as_array().into_iter().flatten().filter(|object| !is_gap_only(object)).map(entry),
+            );
         }
         Self(
             entries
@@ -107,6 +111,8 @@ fn essence(mut object: Value) -> Value {
         "slateci.io/renew-at",
         "slateci.io/adopted-at",
         "slateci.io/token-hash",
+        "slateci.io/stamp",
+        "slateci.io/sources",
         "slateci.io/federation-revocation",
         "kubernetes.io/service-account.uid",
     ] {

@@ -104,7 +104,7 @@ pub struct ClusterStatus {
     /// The generation that the conditions describe.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
-    /// Ready, and InTerm where a term applies.
+    /// Ready; InTerm where a term applies; and Metered while hours cannot be recorded.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
     /// How many group namespaces there are, not counting parked ones.
@@ -123,6 +123,9 @@ pub struct ClusterStatus {
     /// Under a term: the hours that count against it, as of the last hour.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hours_used: Option<Hours>,
+    /// True if the controller runs without rights on pods, and so counts no hours and evicts nothing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage_disabled: Option<bool>,
     /// Grants in progress. Only the controller reads this.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reservations: Option<Reservations>,

@@ -6,10 +6,11 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 pub const READY: &str = "Ready";
 /// The type of the condition that they have where a term applies.
 pub const IN_TERM: &str = "InTerm";
+/// The type of the condition that a `Cluster` has while its hours cannot be recorded.
+pub const METERED: &str = "Metered";
 
 /// Why an object is ready or is not, and in its term or not.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Reason {
     /// Everything works. The only reason with which `Ready` is true.
     Provisioned,
@@ -45,6 +46,13 @@ pub enum Reason {
     Ended,
     /// Of `InTerm`: some resource's hours are spent.
     HoursSpent,
+}
+
+impl Reason {
+    /// Whether a condition has this reason.
+    pub fn is_in(self, condition: Option<&Condition>) -> bool {
+        condition.is_some_and(|condition| condition.reason == self.to_string())
+    }
 }
 
 impl fmt::Display for Reason {

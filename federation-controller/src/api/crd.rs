@@ -11,13 +11,18 @@ use super::cluster::Cluster;
 use super::condition::READY;
 use super::group::ClusterNS;
 use super::names::annotation;
+use super::record::UsageRecord;
 use super::schema::DNS_LABEL;
 use super::usage::GroupUsage;
 use super::version::VERSION;
 use super::view::ClusterView;
 
-/// The CRDs of `ClusterNS` and `Cluster`.
-pub fn crds() -> [CustomResourceDefinition; 2] {
+/// Every CRD.
+pub fn crds() -> Vec<CustomResourceDefinition> {
+    owner_crds().into_iter().chain(report_crds()).collect()
+}
+
+fn owner_crds() -> [CustomResourceDefinition; 2] {
     [
         owner_crd::<ClusterNS>(
             "Namespaced",
@@ -39,8 +44,7 @@ pub fn crds() -> [CustomResourceDefinition; 2] {
     ]
 }
 
-/// Every CRD: those of [`crds`], then `ClusterView` and `GroupUsage`.
-pub fn all_crds() -> Vec<CustomResourceDefinition> {
+fn report_crds() -> [CustomResourceDefinition; 3] {
     let view = [
         column("Site", "string", ".status.site"),
         column("Groups", "integer", ".status.groups"),
@@ -48,17 +52,16 @@ pub fn all_crds() -> Vec<CustomResourceDefinition> {
         column("Free", "string", ".status.free"),
         column("Until", "string", ".status.term.until"),
     ];
-    let usage = [
-        column("Group", "string", ".status.group"),
-        column("Month", "string", ".status.month"),
-        column("Complete until", "string", ".status.completeUntil"),
-    ];
+    let usage = |field| {
+        [("Group", "group"), ("Month", "month"), ("Complete until", "completeUntil")]
+            .map(|(name, key)| column(name, "string", &format!(".{field}.{key}")))
+    };
     // With no status subresource, one write makes such an object whole.
-    let reports = [
+    [
         crd::<ClusterView>("Namespaced", &view, schema::<ClusterView>(), Value::Null),
-        crd::<GroupUsage>("Namespaced", &usage, schema::<GroupUsage>(), Value::Null),
-    ];
-    crds().into_iter().chain(reports).collect()
+        crd::<GroupUsage>("Namespaced", &usage("status"), schema::<GroupUsage>(), Value::Null),
+        crd::<UsageRecord>("Cluster", &usage("spec"), schema::<UsageRecord>(), Value::Null),
+    ]
 }
 
 fn owner_crd<K: Resource + JsonSchema>(

@@ -12,6 +12,11 @@ pub const GROUP_CRD: &str = "clusternss.slateci.io";
 /// The chart's empty namespace, in which a dry run shows the API server's default pod security level.
 pub const PROBE_NAMESPACE: &str = "federation-controller-probe";
 
+/// A `GroupUsage` that the controller keeps equal to the records.
+pub const DERIVED: &str = "derived";
+/// A `GroupUsage` of release 0.6 that stays as it was, and no longer counts.
+pub const IMPORTED: &str = "imported";
+
 /// Label keys.
 pub mod label {
     /// Has the value [`CONTROLLER`](super::CONTROLLER) on all that the controller made.
@@ -28,8 +33,12 @@ pub mod label {
     pub const ALLOW: &str = "slateci.io/allow";
     /// `"true"` on a namespace whose pods are to be given a node selector or a priority class.
     pub const FILL: &str = "slateci.io/fill";
-    /// On a `GroupUsage`: its month, such as `2027-01`.
+    /// On a `GroupUsage` or `UsageRecord`: its month, such as `2027-01`.
     pub const MONTH: &str = "slateci.io/month";
+    /// `"true"` on the `UsageRecord` that is written next for its namespace.
+    pub const LATEST: &str = "slateci.io/latest";
+    /// On a `GroupUsage` whose hours are in `UsageRecord`s: [`DERIVED`](super::DERIVED) or [`IMPORTED`](super::IMPORTED).
+    pub const USAGE: &str = "slateci.io/usage";
 }
 
 /// Annotation keys.
@@ -104,8 +113,14 @@ pub mod annotation {
     pub const TERM: &str = "slateci.io/term";
     /// On a namespace that uses more than its grant: since when, and the deadline, by resource, in JSON.
     pub const NOTICE: &str = "slateci.io/notice";
-    /// On a `GroupUsage` in the controller's namespace: the UID of the record that it is a copy of.
+    /// On a derived `GroupUsage`: the records that it sums up, with commas between them.
+    pub const SOURCES: &str = "slateci.io/sources";
+    /// On a derived `GroupUsage`: a checksum of the object and its sources, by which one that was restored or edited is told.
+    pub const STAMP: &str = "slateci.io/stamp";
+    /// On a `GroupUsage` that release 0.6 put in the controller's namespace: the UID of the one that it is a copy of.
     pub const COPY_OF: &str = "slateci.io/copy-of";
+    /// On the meter's Lease, with a shard's number after it: that shard's heartbeat, in JSON.
+    pub const SHARD: &str = "slateci.io/shard-";
     /// On a CRD: the release that wrote it.
     pub const VERSION: &str = "slateci.io/version";
 }
@@ -127,7 +142,7 @@ pub mod role {
 }
 
 /// The chart's ValidatingAdmissionPolicies that refuse something. Each has a binding of the same name.
-pub const POLICIES: [&str; 19] = [
+pub const POLICIES: [&str; 20] = [
     "federation-controller-allow-pods",
     "federation-controller-allow-daemons",
     "federation-controller-allow-claims",
@@ -138,6 +153,7 @@ pub const POLICIES: [&str; 19] = [
     "federation-controller-allow-services",
     "federation-controller-allow-endpoints",
     "federation-controller-trust",
+    "federation-controller-keys",
     "federation-controller-suspension",
     "federation-controller-cluster-suspension",
     "federation-controller-parking",
@@ -188,7 +204,7 @@ pub fn token_secret(federation: &str) -> String {
 }
 
 /// The `GroupUsage` of a namespace, for a month such as `2027-01`.
-pub fn usage_record(namespace: &str, month: &str) -> String {
+pub fn usage_record(namespace: &str, month: impl std::fmt::Display) -> String {
     format!("{namespace}.{month}")
 }
 
@@ -200,6 +216,16 @@ pub fn selector() -> String {
 /// A label selector for all that the controller made for one federation.
 pub fn selector_of(federation: &str) -> String {
     format!("{},{}={federation}", selector(), label::CLUSTER)
+}
+
+/// A label selector for the `GroupUsage`s whose hours are in no `UsageRecord`.
+pub fn unimported() -> String {
+    format!("{},{},!{}", selector(), label::CLUSTER, label::USAGE)
+}
+
+/// A label selector for the `GroupUsage`s in a system namespace that add up to its federation's hours.
+pub fn counting() -> String {
+    format!("{}!={IMPORTED}", label::USAGE)
 }
 
 /// Whether `name` could name a namespace.

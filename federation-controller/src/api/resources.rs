@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::quantity::{Amount, Quantity};
+use super::resource_name::ResourceName;
 
 /// Quantities by resource name, as they were written.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -12,7 +13,8 @@ use super::quantity::{Amount, Quantity};
 pub struct ResourceList(pub BTreeMap<String, Quantity>);
 
 /// Exact amounts by resource name.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(from = "Option<ResourceList>", into = "ResourceList")]
 pub struct Resources(BTreeMap<String, Amount>);
 
 impl Resources {
@@ -42,14 +44,17 @@ impl Resources {
         other.iter().all(|(name, &amount)| self.amount(name) >= amount)
     }
 
-    /// Whether a resource is measured in bytes.
-    pub fn is_size(name: &str) -> bool {
-        name.ends_with(".memory") || name == "memory" || name.ends_with("storage") || name.contains("hugepages-")
-    }
-
     /// An amount as people write it for that resource.
     pub fn show(name: &str, amount: Amount) -> String {
-        if Self::is_size(name) { amount.as_bytes() } else { amount.to_string() }
+        if ResourceName::of(name).is_bytes() { amount.as_bytes() } else { amount.to_string() }
+    }
+}
+
+impl<'a> std::iter::Sum<&'a Self> for Resources {
+    fn sum<I: Iterator<Item = &'a Self>>(lists: I) -> Self {
+        let mut sum = Self::default();
+        lists.for_each(|list| sum.add(list));
+        sum
     }
 }
 
@@ -83,5 +88,17 @@ impl From<&ResourceList> for Resources {
 impl From<&Resources> for ResourceList {
     fn from(resources: &Resources) -> Self {
         Self(resources.iter().map(|(name, &amount)| (name.clone(), Quantity(Resources::show(name, amount)))).collect())
+    }
+}
+
+impl From<Option<ResourceList>> for Resources {
+    fn from(list: Option<ResourceList>) -> Self {
+        list.as_ref().map(Self::from).unwrap_or_default()
+    }
+}
+
+impl From<Resources> for ResourceList {
+    fn from(resources: Resources) -> Self {
+        Self::from(&resources)
     }
 }

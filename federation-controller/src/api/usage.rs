@@ -8,7 +8,7 @@ use super::kind::custom_resource;
 use super::term::Hours;
 
 custom_resource! {
-    /// What the pods of one namespace used in one month. Only the controller writes it.
+    /// What the pods of one namespace used in one month. The controller derives it from UsageRecords.
     GroupUsage { status: GroupUsageStatus }, "groupusages", NamespaceResourceScope
 }
 

@@ -16,7 +16,7 @@ use super::target::{find_group, valid};
 use crate::api::names::label;
 use crate::api::{ClusterViewStatus, Members, Reason, ready};
 use crate::plan::desired::kubeconfig;
-use crate::plan::observed::{Claims, Group, split_kubeconfig, stored_token};
+use crate::plan::observed::{Claims, Group, SecretFields};
 use crate::plan::owner::Owner;
 
 #[derive(clap::Args)]
@@ -54,7 +54,7 @@ pub async fn run(site: &Site, args: Args) -> Result<()> {
             } else {
                 with_token(site, &owner, &group).await?
             };
-            if ready(&group.status.conditions).is_some_and(|ready| ready.reason == Reason::Suspended.to_string()) {
+            if Reason::Suspended.is_in(ready(&group.status.conditions)) {
                 issued.notes.push("The group is suspended, so this kubeconfig has no access for now.".into());
             }
             issued
@@ -71,7 +71,7 @@ pub async fn run(site: &Site, args: Args) -> Result<()> {
 
 async fn with_token(site: &Site, owner: &Owner, group: &Group) -> Result<Issued> {
     let secret = site.get(&owner.secret_id()).await?;
-    let Some((rest, token)) = secret.and_then(|secret| split_kubeconfig(&secret.data)) else {
+    let Some((rest, token)) = secret.and_then(|secret| SecretFields::of(&secret).split_kubeconfig()) else {
         let cause =
             trouble(group).unwrap_or("the site's policy gives it access: None, or its Secret is being repaired");
         bail!("{} has no kubeconfig: {cause}", owner.name());
@@ -107,7 +107,7 @@ async fn for_federation(site: &Site, owner: &Owner) -> Result<Issued> {
         site.cluster(&owner.federation).await?;
         bail!("{owner} has no namespace, and so no token; federation-controller status says why");
     };
-    let token = site.get(&owner.secret_id()).await?.and_then(|secret| stored_token(&secret.data));
+    let token = site.get(&owner.secret_id()).await?.and_then(|secret| SecretFields::of(&secret).token());
     let token = token.with_context(|| format!("{owner} has no token; federation-controller status says why"))?;
     let (place, _) = read_view(site, owner).await?;
     let mut notes = vec![format!(

@@ -2,6 +2,7 @@
 
 mod check;
 mod contexts;
+mod inventory;
 mod kubeconfig;
 mod migrate;
 mod output;

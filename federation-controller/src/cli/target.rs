@@ -4,8 +4,6 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use k8s_openapi::jiff::SignedDuration;
-use kube::ResourceExt;
-use kube::api::ListParams;
 
 use super::output::spinner;
 use super::site::{Forbidden, Site, unless};
@@ -86,13 +84,11 @@ pub async fn find_group(site: &Site, group: &str, federation: Option<&str>) -> R
         }
         None => {}
     }
-    let (resource, by_name) =
-        (Kind::ClusterNS.resource(), ListParams::default().fields(&format!("metadata.name={group}")));
-    let found = match unless::<Forbidden, _>(site.list_of(&resource, "", &by_name).await)? {
+    let found = match unless::<Forbidden, _>(site.list_named(Kind::ClusterNS, "", group).await)? {
         Some(found) => found,
-        None => site.list_of(&resource, site.client.default_namespace(), &by_name).await?,
+        None => site.list_named(Kind::ClusterNS, site.client.default_namespace(), group).await?,
     };
-    match &found.iter().filter_map(ResourceExt::namespace).collect::<Vec<_>>()[..] {
+    match &found.iter().map(|found| found.namespace()).collect::<Vec<_>>()[..] {
         [] => bail!("there is no group {group}; federation-controller status lists them"),
         [federation] => Ok(Owner::group(federation, group)),
         several => bail!("{group} is asked for in {}; choose one with --namespace", several.join(" and ")),

@@ -9,20 +9,18 @@ use std::time::Duration;
 
 use http::header::AUTHORIZATION;
 use http::{HeaderValue, Request, StatusCode};
-use kube::api::ListParams;
-use kube::core::DynamicObject;
-use kube::{Api, Client};
+use kube::Client;
 use rand::seq::SliceRandom;
 use tracing::{debug, warn};
 
-use super::cache::Feed;
 use super::context::Context;
 use crate::api::names::{group_of_secret, token_secret};
+use crate::cache::Feed;
 use crate::plan::address::Kind;
-use crate::plan::observed::{Part, stored_token};
+use crate::plan::observed::{Part, SecretFields};
 use crate::plan::owner::Owner;
 use crate::runtime::failure::describe;
-use crate::runtime::queue::Priority;
+use crate::runtime::transport::Collection;
 
 const PERIOD: Duration = Duration::from_mins(5);
 /// After a refusal, or a trial that failed, the next comes this soon, and then less and less often.
@@ -31,7 +29,8 @@ const RECHECK: Duration = Duration::from_secs(10);
 pub async fn run(context: Arc<Context>) {
     let (mut pause, mut last_full) = (PERIOD, tokio::time::Instant::now());
     loop {
-        let federations = match tokio::time::timeout_at(last_full + pause, context.informer.next_relisted()).await {
+        let federations = match tokio::time::timeout_at(last_full + pause, context.intake.signals.next_relisted()).await
+        {
             Ok(relisted) => relisted,
             Err(_) => {
                 (pause, last_full) = (PERIOD.min(pause * 2), tokio::time::Instant::now());
@@ -39,14 +38,14 @@ pub async fn run(context: Arc<Context>) {
             }
         };
         for federation in federations {
-            let was_sound = !context.informer.cache.lock().rejected.contains_key(&federation);
+            let was_sound = !context.cache.lock().rejected.contains_key(&federation);
             if let Err(error) = audit(&context, &federation).await {
                 debug!(federation, cause = describe(&*error), "cannot try the stored tokens");
                 if pause == PERIOD {
                     (pause, last_full) = (RECHECK, tokio::time::Instant::now());
                 }
             }
-            if was_sound && context.informer.cache.lock().rejected.contains_key(&federation) {
+            if was_sound && context.cache.lock().rejected.contains_key(&federation) {
                 warn!(federation, "the API server refuses stored tokens");
                 (pause, last_full) = (RECHECK, tokio::time::Instant::now());
             }
@@ -66,19 +65,12 @@ async fn audit(context: &Context, federation: &str) -> anyhow::Result<()> {
                 break;
             }
             rejected.insert(hash.to_owned(), secret.uid.clone());
-            context
-                .informer
-                .cache
-                .lock()
-                .rejected
-                .entry(federation.into())
-                .or_default()
-                .insert(hash.into(), secret.uid.clone());
+            context.cache.lock().rejected.entry(federation.into()).or_default().insert(hash.into(), secret.uid.clone());
             let owner = Owner { federation: federation.into(), group: group_of_secret(&name).map(Into::into) };
-            context.informer.enqueue(owner, Priority::Normal);
+            context.wakeups.wake(owner);
         }
     }
-    let mut cache = context.informer.cache.lock();
+    let mut cache = context.cache.lock();
     let before = if rejected.is_empty() {
         cache.rejected.remove(federation)
     } else {
@@ -86,14 +78,14 @@ async fn audit(context: &Context, federation: &str) -> anyhow::Result<()> {
     };
     drop(cache);
     if before.is_some() {
-        context.informer.enqueue(Owner::system(federation), Priority::Normal);
+        context.wakeups.wake(Owner::system(federation));
     }
     Ok(())
 }
 
 /// The names of the Secrets whose tokens should work, in random order. The federation's has no signer of a group's.
 fn by_signer(context: &Context, federation: &str) -> BTreeMap<Option<u64>, Vec<String>> {
-    let (cache, mut classes) = (context.informer.cache.lock(), BTreeMap::<_, Vec<_>>::new());
+    let (cache, mut classes) = (context.cache.lock(), BTreeMap::<_, Vec<_>>::new());
     let is_served = |name: &str| {
         let group = group_of_secret(name).and_then(|group| cache.groups.get(federation, group));
         group.is_some_and(|group| group.status.kubeconfig_secret.is_some())
@@ -112,11 +104,10 @@ fn by_signer(context: &Context, federation: &str) -> BTreeMap<Option<u64>, Vec<S
 
 /// The cache keeps no token.
 async fn read(context: &Context, federation: &str, name: &str) -> kube::Result<Option<(Part, String)>> {
-    context.transport.throttle.turn().await;
-    let secrets =
-        Api::<DynamicObject>::namespaced_with(context.transport.client.clone(), federation, &Kind::Secret.resource());
-    let found = secrets.list(&ListParams::default().fields(&format!("metadata.name={name}"))).await?;
-    Ok(found.iter().find_map(|secret| Some((Part::of(Kind::Secret, secret), stored_token(&secret.data)?))))
+    let mut found = None;
+    let note = |secret| found = SecretFields::of(&secret).token().map(|token| (Part::of(Kind::Secret, &secret), token));
+    context.transport.list(&Collection::new(&Kind::Secret.path(federation), "").named(name), note).await?;
+    Ok(found)
 }
 
 async fn is_accepted(anonymous: &Client, token: &str) -> anyhow::Result<bool> {

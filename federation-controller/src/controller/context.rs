@@ -9,17 +9,24 @@ use kube::client::Body;
 use kube::{Client, Config};
 use parking_lot::Mutex;
 
-use super::cache::Cache;
+use super::activity::Activity;
 use super::execute::Shared;
+use super::intake::{Intake, Signals};
 use super::metrics::Metrics;
-use super::request::{Api, Outbox};
-use super::watch::{Informer, Watches};
+use super::observe::Observer;
+use super::watches::Watches;
+use crate::budget::Books;
+use crate::cache::{Cache, SharedCache};
+use crate::meter::{self, Meter};
 use crate::plan::observed::Settings;
+use crate::request::{Api, Fence, Outbox};
 use crate::runtime::admin::Health;
 use crate::runtime::client::{self, REQUEST_TIMEOUT};
+use crate::runtime::lease::Work;
 use crate::runtime::multiplex;
 use crate::runtime::throttle::Throttle;
 use crate::runtime::transport::Transport;
+use crate::wakeups::Wakeups;
 
 pub struct Context {
     pub settings: Arc<Settings>,
@@ -31,7 +38,13 @@ pub struct Context {
     multiplexed: Arc<Transport>,
     /// A client with no credentials of its own, for trying tokens.
     pub anonymous: Client,
-    pub informer: Arc<Informer>,
+    pub cache: Arc<SharedCache>,
+    pub books: Arc<Books>,
+    pub meter: Arc<Meter>,
+    pub fence: Arc<Fence>,
+    pub wakeups: Arc<Wakeups>,
+    pub intake: Arc<Intake>,
+    pub activity: Activity,
     pub watches: Watches,
     pub health: Health,
     pub metrics: Metrics,
@@ -60,10 +73,29 @@ impl Context {
         let [transport, multiplexed] = [client::open(config.clone())?, multiplex::client(&config)?].map(|client| {
             Arc::new(Transport::new(client::supervise(client, REQUEST_TIMEOUT, observe.clone()), throttle.clone()))
         });
-        let cache = Cache { settings: settings.clone(), ..Cache::default() };
-        let informer = Arc::new(Informer::new(cache, metrics.time_to_ready.clone()));
+        let cache = Arc::new(SharedCache::new(Cache { settings: settings.clone(), ..Cache::default() }));
+        let wakeups = Arc::new(Wakeups::default());
+        let intake = Arc::new(Intake {
+            books: Arc::new(Books::new(wakeups.clone())),
+            meter: Arc::new(Meter::new(settings.no_usage)),
+            fence: Arc::new(Fence::new(cache.clone())),
+            cache: cache.clone(),
+            wakeups: wakeups.clone(),
+            time_to_ready: metrics.time_to_ready.clone(),
+            signals: Signals::default(),
+        });
         Ok(Self {
-            watches: Watches::new(transport.clone(), multiplexed.clone(), informer.clone(), health.clone()),
+            watches: Watches::new(
+                transport.clone(),
+                multiplexed.clone(),
+                cache.clone(),
+                intake.clone(),
+                health.clone(),
+            ),
+            books: intake.books.clone(),
+            meter: intake.meter.clone(),
+            fence: intake.fence.clone(),
+            activity: Activity::default(),
             outbox: Outbox::new(identity.clone()),
             shared: Mutex::default(),
             settings,
@@ -71,17 +103,49 @@ impl Context {
             transport,
             multiplexed,
             anonymous,
-            informer,
+            cache,
+            wakeups,
+            intake,
             health,
             metrics,
         })
     }
 
     pub fn shared_by(&self, federation: &str) -> Arc<Shared> {
-        self.shared.lock().entry(federation.into()).or_default().clone()
+        self.shared.lock().entry(federation.into()).or_insert_with(|| Arc::new(Shared::new(self.books.clone()))).clone()
     }
 
     pub fn api(&self, is_urgent: bool) -> Api<'_> {
-        Api { transport: &self.multiplexed, informer: &self.informer, is_urgent }
+        Api { transport: &self.multiplexed, cache: &self.cache, sink: &*self.intake, is_urgent }
+    }
+
+    pub fn observer(&self) -> Observer<'_> {
+        Observer { cache: &self.cache, books: &self.books, meter: &self.meter }
+    }
+
+    pub fn meter_tasks(&self) -> meter::Tasks<'_> {
+        meter::Tasks {
+            meter: &self.meter,
+            api: self.api(false),
+            fence: &self.fence,
+            transport: &self.transport,
+            health: &self.health,
+            wakeups: &self.wakeups,
+        }
+    }
+}
+
+impl Work for Context {
+    fn is_ready(&self) -> bool {
+        self.meter.knows_pods()
+    }
+
+    fn wind_down(&self, shard: u32) -> bool {
+        let cache = self.cache.lock();
+        self.meter.wind_down(|federation| cache.shard_of(federation) == shard)
+    }
+
+    fn is_running(&self, shard: u32) -> bool {
+        self.activity.runs_in(|federation| self.cache.lock().shard_of(federation) == shard)
     }
 }

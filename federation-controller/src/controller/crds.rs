@@ -1,5 +1,6 @@
 //! Registers or upgrades the CRDs, which `helm upgrade` never does.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
@@ -10,6 +11,7 @@ use kube_runtime::wait::{Condition, conditions::is_crd_established};
 use tracing::{info, warn};
 
 use super::context::Context;
+use crate::api::UsageRecord;
 use crate::api::names::annotation;
 use crate::plan::rules::deletion::is_from_later_release;
 use crate::runtime::failure::describe;
@@ -18,29 +20,41 @@ use crate::runtime::retry::Backoff;
 /// Helm 4 refuses to install over fields that another manager owns, so we write them as Helm.
 pub const HELM_MANAGER: &str = "helm";
 
-/// Returns when all CRDs are served. Until then `/readyz` says what is wrong.
-pub async fn register(context: &Context) -> Result<()> {
-    let api = Api::all(context.transport.client.clone());
-    for crd in crate::api::all_crds() {
-        let probe = context.health.probe(&format!("CRD {}", crd.name_any()));
-        let mut backoff = Backoff::up_to(Duration::from_secs(5));
-        loop {
-            context.transport.throttle.turn().await;
-            match install_crd(&api, &crd).await {
-                Ok(true) => break,
-                Ok(false) => probe.set(Some("is not served yet".into())),
-                Err(kube::Error::Api(status)) if status.code == 401 => {
-                    return Err(kube::Error::Api(status)).context("the API server does not accept the credentials");
-                }
-                Err(error) => {
-                    warn!(crd = crd.name_any(), cause = describe(&error), "cannot register the CRD");
-                    probe.set(Some(describe(&error)));
-                }
-            }
-            tokio::time::sleep(backoff.fail()).await;
+/// Returns when the CRDs are served. Until then `/readyz` says what is wrong.
+///
+/// An older chart gives no right on that of `UsageRecord`. Taking away must work all the same, so it is not waited for.
+pub async fn register(context: &Arc<Context>) -> Result<()> {
+    for crd in crate::api::crds() {
+        let is_needed = crd.spec.names.kind != <UsageRecord as k8s_openapi::Resource>::KIND;
+        let served = until_served(context.clone(), crd);
+        if is_needed {
+            served.await?;
+        } else {
+            tokio::spawn(served);
         }
     }
     Ok(())
+}
+
+async fn until_served(context: Arc<Context>, crd: CustomResourceDefinition) -> Result<()> {
+    let api = Api::all(context.transport.client.clone());
+    let probe = context.health.probe(&format!("CRD {}", crd.name_any()));
+    let mut backoff = Backoff::up_to(Duration::from_secs(5));
+    loop {
+        context.transport.throttle.turn().await;
+        match install_crd(&api, &crd).await {
+            Ok(true) => return Ok(()),
+            Ok(false) => probe.set(Some("is not served yet".into())),
+            Err(kube::Error::Api(status)) if status.code == 401 => {
+                return Err(kube::Error::Api(status)).context("the API server does not accept the credentials");
+            }
+            Err(error) => {
+                warn!(crd = crd.name_any(), cause = describe(&error), "cannot register the CRD");
+                probe.set(Some(describe(&error)));
+            }
+        }
+        tokio::time::sleep(backoff.fail()).await;
+    }
 }
 
 /// Writes the CRD unless it is current or later, and says whether it is served.

@@ -11,6 +11,7 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
 use crate::plan::address::Kind;
+use crate::request::Error;
 
 pub type Labels = Vec<(&'static str, String)>;
 
@@ -18,6 +19,7 @@ pub struct Metrics {
     reconciles: Family<Labels, Counter>,
     durations: Family<Labels, Histogram>,
     requests: Family<Labels, Counter>,
+    evictions: Family<Labels, Counter>,
     pub time_to_ready: Histogram,
 }
 
@@ -27,6 +29,7 @@ impl Default for Metrics {
             reconciles: Family::default(),
             durations: Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.001, 4.0, 8))),
             requests: Family::default(),
+            evictions: Family::default(),
             time_to_ready: Histogram::new(exponential_buckets(0.02, 2.0, 14)),
         };
         // A counter that first appears at 1 shows no increase.
@@ -46,14 +49,24 @@ impl Metrics {
         }
     }
 
-    pub fn reconciled(&self, kind: Kind, result: &str, took: Duration) {
+    pub fn reconciled(&self, kind: Kind, error: Option<&Error>, took: Duration) {
+        let result = match error {
+            None => "success",
+            Some(error) if error.is_conflict() || matches!(error, Error::Fenced) => "conflict",
+            Some(_) => "error",
+        };
         self.reconciles_of(kind, result).inc();
         self.durations.get_or_create(&vec![("kind", format!("{kind:?}"))]).observe(took.as_secs_f64());
+    }
+
+    pub fn evictions_in(&self, federation: &str) -> Counter {
+        self.evictions.get_or_create_owned(&vec![("federation", federation.into())])
     }
 
     pub fn register(&self, registry: &mut Registry) {
         registry.register("reconciles", "Reconciles, by result", self.reconciles.clone());
         registry.register("reconcile_duration_seconds", "How long a reconcile took", self.durations.clone());
+        registry.register("evictions", "Pods that a reclaim has evicted", self.evictions.clone());
         registry.register("api_requests", "Requests to the API server", self.requests.clone());
         registry.register(
             "time_to_ready_seconds",

@@ -1,32 +1,40 @@
-//! The two controllers, for `Cluster` and `ClusterNS`. `reconcile.rs` is the place to start.
+//! The two controllers, for `Cluster` and `ClusterNS`.
+//!
+//! ```text
+//! watch → classify → queue → reconcile(snapshot → plan → execute) → Done | Continue | After | Failed → worker
+//! ```
 //!
 //! | Stage | Job |
 //! |---|---|
-//! | [`cache`] | What is known of the cluster, and snapshots of it |
-//! | [`watch`] | Feeds the cache, and queues the owners that a change concerns |
-//! | [`request`] | Reads and fenced writes, whose answers also go into the cache |
+//! | [`watches`], [`intake`] | Feed the cache, the books and the meter, and wake the owners that a change concerns |
+//! | [`classify`] | Says how urgent an owner's work is |
+//! | [`worker`] | Owns the queue and the timers |
+//! | [`reconcile`] | The place to start reading |
 //! | [`execute`] | Runs a plan's steps, in order and behind their gates |
 //! | [`report`] | Writes the status |
-//! | [`meter`] | Beside all that, records the use of pods |
 
+mod activity;
 mod audit;
-mod cache;
+mod classify;
 mod context;
 mod crds;
 mod execute;
-mod meter;
+mod gauges;
+mod intake;
 mod metrics;
+mod observe;
 mod pod_security;
 mod reconcile;
 mod report;
-mod request;
 mod scrape;
 mod sharding;
-mod watch;
+mod terms;
+mod watches;
 mod worker;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 use kube::Config;
@@ -40,55 +48,62 @@ pub use self::pod_security::least_level;
 use crate::api::VERSION;
 use crate::api::names::CONTROLLER;
 use crate::plan::observed::Settings;
-use crate::runtime::admin;
+use crate::runtime::admin::{self, Probe};
 use crate::runtime::lease::Elector;
 
 /// Runs until SIGTERM or SIGINT.
 pub async fn run(config: Config, settings: Settings, listen: &[SocketAddr]) -> Result<()> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
     let listener = TcpListener::bind(listen)
         .await
         .with_context(|| format!("cannot listen on {listen:?}; choose another address with --listen"))?;
     info!(version = VERSION, address = %listener.local_addr()?, "starting");
     let context = Arc::new(Context::new(config, settings)?);
-    let leases_probe = context.health.probe("watch of leases");
-    let pods_probe = (!context.settings.no_usage).then(|| context.health.probe("watch of pods"));
+    let leases = context.health.probe("watch of leases");
     let scraped = context.clone();
     tokio::spawn(admin::serve(listener, context.health.clone(), move || scrape::scrape(&scraped)));
 
-    let (informer, settings) = (&context.informer, &context.settings);
-    let is_busy =
-        |shard| informer.queue.running().iter().any(|owner| informer.cache.lock().shard_of(&owner.federation) == shard);
-    let identity = context.identity.clone();
     let elector = Elector::new(
         &context.transport,
-        &settings.namespace,
+        &context.settings.namespace,
         CONTROLLER,
-        settings.shards,
-        identity,
-        &informer.tenure,
-        &is_busy,
+        context.settings.shards,
+        context.identity.clone(),
+        &context.fence.tenure,
+        &*context,
     );
-    let work = async {
-        crds::register(&context).await?;
-        tokio::spawn(worker::run(context.clone()));
-        tokio::spawn(pod_security::run(context.clone()));
-        tokio::spawn(audit::run(context.clone()));
-        tokio::spawn(sharding::run(context.clone()));
-        context.watches.start_site().await;
-        if let Some(probe) = pods_probe {
-            tokio::spawn(meter::run(context.clone(), probe));
-        }
-        tokio::join!(elector.run(leases_probe), informer.run_sweeps(), context.outbox.send(context.api(false)));
-        anyhow::Ok(())
-    };
+    let mut work = Box::pin(work(&context, &elector, leases));
     tokio::select! {
-        failure = work => return failure,
+        failure = &mut work => return failure,
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
     }
     info!("stopping");
-    meter::finish(&context).await;
+    // All else goes on while the meter records what it has, so that nothing waits for the next replica meanwhile.
+    let recorded = async {
+        context.meter.restart_wind_down();
+        while !context.meter.wind_down(|_| true) {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    };
+    tokio::select! {
+        _ = work => {}
+        () = recorded => {}
+    }
     elector.resign().await;
+    Ok(())
+}
+
+async fn work(context: &Arc<Context>, elector: &Elector<'_>, leases: Probe) -> Result<()> {
+    let meter = context.meter_tasks().run();
+    crds::register(context).await?;
+    tokio::spawn(worker::run(context.clone()));
+    tokio::spawn(pod_security::run(context.clone()));
+    tokio::spawn(audit::run(context.clone()));
+    tokio::spawn(sharding::run(context.clone()));
+    context.watches.start_site().await;
+    let events = context.outbox.send(context.api(false), &context.fence, || context.activity.depth() > 0);
+    tokio::join!(elector.run(leases), meter, terms::run(context.observer(), &context.wakeups), events);
     Ok(())
 }

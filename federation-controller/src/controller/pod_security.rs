@@ -43,16 +43,16 @@ pub async fn run(context: Arc<Context>) {
 fn report_failure(context: &Context, error: &kube::Error) {
     let cause = format!("the dry run of a pod in namespace {PROBE_NAMESPACE} fails: {}", describe(error));
     warn!(cause, "cannot learn the default pod security level");
-    if context.informer.cache.lock().admission.least_level.known().is_none() {
+    if context.cache.lock().admission.least_level.known().is_none() {
         record(context, LeastLevel::Failing(cause));
     }
 }
 
 fn record(context: &Context, level: LeastLevel) {
-    let mut cache = context.informer.cache.lock();
+    let mut cache = context.cache.lock();
     if cache.admission.least_level != level {
         cache.admission.least_level = level;
-        cache.federations().iter().for_each(|federation| context.informer.sweep(federation));
+        cache.federations().iter().for_each(|federation| context.wakeups.wake_all(federation));
     }
 }
 

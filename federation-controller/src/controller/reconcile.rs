@@ -1,51 +1,235 @@
 //! One reconcile, of either kind: snapshot, plan, execute, and again until nothing can be done; then report.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
+use parking_lot::Mutex;
+use tokio::time::{Instant, sleep, timeout};
+use tracing::{debug, warn};
 
+use super::classify::Class;
 use super::context::Context;
 use super::execute::{Executor, Fresh, Gathered, Shared};
 use super::report::report;
-use super::request::{Error, Result, Writer};
 use crate::api::Reason;
-use crate::plan::decide::{self, Urgency, plan, urgency};
+use crate::plan::decide::{Loss, loss, plan};
 use crate::plan::finding::Finding;
 use crate::plan::observed::{Allowance, Intent, Snapshot};
 use crate::plan::owner::Owner;
 use crate::plan::step::{Plan, Step, Watch};
-use crate::runtime::queue::Priority;
+use crate::request::{Error, Result, Writer};
 
-/// An error is put in the condition when it has come this many times before, or has taken this long.
+/// An error is put in the condition and the log when it has come this many times before, or has taken this long.
 const PERSISTENT: u32 = 4;
 const SLOW: Duration = Duration::from_secs(5);
 /// Conflicts are routine, so it takes more of them.
 const PERSISTENT_CONFLICTS: u32 = 9;
 /// Against an object that keeps changing. A new group takes five.
 const MOST_PLANS: usize = 16;
-/// How long a request that hangs can keep a new withdrawal waiting.
+/// How long a request that hangs can keep a withdrawal waiting.
 const HANG: Duration = Duration::from_secs(1);
+/// While there are reservations the `Cluster` is looked at this often, so that they expire.
+const EXPIRY_CHECK: Duration = Duration::from_secs(2);
+
+/// What should happen next. `by` is when something else falls due, such as the end of a term.
+#[derive(Clone, Copy, Debug)]
+pub enum Next {
+    Done,
+    After(Instant),
+    /// All is taken away that should be, and the rest is to wait for its turn.
+    Continue {
+        by: Option<Instant>,
+    },
+    Failed {
+        by: Option<Instant>,
+    },
+}
+
+enum Ending {
+    /// With what there is to report.
+    Settled(Option<Box<(Snapshot, Finding)>>),
+    Unfinished,
+}
+
+struct Reconcile<'a> {
+    context: &'a Context,
+    owner: &'a Owner,
+    class: Class,
+    shared: &'a Shared,
+    writer: Writer<'a>,
+    executor: Executor<'a>,
+    due: Mutex<Option<Instant>>,
+}
 
 /// `failures` is how many reconciles of this owner have failed in a row.
-pub async fn reconcile(context: &Context, owner: &Owner, failures: u32) -> Result<()> {
-    let (started, shared) = (Instant::now(), context.shared_by(&owner.federation));
-    let is_urgent = urgency(&context.informer.cache.lock().snapshot(owner), Timestamp::now()) != Urgency::None;
-    let writer = Writer { api: context.api(is_urgent), federation: &owner.federation, begin_by: None };
-    let executor = Executor::new(writer, &shared, &context.outbox);
-    let reconcile = Reconcile { context, owner, shared: &shared, writer, executor };
+pub async fn reconcile(context: &Context, owner: &Owner, class: Class, failures: u32) -> Next {
+    let started = Instant::now();
+    let shared = context.shared_by(&owner.federation);
+    let api = context.api(matches!(class, Class::TakingAway | Class::Cluster));
+    let writer = Writer { api, fence: &context.fence, federation: &owner.federation, begin_by: None };
+    let executor = Executor::new(writer, &shared, &context.outbox, &context.metrics);
+    let reconcile = Reconcile { context, owner, class, shared: &shared, writer, executor, due: Mutex::default() };
 
-    let ended = reconcile.converge(failures > 0).await;
-    let error = match (reconcile.executor.take_failure(), ended) {
-        (None, Ok(None)) => return Ok(()),
-        (None, Ok(Some((snapshot, finding)))) => return reconcile.report(&snapshot, &finding).await,
-        (Some(first), Err(last)) if first.is_conflict() && !last.is_conflict() => last,
-        (Some(error), _) | (None, Err(error)) => error,
-    };
-    if let Some(finding) = worth_reporting(&error, failures, started.elapsed()) {
-        // The error is what counts, and its retry reports again.
-        let _ = reconcile.report(&reconcile.snapshot(), &finding).await;
+    let outcome = reconcile.run(failures).await;
+    context.metrics.reconciled(owner.id().kind, outcome.as_ref().err(), started.elapsed());
+    let by = *reconcile.due.lock();
+    match outcome {
+        Ok(true) => by.map_or(Next::Done, Next::After),
+        Ok(false) => Next::Continue { by },
+        Err(error) if failures >= PERSISTENT => {
+            warn!(failures, cause = error.to_string(), "the reconcile failed");
+            Next::Failed { by }
+        }
+        Err(error) => {
+            debug!(failures, cause = error.to_string(), "the reconcile will be tried again");
+            Next::Failed { by }
+        }
     }
-    Err(error)
+}
+
+impl Reconcile<'_> {
+    /// Says whether all is done.
+    async fn run(&self, failures: u32) -> Result<bool> {
+        let started = Instant::now();
+        let ended = self.converge(failures > 0).await;
+        let error = match (self.executor.take_failure(), ended) {
+            (None, Ok(Ending::Unfinished)) => return Ok(false),
+            (None, Ok(Ending::Settled(None))) => return Ok(true),
+            (None, Ok(Ending::Settled(Some(found)))) => return self.report(&found.0, &found.1).await.map(|()| true),
+            (Some(first), Err(last)) if first.is_conflict() && !last.is_conflict() => last,
+            (Some(error), _) | (None, Err(error)) => error,
+        };
+        if let Some(finding) = worth_reporting(&error, failures, started.elapsed()) {
+            // The error is what counts, and its retry reports again.
+            let _ = self.report(&self.snapshot(), &finding).await;
+        }
+        Err(error)
+    }
+
+    /// After a failure the cache may be what is wrong, so a retry reads first.
+    async fn converge(&self, is_retry: bool) -> Result<Ending> {
+        let executor = &self.executor;
+        let mut fresh = None;
+        if is_retry {
+            fresh = Some(self.read(&self.context.observer().snapshot(self.owner)).await?);
+        }
+        let mut has_withdrawn = false;
+        for _ in 0..MOST_PLANS {
+            let snapshot = self.snapshot();
+            let plan = plan(&snapshot, Timestamp::now());
+            self.arrange(&plan);
+            let (withdraws, has_work) = (executor.can_run(&plan.withdraw), executor.has_work(&plan, &snapshot));
+            let proof = fresh.as_ref().filter(|fresh| fresh.covers(&snapshot));
+            // A failure is to be reported, so only after a success can the rest be left for later.
+            let is_past_urgent =
+                self.class == Class::TakingAway && has_withdrawn && !withdraws && !executor.has_failed(|_| true);
+            if is_past_urgent && (has_work || !plan.is_enforced(&snapshot)) {
+                // The other limits usually tighten with a cut, and later they would need the reads again.
+                if let Some(proof) = proof.filter(|_| !plan.raises()) {
+                    let _ = timeout(HANG, executor.limit(&plan, &snapshot, proof)).await;
+                }
+                return Ok(Ending::Unfinished);
+            }
+            if !has_work {
+                return conclude(plan, snapshot);
+            }
+            let Some(proof) = proof else {
+                fresh = self.unless_overtaken(&snapshot, || executor.admit(&plan, &snapshot)).await?;
+                if fresh.is_none() {
+                    fresh = Some(self.read(&snapshot).await?);
+                }
+                continue;
+            };
+            self.unless_overtaken(&snapshot, || executor.run(&plan, &snapshot, proof)).await?;
+            has_withdrawn |= withdraws;
+        }
+        Err(Error::Stale)
+    }
+
+    async fn read(&self, snapshot: &Snapshot) -> Result<Fresh> {
+        let read = || Box::pin(Fresh::read(self.writer.api, self.shared, self.owner));
+        if self.writer.api.is_urgent { read().await } else { self.unless_overtaken(snapshot, read).await }
+    }
+
+    fn snapshot(&self) -> Snapshot {
+        let observer = self.context.observer();
+        if self.owner.group.is_none() {
+            observer.recut(&self.owner.federation);
+        }
+        let mut snapshot = observer.full_snapshot(self.owner);
+        let around = &mut snapshot.around;
+        around.credentials = self.context.watches.credentials(&self.owner.federation);
+        Gathered { evidence: around.evidence, pods: around.pods, are_names_free: around.are_names_free } =
+            self.executor.gathered();
+        snapshot.around.allowance = match self.context.books.ask(&snapshot) {
+            Allowance::Promised(_) if self.executor.has_failed(|step| matches!(step, Step::Reserve(_))) => {
+                Allowance::None
+            }
+            allowance => allowance,
+        };
+        snapshot
+    }
+
+    /// Does what a plan asks of this process itself.
+    fn arrange(&self, plan: &Plan) {
+        let federation = &self.owner.federation;
+        match plan.watch_credentials {
+            Watch::Start => self.context.watches.start_system(federation),
+            Watch::Stop => self.context.watches.stop_system(federation),
+            Watch::Leave => {}
+        }
+        let has_reservations =
+            self.owner.group.is_none() && self.context.books.with(federation, |book| !book.reservations().is_empty());
+        let times = plan.requeue_after.into_iter().chain(has_reservations.then_some(EXPIRY_CHECK));
+        let mut due = self.due.lock();
+        *due = times.map(|delay| Instant::now() + delay).chain(*due).min();
+    }
+
+    async fn report(&self, snapshot: &Snapshot, finding: &Finding) -> Result<()> {
+        let outbox = &self.context.outbox;
+        self.unless_overtaken(snapshot, || report(self.writer, self.shared, outbox, snapshot, finding)).await
+    }
+
+    /// Drops slow work if a withdrawal has come up since it began. A dropped write may still land, as one that timed out may.
+    ///
+    /// It takes a closure because an async function that is handed a future stores it twice.
+    async fn unless_overtaken<T, F>(&self, began: &Snapshot, work: impl FnOnce() -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        let began_at = Timestamp::now();
+        let new_withdrawal = async {
+            loop {
+                sleep(HANG).await;
+                let (current, now) = (self.context.observer().snapshot(self.owner), Timestamp::now());
+                let is_news = match loss(&current, now) {
+                    Some(Loss::Access) => true,
+                    Some(Loss::Hardware) if loss(began, began_at).is_none() => true,
+                    _ => !Intent::of(began).holds_in(&current),
+                };
+                if is_news && self.executor.can_run(&plan(&current, now).withdraw) {
+                    return;
+                }
+            }
+        };
+        tokio::select! {
+            biased;
+            result = work() => result,
+            () = new_withdrawal => Err(Error::Stale),
+        }
+    }
+}
+
+/// With nothing left to try, the owner is as it should be, waits for its quota to be counted, or has had a step undone.
+fn conclude(mut plan: Plan, snapshot: Snapshot) -> Result<Ending> {
+    if !plan.is_enforced(&snapshot) {
+        plan.grant.clear();
+    }
+    if plan.has_tasks() {
+        Err(Error::Undone)
+    } else {
+        Ok(Ending::Settled(plan.report.map(|finding| (snapshot, finding).into())))
+    }
 }
 
 fn worth_reporting(error: &Error, failures: u32, took: Duration) -> Option<Finding> {
@@ -62,124 +246,4 @@ fn worth_reporting(error: &Error, failures: u32, took: Duration) -> Option<Findi
         )),
         _ => None,
     }
-}
-
-struct Reconcile<'a> {
-    context: &'a Context,
-    owner: &'a Owner,
-    shared: &'a Shared,
-    writer: Writer<'a>,
-    executor: Executor<'a>,
-}
-
-impl Reconcile<'_> {
-    /// Returns what there is to report. After a failure the cache may be what is wrong, so a retry reads first.
-    async fn converge(&self, is_retry: bool) -> Result<Option<(Snapshot, Finding)>> {
-        let (executor, informer) = (&self.executor, &self.context.informer);
-        let mut fresh = if is_retry { Some(self.read().await?) } else { None };
-        for _ in 0..MOST_PLANS {
-            let snapshot = self.snapshot();
-            let plan = plan(&snapshot, Timestamp::now());
-            self.arrange(&plan);
-            if !executor.has_work(&plan, &snapshot) {
-                return conclude(plan, snapshot);
-            }
-            if plan.can_wait && informer.queue.postpone(self.owner) {
-                return Ok(None);
-            }
-            let Some(proof) = fresh.as_ref().filter(|fresh| fresh.covers(&snapshot)) else {
-                let admitted = self.unless_overtaken(&snapshot, || executor.admit(&plan, &snapshot)).await?;
-                fresh = if admitted.is_some() { admitted } else { Some(self.read().await?) };
-                continue;
-            };
-            let withdraws = executor.can_run(&plan.withdraw);
-            self.unless_overtaken(&snapshot, || executor.run(&plan, &snapshot, proof)).await?;
-            // A failure is to be reported, so only after a success can the rest be left for later.
-            if withdraws && !informer.queue.step_down(self.owner) && !executor.has_failed(|_| true) {
-                informer.enqueue(self.owner.clone(), Priority::Low);
-                return Ok(None);
-            }
-        }
-        Err(Error::Stale)
-    }
-
-    async fn read(&self) -> Result<Fresh> {
-        Fresh::read(self.writer.api, self.shared, self.owner).await
-    }
-
-    fn snapshot(&self) -> Snapshot {
-        self.context.informer.prepare(self.owner);
-        let cache = self.context.informer.cache.lock();
-        let mut snapshot = cache.snapshot(self.owner);
-        snapshot.around = cache.surroundings(&snapshot);
-        drop(cache);
-        let around = &mut snapshot.around;
-        around.credentials = self.context.watches.credentials(&self.owner.federation);
-        Gathered { evidence: around.evidence, pods: around.pods, are_names_free: around.are_names_free } =
-            self.executor.gathered();
-        snapshot.around.allowance = self.ask_budget(&snapshot);
-        snapshot
-    }
-
-    /// A group keeps its promise, or its place among those that wait, for as long as it keeps asking.
-    fn ask_budget(&self, snapshot: &Snapshot) -> Allowance {
-        let (federation, Some(group)) = (&self.owner.federation, &self.owner.group) else { return Allowance::None };
-        let informer = &self.context.informer;
-        let Some((raise, subject)) = decide::request(snapshot, Timestamp::now()).zip(snapshot.subject()) else {
-            informer.with_book(federation, |book| book.withdraw(group));
-            return Allowance::None;
-        };
-        match informer.with_book(federation, |book| book.ask(group, subject.created, &raise)) {
-            Ok(()) if self.executor.has_failed(|step| matches!(step, Step::Reserve(_))) => Allowance::None,
-            Ok(()) => Allowance::Promised,
-            Err(shortfall) => Allowance::Refused(shortfall.finding(federation, group)),
-        }
-    }
-
-    /// Does what a plan asks of this process itself.
-    fn arrange(&self, plan: &Plan) {
-        match plan.watch_credentials {
-            Watch::Start => self.context.watches.start_system(&self.owner.federation),
-            Watch::Stop => self.context.watches.stop_system(&self.owner.federation),
-            Watch::Leave => {}
-        }
-        if let Some(delay) = plan.requeue_after {
-            self.context.informer.enqueue_after(self.owner.clone(), delay);
-        }
-    }
-
-    async fn report(&self, snapshot: &Snapshot, finding: &Finding) -> Result<()> {
-        let outbox = &self.context.outbox;
-        self.unless_overtaken(snapshot, || report(self.writer, self.shared, outbox, snapshot, finding)).await
-    }
-
-    /// Drops slow work if a withdrawal has come up since it began. A dropped write may still land, as one that timed out may.
-    async fn unless_overtaken<T, F>(&self, began: &Snapshot, work: impl FnOnce() -> F) -> Result<T>
-    where
-        F: Future<Output = Result<T>>,
-    {
-        let new_withdrawal = async {
-            loop {
-                tokio::time::sleep(HANG).await;
-                let now = self.context.informer.cache.lock().snapshot(self.owner);
-                let is_news = !Intent::of(began).holds_in(&now) || urgency(&now, Timestamp::now()) == Urgency::Access;
-                if is_news && self.executor.can_run(&plan(&now, Timestamp::now()).withdraw) {
-                    return;
-                }
-            }
-        };
-        tokio::select! {
-            biased;
-            result = work() => result,
-            () = new_withdrawal => Err(Error::Stale),
-        }
-    }
-}
-
-/// With nothing left to try, the owner is as it should be, waits for its quota to be counted, or has had a step undone.
-fn conclude(mut plan: Plan, snapshot: Snapshot) -> Result<Option<(Snapshot, Finding)>> {
-    if !plan.is_enforced(&snapshot) {
-        plan.grant.clear();
-    }
-    if plan.has_tasks() { Err(Error::Undone) } else { Ok(plan.report.map(|finding| (snapshot, finding))) }
 }

@@ -1,23 +1,19 @@
 //! The one place where a reconcile's result becomes status, a federation's view, and Events.
 
-use std::time::Duration;
-
 use k8s_openapi::jiff::Timestamp;
 use kube_runtime::events::EventType;
 use serde_json::json;
 use tracing::info;
 
 use super::execute::{self, Records, Shared};
-use super::request::{Notice, Outbox, Result, Write, Writer};
 use crate::api::Reason;
 use crate::plan::decide::status::{self, Summary};
 use crate::plan::decide::view;
 use crate::plan::finding::Finding;
 use crate::plan::observed::Snapshot;
 use crate::plan::rules::ownership::Guard;
+use crate::request::{Event, Outbox, Result, Write, Writer};
 
-/// While there are reservations the `Cluster` is looked at this often, so that they expire.
-const EXPIRY_CHECK: Duration = Duration::from_secs(2);
 /// The reasons that are no cause for a Warning.
 const ROUTINE: [Reason; 4] = [Reason::Provisioned, Reason::Provisioning, Reason::Terminating, Reason::Open];
 
@@ -39,10 +35,6 @@ pub async fn report(
             writer.write(&snapshot.owner.id(), Write::ReplaceStatus(body)).await?;
         }
     } else {
-        let informer = writer.api.informer;
-        if informer.with_book(writer.federation, |book| !book.reservations().is_empty()) {
-            informer.enqueue_after(snapshot.owner.clone(), EXPIRY_CHECK);
-        }
         let publication =
             shared.ledger.publish(writer, subject, |status| status::amend_cluster(status, snapshot, &summary));
         let published;
@@ -68,13 +60,13 @@ fn announce(outbox: &Outbox, snapshot: &Snapshot, finding: &Finding, summary: &S
             info!(reason = condition.reason, detail = condition.message, "the condition changed");
             let is_routine = ROUTINE.iter().any(|reason| reason.to_string() == condition.reason);
             let type_ = if is_routine { EventType::Normal } else { EventType::Warning };
-            outbox.post(Notice::new(snapshot, type_, &condition.reason, &condition.message));
+            outbox.post(Event::new(snapshot, type_, &condition.reason, &condition.message));
         }
     }
     let before = snapshot.condition();
     for warning in
         finding.warnings.iter().filter(|warning| before.is_none_or(|before| !before.message.contains(*warning)))
     {
-        outbox.post(Notice::new(snapshot, EventType::Warning, "PolicyWarning", warning));
+        outbox.post(Event::new(snapshot, EventType::Warning, "PolicyWarning", warning));
     }
 }

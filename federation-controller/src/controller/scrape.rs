@@ -4,12 +4,12 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use k8s_openapi::jiff::Timestamp;
 use prometheus_client::registry::Registry;
 
-use super::cache::Feed;
 use super::context::Context;
-use super::meter;
+use super::gauges;
 use super::metrics::gauge_family;
 use crate::api::names::group_of_secret;
 use crate::api::{Reason, VERSION, ready};
+use crate::cache::Feed;
 use crate::plan::address::Kind;
 use crate::plan::observed::Meta;
 
@@ -19,7 +19,7 @@ pub fn scrape(context: &Context) -> String {
     context.metrics.register(&mut registry);
     process_gauges(context, &mut registry);
     tenant_gauges(context, &mut registry);
-    meter::register(context, &mut registry);
+    gauges::register(context, &mut registry);
     let mut text = String::new();
     prometheus_client::encoding::text::encode(&mut text, &registry).expect("writing to a string cannot fail");
     text
@@ -28,12 +28,12 @@ pub fn scrape(context: &Context) -> String {
 fn process_gauges(context: &Context, registry: &mut Registry) {
     let mut gauges = |name, help| gauge_family(registry, name, help);
     gauges("build_info", "The release that is running")(&[("version", VERSION)]).set(1.0);
-    gauges("queue_depth", "Objects that wait for a reconcile")(&[]).set(context.informer.queue.depth() as f64);
+    gauges("queue_depth", "Objects that wait for a reconcile")(&[]).set(context.activity.depth() as f64);
     gauges("unready_watches", "Watches that are failing or have not synced")(&[])
         .set(context.health.problems().len() as f64);
     let held = gauges("shard_held", "Whether this replica holds a shard");
     for shard in 0..context.settings.shards {
-        held(&[("shard", &shard.to_string())]).set(context.informer.tenure.holds(shard).into());
+        held(&[("shard", &shard.to_string())]).set(context.fence.tenure.holds(shard).into());
     }
 }
 
@@ -49,8 +49,8 @@ fn tenant_gauges(context: &Context, registry: &mut Registry) {
     let life = gauges("credential_life_seconds", "The whole life of that token");
     let deletion = gauges("oldest_deletion_age_seconds", "How long the oldest unfinished deletion has taken")(&[]);
 
-    let cache = context.informer.cache.lock();
-    let is_worked = |federation: &str| context.informer.tenure.holds(cache.shard_of(federation));
+    let cache = context.cache.lock();
+    let is_worked = |federation: &str| context.fence.tenure.holds(cache.shard_of(federation));
     let count = |kind, federation: &str, meta: &Meta, conditions: &[Condition]| {
         // A ClusterNS can stand in any group's namespace, which must not become a label.
         let federation = if cache.clusters.get("", federation).is_some() { federation } else { "" };
@@ -77,14 +77,17 @@ fn tenant_gauges(context: &Context, registry: &mut Registry) {
             expiry(&[("federation", federation)]).set(first.expires.as_second() as f64);
             life(&[("federation", federation)]).set(first.expires.duration_since(first.issued).as_secs_f64());
         }
-        let Some(book) = cache.books.get(federation) else { continue };
-        parked(&[("federation", federation)]).set(book.counts().1.into());
-        let limits = &book.limits().budget;
-        for resource in limits.keys().map(String::as_str).chain(["requests.cpu", "requests.memory"]) {
-            let labels = [("federation", federation), ("resource", resource)];
-            allocated(&labels).set(book.allocated().amount(resource).approximate());
-            limits.get(resource).map(|amount| budget(&labels).set(amount.approximate()));
-        }
+        context.books.with(federation, |book| {
+            parked(&[("federation", federation)]).set(book.counts().1.into());
+            let limits = &book.limits().budget;
+            for resource in limits.keys().map(String::as_str).chain(["requests.cpu", "requests.memory"]) {
+                let labels = [("federation", federation), ("resource", resource)];
+                allocated(&labels).set(book.allocated().amount(resource).approximate());
+                if let Some(amount) = limits.get(resource) {
+                    budget(&labels).set(amount.approximate());
+                }
+            }
+        });
     }
     for (_, group) in cache.groups.iter().filter(|(_, group)| is_worked(&group.meta.namespace)) {
         count("ClusterNS", &group.meta.namespace, &group.meta, &group.status.conditions);

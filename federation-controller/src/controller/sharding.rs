@@ -1,7 +1,7 @@
 //! Decides which shard works each federation, and moves federations between them.
 //!
 //! The holder of shard 0 plans, and writes `status.nextShard`. That stops the work on the old
-//! shard, whose holder then writes `status.shard` when the last reconcile has ended.
+//! shard, whose holder then writes `status.shard` when the last reconcile has ended and the hours are recorded.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
@@ -11,24 +11,23 @@ use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 use tracing::{debug, info};
 
-use super::cache::{Cache, Feed};
 use super::context::Context;
-use super::request::Write;
+use crate::cache::Feed;
 use crate::plan::address::Kind;
 use crate::plan::observed::Federation;
-use crate::plan::owner::Owner;
 use crate::plan::rules::shards::{Load, assign};
+use crate::request::Write;
 
 pub async fn run(context: Arc<Context>) {
     let mut pause = Duration::ZERO;
     loop {
         tokio::select! {
-            () = context.informer.tenure.gained.notified() => {}
-            () = context.informer.reassigned.notified() => {}
+            () = context.fence.tenure.gained.notified() => {}
+            () = context.intake.signals.edited.notified() => {}
             () = tokio::time::sleep(pause) => {}
         }
-        take_up(&context, &context.informer.tenure.take_gained());
-        if context.informer.tenure.holds(0) {
+        take_up(&context, &context.fence.tenure.take_gained());
+        if context.fence.tenure.holds(0) {
             plan(&context).await;
         }
         let is_draining = hand_over(&context).await;
@@ -42,7 +41,7 @@ fn take_up(context: &Context, shards: &BTreeSet<u32>) {
     if shards.is_empty() {
         return;
     }
-    let cache = context.informer.cache.lock();
+    let cache = context.cache.lock();
     let namespaces = cache.namespaces.iter().filter_map(|(_, namespace)| namespace.owner.as_ref());
     let bindings = cache.parts_in(&Feed::Site(Kind::ClusterRoleBinding)).filter_map(|(_, part)| part.owner.as_ref());
     let federations: BTreeSet<&str> = (namespaces.chain(bindings).map(|owner| owner.federation.as_str()))
@@ -50,23 +49,22 @@ fn take_up(context: &Context, shards: &BTreeSet<u32>) {
         .chain(cache.groups.iter().map(|(_, group)| group.meta.namespace.as_str()))
         .collect();
     for federation in federations.into_iter().filter(|federation| shards.contains(&cache.shard_of(federation))) {
-        context.informer.sweep(federation);
+        context.wakeups.wake_all(federation);
     }
 }
 
 /// Forgets what was kept for federations that are gone, or that another replica works now.
 fn put_down(context: &Context) {
-    let mut cache = context.informer.cache.lock();
-    let Cache { books, clusters, .. } = &mut *cache;
-    books.retain(|federation, book| !book.is_empty() || clusters.get("", federation).is_some());
-    context.shared.lock().retain(|federation, shared| books.contains_key(federation) || Arc::strong_count(shared) > 1);
+    let cache = context.cache.lock();
+    context.books.tidy(&cache);
+    context
+        .shared
+        .lock()
+        .retain(|federation, shared| cache.clusters.get("", federation).is_some() || Arc::strong_count(shared) > 1);
     drop(cache);
-    let watched = context.watches.federations();
-    for federation in watched.iter().filter(|federation| context.informer.write_deadline(federation).is_none()) {
+    for federation in context.watches.federations().iter().filter(|federation| !context.fence.works(federation)) {
         context.watches.stop_system(federation);
-        context.informer.cache.lock().book(federation).withdraw_all();
-        // If the Lease comes back, the watches are started again by this.
-        context.informer.enqueue_after(Owner::system(federation), Duration::from_secs(1));
+        context.books.with(federation, |book| book.withdraw_all());
     }
 }
 
@@ -75,7 +73,6 @@ async fn plan(context: &Context) {
     let mut weights = HashMap::<String, usize>::new();
     if shards > 1 {
         context
-            .informer
             .cache
             .lock()
             .groups
@@ -101,14 +98,15 @@ async fn plan(context: &Context) {
 
 /// Completes the moves that are this replica's to complete. Says whether one still waits for work to end.
 async fn hand_over(context: &Context) -> bool {
-    let (tenure, mut is_draining) = (&context.informer.tenure, false);
+    let (tenure, mut is_draining) = (&context.fence.tenure, false);
     for cluster in clusters(context) {
         let (from, Some(to)) = (cluster.status.shard.unwrap_or_default(), cluster.status.next_shard) else { continue };
         let is_retired = from >= context.settings.shards && tenure.is_vacant(from);
         if !tenure.holds(if is_retired { 0 } else { from }) {
             continue;
         }
-        if context.informer.queue.running().iter().any(|owner| owner.federation == cluster.meta.name) {
+        let is_moving = |federation: &str| federation == cluster.meta.name;
+        if !context.meter.wind_down(is_moving) || context.activity.runs_in(is_moving) {
             is_draining = true;
         } else if patch(
             context,
@@ -131,5 +129,5 @@ async fn patch(context: &Context, cluster: &Federation, patch: Value) -> bool {
 }
 
 fn clusters(context: &Context) -> Vec<Arc<Federation>> {
-    context.informer.cache.lock().clusters.iter().map(|(_, cluster)| cluster.clone()).collect()
+    context.cache.lock().clusters.iter().map(|(_, cluster)| cluster.clone()).collect()
 }

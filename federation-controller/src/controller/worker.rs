@@ -1,63 +1,142 @@
-//! Takes owners from the queue and reconciles them.
+//! Queues the owners that are woken, starts their reconciles, and does what each asks for when it ends.
 
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::Duration;
 
-use tracing::{Instrument, debug, info_span, warn};
+use k8s_openapi::jiff::Timestamp;
+use tokio::task::{JoinSet, yield_now};
+use tokio::time::Instant;
+use tracing::{Instrument, info_span};
 
+use super::classify::{Class, classify};
 use super::context::Context;
-use super::reconcile::reconcile;
-use super::request::Error;
+use super::reconcile::{Next, reconcile};
+use crate::plan::decide::loss;
 use crate::plan::owner::Owner;
-use crate::runtime::queue::Priority;
+use crate::runtime::queue::Queue;
+use crate::runtime::retry::Backoff;
+use crate::runtime::timers::Timers;
+use crate::wakeups::Woken;
 
-/// Most errors pass before they have come this many times in a row.
-const WORTH_A_WARNING: u32 = 4;
+const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
+/// Changes to a federation's counts are gathered for this long before its status is written.
+const GATHER: Duration = Duration::from_millis(500);
+/// How many of a whole federation's owners are classified before other tasks get a turn.
+const SWEEP_STEP: usize = 32;
+
+struct Worker {
+    context: Arc<Context>,
+    queue: Queue<Owner>,
+    timers: Timers<Owner>,
+    backoffs: HashMap<Owner, Backoff>,
+    /// By federation, the owners that have yet to be classified.
+    sweeps: BTreeMap<String, std::vec::IntoIter<Owner>>,
+    /// Those that were woken while they ran.
+    again: HashSet<Owner>,
+    jobs: JoinSet<(Owner, Next)>,
+}
 
 pub async fn run(context: Arc<Context>) {
-    loop {
-        let owner = context.informer.queue.next().await;
-        if context.informer.write_deadline(&owner.federation).is_none() {
-            finish(&context, owner, false);
-            continue;
-        }
-        let span = info_span!("reconcile", object = %owner);
-        tokio::spawn(work(context.clone(), owner).instrument(span));
-    }
-}
-
-async fn work(context: Arc<Context>, owner: Owner) {
-    let (started, failures) = (Instant::now(), context.informer.queue.failures(&owner));
-    let outcome = reconcile(&context, &owner, failures).await;
-    let result = match &outcome {
-        Ok(()) => "success",
-        Err(error) if error.is_conflict() || matches!(error, Error::Fenced) => "conflict",
-        Err(_) => "error",
+    let mut worker = Worker {
+        context: context.clone(),
+        queue: Queue::new(&Class::CAPS),
+        timers: Timers::default(),
+        backoffs: HashMap::new(),
+        sweeps: BTreeMap::new(),
+        again: HashSet::new(),
+        jobs: JoinSet::new(),
     };
-    match &outcome {
-        Err(error) if failures >= WORTH_A_WARNING => warn!(failures, cause = error.to_string(), "the reconcile failed"),
-        Err(error) => debug!(failures, cause = error.to_string(), "the reconcile will be tried again"),
-        Ok(()) => {}
-    }
-    context.metrics.reconciled(owner.id().kind, result, started.elapsed());
-    finish(&context, owner, outcome.is_err());
-}
-
-fn finish(context: &Context, owner: Owner, failed: bool) {
-    context.informer.queue.finish(owner, failed, |owner| context.informer.place(owner, Priority::Low));
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// An async function that is handed a future stores it twice, and that doubles with each such call.
-    /// So the helpers of a reconcile take a closure that makes the future.
-    #[test]
-    fn a_running_reconcile_is_small() {
-        fn size<F>(_: fn(Arc<Context>, Owner) -> F) -> usize {
-            size_of::<F>()
+    loop {
+        worker.start_jobs();
+        tokio::select! {
+            woken = context.wakeups.next() => worker.take_in(woken),
+            owner = worker.timers.next() => worker.wake(owner),
+            Some(ended) = worker.jobs.join_next() => worker.finish(ended.expect("a reconcile does not panic")),
+            () = yield_now(), if !worker.sweeps.is_empty() => worker.sweep(),
         }
-        assert!(size(work) <= 16 << 10, "{} bytes", size(work));
+    }
+}
+
+impl Worker {
+    fn take_in(&mut self, woken: Woken) {
+        for owner in woken.owners {
+            self.wake(owner);
+        }
+        for federation in woken.federations.into_iter().filter(|federation| self.context.fence.works(federation)) {
+            let owners = self.context.cache.lock().owners_in(&federation);
+            self.sweeps.insert(federation, owners.into_iter());
+        }
+        for federation in woken.recounted {
+            self.timers.set(Owner::system(&federation), Instant::now() + GATHER);
+        }
+    }
+
+    fn sweep(&mut self) {
+        let owners: Vec<_> = self.sweeps.values_mut().flat_map(|rest| rest.take(SWEEP_STEP)).collect();
+        self.sweeps.retain(|_, rest| rest.len() > 0);
+        for owner in owners {
+            self.wake(owner);
+        }
+    }
+
+    fn wake(&mut self, owner: Owner) {
+        if self.queue.is_running(&owner) {
+            self.again.insert(owner);
+        } else {
+            self.enqueue(owner, true);
+        }
+    }
+
+    /// Nothing is queued for another replica's federation: gaining its shard wakes all of it.
+    fn enqueue(&mut self, owner: Owner, may_take_away: bool) {
+        if !self.context.fence.works(&owner.federation) {
+            self.backoffs.remove(&owner);
+            return;
+        }
+        let snapshot = self.context.observer().snapshot(&owner);
+        let loss = may_take_away.then(|| loss(&snapshot, Timestamp::now())).flatten();
+        // A federation can also put a `ClusterNS` in each of its groups' namespaces, and gets no more lanes for that.
+        let home = self.context.cache.lock().namespaces.get("", &owner.federation).and_then(|home| home.owner.clone());
+        let lane = home.as_ref().unwrap_or(&owner).federation.clone();
+        self.queue.add(owner, classify(&snapshot, loss, lane));
+    }
+
+    fn start_jobs(&mut self) {
+        while let Some((owner, place)) = self.queue.start() {
+            if !self.context.fence.works(&owner.federation) {
+                self.queue.finish(&owner);
+                continue;
+            }
+            self.timers.cancel(&owner);
+            self.context.activity.running.lock().insert(owner.clone());
+            let failures = self.backoffs.get(&owner).map_or(0, Backoff::failures);
+            let (context, span) = (self.context.clone(), info_span!("reconcile", object = %owner));
+            let job = async move {
+                let next = reconcile(&context, &owner, Class::of(&place), failures).await;
+                (owner, next)
+            };
+            self.jobs.spawn(job.instrument(span));
+        }
+        let unswept: usize = self.sweeps.values().map(ExactSizeIterator::len).sum();
+        self.context.activity.set_depth(self.queue.depth() + unswept);
+    }
+
+    fn finish(&mut self, (owner, next): (Owner, Next)) {
+        self.queue.finish(&owner);
+        self.context.activity.running.lock().remove(&owner);
+        if let Next::After(at) | Next::Continue { by: Some(at) } | Next::Failed { by: Some(at) } = next {
+            self.timers.set(owner.clone(), at);
+        }
+        if let Next::Failed { .. } = next {
+            let backoff = self.backoffs.entry(owner.clone()).or_insert_with(|| Backoff::up_to(LONGEST_BACKOFF));
+            self.timers.set(owner.clone(), Instant::now() + backoff.fail());
+        } else {
+            self.backoffs.remove(&owner);
+        }
+        let was_woken = self.again.remove(&owner);
+        if was_woken || matches!(next, Next::Continue { .. }) {
+            self.enqueue(owner, was_woken);
+        }
     }
 }

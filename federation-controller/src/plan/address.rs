@@ -11,13 +11,15 @@ use kube::core::{ApiResource, DynamicObject};
 
 use super::owner::Owner;
 use crate::api::{self, Access, names};
+use crate::object::Object;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Kind {
     Cluster,
     ClusterNS,
     ClusterView,
     GroupUsage,
+    UsageRecord,
     CustomResourceDefinition,
     Namespace,
     ResourceQuota,
@@ -45,6 +47,7 @@ impl Kind {
             Self::ClusterNS => ApiResource::erase::<api::ClusterNS>,
             Self::ClusterView => ApiResource::erase::<api::ClusterView>,
             Self::GroupUsage => ApiResource::erase::<api::GroupUsage>,
+            Self::UsageRecord => ApiResource::erase::<api::UsageRecord>,
             Self::Pod => ApiResource::erase::<core::Pod>,
             Self::Service => ApiResource::erase::<core::Service>,
             Self::Lease => ApiResource::erase::<k8s_openapi::api::coordination::v1::Lease>,
@@ -72,6 +75,7 @@ impl Kind {
         DynamicObject::url_path(&self.resource(), Some(namespace).filter(|namespace| !namespace.is_empty()))
     }
 
+    pub const WEBHOOKS: [Self; 2] = [Self::ValidatingWebhookConfiguration, Self::MutatingWebhookConfiguration];
     pub const ADMISSION: [Self; 2] = [Self::ValidatingAdmissionPolicy, Self::ValidatingAdmissionPolicyBinding];
 
     /// Whether such an object lets someone in for as long as it exists.
@@ -88,8 +92,14 @@ impl Kind {
     }
 }
 
+impl From<Kind> for ApiResource {
+    fn from(kind: Kind) -> Self {
+        kind.resource()
+    }
+}
+
 /// An object's address. The namespace is empty for a cluster-scoped kind.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Id {
     pub kind: Kind,
     pub namespace: String,
@@ -97,6 +107,10 @@ pub struct Id {
 }
 
 impl Id {
+    pub fn of(kind: Kind, object: &Object) -> Self {
+        kind.within(object.namespace(), object.name())
+    }
+
     /// The federation's account is the one that is named after its namespace.
     pub fn is_eponymous(&self) -> bool {
         self.namespace == self.name

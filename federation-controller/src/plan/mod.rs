@@ -5,11 +5,12 @@
 //! | Stage | Holds |
 //! |---|---|
 //! | [`observed`] | What is remembered of each object, and the snapshot of one owner |
-//! | [`rules`] | Ownership, policy, grants, the budget and deletion |
+//! | [`rules`] | Ownership, policy, grants, terms, notices and deletion |
 //! | [`desired`] | The objects and marks that should exist |
 //! | [`decide`] | `plan(snapshot, now)`, which compares the two and returns [`step`]s |
 
 pub mod address;
+pub mod calendar;
 pub mod decide;
 pub mod desired;
 pub mod finding;

@@ -33,8 +33,6 @@ pub struct Plan {
     pub renew: Vec<Task>,
     /// What is left to do when an owner goes. It runs only if every withdrawal has succeeded.
     pub prune: Vec<Task>,
-    /// Whether other new groups should be let in before this plan runs.
-    pub can_wait: bool,
     pub watch_credentials: Watch,
     pub requeue_after: Option<Duration>,
     /// What the condition says when no task can run. `None` leaves it as it is.
@@ -118,8 +116,6 @@ pub enum Step {
         grace: i64,
         force: bool,
     },
-    /// Copies the records of use out of a system namespace.
-    ArchiveUsage,
     /// Makes the reads that a deletion needs, for the next plan.
     GatherEvidence,
     /// Fails if a fresh list finds anything.
@@ -140,6 +136,11 @@ impl Plan {
     /// Has the owner looked at again after this delay, or sooner.
     pub fn look_again(&mut self, delay: Duration) {
         self.requeue_after = Some(self.requeue_after.map_or(delay, |sooner| sooner.min(delay)));
+    }
+
+    /// Whether its limits include a raise.
+    pub fn raises(&self) -> bool {
+        self.limits.iter().flat_map(|Task(chains)| chains).flatten().any(|step| matches!(step, Step::Reserve(_)))
     }
 
     pub fn has_tasks(&self) -> bool {

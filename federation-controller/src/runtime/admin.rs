@@ -32,6 +32,11 @@ impl Health {
         probe
     }
 
+    /// The cause that the probe of this name gives, if it is not ready.
+    pub fn problem_of(&self, name: &str) -> Option<String> {
+        self.0.lock().get(name).map(|(_, problem)| problem.clone())
+    }
+
     pub fn problems(&self) -> Vec<String> {
         self.0.lock().iter().map(|(name, (_, problem))| format!("{name}: {problem}")).collect()
     }

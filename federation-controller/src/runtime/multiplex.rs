@@ -1,11 +1,13 @@
 //! A client whose requests share HTTP/2 connections. kube's own speaks HTTP/1.1, where each takes one.
 
+use std::error::Error;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use http::Request;
+use http::{Request, Response};
 use http_body_util::BodyExt;
+use hyper::body::Incoming;
 use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::{self, connect::HttpConnector};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
@@ -20,6 +22,9 @@ const STREAMS: usize = 64;
 const PING: Duration = Duration::from_secs(15);
 /// How much of an answer the server may send ahead. A connection has room for all, so one that waits holds up no other.
 const WINDOW: u32 = 128 << 10;
+const MOST_RESENDS: usize = 4;
+
+type Pool = legacy::Client<HttpsConnector<HttpConnector>, Body>;
 
 pub fn client(config: &Config) -> Result<Client> {
     // Only kube's own client can go through a kubeconfig's proxy.
@@ -32,7 +37,7 @@ pub fn client(config: &Config) -> Result<Client> {
         let connection = connections.iter().find(|open| Arc::strong_count(open) <= STREAMS).cloned();
         let connection = connection.unwrap_or_else(|| connections.push_mut(Arc::new(pool(connector.clone()))).clone());
         async move {
-            let response = connection.request(request).await?;
+            let response = send_until_begun(&connection, request).await?;
             // The stream is counted for as long as its body lives.
             let counted = move |error| {
                 let _ = &connection;
@@ -49,6 +54,30 @@ pub fn client(config: &Config) -> Result<Client> {
     Ok(Client::new(service, &config.default_namespace))
 }
 
+/// A server that sheds a connection says which requests it never began, and those are safe to send again.
+async fn send_until_begun(pool: &Pool, request: Request<Body>) -> Result<Response<Incoming>, BoxError> {
+    let (head, body) = request.into_parts();
+    let body = body.collect_bytes().await?;
+    let send = || pool.request(Request::from_parts(head.clone(), body.clone().into()));
+    for _ in 0..MOST_RESENDS {
+        match send().await {
+            Err(error) if was_never_begun(&error) => {}
+            answer => return Ok(answer?),
+        }
+    }
+    Ok(send().await?)
+}
+
+fn was_never_begun(error: &(dyn Error + 'static)) -> bool {
+    let is_refusal = |error: &h2::Error| {
+        let is_shed = error.is_go_away() && error.reason() == Some(h2::Reason::NO_ERROR);
+        error.is_remote() && (is_shed || error.reason() == Some(h2::Reason::REFUSED_STREAM))
+    };
+    std::iter::successors(Some(error), |&error| error.source()).any(|cause| {
+        cause.downcast_ref().is_some_and(is_refusal) || cause.downcast_ref().is_some_and(hyper::Error::is_canceled)
+    })
+}
+
 fn connector(config: &Config) -> Result<HttpsConnector<HttpConnector>> {
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
@@ -61,7 +90,7 @@ fn connector(config: &Config) -> Result<HttpsConnector<HttpConnector>> {
     Ok(tls.enable_all_versions().wrap_connector(tcp))
 }
 
-fn pool(connector: HttpsConnector<HttpConnector>) -> legacy::Client<HttpsConnector<HttpConnector>, Body> {
+fn pool(connector: HttpsConnector<HttpConnector>) -> Pool {
     legacy::Builder::new(TokioExecutor::new())
         .timer(TokioTimer::new())
         .pool_timer(TokioTimer::new())

@@ -6,18 +6,16 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use kube::Resource;
-use kube_runtime::watcher::Event;
-
-use crate::plan::observed::abridged;
+use super::watch::Event;
+use crate::object::{Object, abridged};
 
 /// An object's name, then its namespace. RBAC's names have no limit, so a long one is abridged.
 pub type Key = (String, String);
 
-pub enum Update<'a, K> {
-    Watched(&'a Event<K>),
+pub enum Update<'a> {
+    Watched(&'a Event),
     /// The answer to a request.
-    Read(&'a K),
+    Read(&'a Object),
     /// A request found the object absent. This is what the store had when the request began.
     Gone(Key, Option<u64>),
 }
@@ -31,7 +29,7 @@ pub struct Change<V> {
 struct Entry<V> {
     version: u64,
     /// Set when a relisting begins, until the list shows that the object still exists.
-    doubted: bool,
+    awaits_list: bool,
     view: Arc<V>,
 }
 
@@ -76,35 +74,35 @@ impl<V: PartialEq> Store<V> {
     }
 
     /// Takes in an update. An object for which `view` gives `None` is not kept.
-    pub fn update<K: Resource>(&mut self, update: Update<'_, K>, view: impl Fn(&K) -> Option<V>) -> Vec<Change<V>> {
+    pub fn update(&mut self, update: Update<'_>, view: impl Fn(&Object) -> Option<V>) -> Vec<Change<V>> {
         let (object, exists) = match update {
-            Update::Watched(Event::Init) => {
+            Update::Watched(Event::Listing) => {
                 self.watched = 0;
-                self.entries.values_mut().for_each(|entry| entry.doubted = true);
+                self.entries.values_mut().for_each(|entry| entry.awaits_list = true);
                 return Vec::new();
             }
-            Update::Watched(Event::InitDone) => {
+            Update::Watched(Event::ListDone) => {
                 self.synced = true;
-                let gone = self.entries.extract_if(.., |_, entry| entry.doubted);
+                let gone = self.entries.extract_if(.., |_, entry| entry.awaits_list);
                 return gone.map(|(key, entry)| Change { key, old: Some(entry.view), new: None }).collect();
             }
+            Update::Watched(Event::Interrupted | Event::Resumed) => return Vec::new(),
             Update::Gone(key, version) => {
                 return if self.version(&key) == version { self.set(key, 0, None) } else { Vec::new() };
             }
-            Update::Watched(Event::Delete(object)) => (object, false),
-            Update::Watched(Event::Apply(object) | Event::InitApply(object)) | Update::Read(object) => (object, true),
+            Update::Watched(Event::Deleted(object)) => (object, false),
+            Update::Watched(Event::Applied(object) | Event::Listed(object)) | Update::Read(object) => (object, true),
         };
-        let meta = object.meta();
-        let key = (abridged(meta.name.as_deref().unwrap_or_default()), meta.namespace.clone().unwrap_or_default());
-        let version = meta.resource_version.as_deref().and_then(|text| text.parse().ok()).unwrap_or_default();
+        let key = (abridged(object.name()), object.namespace().to_owned());
+        let version = object.version().parse().unwrap_or_default();
         let is_news = match (self.entries.get(&key), &update) {
             // A list wins even if it is older, as it is after etcd has been restored.
-            (Some(entry), _) => entry.doubted || version > entry.version || (!exists && version == entry.version),
+            (Some(entry), _) => entry.awaits_list || version > entry.version || (!exists && version == entry.version),
             // If the watch is past this version and the object is not here, it has been deleted since.
             (None, Update::Read(_)) => version > self.watched,
             (None, _) => true,
         };
-        if let Update::Watched(Event::Apply(_) | Event::Delete(_)) = update {
+        if let Update::Watched(Event::Applied(_) | Event::Deleted(_)) = update {
             self.watched = version;
         }
         if is_news { self.set(key, version, exists.then(|| view(object)).flatten()) } else { Vec::new() }
@@ -113,7 +111,7 @@ impl<V: PartialEq> Store<V> {
     fn set(&mut self, key: Key, version: u64, view: Option<V>) -> Vec<Change<V>> {
         let new = view.map(Arc::new);
         let old = match new.clone() {
-            Some(view) => self.entries.insert(key.clone(), Entry { version, doubted: false, view }),
+            Some(view) => self.entries.insert(key.clone(), Entry { version, awaits_list: false, view }),
             None => self.entries.remove(&key),
         };
         let old = old.map(|entry| entry.view);
@@ -123,40 +121,38 @@ impl<V: PartialEq> Store<V> {
 
 #[cfg(test)]
 mod tests {
-    use k8s_openapi::api::core::v1::Namespace;
-    use kube::ResourceExt;
-
     use super::*;
 
-    fn at(version: u64) -> Namespace {
-        serde_json::from_value(serde_json::json!({"metadata": {"name": "a", "resourceVersion": version.to_string()}}))
-            .unwrap()
+    fn at(version: u64) -> Object {
+        Object::of(&serde_json::json!({"metadata": {"name": "a", "resourceVersion": version.to_string()}}))
     }
 
-    fn after<const N: usize>(updates: [Update<'_, Namespace>; N]) -> Option<String> {
+    fn after<const N: usize>(updates: [Update<'_>; N]) -> Option<String> {
         let mut store = Store::default();
-        updates.into_iter().for_each(|update| drop(store.update(update, Namespace::resource_version)));
+        for update in updates {
+            store.update(update, |object| Some(object.version().to_owned()));
+        }
         store.get("", "a").map(ToString::to_string)
     }
 
     #[test]
     fn a_lagging_watch_does_not_undo_a_write() {
-        let late = [Event::Apply(at(1)), Event::Delete(at(2))];
+        let late = [Event::Applied(at(1)), Event::Deleted(at(2))];
         assert_eq!(after([Update::Read(&at(3)), Update::Watched(&late[0]), Update::Watched(&late[1])]).unwrap(), "3");
     }
 
     #[test]
     fn a_late_answer_neither_revives_nor_removes() {
-        assert_eq!(after([Update::Watched(&Event::Delete(at(2))), Update::Read(&at(1))]), None);
+        assert_eq!(after([Update::Watched(&Event::Deleted(at(2))), Update::Read(&at(1))]), None);
         assert_eq!(
-            after([Update::Watched(&Event::Apply(at(2))), Update::Gone(("a".into(), String::new()), None)]).unwrap(),
+            after([Update::Watched(&Event::Applied(at(2))), Update::Gone(("a".into(), String::new()), None)]).unwrap(),
             "2"
         );
     }
 
     #[test]
     fn a_relisting_is_the_truth() {
-        let [init, listed, done] = [Event::Init, Event::InitApply(at(4)), Event::InitDone];
+        let [init, listed, done] = [Event::Listing, Event::Listed(at(4)), Event::ListDone];
         assert_eq!(after([Update::Read(&at(9)), Update::Watched(&init), Update::Watched(&done)]), None);
         assert_eq!(
             after([Update::Read(&at(9)), Update::Watched(&init), Update::Watched(&listed), Update::Watched(&done)])

@@ -49,23 +49,39 @@ pub fn init(verbosity: u8, format: LogFormat) -> Result<Telemetry> {
         }
         LogFormat::Json => fmt::layer().with_writer(stderr).json().flatten_event(true).with_span_list(false).boxed(),
     };
-    let provider = wants_traces().then(traces).transpose()?;
+    let unsupported = wants_traces().then(unsupported_setting).flatten();
+    let provider = (wants_traces() && unsupported.is_none()).then(traces).transpose()?;
     let traces = provider.as_ref().map(|provider| {
         tracing_opentelemetry::layer()
             .with_tracer(provider.tracer(CRATE))
             .with_filter(Targets::new().with_target(CRATE, Level::DEBUG))
     });
     tracing_subscriber::registry().with(logs.with_filter(filter)).with(traces).init();
+    // An operator may put these variables in every pod, and that must not stop the controller.
+    if let Some(setting) = unsupported {
+        tracing::warn!("{setting} is not supported, so no traces are sent: use http/protobuf, with no compression");
+    }
     Ok(Telemetry(provider))
 }
 
 /// The exporter reads the other standard variables itself.
 fn wants_traces() -> bool {
-    let variable = |name| std::env::var(name).unwrap_or_default().to_lowercase();
     let has_endpoint = ["OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"]
         .into_iter()
         .any(|name| !variable(name).is_empty());
     has_endpoint && variable("OTEL_SDK_DISABLED") != "true" && variable("OTEL_TRACES_EXPORTER") != "none"
+}
+
+fn unsupported_setting() -> Option<String> {
+    [("PROTOCOL", "http/protobuf"), ("COMPRESSION", "none")].into_iter().find_map(|(setting, supported)| {
+        let names = [format!("OTEL_EXPORTER_OTLP_TRACES_{setting}"), format!("OTEL_EXPORTER_OTLP_{setting}")];
+        let name = names.into_iter().find(|name| !variable(name).is_empty())?;
+        (variable(&name) != supported).then(|| format!("{name}={:?}", variable(&name)))
+    })
+}
+
+fn variable(name: &str) -> String {
+    std::env::var(name).unwrap_or_default().to_lowercase()
 }
 
 fn traces() -> Result<SdkTracerProvider> {

@@ -8,18 +8,18 @@ use kube::api::{ListParams, WatchParams};
 use kube::core::{ListMeta, Request};
 use kube::{Client, Error};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::client::{REQUEST_TIMEOUT, WATCH_TIMEOUT};
 use super::throttle::Throttle;
+use crate::object::Object;
 
 /// Answers above this size are read one at a time.
 pub const LARGE_ANSWER: u64 = 64 << 10;
 const PAGE_ITEMS: u32 = 250;
 /// A page above this size is dropped and asked for in parts, unless it is one object.
-const PAGE_BYTES: u64 = 4 << 20;
+const PAGE_BYTES: u64 = 2 << 20;
 
 pub type Built = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
 
@@ -34,9 +34,12 @@ pub struct Transport {
 pub struct Collection {
     url: Request,
     selector: String,
+    /// Whether only the objects' metadata is asked for.
+    metadata_only: bool,
+    /// Only the objects of this name.
+    name: Option<String>,
     /// How many objects the next list asks for at first.
     first_limit: AtomicU32,
-    pub metadata_only: bool,
 }
 
 #[derive(Deserialize)]
@@ -53,11 +56,22 @@ impl Collection {
             selector: selector.into(),
             first_limit: PAGE_ITEMS.into(),
             metadata_only: false,
+            name: None,
         }
     }
 
+    pub fn metadata_only(self) -> Self {
+        Self { metadata_only: true, ..self }
+    }
+
+    pub fn named(self, name: &str) -> Self {
+        Self { name: Some(name.into()), ..self }
+    }
+
     fn page(&self, limit: u32, continue_token: Option<String>) -> Built {
-        let params = ListParams { continue_token, ..ListParams::default().labels(&self.selector).limit(limit) };
+        let field_selector = self.name.as_ref().map(|name| format!("metadata.name={name}"));
+        let params =
+            ListParams { continue_token, field_selector, ..ListParams::default().labels(&self.selector).limit(limit) };
         if self.metadata_only { self.url.list_metadata(&params) } else { self.url.list(&params) }
     }
 
@@ -74,19 +88,30 @@ impl Transport {
 
     /// The caller has waited for the throttle. A connection's buffers grow with its answers, and stay so, and
     /// that is why requests that are known to have large ones are also sent one at a time.
-    pub async fn object<K: DeserializeOwned>(&self, request: Built, is_large: bool) -> kube::Result<K> {
+    pub async fn object(&self, request: Built, is_large: bool) -> kube::Result<Object> {
         let _turn = if is_large { Some(self.large_requests.acquire().await) } else { None };
-        let mut stream = Box::pin(self.client.request_stream(request.map_err(Error::BuildRequest)?).await?);
-        let (mut body, mut _permit) = (Vec::new(), None);
-        if !read_up_to(&mut stream, LARGE_ANSWER, &mut body).await? {
-            _permit = Some(self.large_answers.acquire().await);
-            read_up_to(&mut stream, u64::MAX, &mut body).await?;
-        }
+        let stream = self.client.request_stream(request.map_err(Error::BuildRequest)?).await?;
+        let (body, _permit) = self.read(Box::pin(stream), u64::MAX).await?;
         serde_json::from_slice(&body).map_err(Error::SerdeError)
     }
 
+    /// Reads up to `most` bytes. If they are many, no other large answer is read while the permit lives.
+    async fn read(
+        &self,
+        mut stream: impl AsyncRead + Unpin,
+        most: u64,
+    ) -> kube::Result<(Vec<u8>, Option<SemaphorePermit<'_>>)> {
+        let mut body = Vec::new();
+        if read_up_to(&mut stream, LARGE_ANSWER, &mut body).await? {
+            return Ok((body, None));
+        }
+        let permit = self.large_answers.acquire().await.ok();
+        read_up_to(&mut stream, most - LARGE_ANSWER, &mut body).await?;
+        Ok((body, permit))
+    }
+
     /// Hands each object to `handle`, and returns the version of the list.
-    pub async fn list<K: DeserializeOwned>(&self, of: &Collection, mut handle: impl FnMut(K)) -> kube::Result<String> {
+    pub async fn list(&self, of: &Collection, mut handle: impl FnMut(Object)) -> kube::Result<String> {
         let (mut limit, mut continue_token) = (of.first_limit.load(Relaxed), None);
         loop {
             self.throttle.turn().await;
@@ -95,8 +120,9 @@ impl Transport {
             // A page can be so large that the server does not even begin its answer in time.
             let is_unanswered = matches!(answer, Err(Error::Service(_)));
             of.first_limit.store(if is_unanswered { limit.div_ceil(8) } else { limit }, Relaxed);
-            let (mut stream, mut body) = (Box::pin(answer?), Vec::new());
-            if !read_up_to(&mut stream, if limit > 1 { PAGE_BYTES } else { u64::MAX }, &mut body).await? {
+            let most = if limit > 1 { PAGE_BYTES } else { u64::MAX };
+            let (body, _permit) = self.read(Box::pin(answer?), most).await?;
+            if body.len() as u64 == most {
                 limit = limit.div_ceil(8);
                 continue;
             }

@@ -1,7 +1,7 @@
 //! What a tenant writes cannot grow the controller's memory, its connections or the `Cluster`'s status.
 
 use federation_tests::actor::reason;
-use federation_tests::manifests::binding;
+use federation_tests::manifests::{binding, pod, with};
 use federation_tests::wait::{PATIENCE, in_parallel, within};
 use federation_tests::{Site, Value, assert_has, json};
 
@@ -29,9 +29,11 @@ fn large_refused_objects_cost_no_memory_and_are_summed_up() {
     tenancy.group("heavy-g", json!({}));
     let before = controller.peak_memory();
     controller.stop();
+    site.store_long_keys();
     let (text, name) = ("x".repeat(1_000_000), |index| format!("example.org/{index:060}"));
     in_parallel(2, &(0..COUNT).collect::<Vec<_>>(), |index| {
         let body = match index % 3 {
+            0 if index % 2 == 0 => json!({"spec": {"term": {"hours": {&text[..500_000]: 1}}}}),
             0 => json!({"spec": {"Organization": text}}),
             1 => json!({"spec": {"quota": {&text[..500_000]: 1}}}),
             _ => json!({"metadata": {"finalizers": (0..5000).map(name).collect::<Vec<_>>()}}),
@@ -42,6 +44,7 @@ fn large_refused_objects_cost_no_memory_and_are_summed_up() {
             binding("federation-cluster", "heavy", &format!("a{index}")),
         );
     });
+    site.upgrade_chart();
     let controller = site.spawn_controller("");
     // A debug build on a busy machine takes minutes to decode that much.
     within(PATIENCE * 5, "every one is answered", || {
@@ -69,5 +72,56 @@ fn the_watches_of_forty_federations_share_a_few_connections() {
     let tenancies: Vec<_> = (0..40).map(|index| site.register(&format!("many-{index}"), json!({}))).collect();
     tenancies[39].group("many-g", json!({}));
     let connections = controller.connections_to(&site.admin.endpoint.url);
-    assert!((1..60).contains(&connections), "{connections}");
+    assert!((15..25).contains(&connections), "{connections}");
+}
+
+#[test]
+fn a_long_key_is_refused_and_one_that_is_stored_blocks_nothing() {
+    let site = Site::private();
+    let tenancy = {
+        let controller = site.controller("");
+        let tenancy = site.register("keys", json!({}));
+        tenancy.group("keys-g", json!({}));
+        controller.stop();
+        tenancy
+    };
+    let list = json!({"x".repeat(300_000): 1});
+    let term = json!({"term": {"hours": list}});
+    for spec in [json!({"quota": list}), term.clone()] {
+        tenancy.slate.until_refused(
+            "clusternss/keys",
+            &json!({"apiVersion": "slateci.io/v1alpha2", "kind": "ClusterNS", "spec": spec}),
+            &["at most 330"],
+        );
+    }
+    site.store_long_keys();
+    tenancy.change("keys-g", term);
+    site.upgrade_chart();
+
+    let _controller = site.controller("");
+    tenancy.set(json!({"groupDefaults": {"podSecurity": "restricted"}}));
+    let enforced = "pod-security.kubernetes.io/enforce";
+    site.admin.until("namespaces/keys-g", |namespace| namespace["metadata"]["labels"][enforced] == "restricted");
+    tenancy.slate.delete(&tenancy.address("keys-g"));
+    site.admin.until_gone(&tenancy.address("keys-g"));
+}
+
+#[test]
+fn large_pods_cost_no_memory_when_they_are_metered_or_evicted() {
+    let site = Site::private();
+    let controller = site.controller("");
+    let tenancy = site.register("bulk", json!({"reclaimAfter": "0s"}));
+    let groups = Vec::from_iter((0..6).map(|index| format!("bulk-{index}")));
+    groups.iter().for_each(|group| tenancy.group(group, json!({})));
+    let before = controller.peak_memory();
+    let options = vec![json!({"name": "a"}); 200_000];
+    for group in &groups {
+        tenancy.slate.create(
+            &format!("pods/{group}/large"),
+            with(pod(json!({})), json!({"spec": {"dnsConfig": {"options": options}}})),
+        );
+    }
+    tenancy.set(json!({"groupDefaults": {"quota": {"pods": 0}}}));
+    groups.iter().for_each(|group| site.admin.until_gone(&format!("pods/{group}/large")));
+    assert!(controller.peak_memory() < before + 25.0, "{before} MiB, then {}", controller.peak_memory());
 }

@@ -33,7 +33,6 @@ fn status_shows_a_federation_at_a_glance_and_to_scripts() {
         "raise the budget",
         "Parked: glance-old",
         "glance-ingress gives view to glance/ingress",
-        "systemQuota",
         "6d",
     ];
     assert_has(&site.admin.says("status glance"), &parts);

@@ -117,3 +117,78 @@ fn deleting_a_group_does_not_leave_its_pods_a_long_grace_period() {
     let grace = site.admin.until("pods/lingerer-g/job", is_leaving)["metadata"]["deletionGracePeriodSeconds"].as_u64();
     assert!(grace <= Some(300), "{grace:?}");
 }
+
+fn stays(site: &Site, address: &str) -> bool {
+    let pod = site.admin.get(address);
+    pod.is_object() && !is_leaving(&pod)
+}
+
+#[test]
+fn no_pod_goes_that_could_have_stayed_and_the_last_to_start_goes_first() {
+    let (site, tenancy) = (Site::shared(), lend("thrift", 4, 4));
+    tenancy.group("thrift-g", json!({}));
+    tenancy.slate.create("pods/thrift-g/made-first", job(json!({})));
+    for (name, gpus) in [("large", 2), ("small", 1)] {
+        let start = site.admin.run_pod(&format!("pods/thrift-g/{name}"), pod(json!({GPU: gpus})));
+        eventually("a second has passed", || now() > start);
+    }
+    site.admin.start_pod("pods/thrift-g/made-first");
+    tenancy.set(json!({"budget": {GPU: 1}, "reclaimAfter": "0s"}));
+    ["large", "made-first"]
+        .iter()
+        .for_each(|name| drop(site.admin.until(&format!("pods/thrift-g/{name}"), is_leaving)));
+    throughout(4, "the small one stays", || stays(site, "pods/thrift-g/small"));
+}
+
+#[test]
+fn a_pod_that_never_ran_goes_before_another_groups_that_runs() {
+    let (site, tenancy) = (Site::shared(), lend("fair", 2, 1));
+    ["fair-a", "fair-b"].iter().for_each(|group| tenancy.group(group, json!({})));
+    tenancy.slate.create("pods/fair-a/waiting", job(json!({})));
+    site.admin.run_pod("pods/fair-b/running", job(json!({})));
+    tenancy.set(json!({"budget": {GPU: 1}, "reclaimAfter": "0s"}));
+    site.admin.until_gone("pods/fair-a/waiting");
+    assert!(stays(site, "pods/fair-b/running") && tenancy.hard("fair-b")[GPUS] == "1");
+}
+
+#[test]
+fn a_second_cut_has_a_notice_of_its_own() {
+    let (site, tenancy) = (Site::shared(), lend("twice", 2, 2));
+    tenancy.group("twice-g", json!({}));
+    ["a", "b"].iter().for_each(|name| _ = site.admin.run_pod(&format!("pods/twice-g/{name}"), job(json!({}))));
+    tenancy.set(json!({"budget": {GPU: 1}, "reclaimAfter": "6s"}));
+    site.admin.until("pods/twice-g/b", is_leaving);
+    let asked = now();
+    tenancy.set(json!({"budget": {GPU: 0}}));
+    let evicted = site.admin.until("pods/twice-g/a", is_leaving);
+    assert!(second(&evicted["metadata"]["deletionTimestamp"]) - 30 >= asked + 6);
+}
+
+#[test]
+fn a_pod_that_is_shrinking_counts_at_its_old_size() {
+    let site = Site::shared();
+    let tenancy = site.register("shrink", json!({"reclaimAfter": "0s"}));
+    tenancy.group("shrink-g", json!({"quota": {"limits.memory": "8Gi"}}));
+    let sized = |size| json!({"requests": {"memory": size}, "limits": {"memory": size}});
+    let container = json!({"name": "main", "image": "pause", "resources": sized("1Gi")});
+    site.admin.run_pod("pods/shrink-g/job", json!({"spec": {"containers": [container]}}));
+    let status = json!({"name": "main", "image": "pause", "imageID": "", "ready": true, "restartCount": 0, "resources": sized("8Gi")});
+    site.admin.set_pod_status("pods/shrink-g/job", json!({"containerStatuses": [status]}));
+    tenancy.change("shrink-g", json!({"quota": {"limits.memory": "2Gi"}}));
+    site.admin.until("pods/shrink-g/job", is_leaving);
+}
+
+#[test]
+fn a_full_count_of_bindings_does_not_keep_a_deleted_group() {
+    let (site, tenancy) = (Site::shared(), lend("brim", 1, 1));
+    tenancy.set(json!({"reclaimAfter": "1h"}));
+    tenancy.group("brim-g", json!({}));
+    tenancy.change("brim-g", json!({"quota": {"count/rolebindings.rbac.authorization.k8s.io": 0}}));
+    tenancy.until("brim-g", "Provisioned");
+    site.admin.run_pod("pods/brim-g/job", job(json!({"spec": {"terminationGracePeriodSeconds": 600}})));
+    tenancy.slate.delete(&tenancy.address("brim-g"));
+    eventually("access has ended", || !tenancy.slate.can_read("brim-g"));
+    site.admin.until("pods/brim-g/job", is_leaving);
+    site.admin.remove_pod("pods/brim-g/job");
+    site.admin.until_gone(&tenancy.address("brim-g"));
+}

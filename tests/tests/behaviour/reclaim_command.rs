@@ -97,7 +97,7 @@ fn reclaim_takes_what_had_no_budget_and_fails_for_storage_and_a_webhooks_pod() {
     let parts = [
         "nvidia.com/gpu: from no limit to 0. The groups use 3.",
         "stay-g nvidia.com/gpu 3 3 0 stay-g requests.storage 1Gi 10Gi 1Gi",
-        "stay-g/waiting (nvidia.com/gpu 2; on no node yet)",
+        "stay-g/waiting (nvidia.com/gpu 2; not started yet)",
         "never evicted: - stay-g/hook",
         "error: the grants are cut, but use does not fit: 1 of nvidia.com/gpu stays in use",
         "1Gi of requests.storage stays in use",

@@ -121,9 +121,7 @@ fn a_restart_mends_what_happened_meanwhile_and_otherwise_only_reads() {
     eventually("it has looked at everything", || controller.metric("reconciles_total") >= 3.0);
     let since = site.until_quiet("").split_off(before);
     assert!(
-        since.iter().all(|request| request.starts_with("list")
-            || request.starts_with("get /apis/apiextensions")
-            || request.ends_with("dryRun=All")),
+        since.iter().all(|request| request.starts_with("list") || request.starts_with("get /apis/apiextensions")),
         "{since:?}"
     );
 }

@@ -59,6 +59,8 @@ fn each_identity_has_these_rights_and_no_others() {
         ("update groupusages.slateci.io home", "---C"),
         ("delete groupusages.slateci.io home", "---C"),
         ("list groupusages.slateci.io away", "---C"),
+        ("list usagerecords.slateci.io home", "---C"),
+        ("update usagerecords.slateci.io home", "---C"),
         ("get secrets home", "F--C"),
         ("create serviceaccounts/token home", "F--C"),
         ("list pods home", "F--C"),

@@ -96,3 +96,19 @@ fn a_date_or_a_notice_that_cannot_be_read_is_refused_with_its_form() {
         .iter()
         .for_each(|after| assert_has(&refusal(json!({"reclaimAfter": after})), &["0s to 720h"]));
 }
+
+#[test]
+fn a_term_that_is_renewed_late_gets_back_what_still_fits() {
+    let site = Site::shared();
+    let quota = json!({"quota": {"cpu": 2, GPU: 2}});
+    let tenancy = site.register("late", json!({"budget": {"cpu": 4, GPU: 2}, "groupDefaults": quota}));
+    tenancy.group("late-a", json!({}));
+    tenancy.change("late-a", json!({"term": {"until": "2020-01-01"}}));
+    tenancy.group("late-b", json!({}));
+    tenancy.change("late-a", json!({"term": null}));
+    assert_has(&tenancy.until("late-a", "BudgetExceeded"), &[GPU]);
+    let granted = |gpus| json!({"requests.cpu": "2", "requests.nvidia.com/gpu": gpus});
+    tenancy.until_hard("late-a", granted("0"));
+    tenancy.set(json!({"budget": {GPU: 4}}));
+    tenancy.until_hard("late-a", granted("2"));
+}

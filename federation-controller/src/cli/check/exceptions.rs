@@ -73,7 +73,8 @@ fn is_sites_choice(survey: &Survey, tenant: &Tenant<'_>, breach: &Breach) -> boo
     match breach.rule.strip_prefix("allow.") {
         Some(key) => !json!(tenant.policy.written_allow())[key].is_null(),
         None if breach.rule == "podSecurity" => {
-            let by_label = enforced_level(None, PodSecurity::Baseline, survey.namespaces.get(tenant.owner.name()));
+            let by_label =
+                enforced_level(None, PodSecurity::Baseline, survey.inventory.namespaces.get(tenant.owner.name()));
             tenant.policy.pod_security().is_some() || by_label == PodSecurity::Restricted
         }
         None => false,
@@ -117,7 +118,7 @@ fn policy_for(
 
 /// What the federation has written into a group's `ClusterNS` of the devices that it needs more of than the site now gives.
 fn device_figures(survey: &Survey, tenant: &Tenant<'_>) -> Resources {
-    let Some(group) = survey.groups.get(tenant.owner) else { return Resources::default() };
+    let Some(group) = survey.inventory.groups.get(tenant.owner) else { return Resources::default() };
     let (mut asked, demand) = (tenant.policy.spared_devices(&group.spec), tenant.demand());
     asked.retain(|name, asked| demand.amount(name).min(*asked) > tenant.hard.amount(name));
     asked
@@ -125,7 +126,7 @@ fn device_figures(survey: &Survey, tenant: &Tenant<'_>) -> Resources {
 
 /// A list replaces the built-in one, so that is written out with it.
 fn system_quota(survey: &Survey, tenant: &Tenant<'_>) -> Option<Resources> {
-    let written = survey.clusters[&tenant.owner.federation].spec.system_quota.as_ref();
+    let written = survey.inventory.clusters[&tenant.owner.federation].spec.system_quota.as_ref();
     let chosen: BTreeSet<_> = resource_list::names(written).collect();
     let mut raised = tenant.demand();
     raised.retain(|name, needed| !chosen.contains(name) && tenant.hard.get(name).is_some_and(|limit| *needed > *limit));
@@ -171,8 +172,9 @@ fn remarks(survey: &Survey, tenants: &[&Tenant<'_>], federation: &str) -> Vec<St
         let found = tenants.iter().filter(|tenant| tenant.traits.contains(&sought) && is_affected(tenant));
         found.map(|tenant| tenant.owner.name()).collect()
     };
-    let prefixes = Policy::new(federation, &survey.clusters[federation].spec, None).prefixes();
-    let groups = survey.groups.keys().filter(|owner| owner.federation == federation).map(|owner| owner.name());
+    let prefixes = Policy::new(federation, &survey.inventory.clusters[federation].spec, None).prefixes();
+    let groups =
+        survey.inventory.groups.keys().filter(|owner| owner.federation == federation).map(|owner| owner.name());
     let remarks = [
         (
             "A hostPort cannot be reached from outside unless its group has isolateNetwork: false. These have one",

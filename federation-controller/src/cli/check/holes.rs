@@ -3,12 +3,11 @@
 use super::findings::{Findings, Subject};
 use super::probes::Abilities;
 use super::survey::{Survey, policies};
-use crate::api::VERSION;
+use crate::api::{ResourceName, VERSION};
 use crate::cli::rights::foreign_rights;
 use crate::plan::finding::some_of;
 use crate::plan::observed::Federation;
 use crate::plan::rules::policy::Policy;
-use crate::plan::rules::resource_list::is_device;
 
 pub fn check(survey: &Survey, abilities: &Abilities, cluster: &Federation, findings: &mut Findings) {
     let (name, subject) = (&cluster.meta.name, Subject::cluster(&cluster.meta.name));
@@ -41,21 +40,15 @@ pub fn check(survey: &Survey, abilities: &Abilities, cluster: &Federation, findi
     // A device that no quota limits is refused.
     let (budget, system_quota) = (system.budget().unwrap_or_default(), system.system_quota().unwrap_or_default());
     let unbounded: Vec<_> =
-        budget.keys().filter(|name| !system_quota.contains_key(*name) && !is_device(name)).collect();
+        budget.keys().filter(|name| !system_quota.contains_key(*name) && !ResourceName::of(name).is_device()).collect();
     let message = format!(
         "The budget does not cover namespace {name}, where {} has no limit. Add that to systemQuota.",
         some_of(&unbounded)
     );
     add("systemNamespace", !unbounded.is_empty(), &message);
 
-    let is_tenants = |namespace: &str| {
-        survey
-            .namespaces
-            .get(namespace)
-            .and_then(|namespace| namespace.owner.as_ref())
-            .is_some_and(|owner| owner.federation == *name)
-    };
-    for right in foreign_rights(&survey.cluster_bindings, is_tenants) {
+    let is_tenants = |namespace: &str| survey.inventory.belongs_to(namespace, name);
+    for right in foreign_rights(&survey.inventory.cluster_bindings, is_tenants) {
         let binding =
             Subject { kind: "ClusterRoleBinding".into(), namespace: String::new(), name: right.binding.clone() };
         findings.add(

@@ -6,26 +6,29 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use k8s_openapi::Resource;
-use kube::ResourceExt;
 use kube::api::{Patch, PatchParams, PostParams};
-use kube::core::{DynamicObject, Request};
+use kube::core::Request;
 use serde_json::Value;
 
 use crate::api::Cluster;
 use crate::cli::site::Site;
 use crate::cli::target::valid;
+use crate::object::Object;
 use crate::plan::address::Kind;
-use crate::plan::observed::{Federation, items, text};
+use crate::plan::observed::Federation;
 
 const LARGEST: u64 = 8 << 20;
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 pub async fn dry_run(site: &Site, file: &Path) -> Result<Vec<Federation>> {
     let documents = read(file).with_context(|| format!("cannot read {file:?}"))?;
-    let objects = documents.iter().flat_map(|document| items(&document["items"]).chain([document]));
+    let objects =
+        documents.iter().flat_map(|document| document["items"].as_array().into_iter().flatten().chain([document]));
     // Rancher and Cluster API have a kind of that name too.
-    let is_ours =
-        |object: &&Value| object["kind"] == Cluster::KIND && text(&object["apiVersion"]).starts_with("slateci.io/");
+    let is_ours = |object: &&Value| {
+        object["kind"] == Cluster::KIND
+            && object["apiVersion"].as_str().is_some_and(|version| version.starts_with("slateci.io/"))
+    };
     let mut clusters: Vec<Federation> = Vec::new();
     for manifest in objects.filter(is_ours) {
         let cluster = Federation::of(&merged(site, manifest).await?);
@@ -52,14 +55,14 @@ fn read(file: &Path) -> Result<Vec<Value>> {
     }
 }
 
-async fn merged(site: &Site, manifest: &Value) -> Result<DynamicObject> {
+async fn merged(site: &Site, manifest: &Value) -> Result<Object> {
     let id = Kind::Cluster
         .named(valid(manifest["metadata"]["name"].as_str().context("a Cluster in the file has no metadata.name")?)?);
     let url = Request::new(id.kind.path(""));
     let mut request = match site.get(&id).await? {
         None => url.create(&PostParams { dry_run: true, field_manager: None }, manifest.to_string().into_bytes())?,
         Some(stored) => {
-            let applied = stored.annotations().get(LAST_APPLIED).and_then(|text| serde_json::from_str(text).ok());
+            let applied = stored.annotation(LAST_APPLIED).and_then(|text| serde_json::from_str(text).ok());
             let mut patch = serde_json::json!({"spec": manifest.get("spec").filter(|spec| !spec.is_null()).cloned().unwrap_or(Value::Object(Default::default()))});
             remove_dropped(&mut patch["spec"], &applied.unwrap_or(Value::Null)["spec"]);
             url.patch(&id.name, &PatchParams::default().dry_run(), &Patch::Merge(patch))?

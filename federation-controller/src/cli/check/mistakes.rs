@@ -5,13 +5,12 @@ use std::collections::BTreeSet;
 use super::findings::{Findings, Subject};
 use super::survey::{Survey, policies};
 use crate::api::names::is_dns_label;
-use crate::api::{Amount, Resources};
+use crate::api::{Amount, DEVICE_CLASS_DOMAIN, ResourceName, Resources};
 use crate::plan::finding::{quoted, some_of};
 use crate::plan::observed::Federation;
 use crate::plan::owner::Owner;
 use crate::plan::rules::grant::Grant;
 use crate::plan::rules::policy::Policy;
-use crate::plan::rules::resource_list::DEVICE_CLASS;
 
 pub fn check(survey: &Survey, cluster: &Federation, findings: &mut Findings) {
     let (name, subject) = (&cluster.meta.name, Subject::cluster(&cluster.meta.name));
@@ -26,8 +25,8 @@ pub fn check(survey: &Survey, cluster: &Federation, findings: &mut Findings) {
     let exists = |group: &str| {
         let owner = Owner::group(name, group);
         group == name
-            || survey.groups.contains_key(&owner)
-            || survey.namespaces.get(group).is_some_and(|namespace| namespace.owner.as_ref() == Some(&owner))
+            || survey.inventory.groups.contains_key(&owner)
+            || survey.inventory.namespaces.get(group).is_some_and(|namespace| namespace.owner.as_ref() == Some(&owner))
     };
     for (group, _) in cluster.spec.groups.iter().flatten().filter(|(group, _)| !exists(group)) {
         add(
@@ -54,13 +53,12 @@ fn check_resources(survey: &Survey, cluster: &Federation, add: &mut impl FnMut(&
     let (nodes, own_budget, mut capacity) = (lent_nodes(survey, cluster), budget(cluster), Resources::default());
     nodes.iter().for_each(|&node| capacity.add(&survey.nodes[node].1));
     let is_device_class = |bare: &str| {
-        bare.starts_with(DEVICE_CLASS)
-            || survey.device_classes.iter().any(|class| class.data["spec"]["extendedResourceName"] == bare)
+        bare.starts_with(DEVICE_CLASS_DOMAIN) || survey.device_classes.values().flatten().any(|backed| backed == bare)
     };
     // What nodes have, under the name that a quota gives it.
     let on_nodes = |key: &str| {
-        let bare = key.strip_prefix("requests.").filter(|bare| *bare != "storage" && !is_device_class(bare))?;
-        Some(capacity.amount(bare))
+        let name = ResourceName::of(key);
+        (name.is_of_nodes() && !is_device_class(name.bare())).then(|| capacity.amount(name.bare()))
     };
     let mut named = own_budget.clone();
     policies(cluster).for_each(|policy| named.raise_to(&policy.quota(&Default::default(), true).unwrap_or_default()));
@@ -68,13 +66,10 @@ fn check_resources(survey: &Survey, cluster: &Federation, add: &mut impl FnMut(&
         if on_nodes(key) == Some(Amount::ZERO) {
             add(
                 "unknownResource",
-                format!(
-                    "No allowed node has {}. Check its spelling, and allow.nodes.",
-                    key.trim_start_matches("requests.")
-                ),
+                format!("No allowed node has {}. Check its spelling, and allow.nodes.", ResourceName::of(key).bare()),
             );
         }
-        let class = key.split_once(".storageclass.storage.k8s.io/").map(|(class, _)| class);
+        let class = ResourceName::of(key).storage_class();
         if let Some(class) = class.filter(|class| !survey.storage_classes.contains(*class)) {
             add("unknownClass", no_such("StorageClass", class));
         }
@@ -82,12 +77,12 @@ fn check_resources(survey: &Survey, cluster: &Federation, add: &mut impl FnMut(&
 
     // Federations that are kept to these nodes, or to some of them, draw on the same hardware.
     let sharing: Vec<_> =
-        survey.clusters.values().filter(|other| lent_nodes(survey, other).is_subset(&nodes)).collect();
+        survey.inventory.clusters.values().filter(|other| lent_nodes(survey, other).is_subset(&nodes)).collect();
     let mut granted = Resources::default();
     let groups =
         survey.tenants().filter(|(_, owner, _)| owner.federation == cluster.meta.name && owner.group.is_some());
     groups.for_each(|(namespace, owner, _)| {
-        granted.add(&Grant::recorded(namespace, survey.quotas.get(owner.name())).total())
+        granted.add(&Grant::recorded(namespace, survey.inventory.quotas.get(owner.name())).total())
     });
     for (key, &own) in own_budget.iter() {
         let lenders: Vec<_> = sharing.iter().filter(|other| budget(other).amount(key) > Amount::ZERO).collect();

@@ -2,6 +2,7 @@
 
 mod allow;
 mod exceptions;
+mod fields;
 mod findings;
 mod holes;
 mod manifest;
@@ -21,6 +22,7 @@ use anyhow::{Result, ensure};
 pub use self::exceptions::Exceptions;
 use self::findings::Findings;
 use self::survey::Survey;
+use super::inventory::Inventory;
 use super::output::{print, spinner, wrap};
 use super::site::Site;
 use super::target::valid;
@@ -54,7 +56,7 @@ pub async fn run(site: &Site, args: Args) -> Result<ExitCode> {
         None => None,
     };
     let progress = spinner("Reading the site");
-    let survey = Survey::take(site, proposed, only, &[]).await?;
+    let survey = Survey::take(site, Inventory::take(site).await?.complete()?, proposed, only, &[]).await?;
     ensure!(
         !survey.checked.is_empty(),
         "there is no Cluster {}to check",
@@ -87,12 +89,16 @@ pub async fn run(site: &Site, args: Args) -> Result<ExitCode> {
 }
 
 /// By federation, what these owners will need once their namespaces are adopted.
-pub async fn exceptions_after_adoption(site: &Site, owners: &[Owner]) -> Result<BTreeMap<String, Exceptions>> {
+pub async fn exceptions_after_adoption(
+    site: &Site,
+    inventory: Inventory,
+    owners: &[Owner],
+) -> Result<BTreeMap<String, Exceptions>> {
     let mut by_federation = BTreeMap::new();
     if owners.is_empty() {
         return Ok(by_federation);
     }
-    let survey = Survey::take(site, Some(Vec::new()), None, owners).await?;
+    let survey = Survey::take(site, inventory, Some(Vec::new()), None, owners).await?;
     let abilities = probes::probe(site, &survey).await?;
     let inspection = objects::inspect(site, &survey, &abilities).await?;
     for federation in &survey.checked {

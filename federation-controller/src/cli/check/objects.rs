@@ -4,11 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use k8s_openapi::api::{apps::v1 as apps, batch::v1 as batch, core::v1 as core, networking::v1 as networking};
-use kube::ResourceExt;
-use kube::core::{ApiResource, DynamicObject};
-use serde_json::{Value, json};
+use kube::core::ApiResource;
 
-use super::allow::{Breach, PodSpec, Rules};
+use super::allow::{Breach, NewPod, Rules};
+use super::fields::{NetworkPolicySpec, PodSpec, Status, WorkloadSpec, names_its_node};
 use super::findings::Subject;
 use super::pod_security::Samples;
 use super::probes::Abilities;
@@ -17,8 +16,9 @@ use super::survey::Survey;
 use crate::api::names::LIMITS;
 use crate::api::{PodSecurity, Resources};
 use crate::cli::site::{OptionalKind, Site, resource};
+use crate::object::Object;
 use crate::plan::desired::pod_security::enforced_level;
-use crate::plan::observed::{containers, items, text};
+use crate::plan::observed::ServiceSpec;
 use crate::plan::owner::Owner;
 use crate::plan::rules::policy::Policy;
 
@@ -68,14 +68,11 @@ pub async fn inspect<'a>(site: &Site, survey: &'a Survey, abilities: &'a Abiliti
     let mut tenants =
         tenants(survey, abilities).map(|tenant| (tenant.owner.name(), tenant)).collect::<BTreeMap<_, _>>();
     let mut samples = Samples::default();
-    let mut visit = |kind: &ApiResource, object: DynamicObject| {
-        let subject = Subject {
-            kind: kind.kind.clone(),
-            namespace: object.namespace().unwrap_or_default(),
-            name: object.name_any(),
-        };
+    let mut visit = |kind: &ApiResource, object: Object| {
+        let subject =
+            Subject { kind: kind.kind.clone(), namespace: object.namespace().into(), name: object.name().into() };
         if let Some(tenant) = tenants.get_mut(subject.namespace.as_str()) {
-            tenant.visit(&subject, &json!(object), &mut samples);
+            tenant.visit(&subject, &object, &mut samples);
         }
     };
     for kind in [
@@ -92,7 +89,7 @@ pub async fn inspect<'a>(site: &Site, survey: &'a Survey, abilities: &'a Abiliti
         resource::<networking::Ingress>(),
         resource::<networking::NetworkPolicy>(),
     ] {
-        site.for_each(&kind, |object| visit(&kind, object)).await?;
+        site.for_each(kind.clone(), "", "", |object| visit(&kind, object)).await?;
     }
     for kind in OPTIONAL_KINDS {
         site.for_each_if_served(kind, &mut visit).await?;
@@ -144,25 +141,14 @@ impl Inspection<'_> {
 const SLATE_INGRESS: &str = "This is ingress-nginx as SLATE installs it. Whoever can write an Ingress can get its token, which reads every \
     Secret in the cluster. Delete it with its ClusterRoleBindings and webhook, and register with --no-ingress.";
 
-fn is_slates_ingress(deployment: &Value) -> bool {
-    let is_nginx = |container: &Value| {
-        ["ingress-nginx", "nginx-ingress"].iter().any(|name| text(&container["image"]).contains(name))
-    };
-    containers(&deployment["spec"]["template"]["spec"]).any(is_nginx)
+fn is_slates_ingress(template: &Object) -> bool {
+    template.spec::<PodSpec>().images().any(|image| image.contains("ingress-nginx") || image.contains("nginx-ingress"))
 }
 
-/// A pod or a Job that has ended is never made again.
-fn is_over(object: &Value) -> bool {
-    let has_ended =
-        |condition: &Value| ["Complete", "Failed"].contains(&text(&condition["type"])) && condition["status"] == "True";
-    ["Succeeded", "Failed"].contains(&text(&object["status"]["phase"]))
-        || items(&object["status"]["conditions"]).any(has_ended)
-}
-
-fn controller_of(object: &Value) -> &str {
-    items(&object["metadata"]["ownerReferences"])
-        .find(|owner| owner["controller"] == true)
-        .map_or("", |owner| text(&owner["kind"]))
+/// The kind of what controls it.
+fn controller_of(object: &Object) -> &str {
+    let mut owners = object.metadata.owner_references.iter().flatten();
+    owners.find(|owner| owner.controller == Some(true)).map_or("", |owner| &owner.kind)
 }
 
 impl Tenant<'_> {
@@ -174,21 +160,23 @@ impl Tenant<'_> {
         demand
     }
 
-    fn visit(&mut self, subject: &Subject, object: &Value, samples: &mut Samples) {
-        let (kind, spec) = (subject.kind.as_str(), &object["spec"]);
-        if is_over(object) {
+    fn visit(&mut self, subject: &Subject, object: &Object, samples: &mut Samples) {
+        let kind = subject.kind.as_str();
+        if object.status::<Status>().is_over() {
             return;
         }
         self.used.add(&quota::usage(kind, object));
         let breaches = match kind {
             "PersistentVolumeClaim" => self.rules.claim(object),
             "Service" => {
-                let needs_endpoints = spec["selector"].is_null() && spec["type"] != "ExternalName";
+                let spec: ServiceSpec = object.spec();
+                let needs_endpoints = spec.selector.is_none() && spec.type_ != "ExternalName";
                 self.traits.extend(needs_endpoints.then_some(Trait::ServiceWithoutSelector));
                 Vec::from_iter(self.rules.service(object))
             }
             "NetworkPolicy" => {
-                let isolates = subject.name != LIMITS && items(&spec["policyTypes"]).any(|way| way == "Ingress");
+                let isolates = subject.name != LIMITS
+                    && object.spec::<NetworkPolicySpec>().policy_types.iter().any(|way| way == "Ingress");
                 self.traits.extend(isolates.then_some(Trait::OwnNetworkPolicy));
                 Vec::new()
             }
@@ -196,74 +184,61 @@ impl Tenant<'_> {
             "HTTPRoute" | "GRPCRoute" | "TLSRoute" => Vec::from_iter(self.rules.route(object)),
             "Gateway" | "ListenerSet" => Vec::from_iter(self.rules.listeners(object)),
             // Its pod was judged for the extended resource that it stands for.
-            "ResourceClaim"
-                if object["metadata"]["annotations"]["resource.kubernetes.io/extended-resource-claim"].is_string() =>
-            {
+            "ResourceClaim" if object.annotation("resource.kubernetes.io/extended-resource-claim").is_some() => {
                 Vec::new()
             }
-            "ResourceClaim" => Vec::from_iter(self.rules.resource_claim(spec)),
-            "ResourceClaimTemplate" => Vec::from_iter(self.rules.resource_claim(&spec["spec"])),
+            "ResourceClaim" | "ResourceClaimTemplate" => Vec::from_iter(self.rules.resource_claim(object)),
             "Pod" => {
                 samples.add(subject, object);
                 self.pod(object)
             }
             // Its owner has the same template, or has since been given another.
             _ if ["Deployment", "CronJob"].contains(&controller_of(object)) => Vec::new(),
-            _ => {
-                let spec = if kind == "CronJob" { &spec["jobTemplate"]["spec"] } else { spec };
-                samples.add(subject, &spec["template"]);
-                self.workload(kind, spec, object)
-            }
+            _ => self.workload(subject, object.spec::<WorkloadSpec>().job_template.as_ref().unwrap_or(object), samples),
         };
         self.breaches.extend(breaches.into_iter().map(|breach| (subject.clone(), breach)));
     }
 
-    fn pod(&mut self, pod: &Value) -> Vec<Breach> {
-        let takes = quota::takes(&pod["spec"], &self.default_requests, 1);
+    fn pod(&mut self, pod: &Object) -> Vec<Breach> {
+        let takes = quota::takes(pod, &self.default_requests, 1);
         self.of_pods.add(&takes);
         if controller_of(pod).is_empty() {
             self.of_workloads.add(&takes);
         }
-        // Binding a pod to a node leaves no such trace.
-        let names_its_node =
-            items(&pod["metadata"]["managedFields"]).any(|entry| entry["fieldsV1"]["f:spec"]["f:nodeName"].is_object());
         let is_daemon = controller_of(pod) == "DaemonSet";
-        self.pod_spec(&PodSpec { spec: &pod["spec"], names_its_node, is_daemon, is_template: false })
+        self.new_pod(&NewPod { object: pod, names_its_node: names_its_node(pod), is_daemon, is_template: false })
     }
 
-    /// `spec` is the one that has the template.
-    fn workload(&mut self, kind: &str, spec: &Value, object: &Value) -> Vec<Breach> {
-        let template = &spec["template"]["spec"];
-        let counts = [&spec["replicas"], &spec["parallelism"], &object["status"]["desiredNumberScheduled"]];
-        let count = counts.into_iter().find_map(Value::as_u64).unwrap_or(1);
+    fn workload(&mut self, subject: &Subject, workload: &Object, samples: &mut Samples) -> Vec<Breach> {
+        let spec: WorkloadSpec = workload.spec();
+        let Some(template) = &spec.template else { return Vec::new() };
+        samples.add(subject, template);
+        let count =
+            spec.replicas.or(spec.parallelism).or(workload.status::<Status>().desired_number_scheduled).unwrap_or(1);
         self.of_workloads.add(&quota::takes(template, &self.default_requests, count));
-        let names_its_node = !text(&template["nodeName"]).is_empty();
-        let mut breaches = self.pod_spec(&PodSpec {
-            spec: template,
-            names_its_node,
-            is_daemon: kind == "DaemonSet",
+        let mut breaches = self.new_pod(&NewPod {
+            object: template,
+            names_its_node: !template.spec::<PodSpec>().node_name.is_empty(),
+            is_daemon: subject.kind == "DaemonSet",
             is_template: true,
         });
-        breaches.extend(self.rules.claim_templates(items(&spec["volumeClaimTemplates"])));
-        if self.owner.group.is_none() && kind == "Deployment" && is_slates_ingress(object) {
+        breaches.extend(self.rules.claim_templates(spec.volume_claim_templates.iter()));
+        if self.owner.group.is_none() && subject.kind == "Deployment" && is_slates_ingress(template) {
             breaches.push(Breach::new("slateIngress", SLATE_INGRESS));
         }
         breaches
     }
 
-    fn pod_spec(&mut self, pod: &PodSpec<'_>) -> Vec<Breach> {
-        let mut ports = containers(pod.spec).flat_map(|container| items(&container["ports"]));
-        if pod.spec["hostNetwork"] != true && ports.any(|port| port["hostPort"].as_u64() > Some(0)) {
-            self.traits.insert(Trait::HostPort);
-        }
+    fn new_pod(&mut self, pod: &NewPod<'_>) -> Vec<Breach> {
+        self.traits.extend(pod.object.spec::<PodSpec>().has_host_port().then_some(Trait::HostPort));
         let mut breaches = self.rules.pod(pod);
-        breaches.extend(quota::refusal(pod.spec, &self.hard).map(|message| Breach::new("quota", message)));
+        breaches.extend(quota::refusal(pod.object, &self.hard).map(|message| Breach::new("quota", message)));
         breaches
     }
 
     fn check_quota(&mut self, survey: &Survey) {
         let namespace = self.owner.name();
-        survey.quotas.get(namespace).inspect(|quota| self.used.raise_to(&quota.used));
+        survey.inventory.quotas.get(namespace).inspect(|quota| self.used.raise_to(&quota.used));
         if let Some(excess) = quota::excess(&self.used, &self.hard) {
             let subject = Subject { kind: "ResourceQuota".into(), namespace: namespace.into(), name: LIMITS.into() };
             let message = format!(

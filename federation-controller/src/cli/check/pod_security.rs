@@ -9,15 +9,17 @@ use futures::{StreamExt, TryStreamExt, stream};
 use http::header::WARNING;
 use kube::api::{Patch, PatchParams, PostParams};
 use kube::core::{Request, Status};
-use serde_json::{Map, Value, json};
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
 use super::findings::Subject;
 use super::survey::Survey;
 use crate::api::PodSecurity;
 use crate::cli::site::Site;
+use crate::object::Object;
 use crate::plan::address::Kind;
 use crate::plan::finding::some_of;
-use crate::plan::observed::{ENFORCE, Namespace, WARN, items};
+use crate::plan::observed::{ENFORCE, Namespace, WARN};
 use crate::runtime::transport::Built;
 
 /// How many namespaces to try, since one may be exempt.
@@ -26,15 +28,17 @@ const AT_ONCE: usize = 8;
 /// What pod security does not look at, and what would tie a pod to its own namespace, set it apart from its like, or is secret.
 const LEFT_OUT: &str = "serviceAccount serviceAccountName imagePullSecrets priority priorityClassName preemptionPolicy overhead \
     nodeName nodeSelector affinity tolerations topologySpreadConstraints schedulingGates hostname subdomain resourceClaims \
-    resources ephemeralContainers targetContainerName command args env envFrom volumeMounts volumeDevices";
+    resources ephemeralContainers targetContainerName command args env envFrom volumeMounts volumeDevices dnsConfig dnsPolicy hostAliases";
+/// A pod that has more left than this is not kept.
+const LARGEST_SAMPLE: usize = 64 << 10;
 
 /// The tenants' pods and templates, each distinct one with the objects that have it.
 #[derive(Default)]
-pub struct Samples(BTreeMap<String, Vec<Subject>>);
+pub struct Samples(BTreeMap<Option<String>, Vec<Subject>>);
 
 impl Samples {
-    pub fn add(&mut self, subject: &Subject, pod: &Value) {
-        self.0.entry(sample(pod).to_string()).or_default().push(subject.clone());
+    pub fn add(&mut self, subject: &Subject, pod: &Object) {
+        self.0.entry(sample(pod)).or_default().push(subject.clone());
     }
 
     /// The objects in these namespaces that break the level, each with the server's words. What it cannot judge goes to `notes`.
@@ -46,8 +50,18 @@ impl Samples {
         notes: &mut BTreeSet<String>,
     ) -> Result<Vec<(Subject, String)>> {
         let is_concerned = |subject: &&Subject| namespaces.contains(subject.namespace.as_str());
-        let samples: Vec<_> =
-            self.0.iter().filter(|(_, subjects)| subjects.iter().any(|it| is_concerned(&it))).collect();
+        let too_large: Vec<_> =
+            self.0.get(&None).into_iter().flatten().filter(is_concerned).map(Subject::to_string).collect();
+        notes.extend(
+            (!too_large.is_empty())
+                .then(|| format!("The pods of {} are too large to try against pod security.", some_of(&too_large))),
+        );
+        let samples: Vec<_> = self
+            .0
+            .iter()
+            .filter_map(|(pod, subjects)| Some((pod.as_ref()?, subjects)))
+            .filter(|(_, subjects)| subjects.iter().any(|it| is_concerned(&it)))
+            .collect();
         if level == PodSecurity::Privileged || samples.is_empty() {
             return Ok(Vec::new());
         }
@@ -77,36 +91,47 @@ impl Samples {
     }
 }
 
-fn sample(pod: &Value) -> Value {
-    let trimmed = |fields: &Value| -> Value {
-        let fields = fields.as_object().into_iter().flatten();
-        let kept = fields.filter(|(field, _)| !LEFT_OUT.split(' ').any(|name| name == *field));
-        kept.map(|(field, value)| (field.clone(), value.clone())).collect()
+/// Its fields are not typed, since a later Kubernetes may judge some that this program does not know.
+fn sample(pod: &Object) -> Option<String> {
+    type Fields<'a> = BTreeMap<&'a str, &'a RawValue>;
+    let trim =
+        |fields: &mut Fields<'_>| fields.retain(|field, _| !LEFT_OUT.split_whitespace().any(|name| name == *field));
+    let mut spec: Fields<'_> = pod.spec();
+    let mut lists = ["containers", "ephemeralContainers", "initContainers", "volumes"].map(|list| {
+        spec.remove(list).and_then(|list| serde_json::from_str::<Vec<Fields<'_>>>(list.get()).ok()).unwrap_or_default()
+    });
+    trim(&mut spec);
+    lists.iter_mut().flatten().for_each(trim);
+    let size = |fields: &Fields<'_>| fields.iter().map(|(field, value)| field.len() + value.get().len()).sum::<usize>();
+    if lists.iter().flatten().chain([&spec]).map(size).sum::<usize>() > LARGEST_SAMPLE {
+        return None;
+    }
+    let [containers, ephemeral, init, mut volumes] = lists;
+    let with_probe = |container: Fields<'_>| {
+        let mut container = json!(container);
+        container["image"] = "probe".into();
+        container
     };
-    let containers = |lists: &[&str]| -> Value {
-        let mut containers: Vec<_> = lists.iter().flat_map(|list| items(&pod["spec"][list])).map(trimmed).collect();
-        containers.iter_mut().for_each(|container| container["image"] = "probe".into());
-        containers.into()
-    };
-    let mut spec = trimmed(&pod["spec"]);
-    spec["containers"] = containers(&["containers", "ephemeralContainers"]);
-    spec["initContainers"] = containers(&["initContainers"]);
     // Admission gives each pod one of these, under a name of its own.
-    let is_token = |volume: &&Value| volume["projected"].is_object();
-    spec["volumes"] = items(&pod["spec"]["volumes"]).filter(|volume| !is_token(volume)).cloned().collect();
-    let mut annotations: Map<_, _> = pod["metadata"]["annotations"].as_object().cloned().unwrap_or_default();
+    volumes.retain(|volume| !volume.contains_key("projected"));
+    let mut spec = json!(spec);
+    spec["containers"] = containers.into_iter().chain(ephemeral).map(with_probe).collect::<Value>();
+    spec["initContainers"] = init.into_iter().map(with_probe).collect::<Value>();
+    spec["volumes"] = json!(volumes);
+    let mut annotations = pod.metadata.annotations.clone().unwrap_or_default();
     annotations.retain(|key, _| key.contains(".security."));
-    json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"generateName": "probe-", "annotations": annotations}, "spec": spec})
+    let metadata = json!({"generateName": "probe-", "annotations": annotations});
+    Some(json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}).to_string())
 }
 
 /// A namespace in which a pod that breaks just this level is seen to break it.
 async fn find_judge<'a>(site: &Site, survey: &'a Survey, level: PodSecurity) -> Result<Option<&'a str>> {
     let known_bad = json!({"spec": {"hostPID": level == PodSecurity::Baseline, "containers": [{"name": "probe"}]}});
-    let living = || survey.namespaces.values().filter(|namespace| !namespace.is_terminating());
+    let living = || survey.inventory.namespaces.values().filter(|namespace| !namespace.is_terminating());
     let labelled =
         |key| living().filter(move |namespace: &&Namespace| namespace.mark(key) == Some(level.as_str())).take(TRIES);
-    for namespace in labelled(ENFORCE).chain(labelled(WARN)).chain(survey.namespaces.get("default")) {
-        let answer = try_pod(site, &namespace.meta.name, &sample(&known_bad).to_string()).await?;
+    for namespace in labelled(ENFORCE).chain(labelled(WARN)).chain(survey.inventory.namespaces.get("default")) {
+        let answer = try_pod(site, &namespace.meta.name, &sample(&Object::of(&known_bad)).unwrap_or_default()).await?;
         if answer.violations().any(|(broken, _)| broken == level.as_str()) {
             return Ok(Some(&namespace.meta.name));
         }

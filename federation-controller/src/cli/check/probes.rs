@@ -1,9 +1,9 @@
 //! What the API server does to pods. It tells its settings to nobody, so dry runs find them out.
 
 use anyhow::Result;
+use kube::Error;
 use kube::api::PostParams;
 use kube::core::DynamicObject;
-use kube::{Error, ResourceExt};
 use serde_json::json;
 
 use super::survey::Survey;
@@ -33,7 +33,7 @@ pub struct Abilities {
 
 pub async fn probe(site: &Site, survey: &Survey) -> Result<Abilities> {
     let bindings = site.list_if_served(MUTATING_BINDINGS).await?;
-    let fills_class = bindings.iter().any(|binding| binding.name_any() == FILLING_POLICY);
+    let fills_class = bindings.iter().any(|binding| binding.name() == FILLING_POLICY);
     Ok(Abilities {
         has_policies: site.has_policies().await?,
         fills_selector: fills_class || fills_selector(site, survey).await,
@@ -46,7 +46,9 @@ pub async fn probe(site: &Site, survey: &Survey) -> Result<Abilities> {
 async fn fills_selector(site: &Site, survey: &Survey) -> bool {
     let has_nodes =
         |namespace: &&Namespace| namespace.mark(annotation::ALLOW_NODES).is_some_and(|nodes| !nodes.is_empty());
-    for namespace in survey.namespaces.values().filter(has_nodes).filter(|namespace| is_open(namespace)).take(TRIES) {
+    for namespace in
+        survey.inventory.namespaces.values().filter(has_nodes).filter(|namespace| is_open(namespace)).take(TRIES)
+    {
         match dry_run(site, namespace).await {
             Ok(pod) => return pod.data["spec"]["nodeSelector"].is_object(),
             Err(Error::Api(status)) if status.message.contains("denied request: allow.") => {
@@ -61,8 +63,8 @@ async fn fills_selector(site: &Site, survey: &Survey) -> bool {
 
 /// Before the chart of this release is installed, other namespaces that have no level stand in for its own.
 async fn find_least_level(site: &Site, survey: &Survey) -> PodSecurity {
-    let named = [PROBE_NAMESPACE, "default"].into_iter().filter_map(|name| survey.namespaces.get(name));
-    let tenants = survey.namespaces.values().filter(|namespace| namespace.owner.is_some());
+    let named = [PROBE_NAMESPACE, "default"].into_iter().filter_map(|name| survey.inventory.namespaces.get(name));
+    let tenants = survey.inventory.namespaces.values().filter(|namespace| namespace.owner.is_some());
     for namespace in named.chain(tenants).filter(|namespace| namespace.mark(ENFORCE).is_none()).take(TRIES) {
         if matches!(least_level(&site.client, &namespace.meta.name).await, Ok(PodSecurity::Restricted)) {
             return PodSecurity::Restricted;

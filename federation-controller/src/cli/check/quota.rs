@@ -1,21 +1,20 @@
 //! What a namespace's quota would be, and what would not fit in it.
 
-use serde_json::Value;
-
-use super::allow::storage_classes;
+use super::fields::{VolumeClaimSpec, storage_classes};
 use super::survey::Survey;
 use crate::api::names::{annotation, label};
-use crate::api::{Amount, Resources};
-use crate::plan::observed::{Namespace, items, pod_requests, resources};
+use crate::api::{Amount, OF_STORAGE_CLASS, Resources};
+use crate::object::Object;
+use crate::plan::observed::{Namespace, PodResources, ServiceSpec};
 use crate::plan::owner::Owner;
 use crate::plan::rules::grant::Grant;
 use crate::plan::rules::policy::Policy;
 
 /// The list that the namespace would have if the budget had room.
 pub fn limits(survey: &Survey, namespace: &Namespace, owner: &Owner, policy: Policy<'_>) -> Resources {
-    let quota = survey.quotas.get(owner.name());
+    let quota = survey.inventory.quotas.get(owner.name());
     let recorded = Grant::recorded(namespace, quota);
-    let wanted = match survey.groups.get(owner).filter(|_| !namespace.is(label::PARKED)) {
+    let wanted = match survey.inventory.groups.get(owner).filter(|_| !namespace.is(label::PARKED)) {
         Some(group) => policy.quota(&group.spec, namespace.is(annotation::ADOPTED)).ok(),
         None if owner.group.is_none() => policy.system_quota().ok(),
         None => None,
@@ -26,14 +25,14 @@ pub fn limits(survey: &Survey, namespace: &Namespace, owner: &Owner, policy: Pol
 }
 
 /// What an object uses, as a quota names it. Kubernetes counts only what a quota lists already.
-pub fn usage(kind: &str, object: &Value) -> Resources {
-    let (spec, one) = (&object["spec"], Amount::whole(1));
+pub fn usage(kind: &str, object: &Object) -> Resources {
+    let one = Amount::whole(1);
     let mut used = Resources::default();
     match kind {
-        "Pod" => used = takes(spec, &Resources::default(), 1),
+        "Pod" => used = takes(object, &Resources::default(), 1),
         "PersistentVolumeClaim" => {
-            let size = resources(&spec["resources"]["requests"]).amount("storage");
-            let class = storage_classes(object).next().map(|class| format!("{class}.storageclass.storage.k8s.io/"));
+            let size = object.spec::<VolumeClaimSpec>().resources.requests.amount("storage");
+            let class = storage_classes(object).next().map(|class| format!("{class}{OF_STORAGE_CLASS}"));
             for prefix in class.into_iter().chain([String::new()]) {
                 used.extend([
                     (format!("{prefix}requests.storage"), size),
@@ -42,11 +41,12 @@ pub fn usage(kind: &str, object: &Value) -> Resources {
             }
         }
         "Service" => {
-            let node_ports = items(&spec["ports"]).filter(|port| port["nodePort"].is_number()).count();
+            let spec: ServiceSpec = object.spec();
+            let node_ports = spec.ports.iter().filter(|port| port.node_port.is_some()).count();
             let counts = [
                 ("services", 1),
                 ("services.nodeports", node_ports),
-                ("services.loadbalancers", (spec["type"] == "LoadBalancer").into()),
+                ("services.loadbalancers", (spec.type_ == "LoadBalancer").into()),
             ];
             used.extend(counts.map(|(name, count)| (name.into(), Amount::whole(count as u64))));
         }
@@ -56,18 +56,8 @@ pub fn usage(kind: &str, object: &Value) -> Resources {
 }
 
 /// What so many pods of this spec take of a quota, once their containers have been given the default requests.
-pub fn takes(spec: &Value, default_requests: &Resources, count: u64) -> Resources {
-    let mut spec = spec.clone();
-    for list in ["containers", "initContainers"] {
-        for container in spec[list].as_array_mut().into_iter().flatten() {
-            for (name, &amount) in default_requests.iter() {
-                if ["requests", "limits"].iter().all(|field| container["resources"][field][name].is_null()) {
-                    container["resources"]["requests"][name] = amount.to_string().into();
-                }
-            }
-        }
-    }
-    let requests = pod_requests(&spec);
+pub fn takes(pod: &Object, default_requests: &Resources, count: u64) -> Resources {
+    let requests = pod.spec::<PodResources>().requests(default_requests);
     let each = requests.iter().map(|(name, &amount)| (format!("requests.{name}"), amount));
     let times = |amount: Amount| Amount::from_thousandths(amount.thousandths() * i128::from(count));
     each.chain([("pods".into(), Amount::whole(1))]).map(|(name, amount)| (name, times(amount))).collect()
@@ -83,17 +73,15 @@ pub fn excess(used: &Resources, hard: &Resources) -> Option<String> {
 }
 
 /// Why the quota would refuse such a pod even in an empty namespace.
-pub fn refusal(spec: &Value, hard: &Resources) -> Option<String> {
+pub fn refusal(pod: &Object, hard: &Resources) -> Option<String> {
     let lacks = |bare: &&str| {
-        let mut containers = items(&spec["initContainers"]).chain(items(&spec["containers"]));
-        hard.contains_key(&format!("limits.{bare}"))
-            && containers.any(|container| container["resources"]["limits"][bare].is_null())
+        hard.contains_key(&format!("limits.{bare}")) && pod.spec::<PodResources>().has_container_without_limit(bare)
     };
     if let Some(bare) = ["cpu", "memory"].into_iter().find(lacks) {
         return Some(format!(
             "It sets no {bare} limit, which a quota on limits.{bare} demands. Set one, or put the quota on requests."
         ));
     }
-    excess(&takes(spec, &Resources::default(), 1), hard)
+    excess(&takes(pod, &Resources::default(), 1), hard)
         .map(|excess| format!("One such pod needs {excess}. Ask for less, or raise the quota."))
 }

@@ -6,129 +6,129 @@ use anyhow::Result;
 use k8s_openapi::api::core::v1::Node;
 use k8s_openapi::api::networking::v1::IngressClass;
 use k8s_openapi::api::storage::v1::StorageClass;
-use kube::ResourceExt;
-use kube::api::ListParams;
-use kube::core::DynamicObject;
+use serde::Deserialize;
+use serde_json::json;
 
 use crate::api::Resources;
-use crate::api::names::{self, LIMITS, annotation};
-use crate::cli::site::{Site, Unserved, resource};
+use crate::api::names::annotation;
+use crate::cli::inventory::Inventory;
+use crate::cli::site::{Site, resource};
+use crate::object::Object;
 use crate::plan::address::Kind;
-use crate::plan::observed::{Federation, Field, Group, Namespace, Priorities, PriorityClass, Quota, resources};
+use crate::plan::observed::{Federation, Field, Namespace, Priorities, PriorityClass};
 use crate::plan::owner::Owner;
 use crate::plan::rules::policy::Policy;
 
 pub type Labels = BTreeMap<String, String>;
 
 pub struct Survey {
-    /// All of them, with those of a manifest in place of the stored ones.
-    pub clusters: BTreeMap<String, Federation>,
+    /// With the `Cluster`s of a manifest in place of the stored ones.
+    pub inventory: Inventory,
     pub checked: BTreeSet<String>,
-    pub groups: BTreeMap<Owner, Group>,
-    /// All of them, the site's own too.
-    pub namespaces: BTreeMap<String, Namespace>,
-    pub quotas: BTreeMap<String, Quota>,
     /// Each node's labels, and what it has for pods.
     pub nodes: BTreeMap<String, (Labels, Resources)>,
     pub priorities: Priorities,
     pub storage_classes: BTreeSet<String>,
     pub default_storage_class: Option<String>,
     pub ingress_classes: BTreeSet<String>,
-    pub device_classes: Vec<DynamicObject>,
-    pub cluster_bindings: Vec<DynamicObject>,
+    /// Each with the extended resource that it backs.
+    pub device_classes: BTreeMap<String, Option<String>>,
+}
+
+#[derive(Default, Deserialize)]
+struct NodeStatus {
+    allocatable: Resources,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct DeviceClassSpec {
+    extended_resource_name: Option<String>,
 }
 
 impl Survey {
     /// `handed_over` are the owners whose namespaces are about to be adopted, and count as theirs already.
     pub async fn take(
         site: &Site,
+        mut inventory: Inventory,
         proposed: Option<Vec<Federation>>,
         only: Option<&str>,
         handed_over: &[Owner],
     ) -> Result<Self> {
-        let (all, ours) = (async |kind| site.list_of(&kind, "", &ListParams::default()).await, names::selector());
-        // A site that is yet to migrate may lack the CRDs.
-        let of_ours = async |kind| match site.list(kind, "", "").await {
-            Err(error) if error.is::<Unserved>() && !handed_over.is_empty() => Ok(Vec::new()),
-            listed => listed,
-        };
-        let (stored, groups, namespaces, quotas, cluster_bindings, priorities, storage, ingress, device_classes) = tokio::try_join!(
-            of_ours(Kind::Cluster),
-            of_ours(Kind::ClusterNS),
-            site.list(Kind::Namespace, "", ""),
-            site.list(Kind::ResourceQuota, "", &ours),
-            site.list(Kind::ClusterRoleBinding, "", ""),
-            site.list(Kind::PriorityClass, "", ""),
-            all(resource::<StorageClass>()),
-            all(resource::<IngressClass>()),
-            site.list_if_served(("resource.k8s.io", &["v1", "v1beta2", "v1beta1"], "DeviceClass", "deviceclasses")),
-        )?;
         let mut nodes = BTreeMap::new();
-        let note = |node: DynamicObject| {
-            drop(nodes.insert(node.name_any(), (node.labels().clone(), resources(&node.data["status"]["allocatable"]))))
+        let mut storage = Vec::new();
+        let mut ingress_classes = BTreeSet::new();
+        let note_node = |node: Object| {
+            nodes.insert(
+                node.name().to_owned(),
+                (node.metadata.labels.clone().unwrap_or_default(), node.status::<NodeStatus>().allocatable),
+            );
         };
-        site.for_each(&resource::<Node>(), note).await?;
-
-        let stored: Vec<_> = stored.iter().map(Federation::of).collect();
-        let names = proposed.as_ref().unwrap_or(&stored).iter().map(|cluster| cluster.meta.name.clone());
-        let checked = names.filter(|name| only.is_none_or(|only| only == name)).collect();
-        let is_default = |class: &&DynamicObject| {
+        let (priorities, device_classes, ..) = tokio::try_join!(
+            site.list(Kind::PriorityClass, "", ""),
+            site.list_if_served(("resource.k8s.io", &["v1", "v1beta2", "v1beta1"], "DeviceClass", "deviceclasses")),
+            site.for_each(resource::<Node>(), "", "", note_node),
+            site.for_each(resource::<StorageClass>(), "", "", |class| storage.push(class)),
+            site.for_each(resource::<IngressClass>(), "", "", |class| _ =
+                ingress_classes.insert(class.name().to_owned())),
+        )?;
+        let mut checked: BTreeSet<_> = match &proposed {
+            Some(proposed) => proposed.iter().map(|cluster| cluster.meta.name.clone()).collect(),
+            None => inventory.clusters.keys().cloned().collect(),
+        };
+        checked.retain(|name| only.is_none_or(|only| only == name));
+        inventory.clusters.extend(proposed.into_iter().flatten().map(|cluster| (cluster.meta.name.clone(), cluster)));
+        let is_default = |class: &&Object| {
             let keys =
                 ["storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class"];
-            keys.iter().any(|&key| class.annotations().get(key).is_some_and(|value| value == "true"))
+            keys.iter().any(|key| class.annotation(key) == Some("true"))
         };
-        let default_storage_class = storage.iter().filter(is_default).max_by_key(|class| class.creation_timestamp());
-        let limits = quotas.iter().filter(|quota| quota.name_any() == LIMITS);
+        let default_storage_class =
+            storage.iter().filter(is_default).max_by_key(|class| &class.metadata.creation_timestamp);
+        let backed = |class: &Object| (class.name().into(), class.spec::<DeviceClassSpec>().extended_resource_name);
         let mut survey = Self {
-            clusters: stored
-                .into_iter()
-                .chain(proposed.into_iter().flatten())
-                .map(|cluster| (cluster.meta.name.clone(), cluster))
-                .collect(),
+            inventory,
             checked,
-            groups: groups
-                .iter()
-                .map(Group::of)
-                .map(|group| (Owner::group(&group.meta.namespace, &group.meta.name), group))
-                .collect(),
-            namespaces: namespaces.iter().map(|namespace| (namespace.name_any(), Namespace::of(namespace))).collect(),
-            quotas: limits.filter_map(|quota| Some((quota.namespace()?, Quota::of(&quota.data)))).collect(),
             nodes,
-            priorities: priorities.iter().map(|class| (class.name_any(), PriorityClass::of(class))).collect(),
-            default_storage_class: default_storage_class.map(ResourceExt::name_any),
-            storage_classes: storage.iter().map(ResourceExt::name_any).collect(),
-            ingress_classes: ingress.iter().map(ResourceExt::name_any).collect(),
-            device_classes,
-            cluster_bindings,
+            priorities: priorities.iter().map(|class| (class.name().into(), PriorityClass::of(class))).collect(),
+            default_storage_class: default_storage_class.map(|class| class.name().into()),
+            storage_classes: storage.iter().map(|class| class.name().into()).collect(),
+            ingress_classes,
+            device_classes: device_classes.iter().map(backed).collect(),
         };
         handed_over.iter().for_each(|owner| survey.hand_over(owner));
         Ok(survey)
     }
 
     fn hand_over(&mut self, owner: &Owner) {
-        let Some(namespace) = self.namespaces.get_mut(owner.name()).filter(|namespace| namespace.owner.is_none())
+        let Some(namespace) =
+            self.inventory.namespaces.get_mut(owner.name()).filter(|namespace| namespace.owner.is_none())
         else {
             return;
         };
         namespace.owner = Some(owner.clone());
         namespace.set(Field::Annotations, annotation::ADOPTED, Some("true"));
-        let cluster = DynamicObject::new(&owner.federation, &Kind::Cluster.resource());
-        self.clusters.entry(owner.federation.clone()).or_insert_with(|| Federation::of(&cluster));
+        let cluster = Object::of(&json!({"metadata": {"name": owner.federation}}));
+        self.inventory.clusters.entry(owner.federation.clone()).or_insert_with(|| Federation::of(&cluster));
         self.checked.insert(owner.federation.clone());
     }
 
     pub fn checked_clusters(&self) -> impl Iterator<Item = &Federation> {
-        self.clusters.values().filter(|cluster| self.checked.contains(&cluster.meta.name))
+        self.inventory.clusters.values().filter(|cluster| self.checked.contains(&cluster.meta.name))
     }
 
     /// The living namespaces of the federations that are checked, each with its owner and policy.
     pub fn tenants(&self) -> impl Iterator<Item = (&Namespace, &Owner, Policy<'_>)> {
-        self.namespaces.values().filter(|namespace| !namespace.is_terminating()).filter_map(|namespace| {
+        self.inventory.namespaces.values().filter(|namespace| !namespace.is_terminating()).filter_map(|namespace| {
             let owner = namespace.owner.as_ref().filter(|owner| self.checked.contains(&owner.federation))?;
             Some((
                 namespace,
                 owner,
-                Policy::new(&owner.federation, &self.clusters[&owner.federation].spec, owner.group.as_deref()),
+                Policy::new(
+                    &owner.federation,
+                    &self.inventory.clusters[&owner.federation].spec,
+                    owner.group.as_deref(),
+                ),
             ))
         })
     }

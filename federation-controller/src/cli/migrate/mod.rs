@@ -37,7 +37,8 @@ pub async fn run(site: &Site, args: Args) -> Result<()> {
     let mut plan = Plan::default();
     controller::retire(&survey, &mut plan);
     tenants::hand_over(&survey, &mut plan);
-    let exceptions = check::exceptions_after_adoption(site, &plan.handed_over).await?;
+    let is_chart_installed = survey.is_chart_installed();
+    let exceptions = check::exceptions_after_adoption(site, survey.inventory, &plan.handed_over).await?;
     drop(progress);
 
     say(if plan.steps.is_empty() {
@@ -68,7 +69,7 @@ pub async fn run(site: &Site, args: Args) -> Result<()> {
     }
     drop(progress);
     print("\n")?;
-    if survey.is_chart_installed() {
+    if is_chart_installed {
         return say("Done. The running controller adopts what was handed over.");
     }
     say("Done. No new group gets a namespace until the chart is installed:")?;

@@ -48,12 +48,12 @@ pub enum Action {
 }
 
 impl Action {
-    pub fn delete(resource: ApiResource, object: &DynamicObject) -> Self {
+    pub fn delete(resource: ApiResource, object: &crate::object::Object) -> Self {
         Self::Delete(resource, Meta::of(&object.metadata))
     }
 
     /// The patch is for the object that the admin saw in the plan, not for a later one of its name.
-    pub fn patch(resource: ApiResource, object: &DynamicObject, mut patch: Value) -> Self {
+    pub fn patch(resource: ApiResource, object: &crate::object::Object, mut patch: Value) -> Self {
         patch["metadata"]["uid"] = json!(object.uid());
         Self::Patch(resource, Meta::of(&object.metadata), patch)
     }

@@ -8,11 +8,12 @@ use kube::core::DynamicObject;
 use serde_json::json;
 
 use super::steps::{Action, Plan};
-use super::survey::{NRP_GROUP, Objects, Survey, UPGRADED_BY};
+use super::survey::{NRP_GROUP, NrpSpec, Objects, Survey, UPGRADED_BY};
 use crate::api::names::{CONTROLLER, annotation, is_dns_label, role};
 use crate::cli::rights::foreign_rights;
+use crate::object::Object;
 use crate::plan::address::{Id, Kind};
-use crate::plan::observed::{Binding, items, text};
+use crate::plan::observed::Binding;
 use crate::plan::owner::Owner;
 use crate::plan::rules::ownership::{is_reserved, vouches_for};
 use crate::plan::rules::policy::SLATE_PREFIX;
@@ -20,25 +21,16 @@ use crate::plan::rules::policy::SLATE_PREFIX;
 pub fn hand_over(survey: &Survey, plan: &mut Plan) {
     let mut tenants = Tenants { survey, plan, kept: BTreeSet::new() };
     // Each owner, and the NRP object to copy if today's kind does not have it yet.
-    let nrp_clusters = survey
-        .nrp_clusters
-        .iter()
-        .map(|old| (Owner::system(old.data["spec"]["Namespace"].as_str().unwrap_or(&old.name_any())), Some(old)));
-    let nrp_groups = survey.nrp_groups.iter().map(|old| (group_of(old), Some(old)));
-    let today = survey
-        .clusters
-        .iter()
-        .map(|cluster| Owner::system(&cluster.name_any()))
-        .chain(survey.groups.iter().map(group_of));
+    let system_of = |old: &Object| Owner::system(old.spec::<NrpSpec>().namespace.as_deref().unwrap_or(old.name()));
+    let nrp_clusters = survey.nrp_clusters.iter().map(|old| (system_of(old), Some(old)));
+    let nrp_groups = survey.nrp_groups.iter().map(|old| (Owner::group(old.namespace(), old.name()), Some(old)));
+    let today =
+        survey.inventory.clusters.keys().map(|name| Owner::system(name)).chain(survey.inventory.groups.keys().cloned());
     let owners: BTreeMap<_, _> = nrp_clusters.chain(nrp_groups).chain(today.map(|owner| (owner, None))).collect();
     for (owner, old) in &owners {
         tenants.consider(owner, *old);
     }
     tenants.list_strays(&owners);
-}
-
-fn group_of(object: &DynamicObject) -> Owner {
-    Owner::group(&object.namespace().unwrap_or_default(), &object.name_any())
 }
 
 struct Tenants<'a> {
@@ -49,7 +41,7 @@ struct Tenants<'a> {
 }
 
 impl Tenants<'_> {
-    fn consider(&mut self, owner: &Owner, old: Option<&DynamicObject>) {
+    fn consider(&mut self, owner: &Owner, old: Option<&Object>) {
         let name = owner.name();
         let Some(namespace) = self.survey.namespaces.get("", name) else {
             if old.is_some() || !is_dns_label(name) {
@@ -60,7 +52,7 @@ impl Tenants<'_> {
             return;
         };
         let labelled = Owner::of(&namespace.metadata);
-        let is_annotated = namespace.annotations().get(annotation::ADOPT) == Some(&owner.federation);
+        let is_annotated = namespace.annotation(annotation::ADOPT) == Some(&owner.federation);
         if let Some(doubt) =
             self.doubt(owner, labelled.as_ref()).filter(|_| labelled.as_ref() != Some(owner) && !is_annotated)
         {
@@ -83,9 +75,9 @@ impl Tenants<'_> {
             let mut copy = DynamicObject::new(name, &id.kind.resource());
             copy.metadata.namespace = owner.group.as_ref().map(|_| id.namespace);
             copy.annotations_mut().insert(UPGRADED_BY.into(), CONTROLLER.into());
-            copy.data = json!({"spec": {"Namespace": name, "Organization": old.data["spec"]["Organization"].as_str().unwrap_or("slate")}});
+            copy.data = json!({"spec": {"Namespace": name, "Organization": old.spec::<NrpSpec>().organization.as_deref().unwrap_or("slate")}});
             self.plan.step(
-                format!("Copy the NRP object {} to {owner}", old.name_any()),
+                format!("Copy the NRP object {} to {owner}", old.name()),
                 Action::Create(id.kind.resource(), copy.into()),
             );
         }
@@ -106,12 +98,9 @@ impl Tenants<'_> {
             annotation::ADOPT
         );
         let is_bound = self.survey.bindings.get(name, name).is_some_and(|binding| {
-            let is_account = |subject: &serde_json::Value| {
-                subject["kind"] == "ServiceAccount"
-                    && subject["namespace"] == **federation
-                    && subject["name"] == **federation
-            };
-            binding.data["roleRef"]["name"] == role::FEDERATION && items(&binding.data["subjects"]).any(is_account)
+            let Binding { role, accounts, .. } = Binding::of(binding);
+            role == role::FEDERATION
+                && accounts.iter().any(|it| it.namespace == *federation && it.name.as_ref() == Some(federation))
         });
         let unbind = if is_bound {
             format!(" The federation has access to it; to end that, delete its RoleBinding {name}.")
@@ -140,10 +129,7 @@ impl Tenants<'_> {
     }
 
     fn is_vouched_for(&self, federation: &str) -> bool {
-        self.survey
-            .cluster_bindings
-            .get("", federation)
-            .is_some_and(|binding| vouches_for(&Binding::of(&binding.data), federation))
+        self.survey.inventory.cluster_bindings.get(federation).is_some_and(|binding| vouches_for(binding, federation))
     }
 
     /// An owner reference would have Kubernetes delete the object along with the old kinds.
@@ -151,7 +137,7 @@ impl Tenants<'_> {
         let Some(object) = objects.get(&id.namespace, &id.name) else { return };
         let is_old = |version: &str| version.starts_with(NRP_GROUP) || version.starts_with("slateci.io/");
         let (old, others): (Vec<_>, Vec<_>) =
-            object.owner_references().iter().partition(|reference| is_old(&reference.api_version));
+            object.metadata.owner_references.iter().flatten().partition(|reference| is_old(&reference.api_version));
         if !old.is_empty() {
             let patch = json!({"metadata": {"ownerReferences": others}});
             self.plan.step(
@@ -161,28 +147,25 @@ impl Tenants<'_> {
         }
     }
 
-    fn list_strays(&mut self, owners: &BTreeMap<Owner, Option<&DynamicObject>>) {
+    fn list_strays(&mut self, owners: &BTreeMap<Owner, Option<&Object>>) {
         let (survey, kept) = (self.survey, &self.kept);
         let is_federation = |name: &str| owners.contains_key(&Owner::system(name));
         let is_claimed = |name: &str| owners.keys().any(|owner| owner.name() == name);
-        let pointed_at: BTreeSet<_> = survey
-            .groups
-            .iter()
-            .chain(survey.nrp_groups.iter())
-            .map(|group| text(&group.data["spec"]["Namespace"]))
-            .collect();
+        let of_today = survey.inventory.groups.values().map(|group| group.spec.namespace.clone());
+        let of_nrp = survey.nrp_groups.iter().map(|old| old.spec::<NrpSpec>().namespace);
+        let pointed_at: BTreeSet<_> = of_today.chain(of_nrp).flatten().collect();
         for name in survey
             .namespaces
             .iter()
             .filter(|namespace| Owner::of(&namespace.metadata).is_none())
-            .map(ResourceExt::name_any)
-            .filter(|name| !kept.contains(name) && !is_claimed(name))
+            .map(Object::name)
+            .filter(|name| !kept.contains(*name) && !is_claimed(name))
         {
             let is_stray =
                 name.rsplit_once('-').is_some_and(|(stem, number)| number.parse::<u32>().is_ok() && is_claimed(stem));
             if is_stray {
                 self.plan.leftovers.push(format!("Namespace {name} looks like a stray from a restart of the Go controller. If it is empty, run: kubectl delete namespace {name}"));
-            } else if pointed_at.contains(name.as_str()) {
+            } else if pointed_at.contains(name) {
                 self.plan.leftovers.push(format!("Namespace {name} is in the spec.Namespace of a group that has another name. That gives the group nothing; check its RoleBindings."));
             } else if name.starts_with(SLATE_PREFIX) {
                 self.plan.leftovers.push(format!(
@@ -191,15 +174,13 @@ impl Tenants<'_> {
                 ));
             }
         }
-        for binding in survey.cluster_bindings.iter().filter(|binding| binding.data["roleRef"]["name"] == role::GLOBAL)
-        {
-            let name = binding.name_any();
-            if !is_federation(&name) {
+        let bindings = &survey.inventory.cluster_bindings;
+        for (name, _) in bindings.iter().filter(|(_, binding)| binding.role == role::GLOBAL) {
+            if !is_federation(name) {
                 self.plan.leftovers.push(format!("ClusterRoleBinding {name} was leaked by a Cluster that is gone. To remove it, run: kubectl delete clusterrolebinding {name}"));
             }
         }
-        let bindings: Vec<_> = survey.cluster_bindings.iter().cloned().collect();
         self.plan.rights =
-            foreign_rights(&bindings, |namespace| kept.contains(namespace)).iter().map(ToString::to_string).collect();
+            foreign_rights(bindings, |namespace| kept.contains(namespace)).iter().map(ToString::to_string).collect();
     }
 }

@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use k8s_openapi::jiff::Timestamp;
 
 use super::survey::{Survey, Tenant};
-use crate::api::{Amount, Resources};
-use crate::plan::observed::Occupant;
+use crate::api::{Amount, ResourceName, Resources};
+use crate::budget::{GrantUse, cuts};
+use crate::plan::observed::ActivePod;
 use crate::plan::rules::grant::Grant;
-use crate::plan::rules::reclaim::{Stake, cuts, is_held_by_pods, victims};
+use crate::plan::rules::victims::victims;
 
 #[derive(Default)]
 pub struct Forecast<'a> {
@@ -38,7 +39,7 @@ pub struct Cut<'a> {
 
 pub struct Held<'a> {
     pub tenant: &'a Tenant,
-    pub pod: &'a Occupant,
+    pub pod: &'a ActivePod,
     /// What the pod has of the resources of which its namespace has too much.
     pub amounts: Resources,
 }
@@ -46,20 +47,20 @@ pub struct Held<'a> {
 impl<'a> Forecast<'a> {
     pub fn new(survey: &'a Survey, budget: &Resources, now: Timestamp) -> Self {
         let groups = || survey.tenants.iter().filter(|tenant| tenant.is_group());
-        let stakes: BTreeMap<_, _> =
-            groups().filter_map(|group| Some((group.name().to_owned(), stake(group, budget)?))).collect();
-        let mut cuts = cuts(budget, &stakes);
+        let uses: BTreeMap<_, _> =
+            groups().filter_map(|group| Some((group.name().to_owned(), grant_use(group, budget)?))).collect();
+        let mut cuts = cuts(budget, &uses);
         let mut forecast = Self::default();
         for group in groups() {
             let (name, used) = (group.name(), use_of(group));
             forecast.used.add(&used);
-            let Some(stake) = stakes.get(name) else {
+            let Some(grant_use) = uses.get(name) else {
                 // Its namespace is being deleted, with all that is in it.
                 let nothing = budget.keys().map(|resource| (resource, Amount::ZERO)).collect();
                 forecast.stopping.extend(held(group, &group.pods, &nothing));
                 continue;
             };
-            let mut granted = stake.granted.clone();
+            let mut granted = grant_use.granted.clone();
             for (resource, &to) in cuts.remove(name).unwrap_or_default().iter() {
                 let (used, from) = (used.amount(resource), granted.amount(resource));
                 forecast.cuts.push(Cut { group: name, resource: resource.clone(), used, from, to });
@@ -85,9 +86,11 @@ impl<'a> Forecast<'a> {
     /// Returns what the pods that go will free.
     fn choose_pods(&mut self, tenant: &'a Tenant, mut granted: Resources, now: Timestamp) -> Resources {
         let in_use = tenant.held_by_pods();
-        granted.retain(|resource, amount| is_held_by_pods(resource) && in_use.amount(resource) > *amount);
+        granted.retain(|resource, amount| {
+            ResourceName::of(resource).is_held_by_pods() && in_use.amount(resource) > *amount
+        });
         let choice = victims(&tenant.pods, &granted, now);
-        let is_chosen = |pod: &Occupant| choice.evicted.iter().chain(&choice.spared).any(|one| one.uid == pod.uid);
+        let is_chosen = |pod: &ActivePod| choice.evicted.iter().chain(&choice.spared).any(|one| one.uid == pod.uid);
         let stopping = tenant.pods.iter().filter(|pod| pod.leaves_at.is_some() && !is_chosen(pod));
         let (stopping, evicted) = (held(tenant, stopping, &granted), held(tenant, choice.evicted, &granted));
         let mut freed = Resources::default();
@@ -106,13 +109,14 @@ impl<'a> Forecast<'a> {
 }
 
 /// As it will be once Kubernetes has counted what the budget covers, and the group is held at that use.
-fn stake(group: &Tenant, budget: &Resources) -> Option<Stake> {
-    let (mut stake, in_use) = (Stake::of(&group.namespace, group.quota.as_ref())?, group.held_by_pods());
-    for resource in budget.keys().filter(|resource| is_held_by_pods(resource)) {
-        let used = *stake.used.entry(resource.clone()).or_insert(in_use.amount(resource));
-        stake.granted.entry(resource.clone()).or_insert(used);
+fn grant_use(group: &Tenant, budget: &Resources) -> Option<GrantUse> {
+    let (mut grant_use, in_use) =
+        (GrantUse::of(&group.namespace, group.quota.as_ref(), Some(group.started()))?, group.held_by_pods());
+    for resource in budget.keys().filter(|resource| ResourceName::of(resource).is_held_by_pods()) {
+        let used = *grant_use.used.entry(resource.clone()).or_insert(in_use.amount(resource));
+        grant_use.granted.entry(resource.clone()).or_insert(used);
     }
-    Some(stake)
+    Some(grant_use)
 }
 
 fn without(used: &Resources, freed: &Resources) -> Resources {
@@ -121,7 +125,7 @@ fn without(used: &Resources, freed: &Resources) -> Resources {
 
 fn use_of(group: &Tenant) -> Resources {
     let mut used = group.quota.as_ref().map(|quota| quota.used.clone()).unwrap_or_default();
-    used.retain(|resource, _| !is_held_by_pods(resource));
+    used.retain(|resource, _| !ResourceName::of(resource).is_held_by_pods());
     used.add(&group.held_by_pods());
     used
 }
@@ -134,8 +138,8 @@ fn is_settled(group: &Tenant, budget: &Resources) -> bool {
     budget.keys().all(is_counted) && quota.enforces(&granted)
 }
 
-fn held<'a>(tenant: &'a Tenant, pods: impl IntoIterator<Item = &'a Occupant>, exceeded: &Resources) -> Vec<Held<'a>> {
-    let of_pod = |pod: &'a Occupant| {
+fn held<'a>(tenant: &'a Tenant, pods: impl IntoIterator<Item = &'a ActivePod>, exceeded: &Resources) -> Vec<Held<'a>> {
+    let of_pod = |pod: &'a ActivePod| {
         let mut amounts = pod.holds.clone();
         amounts.retain(|resource, amount| exceeded.contains_key(resource) && *amount > Amount::ZERO);
         (!amounts.is_empty()).then_some(Held { tenant, pod, amounts })

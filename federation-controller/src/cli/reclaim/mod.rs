@@ -72,7 +72,8 @@ pub async fn run(site: &Site, args: Args) -> Result<()> {
 
 async fn show_plan(site: &Site, federation: &str, request: &Request) -> Result<()> {
     let progress = spinner("Reading the grants and the pods");
-    let (survey, is_running) = tokio::try_join!(Survey::read(site, federation), site.is_controller_running())?;
+    let (survey, is_running) =
+        tokio::try_join!(Survey::read(site, federation, &request.budget), site.is_controller_running())?;
     drop(progress);
     render::plan(federation, request, &Forecast::new(&survey, &request.budget, Timestamp::now()))?;
     let obstacle = match is_running {

@@ -25,7 +25,7 @@ pub async fn until_settled(site: &Site, changed: &Federation, request: &Request,
     let mut last_seen_running = started;
     loop {
         let asked = Instant::now();
-        let survey = Survey::read(site, &changed.meta.name).await?;
+        let survey = Survey::read(site, &changed.meta.name, &request.budget).await?;
         let spec = &survey.cluster.spec;
         ensure!(
             spec.budget == changed.spec.budget && spec.reclaim_after == changed.spec.reclaim_after,
@@ -81,7 +81,7 @@ fn pending(survey: &Survey, forecast: &Forecast<'_>) -> Option<String> {
 /// The last of the deadlines that the pods' namespaces have been given.
 fn deadline(forecast: &Forecast<'_>) -> Option<Timestamp> {
     let notices = forecast.evicted.iter().flat_map(|held| held.tenant.namespace.notices().into_values());
-    notices.map(|notice| notice.deadline).max()
+    notices.map(|notice| notice.latest.deadline).max()
 }
 
 fn names(pods: &[Held<'_>]) -> String {

@@ -5,9 +5,9 @@ use console::style;
 
 use super::forecast::{Cut, Forecast, Held};
 use super::request::{Request, spell};
+use crate::api::ResourceName;
 use crate::api::{Amount, Resources};
 use crate::cli::output::{cell, list, plain, print, say, wrap};
-use crate::plan::rules::reclaim::is_held_by_pods;
 
 pub fn plan(federation: &str, request: &Request, forecast: &Forecast<'_>) -> Result<()> {
     let notice = spell(request.notice);
@@ -51,7 +51,7 @@ fn outside_budget(request: &Request, forecast: &Forecast<'_>) -> Result<()> {
 fn budget_line(resource: &str, amount: Amount, request: &Request, forecast: &Forecast<'_>) -> String {
     let show = |amount| Resources::show(resource, amount);
     let before = request.old_budget.get(resource).map_or_else(|| "no limit".into(), |&old| show(old));
-    let is_known = is_held_by_pods(resource) || request.old_budget.contains_key(resource);
+    let is_known = ResourceName::of(resource).is_held_by_pods() || request.old_budget.contains_key(resource);
     let in_use = if is_known {
         format!("The groups use {}.", show(forecast.used.amount(resource)))
     } else {
@@ -77,7 +77,7 @@ fn cuts(cuts: &[Cut<'_>]) -> String {
 
 fn pods(pods: &[Held<'_>]) -> Vec<String> {
     let line = |held: &Held<'_>| {
-        let state = if held.pod.has_node { "" } else { "; on no node yet" };
+        let state = if held.pod.started.is_some() { "" } else { "; not started yet" };
         format!("{} ({}{state})", address(held), amounts(&held.amounts))
     };
     pods.iter().map(line).collect()
@@ -85,7 +85,7 @@ fn pods(pods: &[Held<'_>]) -> Vec<String> {
 
 pub fn out_of_reach(request: &Request, forecast: &Forecast<'_>) -> Vec<String> {
     let line = |(resource, &amount): (&String, &Amount)| {
-        let cause = if is_held_by_pods(resource) {
+        let cause = if ResourceName::of(resource).is_held_by_pods() {
             "a pod that serves a webhook has to be moved by hand"
         } else {
             "only pods are evicted, and the rest is for its owners to delete"
@@ -107,5 +107,5 @@ fn amounts(amounts: &Resources) -> String {
 
 /// A budget takes `requests.storage` in no shorter form.
 fn bare(resource: &str) -> &str {
-    resource.strip_prefix("requests.").filter(|_| is_held_by_pods(resource)).unwrap_or(resource)
+    if ResourceName::of(resource).is_of_nodes() { ResourceName::of(resource).bare() } else { resource }
 }

@@ -2,17 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::Result;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
-use kube::ResourceExt;
-use kube::api::ListParams;
-use kube::core::DynamicObject;
+use anyhow::{Context, Result};
 
-use crate::api::names::{self, LIMITS};
-use crate::api::{Reason, Resources, in_term, ready};
+use crate::api::{Amount, ResourceName, Resources, in_term};
+use crate::cli::inventory::Inventory;
 use crate::cli::site::Site;
+use crate::object::Object;
 use crate::plan::address::Kind;
-use crate::plan::observed::{Federation, Namespace, Occupant, Quota, webhook_services};
+use crate::plan::observed::{ActivePod, Federation, Namespace, Quota, Selector, Webhook};
 
 pub struct Survey {
     pub cluster: Federation,
@@ -21,20 +18,33 @@ pub struct Survey {
 }
 
 impl Survey {
-    pub async fn read(site: &Site, federation: &str) -> Result<Self> {
-        Ok(Self { cluster: site.cluster(federation).await?, tenants: tenants(site, federation).await? })
+    /// Of what pods hold, only what is in a quota or in `budget` is kept.
+    pub async fn read(site: &Site, federation: &str, budget: &Resources) -> Result<Self> {
+        let mut inventory = Inventory::take(site).await?.complete()?;
+        let cluster = inventory.clusters.remove(federation).with_context(|| format!("Cluster {federation} is gone"))?;
+        let tenant = |namespace: &Namespace| {
+            let (name, quota) = (&namespace.meta.name, inventory.quotas.get(&namespace.meta.name).cloned());
+            (name.clone(), Tenant { namespace: namespace.clone(), quota, pods: Vec::new() })
+        };
+        let mut tenants: BTreeMap<_, _> = inventory.namespaces_of(federation).map(tenant).collect();
+        let selectors = webhook_selectors(site, |namespace| tenants.contains_key(namespace)).await?;
+        let keep = |pod: Object| {
+            let Some(Tenant { quota, pods, .. }) = tenants.get_mut(pod.namespace()) else { return };
+            let is_limited = |name: &str| {
+                budget.contains_key(name) || quota.as_ref().is_some_and(|quota| quota.hard.contains_key(name))
+            };
+            pods.extend(ActivePod::of(&pod, selectors.get(pod.namespace()).map_or(&[], Vec::as_slice), is_limited));
+        };
+        site.for_each(Kind::Pod, "", "", keep).await?;
+        Ok(Self { cluster, tenants: tenants.into_values().collect() })
     }
 
     pub fn is_status_current(&self) -> bool {
         self.cluster.status.observed_generation == Some(self.cluster.meta.generation)
     }
 
-    /// The controller says so only once `reclaimAfter` is set.
     pub fn cannot_evict(&self) -> bool {
-        let is_about_eviction = |ready: &Condition| {
-            ready.reason == Reason::NotEnforced.to_string() && ready.message.contains("reclaimAfter")
-        };
-        self.is_status_current() && ready(&self.cluster.status.conditions).is_some_and(is_about_eviction)
+        self.cluster.status.usage_disabled == Some(true)
     }
 
     pub fn is_term_over(&self) -> bool {
@@ -45,7 +55,7 @@ impl Survey {
 pub struct Tenant {
     pub namespace: Namespace,
     pub quota: Option<Quota>,
-    pub pods: Vec<Occupant>,
+    pub pods: Vec<ActivePod>,
 }
 
 impl Tenant {
@@ -59,48 +69,29 @@ impl Tenant {
 
     /// Unlike the quota's count, this has a pod until it is really gone.
     pub fn held_by_pods(&self) -> Resources {
-        let mut held = Resources::default();
-        self.pods.iter().for_each(|pod| held.add(&pod.holds));
-        held
+        self.pods.iter().map(|pod| &pod.holds).sum()
+    }
+
+    /// What the pods that have started hold, by bare name.
+    pub fn started(&self) -> Resources {
+        let started: Resources = self.pods.iter().filter(|pod| pod.started.is_some()).map(|pod| &pod.holds).sum();
+        let by_name = started.iter().map(|(name, &amount)| -> (_, Amount) { (ResourceName::of(name), amount) });
+        by_name.filter(|(name, _)| !name.is_limit()).map(|(name, amount)| (name.bare(), amount)).collect()
     }
 }
 
-async fn tenants(site: &Site, federation: &str) -> Result<Vec<Tenant>> {
-    let (ours, quota) = (names::selector_of(federation), Kind::ResourceQuota.resource());
-    let limits = ListParams::default().labels(&ours).fields(&format!("metadata.name={LIMITS}"));
-    let (namespaces, quotas, validating, mutating) = tokio::try_join!(
-        site.list(Kind::Namespace, "", &ours),
-        site.list_of(&quota, "", &limits),
-        site.list(Kind::ValidatingWebhookConfiguration, "", ""),
-        site.list(Kind::MutatingWebhookConfiguration, "", ""),
-    )?;
-    let configurations = [validating, mutating].concat();
-    let mut quotas: BTreeMap<_, _> =
-        quotas.iter().filter_map(|quota| Some((quota.namespace()?, Quota::of(&quota.data)))).collect();
-    let mut tenants = BTreeMap::new();
-    for namespace in namespaces.iter().map(Namespace::of) {
-        let name = namespace.meta.name.clone();
-        if namespace.owner.as_ref().is_some_and(|owner| owner.name() == name) {
-            let tenant = Tenant { namespace, quota: quotas.remove(&name), pods: Vec::new() };
-            tenants.insert(name.clone(), (tenant, webhooks(site, &name, &configurations).await?));
-        }
+/// By namespace, what selects the pods that the site's webhooks call.
+async fn webhook_selectors(site: &Site, is_tenants: impl Fn(&str) -> bool) -> Result<BTreeMap<String, Vec<Selector>>> {
+    let mut webhooks = Vec::new();
+    for kind in Kind::WEBHOOKS {
+        site.for_each(kind, "", "", |configuration| webhooks.extend(Webhook::all_in(&configuration))).await?;
     }
-    let keep = |pod: DynamicObject| {
-        if let Some((tenant, webhooks)) = pod.namespace().and_then(|namespace| tenants.get_mut(&namespace)) {
-            tenant.pods.extend(Occupant::of(&pod, webhooks));
-        }
-    };
-    site.for_each(&Kind::Pod.resource(), keep).await?;
-    Ok(tenants.into_values().map(|(tenant, _)| tenant).collect())
-}
-
-/// The Services in a namespace that these webhook configurations call.
-async fn webhooks(site: &Site, namespace: &str, configurations: &[DynamicObject]) -> Result<Vec<DynamicObject>> {
-    let names: BTreeSet<_> =
-        configurations.iter().flat_map(|configuration| webhook_services(configuration, namespace)).collect();
-    let mut services = Vec::new();
-    for name in names {
-        services.extend(site.get(&Kind::Service.within(namespace, &name)).await?);
+    let services: BTreeSet<_> =
+        webhooks.iter().filter_map(Webhook::service).filter(|(home, _)| is_tenants(home)).collect();
+    let mut selectors = BTreeMap::<_, Vec<_>>::new();
+    for (namespace, name) in services {
+        let service = site.get(&Kind::Service.within(namespace, name)).await?;
+        selectors.entry(namespace.into()).or_default().extend(service.as_ref().map(Selector::of));
     }
-    Ok(services)
+    Ok(selectors)
 }

@@ -5,7 +5,7 @@ use super::forecast::{Forecast, Held};
 use super::render::address;
 use super::survey::{Survey, Tenant};
 use crate::api::{Amount, Resources};
-use crate::plan::observed::{Federation, Namespace, Occupant, Quota};
+use crate::plan::observed::{ActivePod, Federation, Namespace, Quota};
 use crate::plan::owner::Owner;
 
 const GPU: &str = "requests.nvidia.com/gpu";
@@ -17,11 +17,11 @@ fn gpus(count: u64) -> Resources {
 /// A namespace with a grant of GPUs, and pods of one each. The pod with the highest number is the newest.
 fn tenant(owner: Owner, granted: u64, pods: u64) -> Tenant {
     let metadata = serde_json::from_value(json!({"name": owner.name(), "labels": owner.labels()})).unwrap();
-    let pod = |index: u64| Occupant {
+    let pod = |index: u64| ActivePod {
         name: index.to_string(),
         uid: index.to_string(),
         holds: gpus(1),
-        ..Occupant::default()
+        ..ActivePod::default()
     };
     Tenant {
         namespace: Namespace::from_meta(&metadata),
@@ -32,7 +32,7 @@ fn tenant(owner: Owner, granted: u64, pods: u64) -> Tenant {
 
 fn survey(conditions: Value, tenants: Vec<Tenant>) -> Survey {
     let cluster = json!({"metadata": {"name": "f"}, "status": {"conditions": conditions}});
-    Survey { cluster: Federation::of(&serde_json::from_value(cluster).unwrap()), tenants }
+    Survey { cluster: Federation::of(&crate::object::Object::of(&cluster)), tenants }
 }
 
 fn names(pods: &[Held<'_>]) -> Vec<String> {

@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use k8s_openapi::jiff::Timestamp;
 use kube::Config;
-use serde_json::Value;
+use serde::Deserialize;
 
 use crate::plan::owner::Owner;
 
@@ -16,6 +16,12 @@ pub struct Caller {
     pub expires: Option<Timestamp>,
 }
 
+#[derive(Deserialize)]
+struct Claims {
+    sub: String,
+    exp: Option<i64>,
+}
+
 impl Caller {
     pub fn of(config: &Config) -> Self {
         let credentials = serde_json::to_value(&config.auth_info).unwrap_or_default();
@@ -24,15 +30,15 @@ impl Caller {
 
     /// A tenant's account has the name of the namespace that its kubeconfig starts in.
     fn with(token: &str, namespace: &str) -> Option<Self> {
-        let claims: Value = serde_json::from_slice(&URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?).ok()?;
-        let account = claims["sub"].as_str()?.strip_prefix("system:serviceaccount:");
+        let claims: Claims = serde_json::from_slice(&URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?).ok()?;
+        let account = claims.sub.strip_prefix("system:serviceaccount:");
         let tenant = match account.and_then(|account| account.split_once(':')) {
             Some((_, name)) if name != namespace || name == "default" => None,
             Some((federation, name)) if federation == name => Some(Owner::system(federation)),
             Some((federation, name)) => Some(Owner::group(federation, name)),
             None => None,
         };
-        Some(Self { tenant, expires: claims["exp"].as_i64().and_then(|second| Timestamp::from_second(second).ok()) })
+        Some(Self { tenant, expires: claims.exp.and_then(|second| Timestamp::from_second(second).ok()) })
     }
 
     /// Why the API server does not know the caller, and whom to ask.

@@ -8,12 +8,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use k8s_openapi::api::authorization::v1::SelfSubjectAccessReview;
-use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::api::coordination::v1::LeaseSpec;
 use k8s_openapi::jiff::Timestamp;
-use kube::api::{ListParams, Patch, PatchParams};
-use kube::core::{ApiResource, DynamicObject, GroupVersionKind};
-use kube::{Api, Client, Config, Resource, ResourceExt};
-use serde::Deserialize;
+use kube::api::{GetParams, Patch, PatchParams};
+use kube::core::{ApiResource, DynamicObject, GroupVersionKind, Request};
+use kube::{Api, Client, Config, Resource};
 use serde_json::{Value, json};
 use tokio::task::spawn_blocking;
 
@@ -22,8 +21,9 @@ use self::errors::Attempt;
 pub use self::errors::{Forbidden, Unserved, unless};
 use crate::api::names::{CONTROLLER, POLICIES};
 use crate::api::{ClusterViewStatus, Reason, ready};
+use crate::object::Object;
 use crate::plan::address::{Id, Kind};
-use crate::plan::observed::{Federation, Group, Namespace, is_in_force};
+use crate::plan::observed::{Binding, Federation, Group, Namespace, is_in_force};
 use crate::plan::owner::Owner;
 use crate::runtime::client::{self, Connection, REQUEST_TIMEOUT};
 use crate::runtime::lease;
@@ -39,6 +39,7 @@ pub struct Site {
     pub namespaces: Vec<String>,
     pub caller: Caller,
     server: String,
+    transport: Transport,
     /// Whether the caller is a tenant whose token is good, and opens nothing.
     is_suspended: bool,
 }
@@ -48,6 +49,10 @@ pub type OptionalKind = (&'static str, &'static [&'static str], &'static str, &'
 
 pub fn resource<K: Resource<DynamicType = ()>>() -> ApiResource {
     ApiResource::erase::<K>(&())
+}
+
+fn path(resource: &ApiResource, namespace: &str) -> String {
+    DynamicObject::url_path(resource, Some(namespace).filter(|namespace| !namespace.is_empty()))
 }
 
 fn listing(resource: &ApiResource, namespace: &str) -> String {
@@ -67,7 +72,9 @@ impl Site {
         let namespaces = vec![config.default_namespace.clone()];
         // This runs the kubeconfig's login program, which must not hold up the requests to other sites.
         let client = spawn_blocking(|| client::connect(config, REQUEST_TIMEOUT * 4)).await??;
-        let mut site = Self { client, controller_namespace, namespaces, caller, server, is_suspended: false };
+        let transport = Transport::new(client.clone(), Default::default());
+        let mut site =
+            Self { client, transport, controller_namespace, namespaces, caller, server, is_suspended: false };
         let version = tokio::time::timeout(GREETING, site.client.apiserver_version()).await;
         version
             .map_err(|_| anyhow!("cannot reach {}: no answer within {GREETING:?}", site.server))?
@@ -85,8 +92,9 @@ impl Site {
         }
     }
 
-    pub async fn get(&self, id: &Id) -> Result<Option<DynamicObject>> {
-        match self.api(&id.kind.resource(), &id.namespace).get(&id.name).await {
+    pub async fn get(&self, id: &Id) -> Result<Option<Object>> {
+        let request = Request::new(id.kind.path(&id.namespace)).get(&id.name, &GetParams::default())?;
+        match self.client.request(request).await {
             Err(kube::Error::Api(status))
                 if status.code == 404 && status.details.as_ref().is_some_and(|details| !details.name.is_empty()) =>
             {
@@ -114,10 +122,22 @@ impl Site {
             .with_context(|| format!("there is no {owner}; federation-controller status lists the groups"))
     }
 
+    /// A federation's `ClusterNS` objects.
+    pub async fn groups(&self, federation: &str) -> Result<Vec<Group>> {
+        let mut groups = Vec::new();
+        self.for_each(Kind::ClusterNS, federation, "", |group| groups.push(Group::of(&group))).await?;
+        Ok(groups)
+    }
+
+    pub async fn cluster_bindings(&self) -> Result<BTreeMap<String, Binding>> {
+        let bindings = self.list(Kind::ClusterRoleBinding, "", "").await?;
+        Ok(bindings.iter().map(|binding| (binding.name().into(), Binding::of(binding))).collect())
+    }
+
     /// What a federation may know of its `Cluster`, once the controller has written that.
     pub async fn view(&self, federation: &str) -> Result<Option<ClusterViewStatus>> {
         let view = self.get(&Kind::ClusterView.within(federation, federation)).await?;
-        Ok(view.and_then(|view| ClusterViewStatus::deserialize(&view.data["status"]).ok()))
+        Ok(view.map(|view| view.status()))
     }
 
     /// The owner's namespace, if it has one.
@@ -143,40 +163,49 @@ impl Site {
             None => Federation::of(&object).status.conditions,
         };
         let current = ready(&conditions).filter(|ready| ready.observed_generation == object.metadata.generation);
-        Ok(current.filter(|ready| ready.reason == Reason::ApiError.to_string()).map(|ready| ready.message.clone()))
+        Ok(current.filter(|_| Reason::ApiError.is_in(current)).map(|ready| ready.message.clone()))
     }
 
-    /// One request, however many objects there are. An empty namespace means all.
-    pub async fn list(&self, kind: Kind, namespace: &str, selector: &str) -> Result<Vec<DynamicObject>> {
-        self.list_of(&kind.resource(), namespace, &ListParams::default().labels(selector)).await
+    /// For kinds that no tenant can write. An empty namespace means all.
+    pub async fn list(&self, kind: Kind, namespace: &str, selector: &str) -> Result<Vec<Object>> {
+        let mut objects = Vec::new();
+        self.for_each(kind, namespace, selector, |object| objects.push(object)).await?;
+        Ok(objects)
     }
 
-    pub async fn list_of(
+    /// Those that have one name.
+    pub async fn list_named(
         &self,
-        resource: &ApiResource,
+        resource: impl Into<ApiResource>,
         namespace: &str,
-        params: &ListParams,
-    ) -> Result<Vec<DynamicObject>> {
-        let list = self.api(resource, namespace).list(params).await;
-        Ok(list.map_err(|error| self.attempt().explain_read(resource, &listing(resource, namespace), error))?.items)
+        name: &str,
+    ) -> Result<Vec<Object>> {
+        let (resource, mut objects) = (resource.into(), Vec::new());
+        let collection = Collection::new(&path(&resource, namespace), "").named(name);
+        self.read(&resource, namespace, &collection, |object| objects.push(object)).await?;
+        Ok(objects)
     }
 
-    /// Hands each object of a kind to `handle`, a page at a time, so that all pods of a cluster need not fit in memory.
-    pub async fn for_each(&self, resource: &ApiResource, handle: impl FnMut(DynamicObject)) -> Result<()> {
-        self.for_each_in(resource, "", "", handle).await
-    }
-
-    /// The same for those that match a label selector, in one namespace or with an empty one in all.
-    pub async fn for_each_in(
+    /// Hands each object to `handle`, a page at a time, so that they need not all fit in memory.
+    pub async fn for_each(
         &self,
-        resource: &ApiResource,
+        resource: impl Into<ApiResource>,
         namespace: &str,
         selector: &str,
-        mut handle: impl FnMut(DynamicObject),
+        handle: impl FnMut(Object),
     ) -> Result<()> {
-        let path = DynamicObject::url_path(resource, Some(namespace).filter(|namespace| !namespace.is_empty()));
-        let transport = Transport::new(self.client.clone(), Default::default());
-        let listed = transport.list(&Collection::new(&path, selector), &mut handle).await;
+        let resource = resource.into();
+        self.read(&resource, namespace, &Collection::new(&path(&resource, namespace), selector), handle).await
+    }
+
+    async fn read(
+        &self,
+        resource: &ApiResource,
+        namespace: &str,
+        collection: &Collection,
+        handle: impl FnMut(Object),
+    ) -> Result<()> {
+        let listed = self.transport.list(collection, handle).await;
         listed.map(drop).map_err(|error| self.attempt().explain_read(resource, &listing(resource, namespace), error))
     }
 
@@ -184,26 +213,29 @@ impl Site {
     pub async fn for_each_if_served(
         &self,
         (group, versions, kind, plural): OptionalKind,
-        mut handle: impl FnMut(&ApiResource, DynamicObject),
+        mut handle: impl FnMut(&ApiResource, Object),
     ) -> Result<()> {
         for version in versions {
             let resource = ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(group, version, kind), plural);
-            if unless::<Unserved, _>(self.for_each(&resource, |object| handle(&resource, object)).await)?.is_some() {
+            if unless::<Unserved, _>(self.for_each(resource.clone(), "", "", |object| handle(&resource, object)).await)?
+                .is_some()
+            {
                 break;
             }
         }
         Ok(())
     }
 
-    pub async fn list_if_served(&self, kind: OptionalKind) -> Result<Vec<DynamicObject>> {
+    pub async fn list_if_served(&self, kind: OptionalKind) -> Result<Vec<Object>> {
         let mut objects = Vec::new();
         self.for_each_if_served(kind, |_, object| objects.push(object)).await?;
         Ok(objects)
     }
 
-    pub async fn patch(&self, id: &Id, patch: Value) -> Result<DynamicObject> {
+    pub async fn patch(&self, id: &Id, patch: Value) -> Result<Object> {
         let params = PatchParams { field_manager: Some(format!("{CONTROLLER}-cli")), ..PatchParams::default() };
-        let patched = self.api(&id.kind.resource(), &id.namespace).patch(&id.name, &params, &Patch::Merge(patch)).await;
+        let request = Request::new(id.kind.path(&id.namespace)).patch(&id.name, &params, &Patch::Merge(patch))?;
+        let patched = self.client.request(request).await;
         patched.map_err(|error| self.explain(&format!("change {id}"), error))
     }
 
@@ -225,17 +257,13 @@ impl Site {
 
     /// Each shard's holder, if it has renewed its Lease lately.
     pub async fn holders(&self) -> Result<BTreeMap<u32, Option<String>>> {
-        let params = ListParams::default().labels(&lease::selector(CONTROLLER));
-        let leases = self.list_of(&resource::<Lease>(), &self.controller_namespace, &params).await?;
-        let holder = |lease: &DynamicObject| {
-            let renewed: Timestamp = lease.data["spec"]["renewTime"].as_str()?.parse().ok()?;
-            let holder = lease.data["spec"]["holderIdentity"].as_str().filter(|holder| !holder.is_empty())?;
-            (renewed + lease::DURATION > Timestamp::now()).then(|| holder.to_owned())
+        let leases = self.list(Kind::Lease, &self.controller_namespace, &lease::selector(CONTROLLER)).await?;
+        let holder = |lease: &Object| {
+            let LeaseSpec { renew_time, holder_identity, .. } = lease.spec();
+            let is_live = renew_time?.0 + lease::DURATION > Timestamp::now();
+            holder_identity.filter(|holder| is_live && !holder.is_empty())
         };
-        Ok(leases
-            .iter()
-            .filter_map(|lease| Some((lease::index(CONTROLLER, &lease.name_any())?, holder(lease))))
-            .collect())
+        Ok(leases.iter().filter_map(|lease| Some((lease::index(CONTROLLER, lease.name())?, holder(lease)))).collect())
     }
 
     /// Whether the chart's admission policies are all there, and are of this release or a later one.

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use k8s_openapi::jiff::Timestamp;
-use kube::core::DynamicObject;
-use serde::Deserialize;
 
 use super::report::FederationReport;
 use crate::api::GroupUsageStatus;
+use crate::api::names;
 use crate::cli::site::{Forbidden, Site, unless};
+use crate::object::Object;
 use crate::plan::address::Kind;
 
 pub async fn count(site: &Site, federation: &mut FederationReport) -> Result<()> {
@@ -20,14 +20,14 @@ pub async fn count(site: &Site, federation: &mut FederationReport) -> Result<()>
         return Ok(());
     }
     let now = Timestamp::now();
-    let add = |object: DynamicObject| {
-        let record = GroupUsageStatus::deserialize(&object.data["status"]).unwrap_or_default();
+    let add = |object: Object| {
+        let record: GroupUsageStatus = object.status();
         loan.count(&record, now);
         if let Some(group) = groups.get_mut(record.group.as_str()) {
             group.count(&record, now);
         }
     };
-    if unless::<Forbidden, _>(site.for_each_in(&Kind::GroupUsage.resource(), name, "", add).await)?.is_some() {
+    if unless::<Forbidden, _>(site.for_each(Kind::GroupUsage, name, &names::counting(), add).await)?.is_some() {
         groups.into_values().chain([loan]).for_each(|loan| loan.finish_counting(now));
     }
     Ok(())

@@ -7,10 +7,9 @@ use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
 
 use super::term::Loan;
-use crate::api::{Access, Reason, ResourceList, ready};
+use crate::api::{Access, Reason, ResourceList, ResourceName, ready};
 use crate::cli::contexts::Failure;
 use crate::cli::rights::ForeignRight;
-use crate::plan::rules::resource_list::is_device;
 
 /// With `--all-contexts`.
 #[derive(Serialize)]
@@ -84,7 +83,13 @@ pub struct FederationReport {
 impl FederationReport {
     /// Those that are budgeted or granted, by their names in a quota.
     pub fn devices(&self) -> BTreeSet<&str> {
-        self.budget.0.keys().chain(self.granted.0.keys()).map(String::as_str).filter(|name| is_device(name)).collect()
+        self.budget
+            .0
+            .keys()
+            .chain(self.granted.0.keys())
+            .map(String::as_str)
+            .filter(|name| ResourceName::of(name).is_device())
+            .collect()
     }
 }
 

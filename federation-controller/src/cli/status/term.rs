@@ -7,9 +7,10 @@ use k8s_openapi::jiff::{SignedDuration, Span, Timestamp};
 use serde::Serialize;
 
 use crate::api::GroupUsageStatus;
+use crate::meter::rules::Usage;
+use crate::plan::calendar::{day_of, midnight};
 use crate::plan::observed::{Level, Namespace, TermEntry};
 use crate::plan::rules::term::Limits;
-use crate::plan::rules::usage::{Usage, day_of, midnight};
 
 /// A namespace's loan. All but the hours come from its annotations, which every kind of caller can read.
 #[derive(Default, Serialize)]
@@ -78,8 +79,11 @@ impl Loan {
             limits: record.terms.iter().map(Limit::of).collect(),
         });
         let notices = namespace.notices().into_iter();
-        let notices =
-            notices.map(|(resource, notice)| NoticeReport { resource, since: notice.since, deadline: notice.deadline });
+        let notices = notices.map(|(resource, notice)| NoticeReport {
+            resource,
+            since: notice.latest.since,
+            deadline: notice.first_deadline(),
+        });
         Self { term, notices: notices.collect() }
     }
 
@@ -142,10 +146,15 @@ fn week_start(now: Timestamp) -> Date {
 
 impl Tally {
     fn add(&mut self, record: &GroupUsageStatus, now: Timestamp) {
-        self.total.add(&Usage::of_record(record, self.count_from));
-        self.this_week.add(&Usage::of_record(record, Some(week_start(now))));
-        let first_day = record.exact.keys().next().and_then(|day| day.parse().ok());
-        self.first_day = self.first_day.into_iter().chain(first_day).min();
+        for (day, usage) in Usage::by_day(record) {
+            if Some(day) >= self.count_from {
+                self.total.add(&usage);
+            }
+            if day >= week_start(now) {
+                self.this_week.add(&usage);
+            }
+            self.first_day = Some(self.first_day.map_or(day, |first| first.min(day)));
+        }
     }
 
     fn runs_out(&self, resource: &str, left: f64, now: Timestamp) -> Option<Timestamp> {
@@ -168,7 +177,7 @@ mod tests {
         for &(day, hours) in days {
             let mut usage = Usage::default();
             usage.hold(&Resources::from_iter([("cpu", Amount::whole(1))]), hours * 3600);
-            usage.add_to(&mut record, Date::constant(2027, 6, day));
+            record.exact.insert(Date::constant(2027, 6, day).to_string(), usage.exact());
         }
         let mut tally = Tally::default();
         tally.add(&record, now);

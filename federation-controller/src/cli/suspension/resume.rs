@@ -29,7 +29,7 @@ pub async fn run(site: &Site, change: &Change) -> Result<()> {
     }
     if owner.group.is_none() {
         conclude(site, &owner).await?;
-        let groups: Vec<_> = site.list(Kind::ClusterNS, name, "").await?.iter().map(Group::of).collect();
+        let groups = site.groups(name).await?;
         let saying = |reason| -> Vec<_> {
             groups
                 .iter()
@@ -118,10 +118,10 @@ async fn lift_site_level(site: &Site, change: &Change, owner: &Owner, cluster: &
 async fn unopened(site: &Site, owner: &Owner, cluster: &Federation) -> Result<usize> {
     let (federation, scope) = (&owner.federation, Scope::read(site, owner).await?);
     let groups = match owner.group {
-        Some(_) => site.get(&owner.id()).await?.into_iter().collect(),
-        None => site.list(Kind::ClusterNS, federation, "").await?,
+        Some(_) => site.get(&owner.id()).await?.iter().map(Group::of).collect(),
+        None => site.groups(federation).await?,
     };
-    let groups: BTreeMap<_, _> = groups.iter().map(Group::of).map(|group| (group.meta.name.clone(), group)).collect();
+    let groups: BTreeMap<_, _> = groups.into_iter().map(|group| (group.meta.name.clone(), group)).collect();
     let own_conditions = site.cluster(federation).await?.status.conditions;
     let has_policies = site.has_policies().await?;
     let has_global_binding = site.get(&owner.global_binding_id()).await?.is_some();
@@ -158,5 +158,5 @@ async fn unopened(site: &Site, owner: &Owner, cluster: &Federation) -> Result<us
 }
 
 fn says(conditions: &[Condition], reason: Reason) -> bool {
-    ready(conditions).is_some_and(|ready| ready.reason == reason.to_string())
+    reason.is_in(ready(conditions))
 }

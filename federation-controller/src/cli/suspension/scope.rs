@@ -3,14 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, ensure};
-use kube::ResourceExt;
-use kube::api::ListParams;
-use kube::core::DynamicObject;
 
 use crate::api::names::{self, SUSPENSION_QUOTA, label};
+use crate::cli::rights::RoleBinding;
 use crate::cli::site::Site;
 use crate::plan::address::{Id, Kind};
-use crate::plan::observed::{Federation, Holders, Namespace, Part, Quota, abridged};
+use crate::plan::observed::{Federation, Holders, Namespace, Quota};
 use crate::plan::owner::Owner;
 use crate::plan::rules::closing::Pending;
 
@@ -33,40 +31,37 @@ pub async fn cluster_to_change(site: &Site, owner: &Owner) -> Result<Option<Fede
 pub struct Scope {
     pub namespaces: Vec<Namespace>,
     pub suspension_quotas: BTreeMap<String, Quota>,
-    pub bindings: Vec<DynamicObject>,
-    binding_names: BTreeSet<(String, String)>,
+    pub bindings: Vec<RoleBinding>,
+    binding_ids: BTreeSet<Id>,
     /// By namespace, the name, digest and holders of each binding that a suspension closes.
     other_bindings: BTreeMap<String, Vec<(String, u64, Holders)>>,
 }
 
 impl Scope {
     pub async fn read(site: &Site, owner: &Owner) -> Result<Self> {
-        let (place, quota) = (owner.group.as_deref().unwrap_or_default(), Kind::ResourceQuota.resource());
-        let by_name = ListParams::default().fields(&format!("metadata.name={SUSPENSION_QUOTA}"));
+        let place = owner.group.as_deref().unwrap_or_default();
         let (namespaces, quotas, bindings) = tokio::try_join!(
             namespaces(site, owner),
-            site.list_of(&quota, place, &by_name),
-            site.list(Kind::RoleBinding, place, "")
+            site.list_named(Kind::ResourceQuota, place, SUSPENSION_QUOTA),
+            RoleBinding::list(site, place),
         )?;
-        let namespace_of = |object: &DynamicObject| object.namespace().unwrap_or_default();
         let mut other_bindings = BTreeMap::<_, Vec<_>>::new();
-        for binding in &bindings {
-            if let Some(holders) = Holders::of(binding, &site.controller_namespace) {
-                let entry = (abridged(&binding.name_any()), Part::of(Kind::RoleBinding, binding).digest, holders);
-                other_bindings.entry(namespace_of(binding)).or_default().push(entry);
+        for RoleBinding { id, digest, holders, .. } in &bindings {
+            if let Some(holders) = holders {
+                other_bindings.entry(id.namespace.clone()).or_default().push((id.name.clone(), *digest, *holders));
             }
         }
         Ok(Self {
             other_bindings,
             namespaces,
-            suspension_quotas: quotas.iter().map(|quota| (namespace_of(quota), Quota::of(&quota.data))).collect(),
-            binding_names: bindings.iter().map(|binding| (namespace_of(binding), binding.name_any())).collect(),
+            suspension_quotas: quotas.iter().map(|quota| (quota.namespace().into(), Quota::of(quota))).collect(),
+            binding_ids: bindings.iter().map(|binding| binding.id.clone()).collect(),
             bindings,
         })
     }
 
     pub fn has_binding(&self, id: &Id) -> bool {
-        self.binding_names.contains(&(id.namespace.clone(), id.name.clone()))
+        self.binding_ids.contains(id)
     }
 
     pub fn pending(&self, namespace: &Namespace) -> Pending<'_> {

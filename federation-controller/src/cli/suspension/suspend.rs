@@ -99,7 +99,7 @@ async fn at_group_level(site: &Site, change: &Change, owner: &Owner) -> Result<(
         "Suspended {name} at the level of its ClusterNS, since these credentials may not change Cluster {}. Its kubeconfig and its members have no access; all else goes on.",
         owner.federation
     ))?;
-    let bindings = unless::<Forbidden, _>(site.list(Kind::RoleBinding, name, "").await)?.unwrap_or_default();
+    let bindings = unless::<Forbidden, _>(rights::RoleBinding::list(site, name).await)?.unwrap_or_default();
     let others = rights::other_bindings(site, &bindings, &BTreeSet::from([name.into()])).await?;
     list("The controller did not make these bindings. Their subjects keep their access:", &others)
 }

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::report::{Report, Row};
-use crate::api::Resources;
-use crate::plan::rules::usage::Usage;
+use crate::api::ResourceName;
+use crate::meter::rules::Usage;
 
 pub struct Section {
     pub title: String,
@@ -64,7 +64,7 @@ fn charts(rows: &[Row], name: impl Fn(&Row) -> String) -> Vec<Chart> {
     };
     let mut charts: Vec<_> = sum(rows.iter().map(|row| &row.usage)).hours().into_iter().map(chart).collect();
     // Devices are what a loan is usually about.
-    charts.sort_by_key(|chart| !chart.resource.contains('/'));
+    charts.sort_by_key(|chart| !ResourceName::of(&chart.resource).is_device());
     charts
 }
 
@@ -79,7 +79,7 @@ impl Chart {
         match self.resource.as_str() {
             "cpu" => "core-hours",
             name if name.ends_with("/gpu") => "GPU-hours",
-            name if Resources::is_size(name) => "GiB-hours",
+            name if ResourceName::of(name).is_bytes() => "GiB-hours",
             _ => "device-hours",
         }
     }

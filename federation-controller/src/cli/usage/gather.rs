@@ -1,15 +1,17 @@
 //! Reads one site, in a number of requests that follows neither its groups nor the months.
 
 use anyhow::{Result, anyhow, ensure};
+use k8s_openapi::api::coordination::v1::LeaseSpec;
 
 use super::list;
 use super::period::{Period, Step};
 use super::record::Record;
 use super::report::Reading;
+use crate::api::ClusterViewStatus;
 use crate::api::names::{self, METER_LEASE, label};
 use crate::cli::site::{Forbidden, Site, unless};
+use crate::meter::rules::Heartbeat;
 use crate::plan::address::Kind;
-use crate::plan::observed::text;
 use crate::plan::owner::Owner;
 
 /// More months than this cover all that is kept, and would only make the selector long.
@@ -23,7 +25,7 @@ pub struct Query {
 
 impl Query {
     pub async fn read(&self, site: &Site) -> Result<Reading> {
-        // Only a list across the cluster has the copies that deleted federations leave.
+        // Only the admin reads the true records, which deleted federations leave too.
         let (namespace, records) = match unless::<Forbidden, _>(self.records(site, "").await)? {
             Some(records) => (String::new(), records),
             None => {
@@ -33,10 +35,11 @@ impl Query {
                 (federation, records)
             }
         };
-        let name = match records.iter().max_by_key(|record| record.complete_until) {
-            Some(newest) => newest.site.clone(),
-            None => name_in_view(site, &namespace).await?,
-        };
+        let name =
+            match records.iter().filter(|record| !record.site.is_empty()).max_by_key(|record| record.complete_until) {
+                Some(newest) => newest.site.clone(),
+                None => name_in_view(site, &namespace).await?,
+            };
         let meter = Kind::Lease.within(&site.controller_namespace, METER_LEASE);
         let (is_running, meter) =
             (site.is_controller_running().await?, unless::<Forbidden, _>(site.get(&meter).await)?);
@@ -45,8 +48,13 @@ impl Query {
             (_, Some(None)) => Some(format!("Use is not metered at {name}: see the chart's value usage.enabled.")),
             _ => None,
         };
-        let began = meter.flatten().and_then(|lease| text(&lease.data["spec"]["acquireTime"]).parse().ok());
-        Ok(Reading { site: name, records, began, warning })
+        let meter = meter.flatten();
+        let began = meter.as_ref().and_then(|lease| Some(lease.spec::<LeaseSpec>().acquire_time?.0));
+        let handovers =
+            meter.iter().flat_map(|lease| Heartbeat::all_in(lease).into_values()).flat_map(|beat| beat.open);
+        let concerning = handovers.filter(|(name, _)| self.federation.as_ref().is_none_or(|only| only == name));
+        let gaps = concerning.flat_map(|(_, handover)| handover.gaps).collect();
+        Ok(Reading { site: name, records, gaps, began, warning })
     }
 
     /// A mistyped name must not pass for a federation that used nothing.
@@ -68,8 +76,14 @@ impl Query {
             selector += &format!(",{} in ({})", label::MONTH, months.join(","));
         }
         let mut found = Vec::new();
-        let keep = |object| found.extend(Record::of(object, self.period, self.by));
-        list::for_each(site, namespace, &selector, keep).await?;
+        let copies = if namespace.is_empty() { format!("!{}", label::USAGE) } else { names::counting() };
+        // These come first, so that one which is imported meanwhile is in the second list.
+        let keep = |object| found.extend(Record::of_group_usage(&object, self.period, self.by));
+        list::for_each(site, Kind::GroupUsage, namespace, &format!("{selector},{copies}"), keep).await?;
+        if namespace.is_empty() {
+            let keep = |object| found.extend(Record::of_record(&object, self.period, self.by));
+            list::for_each(site, Kind::UsageRecord, "", &selector, keep).await?;
+        }
         Ok(found)
     }
 
@@ -96,6 +110,6 @@ fn with_advice(site: &Site, federation: &str, error: anyhow::Error) -> anyhow::E
 
 async fn name_in_view(site: &Site, namespace: &str) -> Result<String> {
     let views = unless::<Forbidden, _>(site.list(Kind::ClusterView, namespace, "").await)?.unwrap_or_default();
-    let name = views.iter().map(|view| text(&view.data["status"]["site"])).find(|name| !name.is_empty());
-    Ok(name.unwrap_or("this site").into())
+    let name = views.iter().map(|view| view.status::<ClusterViewStatus>().site).find(|name| !name.is_empty());
+    Ok(name.unwrap_or("this site".into()))
 }

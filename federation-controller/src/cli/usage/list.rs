@@ -1,4 +1,4 @@
-//! Reads `GroupUsage` records.
+//! Reads records of use, of either kind.
 
 use anyhow::{Result, anyhow};
 use kube::api::ListParams;
@@ -6,8 +6,8 @@ use kube::core::Request;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::api::GroupUsage;
 use crate::cli::site::Site;
+use crate::object::Object;
 use crate::plan::address::Kind;
 
 #[derive(Deserialize)]
@@ -19,9 +19,20 @@ struct List<'a> {
 /// One request, however many records there are. An empty namespace means all.
 ///
 /// They are decoded one at a time, since all at once would take many times the memory of their text.
-pub async fn for_each(site: &Site, namespace: &str, selector: &str, mut handle: impl FnMut(GroupUsage)) -> Result<()> {
-    let request = Request::new(Kind::GroupUsage.path(namespace)).list(&ListParams::default().labels(selector))?;
-    let answer = site.client.request_text(request).await.map_err(|error| match &error {
+pub async fn for_each(
+    site: &Site,
+    kind: Kind,
+    namespace: &str,
+    selector: &str,
+    mut handle: impl FnMut(Object),
+) -> Result<()> {
+    let request = Request::new(kind.path(namespace)).list(&ListParams::default().labels(selector))?;
+    let answer = site.client.request_text(request).await;
+    // The site is still on release 0.6.
+    if kind == Kind::UsageRecord && matches!(&answer, Err(kube::Error::Api(status)) if status.code == 404) {
+        return Ok(());
+    }
+    let answer = answer.map_err(|error| match &error {
         kube::Error::Api(status) if status.code == 404 => {
             anyhow!("this site keeps no records of use: they need federation-controller 0.6 or later")
         }

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use k8s_openapi::jiff::Timestamp;
 use k8s_openapi::jiff::civil::Date;
 
-use crate::plan::rules::usage::{day_of, midnight};
+use crate::plan::calendar::{day_of, midnight};
 
 /// Whole days of UTC, both ends included.
 #[derive(Clone, Copy, Debug, PartialEq)]

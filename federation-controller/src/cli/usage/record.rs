@@ -1,22 +1,22 @@
-//! What a report needs of one `GroupUsage`.
+//! What a report needs of one record, whether a `UsageRecord` or a `GroupUsage`.
 
 use std::collections::BTreeMap;
 
 use k8s_openapi::jiff::Timestamp;
-use kube::ResourceExt;
 
-use super::period::{Period, Step, parse_day, parse_month};
+use super::period::{Period, Step, parse_month};
 use crate::api::names::annotation;
-use crate::api::{Gap, GroupUsage};
+use crate::api::{Gap, UsageRecordSpec};
+use crate::meter::rules::{Usage, imported, origin};
+use crate::object::Object;
 use crate::plan::owner::Owner;
-use crate::plan::rules::usage::Usage;
 
 pub struct Record {
-    /// The UID of the record, or of the one that it is a copy of.
-    pub origin: String,
-    pub is_copy: bool,
+    /// What all forms of the same hours have in common. A derived `GroupUsage` can sum up several.
+    pub origins: Vec<String>,
     pub site: String,
     pub owner: Owner,
+    pub month: String,
     /// By the label of the row that it belongs in.
     pub usage: BTreeMap<String, Usage>,
     pub complete_until: Option<Timestamp>,
@@ -26,30 +26,48 @@ pub struct Record {
 }
 
 impl Record {
-    /// `None` for an object that is not the controller's, or is of another month.
-    pub fn of(object: GroupUsage, period: Period, by: Option<Step>) -> Option<Self> {
-        let (owner, status) = (Owner::of(&object.metadata)?, &object.status);
-        let month = parse_month(&status.month).ok()?;
+    /// These two give `None` for an object that is not the controller's, or is of another month.
+    pub fn of_record(object: &Object, period: Period, by: Option<Step>) -> Option<Self> {
+        let spec: UsageRecordSpec = object.spec();
+        // The latest of an imported series only sums up the others.
+        let spec = Some(spec).filter(|spec| !spec.closed_months.contains(&spec.month))?;
+        Self::new(vec![origin(object.name(), &spec)], spec, period, by)
+    }
+
+    pub fn of_group_usage(object: &Object, period: Period, by: Option<Step>) -> Option<Self> {
+        let spec = imported(object)?;
+        let origins = match object.annotation(annotation::SOURCES) {
+            Some(sources) => sources.split(',').map(Into::into).collect(),
+            None => vec![origin(object.name(), &spec)],
+        };
+        Self::new(origins, spec, period, by)
+    }
+
+    fn new(origins: Vec<String>, spec: UsageRecordSpec, period: Period, by: Option<Step>) -> Option<Self> {
+        let month = parse_month(&spec.month).ok()?;
         if month.last < period.first || period.last < month.first {
             return None;
         }
         let mut usage = BTreeMap::<String, Usage>::new();
-        for day in status.exact.keys().filter_map(|day| parse_day(day).ok()).filter(|day| period.contains(*day)) {
-            let label = by.map_or_else(|| period.label(), |step| step.label(day));
-            usage.entry(label).or_default().add(&Usage::of_day(status, &day.to_string()));
+        let label = |day| by.map_or_else(|| period.label(), |step| step.label(day));
+        if by == Some(Step::Day) {
+            let days = spec.by_day().into_iter().filter(|(day, _)| period.contains(*day));
+            usage.extend(days.map(|(day, used)| (label(day), used)));
+        } else {
+            let total = spec.total_of(period.first.max(month.first), period.last.min(month.last));
+            usage.extend((!total.is_empty()).then(|| (label(month.first), total)));
         }
-        let original = object.annotations().get(annotation::COPY_OF).cloned();
-        let complete_until = status.complete_until.as_ref().map(|time| time.0);
+        let complete_until = spec.complete_until.map(|time| time.0);
         let stops_early = complete_until.is_some_and(|time| time < period.end().min(month.end()));
         Some(Self {
-            is_copy: original.is_some(),
-            is_behind: original.is_none() && status.running_pods > 0 && stops_early,
-            origin: original.or(object.metadata.uid)?,
-            site: object.status.site,
-            owner,
+            origins,
+            is_behind: spec.running_pods > 0 && stops_early,
+            site: spec.site,
+            owner: Owner::of_namespace(&spec.federation, &spec.group),
+            month: spec.month,
             usage,
             complete_until,
-            gaps: object.status.gaps,
+            gaps: spec.gaps,
         })
     }
 }

@@ -1,18 +1,22 @@
 //! Sums the records of one or more sites into rows, and says what may be missing from them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use k8s_openapi::jiff::Timestamp;
 use serde::{Serialize, Serializer};
 
 use super::period::Period;
 use super::record::Record;
-use crate::plan::rules::usage::Usage;
+use crate::api::Gap;
+use crate::meter::rules::Usage;
 
 /// What one context of the kubeconfig gave.
 pub struct Reading {
     pub site: String,
     pub records: Vec<Record>,
+    /// Those that are in no record yet.
+    pub gaps: Vec<Gap>,
     /// When metering first began, if the caller may know.
     pub began: Option<Timestamp>,
     /// Why use may be going unrecorded there.
@@ -54,22 +58,25 @@ impl Report {
     /// `unread` has a sentence for each context that gave nothing.
     pub fn new(period: Period, readings: Vec<Reading>, unread: Vec<String>) -> Self {
         let (mut warnings, mut completeness) = (BTreeSet::from_iter(unread), BTreeSet::new());
-        let mut sites = BTreeMap::<String, Vec<Record>>::new();
+        let mut sites = BTreeMap::<String, (Vec<Record>, Vec<Gap>)>::new();
         for reading in readings {
             warnings.extend(reading.warning);
             if let Some(began) = reading.began.filter(|began| *began > period.start()) {
                 completeness.insert(format!("Metering at {} began at {}.", reading.site, moment(began)));
             }
-            sites.entry(reading.site).or_default().extend(reading.records);
+            let (records, gaps) = sites.entry(reading.site).or_default();
+            records.extend(reading.records);
+            gaps.extend(reading.gaps);
         }
         let warnings = warnings.into_iter().collect();
         let mut report = Self { period, rows: Vec::new(), gaps: Vec::new(), completeness, warnings };
-        for (site, mut records) in sites {
-            // Two contexts can lead to one site, and for a moment a record and its copy both exist.
-            records.sort_by(|a, b| (&a.origin, a.is_copy).cmp(&(&b.origin, b.is_copy)));
-            records.dedup_by(|a, b| a.origin == b.origin);
+        for (site, (mut records, gaps)) in sites {
+            // Two contexts can lead to one site, and for a moment the same hours are in two forms.
+            records.sort_by_key(|record| Reverse((record.origins.len(), record.complete_until)));
+            let mut seen = HashSet::new();
+            records.retain(|record| record.origins.iter().all(|origin| seen.insert(origin.clone())));
             report.rows.extend(rows(&site, &records));
-            report.gaps.extend(outages(&site, &records, period));
+            report.gaps.extend(outages(&site, records.iter().flat_map(|record| &record.gaps).chain(&gaps), period));
             report.completeness.insert(reach(&site, &records, period));
         }
         report
@@ -113,8 +120,8 @@ fn rows(site: &str, records: &[Record]) -> Vec<Row> {
 }
 
 /// One outage is in many records, each with a start of its own.
-fn outages(site: &str, records: &[Record], period: Period) -> Vec<Outage> {
-    let gaps: BTreeSet<_> = records.iter().flat_map(|record| &record.gaps).map(|gap| (gap.from.0, gap.to.0)).collect();
+fn outages<'a>(site: &str, gaps: impl Iterator<Item = &'a Gap>, period: Period) -> Vec<Outage> {
+    let gaps: BTreeSet<_> = gaps.map(|gap| (gap.from.0, gap.to.0)).collect();
     let mut merged = Vec::<Outage>::new();
     for (from, to) in gaps {
         match merged.last_mut() {
@@ -129,7 +136,9 @@ fn outages(site: &str, records: &[Record], period: Period) -> Vec<Outage> {
 fn reach(site: &str, records: &[Record], period: Period) -> String {
     // A record whose pods all went in a gap is never written again. The gap tells of that loss.
     let last_gap_end = records.iter().flat_map(|record| &record.gaps).map(|gap| gap.to.0).max();
-    let open = records.iter().filter(|record| record.is_behind && record.complete_until >= last_gap_end);
+    // Of several records for one namespace and month, only the last is written again.
+    let last: BTreeMap<_, _> = records.iter().rev().map(|record| ((&record.owner, &record.month), record)).collect();
+    let open = last.values().filter(|record| record.is_behind && record.complete_until >= last_gap_end);
     let behind = open.filter_map(|record| record.complete_until).min();
     let latest = records.iter().filter_map(|record| record.complete_until).max();
     match (behind, latest) {

@@ -11,17 +11,20 @@ use crate::plan::owner::Owner;
 fn record(group: &str, hours: u64) -> Value {
     let day = |hours: u64| json!({"cpu": (hours * 3_600_000).to_string()});
     let exact = json!({"2027-06-10": day(hours), "2027-06-20": day(1)});
+    let mut labels = Owner::group("f", group).labels();
+    labels.insert("slateci.io/month".into(), "2027-06".into());
     json!({
-        "metadata": {"uid": group, "labels": Owner::group("f", group).labels()},
+        "metadata": {"uid": group, "labels": labels},
         "status": {"month": "2027-06", "exact": exact, "completeUntil": "2027-06-21T00:00:00Z"},
     })
 }
 
 fn report(period: Period, by: Option<Step>, sites: &[(&str, &[Value])]) -> Report {
-    let read = |object: &Value| Record::of(serde_json::from_value(object.clone()).unwrap(), period, by);
+    let read = |object: &Value| Record::of_group_usage(&crate::object::Object::of(object), period, by);
     let reading = |&(site, objects): &(&str, &[Value])| Reading {
         site: site.into(),
         records: objects.iter().filter_map(read).collect(),
+        gaps: Vec::new(),
         began: None,
         warning: None,
     };
@@ -42,6 +45,7 @@ fn a_record_counts_once_however_it_was_reached_and_a_copy_only_without_its_origi
         let mut copy = record("g", hours);
         copy["metadata"]["uid"] = json!(format!("copy-of-{original}"));
         copy["metadata"]["annotations"] = json!({annotation::COPY_OF: original});
+        copy["status"]["completeUntil"] = json!("2027-06-20T12:00:00Z");
         copy
     };
     let admins = [copy_of("g", 9), record("g", 10), copy_of("earlier", 100)];

@@ -1,15 +1,15 @@
 //! Closes and restores the RoleBindings that others made in a namespace.
 
+use crate::object::{Object, abridged};
 use futures::{StreamExt, stream};
-use kube::core::DynamicObject;
 use serde_json::json;
 
 use super::records::Records;
 use crate::api::names::annotation;
-use crate::controller::request::{Result, Write, Writer};
 use crate::plan::address::{Id, Kind};
-use crate::plan::observed::{Holders, Part, Shut, abridged, switched_subjects};
+use crate::plan::observed::{Holders, Part, Shut, switched_subjects};
 use crate::plan::rules::closing::stuck_record;
+use crate::request::{Result, Write, Writer};
 use crate::runtime::failure::Cause;
 
 const AT_ONCE: usize = 8;
@@ -18,7 +18,7 @@ const AT_ONCE: usize = 8;
 pub async fn switch(writer: Writer<'_>, records: &Records<'_>, shut: Shut) -> Result<()> {
     let (owner, controller_namespace) = (&records.snapshot.owner, &records.snapshot.settings.namespace);
     let mut pending = Vec::new();
-    let note = |binding: &DynamicObject| {
+    let note = |binding: &Object| {
         if Holders::of(binding, controller_namespace).is_some_and(|holders| !holders.is_as(shut)) {
             pending.extend(binding.metadata.name.as_ref().map(|name| owner.part(Kind::RoleBinding, name)));
         }

@@ -6,23 +6,33 @@ use parking_lot::Mutex;
 use super::fresh::{Fresh, Shared};
 use super::records::Records;
 use super::steps::{Gathered, Runner};
-use crate::controller::request::{Error, Outbox, Result, Writer};
+use crate::controller::metrics::Metrics;
 use crate::plan::observed::Snapshot;
 use crate::plan::step::{Creation, Plan, Step, Task};
+use crate::request::{Error, Outbox, Result, Writer};
 
 /// Runs the plans of one reconcile. It tries no step twice, so one that fails is in nobody's way, and the plans end.
 pub struct Executor<'a> {
     writer: Writer<'a>,
     shared: &'a Shared,
     outbox: &'a Outbox,
+    metrics: &'a Metrics,
     tried: Mutex<Vec<Step>>,
     failures: Mutex<Vec<(Step, Error)>>,
     gathered: Mutex<Gathered>,
 }
 
 impl<'a> Executor<'a> {
-    pub fn new(writer: Writer<'a>, shared: &'a Shared, outbox: &'a Outbox) -> Self {
-        Self { writer, shared, outbox, tried: Mutex::default(), failures: Mutex::default(), gathered: Mutex::default() }
+    pub fn new(writer: Writer<'a>, shared: &'a Shared, outbox: &'a Outbox, metrics: &'a Metrics) -> Self {
+        Self {
+            writer,
+            shared,
+            outbox,
+            metrics,
+            tried: Mutex::default(),
+            failures: Mutex::default(),
+            gathered: Mutex::default(),
+        }
     }
 
     pub fn can_run(&self, tasks: &[Task]) -> bool {
@@ -50,6 +60,13 @@ impl<'a> Executor<'a> {
             self.prepare(creation, &records).await?;
         }
         self.give(plan, &records, fresh).await
+    }
+
+    /// Runs only the plan's limits.
+    pub async fn limit(&self, plan: &Plan, snapshot: &Snapshot, fresh: &Fresh) {
+        let records = Records::new(snapshot);
+        let writer = Writer { begin_by: Some(fresh.expires()), ..self.writer };
+        self.run_all(self.runner(writer, &records), &plan.limits).await;
     }
 
     /// Runs the plan of a new group with no reads first, if its own writes can be the proof.
@@ -95,7 +112,7 @@ impl<'a> Executor<'a> {
     }
 
     fn is_enforced(&self, plan: &Plan, before: &Snapshot) -> bool {
-        plan.grant.is_empty() || plan.is_enforced(&self.writer.api.informer.cache.lock().snapshot(&before.owner))
+        plan.grant.is_empty() || plan.is_enforced(&self.writer.api.cache.lock().snapshot(&before.owner))
     }
 
     /// Each task runs to its end even if another fails. Says whether all succeeded.
@@ -131,7 +148,14 @@ impl<'a> Executor<'a> {
     }
 
     fn runner<'r>(&'r self, writer: Writer<'r>, records: &'r Records<'r>) -> Runner<'r> {
-        Runner { writer, records, shared: self.shared, outbox: self.outbox, gathered: &self.gathered }
+        Runner {
+            writer,
+            records,
+            shared: self.shared,
+            outbox: self.outbox,
+            metrics: self.metrics,
+            gathered: &self.gathered,
+        }
     }
 
     pub fn gathered(&self) -> Gathered {

@@ -3,25 +3,29 @@
 //! The cache decides only whether there is anything to do. So a lagging watch can delay the controller, but cannot
 //! make it reopen a suspended namespace or touch one that an admin has taken back.
 
+use std::sync::Arc;
 use std::time::Instant;
 
-use super::ledger::Ledger;
 use super::records::Records;
 use crate::api::Resources;
-use crate::controller::request::{Api, Error, Result, Writer};
+use crate::budget::{Books, Ledger, RESERVATION_USE};
 use crate::plan::observed::{Intent, Snapshot};
 use crate::plan::owner::Owner;
-use crate::plan::rules::budget::RESERVATION_USE;
+use crate::request::{Api, Error, Result, Writer};
 use crate::runtime::batch::Batch;
 
 /// The requests that the reconciles of one federation share.
-#[derive(Default)]
 pub struct Shared {
     pub ledger: Ledger,
-    /// Held by whoever reads or writes the records of use.
-    pub usage: tokio::sync::Mutex<()>,
-    /// Of the `Cluster` and the system namespace.
+    /// Of the `Cluster` and the system namespace. Withdrawals have their own, so that they wait for no other's that hangs.
     reads: Batch,
+    urgent_reads: Batch,
+}
+
+impl Shared {
+    pub fn new(books: Arc<Books>) -> Self {
+        Self { ledger: Ledger::new(books), reads: Batch::default(), urgent_reads: Batch::default() }
+    }
 }
 
 pub struct Fresh {
@@ -35,8 +39,9 @@ impl Fresh {
     pub async fn read(api: Api<'_>, shared: &Shared, owner: &Owner) -> Result<Self> {
         let (began, system) = (Instant::now(), Owner::system(&owner.federation));
         let own = async { if owner.group.is_some() { read(api, owner).await } else { Ok(()) } };
-        tokio::try_join!(shared.reads.share(|| read(api, &system)), own)?;
-        Ok(Self { began, seen: Intent::of(&api.informer.cache.lock().snapshot(owner)) })
+        let reads = if api.is_urgent { &shared.urgent_reads } else { &shared.reads };
+        tokio::try_join!(reads.share(|| read(api, &system)), own)?;
+        Ok(Self { began, seen: Intent::of(&api.cache.lock().snapshot(owner)) })
     }
 
     /// A new group needs no reads. The write of its finalizer shows the `ClusterNS` to be current,

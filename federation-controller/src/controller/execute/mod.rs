@@ -3,13 +3,11 @@
 mod bindings;
 mod executor;
 mod fresh;
-mod ledger;
 mod objects;
 mod pods;
 mod quota;
 mod records;
 mod steps;
-pub mod usage;
 
 pub use self::executor::Executor;
 pub use self::fresh::{Fresh, Shared};

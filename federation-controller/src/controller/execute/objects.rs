@@ -2,43 +2,44 @@
 
 use std::time::Instant;
 
-use kube::core::DynamicObject;
+use crate::object::Object;
 use serde_json::json;
 
 use super::records::Records;
-use crate::controller::request::{Error, Result, Write, Writer, found};
 use crate::plan::address::Id;
 use crate::plan::desired::object::Desired;
-use crate::plan::observed::{Admitted, Meta, Part, Quota};
+use crate::plan::observed::{Admitted, Meta, Part};
 use crate::plan::owner::Owner;
 use crate::plan::rules::ownership::{Guard, foreign};
 use crate::plan::step::LOOSENED_RETRY;
+use crate::request::{Error, Result, Write, Writer, found};
 use crate::runtime::failure::Cause;
 
-pub async fn apply(
-    writer: Writer<'_>,
-    records: &Records<'_>,
-    desired: &Desired,
-    guard: &Guard,
-) -> Result<DynamicObject> {
+pub async fn apply(writer: Writer<'_>, records: &Records<'_>, desired: &Desired, guard: &Guard) -> Result<Object> {
     let stored = store(writer, records, desired, guard).await?;
     let part = Part::of(desired.id.kind, &stored);
-    if part.digest != desired.digest() {
-        let is_loosened =
-            part.quota().is_some_and(|quota| !quota.laxer_than(&Quota::of(&desired.manifest()).hard).is_empty());
+    if part.digest != desired.digest {
+        let is_loosened = part.quota().is_some_and(|quota| !quota.laxer_than(&desired.quota().hard).is_empty());
         let until = is_loosened.then(|| Instant::now() + LOOSENED_RETRY);
-        let admitted = Admitted { sent: desired.digest(), stored: part.digest, until };
-        writer.api.informer.cache.lock().admitted.insert(desired.id.clone(), admitted);
+        let admitted = Admitted { sent: desired.digest, stored: part.digest, until };
+        writer.api.cache.lock().admitted.insert(desired.id.clone(), admitted);
     }
     Ok(stored)
 }
 
-async fn store(writer: Writer<'_>, records: &Records<'_>, desired: &Desired, guard: &Guard) -> Result<DynamicObject> {
+async fn store(writer: Writer<'_>, records: &Records<'_>, desired: &Desired, guard: &Guard) -> Result<Object> {
     let id = &desired.id;
     if records.snapshot.part(id).is_none() {
-        match writer.write(id, Write::Create(desired.manifest())).await {
+        match writer.write(id, Write::Create(desired.manifest(None))).await {
             Err(error) if error.is(Cause::AlreadyExists) => {}
             created => return created,
+        }
+    }
+    if let Some(cached) = records.snapshot.part(id).filter(|cached| is_replaceable(desired, cached)) {
+        check_raise(writer, records, desired, cached).await?;
+        match writer.write(id, Write::Replace(desired.manifest(cached.bare_version))).await {
+            Err(error) if error.is_conflict() || error.is(Cause::NotFound) => {}
+            replaced => return replaced,
         }
     }
     let live = writer.api.get(id).await?.ok_or(Error::Stale)?;
@@ -49,15 +50,26 @@ async fn store(writer: Writer<'_>, records: &Records<'_>, desired: &Desired, gua
     if desired.needs_recreating(&live) {
         drop(live);
         remove(writer, id, Some(&part.uid)).await?;
-        return writer.write(id, Write::Create(desired.manifest())).await;
+        return writer.write(id, Write::Create(desired.manifest(None))).await;
     }
-    let repaired = desired.merged(live);
-    // Another replica may have cut the grant since this plan was made. If it does so after this
-    // check, its write of the ResourceQuota conflicts with ours or comes after it.
-    if part.quota().is_some_and(|quota| !Quota::of(&repaired).laxer_than(&quota.hard).is_empty()) {
+    check_raise(writer, records, desired, &part).await?;
+    writer.write(id, Write::Replace(desired.merged(&live))).await
+}
+
+/// Whether a read could show nothing that has to stay, or that cannot be changed.
+fn is_replaceable(desired: &Desired, cached: &Part) -> bool {
+    !desired.id.kind.gives_access()
+        && cached.bare_version.is_some()
+        && cached.quota().is_none_or(|quota| quota.scopes == desired.quota().scopes)
+}
+
+/// Another replica may have cut the grant since this plan was made. If it does so after this check, its write of the
+/// ResourceQuota conflicts with ours or comes after it.
+async fn check_raise(writer: Writer<'_>, records: &Records<'_>, desired: &Desired, before: &Part) -> Result<()> {
+    if before.quota().is_some_and(|before| !desired.quota().laxer_than(&before.hard).is_empty()) {
         records.check_namespace_unchanged(writer.api).await?;
     }
-    writer.write(id, Write::Replace(repaired)).await
+    Ok(())
 }
 
 pub async fn delete(writer: Writer<'_>, owner: &Owner, id: &Id, guard: &Guard) -> Result<()> {

@@ -4,20 +4,27 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use crate::controller::request::{Api, Error, Result, Write, Writer};
+use crate::api::names::LIMITS;
 use crate::plan::address::{Id, Kind};
-use crate::plan::observed::{Occupant, webhook_services};
+use crate::plan::observed::{ActivePod, Selector, Snapshot, Webhook};
+use crate::request::{Api, Error, Result, Write, Writer};
 use crate::runtime::failure::Cause;
 
-pub async fn list(api: Api<'_>, namespace: &str) -> Result<Vec<Occupant>> {
-    let (mut names, mut services, mut pods) = (BTreeSet::new(), Vec::new(), Vec::new());
-    for kind in [Kind::ValidatingWebhookConfiguration, Kind::MutatingWebhookConfiguration] {
-        api.each(kind, "", "", |configuration| names.extend(webhook_services(&configuration, namespace))).await?;
+pub async fn list(api: Api<'_>, snapshot: &Snapshot) -> Result<Vec<ActivePod>> {
+    let namespace = snapshot.owner.name();
+    let mut webhooks = Vec::new();
+    for kind in Kind::WEBHOOKS {
+        api.each(kind, "", "", |configuration| webhooks.extend(Webhook::all_in(&configuration))).await?;
     }
-    for name in names {
-        services.extend(api.get(&Kind::Service.within(namespace, &name)).await?);
+    let services: BTreeSet<_> =
+        webhooks.iter().filter_map(Webhook::service).filter(|(home, _)| *home == namespace).collect();
+    let mut selectors = Vec::new();
+    for (_, name) in services {
+        selectors.extend(api.get(&Kind::Service.within(namespace, name)).await?.as_ref().map(Selector::of));
     }
-    api.each(Kind::Pod, namespace, "", |pod| pods.extend(Occupant::of(&pod, &services))).await?;
+    let is_limited = |name: &str| snapshot.quota(LIMITS).is_some_and(|quota| quota.hard.contains_key(name));
+    let mut pods = Vec::new();
+    api.each(Kind::Pod, namespace, "", |pod| pods.extend(ActivePod::of(&pod, &selectors, is_limited))).await?;
     Ok(pods)
 }
 

@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
 use crate::api::names::FINALIZER;
-use crate::controller::request::{Api, Error, Result, Write, Writer};
 use crate::plan::observed::{Meta, Override, Snapshot};
 use crate::plan::rules::deletion::Doomed;
+use crate::request::{Api, Error, Result, Write, Writer};
 
 /// The longest wait for the watch to show a namespace that was just made.
 const ECHO: Duration = Duration::from_millis(20);
@@ -68,8 +68,7 @@ impl<'a> Records<'a> {
         let number = version.parse().unwrap_or_default();
         *self.namespace_version.lock().await = Some(version);
         // Admission sleeps 50 ms on a write to a namespace that its own watch has not shown yet.
-        let _ =
-            tokio::time::timeout(ECHO, writer.api.informer.until(|cache| cache.namespaces.watched() >= number)).await;
+        let _ = tokio::time::timeout(ECHO, writer.api.cache.until(|cache| cache.namespaces.watched() >= number)).await;
         tokio::time::sleep(SETTLE).await;
         Ok(())
     }
@@ -85,7 +84,7 @@ impl<'a> Records<'a> {
     }
 
     fn note_overrides(&self, api: Api<'_>, sent: &Value, stored: &ObjectMeta) {
-        let (name, mut cache) = (self.snapshot.owner.name(), api.informer.cache.lock());
+        let (name, mut cache) = (self.snapshot.owner.name(), api.cache.lock());
         let mut overrides = cache.overrides.remove(name).unwrap_or_default();
         overrides.retain(|earlier| sent[earlier.field.name()].get(&earlier.key).is_none());
         overrides.extend(Override::all(sent, stored));

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use k8s_openapi::api::authentication::v1::TokenRequestStatus;
 use k8s_openapi::jiff::Timestamp;
 use kube_runtime::events::EventType;
 use parking_lot::Mutex;
@@ -10,17 +11,18 @@ use tracing::info;
 
 use super::fresh::Shared;
 use super::records::Records;
-use super::{bindings, objects, pods, quota, usage};
+use super::{bindings, objects, pods, quota};
 use crate::api::Reason;
 use crate::api::names::{CLUSTER_CRD, GROUP_CRD, LIMITS};
-use crate::controller::request::{Api, Error, Notice, Outbox, Result, Write, Writer};
+use crate::controller::metrics::Metrics;
 use crate::plan::address::Kind;
 use crate::plan::desired::kubeconfig::{self, Site};
 use crate::plan::finding::Finding;
-use crate::plan::observed::{Claims, Evidence, Federation, Namespace, Occupant, Owned, stored_token, text};
+use crate::plan::observed::{ActivePod, Claims, Evidence, Federation, Namespace, Owned, SecretFields};
 use crate::plan::owner::Owner;
 use crate::plan::rules::ownership::Guard;
 use crate::plan::step::Step;
+use crate::request::{Api, Error, Event, Outbox, Result, Write, Writer};
 
 #[derive(Clone, Copy)]
 pub struct Runner<'a> {
@@ -28,6 +30,7 @@ pub struct Runner<'a> {
     pub records: &'a Records<'a>,
     pub shared: &'a Shared,
     pub outbox: &'a Outbox,
+    pub metrics: &'a Metrics,
     pub gathered: &'a Mutex<Gathered>,
 }
 
@@ -35,7 +38,7 @@ pub struct Runner<'a> {
 #[derive(Clone, Default)]
 pub struct Gathered {
     pub evidence: Option<Arc<Evidence>>,
-    pub pods: Option<Arc<Vec<Occupant>>>,
+    pub pods: Option<Arc<Vec<ActivePod>>>,
     pub are_names_free: Option<bool>,
 }
 
@@ -61,23 +64,21 @@ impl Runner<'_> {
             Step::IssueKubeconfig { account_uid, ttl, site } => self.issue_kubeconfig(account_uid, *ttl, site).await,
             Step::RewriteKubeconfig(site) => {
                 let stored = writer.api.get(&snapshot.owner.secret_id()).await?;
-                let token = stored.and_then(|secret| stored_token(&secret.data)).ok_or(Error::Stale)?;
+                let token = stored.and_then(|secret| SecretFields::of(&secret).token()).ok_or(Error::Stale)?;
                 objects::apply(writer, records, &kubeconfig::secret(&snapshot.owner, site, &token), &Guard::Labelled)
                     .await
                     .map(drop)
             }
             Step::Warn { reason, note } => {
-                let notice = Notice::new(snapshot, EventType::Warning, reason, note).ok_or(Error::Stale)?;
+                let notice = Event::new(snapshot, EventType::Warning, reason, note).ok_or(Error::Stale)?;
                 self.outbox.publish(writer, notice).await
             }
             Step::Announce { reason, note } => {
                 info!(reason, "{note}");
-                self.outbox.post(Notice::new(snapshot, EventType::Normal, reason, note));
+                self.outbox.post(Event::new(snapshot, EventType::Normal, reason, note));
                 Ok(())
             }
-            Step::Tell { reason, note } => {
-                self.outbox.publish(writer, Notice::to_members(snapshot, reason, note)).await
-            }
+            Step::Tell { reason, note } => self.outbox.publish(writer, Event::to_members(snapshot, reason, note)).await,
             Step::SwitchBindings(shut) => Box::pin(bindings::switch(writer, records, *shut)).await,
             Step::LookUpNames => {
                 let (account, secret) = (snapshot.owner.account_id(), snapshot.owner.secret_id());
@@ -87,13 +88,11 @@ impl Runner<'_> {
                 Ok(())
             }
             Step::ListPods => {
-                let pods = pods::list(writer.api, snapshot.owner.name()).await?;
+                let pods = pods::list(writer.api, snapshot).await?;
                 self.gathered.lock().pods = Some(Arc::new(pods));
                 Ok(())
             }
             Step::Evict { name, uid, grace, force } => self.evict(name, uid, *grace, *force).await,
-            // It can take longer than a proof lasts, and gives nothing.
-            Step::ArchiveUsage => usage::archive(Writer { begin_by: None, ..writer }, self.shared).await,
             Step::GatherEvidence => {
                 let evidence = Box::pin(gather_evidence(writer.api, &snapshot.owner)).await?;
                 self.gathered.lock().evidence = Some(Arc::new(evidence));
@@ -110,10 +109,9 @@ impl Runner<'_> {
         let snapshot = self.records.snapshot;
         if pods::evict(self.writer, &snapshot.owner.part(Kind::Pod, name), uid, grace, force).await? {
             info!(pod = name, "evicted a pod");
-            *self.writer.api.informer.cache.lock().meter.evictions.entry(self.writer.federation.into()).or_default() +=
-                1;
+            self.metrics.evictions_in(self.writer.federation).inc();
             let note = format!("Pod {name} is evicted, because the notice to fit the grant has ended.");
-            self.outbox.post(Some(Notice::to_members(snapshot, "Evicted", &note)));
+            self.outbox.post(Some(Event::to_members(snapshot, "Evicted", &note)));
         }
         // No other pod goes in the place of one that a PodDisruptionBudget holds for now.
         self.gathered.lock().pods.iter_mut().for_each(|pods| Arc::make_mut(pods).retain(|pod| pod.uid != uid));
@@ -123,7 +121,9 @@ impl Runner<'_> {
     async fn issue_kubeconfig(self, account_uid: &str, ttl: Duration, site: &Site) -> Result<()> {
         let owner = &self.records.snapshot.owner;
         let issued = self.writer.write(&owner.account_id(), Write::Token(ttl.as_secs())).await;
-        let token = &issued.map(|answer| text(&answer.data["status"]["token"]).to_owned())?;
+        let token = &issued
+            .map(|answer| answer.status::<Option<TokenRequestStatus>>().map(|status| status.token))?
+            .unwrap_or_default();
         let claims = Claims::of(token).ok_or_else(|| {
             Finding::new(Reason::ApiError, "The API server issued a token that is not a JWT with an expiry.")
         })?;

@@ -41,7 +41,7 @@ pub fn watch(snapshot: &Snapshot) -> Watch {
         return Watch::Stop;
     }
     let is_bound = snapshot.part(&snapshot.owner.part(Kind::RoleBinding, CONTROLLER_BINDING)).is_some();
-    let has_failed = snapshot.condition().is_some_and(|ready| ready.reason == Reason::ApiError.to_string());
+    let has_failed = Reason::ApiError.is_in(snapshot.condition());
     if is_bound || has_failed { Watch::Start } else { Watch::Leave }
 }
 

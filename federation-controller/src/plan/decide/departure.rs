@@ -62,7 +62,8 @@ fn dissolve(plan: &mut Plan, snapshot: &Snapshot, namespace: &Doomed) {
         plan.prune.push(Task(vec![vec![
             Step::ExpectNone { kind: Kind::ClusterNS, namespace: federation.clone(), selector: String::new() },
             Step::ExpectNone { kind: Kind::Namespace, namespace: String::new(), selector: of_groups },
-            Step::ArchiveUsage,
+            // The records of release 0.6 go with the namespace, so the meter must have imported them.
+            Step::ExpectNone { kind: Kind::GroupUsage, namespace: federation.clone(), selector: names::unimported() },
             Step::DeleteNamespace(namespace.clone()),
         ]]));
         return;

@@ -7,11 +7,11 @@ use serde_json::json;
 
 use crate::api::names::{LIMITS, annotation};
 use crate::api::{Amount, Reason, Resources, Term};
+use crate::plan::calendar::at;
 use crate::plan::desired::marks::Marks;
 use crate::plan::finding::Finding;
 use crate::plan::observed::{Reading, Snapshot, TermEntry, TermRecord};
 use crate::plan::rules::grant::Grant;
-use crate::plan::rules::usage::at;
 use crate::plan::rules::verdict::{Ceiling, Verdict};
 use crate::plan::step::Plan;
 
@@ -78,7 +78,7 @@ impl Loan {
         let next = self.holds_until.into_iter().fold(refresh.unwrap_or(now + REFRESH), Timestamp::min);
         plan.look_again(Duration::try_from(next.duration_since(now)).unwrap_or_default());
         // A term never changes `Ready`: not while its hours are read, nor while its cut comes into force.
-        let was_ready = snapshot.condition().is_some_and(|ready| ready.reason == Reason::Provisioned.to_string());
+        let was_ready = Reason::Provisioned.is_in(snapshot.condition());
         let (is_pending, is_being_cut) = (snapshot.hours.is_pending(), was_ready && !plan.is_enforced(snapshot));
         plan.report.take_if(|finding| match finding.reason {
             Reason::Provisioned => is_pending,

@@ -20,6 +20,6 @@ mod view;
 mod withdrawals;
 
 pub use self::people::people_bindings;
-pub use self::pipeline::{Urgency, holding, plan, request, urgency};
+pub use self::pipeline::{Loss, loss, plan, request};
 pub use self::view::view;
-pub use self::withdrawals::{is_closed, unfollowed_revocation};
+pub use self::withdrawals::{is_closed, is_suspension_in_force, unfollowed_revocation};

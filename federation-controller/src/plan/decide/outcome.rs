@@ -10,10 +10,11 @@ use super::standing::Tenancy;
 use super::withdrawals::is_suspension_in_force;
 use crate::api::Reason;
 use crate::api::names::{LIMITS, annotation};
+use crate::object::abridged;
 use crate::plan::address::{Id, Kind};
 use crate::plan::desired::network;
 use crate::plan::finding::{Finding, some_of};
-use crate::plan::observed::{Group, Part, Snapshot, abridged};
+use crate::plan::observed::{Group, Part, Snapshot};
 use crate::plan::rules::quota::limits_warning;
 use crate::plan::step::{LOOSENED_RETRY, Plan, Step, Task};
 

@@ -7,11 +7,10 @@ use super::sizing::Sizing;
 use super::standing::{Standing, Tenancy};
 use super::{access, closing, credentials, departure, diff, limits, outcome, people, reclaim, withdrawals};
 use crate::api::Resources;
-use crate::api::names::{LIMITS, annotation, label};
+use crate::api::names::annotation;
 use crate::plan::desired::layout::site_marks;
 use crate::plan::observed::Snapshot;
-use crate::plan::rules::budget::Holding;
-use crate::plan::rules::grant::{self, Grant};
+use crate::plan::rules::grant::Grant;
 use crate::plan::rules::ownership::Claim;
 use crate::plan::step::{Plan, Task};
 
@@ -48,13 +47,12 @@ fn provide(plan: &mut Plan, snapshot: &Snapshot, tenancy: &Tenancy<'_>, sizing: 
     if is_open {
         access::admit_federation(plan, snapshot, tenancy);
     }
-    // In a burst the federation is let into every new group before any gets its account and kubeconfig.
+    // SLATE writes in a new group at once, so the federation is let in before the group gets its account.
     if snapshot.owner.group.is_some() && snapshot.condition().is_none() {
         let is_gated = plan.limits.is_empty() && !plan.is_enforced(snapshot);
         if plan.has_tasks() && !is_gated {
             return;
         }
-        plan.can_wait = !plan.has_tasks() && snapshot.part(&snapshot.owner.account_id()).is_none();
     }
     let token = credentials::provide(plan, snapshot, tenancy, now);
     if is_open {
@@ -88,31 +86,21 @@ pub fn request(snapshot: &Snapshot, now: Timestamp) -> Option<Resources> {
     Sizing::request(snapshot, &tenancy, &Loan::of(snapshot, now))
 }
 
-/// What a plan would take away. It decides the owner's place in the queue.
+/// What a plan would take away.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Urgency {
+pub enum Loss {
     Access,
-    Quota,
-    None,
+    /// Quota, or pods.
+    Hardware,
 }
 
-pub fn urgency(snapshot: &Snapshot, now: Timestamp) -> Urgency {
+pub fn loss(snapshot: &Snapshot, now: Timestamp) -> Option<Loss> {
     let standing = Standing::of(snapshot);
     if !withdrawals::of_access(snapshot, &standing).is_empty() {
-        return Urgency::Access;
+        return Some(Loss::Access);
     }
-    let sizing = snapshot.owned().and_then(|_| Sizing::of(snapshot, &standing, &Loan::of(snapshot, now)));
-    if sizing.is_some_and(|sizing| sizing.cuts(snapshot)) { Urgency::Quota } else { Urgency::None }
-}
-
-/// A group's entry in the book, and the grant that its namespace shows.
-pub fn holding(snapshot: &Snapshot) -> Option<(Holding, Resources)> {
-    let (namespace, quota) = (snapshot.owned()?, snapshot.quota(LIMITS));
-    let holding = Holding {
-        charge: grant::charge(&namespace, quota),
-        parked: namespace.is(label::PARKED),
-        terminating: namespace.is_terminating(),
-        closed: withdrawals::is_suspension_in_force(snapshot),
-    };
-    Some((holding, Grant::recorded(&namespace, quota).total()))
+    snapshot.owned()?;
+    let loan = Loan::of(snapshot, now);
+    let sizing = Sizing::of(snapshot, &standing, &loan)?;
+    (sizing.cuts(snapshot) || reclaim::is_due(snapshot, &sizing.layout.hard, &loan, now)).then_some(Loss::Hardware)
 }

@@ -9,14 +9,15 @@ use super::loan::{Loan, recorded};
 use super::standing::policy;
 use super::{diff, withdrawals};
 use crate::api::names::{LIMITS, annotation};
-use crate::api::{Amount, Resources};
+use crate::api::{Amount, ResourceName, Resources};
+use crate::plan::desired::layout::BINDING_COUNT;
 use crate::plan::desired::marks::Marks;
 use crate::plan::desired::objects;
 use crate::plan::finding::some_of;
-use crate::plan::observed::{Level, Notice, Notices, Occupant, Snapshot};
+use crate::plan::observed::{ActivePod, Level, Notices, Snapshot};
+use crate::plan::rules::notice::{self, Use};
 use crate::plan::rules::ownership::Guard;
-use crate::plan::rules::reclaim::{LONGEST_GRACE, is_held_by_pods, victims};
-use crate::plan::rules::usage::at;
+use crate::plan::rules::victims::{LONGEST_GRACE, victims};
 use crate::plan::step::{Plan, Step, Task};
 
 /// How long after the deadline a PodDisruptionBudget is honoured. It comes out of the pod's grace period.
@@ -51,14 +52,17 @@ pub fn take_back(plan: &mut Plan, snapshot: &Snapshot, loan: &Loan, now: Timesta
     let bind = bind(snapshot);
     if notices != given {
         // A tenant can have Events refused, by a quota on them, so the notice does not depend on them.
-        let is_news = notices.iter().any(|(name, notice)| given.get(name) != Some(notice));
-        let note = is_news.then(|| describe(snapshot.owner.name(), &notices, hard));
+        let is_news = notices
+            .iter()
+            .any(|(name, notice)| given.get(name).is_none_or(|given| given.latest.deadline != notice.latest.deadline));
+        let note = is_news.then(|| describe(snapshot.owner.name(), &notices));
         let tell = note.clone().map(|note| Step::Tell { reason: NOTICE, note });
         let warn = note.filter(|_| snapshot.subject().is_some()).map(|note| Step::Warn { reason: NOTICE, note });
         plan.withdraw.extend(Task::each([tell, warn, mark(), bind]));
         return;
     }
-    if let Some(next) = notices.values().map(|notice| notice.deadline).filter(|&deadline| deadline > now).min() {
+    let deadlines = notices.values().flat_map(|notice| notice.cuts()).map(|cut| cut.deadline);
+    if let Some(next) = deadlines.filter(|&deadline| deadline > now).min() {
         plan.look_again(next.duration_since(now).unsigned_abs().min(Duration::from_hours(1)));
     }
     match bind {
@@ -67,22 +71,18 @@ pub fn take_back(plan: &mut Plan, snapshot: &Snapshot, loan: &Loan, now: Timesta
     }
 }
 
-/// A notice starts when use is first seen above the grant, and ends only when it is seen to fit.
 fn notices(snapshot: &Snapshot, hard: &Resources, loan: &Loan, given: &Notices, now: Timestamp) -> Notices {
     let Some(length) = notice_length(snapshot) else { return Notices::new() };
-    let is_reclaimable =
-        |name: &str| is_held_by_pods(name) && (snapshot.owner.group.is_some() || loan.ceiling.closes(name));
+    let is_reclaimable = |name: &str| {
+        ResourceName::of(name).is_held_by_pods() && (snapshot.owner.group.is_some() || loan.ceiling.closes(name))
+    };
     let asked = policy(snapshot).zip(snapshot.group.as_ref()).map(|(policy, group)| policy.spared_devices(&group.spec));
     let notice = |(name, granted): (&String, &Amount)| {
         let spared = asked.as_ref().and_then(|asked| asked.get(name)).filter(|_| !loan.ceiling.closes(name));
         let granted = spared.map_or(granted, |spared| spared.max(granted));
-        let since = given.get(name).map(|notice| notice.since);
-        let since = match snapshot.quota(LIMITS).and_then(|quota| quota.used.get(name)) {
-            // Rounded up, so that nobody gets less than the whole notice.
-            Some(used) => (used > granted).then(|| since.unwrap_or(at(now.as_second() + 1)))?,
-            None => since?,
-        };
-        Some((name.clone(), Notice { since, deadline: since + length }))
+        let used = snapshot.quota(LIMITS).and_then(|quota| quota.used.get(name)).copied();
+        let state = Use { resource: name, granted: *granted, used };
+        Some((name.clone(), notice::update(given.get(name), &state, length, now)?))
     };
     hard.iter().filter(|(name, _)| is_reclaimable(name)).filter_map(notice).collect()
 }
@@ -101,10 +101,9 @@ fn evict(plan: &mut Plan, snapshot: &Snapshot, notices: &Notices, hard: &Resourc
         plan.withdraw.push(Step::ListPods.into());
         return;
     };
-    let step = |pod: &Occupant| {
-        let held = notices.iter().filter(|(name, _)| due.contains_key(*name) && pod.holds.contains_key(*name));
-        Some(eviction(pod, held.map(|(_, notice)| notice.deadline).all(|deadline| now >= deadline + PATIENCE)))
-    };
+    let firmly_due = overdue(notices, hard, now - PATIENCE);
+    let forced = victims(pods, &firmly_due, now).evicted;
+    let step = |pod: &ActivePod| Some(eviction(pod, forced.contains(&pod)));
     if let Some(evictions) = Task::each(victims(pods, &due, now).evicted.into_iter().take(BATCH).map(step)) {
         plan.withdraw.push(evictions);
         plan.look_again(CHECK_WHILE_EVICTING);
@@ -125,9 +124,23 @@ pub fn prepare_deletion(plan: &mut Plan, snapshot: &Snapshot) -> bool {
         }
     };
     let bind = matches!(steps.first(), Some(Step::Evict { .. })).then(|| bind(snapshot)).flatten();
+    let room = bind.as_ref().and_then(|_| make_room_for_binding(snapshot));
     let is_ready = steps.is_empty();
-    plan.prune.extend(Task::chain([bind].into_iter().chain(steps.into_iter().map(Some))));
+    plan.prune.extend(Task::chain([room, bind].into_iter().chain(steps.into_iter().map(Some))));
     is_ready
+}
+
+fn make_room_for_binding(snapshot: &Snapshot) -> Option<Step> {
+    let mut hard = snapshot.quota(LIMITS)?.hard.clone();
+    hard.remove(BINDING_COUNT)?;
+    diff::quota(snapshot, LIMITS, &hard, None)
+}
+
+/// Whether there is a notice to give, or one that has ended.
+pub fn is_due(snapshot: &Snapshot, hard: &Resources, loan: &Loan, now: Timestamp) -> bool {
+    let given = snapshot.owned().map(|namespace| namespace.notices()).unwrap_or_default();
+    let notices = notices(snapshot, hard, loan, &given, now);
+    !notices.is_empty() && (notices != given || !overdue(&notices, hard, now).is_empty())
 }
 
 fn notice_length(snapshot: &Snapshot) -> Option<Duration> {
@@ -138,24 +151,26 @@ fn bind(snapshot: &Snapshot) -> Option<Step> {
     diff::apply(snapshot, objects::reclaimer_binding(&snapshot.owner, &snapshot.settings.namespace), Guard::ByName)
 }
 
-fn eviction(pod: &Occupant, force: bool) -> Step {
+fn eviction(pod: &ActivePod, force: bool) -> Step {
     let grace = pod.grace.min(if force { LONGEST_GRACE - PATIENCE.as_secs() } else { LONGEST_GRACE });
     Step::Evict { name: pod.name.clone(), uid: pod.uid.clone(), grace, force }
 }
 
 /// The grants of the resources whose notices have ended.
 fn overdue(notices: &Notices, hard: &Resources, now: Timestamp) -> Resources {
-    let ended = notices.iter().filter(|(_, notice)| notice.deadline <= now);
-    ended.filter_map(|(name, _)| Some((name, *hard.get(name)?))).collect()
+    let due = |(name, given)| Some((name, notice::overdue(given, *hard.get::<String>(name)?, now)?));
+    notices.iter().filter_map(due).collect()
 }
 
-fn describe(namespace: &str, notices: &Notices, hard: &Resources) -> String {
-    let grants: Vec<_> =
-        notices.keys().map(|name| format!("{} {name}", Resources::show(name, hard.amount(name)))).collect();
-    let deadline = notices.values().map(|notice| notice.deadline).min().unwrap_or_default();
+fn describe(namespace: &str, notices: &Notices) -> String {
+    let grants =
+        notices.iter().filter_map(|(name, notice)| Some(format!("{} {name}", notice.latest.grant.as_ref()?.0)));
+    let deadline = notices.values().map(|notice| notice.latest.deadline).min().unwrap_or_default();
+    let earlier = notices.values().map(|notice| notice.first_deadline()).min().filter(|&first| first < deadline);
     format!(
-        "{namespace} uses more than its grant of {}. From {deadline} pods are evicted until it fits, the newest first.",
-        some_of(&grants)
+        "{namespace} uses more than its grant of {}. From {deadline} pods are evicted until it fits, those that started last first.{}",
+        some_of(&grants.collect::<Vec<_>>()),
+        earlier.map(|first| format!(" What an earlier cut took goes from {first}.")).unwrap_or_default()
     )
 }
 
@@ -163,7 +178,7 @@ fn describe(namespace: &str, notices: &Notices, hard: &Resources) -> String {
 pub fn sentence(snapshot: &Snapshot, now: Timestamp) -> Option<String> {
     let notices = Some(snapshot.owned()?.notices()).filter(|notices| !notices.is_empty())?;
     let granted = recorded(snapshot).total();
-    let notice = describe(snapshot.owner.name(), &notices, &granted);
+    let notice = describe(snapshot.owner.name(), &notices);
     let pods = snapshot.around.pods.as_deref().map_or(&[][..], Vec::as_slice);
     let spared: Vec<_> =
         victims(pods, &overdue(&notices, &granted, now), now).spared.iter().map(|pod| &pod.name).collect();

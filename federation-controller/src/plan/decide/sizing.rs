@@ -84,7 +84,7 @@ impl Sizing {
         let (quota, around) = (admissible(snapshot, tenancy, loan).ok()?, &snapshot.around);
         // Otherwise the name of its account or Secret may yet turn out to be taken.
         let knows_names = around.credentials == Credentials::Known || around.are_names_free == Some(true);
-        let may_start = around.allowance == Allowance::Promised && knows_names;
+        let may_start = matches!(around.allowance, Allowance::Promised(_)) && knows_names;
         let layout = lay_out(snapshot, tenancy.policy, loan, &Grant::default(), quota);
         (may_start || tenancy.group.is_none()).then_some(Self { layout, raise: None, refusal: None })
     }
@@ -102,8 +102,14 @@ impl Sizing {
         };
         match (needed(snapshot, tenancy, loan, &recorded, &wanted), &snapshot.around.allowance) {
             (Ok(amounts), _) if amounts.is_empty() => Self { layout: lay_out(wanted), raise: None, refusal: None },
-            (Ok(amounts), Allowance::Promised) => {
-                keep(Some(&wanted), Some(Raise { amounts, layout: lay_out(wanted.clone()) }), None)
+            (Ok(needed), Allowance::Promised(amounts)) if needed == *amounts => {
+                keep(Some(&wanted), Some(Raise { amounts: needed, layout: lay_out(wanted.clone()) }), None)
+            }
+            // The next plan asks for the rest, and says why that waits.
+            (Ok(_), Allowance::Promised(amounts)) => {
+                let mut quota = recorded.kept(policy, Some(&wanted));
+                quota.append(&mut amounts.clone());
+                keep(Some(&wanted), Some(Raise { amounts: amounts.clone(), layout: lay_out(quota) }), None)
             }
             (Ok(_), Allowance::Refused(shortfall)) => keep(Some(&wanted), None, Some(shortfall.clone())),
             (Ok(_), Allowance::None) => {

@@ -5,7 +5,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::loan::{Loan, recorded};
 use super::reclaim;
-use crate::api::{ClusterNSStatus, ClusterStatus, Hours, IN_TERM, READY, Reason, ResourceList};
+use crate::api::{ClusterNSStatus, ClusterStatus, Hours, IN_TERM, METERED, READY, Reason, ResourceList};
 use crate::plan::finding::Finding;
 use crate::plan::observed::{Credentials, Group, Part, Snapshot};
 
@@ -14,7 +14,7 @@ const LONGEST_MESSAGE: usize = 1000;
 
 /// What both kinds have in their status.
 pub struct Summary {
-    /// `Ready`, and then `InTerm` where a term applies.
+    /// `Ready`; then `InTerm` where a term applies; then `Metered` while that is false.
     pub conditions: Vec<Condition>,
     generation: Option<i64>,
     hours_used: Option<Hours>,
@@ -27,6 +27,10 @@ pub fn summary(snapshot: &Snapshot, finding: &Finding, now: Timestamp) -> Summar
     conditions.extend(
         record.as_ref().map(|record| condition(snapshot, IN_TERM, &record.reason, record.message.clone(), now)),
     );
+    conditions.extend(snapshot.around.meter_failure.as_ref().map(|cause| {
+        let message = format!("Hours are not being recorded: {cause}. It is being retried.");
+        condition(snapshot, METERED, &Reason::ApiError.to_string(), message, now)
+    }));
     let generation = snapshot.subject().map(|subject| subject.generation);
     Summary { conditions, generation, hours_used: record.and_then(|record| record.hours_used) }
 }
@@ -45,7 +49,7 @@ fn condition(snapshot: &Snapshot, type_: &str, reason: &str, mut message: String
     let is_among = |reasons: &[Reason]| reasons.iter().any(|known| known.to_string() == reason);
     let status = if is_among(&[Reason::Provisioned, Reason::Open, Reason::EndingSoon, Reason::HoursLow]) {
         "True"
-    } else if type_ == READY || is_among(&[Reason::Ended, Reason::HoursSpent]) {
+    } else if type_ != IN_TERM || is_among(&[Reason::Ended, Reason::HoursSpent]) {
         "False"
     } else {
         "Unknown"
@@ -67,6 +71,7 @@ pub fn amend_cluster(status: &mut ClusterStatus, snapshot: &Snapshot, summary: &
     status.observed_generation = summary.generation;
     status.conditions = summary.conditions.clone();
     status.hours_used = summary.hours_used.clone();
+    status.usage_disabled = snapshot.settings.no_usage.then_some(true);
     status.shard = status.shard.or((snapshot.settings.shards == 1).then_some(0));
 }
 

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
-use kube::core::{DynamicObject, ObjectMeta};
+use kube::core::ObjectMeta;
 use serde_json::{Value, json};
 
-use super::pipeline::{Urgency, plan, request, urgency};
+use super::pipeline::{Loss, loss, plan, request};
 use crate::api::names::{FINALIZER, LIMITS};
 use crate::api::{Access, Amount, PodSecurity, Reason, ResourceList, Resources};
+use crate::object::Object;
 use crate::plan::address::Kind;
 use crate::plan::desired::object::Desired;
 use crate::plan::desired::objects;
@@ -20,8 +21,8 @@ use crate::plan::observed::{
 use crate::plan::owner::Owner;
 use crate::plan::step::{Plan, Step, Task};
 
-fn object(value: Value) -> DynamicObject {
-    serde_json::from_value(value).unwrap()
+fn object(value: Value) -> Object {
+    Object::of(&value)
 }
 
 fn cpus(count: u64) -> Resources {
@@ -95,7 +96,7 @@ impl World {
 
     fn snapshot(&self) -> Snapshot {
         let stored = |desired: &Desired| {
-            let mut manifest = desired.manifest();
+            let mut manifest = desired.manifest(None);
             manifest["metadata"]["namespace"] = desired.id.namespace.as_str().into();
             manifest["status"] = manifest["spec"].clone();
             (desired.id.clone(), Arc::new(Part::of(desired.id.kind, &object(manifest))))
@@ -127,7 +128,7 @@ impl World {
 fn told(tasks: &[Task]) -> Vec<String> {
     let tell = |step: &Step| match step {
         Step::Apply(desired, _) => format!("apply {}", desired.id),
-        Step::ApplyQuota { desired, .. } => format!("{} {}", desired.id.name, desired.manifest()["spec"]["hard"]),
+        Step::ApplyQuota { desired, .. } => format!("{} {}", desired.id.name, desired.manifest(None)["spec"]["hard"]),
         Step::Delete(id, _) => format!("delete {id}"),
         Step::MarkNamespace(metadata) => {
             let marks = ["labels", "annotations"]
@@ -154,8 +155,8 @@ fn a_group_that_lacks_only_its_kubeconfig_gets_only_that() {
     assert_eq!(told(&plan.renew), ["IssueKubeconfig"]);
     assert!([plan.withdraw, plan.limits, plan.grant, plan.prune].iter().all(Vec::is_empty));
     assert_eq!(
-        (urgency(&world.snapshot(), Timestamp::UNIX_EPOCH), request(&world.snapshot(), Timestamp::UNIX_EPOCH)),
-        (Urgency::None, None)
+        (loss(&world.snapshot(), Timestamp::UNIX_EPOCH), request(&world.snapshot(), Timestamp::UNIX_EPOCH)),
+        (None, None)
     );
 }
 
@@ -169,7 +170,7 @@ fn a_suspension_is_four_tasks_whatever_else_is_wrong_with_the_group() {
         let plan = world.plan();
         assert_eq!(told(&plan.withdraw), ["mark suspended", CLOSINGS[0], CLOSINGS[1], "slate-suspended {pods:0}"]);
         assert!(plan.grant.is_empty() && plan.report.unwrap().reason == Reason::Provisioning);
-        assert_eq!(urgency(&world.snapshot(), Timestamp::UNIX_EPOCH), Urgency::Access);
+        assert_eq!(loss(&world.snapshot(), Timestamp::UNIX_EPOCH), Some(Loss::Access));
     }
 }
 
@@ -204,10 +205,10 @@ fn a_cut_is_a_withdrawal_and_does_not_wait_for_the_raise_beside_it() {
     let mut world = World::new();
     world.cluster["spec"]["budget"] = json!({"memory": 8});
     world.group["spec"]["quota"] = json!({"cpu": 1, "memory": 8});
-    world.around.allowance = Allowance::Promised;
+    world.around.allowance = Allowance::Promised(cpus(9));
     let plan = world.plan();
     assert_eq!(told(&plan.withdraw), ["mark quota; anyway slate {requests.cpu:1,requests.memory:0}"]);
-    assert_eq!(urgency(&world.snapshot(), Timestamp::UNIX_EPOCH), Urgency::Quota);
+    assert_eq!(loss(&world.snapshot(), Timestamp::UNIX_EPOCH), Some(Loss::Hardware));
 }
 
 #[test]
@@ -215,7 +216,7 @@ fn a_raise_is_reserved_then_recorded_then_enforced_and_a_refusal_changes_nothing
     let mut world = World::new();
     world.group["spec"]["quota"]["cpu"] = 9.into();
     assert_eq!(request(&world.snapshot(), Timestamp::UNIX_EPOCH), Some(cpus(9)));
-    world.around.allowance = Allowance::Promised;
+    world.around.allowance = Allowance::Promised(cpus(9));
     assert_eq!(told(&world.plan().limits), ["Reserve, mark quota, slate {requests.cpu:9}"]);
     world.around.allowance = Allowance::Refused(Finding::new(Reason::BudgetExceeded, ""));
     assert!(world.plan().limits.is_empty() && world.plan().hard == cpus(4));
@@ -226,7 +227,7 @@ fn a_new_group_gets_its_limits_and_the_federation_before_any_account() {
     let mut world = World { namespace: Value::Null, parts: Vec::new(), ..World::new() };
     world.group["status"] = Value::Null;
     assert!(!world.plan().has_tasks(), "not before the budget has answered");
-    world.around.allowance = Allowance::Promised;
+    world.around.allowance = Allowance::Promised(cpus(9));
     let plan = world.plan();
     assert_eq!(plan.create.unwrap().reserve, Some(cpus(4)));
     assert_eq!(
@@ -238,7 +239,7 @@ fn a_new_group_gets_its_limits_and_the_federation_before_any_account() {
 #[test]
 fn until_the_accounts_are_listed_a_new_group_starts_only_if_its_own_names_are_free() {
     let mut world = World { namespace: Value::Null, parts: Vec::new(), ..World::new() };
-    (world.around.allowance, world.around.credentials) = (Allowance::Promised, Credentials::Pending);
+    (world.around.allowance, world.around.credentials) = (Allowance::Promised(cpus(9)), Credentials::Pending);
     assert!(told(&world.plan().renew) == ["LookUpNames"] && world.plan().create.is_none());
     world.around.are_names_free = Some(false);
     assert!(!world.plan().has_tasks() && world.plan().requeue_after.is_some());
@@ -305,7 +306,7 @@ fn what_is_kept_of_a_clusterns_does_not_follow_its_size() {
 fn allow_is_recorded_before_access_and_without_the_policies_nobody_is_let_in() {
     let mut world = World::new().without(Kind::RoleBinding);
     world.cluster["spec"]["groupDefaults"]["allow"] = json!({"hosts": ["example.org"]});
-    world.around.allowance = Allowance::Promised;
+    world.around.allowance = Allowance::Promised(cpus(9));
     assert_eq!((told(&world.plan().limits), world.plan().grant.len()), (vec!["mark allow-hosts".into()], 2));
     world.admission.missing_policy = Some("federation-controller-trust");
     let plan = world.plan();
@@ -319,7 +320,7 @@ fn no_level_is_set_and_no_namespace_made_until_the_servers_default_is_known() {
     let mut world = World::new().without(Kind::RoleBinding);
     world.namespace["metadata"]["labels"]["pod-security.kubernetes.io/enforce"].take();
     world.namespace["metadata"]["labels"].as_object_mut().unwrap().retain(|_, value| !value.is_null());
-    (world.admission.least_level, world.around.allowance) = (LeastLevel::Pending, Allowance::Promised);
+    (world.admission.least_level, world.around.allowance) = (LeastLevel::Pending, Allowance::Promised(cpus(9)));
     assert!(world.plan().limits.is_empty() && world.plan().grant.is_empty());
     world.namespace = Value::Null;
     assert!(!world.plan().has_tasks());
@@ -347,5 +348,5 @@ fn a_tenants_own_term_does_not_hold_up_the_sites() {
     assert_eq!(plan(&snapshot, Timestamp::UNIX_EPOCH).hard, cpus(4));
     snapshot.hours = Reading::Pending(vec![[("cpu".into(), 5.0)].into()]);
     assert_eq!(plan(&snapshot, Timestamp::UNIX_EPOCH).hard, cpus(0));
-    assert_eq!(urgency(&snapshot, Timestamp::UNIX_EPOCH), Urgency::Quota);
+    assert_eq!(loss(&snapshot, Timestamp::UNIX_EPOCH), Some(Loss::Hardware));
 }

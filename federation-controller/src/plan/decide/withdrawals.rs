@@ -20,14 +20,14 @@ pub fn of_access(snapshot: &Snapshot, standing: &Standing<'_>) -> Vec<Task> {
     let Some(namespace) = snapshot.owned() else { return Task::chain([global(false)]).into_iter().collect() };
 
     let is_suspended = policy(snapshot).is_some_and(|policy| policy.suspension().is_some());
-    let is_dissolving = owner.group.is_none() && matches!(standing, Standing::Undecided | Standing::Doomed(_));
+    let is_being_deleted = matches!(standing, Standing::Undecided | Standing::Doomed(_));
     let is_parked = matches!(standing, Standing::Parked { .. });
     let mut tasks = vec![revocation(snapshot, &namespace)];
     if is_suspended {
         // By this label the API server refuses tenants' writes. Nothing else is in the patch that could get it refused.
         tasks.push(diff::mark(snapshot, &Marks::default().flag(label::SUSPENDED, true)).map(Task::from));
     }
-    if is_suspended || is_parked || is_dissolving || namespace.is_terminating() {
+    if is_suspended || is_parked || is_being_deleted || namespace.is_terminating() {
         let bindings = owner.tenant_binding_ids().into_iter().map(|id| diff::delete(snapshot, id, Guard::ByName));
         let closings = bindings.chain([global(namespace.is(annotation::ADOPTED))]);
         match standing {

@@ -5,9 +5,9 @@ use std::time::Duration;
 use http::Uri;
 use k8s_openapi::jiff::Timestamp;
 use kube::config::Kubeconfig;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::object::Desired;
+use super::object::{Annotations, Desired};
 use super::objects::kubeconfig_secret;
 use crate::api::Login;
 use crate::api::names::annotation;
@@ -47,12 +47,12 @@ pub fn secret(owner: &Owner, site: &Site, token: &str) -> Desired {
 }
 
 /// The Secret's annotations for a token that has just been issued.
-pub fn renewal(token: &str, asked_ttl: Duration, renew_at: Timestamp) -> Value {
-    json!({
-        annotation::RENEW_AT: format!("{renew_at:.0}"),
-        annotation::TTL: asked_ttl.as_secs().to_string(),
-        annotation::TOKEN_HASH: hash(token),
-    })
+pub fn renewal(token: &str, asked_ttl: Duration, renew_at: Timestamp) -> Annotations {
+    Annotations::from([
+        (annotation::RENEW_AT.into(), format!("{renew_at:.0}")),
+        (annotation::TTL.into(), asked_ttl.as_secs().to_string()),
+        (annotation::TOKEN_HASH.into(), hash(token)),
+    ])
 }
 
 pub fn render(owner: &Owner, site: &Site, token: &str) -> String {

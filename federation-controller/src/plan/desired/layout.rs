@@ -10,6 +10,8 @@ use crate::plan::rules::closing::Pending;
 use crate::plan::rules::grant::Grant;
 use crate::plan::rules::policy::Policy;
 
+pub const BINDING_COUNT: &str = "count/rolebindings.rbac.authorization.k8s.io";
+
 pub struct Layout {
     pub marks: Marks,
     pub granted: Resources,
@@ -50,7 +52,7 @@ impl Layout {
 fn with_room_for_binding(snapshot: &Snapshot, mut hard: Resources) -> Resources {
     let has_notice = snapshot.owned().is_some_and(|namespace| namespace.mark(annotation::NOTICE).is_some());
     if has_notice || Pending::of(snapshot).is_some_and(|pending| !pending.is_settled()) {
-        hard.remove("count/rolebindings.rbac.authorization.k8s.io");
+        hard.remove(BINDING_COUNT);
     }
     hard
 }

@@ -1,34 +1,71 @@
 //! An object as it should be, and how a live one is compared with it.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use kube::ResourceExt;
-use kube::core::DynamicObject;
-use serde::Serialize;
+use k8s_openapi::api::core::v1::ObjectReference;
+use k8s_openapi::api::rbac::v1::RoleRef;
+use kube::core::ObjectMeta;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use crate::api::names;
+use crate::api::names::label;
+use crate::object::{Items, Object};
 use crate::plan::address::{Id, Kind};
-use crate::plan::observed::{Part, digest, items};
+use crate::plan::observed::{Part, Quota, digest};
 use crate::plan::owner::Owner;
 
-#[derive(Clone, Debug, PartialEq)]
+pub type Annotations = BTreeMap<String, String>;
+
+#[derive(Clone, Debug)]
 pub struct Desired {
     pub id: Id,
     pub owner: Owner,
-    annotations: Value,
+    pub digest: u64,
+    annotations: Annotations,
     /// The top-level fields that the controller sets. A reconcile keeps a copy of each step that it has tried.
-    fields: Arc<Value>,
+    fields: Arc<Object>,
+}
+
+/// What Kubernetes lets nobody change.
+#[derive(Default, Deserialize, PartialEq)]
+#[serde(default, rename_all = "camelCase")]
+struct Immutable {
+    role_ref: Option<RoleRef>,
+    #[serde(rename = "type")]
+    type_: Option<String>,
+    immutable: bool,
+    spec: ImmutableSpec,
+}
+
+#[derive(Default, Deserialize, PartialEq)]
+struct ImmutableSpec {
+    scopes: Option<Vec<String>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Account<'a> {
+    #[serde(borrow)]
+    secrets: Items<'a, ObjectReference>,
+}
+
+impl PartialEq for Desired {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.id, self.digest, &self.annotations) == (&other.id, other.digest, &other.annotations)
+    }
 }
 
 impl Desired {
     pub fn new(owner: &Owner, id: Id, object: impl Serialize) -> Self {
         let mut fields = json!(object);
-        fields.as_object_mut().into_iter().for_each(|fields| fields.retain(|key, _| key != "metadata"));
-        Self { id, owner: owner.clone(), annotations: Value::Null, fields: fields.into() }
+        fields["metadata"] = json!({"name": id.name, "namespace": id.namespace});
+        let fields = Arc::new(Object::of(&fields));
+        Self { digest: digest(id.kind, &fields), id, owner: owner.clone(), annotations: Annotations::new(), fields }
     }
 
-    pub fn annotated(self, annotations: Value) -> Self {
+    pub fn annotated(self, annotations: Annotations) -> Self {
         Self { annotations, ..self }
     }
 
@@ -36,48 +73,51 @@ impl Desired {
     pub fn matches(&self, part: &Part) -> bool {
         part.owner.as_ref() == Some(&self.owner)
             && !(part.terminating && self.id.kind.gives_access())
-            && part.digest == self.digest()
+            && part.digest == self.digest
     }
 
-    pub fn digest(&self) -> u64 {
-        digest(self.id.kind, self.id.is_eponymous(), &self.fields)
+    /// Empty unless it is a ResourceQuota.
+    pub fn quota(&self) -> Quota {
+        Quota::of(&self.fields)
     }
 
-    pub fn manifest(&self) -> Value {
-        let mut manifest = Value::clone(&self.fields);
-        manifest["metadata"] =
-            json!({"name": self.id.name, "labels": self.owner.labels(), "annotations": self.annotations});
-        manifest
+    /// With a version, it replaces only the object that has that version.
+    pub fn manifest(&self, version: Option<u64>) -> Value {
+        let resource_version = version.map(|version| version.to_string());
+        self.with_metadata(ObjectMeta { name: Some(self.id.name.clone()), resource_version, ..Default::default() })
     }
 
-    /// Whether `live` differs in a field that Kubernetes does not let anyone change.
-    pub fn needs_recreating(&self, live: &DynamicObject) -> bool {
-        let differs = |pointer| live.data.pointer(pointer) != self.fields.pointer(pointer);
-        ["/roleRef", "/type", "/spec/scopes"].into_iter().any(differs)
+    pub fn needs_recreating(&self, live: &Object) -> bool {
+        live.decode::<Immutable>() != self.fields.decode()
             || (self.id.kind.gives_access() && live.metadata.deletion_timestamp.is_some())
-            || (self.id.kind == Kind::Secret && live.data["immutable"] == true)
     }
 
-    /// `live` with our fields put right. What others added to its metadata stays.
-    pub fn merged(&self, mut live: DynamicObject) -> Value {
-        live.labels_mut().remove(names::label::GROUP);
-        let listed: Vec<_> =
-            items(&live.data["secrets"]).filter(|secret| **secret != self.fields["secrets"][0]).cloned().collect();
-        let mut merged = json!(live);
-        for (key, value) in self.fields.as_object().into_iter().flatten() {
-            merged[key] = value.clone();
+    /// `live` with our fields put right. What others added to it stays.
+    pub fn merged(&self, live: &Object) -> Value {
+        let mut merged = self.with_metadata(live.metadata.clone());
+        for (field, value) in live.decode::<BTreeMap<String, &RawValue>>() {
+            if merged.get(&field).is_none() {
+                merged[field] = json!(value);
+            }
         }
-        if let Some(secrets) =
-            merged.get_mut("secrets").and_then(Value::as_array_mut).filter(|_| self.id.is_eponymous())
-        {
-            secrets.extend(listed);
-        }
-        for (field, own) in [("labels", &json!(self.owner.labels())), ("annotations", &self.annotations)] {
-            own.as_object()
-                .into_iter()
-                .flatten()
-                .for_each(|(key, value)| merged["metadata"][field][key] = value.clone());
+        if self.id.kind == Kind::ServiceAccount && self.id.is_eponymous() {
+            let mut secrets: Vec<_> = self.fields.decode::<Account>().secrets.iter().collect();
+            let ours = secrets.clone();
+            secrets.extend(live.decode::<Account>().secrets.iter().filter(|secret| !ours.contains(secret)));
+            merged["secrets"] = json!(secrets);
         }
         merged
+    }
+
+    fn with_metadata(&self, mut metadata: ObjectMeta) -> Value {
+        let labels = metadata.labels.get_or_insert_default();
+        labels.remove(label::GROUP);
+        labels.extend(self.owner.labels());
+        if !self.annotations.is_empty() {
+            metadata.annotations.get_or_insert_default().extend(self.annotations.clone());
+        }
+        let mut manifest: Value = self.fields.decode();
+        manifest["metadata"] = json!(metadata);
+        manifest
     }
 }

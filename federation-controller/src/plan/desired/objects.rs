@@ -9,9 +9,8 @@ use k8s_openapi::api::core::v1::{
 };
 use k8s_openapi::api::rbac::v1::{RoleBinding, RoleRef, Subject};
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
-use serde_json::json;
 
-use super::object::Desired;
+use super::object::{Annotations, Desired};
 use crate::api::names::{self, annotation, role};
 use crate::api::{Access, Resources};
 use crate::plan::address::{Id, Kind};
@@ -101,9 +100,9 @@ pub fn account(owner: &Owner) -> Desired {
 
 pub fn token_secret(owner: &Owner, is_recreated: bool) -> Desired {
     let secret = Secret { type_: Some("kubernetes.io/service-account-token".into()), ..Default::default() };
-    let mut annotations = json!({ACCOUNT_ANNOTATION: owner.federation});
+    let mut annotations = Annotations::from([(ACCOUNT_ANNOTATION.into(), owner.federation.clone())]);
     if is_recreated {
-        annotations[annotation::RECREATED] = "true".into();
+        annotations.insert(annotation::RECREATED.into(), "true".into());
     }
     Desired::new(owner, owner.secret_id(), secret).annotated(annotations)
 }

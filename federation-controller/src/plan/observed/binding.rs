@@ -1,9 +1,19 @@
 use std::collections::BTreeSet;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
-use serde_json::Value;
+use k8s_openapi::api::rbac::v1::{RoleRef, Subject};
+use serde::Deserialize;
 
-use super::json::{abridged, items, text};
+use crate::object::{Items, Object, abridged};
+
+/// What a RoleBinding and a ClusterRoleBinding have besides metadata.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct BindingFields<'a> {
+    pub role_ref: RoleRef,
+    #[serde(borrow)]
+    pub subjects: Items<'a, Subject>,
+}
 
 /// A role, and whom it is bound to.
 #[derive(Clone, Debug, PartialEq)]
@@ -22,10 +32,11 @@ pub struct Accounts {
 }
 
 impl Binding {
-    pub fn of(data: &Value) -> Self {
-        let subjects: Vec<_> = items(&data["subjects"]).map(Accounts::of).collect();
+    pub fn of(binding: &Object) -> Self {
+        let BindingFields { role_ref, subjects } = binding.decode();
+        let subjects: Vec<_> = subjects.iter().map(Accounts::of).collect();
         Self {
-            role: text(&data["roleRef"]["name"]).into(),
+            role: role_ref.name,
             binds_others: subjects.contains(&None),
             accounts: subjects.into_iter().flatten().collect(),
         }
@@ -33,8 +44,8 @@ impl Binding {
 }
 
 impl Accounts {
-    fn of(subject: &Value) -> Option<Self> {
-        Self::named(text(&subject["kind"]), text(&subject["namespace"]), text(&subject["name"]))
+    fn of(subject: Subject) -> Option<Self> {
+        Self::named(&subject.kind, &subject.namespace.unwrap_or_default(), &subject.name)
     }
 
     /// RBAC can name an account in three ways.
@@ -61,10 +72,10 @@ pub struct Subjects {
 impl Subjects {
     const MOST: usize = 1001;
 
-    pub fn of(data: &Value) -> Self {
-        let hashes: BTreeSet<_> =
-            items(&data["subjects"]).map(|subject| hash(text(&subject["kind"]), text(&subject["name"]))).collect();
-        Self { role: abridged(text(&data["roleRef"]["name"])), hashes: hashes.into_iter().take(Self::MOST).collect() }
+    pub fn of(binding: &Object) -> Self {
+        let BindingFields { role_ref, subjects } = binding.decode();
+        let hashes: BTreeSet<_> = subjects.iter().map(|subject| hash(&subject.kind, &subject.name)).collect();
+        Self { role: abridged(&role_ref.name), hashes: hashes.into_iter().take(Self::MOST).collect() }
     }
 
     pub fn contains(&self, kind: &str, name: &str) -> bool {

@@ -5,15 +5,17 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::ConfigMap;
 use k8s_openapi::jiff::Timestamp;
-use kube::ResourceExt;
 use kube::config::Kubeconfig;
-use kube::core::DynamicObject;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::json::{abridged, text};
-use crate::api::names::{KUBECONFIG_KEY, annotation};
+use crate::api::names::annotation;
+use crate::object::{Object, abridged};
 
 pub const ACCOUNT_ANNOTATION: &str = "kubernetes.io/service-account.name";
 /// Kubernetes puts this label on a token that has not been used for a year, and then refuses it.
@@ -30,11 +32,11 @@ pub struct Server {
 
 impl Server {
     /// What a ConfigMap in `kube-public` tells: `cluster-info` both, `kube-root-ca.crt` the CA.
-    pub fn of(config_map: &DynamicObject) -> Self {
-        let data = &config_map.data["data"];
-        match data["ca.crt"].as_str() {
+    pub fn of(config_map: &Object) -> Self {
+        let data = config_map.decode::<ConfigMap>().data.unwrap_or_default();
+        match data.get("ca.crt") {
             Some(pem) => Self { url: None, ca: Some(STANDARD.encode(pem)) },
-            None => Self::of_kubeconfig(text(&data["kubeconfig"])),
+            None => data.get("kubeconfig").map(|yaml| Self::of_kubeconfig(yaml)).unwrap_or_default(),
         }
     }
 
@@ -47,33 +49,81 @@ impl Server {
     }
 }
 
-/// A Secret's kubeconfig, cut in two: all but the token, and the token.
-pub fn split_kubeconfig(secret: &Value) -> Option<(String, String)> {
-    let config = String::from_utf8(STANDARD.decode(secret["data"][KUBECONFIG_KEY].as_str()?).ok()?).ok()?;
-    let (rest, token) = config.split_once(TOKEN_LINE)?;
-    Some((rest.into(), serde_json::from_str(token).ok()?))
+/// A kubeconfig Secret or a token Secret.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct SecretFields {
+    #[serde(rename = "type")]
+    pub type_: String,
+    data: SecretData,
 }
 
-fn payload(token: &str) -> Option<Value> {
-    serde_json::from_slice(&URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?).ok()
+#[derive(Default, Deserialize)]
+struct SecretData {
+    kubeconfig: Option<ByteString>,
+    token: Option<ByteString>,
+    #[serde(rename = "ca.crt")]
+    ca: Option<IgnoredAny>,
+}
+
+impl SecretFields {
+    pub fn of(secret: &Object) -> Self {
+        secret.decode()
+    }
+
+    /// Its kubeconfig, cut in two: all but the token, and the token.
+    pub fn split_kubeconfig(&self) -> Option<(String, String)> {
+        let (rest, token) = str::from_utf8(&self.data.kubeconfig.as_ref()?.0).ok()?.split_once(TOKEN_LINE)?;
+        Some((rest.into(), serde_json::from_str(token).ok()?))
+    }
+
+    pub fn token(&self) -> Option<String> {
+        match &self.data.token {
+            Some(token) if self.type_ != "Opaque" => String::from_utf8(token.0.clone()).ok(),
+            _ => self.split_kubeconfig().map(|(_, token)| token),
+        }
+    }
+
+    /// A token that Kubernetes has filled in, without its signature. With an elliptic-curve key, each signature differs.
+    fn unsigned_token(&self) -> Option<&str> {
+        self.data.ca?;
+        Some(str::from_utf8(&self.data.token.as_ref()?.0).ok()?.rsplit_once('.')?.0)
+    }
+}
+
+#[derive(Deserialize)]
+struct Payload {
+    iat: i64,
+    exp: i64,
+    iss: Option<String>,
+    /// One audience, or a list.
+    aud: Option<Value>,
+    #[serde(rename = "kubernetes.io")]
+    kubernetes: Subject,
+}
+
+#[derive(Deserialize)]
+struct Subject {
+    serviceaccount: Account,
+}
+
+#[derive(Deserialize)]
+struct Account {
+    uid: String,
+}
+
+/// The federation can write the Secret, and no real token is longer than this.
+const LONGEST_TOKEN: usize = 16 << 10;
+
+fn payload(token: &str) -> Option<Payload> {
+    let encoded = token.split('.').nth(1).filter(|_| token.len() <= LONGEST_TOKEN)?;
+    serde_json::from_slice(&URL_SAFE_NO_PAD.decode(encoded).ok()?).ok()
 }
 
 /// A token's header names the key.
 fn signer(token: &str) -> Option<u64> {
-    let claims = payload(token)?;
-    Some(BuildHasherDefault::<DefaultHasher>::default().hash_one((
-        token.split('.').next(),
-        &claims["iss"],
-        &claims["aud"],
-    )))
-}
-
-/// The token in a kubeconfig Secret or a token Secret.
-pub fn stored_token(secret: &Value) -> Option<String> {
-    match secret["data"]["token"].as_str() {
-        Some(token) if secret["type"] != "Opaque" => String::from_utf8(STANDARD.decode(token).ok()?).ok(),
-        _ => split_kubeconfig(secret).map(|(_, token)| token),
-    }
+    let Payload { iss, aud, .. } = payload(token)?;
+    Some(BuildHasherDefault::<DefaultHasher>::default().hash_one((token.split('.').next(), iss, aud)))
 }
 
 /// What a token says of itself.
@@ -87,11 +137,10 @@ pub struct Claims {
 impl Claims {
     pub fn of(token: &str) -> Option<Self> {
         let claims = payload(token)?;
-        let time = |key: &str| Timestamp::from_second(claims[key].as_i64()?).ok();
         Some(Self {
-            issued: time("iat")?,
-            expires: time("exp")?,
-            account_uid: abridged(claims["kubernetes.io"]["serviceaccount"]["uid"].as_str()?),
+            issued: Timestamp::from_second(claims.iat).ok()?,
+            expires: Timestamp::from_second(claims.exp).ok()?,
+            account_uid: abridged(&claims.kubernetes.serviceaccount.uid),
         })
     }
 
@@ -115,16 +164,15 @@ pub struct Credential {
 }
 
 impl Credential {
-    pub fn of(secret: &DynamicObject) -> Option<Self> {
-        let annotations = secret.annotations();
-        let (_, token) = split_kubeconfig(&secret.data)?;
-        let hash = Some(hash(&token)).filter(|hash| annotations.get(annotation::TOKEN_HASH) == Some(hash))?;
+    pub fn of(secret: &Object) -> Option<Self> {
+        let (_, token) = SecretFields::of(secret).split_kubeconfig()?;
+        let hash = Some(hash(&token)).filter(|hash| secret.annotation(annotation::TOKEN_HASH) == Some(hash))?;
         Some(Self {
             claims: Claims::of(&token)?,
             hash,
             signer: signer(&token)?,
-            renew_at: annotations.get(annotation::RENEW_AT)?.parse().ok()?,
-            asked_ttl: Duration::from_secs(annotations.get(annotation::TTL)?.parse().ok()?),
+            renew_at: secret.annotation(annotation::RENEW_AT)?.parse().ok()?,
+            asked_ttl: Duration::from_secs(secret.annotation(annotation::TTL)?.parse().ok()?),
         })
     }
 
@@ -144,21 +192,14 @@ pub struct Token {
 }
 
 impl Token {
-    pub fn of(secret: &DynamicObject) -> Option<Self> {
-        let annotations = secret.annotations();
-        let data = &secret.data["data"];
-        (annotations.get(ACCOUNT_ANNOTATION) == secret.metadata.namespace.as_ref()).then(|| Self {
-            account_uid: annotations.get("kubernetes.io/service-account.uid").map(|uid| abridged(uid)),
-            hash: unsigned(text(&data["token"])).filter(|_| data["ca.crt"].is_string()).as_deref().map(hash),
-            marked_invalid: secret.labels().contains_key(INVALID_LABEL),
-            is_recreated: annotations.contains_key(annotation::RECREATED),
+    pub fn of(secret: &Object) -> Option<Self> {
+        (secret.annotation(ACCOUNT_ANNOTATION) == Some(secret.namespace())).then(|| Self {
+            account_uid: secret.annotation("kubernetes.io/service-account.uid").map(abridged),
+            hash: SecretFields::of(secret).unsigned_token().map(hash),
+            marked_invalid: secret.label(INVALID_LABEL).is_some(),
+            is_recreated: secret.annotation(annotation::RECREATED).is_some(),
         })
     }
-}
-
-/// A stored token without its signature. With an elliptic-curve key, each signature of the same token differs.
-fn unsigned(stored: &str) -> Option<String> {
-    Some(String::from_utf8(STANDARD.decode(stored).ok()?).ok()?.rsplit_once('.')?.0.into())
 }
 
 /// Enough to tell two tokens apart, and nothing to recover one from.

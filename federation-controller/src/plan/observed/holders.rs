@@ -4,12 +4,10 @@
 //! restore it, through a crash or a backup, and no limit on annotations stands in the way.
 
 use k8s_openapi::api::rbac::v1::Subject;
-use kube::core::DynamicObject;
-use serde::Deserialize;
 
-use super::binding::Accounts;
-use super::json::items;
+use super::binding::{Accounts, BindingFields};
 use crate::api::names::{CONTROLLER, EDITORS_BINDING, MEMBERS_BINDING, VIEWERS_BINDING};
+use crate::object::Object;
 
 /// Authenticators keep names that start with `system:` from people.
 pub const CLOSED_PREFIX: &str = "system:slateci:closed:";
@@ -39,13 +37,13 @@ pub struct Holders {
 
 impl Holders {
     /// `None` if there is nothing to close: it binds only the controller, or is one of those that the controller deletes.
-    pub fn of(binding: &DynamicObject, controller_namespace: &str) -> Option<Self> {
+    pub fn of(binding: &Object, controller_namespace: &str) -> Option<Self> {
         let (name, namespace) = (binding.metadata.name.as_deref()?, binding.metadata.namespace.as_deref()?);
         if [namespace, MEMBERS_BINDING, VIEWERS_BINDING, EDITORS_BINDING].contains(&name) {
             return None;
         }
         let mut holders = Self::default();
-        for stored in subjects(binding) {
+        for stored in binding.decode::<BindingFields>().subjects.iter() {
             let original = opened(&stored);
             if let Some(is_insider) = is_insider(&original, namespace, controller_namespace) {
                 let seen = if original == stored { &mut holders.open } else { &mut holders.closed };
@@ -70,7 +68,7 @@ impl Holders {
 
 /// A binding's subjects with those closed that should be. If there are none, with those restored that should be: a subject
 /// that is forged to be invalid when restored must not keep another open.
-pub fn switched_subjects(binding: &DynamicObject, shut: Shut, controller_namespace: &str) -> Vec<Subject> {
+pub fn switched_subjects(binding: &Object, shut: Shut, controller_namespace: &str) -> Vec<Subject> {
     let namespace = binding.metadata.namespace.as_deref().unwrap_or_default();
     let is_closing = Holders::of(binding, controller_namespace).is_some_and(|holders| holders.has_some_to_close(shut));
     let switch = |stored| {
@@ -81,11 +79,7 @@ pub fn switched_subjects(binding: &DynamicObject, shut: Shut, controller_namespa
             false => original,
         }
     };
-    subjects(binding).map(switch).collect()
-}
-
-fn subjects(binding: &DynamicObject) -> impl Iterator<Item = Subject> {
-    items(&binding.data["subjects"]).filter_map(|subject| Subject::deserialize(subject).ok())
+    binding.decode::<BindingFields>().subjects.iter().map(switch).collect()
 }
 
 /// `None` for the controller's own account. An account with no namespace is in the binding's.
@@ -123,8 +117,8 @@ mod tests {
 
     use super::*;
 
-    fn binding(subjects: Value) -> DynamicObject {
-        serde_json::from_value(json!({"metadata": {"name": "b", "namespace": "g"}, "subjects": subjects})).unwrap()
+    fn binding(subjects: Value) -> Object {
+        Object::of(&json!({"metadata": {"name": "b", "namespace": "g"}, "subjects": subjects}))
     }
 
     #[test]
@@ -147,7 +141,7 @@ mod tests {
                 stored = binding(json!(switched_subjects(&stored, shut, "ops")));
                 assert!(Holders::of(&stored, "ops").is_none_or(|holders| holders.is_as(shut)), "{first} {shut:?}");
             }
-            assert_eq!(stored.data["subjects"], first);
+            assert_eq!(stored.decode::<Value>()["subjects"], first);
         }
     }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::namespace::Namespace;
 use crate::api::names::annotation;
-use crate::api::{Hours, Term};
+use crate::api::{Hours, Quantity, Term};
 
 /// The annotation `slateci.io/term`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -46,10 +46,33 @@ pub enum Level {
 /// The annotation `slateci.io/notice`, by the resource's name in the quota.
 pub type Notices = BTreeMap<String, Notice>;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+/// Each cut of a grant has a notice of its own.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Notice {
+    #[serde(flatten)]
+    pub latest: Cut,
+    /// Earlier cuts, to higher grants, that the use does not fit yet either. The oldest is first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier: Vec<Cut>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Cut {
     pub since: Timestamp,
     pub deadline: Timestamp,
+    /// Release 0.6 did not record it.
+    pub grant: Option<Quantity>,
+}
+
+impl Notice {
+    /// The oldest is first.
+    pub fn cuts(&self) -> impl Iterator<Item = &Cut> {
+        self.earlier.iter().chain([&self.latest])
+    }
+
+    pub fn first_deadline(&self) -> Timestamp {
+        self.earlier.first().unwrap_or(&self.latest).deadline
+    }
 }
 
 impl Namespace {

@@ -2,12 +2,13 @@ use std::borrow::Cow;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use kube::core::{DynamicObject, ObjectMeta};
+use k8s_openapi::api::core::v1::NamespaceStatus;
+use kube::core::ObjectMeta;
 
-use super::json::{items, text};
 use super::meta::Meta;
+use crate::api::Resources;
 use crate::api::names::{annotation, label};
-use crate::api::{ResourceList, Resources};
+use crate::object::Object;
 use crate::plan::owner::Owner;
 
 /// They name tenants' finalizers, of which there can be any number.
@@ -99,9 +100,10 @@ pub struct Namespace {
 }
 
 impl Namespace {
-    pub fn of(object: &DynamicObject) -> Self {
-        let conditions = items(&object.data["status"]["conditions"]).filter(|condition| condition["status"] == "True");
-        let obstacles = conditions.map(|condition| text(&condition["message"])).collect::<Vec<_>>().join(". ");
+    pub fn of(object: &Object) -> Self {
+        let conditions = object.status::<NamespaceStatus>().conditions.into_iter().flatten();
+        let holding = conditions.filter(|condition| condition.status == "True");
+        let obstacles = holding.filter_map(|condition| condition.message).collect::<Vec<_>>().join(". ");
         Self { obstacles: obstacles.chars().take(LONGEST_OBSTACLES).collect(), ..Self::from_meta(&object.metadata) }
     }
 
@@ -139,7 +141,7 @@ impl Namespace {
 
     /// A resource list kept in an annotation.
     pub fn resources(&self, key: &str) -> Option<Resources> {
-        Some(Resources::from(&serde_json::from_str::<ResourceList>(self.mark(key)?).ok()?))
+        serde_json::from_str(self.mark(key)?).ok()
     }
 
     pub fn revision(&self) -> i64 {

@@ -1,21 +1,15 @@
 use std::collections::BTreeMap;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
-use kube::ResourceExt;
-use kube::core::DynamicObject;
-use serde::Deserialize;
-use serde_json::{Value, json};
-
-use super::binding::{Binding, Subjects};
-use super::credential::{Credential, Token, split_kubeconfig};
+use super::binding::{Binding, BindingFields, Subjects};
+use super::credential::{Credential, Token};
+use super::digest::digest;
 use super::holders::Holders;
-use super::json::{abridged, items, resources, text};
 use super::policies::PriorityClass;
 use super::quota::Quota;
-use super::service::{Port, published_ports};
-use crate::api::ClusterViewStatus;
+use super::service::{Port, ServiceSpec};
 use crate::api::names::{EDITORS_BINDING, MEMBERS_BINDING, VIEWERS_BINDING};
+use crate::object::{Object, abridged};
 use crate::plan::address::Kind;
 use crate::plan::owner::Owner;
 
@@ -26,6 +20,8 @@ pub type Parts = Arc<BTreeMap<String, Arc<Part>>>;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Part {
     pub uid: String,
+    /// Its version, if it has no metadata but our labels. Then it can be replaced with no read first.
+    pub bare_version: Option<u64>,
     /// A tenant can write these labels, so they decide nothing outside its own namespaces.
     pub owner: Option<Owner>,
     pub terminating: bool,
@@ -52,29 +48,35 @@ pub enum Detail {
 }
 
 impl Part {
-    pub fn of(kind: Kind, object: &DynamicObject) -> Self {
-        let name = object.metadata.name.as_deref().unwrap_or_default();
+    pub fn of(kind: Kind, object: &Object) -> Self {
+        let name = object.name();
         let detail = match kind {
-            Kind::ResourceQuota => Some(Detail::Quota(Box::new(Quota::of(&object.data)))),
-            Kind::ClusterRoleBinding => Some(Detail::ClusterBinding(Box::new(Binding::of(&object.data)))),
+            Kind::ResourceQuota => Some(Detail::Quota(Box::new(Quota::of(object)))),
+            Kind::ClusterRoleBinding => Some(Detail::ClusterBinding(Box::new(Binding::of(object)))),
             Kind::RoleBinding if name == MEMBERS_BINDING => {
-                Some(Detail::Role(abridged(text(&object.data["roleRef"]["name"])).into()))
+                Some(Detail::Role(abridged(&object.decode::<BindingFields>().role_ref.name).into()))
             }
             Kind::RoleBinding if [VIEWERS_BINDING, EDITORS_BINDING].contains(&name) => {
-                Some(Detail::People(Box::new(Subjects::of(&object.data))))
+                Some(Detail::People(Box::new(Subjects::of(object))))
             }
-            Kind::Service => Some(Detail::Ports(published_ports(object).into())),
+            Kind::Service => Some(Detail::Ports(object.spec::<ServiceSpec>().published_ports().into())),
             Kind::PriorityClass => Some(Detail::Priority(PriorityClass::of(object))),
             Kind::Secret => Token::of(object)
                 .map(|token| Detail::Token(token.into()))
                 .or_else(|| Some(Detail::Kubeconfig(Credential::of(object)?.into()))),
             _ => None,
         };
+        let (meta, owner) = (&object.metadata, Owner::of(&object.metadata));
+        let is_bare = meta.labels == owner.as_ref().map(Owner::labels)
+            && meta.annotations.is_none()
+            && meta.finalizers.is_none()
+            && meta.owner_references.is_none();
         Self {
-            uid: object.uid().unwrap_or_default(),
-            owner: Owner::of(&object.metadata),
+            uid: object.uid().into(),
+            bare_version: is_bare.then(|| object.version().parse().ok()).flatten(),
+            owner,
             terminating: object.metadata.deletion_timestamp.is_some(),
-            digest: digest(kind, object.metadata.namespace.as_deref() == Some(name), &object.data),
+            digest: digest(kind, object),
             detail: detail.unwrap_or(Detail::Plain),
         }
     }
@@ -119,27 +121,4 @@ impl Part {
     pub fn token(&self) -> Option<&Token> {
         if let Detail::Token(token) = &self.detail { Some(token) } else { None }
     }
-}
-
-/// Sums up the fields that the controller sets, with quantities taken by value.
-pub fn digest(kind: Kind, eponymous: bool, data: &Value) -> u64 {
-    let (hasher, spec) = (&mut DefaultHasher::new(), &data["spec"]);
-    match kind {
-        Kind::ResourceQuota => (resources(&spec["hard"]), &spec["scopes"], &spec["scopeSelector"]).hash(hasher),
-        Kind::LimitRange => items(&spec["limits"]).for_each(|limit| {
-            (
-                &limit["type"],
-                ["defaultRequest", "default", "min", "max", "maxLimitRequestRatio"].map(|key| resources(&limit[key])),
-            )
-                .hash(hasher);
-        }),
-        Kind::RoleBinding | Kind::ClusterRoleBinding => (&data["roleRef"], &data["subjects"]).hash(hasher),
-        Kind::ServiceAccount => eponymous.then(|| text(&data["secrets"][0]["name"])).hash(hasher),
-        Kind::Secret => (&data["type"], split_kubeconfig(data).map(|(rest, _)| rest)).hash(hasher),
-        // The API server writes 2.0 as 2.
-        Kind::ClusterView => json!(ClusterViewStatus::deserialize(&data["status"]).ok()).hash(hasher),
-        Kind::Service => {}
-        _ => spec.hash(hasher),
-    }
-    hasher.finish()
 }

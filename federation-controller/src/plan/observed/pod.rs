@@ -1,77 +1,242 @@
-//! What a pod asks for.
+//! A pod: what it asks for, and when it ran.
 
-use serde_json::Value;
+use std::collections::HashMap;
 
-use super::json::{items, resources};
+use k8s_openapi::jiff::Timestamp;
+use serde::Deserialize;
+
 use crate::api::Resources;
+use crate::object::Items;
 
-/// A pod spec's containers of all three kinds.
-pub fn containers(spec: &Value) -> impl Iterator<Item = &Value> {
-    ["initContainers", "containers", "ephemeralContainers"].into_iter().flat_map(|kind| items(&spec[kind]))
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Pod<'a> {
+    #[serde(borrow)]
+    metadata: Metadata<'a>,
+    #[serde(borrow)]
+    pub spec: PodResources<'a>,
+    #[serde(borrow)]
+    status: Status<'a>,
 }
 
-/// The requests that the scheduler reckons for a pod spec, by bare name. In a template a limit stands for a missing request.
-pub fn pod_requests(spec: &Value) -> Resources {
-    total(spec, "requests", |container| {
-        let mut requests = resources(&container["resources"]["limits"]);
-        requests.append(&mut resources(&container["resources"]["requests"]));
-        requests
-    })
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Metadata<'a> {
+    #[serde(borrow)]
+    managed_fields: Items<'a, Write>,
 }
 
-/// The same for a pod that exists. While it is being resized it holds the larger of its old and new requests.
-pub fn held_requests(pod: &Value) -> Resources {
-    let status = &pod["status"];
-    let is_infeasible = status["resize"] == "Infeasible"
-        || items(&status["conditions"])
-            .any(|condition| condition["type"] == "PodResizePending" && condition["reason"] == "Infeasible");
-    total(&pod["spec"], "requests", |container| {
-        let mut requests = resources(&container["resources"]["requests"]);
-        let mut actual = container_statuses(status).filter(|actual| actual["name"] == container["name"]);
-        let mut actual = actual.next().map(|actual| resources(&actual["resources"]["requests"])).unwrap_or_default();
-        if is_infeasible {
-            requests.append(&mut actual);
+#[derive(Deserialize)]
+struct Write {
+    subresource: Option<String>,
+    time: Option<Timestamp>,
+}
+
+/// What a pod's spec, or a template's, takes of a node.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PodResources<'a> {
+    #[serde(borrow)]
+    init_containers: Items<'a, Container>,
+    #[serde(borrow)]
+    containers: Items<'a, Container>,
+    resources: Requirements,
+    overhead: Resources,
+    pub termination_grace_period_seconds: Option<i64>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Container {
+    name: String,
+    restart_policy: Option<String>,
+    resources: Requirements,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Requirements {
+    pub requests: Resources,
+    pub limits: Resources,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Status<'a> {
+    phase: String,
+    start_time: Option<Timestamp>,
+    /// Before Kubernetes 1.33, in place of a condition.
+    resize: String,
+    #[serde(borrow)]
+    conditions: Items<'a, Condition>,
+    #[serde(borrow)]
+    init_container_statuses: Items<'a, ContainerStatus>,
+    #[serde(borrow)]
+    container_statuses: Items<'a, ContainerStatus>,
+    resources: Requirements,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Condition {
+    #[serde(rename = "type")]
+    type_: String,
+    status: String,
+    reason: String,
+    last_transition_time: Option<Timestamp>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ContainerStatus {
+    name: String,
+    state: ContainerState,
+    resources: Requirements,
+    allocated_resources: Resources,
+}
+
+#[derive(Default, Deserialize)]
+struct ContainerState {
+    terminated: Option<Termination>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Termination {
+    finished_at: Option<Timestamp>,
+}
+
+impl PodResources<'_> {
+    /// The requests that the scheduler reckons, by bare name. In a template a limit stands for a missing request.
+    pub fn requests(&self, defaults: &Resources) -> Resources {
+        self.total(&self.resources.requests, |mut container| {
+            let mut requests = defaults.clone();
+            requests.append(&mut container.resources.limits);
+            requests.append(&mut container.resources.requests);
+            requests
+        })
+    }
+
+    pub fn limits(&self) -> Resources {
+        self.total(&self.resources.limits, |container| container.resources.limits)
+    }
+
+    pub fn has_container_without_limit(&self, resource: &str) -> bool {
+        let mut containers = self.init_containers.iter().chain(self.containers.iter());
+        containers.any(|container| !container.resources.limits.contains_key(resource))
+    }
+
+    fn total(&self, of_pod: &Resources, of: impl Fn(Container) -> Resources) -> Resources {
+        // Sidecars run beside all that starts after them. Other init containers run one at a time.
+        let mut running = Resources::default();
+        let mut peak = Resources::default();
+        for container in self.init_containers.iter() {
+            let is_sidecar = container.restart_policy.as_deref() == Some("Always");
+            let mut meanwhile = of(container);
+            meanwhile.add(&running);
+            peak.raise_to(&meanwhile);
+            if is_sidecar {
+                running = meanwhile;
+            }
         }
-        requests.raise_to(&actual);
-        requests
-    })
+        for container in self.containers.iter() {
+            running.add(&of(container));
+        }
+        peak.raise_to(&running);
+        peak.append(&mut of_pod.clone());
+        peak.add(&self.overhead);
+        peak
+    }
 }
 
-pub fn pod_limits(spec: &Value) -> Resources {
-    total(spec, "limits", |container| resources(&container["resources"]["limits"]))
-}
-
-pub fn container_statuses(status: &Value) -> impl Iterator<Item = &Value> {
-    ["initContainerStatuses", "containerStatuses"].into_iter().flat_map(|kind| items(&status[kind]))
-}
-
-pub fn has_ended(status: &Value) -> bool {
-    status["phase"] == "Succeeded" || status["phase"] == "Failed"
-}
-
-fn total(spec: &Value, field: &str, of: impl Fn(&Value) -> Resources) -> Resources {
-    // Sidecars run beside all that starts after them. Other init containers run one at a time.
-    let (mut running, mut peak) = (Resources::default(), Resources::default());
-    for container in items(&spec["initContainers"]) {
-        let mut meanwhile = of(container);
-        meanwhile.add(&running);
-        peak.raise_to(&meanwhile);
-        if container["restartPolicy"] == "Always" {
-            running = meanwhile;
+impl Pod<'_> {
+    /// By bare name. While it is being resized it holds the larger of its old and new amounts.
+    pub fn held(&self) -> Requirements {
+        let is_infeasible = self.status.resize == "Infeasible"
+            || self.condition("PodResizePending").is_some_and(|pending| pending.reason == "Infeasible");
+        let larger = |mut asked: Resources, actual: Option<&Resources>| {
+            let Some(actual) = actual else { return asked };
+            if is_infeasible {
+                asked.append(&mut actual.clone());
+            }
+            asked.raise_to(actual);
+            asked
+        };
+        let actual = self.actual_resources();
+        let (asked, of_pod) = (&self.spec.resources, &self.status.resources);
+        let pod_level = |asked: &Resources, actual| {
+            let mut amounts = larger(asked.clone(), Some(actual));
+            amounts.retain(|name, _| asked.contains_key(name));
+            amounts
+        };
+        Requirements {
+            requests: self.spec.total(&pod_level(&asked.requests, &of_pod.requests), |container| {
+                larger(container.resources.requests, actual.get(&container.name).map(|actual| &actual.requests))
+            }),
+            limits: self.spec.total(&pod_level(&asked.limits, &of_pod.limits), |container| {
+                larger(container.resources.limits, actual.get(&container.name).map(|actual| &actual.limits))
+            }),
         }
     }
-    items(&spec["containers"]).for_each(|container| running.add(&of(container)));
-    peak.raise_to(&running);
-    peak.append(&mut resources(&spec["resources"][field]));
-    peak.add(&resources(&spec["overhead"]));
-    peak
+
+    /// By container.
+    fn actual_resources(&self) -> HashMap<String, Requirements> {
+        let actual = |mut status: ContainerStatus| {
+            status.resources.requests.raise_to(&status.allocated_resources);
+            (status.name, status.resources)
+        };
+        self.container_statuses().map(actual).collect()
+    }
+
+    pub fn has_ended(&self) -> bool {
+        ["Succeeded", "Failed"].contains(&self.status.phase.as_str())
+    }
+
+    /// By its node's clock.
+    pub fn started_at(&self) -> Option<Timestamp> {
+        self.status.start_time
+    }
+
+    /// By its node's clock, when the last container ended that says so.
+    pub fn last_finish(&self) -> Option<Timestamp> {
+        self.container_statuses().filter_map(|status| self.finish_of(status)).max()
+    }
+
+    pub fn have_all_containers_finished(&self) -> bool {
+        self.status.container_statuses.iter().all(|status| self.finish_of(status).is_some())
+    }
+
+    /// A container that never began can say that it ended in 1970.
+    fn finish_of(&self, status: ContainerStatus) -> Option<Timestamp> {
+        status.state.terminated?.finished_at.filter(|&end| Some(end) >= self.status.start_time)
+    }
+
+    /// By the API server's clock, unless the pod named its own node.
+    pub fn scheduled_at(&self) -> Option<Timestamp> {
+        self.condition("PodScheduled").filter(|scheduled| scheduled.status == "True")?.last_transition_time
+    }
+
+    /// By the API server's clock, when its status was last written.
+    pub fn reported_at(&self) -> Option<Timestamp> {
+        let writes = self.metadata.managed_fields.iter();
+        writes.filter(|write| write.subresource.as_deref() == Some("status")).filter_map(|write| write.time).max()
+    }
+
+    fn condition(&self, type_: &str) -> Option<Condition> {
+        self.status.conditions.iter().find(|condition| condition.type_ == type_)
+    }
+
+    fn container_statuses(&self) -> impl Iterator<Item = ContainerStatus> {
+        self.status.init_container_statuses.iter().chain(self.status.container_statuses.iter())
+    }
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
+    use crate::object::Object;
 
     #[test]
     fn init_containers_sidecars_and_overhead_count_as_the_scheduler_counts_them() {
@@ -80,12 +245,22 @@ mod tests {
         let total = |init: Value| {
             let spec =
                 json!({"initContainers": init, "containers": [cpus("2"), cpus("1")], "overhead": {"cpu": "100m"}});
-            pod_requests(&spec).amount("cpu").to_string()
+            let pod = Object::of(&json!({"spec": spec}));
+            pod.decode::<Pod>().spec.requests(&Resources::default()).amount("cpu").to_string()
         };
         assert_eq!(
             [total(json!([])), total(json!([cpus("5"), sidecar])), total(json!([sidecar, cpus("5")]))],
             ["3100m", "5100m", "6100m"]
         );
         assert_eq!(total(json!([sidecar])), "4100m");
+    }
+
+    #[test]
+    fn a_pod_that_shrinks_holds_the_old_amounts_until_its_node_says_otherwise() {
+        let sized =
+            |size| json!([{"name": "a", "resources": {"requests": {"memory": size}, "limits": {"memory": size}}}]);
+        let pod = json!({"spec": {"containers": sized("1Gi")}, "status": {"containerStatuses": sized("8Gi")}});
+        let held = Object::of(&pod).decode::<Pod>().held();
+        assert_eq!([held.requests, held.limits].map(|amounts| amounts.amount("memory").as_bytes()), ["8Gi", "8Gi"]);
     }
 }

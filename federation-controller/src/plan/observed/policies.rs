@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use kube::ResourceExt;
-use kube::core::DynamicObject;
+use k8s_openapi::api::admissionregistration::v1::ValidatingAdmissionPolicyBindingSpec;
+use k8s_openapi::api::scheduling::v1 as scheduling;
 use semver::Version;
 
-use super::json::items;
 use crate::api::names::POLICIES;
 use crate::api::{PodSecurity, VERSION};
+use crate::object::Object;
 use crate::plan::address::Kind;
 
 #[derive(Clone, Debug, Default)]
@@ -42,9 +42,9 @@ pub struct PriorityClass {
 }
 
 impl PriorityClass {
-    pub fn of(class: &DynamicObject) -> Self {
-        let value = class.data["value"].as_i64().and_then(|value| value.try_into().ok());
-        Self { value: value.unwrap_or_default(), is_default: class.data["globalDefault"] == true }
+    pub fn of(class: &Object) -> Self {
+        let class: scheduling::PriorityClass = class.decode();
+        Self { value: class.value, is_default: class.global_default == Some(true) }
     }
 }
 
@@ -68,12 +68,17 @@ impl FromIterator<(String, PriorityClass)> for Priorities {
 }
 
 /// Whether an admission policy, or a binding, is one of the chart's, and does what this release relies on.
-pub fn is_in_force(kind: Kind, object: &DynamicObject) -> bool {
+pub fn is_in_force(kind: Kind, object: &Object) -> bool {
     let is_fit = if kind == Kind::ValidatingAdmissionPolicy {
-        let release = object.labels().get("app.kubernetes.io/version");
+        let release = object.label("app.kubernetes.io/version");
         release.and_then(|release| Version::parse(release).ok()) >= Version::parse(VERSION).ok()
     } else {
-        items(&object.data["spec"]["validationActions"]).any(|action| action == "Deny")
+        object
+            .spec::<ValidatingAdmissionPolicyBindingSpec>()
+            .validation_actions
+            .iter()
+            .flatten()
+            .any(|action| action == "Deny")
     };
-    is_fit && POLICIES.contains(&object.name_any().as_str())
+    is_fit && POLICIES.contains(&object.name())
 }

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::core::ObjectMeta;
 
+use super::active_pod::ActivePod;
 use super::credential::Server;
 use super::loan::Level;
 use super::meta::Meta;
 use super::namespace::{Namespace, Owned};
-use super::occupant::Occupant;
 use super::part::{Part, Parts};
 use super::policies::Admission;
 use super::quota::Quota;
@@ -91,7 +91,7 @@ pub struct Surroundings {
     pub allowance: Allowance,
     pub evidence: Option<Arc<Evidence>>,
     /// The namespace's pods, if they have been listed just now.
-    pub pods: Option<Arc<Vec<Occupant>>>,
+    pub pods: Option<Arc<Vec<ActivePod>>>,
     /// The namespace's Services that publish ports. `None` until the site's have been listed.
     pub services: Option<Parts>,
     /// What `kube-public` says of the API server.
@@ -107,6 +107,8 @@ pub struct Surroundings {
     /// For a federation: what its groups are charged, and how many namespaces they have.
     pub allocated: Resources,
     pub group_count: u32,
+    /// For a federation: why its hours cannot be recorded, if that has lasted.
+    pub meter_failure: Option<String>,
     /// For a federation: its token Secrets that Kubernetes has marked as unused.
     pub invalidated_tokens: Vec<String>,
     /// For a federation that is being deleted: its `ClusterNS` objects, and its groups' namespaces.
@@ -130,7 +132,8 @@ pub enum Allowance {
     /// It asks for nothing, or the promise could not be acted on.
     #[default]
     None,
-    Promised,
+    /// All that it asks for. Or, if it has a namespace, the resources that fit.
+    Promised(Resources),
     Refused(Finding),
 }
 
@@ -144,6 +147,10 @@ pub struct Evidence {
 impl Reading {
     pub fn is_pending(&self) -> bool {
         matches!(self, Self::Pending(_))
+    }
+
+    pub fn is_known(&self) -> bool {
+        matches!(self, Self::Known { .. })
     }
 
     /// What counts against the term at this place.

@@ -1,14 +1,11 @@
 //! The two custom resources.
 
-use kube::ResourceExt;
-use kube::core::DynamicObject;
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::json::{abridged, size};
 use super::meta::Meta;
 use crate::api::names::annotation;
 use crate::api::{ClusterNSSpec, ClusterNSStatus, ClusterSpec, ClusterStatus, Reason};
+use crate::object::{Object, abridged};
 use crate::plan::finding::{Finding, quoted};
 
 pub type Federation = Stored<ClusterSpec, ClusterStatus>;
@@ -28,42 +25,43 @@ pub struct Stored<Spec, Status> {
 }
 
 impl<Spec: DeserializeOwned + Default, Status: DeserializeOwned + Default> Stored<Spec, Status> {
-    fn decode(object: &DynamicObject) -> Self {
-        let spec = Option::<Spec>::deserialize(&object.data["spec"]);
+    fn decode(object: &Object) -> Self {
+        let spec = object.try_spec::<Spec>();
         let unreadable = spec.as_ref().err().map(|error| {
             let message = format!(
                 "The stored spec of {} cannot be read: {}. Correct it with kubectl edit.",
-                object.name_any(),
+                object.name(),
                 quoted(&error.to_string())
             );
             Box::new(Finding::new(Reason::ApiError, message))
         });
         Self {
             meta: Meta::of(&object.metadata),
-            spec: spec.ok().flatten().unwrap_or_default(),
-            status: Status::deserialize(&object.data["status"]).unwrap_or_default(),
-            token_hash: object.annotations().get(annotation::TOKEN_HASH).map(|hash| abridged(hash)),
-            size: size(object),
+            spec: spec.unwrap_or_default(),
+            status: object.status(),
+            token_hash: object.annotation(annotation::TOKEN_HASH).map(abridged),
+            size: object.json().len() as u64,
             unreadable,
         }
     }
 }
 
 impl Federation {
-    pub fn of(object: &DynamicObject) -> Self {
+    pub fn of(object: &Object) -> Self {
         Self::decode(object)
     }
 }
 
 impl Group {
-    /// A tenant writes it, so its texts are abridged. A quota's key that was too long to be valid is still not valid.
-    pub fn of(object: &DynamicObject) -> Self {
+    /// A tenant writes it, so its texts are abridged. A key that was too long to be valid is still not valid.
+    pub fn of(object: &Object) -> Self {
         let mut group = Self::decode(object);
         for text in [&mut group.spec.namespace, &mut group.spec.organization].into_iter().flatten() {
             *text = abridged(text);
         }
-        if let Some(quota) = &mut group.spec.quota {
-            quota.0 = std::mem::take(&mut quota.0).into_iter().map(|(key, value)| (abridged(&key), value)).collect();
+        let hours = group.spec.term.as_mut().and_then(|term| term.hours.as_mut());
+        for list in group.spec.quota.iter_mut().chain(hours) {
+            list.0 = std::mem::take(&mut list.0).into_iter().map(|(key, value)| (abridged(&key), value)).collect();
         }
         group
     }

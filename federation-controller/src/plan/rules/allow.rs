@@ -5,8 +5,7 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use super::resource_list::CLAIMED_DEVICES;
-use crate::api::Allow;
+use crate::api::{Allow, CLAIMED_DEVICES, ResourceName};
 
 /// The entry that allows anything.
 pub const ANY: &str = "*";
@@ -66,11 +65,7 @@ pub fn resolve(written: Allow, setting: &Setting<'_>) -> Allow {
 
 /// A device as a pod names it, or a DeviceClass as a quota does. Only a class has a name with no slash.
 pub fn device_name(written: &str) -> String {
-    match written.split_once('/') {
-        None => format!("{written}{CLAIMED_DEVICES}"),
-        Some(_) if written.ends_with(CLAIMED_DEVICES) => written.into(),
-        Some(_) => written.strip_prefix("requests.").unwrap_or(written).into(),
-    }
+    if written.contains('/') { ResourceName::of(written).bare().into() } else { format!("{written}{CLAIMED_DEVICES}") }
 }
 
 /// `docker.io/busybox` can mean an official image or an account, and so covers both.

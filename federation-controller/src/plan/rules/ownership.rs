@@ -207,8 +207,11 @@ mod tests {
     #[test]
     fn every_way_to_name_an_account_counts_as_an_inherited_right() {
         let refused = |subject: Value| {
-            check_inherited_rights(&Owner::group("f", "g"), [("old", &Binding::of(&json!({"subjects": [subject]})))])
-                .is_err()
+            check_inherited_rights(
+                &Owner::group("f", "g"),
+                [("old", &Binding::of(&crate::object::Object::of(&json!({"subjects": [subject]}))))],
+            )
+            .is_err()
         };
         assert!(refused(json!({"kind": "ServiceAccount", "namespace": "g", "name": "x"})));
         assert!(refused(json!({"kind": "ServiceAccount", "namespace": "f", "name": "g"})));

@@ -7,7 +7,7 @@ use k8s_openapi::jiff::SignedDuration;
 
 use super::allow::{self, Setting};
 use super::resource_list;
-use crate::api::{Access, Allow, ClusterSpec, GroupPolicy, PodSecurity, Reason, Term};
+use crate::api::{Access, Allow, ClusterSpec, GroupPolicy, PodSecurity, Reason, ResourceName, Term};
 use crate::plan::finding::Finding;
 use crate::plan::observed::Priorities;
 
@@ -128,7 +128,15 @@ impl<'a> Policy<'a> {
             None => [self.spec.system_quota.as_ref(), None],
         };
         let names = own.into_iter().chain([self.spec.budget.as_ref()]).flat_map(resource_list::names);
-        names.filter(|name| resource_list::is_device(name)).collect()
+        names.filter(|name| ResourceName::of(name).is_device()).collect()
+    }
+
+    /// Whether the site names a resource, by its bare name, in a budget, a quota or a term.
+    pub fn names(self, resource: &str) -> bool {
+        let terms = [self.spec.term.clone(), self.term()];
+        let hours =
+            terms.iter().flat_map(|term| resource_list::names(term.as_ref().and_then(|term| term.hours.as_ref())));
+        hours.chain(self.named_devices()).any(|name| ResourceName::of(&name).bare() == resource)
     }
 
     pub fn default_priority_class(self) -> Option<&'a str> {

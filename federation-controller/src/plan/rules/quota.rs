@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::allow::{self, ANY, device_name};
 use super::policy::Policy;
-use super::resource_list::{self, is_device, is_storage};
-use crate::api::{Amount, ClusterNSSpec, Reason, ResourceList, Resources};
+use super::resource_list;
+use crate::api::{Amount, ClusterNSSpec, Reason, ResourceClass, ResourceList, ResourceName, Resources};
 use crate::plan::finding::{Finding, quoted, some_of};
 
 impl Policy<'_> {
@@ -20,7 +20,10 @@ impl Policy<'_> {
             Some(list) if list.0.is_empty() => return Ok(Resources::default()),
             list => self.read("systemQuota", list.as_ref(), resource_list::parse)?,
         };
-        let is_hardware = |name: &String| is_device(name) || is_storage(name) || name.starts_with("services.");
+        let is_hardware = |name: &String| {
+            let name = ResourceName::of(name);
+            name.is_device() || name.is_storage() || name.class() == ResourceClass::PublishedServices
+        };
         for name in resource_list::names(self.spec.budget.as_ref()).filter(is_hardware) {
             quota.entry(name).or_default();
         }
@@ -35,7 +38,7 @@ impl Policy<'_> {
     pub fn caps(self) -> Result<Resources, Finding> {
         let defaults = self.defaults().and_then(|policy| policy.quota.as_ref()).filter(|_| self.is_for_group());
         let mut caps = self.read("groupDefaults.quota", defaults, resource_list::parse).unwrap_or_default();
-        caps.retain(|name, _| is_device(name) && !self.is_budgeted(name));
+        caps.retain(|name, _| ResourceName::of(name).is_device() && !self.is_budgeted(name));
         caps.append(&mut *self.fixed_quota()?);
         Ok(caps)
     }
@@ -43,7 +46,7 @@ impl Policy<'_> {
     /// Whether the site has named a device in no way, so that no pod can have it.
     fn withholds(self, name: &str) -> bool {
         let is_listed = |entry: &String| entry == ANY || device_name(entry) == device_name(name);
-        is_device(name)
+        ResourceName::of(name).is_device()
             && !self.named_devices().contains(name)
             && !self.written_allow().devices.iter().flatten().any(is_listed)
     }
@@ -52,7 +55,9 @@ impl Policy<'_> {
     pub fn spared_devices(self, asked: &ClusterNSSpec) -> Resources {
         let mut asked = self.asked(asked).unwrap_or_default();
         let fixed = self.fixed_quota().unwrap_or_default();
-        asked.retain(|name, _| is_device(name) && !self.is_budgeted(name) && !fixed.contains_key(name));
+        asked.retain(|name, _| {
+            ResourceName::of(name).is_device() && !self.is_budgeted(name) && !fixed.contains_key(name)
+        });
         asked
     }
 

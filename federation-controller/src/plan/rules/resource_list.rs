@@ -1,16 +1,10 @@
 //! Reads resource lists as people write them, and refuses what Kubernetes would not enforce.
 
 use crate::api::names::is_dns_label;
-use crate::api::{Amount, ResourceList, Resources};
+use crate::api::{Amount, DEVICE_CLASS_DOMAIN, ResourceList, ResourceName, Resources};
 use crate::plan::finding::quoted;
-use crate::plan::observed::is_metered;
 
 const COMPUTE: [&str; 3] = ["cpu", "memory", "ephemeral-storage"];
-/// Pods can ask for a device of any class as an extended resource under this domain.
-pub const DEVICE_CLASS: &str = "deviceclass.resource.kubernetes.io";
-/// A quota counts the devices that are claimed of a DeviceClass under its name and this.
-pub const CLAIMED_DEVICES: &str = ".deviceclass.resource.k8s.io/devices";
-const OF_STORAGE_CLASS: &str = ".storageclass.storage.k8s.io/";
 /// Core kinds that a quota counts under their own name as well as under `count/`.
 const COUNTED: [&str; 7] =
     ["pods", "services", "secrets", "configmaps", "persistentvolumeclaims", "replicationcontrollers", "resourcequotas"];
@@ -23,16 +17,6 @@ pub fn parse(list: &ResourceList) -> Result<Resources, String> {
 /// The names of the entries that have a valid one, even if the list as a whole is invalid.
 pub fn names(list: Option<&ResourceList>) -> impl Iterator<Item = String> {
     list.into_iter().flat_map(|list| list.0.keys()).filter_map(|written| quota_name(written).ok())
-}
-
-/// Whether a quota's name is that of an extended resource or a DeviceClass.
-pub fn is_device(name: &str) -> bool {
-    name.ends_with(CLAIMED_DEVICES) || (name.starts_with("requests.") && name.contains('/') && !is_storage(name))
-}
-
-pub fn is_storage(name: &str) -> bool {
-    ["requests.storage", "persistentvolumeclaims", "count/persistentvolumeclaims"].contains(&name)
-        || name.contains(OF_STORAGE_CLASS)
 }
 
 /// Reads `defaultRequests` into the names that a LimitRange takes.
@@ -49,7 +33,8 @@ pub fn parse_requests(list: &ResourceList) -> Result<Resources, String> {
 /// The bare name of a resource whose hours are counted, however a quota would spell it.
 pub fn metered_name(written: &str) -> Option<String> {
     let name = quota_name(written).ok()?;
-    name.strip_prefix("requests.").filter(|bare| is_metered(bare)).map(Into::into)
+    let name = ResourceName::of(&name);
+    name.is_metered().then(|| name.bare().into())
 }
 
 fn read(list: &ResourceList, rename: impl Fn(&str) -> Result<String, &'static str>) -> Result<Resources, String> {
@@ -59,8 +44,7 @@ fn read(list: &ResourceList, rename: impl Fn(&str) -> Result<String, &'static st
         let name = rename(written).map_err(|cause| format!("{} {cause}", key()))?;
         let amount: Amount =
             quantity.0.parse().map_err(|cause| format!("{} for {} {cause}", quoted(&quantity.0), key()))?;
-        let divisible = !name.contains('/') && (name.ends_with("cpu") || Resources::is_size(&name));
-        if !divisible && !amount.is_whole() {
+        if !ResourceName::of(&name).is_divisible() && !amount.is_whole() {
             return Err(format!("{} must be a whole number", key()));
         }
         if resources.insert(name.clone(), amount).is_some_and(|other| other != amount) {
@@ -99,7 +83,7 @@ fn quota_name(name: &str) -> Result<String, &'static str> {
     } else {
         let domain = prefix.strip_prefix("requests.").or(prefix.strip_prefix("limits.")).unwrap_or(prefix);
         let native =
-            domain != DEVICE_CLASS && (domain.ends_with("kubernetes.io") || domain.ends_with("storage.k8s.io"));
+            domain != DEVICE_CLASS_DOMAIN && (domain.ends_with("kubernetes.io") || domain.ends_with("storage.k8s.io"));
         let requests = format!("requests.{domain}");
         return (!native && is_domain(&requests)).then(|| format!("{requests}/{tail}")).ok_or(UNKNOWN);
     };

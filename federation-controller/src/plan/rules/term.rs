@@ -5,8 +5,8 @@ use k8s_openapi::jiff::civil::Date;
 
 use super::policy::Policy;
 use super::resource_list;
-use super::usage::{Query, in_units, midnight};
-use crate::api::{Amount, ClusterSpec, Hours, Term};
+use crate::api::{Amount, Hours, ResourceName, Term};
+use crate::plan::calendar::midnight;
 use crate::plan::finding::quoted;
 use crate::plan::observed::{Federation, Group, Level};
 use crate::plan::owner::Owner;
@@ -40,7 +40,11 @@ impl Limits {
             match (resource_list::metered_name(written), quantity.0.parse::<Amount>()) {
                 (Some(name), Ok(amount)) => {
                     // 100Gi of memory can only mean 100 GiB-hours.
-                    let hours = if quantity.0.ends_with('i') { in_units(&name, amount) } else { amount.approximate() };
+                    let hours = if quantity.0.ends_with('i') {
+                        ResourceName::of(&name).in_units(amount)
+                    } else {
+                        amount.approximate()
+                    };
                     limits.hours.entry(name).and_modify(|other| *other = other.min(hours)).or_insert(hours);
                 }
                 (None, _) => limits.mistakes.push(format!(
@@ -75,15 +79,4 @@ pub fn terms(owner: &Owner, cluster: Option<&Federation>, group: Option<&Group>)
         .into_iter()
         .filter_map(|(level, term)| Some((level, term.filter(|term| *term != Term::default())?)))
         .collect()
-}
-
-/// The totals that each of those terms is measured against. A day that many groups count from takes one list for all.
-pub fn queries(owner: &Owner, spec: &ClusterSpec, terms: &[(Level, Term)]) -> Vec<Query> {
-    let shared = [spec.term.as_ref(), spec.group_defaults.as_ref().and_then(|policy| policy.term.as_ref())];
-    let query = |(_, term): &(Level, Term)| {
-        let from = count_from(term);
-        let is_shared = from.is_none() || shared.iter().flatten().any(|term| count_from(term) == from);
-        Query { only: owner.group.clone().filter(|_| !is_shared), from }
-    };
-    terms.iter().map(query).collect()
 }

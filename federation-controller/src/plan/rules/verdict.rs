@@ -4,9 +4,8 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
-use super::reclaim::is_held_by_pods;
 use super::term::Limits;
-use crate::api::{Amount, Reason, Resources, Term};
+use crate::api::{Amount, Reason, ResourceName, Resources, Term};
 use crate::plan::observed::{Level, Reading};
 use crate::plan::owner::Owner;
 
@@ -33,7 +32,7 @@ pub struct Ceiling {
 
 impl Ceiling {
     pub fn closes(&self, resource: &str) -> bool {
-        (self.has_ended && is_held_by_pods(resource)) || self.spent.contains(resource)
+        (self.has_ended && ResourceName::of(resource).is_held_by_pods()) || self.spent.contains(resource)
     }
 
     pub fn apply(&self, mut quota: Resources) -> Resources {
@@ -83,7 +82,7 @@ impl Verdict {
             }
             for (resource, &hours) in &limits.hours {
                 let (reason, state) = judge_hours(reading, index, resource, hours);
-                let in_quota = format!("requests.{resource}");
+                let in_quota = ResourceName::of(resource).in_quota();
                 match reason {
                     Reason::HoursSpent => drop(ceiling.spent.insert(in_quota)),
                     Reason::ApiError => drop(ceiling.unknown.insert(in_quota)),

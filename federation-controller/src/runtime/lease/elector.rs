@@ -18,6 +18,7 @@ use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
 
 use super::tenure::{self, DURATION, NAME_LABEL, Tenure};
+use crate::object::Object;
 use crate::runtime::admin::Probe;
 use crate::runtime::failure::{Cause, describe};
 use crate::runtime::store::{Store, Update};
@@ -29,6 +30,16 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(4);
 const TICK: Duration = Duration::from_millis(200);
 const SUCCESSOR: &str = "slateci.io/successor";
 
+/// The work that is done under the Leases.
+pub trait Work: Sync {
+    /// Whether this replica could take over from another with nothing lost.
+    fn is_ready(&self) -> bool;
+    /// Has what is in hand under a Lease finished, and says whether it is.
+    fn wind_down(&self, index: u32) -> bool;
+    /// Whether a write may still be under way.
+    fn is_running(&self, index: u32) -> bool;
+}
+
 pub struct Elector<'a> {
     api: Api<Lease>,
     transport: &'a Transport,
@@ -36,8 +47,7 @@ pub struct Elector<'a> {
     count: u32,
     identity: String,
     tenure: &'a Tenure,
-    /// Whether work is still running under a Lease.
-    is_busy: &'a (dyn Fn(u32) -> bool + Sync),
+    work: &'a dyn Work,
     store: Mutex<Store<Lease>>,
     /// Each Lease, and when this replica saw its last renewal.
     seen: Mutex<BTreeMap<u32, (Lease, Instant)>>,
@@ -52,7 +62,7 @@ impl<'a> Elector<'a> {
         count: u32,
         identity: String,
         tenure: &'a Tenure,
-        is_busy: &'a (dyn Fn(u32) -> bool + Sync),
+        work: &'a dyn Work,
     ) -> Self {
         Self {
             // Past the throttle: a Lease that is not renewed in time is lost.
@@ -62,7 +72,7 @@ impl<'a> Elector<'a> {
             count,
             identity,
             tenure,
-            is_busy,
+            work,
             store: Mutex::default(),
             seen: Mutex::default(),
             changed: Notify::new(),
@@ -90,7 +100,7 @@ impl<'a> Elector<'a> {
     pub async fn resign(&self) {
         self.tenure.state.lock().leaving.extend(0..self.count);
         let release = |index| async move {
-            while (self.is_busy)(index) {
+            while self.work.is_running(index) {
                 sleep(Duration::from_millis(5)).await;
             }
             while let Some(lease) = self.lease(index).filter(|lease| holder(lease) == Some(&self.identity)) {
@@ -116,12 +126,12 @@ impl<'a> Elector<'a> {
             .filter(|asker| is_mine && share(&holders, &self.identity) >= share(&holders, asker) + 2)
             .cloned();
         // One at a time, so that each handover is judged by the shares that the last one left.
-        let is_leaving = successor.is_some() && {
+        let is_leaving = successor.is_some() && self.work.wind_down(index) && {
             let mut state = self.tenure.state.lock();
             state.leaving.contains(&index) || (state.leaving.is_empty() && state.leaving.insert(index))
         };
         if is_leaving {
-            if !(self.is_busy)(index) {
+            if !self.work.is_running(index) {
                 self.tenure.state.lock().renewed.remove(&index);
                 if self.write(index, passed_to(lease, successor.as_deref())).await {
                     info!(lease = self.name(index), successor, "handed the lease over");
@@ -132,10 +142,9 @@ impl<'a> Elector<'a> {
         }
         let started = Instant::now();
         let is_due = self.tenure.state.lock().renewed.get(&index).is_none_or(|at| at.elapsed() >= RENEW_EVERY);
-        if is_due
-            && self.write(index, passed_to(lease, Some(&self.identity))).await
-            && self.tenure.renew(index, started)
-        {
+        let mut renewed = passed_to(lease, Some(&self.identity));
+        renewed.annotations_mut().extend(successor.map(|asker| (SUCCESSOR.into(), asker)));
+        if is_due && self.write(index, renewed).await && self.tenure.renew(index, started) {
             info!(lease = self.name(index), identity = self.identity, "holding the lease");
         }
     }
@@ -143,7 +152,7 @@ impl<'a> Elector<'a> {
     async fn ask_for_a_share(&self) {
         let holders = self.holders();
         let successor = |index: u32| self.lease(index)?.annotations().get(SUCCESSOR).cloned();
-        if holders.keys().any(|&index| successor(index).as_ref() == Some(&self.identity)) {
+        if !self.work.is_ready() || holders.keys().any(|&index| successor(index).as_ref() == Some(&self.identity)) {
             return;
         }
         let free = holders.iter().filter(|&(&index, _)| index < self.count && successor(index).is_none());
@@ -164,7 +173,7 @@ impl<'a> Elector<'a> {
         let name = self.name(index);
         let cause = match timeout(REQUEST_TIMEOUT, self.api.replace(&name, &PostParams::default(), &lease)).await {
             Ok(Ok(written)) => {
-                self.absorb(Update::Read(&written));
+                self.absorb(Update::Read(&Object::of(&written)));
                 return true;
             }
             Ok(Err(error)) if matches!(Cause::of(&error), Cause::Conflict | Cause::AlreadyExists | Cause::Invalid) => {
@@ -180,15 +189,15 @@ impl<'a> Elector<'a> {
         let key = (name.clone(), lease.namespace().unwrap_or_default());
         let version = self.store.lock().version(&key);
         match timeout(REQUEST_TIMEOUT, self.api.get_opt(&name)).await {
-            Ok(Ok(Some(lease))) => self.absorb(Update::Read(&lease)),
+            Ok(Ok(Some(lease))) => self.absorb(Update::Read(&Object::of(&lease))),
             Ok(Ok(None)) => self.absorb(Update::Gone(key, version)),
             _ => {}
         }
         false
     }
 
-    fn absorb(&self, update: Update<'_, Lease>) {
-        for change in self.store.lock().update(update, |lease| Some(lease.clone())) {
+    fn absorb(&self, update: Update<'_>) {
+        for change in self.store.lock().update(update, |lease| lease.try_decode().ok()) {
             let Some(index) = tenure::index(self.prefix, &change.key.0) else { continue };
             let mut seen = self.seen.lock();
             let before = seen.remove(&index);

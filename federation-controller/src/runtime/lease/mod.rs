@@ -6,5 +6,5 @@
 mod elector;
 mod tenure;
 
-pub use self::elector::Elector;
+pub use self::elector::{Elector, Work};
 pub use self::tenure::{DURATION, Tenure, index, selector};

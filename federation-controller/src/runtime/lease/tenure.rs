@@ -51,6 +51,11 @@ impl Tenure {
         self.deadline(index).is_some()
     }
 
+    pub fn held(&self) -> impl Iterator<Item = u32> {
+        let renewed: Vec<_> = self.state.lock().renewed.keys().copied().collect();
+        renewed.into_iter().filter(|&index| self.holds(index))
+    }
+
     /// Whether no replica at all holds the Lease.
     pub fn is_vacant(&self, index: u32) -> bool {
         !self.state.lock().taken.contains(&index)

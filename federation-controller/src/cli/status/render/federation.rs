@@ -7,12 +7,12 @@ use console::style;
 
 use super::figures::{bar, bare, short, time_left};
 use super::loan::loan;
+use crate::api::ResourceName;
 use crate::api::{Amount, Resources};
 use crate::cli::output::{cell, plain, wrap};
 use crate::cli::rights::UNLABELLED;
 use crate::cli::status::report::{FederationReport, GroupReport, State};
 use crate::plan::finding::some_of;
-use crate::plan::rules::resource_list::is_device;
 
 const CPU: &str = "requests.cpu";
 const MEMORY: &str = "requests.memory";
@@ -177,7 +177,8 @@ fn group(group: &GroupReport, federation: &FederationReport, width: usize) -> St
     let has = |name: &&String| {
         granted.amount(name) > Amount::ZERO || used.as_ref().is_some_and(|used| used.amount(name) > Amount::ZERO)
     };
-    let unbudgeted = granted.keys().filter(|name| is_device(name) && !federation.budget.0.contains_key(*name));
+    let unbudgeted =
+        granted.keys().filter(|name| ResourceName::of(name).is_device() && !federation.budget.0.contains_key(*name));
     let budgeted = federation.budget.0.keys().filter(|name| ![CPU, MEMORY].contains(&name.as_str()));
     let others = budgeted.chain(unbudgeted).filter(has);
     let others: Vec<_> = others.map(|name| format!("{} {}", bare(name), share(name))).collect();

@@ -3,10 +3,10 @@
 use console::style;
 use k8s_openapi::jiff::Timestamp;
 
-use crate::api::{Amount, Resources};
+use crate::api::{Amount, ResourceName};
 
 pub fn bare(resource: &str) -> &str {
-    resource.trim_start_matches("requests.")
+    ResourceName::of(resource).short()
 }
 
 pub fn minute(time: Timestamp) -> String {
@@ -26,7 +26,7 @@ pub fn bar(width: usize, used: Amount, granted: Amount, budget: Amount) -> Strin
 pub fn short(name: &str, amount: Amount) -> String {
     let (mut value, mut suffix) = (amount.approximate(), "");
     for larger in ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"] {
-        if Resources::is_size(name) && value >= 1024.0 {
+        if ResourceName::of(name).is_bytes() && value >= 1024.0 {
             (value, suffix) = (value / 1024.0, larger);
         }
     }

@@ -1,0 +1,89 @@
+//! The watches, and what is kept of what they bring.
+
+use crate::api::names::{self, label};
+use crate::object::Object;
+use crate::plan::address::{Id, Kind};
+use crate::plan::observed::{ACCOUNT_ANNOTATION, Detail, Holders, Part, is_in_force};
+
+pub const PUBLIC_NAMESPACE: &str = "kube-public";
+
+/// The RoleBindings that have a fixed name.
+const BINDINGS: [&str; 6] = [
+    names::MEMBERS_BINDING,
+    names::VIEWERS_BINDING,
+    names::EDITORS_BINDING,
+    names::CONTROLLER_BINDING,
+    names::RECLAIMER_BINDING,
+    names::CLOSER_BINDING,
+];
+
+/// One watch.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Feed {
+    /// A kind, in the whole cluster.
+    Site(Kind),
+    /// The accounts, or our Secrets, in one system namespace.
+    System(Kind, String),
+    /// The metadata of the other Secrets there, since one of them may have a name that we need.
+    OtherSecrets(String),
+}
+
+impl Feed {
+    /// Those that an older chart's role does not let the controller list. Taking away must not wait for them.
+    pub const OF_THIS_RELEASE: [Self; 2] = [Self::Site(Kind::Service), Self::Site(Kind::PriorityClass)];
+
+    pub fn of(id: &Id) -> Self {
+        match id.kind {
+            Kind::ServiceAccount | Kind::Secret => Self::System(id.kind, id.namespace.clone()),
+            kind => Self::Site(kind),
+        }
+    }
+
+    pub fn in_system(federation: &str) -> [Self; 3] {
+        [
+            Self::System(Kind::ServiceAccount, federation.into()),
+            Self::System(Kind::Secret, federation.into()),
+            Self::OtherSecrets(federation.into()),
+        ]
+    }
+
+    pub fn kind(&self) -> Kind {
+        match self {
+            Self::Site(kind) | Self::System(kind, _) => *kind,
+            Self::OtherSecrets(_) => Kind::Secret,
+        }
+    }
+
+    /// Whether it asks only for objects that have our labels. A tenant can take those off a binding, which still works.
+    pub fn is_ours_only(&self) -> bool {
+        use Kind::{ClusterView, LimitRange, NetworkPolicy, ResourceQuota, Secret};
+        matches!(self, Self::Site(ResourceQuota | LimitRange | NetworkPolicy | ClusterView) | Self::System(Secret, _))
+    }
+
+    /// What is kept of an object. Anyone can put our labels on one, so it must have a name that we use too.
+    pub fn part(&self, object: &Object, controller_namespace: &str) -> Option<Part> {
+        if self.kind() == Kind::RoleBinding
+            && let Some(holders) = Holders::of(object, controller_namespace)
+        {
+            return Some(Part { detail: Detail::Holders(holders), ..Part::of(Kind::RoleBinding, object) });
+        }
+        let (name, namespace) = (object.name(), object.namespace());
+        let has_our_name = match self.kind() {
+            Kind::RoleBinding => name == namespace || BINDINGS.contains(&name),
+            Kind::ClusterView => name == namespace,
+            Kind::ResourceQuota | Kind::LimitRange | Kind::NetworkPolicy => {
+                [names::LIMITS, names::SUSPENSION_QUOTA].contains(&name)
+            }
+            Kind::Secret => {
+                let is_federations = object.annotation(ACCOUNT_ANNOTATION).is_some_and(|account| account == namespace);
+                is_federations || names::group_of_secret(name).is_some() || name == names::token_secret(namespace)
+            }
+            kind if Kind::ADMISSION.contains(&kind) => is_in_force(kind, object),
+            _ => true,
+        };
+        let is_selected =
+            !self.is_ours_only() || object.label(label::MANAGED_BY).is_some_and(|by| by == names::CONTROLLER);
+        let part = (has_our_name && is_selected).then(|| Part::of(self.kind(), object));
+        part.filter(|part| self.kind() != Kind::Service || !part.ports().is_empty())
+    }
+}

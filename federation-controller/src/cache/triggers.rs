@@ -1,0 +1,240 @@
+//! Takes updates into the cache, and works out whom each one concerns.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+
+use super::feed::Feed;
+use super::stores::Cache;
+use crate::api::names::{self, label};
+use crate::api::{ClusterSpec, Reason, ready};
+use crate::plan::address::Kind;
+use crate::plan::observed::{Federation, Group, Namespace, Part, Parts, Server};
+use crate::plan::owner::Owner;
+use crate::runtime::store::{Change, Key, Update};
+use crate::runtime::watch::Event;
+
+#[derive(Default)]
+pub struct Effects {
+    pub now: Vec<Owner>,
+    /// The federations in which every group is concerned.
+    pub swept: Vec<String>,
+    /// The federations whose Secrets have been listed, as after a restart of the controller or the API server.
+    pub relisted: Vec<String>,
+    /// The groups that have become ready, and how long that took.
+    pub readied: Vec<(Owner, Duration)>,
+    /// The federations whose status may have to change.
+    pub recounted: Vec<String>,
+    /// The federations whose `Cluster` has another spec or shard, or has come or gone.
+    pub edited: Vec<String>,
+    /// The groups whose charge may have changed.
+    pub charged: Vec<Owner>,
+    pub namespaces: Vec<Change<Namespace>>,
+}
+
+impl Cache {
+    pub fn absorb(&mut self, feed: &Feed, update: Update<'_>) -> Effects {
+        let mut effects = Effects::default();
+        let is_listed = matches!(update, Update::Watched(Event::ListDone));
+        match feed.kind() {
+            Kind::Cluster => {
+                for change in self.clusters.update(update, |object| Some(Federation::of(object))) {
+                    self.cluster_changed(&change, &mut effects);
+                }
+            }
+            Kind::ClusterNS => {
+                for change in self.groups.update(update, |object| Some(Group::of(object))) {
+                    self.group_changed(&change, &mut effects);
+                }
+            }
+            Kind::Namespace => {
+                for change in self.namespaces.update(update, |object| Some(Namespace::of(object))) {
+                    self.namespace_changed(&change, &mut effects);
+                    effects.namespaces.push(change);
+                }
+            }
+            Kind::ConfigMap => {
+                let view = |object: &_| Some(Server::of(object)).filter(|server| *server != Server::default());
+                if !self.public.update(update, view).is_empty() {
+                    effects.swept.extend(self.clusters.iter().map(|(name, _)| name.to_owned()));
+                }
+            }
+            _ => {
+                let view = |object: &_| feed.part(object, &self.settings.namespace);
+                let changes = self.parts.get_mut(feed).map(|store| store.update(update, view)).unwrap_or_default();
+                changes.iter().for_each(|change| self.part_changed(feed.kind(), change, &mut effects));
+                let is_admission = Kind::ADMISSION.contains(&feed.kind()) || feed.kind() == Kind::PriorityClass;
+                if (is_admission && !changes.is_empty()) || (is_listed && Feed::OF_THIS_RELEASE.contains(feed)) {
+                    self.review_admission();
+                    effects.swept.extend(self.federations());
+                }
+            }
+        }
+        if let Feed::System(_, federation) | Feed::OtherSecrets(federation) = feed {
+            if !self.knows_credentials(federation) {
+                // The sweep at the end of the listing reaches every group that has a ClusterNS.
+                effects.now.retain(|owner| self.groups.get(federation, owner.name()).is_none());
+            } else if is_listed {
+                effects.swept.push(federation.clone());
+                effects.relisted.push(federation.clone());
+            }
+        }
+        effects
+    }
+
+    fn cluster_changed(&mut self, change: &Change<Federation>, effects: &mut Effects) {
+        let federation = &change.key.0;
+        let life = |cluster: &Federation| {
+            (
+                cluster.meta.uid.clone(),
+                cluster.meta.deleted,
+                cluster.status.shard.unwrap_or_default(),
+                cluster.status.next_shard,
+            )
+        };
+        let edit = change.old.as_ref().zip(change.new.as_ref()).filter(|(old, new)| life(old) == life(new));
+        // Other changes are to status or metadata, which groups do not depend on.
+        if let Some((old, new)) = edit.filter(|(old, new)| old.meta.same_intent(&new.meta)) {
+            if !is_report_of_error(&old.status.conditions, &new.status.conditions) {
+                effects.recounted.push(federation.clone());
+            }
+            return;
+        }
+        effects.now.push(Owner::system(federation));
+        if let Some((old, new)) = edit {
+            effects.now.extend(changed_policies(&old.spec, &new.spec).map(|group| Owner::group(federation, group)));
+        }
+        let shared =
+            |cluster: &Federation| (ClusterSpec { groups: None, ..cluster.spec.clone() }, cluster.unreadable.clone());
+        if edit.is_none_or(|(old, new)| shared(old) != shared(new)) {
+            effects.swept.push(federation.clone());
+        }
+        effects.recounted.push(federation.clone());
+        effects.edited.push(federation.clone());
+    }
+
+    fn group_changed(&mut self, change: &Change<Group>, effects: &mut Effects) {
+        let owner = Owner::group(&change.key.1, &change.key.0);
+        if change.new.as_ref().is_some_and(|group| group.spec.namespace.is_none()) {
+            self.asked_at.entry(owner.clone()).or_insert_with(Instant::now);
+        } else if let Some(at) = self.asked_at.remove(&owner).filter(|_| change.new.is_some()) {
+            effects.readied.push((owner.clone(), at.elapsed()));
+        }
+        if change.new.as_ref().is_none_or(|group| group.meta.deleted.is_some()) {
+            effects.recounted.push(owner.federation.clone());
+        }
+        let is_echo = change.old.as_ref().zip(change.new.as_ref()).is_some_and(|(old, new)| {
+            old.meta.same_intent(&new.meta) && is_report_of_error(&old.status.conditions, &new.status.conditions)
+        });
+        if !is_echo {
+            effects.now.push(owner);
+        }
+    }
+
+    fn namespace_changed(&mut self, change: &Change<Namespace>, effects: &mut Effects) {
+        let name = &change.key.0;
+        if change.new.is_none() {
+            self.overrides.remove(name);
+        }
+        let labelled =
+            [&change.old, &change.new].into_iter().filter_map(|namespace| namespace.as_ref()?.owner.as_ref());
+        for owner in labelled.filter(|owner| owner.name() == name) {
+            recount(owner, effects);
+            effects.now.push(owner.clone());
+            effects.swept.extend(owner.group.is_none().then(|| name.clone()));
+        }
+        self.wake_claimants(name, effects);
+    }
+
+    fn part_changed(&mut self, kind: Kind, change: &Change<Part>, effects: &mut Effects) {
+        let (name, namespace) = &change.key;
+        if change.new.is_none() {
+            self.admitted.remove(&kind.within(namespace, name));
+        }
+        match kind {
+            Kind::Service => index(&mut self.services, &change.key, change.new.clone()),
+            Kind::RoleBinding => {
+                index(&mut self.other_bindings, &change.key, change.new.clone().filter(|part| part.holders().is_some()))
+            }
+            _ => {}
+        }
+        let parts = || [&change.old, &change.new].into_iter().flatten();
+        match kind {
+            Kind::ClusterRoleBinding => {
+                if parts().any(|part| part.owner.is_some()) || self.clusters.get("", name).is_some() {
+                    effects.now.push(Owner::system(name));
+                }
+                for accounts in parts()
+                    .filter(|part| part.owner.is_none())
+                    .filter_map(|part| part.binding())
+                    .flat_map(|binding| &binding.accounts)
+                {
+                    accounts
+                        .name
+                        .iter()
+                        .chain([&accounts.namespace])
+                        .for_each(|name| self.wake_claimants(name, effects));
+                }
+            }
+            Kind::ValidatingAdmissionPolicy | Kind::ValidatingAdmissionPolicyBinding | Kind::PriorityClass => {}
+            Kind::ClusterView => effects.recounted.push(namespace.clone()),
+            Kind::ServiceAccount if name == namespace || name == "default" => {
+                effects.now.push(Owner::system(namespace))
+            }
+            Kind::ServiceAccount => effects.now.push(Owner::group(namespace, name)),
+            Kind::Secret => effects
+                .now
+                .push(Owner { federation: namespace.clone(), group: names::group_of_secret(name).map(Into::into) }),
+            // The namespace says whose it is: a tenant can write the object's own labels.
+            _ => {
+                let home = self.namespaces.get("", namespace);
+                let is_suspended = home.is_some_and(|home| home.is(label::SUSPENDED));
+                let Some(owner) = home.and_then(|home| home.owner.clone()) else {
+                    return self.wake_claimants(namespace, effects);
+                };
+                if kind == Kind::ResourceQuota || is_suspended {
+                    recount(&owner, effects);
+                }
+                effects.now.push(owner);
+            }
+        }
+    }
+
+    /// Wakes all that ask for a name, since it may have come free.
+    fn wake_claimants(&self, name: &str, effects: &mut Effects) {
+        effects.now.extend(self.groups.namespaces_with(name).map(|federation| Owner::group(federation, name)));
+        effects.now.extend(self.clusters.get("", name).map(|_| Owner::system(name)));
+    }
+}
+
+fn recount(owner: &Owner, effects: &mut Effects) {
+    if owner.group.is_some() {
+        effects.charged.push(owner.clone());
+        effects.recounted.push(owner.federation.clone());
+    }
+}
+
+fn index(by_namespace: &mut HashMap<String, Parts>, (name, namespace): &Key, part: Option<Arc<Part>>) {
+    if let Some(part) = part {
+        Arc::make_mut(by_namespace.entry(namespace.clone()).or_default()).insert(name.clone(), part);
+    } else if let Some(parts) = by_namespace.get_mut(namespace) {
+        Arc::make_mut(parts).remove(name);
+        if parts.is_empty() {
+            by_namespace.remove(namespace);
+        }
+    }
+}
+
+/// The groups whose policy by name differs.
+fn changed_policies<'a>(old: &'a ClusterSpec, new: &'a ClusterSpec) -> impl Iterator<Item = &'a String> {
+    let policy = |spec: &'a ClusterSpec, group: &str| spec.groups.as_ref()?.get(group);
+    let named: BTreeSet<_> = old.groups.iter().chain(&new.groups).flat_map(|groups| groups.keys()).collect();
+    named.into_iter().filter(move |group| policy(old, group) != policy(new, group))
+}
+
+/// A failed reconcile is retried after its backoff. Its own report must not bring it back sooner.
+fn is_report_of_error(old: &[Condition], new: &[Condition]) -> bool {
+    old != new && Reason::ApiError.is_in(ready(new))
+}

@@ -1,0 +1,232 @@
+//! The fields of tenants' objects that `check` reads. A template is an [`Object`] too.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::Toleration;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use crate::object::{Items, Object};
+use crate::plan::observed::Requirements;
+
+/// The types of volume that every namespace may have.
+const PLAIN_VOLUMES: [&str; 6] = ["configMap", "csi", "downwardAPI", "emptyDir", "persistentVolumeClaim", "secret"];
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub struct PodSpec<'a> {
+    init_containers: Items<'a, Container<'a>>,
+    containers: Items<'a, Container<'a>>,
+    ephemeral_containers: Items<'a, Container<'a>>,
+    pub volumes: Items<'a, Volume>,
+    pub tolerations: Items<'a, Toleration>,
+    pub node_name: String,
+    pub node_selector: BTreeMap<String, String>,
+    pub runtime_class_name: Option<String>,
+    pub priority_class_name: Option<String>,
+    pub priority: Option<i32>,
+    host_network: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Container<'a> {
+    image: Option<String>,
+    ports: Items<'a, ContainerPort>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ContainerPort {
+    host_port: Option<u16>,
+}
+
+#[derive(Deserialize)]
+pub struct Volume {
+    image: Option<ImageVolume>,
+    pub ephemeral: Option<EphemeralVolume>,
+    #[serde(rename = "name")]
+    _name: IgnoredAny,
+    #[serde(rename = "projected")]
+    _projected: Option<IgnoredAny>,
+    /// Its one other field is named after its type.
+    #[serde(flatten)]
+    source: BTreeMap<String, IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+struct ImageVolume {
+    reference: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct EphemeralVolume {
+    pub volume_claim_template: Option<Object>,
+}
+
+impl<'a> PodSpec<'a> {
+    fn containers(&self) -> impl Iterator<Item = Container<'a>> {
+        self.init_containers.iter().chain(self.containers.iter()).chain(self.ephemeral_containers.iter())
+    }
+
+    pub fn images(&self) -> impl Iterator<Item = String> {
+        let of_volumes = self.volumes.iter().filter_map(|volume| volume.image?.reference);
+        self.containers().filter_map(|container| container.image).chain(of_volumes)
+    }
+
+    /// Those that need an exception.
+    pub fn volume_types(&self) -> impl Iterator<Item = String> {
+        let types = self.volumes.iter().flat_map(|volume| volume.source.into_keys());
+        types.filter(|type_| !PLAIN_VOLUMES.contains(&type_.as_str()))
+    }
+
+    pub fn has_host_port(&self) -> bool {
+        !self.host_network
+            && self.containers().any(|container| container.ports.iter().any(|port| port.host_port > Some(0)))
+    }
+}
+
+/// Whether a pod's `nodeName` is its author's choice. Binding it to a node leaves no trace in `managedFields`.
+pub fn names_its_node(pod: &Object) -> bool {
+    #[derive(Default, Deserialize)]
+    struct Pod {
+        metadata: Metadata,
+    }
+    #[derive(Default, Deserialize)]
+    struct Metadata {
+        #[serde(default, rename = "managedFields")]
+        managed_fields: Vec<Manager>,
+    }
+    #[derive(Deserialize)]
+    struct Manager {
+        #[serde(default, rename = "fieldsV1")]
+        fields: Managed,
+    }
+    #[derive(Default, Deserialize)]
+    struct Managed {
+        #[serde(rename = "f:spec")]
+        spec: Option<Box<Self>>,
+        #[serde(rename = "f:nodeName")]
+        node_name: Option<IgnoredAny>,
+    }
+    let managers = pod.decode::<Pod>().metadata.managed_fields;
+    managers.into_iter().filter_map(|manager| manager.fields.spec).any(|spec| spec.node_name.is_some())
+}
+
+/// The spec of whatever has a template, and of a CronJob.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub struct WorkloadSpec<'a> {
+    pub replicas: Option<u64>,
+    pub parallelism: Option<u64>,
+    pub template: Option<Object>,
+    pub job_template: Option<Object>,
+    pub volume_claim_templates: Items<'a, Object>,
+}
+
+/// Of any kind.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub struct Status<'a> {
+    phase: String,
+    conditions: Items<'a, Condition>,
+    pub desired_number_scheduled: Option<u64>,
+}
+
+#[derive(Deserialize)]
+struct Condition {
+    #[serde(rename = "type")]
+    type_: String,
+    status: String,
+}
+
+impl Status<'_> {
+    /// A pod or a Job that has ended is never made again.
+    pub fn is_over(&self) -> bool {
+        let is_end =
+            |condition: Condition| ["Complete", "Failed"].contains(&&*condition.type_) && condition.status == "True";
+        ["Succeeded", "Failed"].contains(&&*self.phase) || self.conditions.iter().any(is_end)
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct VolumeClaimSpec {
+    storage_class_name: Option<String>,
+    pub volume_attributes_class_name: Option<String>,
+    pub resources: Requirements,
+}
+
+/// The annotation is the older spelling, and still wins.
+pub fn storage_classes(claim: &Object) -> impl Iterator<Item = String> {
+    let annotated = claim.annotation("volume.beta.kubernetes.io/storage-class").map(Into::into);
+    annotated.into_iter().chain(claim.spec::<VolumeClaimSpec>().storage_class_name)
+}
+
+/// The spec of a ResourceClaim, or of a template, which has another inside it.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct DeviceClaimSpec {
+    spec: Option<Box<Self>>,
+    devices: Devices,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Devices {
+    requests: Vec<DeviceRequest>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct DeviceRequest {
+    device_class_name: Option<String>,
+    exactly: Option<Box<Self>>,
+    first_available: Vec<Self>,
+}
+
+impl DeviceClaimSpec {
+    pub fn classes(&self) -> impl Iterator<Item = &str> {
+        let requests = self.spec.as_deref().unwrap_or(self).devices.requests.iter();
+        let ways = requests
+            .flat_map(|request| request.first_available.iter().chain(request.exactly.as_deref()).chain([request]));
+        ways.filter_map(|way| way.device_class_name.as_deref())
+    }
+}
+
+/// The spec of an Ingress, or of any of Gateway API's kinds.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub struct RoutingSpec<'a> {
+    pub ingress_class_name: Option<String>,
+    pub default_backend: Option<IgnoredAny>,
+    pub rules: Items<'a, Host>,
+    pub hostnames: Items<'a, String>,
+    pub listeners: Items<'a, Host>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Host {
+    #[serde(alias = "hostname")]
+    pub host: String,
+    pub protocol: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct IngressTls<'a> {
+    pub tls: Items<'a, Certificate>,
+}
+
+#[derive(Deserialize)]
+pub struct Certificate {
+    pub hosts: Vec<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct NetworkPolicySpec {
+    pub policy_types: Vec<String>,
+}

@@ -1,0 +1,120 @@
+//! What the site has, read once for whichever command needs it.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use futures::{StreamExt, TryStreamExt, stream};
+
+use super::site::{Forbidden, Site, Unserved, unless};
+use crate::api::names::{self, LIMITS};
+use crate::object::Object;
+use crate::plan::address::Kind;
+use crate::plan::observed::{Binding, Federation, Group, Namespace, Quota};
+use crate::plan::owner::Owner;
+
+const AT_ONCE: usize = 16;
+
+#[derive(Default)]
+pub struct Inventory {
+    pub clusters: BTreeMap<String, Federation>,
+    pub groups: BTreeMap<Owner, Group>,
+    /// The site's own too.
+    pub namespaces: BTreeMap<String, Namespace>,
+    /// By namespace.
+    pub quotas: BTreeMap<String, Quota>,
+    pub cluster_bindings: BTreeMap<String, Binding>,
+    /// The kinds that the caller may not list across the cluster, or that the site does not serve.
+    unlisted: BTreeMap<Kind, anyhow::Error>,
+}
+
+impl Inventory {
+    /// Reads as much as the caller may.
+    pub async fn take(site: &Site) -> Result<Self> {
+        let mut inventory = Self::default();
+        let Self { clusters, groups, namespaces, quotas, cluster_bindings, .. } = &mut inventory;
+        let quota = |quota: Object| {
+            quotas.extend((quota.name() == LIMITS).then(|| (quota.namespace().into(), Quota::of(&quota))))
+        };
+        let ours = names::selector();
+        let listed = tokio::try_join!(
+            list(site, Kind::Cluster, "", |cluster| _ =
+                clusters.insert(cluster.name().into(), Federation::of(&cluster))),
+            list(site, Kind::ClusterNS, "", |group| add_group(groups, &group)),
+            list(site, Kind::Namespace, "", |namespace| _ =
+                namespaces.insert(namespace.name().into(), Namespace::of(&namespace))),
+            list(site, Kind::ResourceQuota, &ours, quota),
+            list(site, Kind::ClusterRoleBinding, "", |binding| _ =
+                cluster_bindings.insert(binding.name().into(), Binding::of(&binding))),
+        )?;
+        inventory.unlisted = <[_; 5]>::from(listed).into_iter().flatten().collect();
+        Ok(inventory)
+    }
+
+    /// Fails if something could not be listed.
+    pub fn complete(self) -> Result<Self> {
+        self.but_for::<Forbidden>()?.but_for::<Unserved>()
+    }
+
+    /// Fails if something could not be listed for this cause.
+    pub fn but_for<E: std::error::Error + Send + Sync + 'static>(mut self) -> Result<Self> {
+        let first = self.unlisted.extract_if(.., |_, error| error.is::<E>()).next();
+        first.map_or(Ok(self), |(_, error)| Err(error))
+    }
+
+    pub fn has(&self, kind: Kind) -> bool {
+        !self.unlisted.contains_key(&kind)
+    }
+
+    /// Adds what a federation's own token can read. Says whether the caller may list its groups.
+    pub async fn add_federations_own(&mut self, site: &Site, federation: &str) -> Result<bool> {
+        if !self.has(Kind::ClusterNS) {
+            let listed =
+                site.for_each(Kind::ClusterNS, federation, "", |group| add_group(&mut self.groups, &group)).await;
+            if unless::<Forbidden, _>(listed)?.is_none() {
+                return Ok(false);
+            }
+        }
+        if !self.has(Kind::Namespace) {
+            let names = self.groups.keys().map(Owner::name).chain([federation]);
+            let get = async |name| unless::<Forbidden, _>(site.get(&Kind::Namespace.named(name)).await);
+            let found: Vec<_> = stream::iter(names).map(get).buffered(AT_ONCE).try_collect().await?;
+            self.namespaces
+                .extend(found.iter().flatten().flatten().map(|found| (found.name().into(), Namespace::of(found))));
+        }
+        Ok(true)
+    }
+
+    pub fn owner_of(&self, namespace: &str) -> Option<&Owner> {
+        self.namespaces.get(namespace)?.owner.as_ref().filter(|owner| owner.name() == namespace)
+    }
+
+    pub fn belongs_to(&self, namespace: &str, federation: &str) -> bool {
+        self.owner_of(namespace).is_some_and(|owner| owner.federation == federation)
+    }
+
+    /// The system namespace among them.
+    pub fn namespaces_of<'a>(&'a self, federation: &'a str) -> impl Iterator<Item = &'a Namespace> {
+        self.namespaces.values().filter(move |namespace| self.belongs_to(&namespace.meta.name, federation))
+    }
+
+    pub fn groups_of<'a>(&'a self, federation: &'a str) -> impl Iterator<Item = &'a Group> {
+        self.groups.values().filter(move |group| group.meta.namespace == federation)
+    }
+}
+
+fn add_group(groups: &mut BTreeMap<Owner, Group>, group: &Object) {
+    groups.insert(Owner::group(group.namespace(), group.name()), Group::of(group));
+}
+
+/// Returns why the kind cannot be listed, if that is for lack of rights or of the CRD.
+async fn list(
+    site: &Site,
+    kind: Kind,
+    selector: &str,
+    handle: impl FnMut(Object),
+) -> Result<Option<(Kind, anyhow::Error)>> {
+    match site.for_each(kind, "", selector, handle).await {
+        Err(error) if error.is::<Forbidden>() || error.is::<Unserved>() => Ok(Some((kind, error))),
+        listed => listed.map(|()| None),
+    }
+}

@@ -1,0 +1,38 @@
+//! The one place that says how urgent an owner's work is.
+
+use crate::plan::decide::Loss;
+use crate::plan::observed::Snapshot;
+use crate::runtime::queue::Place;
+
+/// Each has places of its own, so that none can fill another's. An earlier one starts first.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Class {
+    TakingAway,
+    Cluster,
+    FirstAccess,
+    Rest,
+}
+
+impl Class {
+    const ALL: [Self; 4] = [Self::TakingAway, Self::Cluster, Self::FirstAccess, Self::Rest];
+    /// How many of each may run at once. A federation gets half.
+    pub const CAPS: [usize; 4] = [16, 32, 64, 16];
+
+    pub fn of(place: &Place) -> Self {
+        Self::ALL[place.class]
+    }
+}
+
+/// `loss` is what a plan would take away. Within a class, what someone waits for goes before what follows from a change elsewhere.
+pub fn classify(snapshot: &Snapshot, loss: Option<Loss>, lane: String) -> Place {
+    let group = snapshot.group.as_deref();
+    let is_new = group.is_some_and(|group| group.spec.namespace.is_none() && group.meta.deleted.is_none());
+    let is_unanswered = group.is_some_and(|group| group.status.observed_generation != Some(group.meta.generation));
+    let (class, goes_first) = match loss {
+        _ if snapshot.owner.group.is_none() => (Class::Cluster, true),
+        Some(loss) => (Class::TakingAway, loss == Loss::Access),
+        None if is_new => (Class::FirstAccess, true),
+        None => (Class::Rest, is_unanswered),
+    };
+    Place { class: class as usize, lane, goes_first }
+}

@@ -1,0 +1,42 @@
+//! Puts a snapshot together from the cache, the books and the meter.
+
+use crate::budget::Books;
+use crate::cache::SharedCache;
+use crate::meter::Meter;
+use crate::plan::observed::Snapshot;
+use crate::plan::owner::Owner;
+
+#[derive(Clone, Copy)]
+pub struct Observer<'a> {
+    pub cache: &'a SharedCache,
+    pub books: &'a Books,
+    pub meter: &'a Meter,
+}
+
+impl Observer<'_> {
+    /// Enough to tell what is to be taken away.
+    pub fn snapshot(self, owner: &Owner) -> Snapshot {
+        let mut snapshot = self.cache.lock().snapshot(owner);
+        snapshot.hours = self.meter.reading(owner, &snapshot.terms);
+        snapshot.cuts = self.books.cuts_of(&snapshot).unwrap_or_default();
+        snapshot
+    }
+
+    /// With all that a plan needs and no reconcile has to read for itself.
+    pub fn full_snapshot(self, owner: &Owner) -> Snapshot {
+        let mut snapshot = self.snapshot(owner);
+        snapshot.around = self.cache.lock().surroundings(&snapshot);
+        self.books.describe(&mut snapshot);
+        if owner.group.is_none() {
+            snapshot.around.meter_failure = self.meter.failure(&owner.federation);
+        }
+        snapshot
+    }
+
+    /// A reclaim's cuts spare the pods that run, so they wait until those are known, unless the meter fails.
+    pub fn recut(self, federation: &str) {
+        if self.meter.knows_pods() || self.meter.failure(federation).is_some() {
+            self.books.recut(&self.cache.lock(), federation, |namespace| self.meter.started_in(namespace));
+        }
+    }
+}

@@ -1,0 +1,335 @@
+//! One federation's series: the latest record of each, the pods that are yet to go into it, and the gaps.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+
+use super::gaps::{MOST_GAPS, note_gap};
+use super::handover::Handover;
+use super::import::is_imported;
+use super::record::{Latest, oldest_kept, series_name};
+use super::runs::Runs;
+use super::usage::Usage;
+use crate::api::{Gap, UsageRecordSpec};
+use crate::plan::calendar::{Month, at};
+
+/// The least time between two writes of a record.
+const WRITE_PAUSE: i64 = 60;
+/// The most, while pods run.
+const WRITE_PERIOD: i64 = 15 * 60;
+/// For how long an ended pod that cannot be recorded is kept.
+const PATIENCE: i64 = 6 * 3600;
+/// A shorter gap of a federation that had no pods is not worth a write. The heartbeat has it until the next record does.
+const NOTABLE_GAP: i64 = 60;
+const MOST_UNRECORDED_GAPS: usize = 4;
+
+#[derive(Debug, Default)]
+pub struct Account {
+    federation: String,
+    /// These two are by the name of the series.
+    latest: BTreeMap<String, Arc<Latest>>,
+    pub series: BTreeMap<String, Series>,
+    /// While this replica writes the records, since when it has seen every pod.
+    working: Option<i64>,
+    /// The next write of each series tells of these.
+    gaps: Vec<Gap>,
+    unrecorded_gaps: Vec<Gap>,
+}
+
+#[derive(Debug, Default)]
+pub struct Series {
+    pub group: String,
+    pub runs: Runs,
+    /// Whether the namespace has become ours with pods that have yet to be listed.
+    pub is_unlisted: bool,
+    /// Of the latest record, when `runs` last agreed with it.
+    version: Option<String>,
+    written_at: Option<i64>,
+    /// If a write is due at once to tell of a gap, from when.
+    owed_since: Option<i64>,
+}
+
+/// One write of a latest record.
+#[derive(Debug)]
+pub struct Draft {
+    /// A sealed month, which has to be stored under its own name first.
+    pub closed: Option<UsageRecordSpec>,
+    pub spec: UsageRecordSpec,
+    /// That of the record which it replaces.
+    pub version: Option<String>,
+    pub added: Usage,
+    month: Month,
+}
+
+impl Account {
+    pub fn new(federation: &str) -> Self {
+        Self { federation: federation.into(), ..Self::default() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.latest.is_empty() && self.series.is_empty()
+    }
+
+    pub fn is_worked(&self) -> bool {
+        self.working.is_some()
+    }
+
+    pub fn series_of(&mut self, group: &str, id: &str) -> &mut Series {
+        self.open(&series_name(&self.federation, group, id), group)
+    }
+
+    fn open(&mut self, name: &str, group: &str) -> &mut Series {
+        self.series.entry(name.into()).or_insert_with(|| Series { group: group.into(), ..Series::default() })
+    }
+
+    /// The latest records of one namespace's name, or of all.
+    pub fn latest_of(&self, group: Option<&str>) -> impl Iterator<Item = (&String, &Arc<Latest>)> {
+        self.of_group(&self.latest, group)
+    }
+
+    fn of_group<'a, T>(
+        &self,
+        map: &'a BTreeMap<String, T>,
+        group: Option<&str>,
+    ) -> impl Iterator<Item = (&'a String, &'a T)> + use<'a, T> {
+        let prefix = group.map(|group| series_name(&self.federation, group, "")).unwrap_or_default();
+        map.range(prefix.clone()..).take_while(move |(name, _)| name.starts_with(&prefix))
+    }
+
+    /// A record that goes back in time, or goes, takes hours with it.
+    pub fn see_latest(&mut self, name: &str, new: Option<Arc<Latest>>, now: i64) {
+        let old = match &new {
+            Some(new) => self.latest.insert(name.into(), new.clone()),
+            None => self.latest.remove(name),
+        };
+        if let Some(old) = old.filter(|old| self.is_worked() && old.month >= oldest_kept(now)) {
+            let kept_until = new.as_ref().map_or(old.month.start().as_second(), |new| new.complete_until());
+            if kept_until < old.complete_until() {
+                self.add_gap(Gap::between(kept_until, old.complete_until()), true);
+            }
+        }
+        self.adopt(name);
+    }
+
+    /// A record that has pods as running, where none has been seen, was left by a crash or comes from a backup.
+    fn adopt(&mut self, name: &str) {
+        let (Some(seen_since), Some(latest)) = (self.working, self.latest.get(name).cloned()) else { return };
+        if latest.spec.running_pods > 0 && !is_imported(name) && !self.series.contains_key(name) {
+            self.open(name, &latest.spec.group);
+            if latest.complete_until() < seen_since {
+                self.add_gap(Gap::between(latest.complete_until(), seen_since), true);
+            }
+        }
+    }
+
+    /// Before this, the records have all that is ever to be counted. One that someone else wrote may have any pod.
+    fn floor(&self, name: &str, series: &Series) -> i64 {
+        let of = |(other, latest): (&String, &Arc<Latest>)| match other == name {
+            true if series.version.as_ref() == Some(&latest.version) && !latest.is_sealed() => {
+                latest.month.start().as_second()
+            }
+            false if !is_imported(other) => 0,
+            _ => latest.complete_until(),
+        };
+        self.latest_of(Some(&series.group)).map(of).max().unwrap_or_default()
+    }
+
+    /// Goes on from the latest record. No write of the series may be in flight.
+    fn follow(&mut self, name: &str) {
+        let Some(floor) = self.series.get(name).map(|series| self.floor(name, series)) else { return };
+        let version = self.latest.get(name).map(|latest| latest.version.clone());
+        if let Some(series) = self.series.get_mut(name) {
+            series.runs.raise_floor(floor);
+            series.version = version;
+        }
+    }
+
+    fn follow_all(&mut self) {
+        for name in self.series.keys().cloned().collect::<Vec<_>>() {
+            self.follow(&name);
+        }
+    }
+
+    /// The use from a time on that no record has.
+    pub fn unrecorded(&self, group: Option<&str>, from: i64, now: i64) -> Usage {
+        let mut usage = Usage::default();
+        for (name, series) in self.of_group(&self.series, group) {
+            usage.add(&series.runs.uncounted(from.max(self.floor(name, series)), now));
+        }
+        usage
+    }
+
+    /// What time alone brings about. Nothing counts from before metering `began`.
+    pub fn tend(&mut self, began: i64, now: i64) {
+        if !self.is_worked() {
+            self.follow_all();
+        }
+        let mut lost_since = Vec::new();
+        for series in self.series.values_mut() {
+            series.runs.raise_floor(began);
+            series.runs.end_overdue(now);
+            lost_since.extend(series.runs.abandon(now - PATIENCE));
+            if !series.is_unlisted {
+                series.runs.drop_deleted();
+            }
+        }
+        if let Some(&since) = lost_since.iter().min().filter(|_| self.is_worked()) {
+            self.add_gap(Gap::between(since, now - PATIENCE), true);
+        }
+        // A report finds a gap only in the records of its own month.
+        if self.unrecorded_gaps.first().is_some_and(|gap| gap.from.0 < Month::of(at(now)).start()) {
+            self.owe_gaps();
+        }
+        let (latest, is_worked) = (&self.latest, self.is_worked());
+        self.series.retain(|name, series| {
+            let is_rested = series.written_at.is_none_or(|at| at + WRITE_PAUSE < now);
+            let is_left_open = is_worked && latest.get(name).is_some_and(|latest| latest.spec.running_pods > 0);
+            !series.runs.is_empty() || series.is_unlisted || series.owed_since.is_some() || is_left_open || !is_rested
+        });
+    }
+
+    /// When a series should next be written.
+    pub fn due(&self, name: &str) -> Option<i64> {
+        let series = self.series.get(name).filter(|series| !series.is_unlisted)?;
+        if series.owed_since.is_some() {
+            return Some(0);
+        }
+        let rested = series.written_at.map_or(0, |at| at + WRITE_PAUSE);
+        let latest = self.latest.get(name);
+        let Some(since) = series.runs.uncounted_since() else {
+            return latest.is_some_and(|latest| latest.spec.running_pods > 0).then_some(rested);
+        };
+        // Another replica would not count what was seen late.
+        let is_behind = latest.is_some_and(|latest| since < latest.complete_until());
+        Some(match series.written_at {
+            _ if series.runs.first_end().is_some() || is_behind => rested,
+            Some(_) => since + WRITE_PERIOD,
+            None => since + WRITE_PAUSE,
+        })
+    }
+
+    /// The next of the writes that bring a series up to `now`, a month at a time.
+    pub fn next_write(&mut self, name: &str, now: i64) -> Option<Draft> {
+        self.follow(name);
+        let series = self.series.get_mut(name)?;
+        series.runs.end_overdue(now);
+        let latest = self.latest.get(name);
+        let now = now.max(latest.map_or(0, |latest| latest.complete_until()));
+        let since = [series.runs.uncounted_since(), series.owed_since].into_iter().flatten().fold(now, i64::min);
+        let first_month = Month::of(at(since));
+        let (month, closed, mut spec) = match latest {
+            None => (first_month, None, UsageRecordSpec::empty(&self.federation, &series.group, first_month)),
+            Some(latest) if !latest.is_sealed() => (latest.month, None, latest.spec.clone()),
+            Some(latest) => {
+                let month = first_month.max(latest.month.plus(1));
+                (month, Some(latest.spec.to_closed()), latest.spec.rolled(month, now))
+            }
+        };
+        let (start, end) = (month.start().as_second(), month.end().as_second());
+        series.runs.raise_floor(start);
+        let days = series.runs.draft(now.min(end), end);
+        let (gaps_before, was_running) = (spec.gaps.clone(), spec.running_pods > 0);
+        let of_month = self.gaps.iter().filter(|gap| gap.to.0 > month.start()).chain(&self.unrecorded_gaps);
+        for gap in of_month.filter(|gap| gap.from.0 < month.end()) {
+            note_gap(&mut spec.gaps, gap.clone(), MOST_GAPS);
+        }
+        let mut added = Usage::default();
+        for (&day, usage) in &days {
+            spec.add(day, usage);
+            added.add(usage);
+        }
+        spec.complete_until = Some(Time(at(now.min(end))));
+        spec.running_pods = if now < end { series.runs.running().count() as u32 } else { 0 };
+
+        let is_owed = series.owed_since.is_some();
+        let has_more = now >= end && (is_owed || series.runs.uncounted_since().is_some());
+        let is_news =
+            !days.is_empty() || (was_running && spec.running_pods == 0) || (is_owed && spec.gaps != gaps_before);
+        let draft = Draft { closed, spec, version: latest.map(|latest| latest.version.clone()), added, month };
+        if is_news || has_more {
+            return Some(draft);
+        }
+        series.runs.commit();
+        series.owed_since = None;
+        if is_owed {
+            self.forget_gaps_in(&draft);
+        }
+        None
+    }
+
+    /// A draft has been stored, under this version.
+    pub fn commit(&mut self, name: &str, draft: &Draft, version: &str, now: i64) {
+        self.forget_gaps_in(draft);
+        if let Some(series) = self.series.get_mut(name) {
+            series.runs.commit();
+            series.version = Some(version.into());
+            series.written_at = Some(now);
+        }
+    }
+
+    fn forget_gaps_in(&mut self, draft: &Draft) {
+        let is_in = |gap: &Gap| draft.spec.gaps.iter().any(|noted| noted.from <= gap.from && gap.to <= noted.to);
+        self.unrecorded_gaps.retain(|gap| gap.to.0 > draft.month.end() || !is_in(gap));
+    }
+
+    pub fn add_gap(&mut self, gap: Gap, had_pods: bool) {
+        let is_notable = had_pods || gap.to.0.as_second() - gap.from.0.as_second() >= NOTABLE_GAP;
+        note_gap(&mut self.gaps, gap.clone(), MOST_GAPS);
+        note_gap(&mut self.unrecorded_gaps, gap, MOST_UNRECORDED_GAPS);
+        if is_notable {
+            self.owe_gaps();
+        }
+    }
+
+    /// Has the series that are written anyway tell of the gaps at once, or else one that is there for nothing else.
+    fn owe_gaps(&mut self) {
+        let Some(since) = self.unrecorded_gaps.first().map(|gap| gap.from.0.as_second()) else { return };
+        let mut owing: Vec<_> = self.series.keys().filter(|name| self.due(name).is_some()).cloned().collect();
+        if owing.is_empty() {
+            let federation = self.federation.clone();
+            owing.push(series_name(&federation, &federation, "gaps"));
+            self.series_of(&federation, "gaps");
+        }
+        for (_, series) in self.series.iter_mut().filter(|(name, _)| owing.binary_search(name).is_ok()) {
+            series.owed_since = Some(series.owed_since.map_or(since, |earlier| earlier.min(since)));
+        }
+    }
+
+    /// By a replica that has seen all until `at`.
+    pub fn handover(&self, at: i64) -> Handover {
+        let runs = || self.series.values().map(|series| &series.runs);
+        let uncounted_since = runs().filter_map(Runs::uncounted_since).min();
+        let watch_before = if uncounted_since.is_some_and(|since| since < at) { at } else { at + 1 };
+        Handover {
+            uncounted_since: uncounted_since.map(|since| since.min(at)),
+            watch_before: runs().filter_map(Runs::first_end).fold(watch_before, i64::min),
+            gaps: self.unrecorded_gaps.clone(),
+        }
+    }
+
+    /// Begins to write the records. With no word from the last replica, all since the last record is a gap.
+    pub fn take_over(&mut self, handover: Option<Handover>, seen_since: i64) {
+        self.follow_all();
+        self.working = Some(seen_since);
+        let last_recorded = self.latest.values().map(|latest| latest.complete_until()).max();
+        if let Some(handover) = handover.or(last_recorded.map(Handover::idle)) {
+            let is_busy = self.series.values().any(|series| series.runs.uncounted_since().is_some());
+            for gap in handover.gaps.iter().cloned().chain(handover.missed(seen_since)) {
+                self.add_gap(gap, is_busy || handover.uncounted_since.is_some());
+            }
+        }
+        for name in self.latest.keys().cloned().collect::<Vec<_>>() {
+            self.adopt(&name);
+        }
+    }
+
+    /// Another replica writes the records from now on, and has the gaps from the heartbeat.
+    pub fn hand_over(&mut self) {
+        self.working = None;
+        for series in self.series.values_mut() {
+            series.owed_since = None;
+        }
+        self.unrecorded_gaps.clear();
+    }
+}

@@ -1,0 +1,133 @@
+//! A `UsageRecord`: its name, its days and its closed months.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::jiff::civil::Date;
+
+use super::usage::Usage;
+use crate::api::{Series, UsageRecordSpec};
+use crate::object::Object;
+use crate::plan::calendar::{Month, at};
+
+const MONTHS_KEPT: i32 = 37;
+
+pub fn oldest_kept(now: i64) -> Month {
+    Month::of(at(now)).plus(-MONTHS_KEPT)
+}
+
+/// It is also the name of the series' latest record.
+pub fn series_name(federation: &str, group: &str, id: &str) -> String {
+    format!("{federation}.{group}.{id}")
+}
+
+pub fn closed_name(series: &str, month: Month) -> String {
+    format!("{series}.{month}")
+}
+
+/// The series of the record that has this name.
+pub fn series_of(name: &str) -> &str {
+    name.match_indices('.').nth(2).map_or(name, |(end, _)| &name[..end])
+}
+
+/// The latest record of a series, as it is stored.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Latest {
+    pub version: String,
+    pub month: Month,
+    pub spec: UsageRecordSpec,
+}
+
+impl Latest {
+    pub fn of(object: &Object) -> Option<Self> {
+        let spec: UsageRecordSpec = object.try_spec().ok()?;
+        let is_named_so = object.name().starts_with(&series_name(&spec.federation, &spec.group, ""));
+        Some(Self { version: object.version().into(), month: spec.month.parse().ok()?, spec }).filter(|_| is_named_so)
+    }
+
+    pub fn complete_until(&self) -> i64 {
+        self.spec.complete_until.as_ref().map_or(self.month.start(), |time| time.0).as_second()
+    }
+
+    /// Whether it is complete to the end of its month, and so never changes again.
+    pub fn is_sealed(&self) -> bool {
+        self.complete_until() >= self.month.end().as_second()
+    }
+
+    /// The total of each month of the series.
+    pub fn totals(&self) -> BTreeMap<Month, Usage> {
+        let mut totals = self.spec.closed();
+        totals.entry(self.month).or_insert_with(|| self.spec.total());
+        totals
+    }
+
+    /// Whether a month's days are in a record of their own, and not in this one.
+    pub fn has_closed(&self, month: Month) -> bool {
+        self.spec.closed_months.contains(&month.to_string())
+    }
+}
+
+impl UsageRecordSpec {
+    pub fn empty(federation: &str, group: &str, month: Month) -> Self {
+        Self { federation: federation.into(), group: group.into(), month: month.to_string(), ..Self::default() }
+    }
+
+    pub fn total(&self) -> Usage {
+        Usage::of_columns(&self.days, ..)
+    }
+
+    /// From one day of its month through another.
+    pub fn total_of(&self, first: Date, last: Date) -> Usage {
+        Usage::of_columns(&self.days, column(first)..=column(last))
+    }
+
+    /// Each day on which something was used.
+    pub fn by_day(&self) -> Vec<(Date, Usage)> {
+        let days = self.month.parse().into_iter().flat_map(Month::days);
+        let used = days.map(|day| (day, Usage::of_columns(&self.days, column(day)..=column(day))));
+        used.filter(|(_, usage)| !usage.is_empty()).collect()
+    }
+
+    pub fn add(&mut self, day: Date, usage: &Usage) {
+        usage.add_to_column(&mut self.days, column(day));
+    }
+
+    /// The record that takes a sealed one's place, and has its total.
+    pub fn rolled(&self, month: Month, now: i64) -> Self {
+        let mut next = Self {
+            closed_months: self.closed_months.clone(),
+            closed_totals: self.closed_totals.clone(),
+            complete_until: Some(Time(month.start())),
+            ..Self::empty(&self.federation, &self.group, month)
+        };
+        next.note_closed(self, now);
+        next
+    }
+
+    /// The same month, to be stored under a name of its own.
+    pub fn to_closed(&self) -> Self {
+        Self { closed_months: Vec::new(), closed_totals: Series::new(), ..self.clone() }
+    }
+
+    pub fn note_closed(&mut self, closed: &Self, now: i64) {
+        let mut totals = self.closed();
+        totals.extend(closed.month.parse().ok().map(|month| (month, closed.total())));
+        totals.retain(|month, _| *month >= oldest_kept(now));
+        self.closed_months = totals.keys().map(Month::to_string).collect();
+        self.closed_totals.clear();
+        for (column, total) in totals.values().enumerate() {
+            total.add_to_column(&mut self.closed_totals, column);
+        }
+    }
+
+    fn closed(&self) -> BTreeMap<Month, Usage> {
+        let total = |(column, month): (usize, &String)| {
+            Some((month.parse().ok()?, Usage::of_columns(&self.closed_totals, column..=column)))
+        };
+        self.closed_months.iter().enumerate().filter_map(total).collect()
+    }
+}
+
+fn column(day: Date) -> usize {
+    day.day() as usize - 1
+}

@@ -1,0 +1,318 @@
+//! What the meter knows: what the watches put in, and what the rest of the controller may ask.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::time::Instant;
+
+use parking_lot::{Mutex, MutexGuard};
+use tokio::sync::Notify;
+
+use super::federation::{Federation, LONGEST_WIND_DOWN, PATIENCE, WindDown};
+use super::rules::{Latest, MeteredPod, Source, stamp};
+use crate::api::names::{self, DERIVED, annotation, label};
+use crate::api::{Amount, Gap, Hours, Resources, Term};
+use crate::cache::Cache;
+use crate::object::Object;
+use crate::plan::address::{Id, Kind};
+use crate::plan::calendar::this_second;
+use crate::plan::observed::{Level, Namespace, Reading};
+use crate::plan::owner::Owner;
+use crate::plan::rules::policy::Policy;
+use crate::plan::rules::term::count_from;
+use crate::runtime::store::{Store, Update};
+use crate::runtime::watch::Event;
+
+#[derive(Default)]
+pub struct Meter {
+    state: Mutex<State>,
+    /// These fire when the rounds, the jobs, or those who wait for hours should not wait for their next second.
+    pub(super) round_due: Notify,
+    pub(super) jobs_due: Notify,
+    pub hours_changed: Notify,
+}
+
+#[derive(Default)]
+pub(super) struct State {
+    /// Whether the controller has no rights on pods. Then it only looks after the records that there are.
+    pub is_off: bool,
+    pub federations: HashMap<String, Federation>,
+    pub latest: Store<Latest>,
+    /// Since when the watch of pods has missed none.
+    pub seen_since: Option<i64>,
+    /// While that watch is broken: since when.
+    pub blind_since: Option<i64>,
+    /// What fails for all federations, with since when and why.
+    pub troubles: BTreeMap<Trouble, (i64, String)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Trouble {
+    Pods,
+    Records,
+    Lease,
+}
+
+/// A federation's use, for the metrics.
+#[derive(Default)]
+pub struct Figures {
+    pub held: Resources,
+    pub written: Hours,
+}
+
+impl Meter {
+    pub fn new(is_off: bool) -> Self {
+        Self { state: Mutex::new(State { is_off, ..State::default() }), ..Self::default() }
+    }
+
+    pub(super) fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock()
+    }
+
+    pub(super) fn hurry(&self) {
+        self.round_due.notify_one();
+        self.jobs_due.notify_one();
+        self.hours_changed.notify_one();
+    }
+
+    /// Whether the pods have been listed, or never will be.
+    pub fn knows_pods(&self) -> bool {
+        let state = self.lock();
+        state.is_off || state.seen_since.is_some()
+    }
+
+    /// The hours that count against each of an owner's terms.
+    pub fn reading(&self, owner: &Owner, terms: &[(Level, Term)]) -> Reading {
+        let mut state = self.lock();
+        if terms.is_empty() || state.is_off {
+            return Reading::Off;
+        }
+        let now = state.horizon();
+        let Federation { account, totals, unimported, waiting, .. } = state.federation(&owner.federation);
+        let mut used = |group: Option<&str>, term| {
+            let is_importing = group.map_or(!unimported.is_empty(), |group| unimported.contains_key(group));
+            (account.is_worked() && !is_importing).then(|| totals.used(account, group, count_from(term), now))?
+        };
+        let own = owner.group.as_deref();
+        let known = terms.iter().map_while(|(level, term)| used(own.filter(|_| *level != Level::Cluster), term));
+        let by_term: Vec<_> = known.map(|usage| usage.hours()).collect();
+        // A group's own hours count from the day of its policy's term, else of its own, else of the `Cluster`'s.
+        let (_, main) = terms.iter().find(|(level, _)| *level != Level::Cluster).unwrap_or(&terms[0]);
+        if let Some(own) = used(own, main).filter(|_| by_term.len() == terms.len()) {
+            return Reading::Known { by_term, own: own.hours() };
+        }
+        if waiting.insert(owner.name().into()) {
+            self.round_due.notify_one();
+            self.jobs_due.notify_one();
+        }
+        state.failure(&owner.federation).map_or(Reading::Pending(by_term), Reading::Failing)
+    }
+
+    /// The owners whose hours may have changed since the last call, each with whether it was waiting for them.
+    pub fn take_active(&self) -> BTreeMap<Owner, bool> {
+        let mut active = BTreeMap::new();
+        for (name, federation) in &mut self.lock().federations {
+            let busy = federation.account.series.values().filter(|series| series.runs.uncounted_since().is_some());
+            let mut changed: BTreeSet<_> = busy.map(|series| series.group.clone()).collect();
+            changed.append(&mut federation.changed);
+            if federation.account.is_worked() && !changed.is_empty() {
+                active.extend(changed.iter().chain([name]).map(|group| (Owner::of_namespace(name, group), false)));
+            }
+            let waiting = std::mem::take(&mut federation.waiting);
+            active.extend(waiting.iter().map(|group| (Owner::of_namespace(name, group), true)));
+        }
+        active
+    }
+
+    /// Why a federation's hours are not being recorded, if that has lasted.
+    pub fn failure(&self, federation: &str) -> Option<String> {
+        self.lock().failure(federation)
+    }
+
+    /// What the pods that have started in a namespace hold of what is metered, by bare name. `None` if that is not known.
+    pub fn started_in(&self, namespace: &Namespace) -> Option<Resources> {
+        let (mut state, owner) = (self.lock(), owner_of(namespace)?);
+        state.seen_since?;
+        let runs = &state.federation(&owner.federation).account.series_of(owner.name(), series_id(namespace)).runs;
+        let mut held: Resources = runs.running().sum();
+        held.insert("pods".into(), Amount::whole(runs.running().count() as u64));
+        Some(held)
+    }
+
+    pub fn figures(&self, federation: &str) -> Option<Figures> {
+        let state = self.lock();
+        let federation = state.federations.get(federation).filter(|_| !state.is_off)?;
+        let held = federation.account.series.values().flat_map(|series| series.runs.running()).sum();
+        Some(Figures { held, written: federation.written.clone() })
+    }
+
+    /// Has these federations' use recorded for a handover, and says whether that is done or has taken too long.
+    pub fn wind_down(&self, is_leaving: impl Fn(&str) -> bool) -> bool {
+        let mut state = self.lock();
+        let mut is_done = true;
+        for (_, federation) in
+            state.federations.iter_mut().filter(|(name, it)| it.account.is_worked() && is_leaving(name))
+        {
+            let wind_down = federation.wind_down.get_or_insert_with(|| {
+                self.hurry();
+                WindDown { until: this_second(), began: Instant::now(), is_done: false }
+            });
+            is_done &= wind_down.is_done || wind_down.began.elapsed() > LONGEST_WIND_DOWN;
+        }
+        is_done
+    }
+
+    /// One that began for an earlier handover lacks what has ended since.
+    pub fn restart_wind_down(&self) {
+        for federation in self.lock().federations.values_mut() {
+            federation.wind_down = None;
+        }
+    }
+
+    /// A namespace that becomes ours may have pods already, and one that stops being ours has none that count.
+    pub fn see_namespace(&self, old: Option<&Namespace>, new: Option<&Namespace>) {
+        let mut state = self.lock();
+        let [before, after] = [old, new].map(|namespace| Some((owner_of(namespace?)?, series_id(namespace?))));
+        if before == after || state.seen_since.is_none() {
+            return;
+        }
+        if let Some((owner, id)) = before {
+            let runs = &mut state.federation(&owner.federation).account.series_of(owner.name(), id).runs;
+            runs.begin_list();
+            runs.finish_list(this_second());
+        }
+        if let Some((owner, id)) = after.filter(|_| old.is_some()) {
+            let series = state.federation(&owner.federation).account.series_of(owner.name(), id);
+            series.runs.raise_floor(this_second());
+            series.is_unlisted = true;
+        }
+    }
+}
+
+impl State {
+    pub fn federation(&mut self, name: &str) -> &mut Federation {
+        self.federations.entry(name.into()).or_insert_with(|| Federation::new(name))
+    }
+
+    /// Until when all is known.
+    pub fn horizon(&self) -> i64 {
+        self.blind_since.unwrap_or_else(this_second)
+    }
+
+    pub fn note_trouble(&mut self, trouble: Trouble, cause: Option<String>) {
+        let since = self.troubles.remove(&trouble).map_or_else(this_second, |(since, _)| since);
+        self.troubles.extend(cause.map(|cause| (trouble, (since, cause))));
+    }
+
+    pub fn failure(&self, federation: &str) -> Option<String> {
+        let now = this_second();
+        let general = self.troubles.values().find(|(since, _)| since + PATIENCE <= now);
+        general.map(|(_, cause)| cause.clone()).or_else(|| self.federations.get(federation)?.failure(now))
+    }
+
+    pub fn see_pod_event(&mut self, cache: &Cache, event: &Event) {
+        let now = this_second();
+        match event {
+            Event::Interrupted | Event::Listing if self.seen_since.is_none() => {}
+            Event::Interrupted => _ = self.blind_since.get_or_insert(now),
+            Event::Listing => {
+                self.blind_since.get_or_insert(now);
+                for series in self.federations.values_mut().flat_map(|it| it.account.series.values_mut()) {
+                    series.runs.begin_list();
+                }
+            }
+            Event::Resumed => self.blind_since = None,
+            Event::ListDone => self.finish_pod_list(now),
+            Event::Listed(pod) | Event::Applied(pod) => _ = self.see_pod(cache, pod, false),
+            Event::Deleted(pod) => _ = self.see_pod(cache, pod, true),
+        }
+    }
+
+    fn finish_pod_list(&mut self, now: i64) {
+        self.seen_since = Some(now);
+        let Some(since) = self.blind_since.take() else { return };
+        for Federation { account, .. } in self.federations.values_mut() {
+            let mut has_lost_pods = false;
+            for series in account.series.values_mut() {
+                has_lost_pods |= series.runs.finish_list(since);
+            }
+            if account.is_worked() && (has_lost_pods || now - since > 1) {
+                account.add_gap(Gap::between(since, now), has_lost_pods);
+            }
+        }
+    }
+
+    /// Of a pod in a namespace that is not ours, nothing is kept.
+    pub fn see_pod(&mut self, cache: &Cache, object: &Object, is_deleted: bool) -> Option<()> {
+        let namespace = cache.namespaces.get("", object.namespace())?;
+        let (owner, now) = (owner_of(namespace)?, this_second());
+        let pod = MeteredPod::of(object, now)?;
+        let cluster = cache.clusters.get("", &owner.federation);
+        let policy = cluster.map(|cluster| Policy::new(&owner.federation, &cluster.spec, owner.group.as_deref()));
+        let runs = &mut self.federation(&owner.federation).account.series_of(owner.name(), series_id(namespace)).runs;
+        runs.raise_floor(namespace.ours_since().as_second());
+        runs.see(pod, now, |resource| policy.is_some_and(|policy| policy.names(resource)));
+        if is_deleted {
+            runs.see_deletion(object.uid(), now);
+        }
+        Some(())
+    }
+
+    pub fn see_latest(&mut self, update: Update<'_>) {
+        let is_first_list = !self.latest.is_synced();
+        for change in self.latest.update(update, Latest::of) {
+            let (name, old, new) = (&change.key.0, change.old.as_deref(), change.new.as_deref());
+            let Some(latest) = new.or(old) else { continue };
+            let federation = self.federation(&latest.spec.federation);
+            federation.account.see_latest(name, change.new.clone(), this_second());
+            if is_first_list {
+                continue;
+            }
+            federation.changed.insert(latest.spec.group.clone());
+            if old.map(|old| &old.spec.closed_totals) != new.map(|new| &new.spec.closed_totals) {
+                federation.totals.forget(name);
+            }
+            if let Some(new) = new {
+                federation.copies.see_latest(old, new);
+            }
+        }
+    }
+
+    pub fn see_copy_event(&mut self, controller_namespace: &str, event: &Event) {
+        match event {
+            Event::Listing => self.federations.values_mut().for_each(|it| it.copies.begin_list(&it.account)),
+            Event::ListDone => self.federations.values_mut().for_each(|it| it.copies.finish_list(this_second())),
+            Event::Listed(copy) | Event::Applied(copy) => _ = self.see_copy(controller_namespace, copy, true),
+            Event::Deleted(copy) => _ = self.see_copy(controller_namespace, copy, false),
+            Event::Interrupted | Event::Resumed => {}
+        }
+    }
+
+    /// Takes in the metadata of a `GroupUsage`. One in a place where the controller puts none counts for nothing.
+    pub fn see_copy(&mut self, controller_namespace: &str, copy: &Object, exists: bool) -> Option<()> {
+        let owner = Owner::of(&copy.metadata)
+            .filter(|owner| [&owner.federation, controller_namespace].contains(&copy.namespace()))?;
+        let (federation, id) = (self.federation(&owner.federation), Id::of(Kind::GroupUsage, copy));
+        if exists && copy.label(label::USAGE).is_none() {
+            if federation.imported.get(&id).is_none_or(|version| version != copy.version()) {
+                federation.unimported.entry(owner.name().into()).or_default().insert(id);
+            }
+            return Some(());
+        }
+        let month = copy.label(label::MONTH)?.parse().ok()?;
+        if id == Kind::GroupUsage.within(&owner.federation, &names::usage_record(owner.name(), month)) {
+            let sources = Source::all(&federation.account, owner.name(), month);
+            let expected = stamp(&sources, copy.uid(), copy.metadata.generation.unwrap_or_default());
+            let is_right =
+                copy.label(label::USAGE) == Some(DERIVED) && copy.annotation(annotation::STAMP) == Some(&expected);
+            federation.copies.see_copy(owner.name(), month, sources.is_empty() || (exists && is_right));
+        }
+        Some(())
+    }
+}
+
+fn owner_of(namespace: &Namespace) -> Option<&Owner> {
+    namespace.owner.as_ref().filter(|owner| owner.name() == namespace.meta.name)
+}
+
+fn series_id(namespace: &Namespace) -> &str {
+    namespace.meta.uid.split('-').next().unwrap_or_default()
+}

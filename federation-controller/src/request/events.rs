@@ -1,0 +1,110 @@
+//! Events, sent one at a time so that they never compete with the work that they tell of.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::ObjectReference;
+use kube_runtime::events::{self as recorder, EventType, Recorder, Reporter};
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+use super::api::Api;
+use super::error::{Error, Result};
+use super::writer::{Fence, Writer};
+use crate::api::names::{CONTROLLER, LIMITS};
+use crate::plan::address::{Id, Kind};
+use crate::plan::observed::Snapshot;
+
+/// Beyond this the oldest are dropped. The conditions still say it all.
+const BACKLOG: usize = 20_000;
+/// The pause between Events while reconciles are waiting.
+const PACE: Duration = Duration::from_millis(500);
+
+pub struct Event {
+    federation: String,
+    regarding: Id,
+    uid: Option<String>,
+    reason: String,
+    type_: EventType,
+    note: String,
+}
+
+impl Event {
+    /// On the `Cluster` or `ClusterNS`. `None` if there is no such object.
+    pub fn new(snapshot: &Snapshot, type_: EventType, reason: &str, note: &str) -> Option<Self> {
+        let (regarding, uid) = (snapshot.owner.id(), Some(snapshot.subject()?.uid.clone()));
+        Some(Self { regarding, uid, type_, ..Self::to_members(snapshot, reason, note) })
+    }
+
+    /// A Warning on the namespace's quota, and so in the namespace.
+    pub fn to_members(snapshot: &Snapshot, reason: &str, note: &str) -> Self {
+        let (federation, regarding) =
+            (snapshot.owner.federation.clone(), snapshot.owner.part(Kind::ResourceQuota, LIMITS));
+        let uid = snapshot.part(&regarding).map(|quota| quota.uid.clone());
+        Self { federation, regarding, uid, reason: reason.into(), type_: EventType::Warning, note: note.into() }
+    }
+}
+
+pub struct Outbox {
+    identity: String,
+    events: Mutex<VecDeque<Event>>,
+    filled: Notify,
+}
+
+impl Outbox {
+    pub fn new(identity: String) -> Self {
+        Self { identity, events: Mutex::default(), filled: Notify::new() }
+    }
+
+    /// Has the Event sent later. A crash can lose it.
+    pub fn post(&self, event: Option<Event>) {
+        let mut events = self.events.lock();
+        if events.len() == BACKLOG {
+            events.pop_front();
+        }
+        events.extend(event);
+        self.filled.notify_one();
+    }
+
+    pub async fn send(&self, api: Api<'_>, fence: &Fence, is_busy: impl Fn() -> bool) {
+        loop {
+            if is_busy() {
+                tokio::time::sleep(PACE).await;
+            }
+            let Some(event) = self.events.lock().pop_front() else {
+                self.filled.notified().await;
+                continue;
+            };
+            let federation = event.federation.clone();
+            if let Err(error) =
+                self.publish(Writer { api, fence, federation: &federation, begin_by: None }, event).await
+            {
+                tracing::debug!(cause = error.to_string(), "an event is lost");
+            }
+        }
+    }
+
+    pub async fn publish(&self, writer: Writer<'_>, event: Event) -> Result<()> {
+        let (resource, id) = (event.regarding.kind.resource(), event.regarding);
+        let regarding = ObjectReference {
+            api_version: Some(resource.api_version),
+            kind: Some(resource.kind),
+            name: Some(id.name.clone()),
+            namespace: Some(id.namespace.clone()).filter(|namespace| !namespace.is_empty()),
+            uid: event.uid,
+            ..ObjectReference::default()
+        };
+        let recorded = recorder::Event {
+            type_: event.type_,
+            reason: event.reason,
+            note: Some(event.note),
+            action: "Reconcile".into(),
+            secondary: None,
+        };
+        // A recorder that lived on would keep every Event, and repeat an old note for a new cause.
+        let reporter = Reporter { controller: CONTROLLER.into(), instance: Some(self.identity.clone()) };
+        let recorder = Recorder::new(writer.api.transport.client.clone(), reporter);
+        let failed = |error| Error::of("record an Event on", &id, &error);
+        writer.fenced(|| async { recorder.publish(&recorded, &regarding).await.map_err(failed) }).await
+    }
+}
