@@ -1,6 +1,8 @@
 //! A proxy between the real controller and the real API server, which fails on request.
+//! Like the API server, it speaks HTTP/2, so that one connection carries many requests.
 
 use std::io;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,12 +15,16 @@ use axum::response::Response;
 use federation_tests::{Controller, Plane, Site, json};
 use futures::{StreamExt, stream};
 use parking_lot::{Mutex, MutexGuard};
+use axum::serve::Listener;
+use tokio::net::{TcpListener, TcpStream};
+use tokio_rustls::TlsAcceptor;
+use tokio_rustls::server::TlsStream;
 use tokio::runtime::Runtime;
 use tokio::time::{Instant, sleep, sleep_until};
 
 const POLL: Duration = Duration::from_millis(20);
 
-/// What can happen to one write.
+/// What can happen to one request.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fault {
     /// It is applied, and nothing more gets through until the controller has been replaced.
@@ -31,6 +37,8 @@ pub enum Fault {
     RetryAfter(u16),
     /// It is not applied, and never answered.
     Hang,
+    /// It is not applied, and the answer is 200 with no body.
+    Empty,
 }
 
 /// A write, other than to a Lease or in a dry run.
@@ -42,12 +50,15 @@ pub struct Write {
 }
 
 type Judge = Box<dyn FnMut(&Write) -> Option<Fault> + Send>;
+type ReadJudge = Box<dyn FnMut(&str) -> Option<Fault> + Send>;
 
 /// The proxy's behaviour, which can be changed while it runs.
 #[derive(Default)]
 pub struct Rules {
     /// Decides the fate of each write.
     pub judge: Option<Judge>,
+    /// Decides the fate of each get, list and watch other than a Lease's, by its path and query.
+    pub read_judge: Option<ReadJudge>,
     /// The writes that were passed on, and when.
     pub passed: Vec<(std::time::Instant, Write)>,
     /// Set by [`Fault::Kill`].
@@ -62,6 +73,8 @@ pub struct Rules {
     pub blackout: bool,
     /// Raising this ends the open watches with 410.
     pub expiries: u32,
+    /// Raising this breaks the open watches.
+    pub resets: u32,
     /// Raising this makes the open watches silent for good.
     pub silences: u32,
     /// Lists show the cluster as it was at this version.
@@ -92,9 +105,11 @@ impl Proxy {
             .build()?;
         let shared = Arc::new(Shared { rules: Mutex::default(), client, upstream: endpoint.url.clone() });
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
-        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))?;
-        let url = format!("http://{}", listener.local_addr()?);
-        let listener = axum::serve::ListenerExt::tap_io(listener, |connection| _ = connection.set_nodelay(true));
+        let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0"))?;
+        let url = format!("https://{}", listener.local_addr()?);
+        let mut config = plane.server_config()?;
+        config.alpn_protocols = vec![b"h2".into()];
+        let listener = TlsListener { listener, acceptor: Arc::new(config).into() };
         runtime.spawn(
             axum::serve(listener, axum::Router::new().fallback(handle).with_state(shared.clone())).into_future(),
         );
@@ -118,13 +133,38 @@ impl Proxy {
     }
 }
 
+struct TlsListener {
+    listener: TcpListener,
+    acceptor: TlsAcceptor,
+}
+
+impl Listener for TlsListener {
+    type Io = TlsStream<TcpStream>;
+    type Addr = SocketAddr;
+
+    async fn accept(&mut self) -> (Self::Io, Self::Addr) {
+        loop {
+            let (socket, address) = Listener::accept(&mut self.listener).await;
+            let _ = socket.set_nodelay(true);
+            if let Ok(stream) = self.acceptor.accept(socket).await {
+                return (stream, address);
+            }
+        }
+    }
+
+    fn local_addr(&self) -> io::Result<Self::Addr> {
+        self.listener.local_addr()
+    }
+}
+
 async fn handle(State(shared): State<Arc<Shared>>, request: Request) -> Response {
     forward(shared, request).await.unwrap_or_else(|_| broken())
 }
 
 async fn forward(shared: Arc<Shared>, request: Request) -> Result<Response> {
     let (mut parts, body) = request.into_parts();
-    let (target, is_lease) = (parts.uri.to_string(), parts.uri.path().contains("/leases"));
+    let target = parts.uri.path_and_query().map(ToString::to_string).unwrap_or_default();
+    let is_lease = target.contains("/leases");
     let body = String::from_utf8_lossy(&to_bytes(body, usize::MAX).await?).into_owned();
     let is_dry_run = target.contains("dryRun=");
     let write = (parts.method != Method::GET && !is_lease && !is_dry_run).then(|| Write {
@@ -139,7 +179,11 @@ async fn forward(shared: Arc<Shared>, request: Request) -> Result<Response> {
     let admitted = {
         let mut rules = shared.rules.lock();
         (!rules.cut_off && !rules.awaits_kill).then(|| {
-            let fault = write.as_ref().and_then(|write| rules.judge.as_mut()?(write));
+            let fault = match &write {
+                Some(write) => rules.judge.as_mut().and_then(|judge| judge(write)),
+                None if parts.method == Method::GET && !is_lease => rules.read_judge.as_mut().and_then(|judge| judge(&target)),
+                None => None,
+            };
             rules.passed.extend(
                 write
                     .filter(|_| matches!(fault, None | Some(Fault::Kill | Fault::LostReply)))
@@ -155,6 +199,7 @@ async fn forward(shared: Arc<Shared>, request: Request) -> Result<Response> {
         Some(Fault::Status(code)) => return refusal(Response::builder(), code),
         Some(Fault::RetryAfter(seconds)) => return refusal(Response::builder().header("retry-after", seconds), 429),
         Some(Fault::Hang) => return std::future::pending().await,
+        Some(Fault::Empty) => return Ok(Response::default()),
         _ => {}
     }
     let edit = move |text: String| if swaps { swap_leases(&text) } else { text };
@@ -195,9 +240,9 @@ fn events(
     });
     // The Lease's watch is spared: the failover tests are about that one.
     let is_spared = target.contains("/leases");
-    let at_start = {
+    let (at_start, resets) = {
         let rules = shared.rules.lock();
-        (rules.expiries, rules.silences)
+        ((rules.expiries, rules.silences), rules.resets)
     };
     Body::from_stream(stream::unfold(Some(receiver), move |receiver| {
         let (shared, target) = (shared.clone(), target.clone());
@@ -214,6 +259,9 @@ fn events(
                 if is_silent {
                     sleep(POLL).await;
                     continue;
+                }
+                if !is_spared && shared.rules.lock().resets != resets {
+                    return Some((Err(io::Error::other("a fault from the proxy")), None));
                 }
                 if is_expired {
                     return Some((

@@ -27,6 +27,10 @@ pub fn burst(site: &Site, count: usize) -> Figures {
     ["burst_usable_s", "burst_complete_s"].map(|name| (name.into(), took)).into()
 }
 
+pub fn default_rate(site: &Site, count: usize) -> Figures {
+    burst(site, count).into_iter().map(|(name, took)| (name.replace("burst", "default_rate"), took)).collect()
+}
+
 pub fn together(site: &Site, turn: Turn, count: usize) -> Result<Figures> {
     let slate = federation(site);
     let burst = || {

@@ -3,6 +3,7 @@
 mod admission;
 mod controlled;
 mod direct;
+mod large;
 mod metering;
 mod records;
 pub mod report;

@@ -1,23 +1,22 @@
-//! What a year of usage records costs the controller's start and memory, and the command `usage` in requests.
+//! What a year of usage records costs the controller's start and memory, and the command `usage`.
 
 use std::collections::BTreeMap;
-use std::time::Instant;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use federation_tests::plane::AUDITED;
+use federation_tests::actor::path;
 use federation_tests::pods::{now, time};
-use federation_tests::wait::in_parallel;
+use federation_tests::wait::{PATIENCE, in_parallel, within};
 use federation_tests::{Site, Tenancy, Value, json};
 
 use super::timing::{FEDERATION, Figures, WIDTH, figures, names, provide, until_quiet};
 
-const FEW: usize = 10;
 const DAYS: i64 = 365;
 /// Each group has used one core all the time.
 const CPU_HOURS_A_DAY: i64 = 24;
 
 pub fn measure(site: &Site, count: usize) -> Result<Figures> {
-    ensure!(count > FEW, "--records needs more than {FEW} groups");
     let (controller, groups) = (site.controller(""), names("", count));
     let tenancy = site.register(FEDERATION, json!({}));
     provide(&tenancy, &controller, &groups, &json!({}))?;
@@ -25,28 +24,37 @@ pub fn measure(site: &Site, count: usize) -> Result<Figures> {
     let mut measured = restart(site, &tenancy, "none")?;
 
     let days: Vec<_> = (1..=DAYS).rev().map(|ago| time(now() - ago * 86_400)[..10].to_owned()).collect();
-    let usage = |recorded: usize| {
-        let (requests, started) = (site.requests_of(AUDITED).len(), Instant::now());
-        let line = format!("federation-controller usage --from {} --to {} -o csv", days[0], days[days.len() - 1]);
-        let report = site.audited_admin().run(&line)?;
-        ensure!(report.contains(&format!(",{},", groups[recorded - 1])), "the report lacks a group");
-        anyhow::Ok(((site.requests_of(AUDITED).len() - requests) as f64, started.elapsed().as_secs_f64()))
-    };
-    in_parallel(WIDTH, &groups[..FEW], |group| write_year(site, group, &days));
-    let (few, _) = usage(FEW)?;
-    in_parallel(WIDTH, &groups[FEW..], |group| write_year(site, group, &days));
-    let (many, took) = usage(count)?;
-    measured.extend(figures([("usage_requests_few", few), ("usage_requests_many", many), ("usage_year_s", took)]));
-    measured.extend(restart(site, &tenancy, "year")?);
+    in_parallel(WIDTH, &groups, |group| write_year(site, group, &days));
 
-    // One controller brings the term to every group, so that the next has only to start.
+    // One controller imports the records and brings the term to every group, so that the next has only to start.
     let controller = site.controller("");
+    let is_imported = || site.admin.list("groupusages?labelSelector=!slateci.io/usage&limit=1").is_empty();
+    within(20 * PATIENCE, "all is imported", || {
+        sleep(Duration::from_secs(5));
+        is_imported()
+    })?;
     tenancy.set(json!({"term": {"hours": {"cpu": "1G"}}}));
     let all_hours = (count as i64 * DAYS * CPU_HOURS_A_DAY) as f64;
     site.admin.until(&tenancy.cluster(), |cluster| cluster["status"]["hoursUsed"]["cpu"].as_f64() == Some(all_hours));
     until_quiet(&controller)?;
     controller.stop();
     measured.extend(restart(site, &tenancy, "year_term")?);
+
+    let started = Instant::now();
+    let listed = site.admin.prepare("GET", &path("usagerecords")).send()?.error_for_status()?.bytes()?;
+    let bare = started.elapsed().as_secs_f64();
+    let line = format!("federation-controller usage --from {} --to {} -o csv", days[0], days[days.len() - 1]);
+    let started = Instant::now();
+    let report = site.admin.run(&line)?;
+    let took = started.elapsed().as_secs_f64();
+    ensure!(!listed.is_empty() && report.contains(&format!(",{},", groups[count - 1])), "the report lacks a group");
+    let slowdown = measured["records_year_term_start_s"] / measured["records_none_start_s"];
+    measured.extend(figures([
+        ("usage_bare_list_s", bare),
+        ("usage_year_s", took),
+        ("usage_ratio", took / bare),
+        ("records_start_ratio", slowdown),
+    ]));
     Ok(measured)
 }
 
@@ -62,6 +70,7 @@ fn restart(site: &Site, tenancy: &Tenancy, label: &str) -> Result<Figures> {
     Ok([(format!("records_{label}_start_s"), took), (format!("records_{label}_mib"), memory)].into())
 }
 
+/// In the form of release 0.6, which is the only way to bring in the past.
 fn write_year(site: &Site, group: &str, days: &[String]) {
     let hours = json!({"cpu": CPU_HOURS_A_DAY, "memory": 24, "nvidia.com/gpu": 24});
     let exact = json!({"cpu": "86400000", "memory": "92771293593600000", "nvidia.com/gpu": "86400000"});

@@ -22,19 +22,18 @@ impl Report {
     pub fn table(&self) -> String {
         let names: BTreeSet<_> = self.rounds.iter().flat_map(|(_, rounds)| rounds).flat_map(Figures::keys).collect();
         let row = |first: &str, cells: Vec<String>| {
-            cells.iter().fold(format!("{first:32}"), |row, cell| format!("{row}{cell:>16}")) + "\n"
+            cells.iter().fold(format!("{first:32}"), |row, cell| format!("{row}{cell:>30}")) + "\n"
         };
         let contenders = || self.rounds.iter().map(|(contender, _)| *contender);
         let heading = row(
             "",
             contenders()
                 .map(|contender| format!("{contender:?}"))
-                .chain(["Against 0.5.0".into(), "Budget's cost".into(), "Cost of all".into()])
+                .chain(["Budget's cost".into(), "Cost of all".into()])
                 .collect(),
         );
         names.into_iter().fold(heading, |table, name| {
             let pairs = [
-                (Contender::Controller, Contender::Released),
                 (Contender::Budgeted, Contender::Controller),
                 (Contender::Everything, Contender::Controller),
             ];
@@ -48,15 +47,8 @@ impl Report {
         fs::create_dir_all(folder)?;
         let rounds: federation_tests::Value =
             self.rounds.iter().map(|(contender, rounds)| (format!("{contender:?}"), json!(rounds))).collect();
-        fs::write(
-            folder.join("benchmark.json"),
-            format!(
-                "{:#}\n",
-                json!({"singles": self.size.singles, "burst": self.size.burst, "together": self.size.together,
-                    "default_rate": self.size.default_rate, "suspension": self.size.suspension, "pods": self.size.pods, "rollout": self.size.rollout,
-                    "federations": self.size.federations, "metering": self.size.metering, "records": self.size.records, "rounds": rounds})
-            ),
-        )?;
+        let results = json!({"size": self.size, "rounds": rounds});
+        fs::write(folder.join("benchmark.json"), format!("{results:#}\n"))?;
         let panels = [
             ("first_write_p50_ms", "From asking to the first write, p50 (ms)".into()),
             ("first_write_p95_ms", "From asking to the first write, p95 (ms)".into()),
@@ -88,20 +80,31 @@ impl Report {
         if name.ends_with("_total") { values.into_iter().reduce(f64::add) } else { median(values) }
     }
 
-    /// The median of each round's own ratio, which a drift in the machine's speed does not change.
+    /// The median of each round's own ratio, which a drift in the machine's speed does not change, and their spread.
     fn ratio(&self, contender: Contender, other: Contender, name: &str) -> Option<String> {
+        if contender == other || name.ends_with("_total") {
+            return None;
+        }
         let pairs = self.values(contender, name).into_iter().zip(self.values(other, name));
-        let ratio = median(pairs.map(|(own, others)| own / others).collect());
-        ratio.filter(|_| contender != other && !name.ends_with("_total")).map(|ratio| format!("{ratio:.2}x"))
+        let ratios: Vec<_> = pairs.map(|(own, others)| own / others).collect();
+        Some(format!("{:.2}x{}", median(ratios.clone())?, spread(ratios)))
     }
 
     /// The figure, and its ratio to the baseline's.
     fn caption(&self, contender: Contender, name: &str) -> String {
         match (self.figure(contender, name), self.ratio(contender, Contender::Direct, name)) {
             (Some(value), Some(ratio)) => format!("{value:.1} ({ratio})"),
-            (Some(value), None) => format!("{value:.2}"),
+            (Some(value), None) => format!("{value:.2}{}", spread(self.values(contender, name))),
             (None, _) => "-".into(),
         }
+    }
+}
+
+fn spread(mut values: Vec<f64>) -> String {
+    values.sort_by(f64::total_cmp);
+    match values[..] {
+        [least, .., most] => format!(" [{least:.2} to {most:.2}]"),
+        _ => String::new(),
     }
 }
 

@@ -1,7 +1,8 @@
 //! How long taking away takes in a large federation, against the same where nothing is in its way.
 
-use std::thread::sleep;
-use std::time::{Duration, Instant};
+use std::thread::{scope, sleep};
+use std::time::{Duration, Instant, SystemTime};
+use federation_tests::pods::{now, time};
 
 use anyhow::{Result, ensure};
 use federation_tests::wait::{PATIENCE, in_parallel, within};
@@ -33,6 +34,16 @@ pub fn measure(site: &Site, count: usize) -> Result<Figures> {
     };
     until_quiet(&controller)?;
     let at_rest = median((0..SAMPLES).map(|_| suspend()))?;
+    let (in_burst, term_in_burst) = scope(|scope| {
+        scope.spawn(|| in_parallel(WIDTH, &names("burst", count / 2), |group| tenancy.ask(group, json!({}))));
+        sleep(Duration::from_secs(2));
+        let suspended = median((0..SAMPLES).map(|_| suspend()))?;
+        let ended = end_term(&tenancy, &groups[0])?;
+        ensure!(controller.metric("queue_depth") > 0.0, "the burst was over before the last sample");
+        anyhow::Ok((suspended, ended))
+    })?;
+    until_quiet(&controller)?;
+    let term_at_rest = end_term(&tenancy, &groups[1])?;
     tenancy.set(rolling_change());
     let in_rollout = median((0..SAMPLES).map(|_| suspend()))?;
     ensure!(controller.metric("queue_depth") > 0.0, "the change had rolled over all groups before the last sample");
@@ -43,7 +54,11 @@ pub fn measure(site: &Site, count: usize) -> Result<Figures> {
         ("stop_writes_ratio", many / few),
         ("suspend_at_rest_ms", at_rest),
         ("suspend_in_rollout_ms", in_rollout),
-        ("suspend_ratio", in_rollout / at_rest),
+        ("suspend_in_rollout_ratio", in_rollout / at_rest),
+        ("suspend_in_burst_ms", in_burst),
+        ("suspend_in_burst_ratio", in_burst / at_rest),
+        ("term_late_at_rest_ms", term_at_rest),
+        ("term_late_in_burst_ms", term_in_burst),
     ]))
 }
 
@@ -62,6 +77,14 @@ fn stop_writes(tenancy: &Tenancy, controller: &Controller, group: &str) -> Resul
     tenancy.admin.until_reason(&tenancy.cluster(), "Provisioned");
     until_quiet(controller)?;
     Ok(took)
+}
+
+/// From the end of a group's term until its quota allows no pod, in milliseconds.
+fn end_term(tenancy: &Tenancy, group: &str) -> Result<f64> {
+    let end = now() + 3;
+    tenancy.change(group, json!({"term": {"until": time(end)}}));
+    within(PATIENCE, "the term has ended", || tenancy.hard(group)["pods"] == "0")?;
+    Ok((SystemTime::UNIX_EPOCH.elapsed()?.as_secs_f64() - end as f64) * 1000.0)
 }
 
 /// In milliseconds.

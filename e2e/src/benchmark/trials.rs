@@ -3,13 +3,12 @@
 use anyhow::Result;
 use federation_tests::controller::binary;
 use federation_tests::manifests::with;
-use federation_tests::release::Release;
 use federation_tests::site::chart;
 use federation_tests::{Options, Plane, Site, json};
 
 use super::controlled::{Run, Specs};
 use super::timing::{Figures, Turn, until_rested, whole_allow};
-use super::{admission, direct, metering, records, suspension};
+use super::{admission, direct, large, metering, records, suspension};
 
 /// What kube-controller-manager has unless a site sets them. The fixture's has more.
 const DEFAULT_RATE: [&str; 2] = ["--kube-api-qps=20", "--kube-api-burst=30"];
@@ -17,8 +16,6 @@ const DEFAULT_RATE: [&str; 2] = ["--kube-api-qps=20", "--kube-api-burst=30"];
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Contender {
     Direct,
-    /// Release 0.5.0, with its own chart.
-    Released,
     Controller,
     /// The controller, with a budget and `maxGroups` that every group fits in.
     Budgeted,
@@ -27,7 +24,7 @@ pub enum Contender {
 }
 
 /// How much to do. A trial of size 0 is left out.
-#[derive(Clone, Copy, clap::Args)]
+#[derive(Clone, Copy, clap::Args, serde::Serialize)]
 pub struct Size {
     /// How many groups to ask for at once
     #[arg(long = "groups", value_name = "GROUPS", default_value_t = 1000)]
@@ -59,6 +56,9 @@ pub struct Size {
     /// How many groups have a year of usage records
     #[arg(long, default_value_t = 1000)]
     pub records: usize,
+    /// How many groups write the largest objects that they can, and then lose their pods
+    #[arg(long, default_value_t = 60)]
+    pub large: usize,
 }
 
 /// Each has a control plane of its own, so that none leaves objects to another.
@@ -74,6 +74,7 @@ pub enum Trial {
     Federations(usize),
     Metering(usize),
     Records(usize),
+    Large(usize),
 }
 
 impl Size {
@@ -90,6 +91,7 @@ impl Size {
             sized(Trial::Federations, self.federations),
             sized(Trial::Metering, self.metering),
             sized(Trial::Records, self.records),
+            sized(Trial::Large, self.large),
         ];
         all.into_iter().flatten()
     }
@@ -98,16 +100,12 @@ impl Size {
 impl Trial {
     /// The others are about requests, connections and memory, which need neither several rounds nor a real disk.
     pub fn is_timed(self) -> bool {
-        !matches!(self, Self::Rollout(_) | Self::Federations(_) | Self::Metering(_) | Self::Records(_))
+        !matches!(self, Self::Rollout(_) | Self::Federations(_) | Self::Metering(_) | Self::Records(_) | Self::Large(_))
     }
 
     pub fn is_for(self, contender: Contender) -> bool {
         match self {
-            Self::Singles(_) | Self::Burst(_) | Self::Together(_) => true,
-            Self::Rollout(_) => contender != Contender::Direct,
-            Self::DefaultRate(_) | Self::Federations(_) => {
-                matches!(contender, Contender::Released | Contender::Controller)
-            }
+            Self::Singles(_) | Self::Burst(_) | Self::Together(_) | Self::DefaultRate(_) => true,
             _ => contender == Contender::Controller,
         }
     }
@@ -117,7 +115,7 @@ impl Trial {
             Self::DefaultRate(_) => {
                 Options { manager_flags: DEFAULT_RATE.map(Into::into).into(), ..Options::default() }
             }
-            Self::Metering(_) => metering::options(),
+            Self::Metering(_) | Self::Large(_) => metering::options(),
             _ => Options::default(),
         };
         Options { benchmark: self.is_timed(), ..options }
@@ -147,18 +145,16 @@ impl Contender {
 pub fn measure(contender: Contender, trial: Trial) -> Result<Figures> {
     let mut turn = Turn::wait();
     eprintln!("  {trial:?}: {contender:?}");
-    let release = match contender {
-        Contender::Released => Release::v0_5_0()?,
-        _ => Release { program: binary()?, chart: chart() },
-    };
-    let site = Site::install(Plane::start(&trial.options())?, "helm", &release.chart, "")?;
+    let program = binary()?;
+    let site = Site::install(Plane::start(&trial.options())?, "helm", &chart(), "")?;
     if trial.is_timed() {
         until_rested(&site.plane)?;
     }
-    let run = || Run::start(&site, &release.program, contender.specs());
+    let run = || Run::start(&site, &program, contender.specs());
     match (contender, trial) {
         (Contender::Direct, Trial::Singles(count)) => Ok(direct::singles(&site, &mut turn, count)),
         (Contender::Direct, Trial::Burst(count)) => Ok(direct::burst(&site, count)),
+        (Contender::Direct, Trial::DefaultRate(count)) => Ok(direct::default_rate(&site, count)),
         (Contender::Direct, Trial::Together(count)) => direct::together(&site, turn, count),
         (_, Trial::Singles(count)) => Ok(run()?.singles(&mut turn, count)),
         (_, Trial::Burst(count)) => run()?.burst_and_restart(count),
@@ -170,5 +166,6 @@ pub fn measure(contender: Contender, trial: Trial) -> Result<Figures> {
         (_, Trial::Federations(count)) => run()?.federations(count),
         (_, Trial::Metering(count)) => metering::measure(&site, count),
         (_, Trial::Records(count)) => records::measure(&site, count),
+        (_, Trial::Large(count)) => large::measure(&site, count),
     }
 }

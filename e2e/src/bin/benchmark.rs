@@ -1,6 +1,8 @@
 //! Measures the controller against the direct baseline.
 
 use std::path::PathBuf;
+use std::thread::sleep;
+use std::time::Duration;
 
 use anyhow::Result;
 use clap::Parser;
@@ -18,7 +20,7 @@ struct Cli {
     #[arg(long, default_value_t = 3)]
     rounds: usize,
     /// Whom to measure
-    #[arg(long, value_delimiter = ',', default_value = "direct,released,controller,budgeted,everything")]
+    #[arg(long, value_delimiter = ',', default_value = "direct,controller,budgeted,everything")]
     contenders: Vec<Contender>,
     /// Where to write benchmark.json and benchmark.svg
     #[arg(long, value_name = "DIR", default_value = "target/benchmark")]
@@ -35,7 +37,14 @@ fn main() -> Result<()> {
         for trial in size.trials().filter(|trial| round == 1 || trial.is_timed()) {
             let mut entrants: Vec<_> =
                 report.rounds.iter_mut().filter(|(contender, _)| trial.is_for(*contender)).collect();
-            let measured = each(entrants.len(), &entrants, |(contender, _)| measure(*contender, trial))?;
+            // Each round another goes first. Turns are given in the order of asking.
+            let count = entrants.len();
+            entrants.rotate_left((round - 1) % count.max(1));
+            let places: Vec<_> = (0..).zip(entrants.iter().map(|(contender, _)| *contender)).collect();
+            let measured = each(count, &places, |&(place, contender)| {
+                sleep(Duration::from_millis(100) * place);
+                measure(contender, trial)
+            })?;
             entrants.iter_mut().zip(measured).for_each(|((_, rounds), figures)| rounds[round - 1].extend(figures));
         }
     }

@@ -37,6 +37,12 @@ fn play(rig: &Rig, seed: u64) -> Result<()> {
         7..16 => [409, 429, 500].choose(&mut fates).map(|&code| Fault::Status(code)),
         _ => None,
     }));
+    let mut fates = StdRng::seed_from_u64(seed.rotate_left(32));
+    rig.proxy.rules().read_judge = Some(Box::new(move |_| match fates.random_range(0..100) {
+        0..3 => Some(Fault::LostReply),
+        3..9 => [429, 500].choose(&mut fates).map(|&code| Fault::Status(code)),
+        _ => None,
+    }));
     let acted = rig.during(
         || (),
         || {
@@ -45,7 +51,9 @@ fn play(rig: &Rig, seed: u64) -> Result<()> {
                 sleep(Duration::from_millis(rng.random_range(0..250)));
             }
             let mut rules = rig.proxy.rules();
-            (rules.judge, rules.lag) = (None, None);
+            rules.judge = None;
+            rules.read_judge = None;
+            rules.lag = None;
         },
     );
     // A write that was judged before the faults ended may still call for a kill.
@@ -88,6 +96,7 @@ fn act(rig: &Rig, run: &Run, rng: &mut StdRng) {
             rig.proxy.rules().lag = Some((watch, Duration::from_millis(rng.random_range(0..1500))));
             return;
         }
+        _ if rng.random() => return rig.proxy.rules().resets += 1,
         _ => return rig.proxy.rules().expiries += 1,
     };
 }

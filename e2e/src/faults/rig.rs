@@ -88,18 +88,17 @@ impl Rig {
 
     /// Waits until the controller has written nothing that names `subject` for longer than it gathers changes.
     pub fn until_quiet(&self, subject: &str) -> Result<()> {
-        let count = || {
-            self.proxy
-                .rules()
-                .passed
-                .iter()
-                .filter(|(_, write)| write.path.contains(subject) || write.body.contains(subject))
-                .count()
+        let writes = || -> Vec<_> {
+            let rules = self.proxy.rules();
+            let writes = rules.passed.iter().map(|(_, write)| write);
+            let named = writes.filter(|write| write.path.contains(subject) || write.body.contains(subject));
+            named.map(|write| format!("{} {}", write.method, write.path)).collect()
         };
         within(PATIENCE, "the controller is quiet", || {
-            let before = count();
+            let before = writes().len();
             sleep(Duration::from_millis(1200));
-            count() == before
+            let new = writes().split_off(before);
+            if new.is_empty() { Ok(()) } else { Err(new) }
         })
     }
 

@@ -123,7 +123,8 @@ fn it_names_holes_mistakes_and_what_a_manifest_would_break_and_changes_nothing()
 fn without_a_policy_nobody_new_is_let_in(site: &Site, tenancy: &Tenancy) {
     let (admin, member) = (&site.admin, tenancy.member("atlas"));
     let older = json!({"metadata": {"labels": {"app.kubernetes.io/version": "0.6.0"}}});
-    let lapses: [(&str, &dyn Fn(&str)); 2] = [
+    type Lapse<'a> = &'a dyn Fn(&str);
+    let lapses: [(&str, Lapse); 2] = [
         ("validatingadmissionpolicybindings/federation-controller-allow-pods", &|address| admin.delete(address)),
         ("validatingadmissionpolicies/federation-controller-trust", &|address| {
             drop(admin.patch(address, older.clone()))

@@ -5,15 +5,15 @@ use federation_tests::{Options, Plane, Site, Value, assert_has, json, workspace}
 
 /// The flags in the row of the docs' table that starts so, for Helm 4 and Helm 3.
 fn documented(row: &str) -> [String; 2] {
-    let page = std::fs::read_to_string(workspace().join("docs/gitops.md")).unwrap();
+    let page = std::fs::read_to_string(workspace().join("docs/install.md")).unwrap();
     let cells: Vec<_> =
         page.lines().find(|line| line.starts_with(&format!("| {row}"))).expect(row).split('|').collect();
     [cells[2], cells[3]].map(|cell| cell.split('`').nth(1).unwrap_or_default().into())
 }
 
-fn values_take_over_and_suspend(helm: &str, column: usize) {
+fn values_take_over_and_suspend(installer: &str, helm: &str, column: usize) {
     // There is no kubelet, so only a Deployment of no replicas can be waited for.
-    let site = Site::install(Plane::start(&Options::default()).unwrap(), helm, &chart(), "--set replicas=0").unwrap();
+    let site = Site::install(Plane::start(&Options::default()).unwrap(), installer, &chart(), "--set replicas=0").unwrap();
     let _controller = site.controller("");
     let tenancy = site.register("made", json!({}));
     let upgrade = |flags: &str| {
@@ -45,13 +45,13 @@ fn values_take_over_and_suspend(helm: &str, column: usize) {
 }
 
 #[test]
-fn the_documented_flags_work_with_helm_4() {
-    values_take_over_and_suspend("helm", 0);
+fn the_documented_flags_work_with_helm_4_even_on_a_release_that_helm_3_made() {
+    values_take_over_and_suspend("helm3", "helm", 0);
 }
 
 #[test]
 fn the_documented_flags_work_with_helm_3() {
-    values_take_over_and_suspend("helm3", 1);
+    values_take_over_and_suspend("helm3", "helm3", 1);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod agreement;
 mod allow;
+mod backup;
 mod chart;
 mod check;
 mod demo;
@@ -17,4 +18,5 @@ mod refusals;
 mod scheduling;
 mod sites;
 mod slate;
+mod transport;
 mod upgrade;

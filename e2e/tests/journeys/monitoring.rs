@@ -87,7 +87,7 @@ fn every_query_of_the_dashboard_has_an_answer_on_a_real_prometheus() {
 
 #[test]
 fn every_alert_has_a_unit_test_and_a_section_in_the_troubleshooting_page() {
-    let (tests, page) = (read("e2e/tests/alerts.yaml"), read("docs/troubleshooting.md"));
+    let (tests, page) = (read("e2e/tests/alerts.yaml"), read("docs/operating.md"));
     for alert in alerts() {
         let name = text(&alert["alert"]);
         assert!(tests.contains(&format!("alertname: {name}\n")) && page.contains(&format!("### {name}\n")), "{name}");

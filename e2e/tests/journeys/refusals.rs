@@ -27,7 +27,8 @@ fn on_a_server_with_other_admission_plugins() {
     let site = Site::install(plane, "helm", &chart(), &format!("-f {values}")).unwrap();
     let controller = site.controller("");
     let tenancy = site.register("f", json!({}));
-    let cases: [(&str, fn(&Site, &Tenancy)); 6] = [
+    type Case = fn(&Site, &Tenancy);
+    let cases: [(&str, Case); 6] = [
         ("tolerations", tolerations_that_admission_adds),
         ("storage", a_default_storage_class_that_is_not_allowed),
         ("daemons", a_daemon_set_for_nodes_that_were_not_lent),

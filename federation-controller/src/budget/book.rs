@@ -270,7 +270,9 @@ impl Book {
     /// Changes one entry and carries the difference into the sums.
     fn edit(&mut self, group: &str, change: impl FnOnce(&mut Entry)) {
         let mut entry = self.entries.remove(group).unwrap_or_default();
-        let (before, was_empty, was_uncounted) = (entry.cost(), entry.is_empty(), self.is_uncounted(&entry));
+        let before = entry.cost();
+        let was_empty = entry.is_empty();
+        let was_uncounted = self.is_uncounted(&entry);
         self.sums.count(&entry, -1);
         change(&mut entry);
         self.sums.count(&entry, 1);

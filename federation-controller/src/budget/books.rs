@@ -116,8 +116,8 @@ impl Books {
         }
         let grant_use = |namespace: &Arc<Namespace>| {
             let name = &namespace.meta.name;
-            let quota = cache.part(&Kind::ResourceQuota.within(name, LIMITS));
-            let quota = quota.as_ref().and_then(|part| part.quota());
+            let quota = cache.cached(&Kind::ResourceQuota.within(name, LIMITS));
+            let quota = quota.as_ref().and_then(|cached| cached.quota());
             Some((name.clone(), GrantUse::of(namespace, quota, started_in(namespace))?))
         };
         Some(cuts(&budget, &cache.group_namespaces_of(federation).filter_map(grant_use).collect()))
@@ -135,14 +135,14 @@ impl Books {
 
     /// Adds the book's figures to the surroundings.
     pub fn describe(&self, snapshot: &mut Snapshot) {
-        let Snapshot { owner, around, .. } = snapshot;
+        let Snapshot { owner, related, .. } = snapshot;
         self.with(&owner.federation, |book| match &owner.group {
-            Some(group) => around.charge = book.holding(group).map(|holding| holding.charge.clone()),
+            Some(group) => related.charge = book.holding(group).map(|holding| holding.charge.clone()),
             None => {
                 let (open, parked) = book.counts();
-                around.group_count = open + parked;
-                around.open_namespaces = book.open_namespaces();
-                around.allocated = book.published();
+                related.group_count = open + parked;
+                related.open_namespaces = book.open_namespaces();
+                related.allocated = book.published();
             }
         });
     }

@@ -3,7 +3,7 @@
 use crate::api::names::{self, label};
 use crate::object::Object;
 use crate::plan::address::{Id, Kind};
-use crate::plan::observed::{ACCOUNT_ANNOTATION, Detail, Holders, Part, is_in_force};
+use crate::plan::observed::{ACCOUNT_ANNOTATION, Detail, Holders, CachedObject, is_in_force};
 
 pub const PUBLIC_NAMESPACE: &str = "kube-public";
 
@@ -61,11 +61,11 @@ impl Feed {
     }
 
     /// What is kept of an object. Anyone can put our labels on one, so it must have a name that we use too.
-    pub fn part(&self, object: &Object, controller_namespace: &str) -> Option<Part> {
+    pub fn cached(&self, object: &Object, controller_namespace: &str) -> Option<CachedObject> {
         if self.kind() == Kind::RoleBinding
             && let Some(holders) = Holders::of(object, controller_namespace)
         {
-            return Some(Part { detail: Detail::Holders(holders), ..Part::of(Kind::RoleBinding, object) });
+            return Some(CachedObject { detail: Detail::Holders(holders), ..CachedObject::of(Kind::RoleBinding, object) });
         }
         let (name, namespace) = (object.name(), object.namespace());
         let has_our_name = match self.kind() {
@@ -83,7 +83,7 @@ impl Feed {
         };
         let is_selected =
             !self.is_ours_only() || object.label(label::MANAGED_BY).is_some_and(|by| by == names::CONTROLLER);
-        let part = (has_our_name && is_selected).then(|| Part::of(self.kind(), object));
-        part.filter(|part| self.kind() != Kind::Service || !part.ports().is_empty())
+        let cached = (has_our_name && is_selected).then(|| CachedObject::of(self.kind(), object));
+        cached.filter(|cached| self.kind() != Kind::Service || !cached.ports().is_empty())
     }
 }

@@ -7,7 +7,7 @@ use super::feed::{Feed, PUBLIC_NAMESPACE};
 use super::stores::Cache;
 use crate::api::{Resources, Term};
 use crate::plan::address::{Id, Kind};
-use crate::plan::observed::{Level, Namespace, Owned, Part, Reading, Server, Snapshot, Surroundings};
+use crate::plan::observed::{Level, Namespace, Owned, CachedObject, Reading, Server, Snapshot, Related};
 use crate::plan::owner::Owner;
 use crate::plan::rules::term;
 
@@ -15,12 +15,12 @@ impl Cache {
     /// Without surroundings, and without what the meter and the budget add. It costs the same however large the site is.
     pub fn snapshot(&self, owner: &Owner) -> Snapshot {
         let federation = &owner.federation;
-        let with_part = |id: Id| {
+        let with_object = |id: Id| {
             let other_secrets =
-                || self.parts.get(&Feed::OtherSecrets(id.namespace.clone())).filter(|_| id.kind == Kind::Secret);
-            let part = self.part(&id).or_else(|| other_secrets()?.get(&id.namespace, &id.name).cloned())?;
-            let admitted = self.admitted.get(&id).and_then(|admitted| admitted.view(&part, Instant::now()));
-            Some((id, admitted.map_or(part, Arc::new)))
+                || self.objects.get(&Feed::OtherSecrets(id.namespace.clone())).filter(|_| id.kind == Kind::Secret);
+            let cached = self.cached(&id).or_else(|| other_secrets()?.get(&id.namespace, &id.name).cloned())?;
+            let admitted = self.admitted.get(&id).and_then(|admitted| admitted.view(&cached, Instant::now()));
+            Some((id, admitted.map_or(cached, Arc::new)))
         };
         Snapshot {
             owner: owner.clone(),
@@ -29,13 +29,13 @@ impl Cache {
             group: owner.group.as_ref().and_then(|group| self.groups.get(federation, group)).cloned(),
             system: Owned::prove(&Owner::system(federation), self.namespaces.get("", federation)),
             namespace: self.namespace(owner.name()),
-            parts: owner.part_ids().into_iter().filter_map(with_part).collect(),
+            objects: owner.child_ids().into_iter().filter_map(with_object).collect(),
             other_bindings: self.other_bindings.get(owner.name()).cloned().unwrap_or_default(),
             admission: self.admission.clone(),
             terms: self.terms(owner),
             hours: Reading::default(),
             cuts: Resources::default(),
-            around: Surroundings::default(),
+            related: Related::default(),
         }
     }
 
@@ -52,19 +52,19 @@ impl Cache {
         Some(Arc::new(namespace))
     }
 
-    /// The part of the surroundings that the cache knows.
-    pub fn surroundings(&self, snapshot: &Snapshot) -> Surroundings {
-        let around = match &snapshot.owner.group {
+    /// What the cache knows of it.
+    pub fn surroundings(&self, snapshot: &Snapshot) -> Related {
+        let related = match &snapshot.owner.group {
             Some(_) => self.around_group(snapshot),
             None => self.around_federation(snapshot),
         };
         let rejection = || {
-            let hash = snapshot.part(&snapshot.owner.secret_id()).and_then(Part::token_hash)?;
+            let hash = snapshot.cached(&snapshot.owner.secret_id()).and_then(CachedObject::token_hash)?;
             self.rejected.get(&snapshot.owner.federation)?.get(hash).cloned()
         };
         let services = || self.services.get(snapshot.owner.name()).cloned().unwrap_or_default();
         let services = self.is_synced(&Feed::Site(Kind::Service)).then(services);
-        Surroundings { rejected_in: rejection(), published: self.published(), services, ..around }
+        Related { rejected_in: rejection(), published: self.published(), services, ..related }
     }
 
     /// What `kube-public` says of the API server.
@@ -74,28 +74,28 @@ impl Cache {
         Server { url: info.and_then(|server| server.url.clone()), ca }
     }
 
-    fn around_group(&self, snapshot: &Snapshot) -> Surroundings {
-        let mut around = Surroundings::default();
+    fn around_group(&self, snapshot: &Snapshot) -> Related {
+        let mut related = Related::default();
         if snapshot.namespace.is_none() {
-            let bindings = self.parts_in(&Feed::Site(Kind::ClusterRoleBinding));
-            let foreign = bindings.filter(|(_, part)| part.owner.is_none());
-            around.cluster_bindings = foreign.map(|(name, part)| (name.into(), part.clone())).collect();
+            let bindings = self.objects_in(&Feed::Site(Kind::ClusterRoleBinding));
+            let foreign = bindings.filter(|(_, cached)| cached.owner.is_none());
+            related.cluster_bindings = foreign.map(|(name, cached)| (name.into(), cached.clone())).collect();
         }
-        around
+        related
     }
 
-    fn around_federation(&self, snapshot: &Snapshot) -> Surroundings {
+    fn around_federation(&self, snapshot: &Snapshot) -> Related {
         let federation = &snapshot.owner.federation;
-        let secrets = Feed::in_system(federation).into_iter().flat_map(|feed| self.parts_in(&feed));
-        let invalidated = secrets.filter(|(_, part)| part.token().is_some_and(|token| token.marked_invalid));
-        let mut around = Surroundings {
+        let secrets = Feed::in_system(federation).into_iter().flat_map(|feed| self.objects_in(&feed));
+        let invalidated = secrets.filter(|(_, cached)| cached.token().is_some_and(|token| token.marked_invalid));
+        let mut related = Related {
             invalidated_tokens: invalidated.map(|(name, _)| name.into()).collect(),
-            ..Surroundings::default()
+            ..Related::default()
         };
         if snapshot.subject().is_some_and(|cluster| cluster.deleted.is_some()) {
-            around.group_namespaces = self.group_namespaces_of(federation).cloned().collect();
-            around.groups = self.groups_of(federation).cloned().collect();
+            related.group_namespaces = self.group_namespaces_of(federation).cloned().collect();
+            related.groups = self.groups_of(federation).cloned().collect();
         }
-        around
+        related
     }
 }

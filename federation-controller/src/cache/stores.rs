@@ -6,7 +6,7 @@ use super::feed::Feed;
 use crate::api::names::POLICIES;
 use crate::plan::address::{Id, Kind};
 use crate::plan::observed::{
-    Admission, Admitted, Federation, Group, Namespace, Override, Owned, Part, Parts, Server, Settings,
+    Admission, Admitted, Federation, Group, Namespace, Override, Owned, CachedObject, CachedObjects, Server, Settings,
 };
 use crate::plan::owner::Owner;
 use crate::runtime::store::{Key, Store};
@@ -18,10 +18,10 @@ pub struct Cache {
     pub groups: Store<Group>,
     pub namespaces: Store<Namespace>,
     pub public: Store<Server>,
-    pub parts: HashMap<Feed, Store<Part>>,
+    pub objects: HashMap<Feed, Store<CachedObject>>,
     /// By namespace, two kinds of those whose names are not ours to choose.
-    pub other_bindings: HashMap<String, Parts>,
-    pub services: HashMap<String, Parts>,
+    pub other_bindings: HashMap<String, CachedObjects>,
+    pub services: HashMap<String, CachedObjects>,
     pub admission: Admission,
     /// What the site's admission changed in the last write of an object, and of a namespace by its name.
     pub admitted: HashMap<Id, Admitted>,
@@ -33,12 +33,12 @@ pub struct Cache {
 }
 
 impl Cache {
-    pub fn part(&self, id: &Id) -> Option<Arc<Part>> {
-        self.parts.get(&Feed::of(id))?.get(&id.namespace, &id.name).cloned()
+    pub fn cached(&self, id: &Id) -> Option<Arc<CachedObject>> {
+        self.objects.get(&Feed::of(id))?.get(&id.namespace, &id.name).cloned()
     }
 
-    pub fn parts_in(&self, feed: &Feed) -> impl Iterator<Item = (&str, &Arc<Part>)> + use<'_> {
-        self.parts.get(feed).into_iter().flat_map(Store::iter)
+    pub fn objects_in(&self, feed: &Feed) -> impl Iterator<Item = (&str, &Arc<CachedObject>)> + use<'_> {
+        self.objects.get(feed).into_iter().flat_map(Store::iter)
     }
 
     pub fn version(&self, feed: &Feed, key: &Key) -> Option<u64> {
@@ -46,7 +46,7 @@ impl Cache {
             Kind::Cluster => self.clusters.version(key),
             Kind::ClusterNS => self.groups.version(key),
             Kind::Namespace => self.namespaces.version(key),
-            _ => self.parts.get(feed)?.version(key),
+            _ => self.objects.get(feed)?.version(key),
         }
     }
 
@@ -56,7 +56,7 @@ impl Cache {
             Kind::ClusterNS => self.groups.is_synced(),
             Kind::Namespace => self.namespaces.is_synced(),
             Kind::ConfigMap => self.public.is_synced(),
-            _ => self.parts.get(feed).is_some_and(Store::is_synced),
+            _ => self.objects.get(feed).is_some_and(Store::is_synced),
         }
     }
 
@@ -67,18 +67,18 @@ impl Cache {
 
     /// Works out what the watches of the site's policies and classes come to.
     pub fn review_admission(&mut self) {
-        let is_in_force = |name: &str| Kind::ADMISSION.iter().all(|kind| self.part(&kind.named(name)).is_some());
+        let is_in_force = |name: &str| Kind::ADMISSION.iter().all(|kind| self.cached(&kind.named(name)).is_some());
         // Older policies come with a role that cannot list these, and after an upgrade the lists take a moment.
         let is_upgraded = Feed::OF_THIS_RELEASE.iter().all(|feed| self.is_synced(feed));
         let missing_policy = POLICIES.into_iter().find(|name| !is_in_force(name) || !is_upgraded);
-        let classes = self.parts_in(&Feed::Site(Kind::PriorityClass));
+        let classes = self.objects_in(&Feed::Site(Kind::PriorityClass));
         let priorities = classes.filter_map(|(name, class)| Some((name.to_owned(), class.priority()?))).collect();
         self.admission.missing_policy = missing_policy;
         self.admission.priorities = Arc::new(priorities);
     }
 
     pub fn has_current_policies(&self) -> bool {
-        self.parts_in(&Feed::Site(Kind::ValidatingAdmissionPolicy)).count() == POLICIES.len()
+        self.objects_in(&Feed::Site(Kind::ValidatingAdmissionPolicy)).count() == POLICIES.len()
     }
 
     /// Those that have a `Cluster`, or a namespace that has outlived it.

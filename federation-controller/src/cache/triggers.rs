@@ -11,7 +11,7 @@ use super::stores::Cache;
 use crate::api::names::{self, label};
 use crate::api::{ClusterSpec, Reason, ready};
 use crate::plan::address::Kind;
-use crate::plan::observed::{Federation, Group, Namespace, Part, Parts, Server};
+use crate::plan::observed::{Federation, Group, Namespace, CachedObject, CachedObjects, Server};
 use crate::plan::owner::Owner;
 use crate::runtime::store::{Change, Key, Update};
 use crate::runtime::watch::Event;
@@ -62,9 +62,9 @@ impl Cache {
                 }
             }
             _ => {
-                let view = |object: &_| feed.part(object, &self.settings.namespace);
-                let changes = self.parts.get_mut(feed).map(|store| store.update(update, view)).unwrap_or_default();
-                changes.iter().for_each(|change| self.part_changed(feed.kind(), change, &mut effects));
+                let view = |object: &_| feed.cached(object, &self.settings.namespace);
+                let changes = self.objects.get_mut(feed).map(|store| store.update(update, view)).unwrap_or_default();
+                changes.iter().for_each(|change| self.object_changed(feed.kind(), change, &mut effects));
                 let is_admission = Kind::ADMISSION.contains(&feed.kind()) || feed.kind() == Kind::PriorityClass;
                 if (is_admission && !changes.is_empty()) || (is_listed && Feed::OF_THIS_RELEASE.contains(feed)) {
                     self.review_admission();
@@ -148,7 +148,7 @@ impl Cache {
         self.wake_claimants(name, effects);
     }
 
-    fn part_changed(&mut self, kind: Kind, change: &Change<Part>, effects: &mut Effects) {
+    fn object_changed(&mut self, kind: Kind, change: &Change<CachedObject>, effects: &mut Effects) {
         let (name, namespace) = &change.key;
         if change.new.is_none() {
             self.admitted.remove(&kind.within(namespace, name));
@@ -156,19 +156,19 @@ impl Cache {
         match kind {
             Kind::Service => index(&mut self.services, &change.key, change.new.clone()),
             Kind::RoleBinding => {
-                index(&mut self.other_bindings, &change.key, change.new.clone().filter(|part| part.holders().is_some()))
+                index(&mut self.other_bindings, &change.key, change.new.clone().filter(|cached| cached.holders().is_some()))
             }
             _ => {}
         }
-        let parts = || [&change.old, &change.new].into_iter().flatten();
+        let objects = || [&change.old, &change.new].into_iter().flatten();
         match kind {
             Kind::ClusterRoleBinding => {
-                if parts().any(|part| part.owner.is_some()) || self.clusters.get("", name).is_some() {
+                if objects().any(|cached| cached.owner.is_some()) || self.clusters.get("", name).is_some() {
                     effects.now.push(Owner::system(name));
                 }
-                for accounts in parts()
-                    .filter(|part| part.owner.is_none())
-                    .filter_map(|part| part.binding())
+                for accounts in objects()
+                    .filter(|cached| cached.owner.is_none())
+                    .filter_map(|cached| cached.binding())
                     .flat_map(|binding| &binding.accounts)
                 {
                     accounts
@@ -216,12 +216,12 @@ fn recount(owner: &Owner, effects: &mut Effects) {
     }
 }
 
-fn index(by_namespace: &mut HashMap<String, Parts>, (name, namespace): &Key, part: Option<Arc<Part>>) {
-    if let Some(part) = part {
-        Arc::make_mut(by_namespace.entry(namespace.clone()).or_default()).insert(name.clone(), part);
-    } else if let Some(parts) = by_namespace.get_mut(namespace) {
-        Arc::make_mut(parts).remove(name);
-        if parts.is_empty() {
+fn index(by_namespace: &mut HashMap<String, CachedObjects>, (name, namespace): &Key, cached: Option<Arc<CachedObject>>) {
+    if let Some(cached) = cached {
+        Arc::make_mut(by_namespace.entry(namespace.clone()).or_default()).insert(name.clone(), cached);
+    } else if let Some(objects) = by_namespace.get_mut(namespace) {
+        Arc::make_mut(objects).remove(name);
+        if objects.is_empty() {
             by_namespace.remove(namespace);
         }
     }

@@ -11,7 +11,7 @@ use super::target::{Change, count};
 use crate::api::names::{self, label};
 use crate::plan::address::Kind;
 use crate::plan::decide::unfollowed_revocation;
-use crate::plan::observed::{Meta, Namespace, Part};
+use crate::plan::observed::{Meta, Namespace, CachedObject};
 use crate::plan::owner::Owner;
 
 /// The API server remembers a token that it has accepted for ten seconds.
@@ -93,8 +93,8 @@ async fn has_new_token(site: &Site, owner: &Owner) -> Result<bool> {
     let (Some(account), Some(stored)) = tokio::try_join!(site.get(&account), site.get(&secret))? else {
         return Ok(false);
     };
-    let part = Part::of(secret.kind, &stored);
-    let filled = part.token().filter(|token| token.hash.is_some()).and_then(|token| token.account_uid.as_ref());
-    Ok(filled.or(part.credential().map(|credential| &credential.claims.account_uid))
+    let cached = CachedObject::of(secret.kind, &stored);
+    let filled = cached.token().filter(|token| token.hash.is_some()).and_then(|token| token.account_uid.as_ref());
+    Ok(filled.or(cached.credential().map(|credential| &credential.claims.account_uid))
         == Some(&Meta::of(&account.metadata).uid))
 }

@@ -142,7 +142,9 @@ pub async fn webhooks(site: &Site, namespaces: &BTreeSet<String>) -> Result<Vec<
             for webhook in Webhook::all_in(&configuration) {
                 if let Some((namespace, _)) = webhook.service().filter(|(namespace, _)| namespaces.contains(*namespace))
                 {
-                    let (id, name, policy) = (Id::of(kind, &configuration), &webhook.name, &webhook.failure_policy);
+                    let id = Id::of(kind, &configuration);
+                    let name = &webhook.name;
+                    let policy = &webhook.failure_policy;
                     found.push(format!("{name} of {id}, in {namespace}, with failurePolicy {policy}"));
                 }
             }

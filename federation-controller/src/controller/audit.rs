@@ -17,7 +17,7 @@ use super::context::Context;
 use crate::api::names::{group_of_secret, token_secret};
 use crate::cache::Feed;
 use crate::plan::address::Kind;
-use crate::plan::observed::{Part, SecretFields};
+use crate::plan::observed::{CachedObject, SecretFields};
 use crate::plan::owner::Owner;
 use crate::runtime::failure::describe;
 use crate::runtime::transport::Collection;
@@ -90,7 +90,7 @@ fn by_signer(context: &Context, federation: &str) -> BTreeMap<Option<u64>, Vec<S
         let group = group_of_secret(name).and_then(|group| cache.groups.get(federation, group));
         group.is_some_and(|group| group.status.kubeconfig_secret.is_some())
     };
-    for (name, secret) in cache.parts_in(&Feed::System(Kind::Secret, federation.into())) {
+    for (name, secret) in cache.objects_in(&Feed::System(Kind::Secret, federation.into())) {
         let is_federations = name == token_secret(federation)
             && secret.token().is_some_and(|token| token.hash.is_some() && !token.marked_invalid);
         let signer = secret.credential().filter(|_| is_served(name)).map(|credential| credential.signer);
@@ -103,9 +103,9 @@ fn by_signer(context: &Context, federation: &str) -> BTreeMap<Option<u64>, Vec<S
 }
 
 /// The cache keeps no token.
-async fn read(context: &Context, federation: &str, name: &str) -> kube::Result<Option<(Part, String)>> {
+async fn read(context: &Context, federation: &str, name: &str) -> kube::Result<Option<(CachedObject, String)>> {
     let mut found = None;
-    let note = |secret| found = SecretFields::of(&secret).token().map(|token| (Part::of(Kind::Secret, &secret), token));
+    let note = |secret| found = SecretFields::of(&secret).token().map(|token| (CachedObject::of(Kind::Secret, &secret), token));
     context.transport.list(&Collection::new(&Kind::Secret.path(federation), "").named(name), note).await?;
     Ok(found)
 }

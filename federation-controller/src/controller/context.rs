@@ -57,7 +57,9 @@ impl Context {
     pub fn new(mut config: Config, settings: Settings) -> Result<Self> {
         // Each object has its own backoff, and a retry hidden in the client could outlast the Lease.
         config.default_retry = false;
-        let (settings, metrics, health) = (Arc::new(settings), Metrics::default(), Health::default());
+        let settings = Arc::new(settings);
+        let metrics = Metrics::default();
+        let health = Health::default();
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "replica".into());
         let identity = format!("{host}_{:08x}", rand::random::<u32>());
 

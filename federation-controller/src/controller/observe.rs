@@ -25,10 +25,10 @@ impl Observer<'_> {
     /// With all that a plan needs and no reconcile has to read for itself.
     pub fn full_snapshot(self, owner: &Owner) -> Snapshot {
         let mut snapshot = self.snapshot(owner);
-        snapshot.around = self.cache.lock().surroundings(&snapshot);
+        snapshot.related = self.cache.lock().surroundings(&snapshot);
         self.books.describe(&mut snapshot);
         if owner.group.is_none() {
-            snapshot.around.meter_failure = self.meter.failure(&owner.federation);
+            snapshot.related.meter_failure = self.meter.failure(&owner.federation);
         }
         snapshot
     }

@@ -157,11 +157,11 @@ impl Reconcile<'_> {
             observer.recut(&self.owner.federation);
         }
         let mut snapshot = observer.full_snapshot(self.owner);
-        let around = &mut snapshot.around;
-        around.credentials = self.context.watches.credentials(&self.owner.federation);
-        Gathered { evidence: around.evidence, pods: around.pods, are_names_free: around.are_names_free } =
+        let related = &mut snapshot.related;
+        related.credentials = self.context.watches.credentials(&self.owner.federation);
+        Gathered { evidence: related.evidence, pods: related.pods, are_names_free: related.are_names_free } =
             self.executor.gathered();
-        snapshot.around.allowance = match self.context.books.ask(&snapshot) {
+        snapshot.related.allowance = match self.context.books.ask(&snapshot) {
             Allowance::Promised(_) if self.executor.has_failed(|step| matches!(step, Step::Reserve(_))) => {
                 Allowance::None
             }

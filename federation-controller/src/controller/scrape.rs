@@ -64,7 +64,7 @@ fn tenant_gauges(context: &Context, registry: &mut Registry) {
     };
     for (federation, cluster) in cache.clusters.iter().filter(|(name, _)| is_worked(name)) {
         count("Cluster", federation, &cluster.meta, &cluster.status.conditions);
-        let secrets = cache.parts_in(&Feed::System(Kind::Secret, federation.into()));
+        let secrets = cache.objects_in(&Feed::System(Kind::Secret, federation.into()));
         // A parked group's token is left to expire.
         let is_served = |secret| {
             group_of_secret(secret)

@@ -43,7 +43,7 @@ fn take_up(context: &Context, shards: &BTreeSet<u32>) {
     }
     let cache = context.cache.lock();
     let namespaces = cache.namespaces.iter().filter_map(|(_, namespace)| namespace.owner.as_ref());
-    let bindings = cache.parts_in(&Feed::Site(Kind::ClusterRoleBinding)).filter_map(|(_, part)| part.owner.as_ref());
+    let bindings = cache.objects_in(&Feed::Site(Kind::ClusterRoleBinding)).filter_map(|(_, cached)| cached.owner.as_ref());
     let federations: BTreeSet<&str> = (namespaces.chain(bindings).map(|owner| owner.federation.as_str()))
         .chain(cache.clusters.iter().map(|(name, _)| name))
         .chain(cache.groups.iter().map(|(_, group)| group.meta.namespace.as_str()))

@@ -80,7 +80,7 @@ impl Watches {
         self.in_system.lock().remove(federation);
         let mut cache = self.cache.lock();
         cache.rejected.remove(federation);
-        Feed::in_system(federation).iter().for_each(|feed| drop(cache.parts.remove(feed)));
+        Feed::in_system(federation).iter().for_each(|feed| drop(cache.objects.remove(feed)));
     }
 
     /// The federations whose system namespaces are watched.
@@ -102,8 +102,10 @@ impl Watches {
 
     fn watch(&self, feed: Feed) -> impl Future<Output = ()> + use<> {
         let transport = if matches!(feed, Feed::Site(_)) { self.transport.clone() } else { self.multiplexed.clone() };
-        let (cache, sink, probe) = (self.cache.clone(), self.sink.clone(), self.health.probe(&probe_name(&feed)));
-        cache.lock().parts.insert(feed.clone(), Store::default());
+        let cache = self.cache.clone();
+        let sink = self.sink.clone();
+        let probe = self.health.probe(&probe_name(&feed));
+        cache.lock().objects.insert(feed.clone(), Store::default());
         async move {
             let handle = |event| {
                 sink.absorb(&feed, Update::Watched(&event));

@@ -1,6 +1,6 @@
 //! Hours of use: measures them from pods, keeps them in records, and answers what a term has used.
 //!
-//! | Part | Job |
+//! | Module | Job |
 //! |---|---|
 //! | [`rules`] | The arithmetic. It takes its time as an argument, and makes no request |
 //! | [`federation`], [`state`] | What is known, and which requests are due |

@@ -259,7 +259,9 @@ impl State {
     pub fn see_latest(&mut self, update: Update<'_>) {
         let is_first_list = !self.latest.is_synced();
         for change in self.latest.update(update, Latest::of) {
-            let (name, old, new) = (&change.key.0, change.old.as_deref(), change.new.as_deref());
+            let name = &change.key.0;
+            let old = change.old.as_deref();
+            let new = change.new.as_deref();
             let Some(latest) = new.or(old) else { continue };
             let federation = self.federation(&latest.spec.federation);
             federation.account.see_latest(name, change.new.clone(), this_second());

@@ -137,7 +137,7 @@ impl Owner {
     }
 
     /// An object in the owner's namespace.
-    pub fn part(&self, kind: Kind, name: &str) -> Id {
+    pub fn child(&self, kind: Kind, name: &str) -> Id {
         kind.within(self.name(), name)
     }
 
@@ -152,23 +152,23 @@ impl Owner {
     }
 
     pub fn members_id(&self) -> Id {
-        self.part(Kind::RoleBinding, names::MEMBERS_BINDING)
+        self.child(Kind::RoleBinding, names::MEMBERS_BINDING)
     }
 
     /// The binding of the members who have this access.
     pub fn people_id(&self, access: Access) -> Id {
-        self.part(
+        self.child(
             Kind::RoleBinding,
             if access == Access::Edit { names::EDITORS_BINDING } else { names::VIEWERS_BINDING },
         )
     }
 
     pub fn reclaimer_id(&self) -> Id {
-        self.part(Kind::RoleBinding, names::RECLAIMER_BINDING)
+        self.child(Kind::RoleBinding, names::RECLAIMER_BINDING)
     }
 
     pub fn closer_id(&self) -> Id {
-        self.part(Kind::RoleBinding, names::CLOSER_BINDING)
+        self.child(Kind::RoleBinding, names::CLOSER_BINDING)
     }
 
     pub fn view_id(&self) -> Id {
@@ -176,7 +176,7 @@ impl Owner {
     }
 
     pub fn federation_binding_id(&self) -> Id {
-        self.part(Kind::RoleBinding, self.name())
+        self.child(Kind::RoleBinding, self.name())
     }
 
     pub fn global_binding_id(&self) -> Id {
@@ -189,16 +189,16 @@ impl Owner {
     }
 
     /// Every object that a decision about the owner looks at, besides the custom resources and the namespaces.
-    pub fn part_ids(&self) -> Vec<Id> {
+    pub fn child_ids(&self) -> Vec<Id> {
         let mut ids = self.tenant_binding_ids().to_vec();
         ids.extend(
-            [Kind::ResourceQuota, Kind::LimitRange, Kind::NetworkPolicy].map(|kind| self.part(kind, names::LIMITS)),
+            [Kind::ResourceQuota, Kind::LimitRange, Kind::NetworkPolicy].map(|kind| self.child(kind, names::LIMITS)),
         );
-        ids.extend([self.part(Kind::ResourceQuota, names::SUSPENSION_QUOTA), self.account_id(), self.secret_id()]);
+        ids.extend([self.child(Kind::ResourceQuota, names::SUSPENSION_QUOTA), self.account_id(), self.secret_id()]);
         ids.extend([self.reclaimer_id(), self.closer_id()]);
         if self.group.is_none() {
-            ids.push(self.part(Kind::RoleBinding, names::CONTROLLER_BINDING));
-            ids.extend([self.global_binding_id(), self.part(Kind::ServiceAccount, "default"), self.view_id()]);
+            ids.push(self.child(Kind::RoleBinding, names::CONTROLLER_BINDING));
+            ids.extend([self.global_binding_id(), self.child(Kind::ServiceAccount, "default"), self.view_id()]);
         }
         ids
     }

@@ -39,8 +39,8 @@ impl Event {
     /// A Warning on the namespace's quota, and so in the namespace.
     pub fn to_members(snapshot: &Snapshot, reason: &str, note: &str) -> Self {
         let (federation, regarding) =
-            (snapshot.owner.federation.clone(), snapshot.owner.part(Kind::ResourceQuota, LIMITS));
-        let uid = snapshot.part(&regarding).map(|quota| quota.uid.clone());
+            (snapshot.owner.federation.clone(), snapshot.owner.child(Kind::ResourceQuota, LIMITS));
+        let uid = snapshot.cached(&regarding).map(|quota| quota.uid.clone());
         Self { federation, regarding, uid, reason: reason.into(), type_: EventType::Warning, note: note.into() }
     }
 }

@@ -107,7 +107,9 @@ pub fn supervise(
 ) -> Client {
     let namespace = client.default_namespace().to_owned();
     let service = tower::service_fn(move |request: Request<Body>| {
-        let (client, observe, method) = (client.clone(), observe.clone(), request.method().clone());
+        let client = client.clone();
+        let observe = observe.clone();
+        let method = request.method().clone();
         let is_eviction = request.uri().path().ends_with("/eviction");
         async move {
             let mut answer = tokio::time::timeout(timeout, client.send(request)).await;

@@ -33,15 +33,7 @@ impl Server {
         plane: &Plane,
         handler: impl Fn(&str, &str, &str) -> Value + Send + Sync + 'static,
     ) -> Result<Self> {
-        let file = |name| plane.scratch.path().join(name);
-        let (certificate, key) =
-            (CertificateDer::from_pem_file(file("server.crt"))?, PrivateKeyDer::from_pem_file(file("server.key"))?);
-        let config = Arc::new(
-            ServerConfig::builder_with_provider(CryptoProvider::get_default().context("TLS is not set up")?.clone())
-                .with_safe_default_protocol_versions()?
-                .with_no_client_auth()
-                .with_single_cert(vec![certificate], key)?,
-        );
+        let config = Arc::new(plane.server_config()?);
         let (url, handler) = (format!("https://{}", listener.local_addr()?), Arc::new(handler) as Arc<Handler>);
         let (own_url, weak): (_, Weak<Handler>) = (url.clone(), Arc::downgrade(&handler));
         std::thread::spawn(move || {
@@ -53,6 +45,19 @@ impl Server {
             }
         });
         Ok(Self { url, _handler: handler })
+    }
+}
+
+impl Plane {
+    /// For a server on loopback that the API server's clients trust.
+    pub fn server_config(&self) -> Result<ServerConfig> {
+        let certificate = CertificateDer::from_pem_file(self.scratch.path().join("server.crt"))?;
+        let key = PrivateKeyDer::from_pem_file(self.scratch.path().join("server.key"))?;
+        let provider = CryptoProvider::get_default().context("TLS is not set up")?.clone();
+        Ok(ServerConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()?
+            .with_no_client_auth()
+            .with_single_cert(vec![certificate], key)?)
     }
 }
 

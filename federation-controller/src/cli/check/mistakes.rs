@@ -50,7 +50,9 @@ fn budget(cluster: &Federation) -> Resources {
 }
 
 fn check_resources(survey: &Survey, cluster: &Federation, add: &mut impl FnMut(&'static str, String)) {
-    let (nodes, own_budget, mut capacity) = (lent_nodes(survey, cluster), budget(cluster), Resources::default());
+    let nodes = lent_nodes(survey, cluster);
+    let own_budget = budget(cluster);
+    let mut capacity = Resources::default();
     nodes.iter().for_each(|&node| capacity.add(&survey.nodes[node].1));
     let is_device_class = |bare: &str| {
         bare.starts_with(DEVICE_CLASS_DOMAIN) || survey.device_classes.values().flatten().any(|backed| backed == bare)

@@ -80,7 +80,7 @@ impl Site {
             .map_err(|_| anyhow!("cannot reach {}: no answer within {GREETING:?}", site.server))?
             .map_err(|error| site.explain("read the server's version", error))?;
         if let Some(tenant) = &site.caller.tenant {
-            site.is_suspended = !site.may("list", &tenant.part(Kind::Pod, "")).await?;
+            site.is_suspended = !site.may("list", &tenant.child(Kind::Pod, "")).await?;
         }
         Ok(site)
     }

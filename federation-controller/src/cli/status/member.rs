@@ -57,7 +57,7 @@ async fn membership(site: &Site, name: &str) -> Result<Option<MembershipReport>>
         return Ok(None);
     };
     let Some(owner) = namespace.owner.as_ref().filter(|owner| owner.group.is_some()) else { return Ok(None) };
-    let (quota, pods) = (owner.part(Kind::ResourceQuota, LIMITS), owner.part(Kind::Pod, ""));
+    let (quota, pods) = (owner.child(Kind::ResourceQuota, LIMITS), owner.child(Kind::Pod, ""));
     let (quota, may_edit) = tokio::try_join!(site.get(&quota), site.may("create", &pods))?;
     let quota = quota.map(|quota| Quota::of(&quota)).unwrap_or_default();
     let allowed = ALLOWED.into_iter().filter_map(|(setting, mark)| Some((setting, namespace.mark(mark)?.to_owned())));

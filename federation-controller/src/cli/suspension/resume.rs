@@ -85,7 +85,9 @@ async fn conclude(site: &Site, owner: &Owner) -> Result<()> {
 }
 
 async fn lift_site_level(site: &Site, change: &Change, owner: &Owner, cluster: &Federation) -> Result<()> {
-    let (name, federation, spec) = (owner.name(), &owner.federation, &cluster.spec);
+    let name = owner.name();
+    let federation = &owner.federation;
+    let spec = &cluster.spec;
     let named = spec.groups.as_ref().and_then(|groups| groups.get(name));
     let patch = match &owner.group {
         None => json!({"suspended": null}),

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::records::Records;
 use crate::api::names::annotation;
 use crate::plan::address::{Id, Kind};
-use crate::plan::observed::{Holders, Part, Shut, switched_subjects};
+use crate::plan::observed::{Holders, CachedObject, Shut, switched_subjects};
 use crate::plan::rules::closing::stuck_record;
 use crate::request::{Result, Write, Writer};
 use crate::runtime::failure::Cause;
@@ -20,7 +20,7 @@ pub async fn switch(writer: Writer<'_>, records: &Records<'_>, shut: Shut) -> Re
     let mut pending = Vec::new();
     let note = |binding: &Object| {
         if Holders::of(binding, controller_namespace).is_some_and(|holders| !holders.is_as(shut)) {
-            pending.extend(binding.metadata.name.as_ref().map(|name| owner.part(Kind::RoleBinding, name)));
+            pending.extend(binding.metadata.name.as_ref().map(|name| owner.child(Kind::RoleBinding, name)));
         }
     };
     writer.api.list_with(Kind::RoleBinding, owner.name(), "", note).await?;
@@ -47,7 +47,7 @@ async fn switch_one(
     let patch = json!({"metadata": {"resourceVersion": live.metadata.resource_version}, "subjects": subjects});
     match writer.write(&id, Write::Patch(patch)).await {
         Err(error) if [Cause::Escalation, Cause::NotFound, Cause::Invalid].into_iter().any(|cause| error.is(cause)) => {
-            Ok(Some((abridged(&id.name), Part::of(id.kind, &live).digest)))
+            Ok(Some((abridged(&id.name), CachedObject::of(id.kind, &live).digest)))
         }
         written => written.map(|_| None),
     }

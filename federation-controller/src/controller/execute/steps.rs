@@ -44,7 +44,9 @@ pub struct Gathered {
 
 impl Runner<'_> {
     pub async fn run(self, step: &Step) -> Result<()> {
-        let (writer, records, snapshot) = (self.writer, self.records, self.records.snapshot);
+        let writer = self.writer;
+        let records = self.records;
+        let snapshot = self.records.snapshot;
         match step {
             Step::Apply(desired, guard) => objects::apply(writer, records, desired, guard).await.map(drop),
             Step::ApplyQuota { desired, used: Some(used) } => quota::make(writer, records, desired, used).await,
@@ -107,7 +109,7 @@ impl Runner<'_> {
 
     async fn evict(self, name: &str, uid: &str, grace: i64, force: bool) -> Result<()> {
         let snapshot = self.records.snapshot;
-        if pods::evict(self.writer, &snapshot.owner.part(Kind::Pod, name), uid, grace, force).await? {
+        if pods::evict(self.writer, &snapshot.owner.child(Kind::Pod, name), uid, grace, force).await? {
             info!(pod = name, "evicted a pod");
             self.metrics.evictions_in(self.writer.federation).inc();
             let note = format!("Pod {name} is evicted, because the notice to fit the grant has ended.");
@@ -140,7 +142,9 @@ impl Runner<'_> {
 async fn gather_evidence(api: Api<'_>, owner: &Owner) -> Result<Evidence> {
     let system = Owner::system(&owner.federation);
     let [cluster_crd, group_crd] = [CLUSTER_CRD, GROUP_CRD].map(|name| Kind::CustomResourceDefinition.named(name));
-    let (cluster, home, quota) = (system.id(), system.namespace_id(), owner.part(Kind::ResourceQuota, LIMITS));
+    let cluster = system.id();
+    let home = system.namespace_id();
+    let quota = owner.child(Kind::ResourceQuota, LIMITS);
     // The quota is read for its use, which the namespace is charged until it is gone.
     let (cluster, home, cluster_crd, group_crd, _) = tokio::try_join!(
         api.get(&cluster),

@@ -18,7 +18,7 @@ use crate::plan::calendar::{Month, at};
 const WRITE_PAUSE: i64 = 60;
 /// The most, while pods run.
 const WRITE_PERIOD: i64 = 15 * 60;
-/// For how long an ended pod that cannot be recorded is kept.
+/// For how long a deleted pod that cannot be recorded is kept.
 const PATIENCE: i64 = 6 * 3600;
 /// A shorter gap of a federation that had no pods is not worth a write. The heartbeat has it until the next record does.
 const NOTABLE_GAP: i64 = 60;
@@ -35,6 +35,8 @@ pub struct Account {
     /// The next write of each series tells of these.
     gaps: Vec<Gap>,
     unrecorded_gaps: Vec<Gap>,
+    /// What this replica gave up while another was to write it. That one may stop before it has told of it.
+    abandoned: Vec<Gap>,
 }
 
 #[derive(Debug, Default)]
@@ -68,7 +70,7 @@ impl Account {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.latest.is_empty() && self.series.is_empty()
+        self.latest.is_empty() && self.series.is_empty() && self.abandoned.is_empty()
     }
 
     pub fn is_worked(&self) -> bool {
@@ -174,8 +176,10 @@ impl Account {
                 series.runs.drop_deleted();
             }
         }
-        if let Some(&since) = lost_since.iter().min().filter(|_| self.is_worked()) {
-            self.add_gap(Gap::between(since, now - PATIENCE), true);
+        match lost_since.iter().min().map(|&since| Gap::between(since, now - PATIENCE)) {
+            Some(gap) if self.is_worked() => self.add_gap(gap, true),
+            Some(gap) => note_gap(&mut self.abandoned, gap, MOST_UNRECORDED_GAPS),
+            None => {}
         }
         // A report finds a gap only in the records of its own month.
         if self.unrecorded_gaps.first().is_some_and(|gap| gap.from.0 < Month::of(at(now)).start()) {
@@ -312,6 +316,9 @@ impl Account {
     pub fn take_over(&mut self, handover: Option<Handover>, seen_since: i64) {
         self.follow_all();
         self.working = Some(seen_since);
+        for gap in std::mem::take(&mut self.abandoned) {
+            self.add_gap(gap, true);
+        }
         let last_recorded = self.latest.values().map(|latest| latest.complete_until()).max();
         if let Some(handover) = handover.or(last_recorded.map(Handover::idle)) {
             let is_busy = self.series.values().any(|series| series.runs.uncounted_since().is_some());

@@ -180,11 +180,12 @@ impl Runs {
         was_running
     }
 
-    /// Gives up what is not counted of the pods that ended before a time. Returns since when that is.
+    /// Gives up what is not counted of the deleted pods that ended before a time. Returns since when that is.
     pub fn abandon(&mut self, before: i64) -> Option<i64> {
         let floor = self.floor;
         let mut since = None;
-        for run in self.all_mut().filter(|run| run.end.is_some_and(|end| end < before) && !run.is_settled(floor)) {
+        let is_old = |run: &Run| run.is_deleted && run.end.is_some_and(|end| end < before);
+        for run in self.all_mut().filter(|run| is_old(run) && !run.is_settled(floor)) {
             since = Some(run.counted.min(since.unwrap_or(i64::MAX)));
             run.counted = run.target(floor, before);
             run.drafted = run.counted;

@@ -264,13 +264,14 @@ fn planned_handovers_lose_nothing_and_leave_no_gap() {
 #[test]
 fn hours_are_never_over_and_any_shortfall_lies_inside_a_reported_gap() {
     let mut short = 0;
-    for seed in 0..200 {
+    for seed in 0..300 {
         let world = history(seed, true);
         let (recorded, whole) = (world.recorded(), world.truth(&[]));
         assert!(recorded.iter().all(|(day, seconds)| Some(seconds) <= whole.get(day)), "seed {seed}: over");
         assert!(
             world.truth(&world.gaps()).iter().all(|(day, seconds)| Some(seconds) <= recorded.get(day)),
-            "seed {seed}"
+            "seed {seed}: {recorded:?} of {whole:?}, with {:?}",
+            world.gaps()
         );
         short += u32::from(recorded != whole);
     }

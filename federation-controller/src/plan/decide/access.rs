@@ -1,7 +1,7 @@
 //! The bindings that let tenants in.
 
 use super::diff;
-use super::standing::{Tenancy, members_access};
+use super::phase::{Tenancy, members_access};
 use super::withdrawals::check_credential_names;
 use crate::api::Access;
 use crate::plan::desired::objects;
@@ -24,7 +24,7 @@ pub fn admit_federation(plan: &mut Plan, snapshot: &Snapshot, tenancy: &Tenancy<
 pub fn admit_members(plan: &mut Plan, snapshot: &Snapshot, tenancy: &Tenancy<'_>) {
     let (owner, Some(group)) = (&snapshot.owner, tenancy.group) else { return };
     let access = members_access(group, tenancy.policy);
-    let has_account = snapshot.part(&owner.account_id()).is_some() && check_credential_names(snapshot).is_ok();
+    let has_account = snapshot.cached(&owner.account_id()).is_some() && check_credential_names(snapshot).is_ok();
     if access != Access::None && has_account {
         plan.grant
             .extend(diff::apply(snapshot, objects::members_binding(owner, access), Guard::ByName).map(Task::from));
@@ -35,8 +35,8 @@ pub fn admit_members(plan: &mut Plan, snapshot: &Snapshot, tenancy: &Tenancy<'_>
 pub fn global_binding_guard(snapshot: &Snapshot, tenancy: &Tenancy<'_>) -> Result<Guard, Finding> {
     let (id, guard) =
         (snapshot.owner.global_binding_id(), Guard::GlobalBinding { adopted: tenancy.claim.is_adopted() });
-    match snapshot.part(&id) {
-        Some(part) if !guard.admits(&snapshot.owner, part) => Err(foreign(id)),
+    match snapshot.cached(&id) {
+        Some(cached) if !guard.admits(&snapshot.owner, cached) => Err(foreign(id)),
         _ => Ok(guard),
     }
 }

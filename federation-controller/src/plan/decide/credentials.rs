@@ -6,7 +6,7 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 
 use super::diff;
-use super::standing::Tenancy;
+use super::phase::Tenancy;
 use super::withdrawals::{account_guard, check_credential_names, due_revocation};
 use crate::api::names::CONTROLLER_BINDING;
 use crate::api::{Access, Reason};
@@ -14,7 +14,7 @@ use crate::plan::address::Kind;
 use crate::plan::desired::site::site;
 use crate::plan::desired::{kubeconfig, objects};
 use crate::plan::finding::Finding;
-use crate::plan::observed::{Credentials, INVALID_LABEL, Part, Snapshot};
+use crate::plan::observed::{Credentials, INVALID_LABEL, CachedObject, Snapshot};
 use crate::plan::rules::ownership::{Guard, foreign};
 use crate::plan::step::{Plan, Step, Task, Watch};
 
@@ -40,14 +40,14 @@ pub fn watch(snapshot: &Snapshot) -> Watch {
     if snapshot.cluster.is_none() || snapshot.system.as_ref().is_none_or(|system| system.is_terminating()) {
         return Watch::Stop;
     }
-    let is_bound = snapshot.part(&snapshot.owner.part(Kind::RoleBinding, CONTROLLER_BINDING)).is_some();
+    let is_bound = snapshot.cached(&snapshot.owner.child(Kind::RoleBinding, CONTROLLER_BINDING)).is_some();
     let has_failed = Reason::ApiError.is_in(snapshot.condition());
     if is_bound || has_failed { Watch::Start } else { Watch::Leave }
 }
 
 /// Listing a federation's accounts and Secrets takes the longer the more groups it has, so a new group looks up its own.
 pub fn await_names(plan: &mut Plan, snapshot: &Snapshot) {
-    match (&snapshot.around.credentials, snapshot.around.are_names_free) {
+    match (&snapshot.related.credentials, snapshot.related.are_names_free) {
         (Credentials::Known, _) => {}
         (Credentials::Pending, None) => plan.renew.push(Step::LookUpNames.into()),
         _ => await_watch(plan, snapshot),
@@ -56,7 +56,7 @@ pub fn await_names(plan: &mut Plan, snapshot: &Snapshot) {
 
 fn await_watch(plan: &mut Plan, snapshot: &Snapshot) {
     plan.look_again(WATCH_CHECK);
-    if let Credentials::Failing(problem) = &snapshot.around.credentials {
+    if let Credentials::Failing(problem) = &snapshot.related.credentials {
         let message =
             format!("The {problem}. Check the Cluster's condition, the chart's roles and --controller-namespace.");
         plan.report = Some(Finding::new(Reason::ApiError, message));
@@ -74,7 +74,7 @@ pub fn provide(plan: &mut Plan, snapshot: &Snapshot, tenancy: &Tenancy<'_>, now:
     if tenancy.group.is_none() {
         bind_controller(plan, snapshot);
     }
-    if snapshot.around.credentials != Credentials::Known {
+    if snapshot.related.credentials != Credentials::Known {
         await_watch(plan, snapshot);
         return Token::Unknown;
     }
@@ -91,7 +91,7 @@ pub fn provide(plan: &mut Plan, snapshot: &Snapshot, tenancy: &Tenancy<'_>, now:
         }
     }
     plan.renew.extend(diff::apply(snapshot, objects::account(owner), account_guard(snapshot)).map(Task::from));
-    match (snapshot.part(&owner.account_id()).filter(|account| !account.terminating), tenancy.group) {
+    match (snapshot.cached(&owner.account_id()).filter(|account| !account.terminating), tenancy.group) {
         (None, _) => Token::Unknown,
         (Some(account), Some(_)) => kubeconfig(plan, snapshot, account, tenancy.policy.credential_ttl(), now),
         (Some(account), None) => lasting_token(plan, snapshot, account),
@@ -103,15 +103,15 @@ pub fn collection(snapshot: &Snapshot) -> [Option<Step>; 2] {
     [snapshot.owner.secret_id(), snapshot.owner.account_id()].map(|id| diff::delete(snapshot, id, Guard::Labelled))
 }
 
-fn kubeconfig(plan: &mut Plan, snapshot: &Snapshot, account: &Part, ttl: Duration, now: Timestamp) -> Token {
-    let (owner, Some(site)) = (&snapshot.owner, site(&snapshot.settings, &snapshot.around.published)) else {
+fn kubeconfig(plan: &mut Plan, snapshot: &Snapshot, account: &CachedObject, ttl: Duration, now: Timestamp) -> Token {
+    let (owner, Some(site)) = (&snapshot.owner, site(&snapshot.settings, &snapshot.related.published)) else {
         let message = "Waiting for kube-controller-manager to publish the CA in kube-public/kube-root-ca.crt.";
         return Token::Waiting(Finding::new(Reason::Provisioning, message));
     };
     let expected = kubeconfig::secret(owner, &site, "");
-    let is_rejected = snapshot.around.rejected_in.is_some();
+    let is_rejected = snapshot.related.rejected_in.is_some();
     let stored =
-        snapshot.part(&expected.id).filter(|part| !part.terminating && !is_rejected).and_then(Part::credential);
+        snapshot.cached(&expected.id).filter(|cached| !cached.terminating && !is_rejected).and_then(CachedObject::credential);
     let Some(credential) = stored.filter(|credential| credential.serves(&account.uid, ttl, now)) else {
         let note = format!(
             "The API server no longer accepts the token of {}, so its kubeconfig is replaced. Hand out the new one.",
@@ -129,22 +129,22 @@ fn kubeconfig(plan: &mut Plan, snapshot: &Snapshot, account: &Part, ttl: Duratio
     Token::Ready(None)
 }
 
-fn lasting_token(plan: &mut Plan, snapshot: &Snapshot, account: &Part) -> Token {
-    let (owner, rejected_in) = (&snapshot.owner, snapshot.around.rejected_in.as_ref());
+fn lasting_token(plan: &mut Plan, snapshot: &Snapshot, account: &CachedObject) -> Token {
+    let (owner, rejected_in) = (&snapshot.owner, snapshot.related.rejected_in.as_ref());
     let had_token = snapshot.cluster.as_ref().is_some_and(|cluster| cluster.token_hash.is_some());
-    let desired = objects::token_secret(owner, had_token && snapshot.part(&owner.secret_id()).is_none());
+    let desired = objects::token_secret(owner, had_token && snapshot.cached(&owner.secret_id()).is_none());
     // This undoes Kubernetes' clean-up of unused tokens, for an earlier controller's too: SLATE may hold that one.
     let revive = |name: &String| {
-        Some(Step::Patch(owner.part(Kind::Secret, name), json!({"metadata": {"labels": {INVALID_LABEL: null}}})))
+        Some(Step::Patch(owner.child(Kind::Secret, name), json!({"metadata": {"labels": {INVALID_LABEL: null}}})))
     };
-    plan.renew.extend(Task::each(snapshot.around.invalidated_tokens.iter().map(revive)));
+    plan.renew.extend(Task::each(snapshot.related.invalidated_tokens.iter().map(revive)));
 
-    let (id, stored) = (desired.id.clone(), snapshot.part(&desired.id));
-    if stored.is_some_and(|part| !Guard::FederationToken.admits(owner, part)) {
+    let (id, stored) = (desired.id.clone(), snapshot.cached(&desired.id));
+    if stored.is_some_and(|cached| !Guard::FederationToken.admits(owner, cached)) {
         return Token::Waiting(foreign(id));
     }
     let token =
-        stored.and_then(Part::token).filter(|token| token.account_uid.as_ref().is_none_or(|uid| *uid == account.uid));
+        stored.and_then(CachedObject::token).filter(|token| token.account_uid.as_ref().is_none_or(|uid| *uid == account.uid));
     let step = match stored {
         Some(obsolete) if token.is_none() || rejected_in == Some(&obsolete.uid) => {
             Some(Step::Delete(id.clone(), Guard::Uid(obsolete.uid.clone())))
@@ -161,7 +161,7 @@ fn lasting_token(plan: &mut Plan, snapshot: &Snapshot, account: &Part) -> Token 
     }
 
     // SLATE's ping looks for the default account too.
-    let has_default = snapshot.part(&owner.part(Kind::ServiceAccount, "default")).is_some();
+    let has_default = snapshot.cached(&owner.child(Kind::ServiceAccount, "default")).is_some();
     match token.and_then(|token| token.hash.clone()).filter(|_| has_default) {
         Some(hash) => Token::Ready(Some(hash)),
         None => Token::Waiting(Finding::new(

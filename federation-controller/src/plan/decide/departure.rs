@@ -1,6 +1,6 @@
 //! What happens when an owner is deleted, absent, or has no federation.
 
-use super::standing::Standing;
+use super::phase::Phase;
 use super::{credentials, diff, reclaim};
 use crate::api::Reason;
 use crate::api::names::{self, annotation, label};
@@ -16,25 +16,25 @@ use crate::plan::step::{Plan, Step, Task};
 /// How many of a deleted federation's groups one plan deletes.
 const BATCH: usize = 200;
 
-pub fn wind_down(plan: &mut Plan, snapshot: &Snapshot, standing: &Standing<'_>) {
+pub fn wind_down(plan: &mut Plan, snapshot: &Snapshot, phase: &Phase<'_>) {
     let is_group = snapshot.owner.group.is_some();
     let collection = || credentials::collection(snapshot).into_iter().filter(|_| is_group);
-    match standing {
-        Standing::Active(_) => {}
-        Standing::Blocked(refusal) | Standing::Parked { refusal: Some(refusal), .. } => {
+    match phase {
+        Phase::Active(_) => {}
+        Phase::Blocked(refusal) | Phase::Parked { refusal: Some(refusal), .. } => {
             plan.report = Some(refusal.clone())
         }
-        Standing::Parked { refusal: None, .. } => release(plan, snapshot, []),
-        Standing::Gone => release(plan, snapshot, collection()),
-        Standing::Undecided => plan.prune.push(Step::GatherEvidence.into()),
-        Standing::Doomed(namespace) if is_group => {
+        Phase::Parked { refusal: None, .. } => release(plan, snapshot, []),
+        Phase::Gone => release(plan, snapshot, collection()),
+        Phase::Undecided => plan.prune.push(Step::GatherEvidence.into()),
+        Phase::Doomed(namespace) if is_group => {
             if reclaim::prepare_deletion(plan, snapshot) {
                 plan.prune
                     .extend(Task::chain([charge(snapshot, namespace), Some(Step::DeleteNamespace(namespace.clone()))]));
             }
         }
-        Standing::Doomed(namespace) => dissolve(plan, snapshot, namespace),
-        Standing::Terminating(finding) => {
+        Phase::Doomed(namespace) => dissolve(plan, snapshot, namespace),
+        Phase::Terminating(finding) => {
             plan.prune.extend(Task::each(collection()));
             plan.report = Some(finding.clone());
         }
@@ -54,7 +54,7 @@ fn release(plan: &mut Plan, snapshot: &Snapshot, first: impl IntoIterator<Item =
 
 /// Deletes a federation's groups, and then its system namespace.
 fn dissolve(plan: &mut Plan, snapshot: &Snapshot, namespace: &Doomed) {
-    let (federation, groups) = (&snapshot.owner.federation, &snapshot.around.groups);
+    let (federation, groups) = (&snapshot.owner.federation, &snapshot.related.groups);
     let mut lingering = group_namespaces(snapshot, Namespace::is_terminating);
     lingering.extend(groups.iter().map(|group| group.meta.name.as_str()));
     if lingering.is_empty() {
@@ -85,12 +85,12 @@ pub fn record_charge(plan: &mut Plan, snapshot: &Snapshot) {
 }
 
 fn charge(snapshot: &Snapshot, namespace: &Namespace) -> Option<Step> {
-    let charge = snapshot.around.charge.as_ref().filter(|charge| !grant::charge(namespace, None).covers(charge))?;
+    let charge = snapshot.related.charge.as_ref().filter(|charge| !grant::charge(namespace, None).covers(charge))?;
     diff::mark(snapshot, &Marks::default().resources(annotation::CHARGE, Some(charge)))
 }
 
 fn group_namespaces(snapshot: &Snapshot, test: impl Fn(&Namespace) -> bool) -> Vec<&str> {
-    let passing = snapshot.around.group_namespaces.iter().filter(|namespace| test(namespace));
+    let passing = snapshot.related.group_namespaces.iter().filter(|namespace| test(namespace));
     passing.map(|namespace| namespace.meta.name.as_str()).collect()
 }
 

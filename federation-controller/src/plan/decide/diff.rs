@@ -10,7 +10,7 @@ use crate::plan::rules::ownership::Guard;
 use crate::plan::step::Step;
 
 pub fn is_current(snapshot: &Snapshot, desired: &Desired) -> bool {
-    snapshot.part(&desired.id).is_some_and(|part| desired.matches(part))
+    snapshot.cached(&desired.id).is_some_and(|cached| desired.matches(cached))
 }
 
 pub fn apply(snapshot: &Snapshot, desired: Desired, guard: Guard) -> Option<Step> {
@@ -19,15 +19,15 @@ pub fn apply(snapshot: &Snapshot, desired: Desired, guard: Guard) -> Option<Step
 
 /// What gives access is deleted again while it is terminating, which takes its finalizers off.
 pub fn delete(snapshot: &Snapshot, id: Id, guard: Guard) -> Option<Step> {
-    let part = snapshot.part(&id)?;
-    let is_due = guard.admits(&snapshot.owner, part) && (!part.terminating || id.kind.gives_access());
+    let cached = snapshot.cached(&id)?;
+    let is_due = guard.admits(&snapshot.owner, cached) && (!cached.terminating || id.kind.gives_access());
     is_due.then_some(Step::Delete(id, guard))
 }
 
 /// An empty list means no ResourceQuota.
 pub fn quota(snapshot: &Snapshot, name: &str, hard: &Resources, used: Option<Resources>) -> Option<Step> {
     if hard.is_empty() {
-        return delete(snapshot, snapshot.owner.part(Kind::ResourceQuota, name), Guard::ByName);
+        return delete(snapshot, snapshot.owner.child(Kind::ResourceQuota, name), Guard::ByName);
     }
     let desired = objects::quota(&snapshot.owner, name, hard);
     (!is_current(snapshot, &desired)).then_some(Step::ApplyQuota { desired, used })

@@ -2,7 +2,7 @@
 
 use super::diff;
 use super::sizing::Sizing;
-use super::standing::policy;
+use super::phase::policy;
 use crate::api::names::{LIMITS, SUSPENSION_QUOTA, annotation};
 use crate::api::{Amount, ClusterSpec, Resources};
 use crate::plan::address::Kind;
@@ -47,8 +47,8 @@ fn close_without_policy(snapshot: &Snapshot) -> Option<Task> {
     let (owner, spec) = (&snapshot.owner, ClusterSpec::default());
     let policy = Policy::new(&owner.federation, &spec, owner.group.as_deref());
     // The marks say that it is done, so they wait for all that it takes.
-    snapshot.around.services.as_ref().zip(snapshot.admission.least_level.known())?;
-    let has_isolation = snapshot.part(&owner.part(Kind::NetworkPolicy, LIMITS)).is_some();
+    snapshot.related.services.as_ref().zip(snapshot.admission.least_level.known())?;
+    let has_isolation = snapshot.cached(&owner.child(Kind::NetworkPolicy, LIMITS)).is_some();
     let marks = site_marks(snapshot, policy, &Resources::default()).flag(annotation::ALLOW_DEFAULT_PRIORITY, false);
     Task::chain([
         isolation(snapshot, policy).filter(|_| !has_isolation),
@@ -59,9 +59,9 @@ fn close_without_policy(snapshot: &Snapshot) -> Option<Task> {
 /// Until the Services are known, a policy could only close ports that are published.
 fn isolation(snapshot: &Snapshot, policy: Policy<'_>) -> Option<Step> {
     if policy.isolation() == Isolation::None {
-        return diff::delete(snapshot, snapshot.owner.part(Kind::NetworkPolicy, LIMITS), Guard::ByName);
+        return diff::delete(snapshot, snapshot.owner.child(Kind::NetworkPolicy, LIMITS), Guard::ByName);
     }
-    diff::apply(snapshot, network_policy(&snapshot.owner, policy, snapshot.around.services.as_ref()?), Guard::ByName)
+    diff::apply(snapshot, network_policy(&snapshot.owner, policy, snapshot.related.services.as_ref()?), Guard::ByName)
 }
 
 /// Only in a namespace that is just made is the use known, and so there is no wait for it to be counted.
@@ -77,17 +77,17 @@ fn guardrails(snapshot: &Snapshot, policy: Policy<'_>, has_quota: bool) -> [Opti
     let owner = &snapshot.owner;
     let resumption = match policy.suspension() {
         Some(_) => None,
-        None => diff::delete(snapshot, owner.part(Kind::ResourceQuota, SUSPENSION_QUOTA), Guard::ByName),
+        None => diff::delete(snapshot, owner.child(Kind::ResourceQuota, SUSPENSION_QUOTA), Guard::ByName),
     };
     [default_requests(snapshot, policy, has_quota), isolation(snapshot, policy), resumption]
 }
 
 fn default_requests(snapshot: &Snapshot, policy: Policy<'_>, has_quota: bool) -> Option<Step> {
-    let id = snapshot.owner.part(Kind::LimitRange, LIMITS);
+    let id = snapshot.owner.child(Kind::LimitRange, LIMITS);
     let requests = match policy.default_requests(has_quota) {
         Ok(requests) => requests,
         // While the policy's list is invalid, the last good LimitRange stays.
-        Err(_) if snapshot.part(&id).is_some() => return None,
+        Err(_) if snapshot.cached(&id).is_some() => return None,
         Err(_) if has_quota => built_in_requests(),
         Err(_) => Resources::default(),
     };

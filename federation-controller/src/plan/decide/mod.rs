@@ -12,7 +12,7 @@ mod people;
 mod pipeline;
 mod reclaim;
 mod sizing;
-mod standing;
+mod phase;
 pub mod status;
 #[cfg(test)]
 mod tests;

@@ -6,7 +6,7 @@ use super::access::global_binding_guard;
 use super::credentials::Token;
 use super::people;
 use super::sizing::Sizing;
-use super::standing::Tenancy;
+use super::phase::Tenancy;
 use super::withdrawals::is_suspension_in_force;
 use crate::api::Reason;
 use crate::api::names::{LIMITS, annotation};
@@ -14,7 +14,7 @@ use crate::object::abridged;
 use crate::plan::address::{Id, Kind};
 use crate::plan::desired::network;
 use crate::plan::finding::{Finding, some_of};
-use crate::plan::observed::{Group, Part, Snapshot};
+use crate::plan::observed::{Group, CachedObject, Snapshot};
 use crate::plan::rules::quota::limits_warning;
 use crate::plan::step::{LOOSENED_RETRY, Plan, Step, Task};
 
@@ -43,7 +43,7 @@ pub fn conclude(plan: &mut Plan, snapshot: &Snapshot, tenancy: &Tenancy<'_>, siz
 /// A suspension is reported as such only when it is in force everywhere.
 fn progress(snapshot: &Snapshot, suspension: Finding) -> Finding {
     let name = snapshot.owner.name();
-    let message = match snapshot.around.open_namespaces + usize::from(!is_suspension_in_force(snapshot)) {
+    let message = match snapshot.related.open_namespaces + usize::from(!is_suspension_in_force(snapshot)) {
         0 => return suspension,
         _ if snapshot.owner.group.is_some() => {
             format!("The site has suspended {name}, and its namespace is being closed.")
@@ -55,7 +55,7 @@ fn progress(snapshot: &Snapshot, suspension: Finding) -> Finding {
 }
 
 fn check_limits(plan: &mut Plan, snapshot: &Snapshot, sizing: &Sizing) -> Result<(), Finding> {
-    let id = snapshot.owner.part(Kind::ResourceQuota, LIMITS);
+    let id = snapshot.owner.child(Kind::ResourceQuota, LIMITS);
     let loosened = snapshot.quota(LIMITS).map(|quota| quota.laxer_than(&plan.hard)).unwrap_or_default();
     if !loosened.is_empty() {
         let message = format!(
@@ -97,7 +97,7 @@ fn conclude_group(
         tenancy.policy.cut_warning(&group.spec),
         limits_warning(&plan.hard),
         people::warning(group, tenancy.policy),
-        snapshot.around.services.as_ref().and_then(|services| network::warning(tenancy.policy, services)),
+        snapshot.related.services.as_ref().and_then(|services| network::warning(tenancy.policy, services)),
     ];
     Ok(warnings.into_iter().flatten().collect())
 }
@@ -108,7 +108,9 @@ fn conclude_cluster(
     tenancy: &Tenancy<'_>,
     hash: &str,
 ) -> Result<Vec<String>, Finding> {
-    let (name, cluster, spec) = (snapshot.owner.name(), tenancy.cluster, &tenancy.cluster.spec);
+    let name = snapshot.owner.name();
+    let cluster = tenancy.cluster;
+    let spec = &tenancy.cluster.spec;
     global_binding_guard(snapshot, tenancy)?;
     let mut warnings = tenancy.policy.review()?;
     let is_told = spec.namespace.as_deref() == Some(name)
@@ -128,7 +130,7 @@ fn conclude_cluster(
         ]));
     }
     let secret = snapshot.owner.secret_id();
-    if snapshot.part(&secret).and_then(Part::token).is_some_and(|token| token.is_recreated) && !plan.has_tasks() {
+    if snapshot.cached(&secret).and_then(CachedObject::token).is_some_and(|token| token.is_recreated) && !plan.has_tasks() {
         let note = format!(
             "{secret} was deleted, and has come back with the very same token. To kill that token, run: federation-controller revoke --cluster {name}"
         );

@@ -1,7 +1,7 @@
 //! The members who work under their own names. Each comes and goes without disturbing the others.
 
 use super::diff;
-use super::standing::{Tenancy, policy};
+use super::phase::{Tenancy, policy};
 use crate::api::Access;
 use crate::plan::address::Id;
 use crate::plan::desired::objects::{Person, members_role, people_binding};
@@ -37,10 +37,10 @@ pub fn people_bindings(owner: &Owner, group: &Group, policy: Policy<'_>) -> Vec<
 pub fn removals(snapshot: &Snapshot) -> [Option<Step>; 2] {
     LEVELS.map(|access| {
         let (owner, id) = (&snapshot.owner, snapshot.owner.people_id(access));
-        let (group, part) = (snapshot.group.as_deref()?, snapshot.part(&id)?);
+        let (group, cached) = (snapshot.group.as_deref()?, snapshot.cached(&id)?);
         // Without a policy that can be read, only the federation's own changes are carried out.
         let most = policy(snapshot).map_or(access, Policy::member_access);
-        let (bound, mut staying) = (part.subjects()?, people(group, most, access));
+        let (bound, mut staying) = (cached.subjects()?, people(group, most, access));
         staying.retain(|person| bound.role == members_role(access) && bound.contains(person.kind, person.name));
         if staying.is_empty() {
             return diff::delete(snapshot, id, Guard::ByName);

@@ -4,7 +4,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::loan::Loan;
 use super::sizing::Sizing;
-use super::standing::{Standing, Tenancy};
+use super::phase::{Phase, Tenancy};
 use super::{access, closing, credentials, departure, diff, limits, outcome, people, reclaim, withdrawals};
 use crate::api::Resources;
 use crate::api::names::annotation;
@@ -16,10 +16,10 @@ use crate::plan::step::{Plan, Task};
 
 /// What to do next for one owner. A plan goes as far as the snapshot shows, and is made again when its tasks have run.
 pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan {
-    let (standing, loan) = (Standing::of(snapshot), Loan::of(snapshot, now));
-    let sizing = Sizing::of(snapshot, &standing, &loan);
+    let (phase, loan) = (Phase::of(snapshot), Loan::of(snapshot, now));
+    let sizing = Sizing::of(snapshot, &phase, &loan);
     let mut plan = Plan {
-        withdraw: withdrawals::of_access(snapshot, &standing),
+        withdraw: withdrawals::of_access(snapshot, &phase),
         watch_credentials: credentials::watch(snapshot),
         ..Plan::default()
     };
@@ -28,10 +28,10 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan {
         reclaim::take_back(&mut plan, snapshot, &loan, now);
     }
     departure::record_charge(&mut plan, snapshot);
-    match (&standing, &sizing) {
-        (Standing::Active(tenancy), Some(sizing)) => provide(&mut plan, snapshot, tenancy, sizing, now),
-        (Standing::Active(tenancy), None) => await_namespace(&mut plan, snapshot, tenancy, &loan, now),
-        _ => departure::wind_down(&mut plan, snapshot, &standing),
+    match (&phase, &sizing) {
+        (Phase::Active(tenancy), Some(sizing)) => provide(&mut plan, snapshot, tenancy, sizing, now),
+        (Phase::Active(tenancy), None) => await_namespace(&mut plan, snapshot, tenancy, &loan, now),
+        _ => departure::wind_down(&mut plan, snapshot, &phase),
     }
     closing::restore(&mut plan, snapshot);
     loan.conclude(&mut plan, snapshot, now);
@@ -82,7 +82,7 @@ fn await_namespace(plan: &mut Plan, snapshot: &Snapshot, tenancy: &Tenancy<'_>, 
 
 /// What a group asks of the budget. The answer belongs in the snapshot that is planned on.
 pub fn request(snapshot: &Snapshot, now: Timestamp) -> Option<Resources> {
-    let Standing::Active(tenancy) = Standing::of(snapshot) else { return None };
+    let Phase::Active(tenancy) = Phase::of(snapshot) else { return None };
     Sizing::request(snapshot, &tenancy, &Loan::of(snapshot, now))
 }
 
@@ -95,12 +95,12 @@ pub enum Loss {
 }
 
 pub fn loss(snapshot: &Snapshot, now: Timestamp) -> Option<Loss> {
-    let standing = Standing::of(snapshot);
-    if !withdrawals::of_access(snapshot, &standing).is_empty() {
+    let phase = Phase::of(snapshot);
+    if !withdrawals::of_access(snapshot, &phase).is_empty() {
         return Some(Loss::Access);
     }
     snapshot.owned()?;
     let loan = Loan::of(snapshot, now);
-    let sizing = Sizing::of(snapshot, &standing, &loan)?;
+    let sizing = Sizing::of(snapshot, &phase, &loan)?;
     (sizing.cuts(snapshot) || reclaim::is_due(snapshot, &sizing.layout.hard, &loan, now)).then_some(Loss::Hardware)
 }

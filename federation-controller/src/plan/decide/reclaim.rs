@@ -6,7 +6,7 @@ use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
 use super::loan::{Loan, recorded};
-use super::standing::policy;
+use super::phase::policy;
 use super::{diff, withdrawals};
 use crate::api::names::{LIMITS, annotation};
 use crate::api::{Amount, ResourceName, Resources};
@@ -97,7 +97,7 @@ fn evict(plan: &mut Plan, snapshot: &Snapshot, notices: &Notices, hard: &Resourc
     if snapshot.quota(LIMITS).is_none_or(|quota| !quota.enforces(&due)) {
         return;
     }
-    let Some(pods) = &snapshot.around.pods else {
+    let Some(pods) = &snapshot.related.pods else {
         plan.withdraw.push(Step::ListPods.into());
         return;
     };
@@ -116,7 +116,7 @@ pub fn prepare_deletion(plan: &mut Plan, snapshot: &Snapshot) -> bool {
     if notice_length(snapshot).is_none() {
         return true;
     }
-    let steps = match (withdrawals::refuse_pods(snapshot), &snapshot.around.pods) {
+    let steps = match (withdrawals::refuse_pods(snapshot), &snapshot.related.pods) {
         (Some(close), _) => vec![close],
         (None, None) => vec![Step::ListPods],
         (None, Some(pods)) => {
@@ -179,7 +179,7 @@ pub fn sentence(snapshot: &Snapshot, now: Timestamp) -> Option<String> {
     let notices = Some(snapshot.owned()?.notices()).filter(|notices| !notices.is_empty())?;
     let granted = recorded(snapshot).total();
     let notice = describe(snapshot.owner.name(), &notices);
-    let pods = snapshot.around.pods.as_deref().map_or(&[][..], Vec::as_slice);
+    let pods = snapshot.related.pods.as_deref().map_or(&[][..], Vec::as_slice);
     let spared: Vec<_> =
         victims(pods, &overdue(&notices, &granted, now), now).spared.iter().map(|pod| &pod.name).collect();
     if spared.is_empty() {

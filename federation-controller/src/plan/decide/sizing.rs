@@ -3,7 +3,7 @@
 use super::access::global_binding_guard;
 use super::diff;
 use super::loan::Loan;
-use super::standing::{Standing, Tenancy, policy};
+use super::phase::{Phase, Tenancy, policy};
 use super::withdrawals::check_credential_names;
 use crate::api::names::{LIMITS, label};
 use crate::api::{Access, Reason, Resources};
@@ -30,15 +30,15 @@ pub struct Raise {
 
 impl Sizing {
     /// `None` if there is no namespace to keep limits in, and none is to be made now.
-    pub fn of(snapshot: &Snapshot, standing: &Standing<'_>, loan: &Loan) -> Option<Self> {
-        match standing {
-            Standing::Active(tenancy) => match tenancy.claim {
+    pub fn of(snapshot: &Snapshot, phase: &Phase<'_>, loan: &Loan) -> Option<Self> {
+        match phase {
+            Phase::Active(tenancy) => match tenancy.claim {
                 Claim::Ours(_) => Some(Self::resized(snapshot, tenancy, loan)),
                 Claim::Vacant => Self::initial(snapshot, tenancy, loan),
                 Claim::HandedOver => None,
             },
             // It follows the site's policy for as long as there is one, but gains nothing.
-            Standing::Parked { .. } | Standing::Blocked(_) => {
+            Phase::Parked { .. } | Phase::Blocked(_) => {
                 snapshot.owned().filter(|namespace| !namespace.is_terminating())?;
                 let recorded = loan.grant(snapshot);
                 let layout = match policy(snapshot) {
@@ -47,7 +47,7 @@ impl Sizing {
                 };
                 Some(Self { layout, raise: None, refusal: None })
             }
-            Standing::Undecided | Standing::Doomed(_) | Standing::Terminating(_) | Standing::Gone => None,
+            Phase::Undecided | Phase::Doomed(_) | Phase::Terminating(_) | Phase::Gone => None,
         }
     }
 
@@ -73,7 +73,7 @@ impl Sizing {
 
     /// Why an owner that has no namespace gets none.
     pub fn refusal_of_namespace(snapshot: &Snapshot, tenancy: &Tenancy<'_>, loan: &Loan) -> Option<Finding> {
-        match (admissible(snapshot, tenancy, loan), &snapshot.around.allowance) {
+        match (admissible(snapshot, tenancy, loan), &snapshot.related.allowance) {
             (Err(refusal), _) => Some(refusal),
             (Ok(_), Allowance::Refused(shortfall)) => Some(shortfall.clone()),
             (Ok(_), _) => None,
@@ -81,10 +81,10 @@ impl Sizing {
     }
 
     fn initial(snapshot: &Snapshot, tenancy: &Tenancy<'_>, loan: &Loan) -> Option<Self> {
-        let (quota, around) = (admissible(snapshot, tenancy, loan).ok()?, &snapshot.around);
+        let (quota, related) = (admissible(snapshot, tenancy, loan).ok()?, &snapshot.related);
         // Otherwise the name of its account or Secret may yet turn out to be taken.
-        let knows_names = around.credentials == Credentials::Known || around.are_names_free == Some(true);
-        let may_start = matches!(around.allowance, Allowance::Promised(_)) && knows_names;
+        let knows_names = related.credentials == Credentials::Known || related.are_names_free == Some(true);
+        let may_start = matches!(related.allowance, Allowance::Promised(_)) && knows_names;
         let layout = lay_out(snapshot, tenancy.policy, loan, &Grant::default(), quota);
         (may_start || tenancy.group.is_none()).then_some(Self { layout, raise: None, refusal: None })
     }
@@ -100,7 +100,7 @@ impl Sizing {
             Ok(wanted) => loan.ceiling.apply(wanted),
             Err(refusal) => return keep(None, None, Some(refusal)),
         };
-        match (needed(snapshot, tenancy, loan, &recorded, &wanted), &snapshot.around.allowance) {
+        match (needed(snapshot, tenancy, loan, &recorded, &wanted), &snapshot.related.allowance) {
             (Ok(amounts), _) if amounts.is_empty() => Self { layout: lay_out(wanted), raise: None, refusal: None },
             (Ok(needed), Allowance::Promised(amounts)) if needed == *amounts => {
                 keep(Some(&wanted), Some(Raise { amounts: needed, layout: lay_out(wanted.clone()) }), None)
@@ -168,8 +168,8 @@ fn admissible(snapshot: &Snapshot, tenancy: &Tenancy<'_>, loan: &Loan) -> Result
         if let Some(suspension) = policy.suspension() {
             return Err(suspension);
         }
-        let bindings = snapshot.around.cluster_bindings.iter();
-        check_inherited_rights(owner, bindings.filter_map(|(name, part)| Some((name.as_str(), part.binding()?))))?;
+        let bindings = snapshot.related.cluster_bindings.iter();
+        check_inherited_rights(owner, bindings.filter_map(|(name, cached)| Some((name.as_str(), cached.binding()?))))?;
         if policy.access() != Access::None {
             check_credential_names(snapshot)?;
         }

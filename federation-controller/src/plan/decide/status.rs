@@ -7,7 +7,7 @@ use super::loan::{Loan, recorded};
 use super::reclaim;
 use crate::api::{ClusterNSStatus, ClusterStatus, Hours, IN_TERM, METERED, READY, Reason, ResourceList};
 use crate::plan::finding::Finding;
-use crate::plan::observed::{Credentials, Group, Part, Snapshot};
+use crate::plan::observed::{Credentials, Group, CachedObject, Snapshot};
 
 /// An Event's note may have 1,024 bytes, and says the same as the condition.
 const LONGEST_MESSAGE: usize = 1000;
@@ -27,7 +27,7 @@ pub fn summary(snapshot: &Snapshot, finding: &Finding, now: Timestamp) -> Summar
     conditions.extend(
         record.as_ref().map(|record| condition(snapshot, IN_TERM, &record.reason, record.message.clone(), now)),
     );
-    conditions.extend(snapshot.around.meter_failure.as_ref().map(|cause| {
+    conditions.extend(snapshot.related.meter_failure.as_ref().map(|cause| {
         let message = format!("Hours are not being recorded: {cause}. It is being retried.");
         condition(snapshot, METERED, &Reason::ApiError.to_string(), message, now)
     }));
@@ -84,8 +84,8 @@ pub fn of_group(snapshot: &Snapshot, group: &Group, summary: &Summary) -> Cluste
         quota: namespace.as_ref().map(|_| ResourceList::from(&recorded(snapshot).total())),
         ..group.status.clone()
     };
-    if snapshot.around.credentials == Credentials::Known {
-        let credential = namespace.and(snapshot.part(&secret)).and_then(Part::credential);
+    if snapshot.related.credentials == Credentials::Known {
+        let credential = namespace.and(snapshot.cached(&secret)).and_then(CachedObject::credential);
         status.credential_expiry = credential.map(|credential| Time(credential.claims.expires));
         status.kubeconfig_secret = credential.map(|_| secret.name);
     }

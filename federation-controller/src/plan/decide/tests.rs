@@ -15,8 +15,8 @@ use crate::plan::desired::object::Desired;
 use crate::plan::desired::objects;
 use crate::plan::finding::Finding;
 use crate::plan::observed::{
-    Admission, Allowance, Credentials, Evidence, Federation, Group, LeastLevel, Level, Namespace, Owned, Part, Reading,
-    Server, Snapshot, Surroundings,
+    Admission, Allowance, Credentials, Evidence, Federation, Group, LeastLevel, Level, Namespace, Owned, CachedObject, Reading,
+    Server, Snapshot, Related,
 };
 use crate::plan::owner::Owner;
 use crate::plan::step::{Plan, Step, Task};
@@ -35,9 +35,9 @@ struct World {
     cluster: Value,
     group: Value,
     namespace: Value,
-    parts: Vec<Desired>,
+    objects: Vec<Desired>,
     admission: Admission,
-    around: Surroundings,
+    related: Related,
 }
 
 impl World {
@@ -62,24 +62,24 @@ impl World {
             cluster: json!({"metadata": {"name": "f"}, "spec": {"namespacePrefix": "", "groupDefaults": {"quota": {}, "defaultRequests": {}}}}),
             group: json!({"metadata": {"name": "g", "finalizers": [FINALIZER]}, "spec": {"quota": {"cpu": 4}}, "status": status}),
             namespace: json!({"metadata": {"name": "g", "labels": labels, "annotations": annotations}}),
-            parts: vec![
+            objects: vec![
                 objects::quota(&owner, LIMITS, &cpus(4)),
                 objects::federation_binding(&owner),
                 objects::members_binding(&owner, Access::View),
                 objects::account(&owner),
             ],
             admission: Admission { least_level: LeastLevel::Known(PodSecurity::Baseline), ..Admission::default() },
-            around: Surroundings {
+            related: Related {
                 credentials: Credentials::Known,
                 published: Server { url: None, ca: Some("ca".into()) },
-                ..Surroundings::default()
+                ..Related::default()
             },
             owner,
         }
     }
 
     fn without(mut self, kind: Kind) -> Self {
-        self.parts.retain(|part| part.id.kind != kind);
+        self.objects.retain(|cached| cached.id.kind != kind);
         self
     }
 
@@ -99,7 +99,7 @@ impl World {
             let mut manifest = desired.manifest(None);
             manifest["metadata"]["namespace"] = desired.id.namespace.as_str().into();
             manifest["status"] = manifest["spec"].clone();
-            (desired.id.clone(), Arc::new(Part::of(desired.id.kind, &object(manifest))))
+            (desired.id.clone(), Arc::new(CachedObject::of(desired.id.kind, &object(manifest))))
         };
         let present = |value: &Value| (!value.is_null()).then(|| object(value.clone()));
         Snapshot {
@@ -109,13 +109,13 @@ impl World {
             group: present(&self.group).map(|group| Arc::new(Group::of(&group))),
             system: Self::system(),
             namespace: present(&self.namespace).map(|namespace| Arc::new(Namespace::of(&namespace))),
-            parts: self.parts.iter().map(stored).collect(),
+            objects: self.objects.iter().map(stored).collect(),
             other_bindings: Default::default(),
             admission: self.admission.clone(),
             terms: Vec::new(),
             hours: Default::default(),
             cuts: Default::default(),
-            around: self.around.clone(),
+            related: self.related.clone(),
         }
     }
 
@@ -164,7 +164,7 @@ fn a_group_that_lacks_only_its_kubeconfig_gets_only_that() {
 fn a_suspension_is_four_tasks_whatever_else_is_wrong_with_the_group() {
     let mut world = World::new();
     world.cluster["spec"]["suspended"] = true.into();
-    world.around.credentials = Credentials::Pending;
+    world.related.credentials = Credentials::Pending;
     for spec in [json!({}), json!({"quota": {"gpu": 1}}), json!({"quota": "unreadable"})] {
         world.group["spec"] = spec;
         let plan = world.plan();
@@ -188,7 +188,7 @@ fn a_revocation_needs_no_view_of_the_accounts_and_keeps_the_account_from_coming_
     let mut world = World::new().without(Kind::ServiceAccount);
     world.group["spec"]["credentialsRevision"] = 1.into();
     for credentials in [Credentials::Pending, Credentials::Known] {
-        world.around.credentials = credentials;
+        world.related.credentials = credentials;
         assert_eq!(told(&world.plan().withdraw), ["delete ServiceAccount f/g, mark credentials-revision"]);
         assert!(world.plan().renew.is_empty());
     }
@@ -205,7 +205,7 @@ fn a_cut_is_a_withdrawal_and_does_not_wait_for_the_raise_beside_it() {
     let mut world = World::new();
     world.cluster["spec"]["budget"] = json!({"memory": 8});
     world.group["spec"]["quota"] = json!({"cpu": 1, "memory": 8});
-    world.around.allowance = Allowance::Promised(cpus(9));
+    world.related.allowance = Allowance::Promised(cpus(9));
     let plan = world.plan();
     assert_eq!(told(&plan.withdraw), ["mark quota; anyway slate {requests.cpu:1,requests.memory:0}"]);
     assert_eq!(loss(&world.snapshot(), Timestamp::UNIX_EPOCH), Some(Loss::Hardware));
@@ -216,18 +216,18 @@ fn a_raise_is_reserved_then_recorded_then_enforced_and_a_refusal_changes_nothing
     let mut world = World::new();
     world.group["spec"]["quota"]["cpu"] = 9.into();
     assert_eq!(request(&world.snapshot(), Timestamp::UNIX_EPOCH), Some(cpus(9)));
-    world.around.allowance = Allowance::Promised(cpus(9));
+    world.related.allowance = Allowance::Promised(cpus(9));
     assert_eq!(told(&world.plan().limits), ["Reserve, mark quota, slate {requests.cpu:9}"]);
-    world.around.allowance = Allowance::Refused(Finding::new(Reason::BudgetExceeded, ""));
+    world.related.allowance = Allowance::Refused(Finding::new(Reason::BudgetExceeded, ""));
     assert!(world.plan().limits.is_empty() && world.plan().hard == cpus(4));
 }
 
 #[test]
 fn a_new_group_gets_its_limits_and_the_federation_before_any_account() {
-    let mut world = World { namespace: Value::Null, parts: Vec::new(), ..World::new() };
+    let mut world = World { namespace: Value::Null, objects: Vec::new(), ..World::new() };
     world.group["status"] = Value::Null;
     assert!(!world.plan().has_tasks(), "not before the budget has answered");
-    world.around.allowance = Allowance::Promised(cpus(9));
+    world.related.allowance = Allowance::Promised(cpus(9));
     let plan = world.plan();
     assert_eq!(plan.create.unwrap().reserve, Some(cpus(4)));
     assert_eq!(
@@ -238,19 +238,19 @@ fn a_new_group_gets_its_limits_and_the_federation_before_any_account() {
 
 #[test]
 fn until_the_accounts_are_listed_a_new_group_starts_only_if_its_own_names_are_free() {
-    let mut world = World { namespace: Value::Null, parts: Vec::new(), ..World::new() };
-    (world.around.allowance, world.around.credentials) = (Allowance::Promised(cpus(9)), Credentials::Pending);
+    let mut world = World { namespace: Value::Null, objects: Vec::new(), ..World::new() };
+    (world.related.allowance, world.related.credentials) = (Allowance::Promised(cpus(9)), Credentials::Pending);
     assert!(told(&world.plan().renew) == ["LookUpNames"] && world.plan().create.is_none());
-    world.around.are_names_free = Some(false);
+    world.related.are_names_free = Some(false);
     assert!(!world.plan().has_tasks() && world.plan().requeue_after.is_some());
-    world.around.are_names_free = Some(true);
+    world.related.are_names_free = Some(true);
     assert!(world.plan().create.is_some() && told(&world.plan().grant) == ["apply RoleBinding g/g"]);
 }
 
 #[test]
 fn a_lowered_access_is_a_withdrawal() {
     let mut world = World::new();
-    world.parts[2] = objects::members_binding(&world.owner, Access::Edit);
+    world.objects[2] = objects::members_binding(&world.owner, Access::Edit);
     assert_eq!(told(&world.plan().withdraw), [CLOSINGS[1]]);
 }
 
@@ -260,7 +260,7 @@ fn only_evidence_dooms_a_namespace() {
     assert_eq!(told(&world.plan().prune), ["GatherEvidence"]);
     let cluster = Some(Federation::of(&object(world.cluster.clone())));
     let crds = [Some(ObjectMeta::default()), Some(ObjectMeta::default())];
-    world.around.evidence = Some(Arc::new(Evidence { cluster, system: World::system(), crds }));
+    world.related.evidence = Some(Arc::new(Evidence { cluster, system: World::system(), crds }));
     assert_eq!(told(&world.plan().prune), ["DeleteNamespace"]);
 }
 
@@ -271,7 +271,7 @@ fn every_doubt_parks() {
         |world| world.group["metadata"]["finalizers"] = json!([FINALIZER, "orphan"]),
         |world| world.cluster["metadata"]["finalizers"] = json!(["orphan"]),
         |world| world.cluster = Value::Null,
-        |world| world.around.evidence = Some(Arc::new(Evidence { cluster: None, system: None, crds: [None, None] })),
+        |world| world.related.evidence = Some(Arc::new(Evidence { cluster: None, system: None, crds: [None, None] })),
     ];
     for doubt in doubts {
         let mut world = World::new().deleted();
@@ -306,7 +306,7 @@ fn what_is_kept_of_a_clusterns_does_not_follow_its_size() {
 fn allow_is_recorded_before_access_and_without_the_policies_nobody_is_let_in() {
     let mut world = World::new().without(Kind::RoleBinding);
     world.cluster["spec"]["groupDefaults"]["allow"] = json!({"hosts": ["example.org"]});
-    world.around.allowance = Allowance::Promised(cpus(9));
+    world.related.allowance = Allowance::Promised(cpus(9));
     assert_eq!((told(&world.plan().limits), world.plan().grant.len()), (vec!["mark allow-hosts".into()], 2));
     world.admission.missing_policy = Some("federation-controller-trust");
     let plan = world.plan();
@@ -320,7 +320,7 @@ fn no_level_is_set_and_no_namespace_made_until_the_servers_default_is_known() {
     let mut world = World::new().without(Kind::RoleBinding);
     world.namespace["metadata"]["labels"]["pod-security.kubernetes.io/enforce"].take();
     world.namespace["metadata"]["labels"].as_object_mut().unwrap().retain(|_, value| !value.is_null());
-    (world.admission.least_level, world.around.allowance) = (LeastLevel::Pending, Allowance::Promised(cpus(9)));
+    (world.admission.least_level, world.related.allowance) = (LeastLevel::Pending, Allowance::Promised(cpus(9)));
     assert!(world.plan().limits.is_empty() && world.plan().grant.is_empty());
     world.namespace = Value::Null;
     assert!(!world.plan().has_tasks());
@@ -335,7 +335,7 @@ fn a_device_is_allowed_only_once_the_quota_counts_it() {
     assert_eq!(told(&world.plan().withdraw), ["slate {requests.a.org/gpu:0,requests.cpu:4}"]);
     let mut hard = cpus(4);
     hard.insert("requests.a.org/gpu".into(), Amount::ZERO);
-    world.parts[0] = objects::quota(&world.owner, LIMITS, &hard);
+    world.objects[0] = objects::quota(&world.owner, LIMITS, &hard);
     assert_eq!(told(&world.plan().limits), ["mark allow-devices"]);
 }
 

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::diff;
 use super::loan::Loan;
-use super::standing::Standing;
+use super::phase::Phase;
 use crate::api::{Amount, ClusterViewStatus, ResourceList, Resources};
 use crate::plan::desired::object::Desired;
 use crate::plan::desired::site::site;
@@ -13,12 +13,12 @@ use crate::plan::observed::Snapshot;
 
 /// The `ClusterView`, unless it is current. Like a status it changes with every group, and is written once a reconcile.
 pub fn view(snapshot: &Snapshot, now: Timestamp) -> Option<Desired> {
-    let Standing::Active(tenancy) = Standing::of(snapshot) else { return None };
+    let Phase::Active(tenancy) = Phase::of(snapshot) else { return None };
     snapshot.owned()?;
-    let (spec, around) = (&tenancy.cluster.spec, &snapshot.around);
-    let site = site(&snapshot.settings, &around.published)?;
+    let (spec, related) = (&tenancy.cluster.spec, &snapshot.related);
+    let site = site(&snapshot.settings, &related.published)?;
     let left = |(name, &amount): (&String, &Amount)| {
-        (name.clone(), (amount - around.allocated.amount(name)).max(Amount::ZERO))
+        (name.clone(), (amount - related.allocated.amount(name)).max(Amount::ZERO))
     };
     let budget = tenancy.policy.budget();
     // While the budget is invalid nothing is granted, so nothing is free.
@@ -31,10 +31,10 @@ pub fn view(snapshot: &Snapshot, now: Timestamp) -> Option<Desired> {
             .budget
             .as_ref()
             .map(|written| budget.as_ref().map_or_else(|_| written.clone(), ResourceList::from)),
-        allocated: Some((&around.allocated).into()),
+        allocated: Some((&related.allocated).into()),
         free: spec.budget.as_ref().map(|_| (&free).into()),
         max_groups: spec.max_groups,
-        groups: around.group_count,
+        groups: related.group_count,
         namespace_prefix: tenancy.policy.prefixes().into_iter().next(),
         term: spec.term.clone(),
         hours_used: Loan::of(snapshot, now).record.and_then(|record| record.hours_used),

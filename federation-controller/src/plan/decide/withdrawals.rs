@@ -2,7 +2,7 @@
 //!
 //! These depend on nothing but whose the namespace is, and each is a task of its own, so that none waits for another.
 
-use super::standing::{Standing, members_access, policy};
+use super::phase::{Phase, members_access, policy};
 use super::{closing, diff, people};
 use crate::api::names::{SUSPENSION_QUOTA, annotation, label};
 use crate::api::{Access, Amount, Resources};
@@ -14,14 +14,14 @@ use crate::plan::rules::closing::Pending;
 use crate::plan::rules::ownership::{Guard, foreign};
 use crate::plan::step::{Step, Task};
 
-pub fn of_access(snapshot: &Snapshot, standing: &Standing<'_>) -> Vec<Task> {
+pub fn of_access(snapshot: &Snapshot, phase: &Phase<'_>) -> Vec<Task> {
     let owner = &snapshot.owner;
     let global = |adopted| diff::delete(snapshot, owner.global_binding_id(), Guard::GlobalBinding { adopted });
     let Some(namespace) = snapshot.owned() else { return Task::chain([global(false)]).into_iter().collect() };
 
     let is_suspended = policy(snapshot).is_some_and(|policy| policy.suspension().is_some());
-    let is_being_deleted = matches!(standing, Standing::Undecided | Standing::Doomed(_));
-    let is_parked = matches!(standing, Standing::Parked { .. });
+    let is_being_deleted = matches!(phase, Phase::Undecided | Phase::Doomed(_));
+    let is_parked = matches!(phase, Phase::Parked { .. });
     let mut tasks = vec![revocation(snapshot, &namespace)];
     if is_suspended {
         // By this label the API server refuses tenants' writes. Nothing else is in the patch that could get it refused.
@@ -30,8 +30,8 @@ pub fn of_access(snapshot: &Snapshot, standing: &Standing<'_>) -> Vec<Task> {
     if is_suspended || is_parked || is_being_deleted || namespace.is_terminating() {
         let bindings = owner.tenant_binding_ids().into_iter().map(|id| diff::delete(snapshot, id, Guard::ByName));
         let closings = bindings.chain([global(namespace.is(annotation::ADOPTED))]);
-        match standing {
-            Standing::Parked { cause, .. } if !namespace.is(label::PARKED) => {
+        match phase {
+            Phase::Parked { cause, .. } if !namespace.is(label::PARKED) => {
                 tasks.push(Some(parking(snapshot, closings, cause)))
             }
             _ => tasks.extend(closings.map(|step| step.map(Task::from))),
@@ -108,14 +108,14 @@ pub fn account_guard(snapshot: &Snapshot) -> Guard {
 /// Refuses a group whose account or Secret would have the name of someone else's.
 pub fn check_credential_names(snapshot: &Snapshot) -> Result<(), Finding> {
     let owner = &snapshot.owner;
-    let is_taken = |id: &_| snapshot.part(id).is_some_and(|part| !Guard::Labelled.admits(owner, part));
+    let is_taken = |id: &_| snapshot.cached(id).is_some_and(|cached| !Guard::Labelled.admits(owner, cached));
     [owner.account_id(), owner.secret_id()].into_iter().find(is_taken).map_or(Ok(()), |id| Err(foreign(id)))
 }
 
 /// Removes the members' binding if it has another role than it should, or would bind someone else's account.
 fn lowered_access(snapshot: &Snapshot) -> Option<Step> {
     let (group, id) = (snapshot.group.as_deref()?, snapshot.owner.members_id());
-    let bound = snapshot.part(&id)?.role();
+    let bound = snapshot.cached(&id)?.role();
     let is_right = match policy(snapshot).map(|policy| members_access(group, policy)) {
         None => group.spec.suspended != Some(true),
         Some(Access::None) => false,
@@ -127,7 +127,7 @@ fn lowered_access(snapshot: &Snapshot) -> Option<Step> {
 pub fn is_suspension_in_force(snapshot: &Snapshot) -> bool {
     let (owner, Some(namespace)) = (&snapshot.owner, snapshot.owned()) else { return false };
     let mut bindings = owner.tenant_binding_ids().into_iter();
-    let has_binding = bindings.any(|id| snapshot.part(&id).is_some())
+    let has_binding = bindings.any(|id| snapshot.cached(&id).is_some())
         || Pending::of(snapshot).is_some_and(|pending| !pending.is_settled());
     is_closed(&namespace, has_binding, snapshot.quota(SUSPENSION_QUOTA))
 }

@@ -22,7 +22,9 @@ pub struct Layout {
 impl Layout {
     /// The layout that gives `quota` in place of the `recorded` grant.
     pub fn new(snapshot: &Snapshot, policy: Policy<'_>, recorded: &Grant, quota: Resources) -> Self {
-        let (namespace, budget, nothing) = (snapshot.owned(), recorded.budget(policy), Resources::default());
+        let namespace = snapshot.owned();
+        let budget = recorded.budget(policy);
+        let nothing = Resources::default();
         let used = namespace.as_ref().map(|_| snapshot.quota(LIMITS).map_or(&nothing, |quota| &quota.used));
         let grant = recorded.next(quota, &budget, used);
         let mut hard = with_room_for_binding(snapshot, grant.hard(&budget));
@@ -34,7 +36,7 @@ impl Layout {
             marks = marks.flag(label::SUSPENDED, false);
         }
         // A group with no account yet has no token that the federation's last revocation should kill.
-        if namespace.is_none() && snapshot.part(&snapshot.owner.account_id()).is_none() {
+        if namespace.is_none() && snapshot.cached(&snapshot.owner.account_id()).is_none() {
             let last = snapshot.system.as_ref().and_then(|system| system.mark(annotation::FEDERATION_REVOCATION));
             marks = marks.set(annotation::FEDERATION_REVOCATION, last);
         }

@@ -11,11 +11,11 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use super::object::Desired;
 use crate::api::names::{LIMITS, label};
 use crate::plan::address::Kind;
-use crate::plan::observed::{MOST_PORTS, Parts, Port, Target};
+use crate::plan::observed::{MOST_PORTS, CachedObjects, Port, Target};
 use crate::plan::owner::Owner;
 use crate::plan::rules::policy::{Isolation, Policy};
 
-pub fn network_policy(owner: &Owner, policy: Policy<'_>, services: &Parts) -> Desired {
+pub fn network_policy(owner: &Owner, policy: Policy<'_>, services: &CachedObjects) -> Desired {
     let own_pods = NetworkPolicyPeer { pod_selector: Some(LabelSelector::default()), ..Default::default() };
     let named = [&owner.federation].into_iter().chain(policy.allow_from()).map(|namespace| {
         let name = [("kubernetes.io/metadata.name".into(), namespace.clone())];
@@ -40,17 +40,17 @@ pub fn network_policy(owner: &Owner, policy: Policy<'_>, services: &Parts) -> De
         egress: None,
     };
     let policy = NetworkPolicy { spec: Some(spec), ..Default::default() };
-    Desired::new(owner, owner.part(Kind::NetworkPolicy, LIMITS), policy)
+    Desired::new(owner, owner.child(Kind::NetworkPolicy, LIMITS), policy)
 }
 
-pub fn warning(policy: Policy<'_>, services: &Parts) -> Option<String> {
+pub fn warning(policy: Policy<'_>, services: &CachedObjects) -> Option<String> {
     let is_cut = policy.isolation() == Isolation::FromTenants && published(services).len() > MOST_PORTS;
     is_cut.then(|| {
         format!("Its Services publish more than {MOST_PORTS} ports, and the highest are closed until the site sets isolateNetwork: false.")
     })
 }
 
-fn published(services: &Parts) -> BTreeSet<&Port> {
+fn published(services: &CachedObjects) -> BTreeSet<&Port> {
     services.values().flat_map(|service| service.ports()).collect()
 }
 

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use crate::api::names::label;
 use crate::object::{Items, Object};
 use crate::plan::address::{Id, Kind};
-use crate::plan::observed::{Part, Quota, digest};
+use crate::plan::observed::{CachedObject, Quota, digest};
 use crate::plan::owner::Owner;
 
 pub type Annotations = BTreeMap<String, String>;
@@ -70,10 +70,10 @@ impl Desired {
     }
 
     /// One that gives access and is being deleted does not match: a tenant's finalizer could keep it so for ever.
-    pub fn matches(&self, part: &Part) -> bool {
-        part.owner.as_ref() == Some(&self.owner)
-            && !(part.terminating && self.id.kind.gives_access())
-            && part.digest == self.digest
+    pub fn matches(&self, cached: &CachedObject) -> bool {
+        cached.owner.as_ref() == Some(&self.owner)
+            && !(cached.terminating && self.id.kind.gives_access())
+            && cached.digest == self.digest
     }
 
     /// Empty unless it is a ResourceQuota.

@@ -19,14 +19,14 @@ use crate::plan::owner::Owner;
 
 pub fn quota(owner: &Owner, name: &str, hard: &Resources) -> Desired {
     let spec = ResourceQuotaSpec { hard: Some(quantities(hard)), ..Default::default() };
-    Desired::new(owner, owner.part(Kind::ResourceQuota, name), ResourceQuota { spec: Some(spec), ..Default::default() })
+    Desired::new(owner, owner.child(Kind::ResourceQuota, name), ResourceQuota { spec: Some(spec), ..Default::default() })
 }
 
 pub fn limit_range(owner: &Owner, requests: &Resources) -> Desired {
     let limit =
         LimitRangeItem { type_: "Container".into(), default_request: Some(quantities(requests)), ..Default::default() };
     let range = LimitRange { spec: Some(LimitRangeSpec { limits: vec![limit] }), ..Default::default() };
-    Desired::new(owner, owner.part(Kind::LimitRange, names::LIMITS), range)
+    Desired::new(owner, owner.child(Kind::LimitRange, names::LIMITS), range)
 }
 
 pub fn federation_binding(owner: &Owner) -> Desired {
@@ -46,7 +46,7 @@ pub fn members_role(access: Access) -> &'static str {
 }
 
 pub fn controller_binding(owner: &Owner, controller_namespace: &str) -> Desired {
-    let id = owner.part(Kind::RoleBinding, names::CONTROLLER_BINDING);
+    let id = owner.child(Kind::RoleBinding, names::CONTROLLER_BINDING);
     binding(owner, id, role::CREDENTIALS, controller_namespace, names::CONTROLLER)
 }
 

@@ -6,7 +6,7 @@ use kube::core::ObjectMeta;
 use serde_json::Value;
 
 use super::namespace::{Field, Namespace};
-use super::part::Part;
+use super::cached::CachedObject;
 
 /// An object that was stored otherwise than it was sent.
 #[derive(Clone, Debug)]
@@ -18,10 +18,10 @@ pub struct Admitted {
 }
 
 impl Admitted {
-    /// The part as a plan should see it: as it was sent, for as long as it is as it was stored.
-    pub fn view(&self, part: &Part, now: Instant) -> Option<Part> {
-        let holds = part.digest == self.stored && self.until.is_none_or(|until| now < until);
-        holds.then(|| Part { digest: self.sent, ..part.clone() })
+    /// The object as a plan should see it: as it was sent, for as long as it is as it was stored.
+    pub fn view(&self, cached: &CachedObject, now: Instant) -> Option<CachedObject> {
+        let holds = cached.digest == self.stored && self.until.is_none_or(|until| now < until);
+        holds.then(|| CachedObject { digest: self.sent, ..cached.clone() })
     }
 }
 

@@ -97,8 +97,8 @@ fn closed(subject: Subject) -> Subject {
 
 /// A name that only looks closed is its own original.
 fn opened(subject: &Subject) -> Subject {
-    let parts = subject.name.strip_prefix(CLOSED_PREFIX).and_then(|rest| rest.split_once(':'));
-    match parts.filter(|(_, name)| subject.kind == "Group" && !name.is_empty()) {
+    let objects = subject.name.strip_prefix(CLOSED_PREFIX).and_then(|rest| rest.split_once(':'));
+    match objects.filter(|(_, name)| subject.kind == "Group" && !name.is_empty()) {
         Some((kind @ ("User" | "Group" | "ServiceAccount"), name)) => Subject {
             kind: kind.into(),
             api_group: (kind != "ServiceAccount").then(|| RBAC.into()),

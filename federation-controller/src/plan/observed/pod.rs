@@ -117,10 +117,6 @@ impl PodResources<'_> {
         })
     }
 
-    pub fn limits(&self) -> Resources {
-        self.total(&self.resources.limits, |container| container.resources.limits)
-    }
-
     pub fn has_container_without_limit(&self, resource: &str) -> bool {
         let mut containers = self.init_containers.iter().chain(self.containers.iter());
         containers.any(|container| !container.resources.limits.contains_key(resource))

@@ -10,7 +10,7 @@ use super::credential::Server;
 use super::loan::Level;
 use super::meta::Meta;
 use super::namespace::{Namespace, Owned};
-use super::part::{Part, Parts};
+use super::cached::{CachedObject, CachedObjects};
 use super::policies::Admission;
 use super::quota::Quota;
 use super::stored::{Federation, Group};
@@ -53,16 +53,16 @@ pub struct Snapshot {
     pub system: Option<Owned>,
     /// The namespace that has the owner's name, whoever it belongs to.
     pub namespace: Option<Arc<Namespace>>,
-    /// Those of [`Owner::part_ids`] that exist.
-    pub parts: Vec<(Id, Arc<Part>)>,
+    /// Those of [`Owner::child_ids`] that exist.
+    pub objects: Vec<(Id, Arc<CachedObject>)>,
     /// The RoleBindings in the namespace that a suspension closes, and does not delete.
-    pub other_bindings: Parts,
+    pub other_bindings: CachedObjects,
     pub admission: Admission,
     pub terms: Vec<(Level, Term)>,
     pub hours: Reading,
     /// The lower grants with which the federation fits its budget, under `reclaimAfter`.
     pub cuts: Resources,
-    pub around: Surroundings,
+    pub related: Related,
 }
 
 /// The hours that count against an owner's terms.
@@ -84,7 +84,7 @@ pub enum Reading {
 
 /// What concerns more than the owner's own objects. No withdrawal of access or quota depends on it.
 #[derive(Clone, Default)]
-pub struct Surroundings {
+pub struct Related {
     pub credentials: Credentials,
     /// Whether no account or Secret has the name of a new group's, if those have been looked for just now.
     pub are_names_free: Option<bool>,
@@ -93,7 +93,7 @@ pub struct Surroundings {
     /// The namespace's pods, if they have been listed just now.
     pub pods: Option<Arc<Vec<ActivePod>>>,
     /// The namespace's Services that publish ports. `None` until the site's have been listed.
-    pub services: Option<Parts>,
+    pub services: Option<CachedObjects>,
     /// What `kube-public` says of the API server.
     pub published: Server,
     /// If the API server has refused the stored token, the UID of the Secret that it was in then.
@@ -101,7 +101,7 @@ pub struct Surroundings {
     /// What the book charges a group.
     pub charge: Option<Resources>,
     /// For a group that has no namespace: the ClusterRoleBindings, not ours, that name accounts.
-    pub cluster_bindings: Vec<(String, Arc<Part>)>,
+    pub cluster_bindings: Vec<(String, Arc<CachedObject>)>,
     /// For a federation: how many group namespaces a suspension has not closed.
     pub open_namespaces: usize,
     /// For a federation: what its groups are charged, and how many namespaces they have.
@@ -188,13 +188,13 @@ impl Snapshot {
         Owned::prove(&self.owner, self.namespace.as_ref())
     }
 
-    pub fn part(&self, id: &Id) -> Option<&Part> {
-        self.parts.iter().find(|(own, _)| own == id).map(|(_, part)| &**part)
+    pub fn cached(&self, id: &Id) -> Option<&CachedObject> {
+        self.objects.iter().find(|(own, _)| own == id).map(|(_, cached)| &**cached)
     }
 
     /// A ResourceQuota in the owner's namespace.
     pub fn quota(&self, name: &str) -> Option<&Quota> {
         self.owned()?;
-        self.parts.iter().find(|(id, _)| id.kind == Kind::ResourceQuota && id.name == name)?.1.quota()
+        self.objects.iter().find(|(id, _)| id.kind == Kind::ResourceQuota && id.name == name)?.1.quota()
     }
 }

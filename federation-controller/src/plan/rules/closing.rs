@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use crate::api::names::{annotation, label};
-use crate::plan::observed::{Holders, Namespace, Part, Shut, Snapshot};
+use crate::plan::observed::{Holders, Namespace, CachedObject, Shut, Snapshot};
 
 /// The bindings that are not as they should be.
 pub struct Pending<'a> {
@@ -35,8 +35,8 @@ impl<'a> Pending<'a> {
     }
 
     pub fn of(snapshot: &'a Snapshot) -> Option<Self> {
-        let entry = |(name, part): (&'a String, &Part)| Some((name.as_str(), part.digest, part.holders()?));
-        let bindings = snapshot.other_bindings.iter().filter_map(|(name, part)| entry((name, part)));
+        let entry = |(name, cached): (&'a String, &CachedObject)| Some((name.as_str(), cached.digest, cached.holders()?));
+        let bindings = snapshot.other_bindings.iter().filter_map(|(name, cached)| entry((name, cached)));
         Some(Self::new(&*snapshot.owned()?, bindings))
     }
 

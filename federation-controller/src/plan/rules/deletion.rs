@@ -34,7 +34,7 @@ impl Case<'_> {
     pub fn judge(&self, evidence: &Evidence) -> Result<Doomed, &'static str> {
         self.check(evidence.cluster.as_ref(), evidence.system.as_ref())?;
         let crds = || evidence.crds.iter().map(Option::as_ref);
-        first_doubt([
+        first_objection([
             (crds().any(|crd| crd.is_none_or(|crd| crd.deletion_timestamp.is_some())), "a CRD is being deleted"),
             (crds().flatten().any(is_from_later_release), "the CRDs are from a later release"),
         ])?;
@@ -47,7 +47,7 @@ impl Case<'_> {
             cluster.filter(|cluster| cluster.unreadable.is_none()).ok_or("its Cluster is gone or unreadable")?;
         let system = system.ok_or("the system namespace is gone")?;
         let policy = Policy::new(&self.owner.federation, &cluster.spec, self.owner.group.as_deref());
-        first_doubt([
+        first_objection([
             (
                 self.namespace.is(label::PARKED) || system.is(label::PARKED),
                 "it or its system namespace is already parked",
@@ -60,7 +60,7 @@ impl Case<'_> {
     }
 }
 
-fn first_doubt<const N: usize>(doubts: [(bool, &'static str); N]) -> Result<(), &'static str> {
+fn first_objection<const N: usize>(doubts: [(bool, &'static str); N]) -> Result<(), &'static str> {
     doubts.into_iter().find(|(holds, _)| *holds).map_or(Ok(()), |(_, cause)| Err(cause))
 }
 

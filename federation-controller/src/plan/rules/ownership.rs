@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::api::Reason;
 use crate::api::names::{annotation, is_dns_label, role};
 use crate::plan::finding::{Finding, quoted};
-use crate::plan::observed::{Accounts, Binding, Namespace, Owned, Part};
+use crate::plan::observed::{Accounts, Binding, Namespace, Owned, CachedObject};
 use crate::plan::owner::Owner;
 
 /// The right to work on a namespace.
@@ -122,17 +122,17 @@ pub enum Guard {
 }
 
 impl Guard {
-    pub fn admits(&self, owner: &Owner, part: &Part) -> bool {
-        let is_labelled = part.owner.as_ref() == Some(owner);
+    pub fn admits(&self, owner: &Owner, cached: &CachedObject) -> bool {
+        let is_labelled = cached.owner.as_ref() == Some(owner);
         match self {
             Self::ByName => true,
             Self::Labelled => is_labelled,
-            Self::FederationToken => is_labelled || part.token().is_some(),
+            Self::FederationToken => is_labelled || cached.token().is_some(),
             Self::GlobalBinding { adopted } => {
-                let is_inherited = part.binding().is_some_and(|binding| vouches_for(binding, &owner.federation));
-                is_labelled || (*adopted && part.owner.is_none() && is_inherited)
+                let is_inherited = cached.binding().is_some_and(|binding| vouches_for(binding, &owner.federation));
+                is_labelled || (*adopted && cached.owner.is_none() && is_inherited)
             }
-            Self::Uid(uid) => part.uid == *uid,
+            Self::Uid(uid) => cached.uid == *uid,
         }
     }
 }

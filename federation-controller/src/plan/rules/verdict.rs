@@ -69,7 +69,9 @@ const SOON: SignedDuration = SignedDuration::from_hours(14 * 24);
 
 impl Verdict {
     pub fn of(owner: &Owner, terms: &[(Level, Term)], reading: &Reading, now: Timestamp) -> Self {
-        let (mut ceiling, mut changes, mut findings) = (Ceiling::default(), Vec::new(), Vec::new());
+        let mut ceiling = Ceiling::default();
+        let mut changes = Vec::new();
+        let mut findings = Vec::new();
         for (index, (level, term)) in terms.iter().enumerate() {
             let (limits, name) = (Limits::parse(term), describe(owner, *level));
             findings.extend(

@@ -102,8 +102,9 @@ fn totals(federation: &FederationReport) -> String {
         style(format!("{:23}  {:24}  {:>7}  {:>9}  {:>7}", "RESOURCE", "", "█ USED", "▒ GRANTED", "BUDGET")).dim()
     );
     for name in names {
-        let (used, granted, budget) =
-            (used.as_ref().map(|used| used.amount(name)), granted.amount(name), budget.get(name).copied());
+        let used = used.as_ref().map(|used| used.amount(name));
+        let granted = granted.amount(name);
+        let budget = budget.get(name).copied();
         let bar = bar(24, used.unwrap_or_default(), granted, budget.unwrap_or_default());
         let bar = if budget.is_some_and(|budget| granted > budget) { style(bar).red() } else { style(bar).cyan() };
         let [used, granted, budget] =

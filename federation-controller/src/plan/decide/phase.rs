@@ -8,7 +8,7 @@ use crate::plan::rules::deletion::{Case, Doomed};
 use crate::plan::rules::ownership::{Claim, terminating};
 use crate::plan::rules::policy::Policy;
 
-pub enum Standing<'a> {
+pub enum Phase<'a> {
     Active(Tenancy<'a>),
     /// The owner lives, and gets nothing new.
     Blocked(Finding),
@@ -74,7 +74,7 @@ pub fn members_access(group: &Group, policy: Policy<'_>) -> Access {
     if group.spec.suspended == Some(true) || group.unreadable.is_some() { Access::None } else { policy.access() }
 }
 
-impl<'a> Standing<'a> {
+impl<'a> Phase<'a> {
     pub fn of(snapshot: &'a Snapshot) -> Self {
         if snapshot.subject().is_none_or(|subject| subject.deleted.is_some()) {
             return Self::of_leaving(snapshot);
@@ -140,16 +140,16 @@ impl<'a> Standing<'a> {
 
     /// The error is the cause for parking.
     fn fate(snapshot: &Snapshot, namespace: &Owned) -> Result<Self, &'static str> {
-        let (owner, around) = (&snapshot.owner, &snapshot.around);
+        let (owner, related) = (&snapshot.owner, &snapshot.related);
         let absent = if owner.group.is_some() { "its ClusterNS is gone" } else { "its Cluster is gone" };
         let subject = snapshot.subject().filter(|subject| subject.has_finalizer).ok_or(absent)?;
         let case = Case { owner, subject, namespace };
         case.check(snapshot.cluster.as_deref(), snapshot.system.as_ref())?;
-        let Some(evidence) = &around.evidence else { return Ok(Self::Undecided) };
+        let Some(evidence) = &related.evidence else { return Ok(Self::Undecided) };
         let doomed = case.judge(evidence)?;
         let are_groups_settled =
-            around.groups.is_empty() && !around.group_namespaces.iter().any(|group| group.is_terminating());
-        if are_groups_settled && !around.group_namespaces.is_empty() {
+            related.groups.is_empty() && !related.group_namespaces.iter().any(|group| group.is_terminating());
+        if are_groups_settled && !related.group_namespaces.is_empty() {
             return Err("one of its groups is");
         }
         Ok(Self::Doomed(doomed))
@@ -159,7 +159,7 @@ impl<'a> Standing<'a> {
 /// An admin who takes our labels off a namespace keeps our bindings with it, and no suspension reaches those.
 fn name_bindings_left(snapshot: &Snapshot, refusal: Finding) -> Finding {
     let owner = &snapshot.owner;
-    let is_ours = |id: &_| snapshot.part(id).is_some_and(|part| part.owner.as_ref() == Some(owner));
+    let is_ours = |id: &_| snapshot.cached(id).is_some_and(|cached| cached.owner.as_ref() == Some(owner));
     let left: Vec<_> = owner.tenant_binding_ids().into_iter().filter(is_ours).map(|id| id.to_string()).collect();
     if refusal.reason != Reason::NameTaken || left.is_empty() {
         return refusal;

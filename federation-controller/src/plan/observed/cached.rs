@@ -14,11 +14,11 @@ use crate::plan::address::Kind;
 use crate::plan::owner::Owner;
 
 /// Some objects of one kind in one namespace, by name.
-pub type Parts = Arc<BTreeMap<String, Arc<Part>>>;
+pub type CachedObjects = Arc<BTreeMap<String, Arc<CachedObject>>>;
 
 /// Any other object that the controller makes, that stands in the way of one, or that one depends on.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Part {
+pub struct CachedObject {
     pub uid: String,
     /// Its version, if it has no metadata but our labels. Then it can be replaced with no read first.
     pub bare_version: Option<u64>,
@@ -47,7 +47,7 @@ pub enum Detail {
     Token(Box<Token>),
 }
 
-impl Part {
+impl CachedObject {
     pub fn of(kind: Kind, object: &Object) -> Self {
         let name = object.name();
         let detail = match kind {
