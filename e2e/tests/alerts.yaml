@@ -167,4 +167,4 @@ tests:
     alertname: FederationMeterFailing
     exp_alerts:
     - exp_labels: {severity: "warning", federation: "f"}
-      exp_annotations: {summary: "The hours of f are not being recorded."}
+      exp_annotations: {summary: "The hours of f are not being recorded, or not copied to its GroupUsages."}

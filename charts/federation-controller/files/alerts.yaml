@@ -78,4 +78,4 @@ groups:
     for: 5m
     labels: {severity: warning}
     annotations:
-      summary: "The hours of {{ $labels.federation }} are not being recorded."
+      summary: "The hours of {{ $labels.federation }} are not being recorded, or not copied to its GroupUsages."

@@ -122,7 +122,7 @@ impl Meter {
         active
     }
 
-    /// Why a federation's hours are not being recorded, if that has lasted.
+    /// Why a federation's hours are not being recorded, or not copied for it to read, if that has lasted.
     pub fn failure(&self, federation: &str) -> Option<String> {
         self.lock().failure(federation)
     }

@@ -36,6 +36,9 @@ async fn attempt(session: Session<'_>, job: Job) {
         warn!(federation, cause, "metering will be tried again");
     }
     let cause = match (&job, error.is_conflict()) {
+        (Job::Copy(..) | Job::MarkImported(_), false) => {
+            Some(format!("a GroupUsage lags behind its record, since the controller {error}"))
+        }
         (_, false) => Some(format!("the controller {error}")),
         (Job::Write(series), true) => {
             Some(format!("UsageRecord {series}, or the watch of pods, keeps being out of date"))

@@ -28,7 +28,7 @@ pub fn summary(snapshot: &Snapshot, finding: &Finding, now: Timestamp) -> Summar
         record.as_ref().map(|record| condition(snapshot, IN_TERM, &record.reason, record.message.clone(), now)),
     );
     conditions.extend(snapshot.related.meter_failure.as_ref().map(|cause| {
-        let message = format!("Hours are not being recorded: {cause}. It is being retried.");
+        let message = format!("Metering is failing: {cause}. It is being retried.");
         condition(snapshot, METERED, &Reason::ApiError.to_string(), message, now)
     }));
     let generation = snapshot.subject().map(|subject| subject.generation);
