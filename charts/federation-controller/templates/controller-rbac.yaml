@@ -33,6 +33,9 @@ rules:
 - apiGroups: [slateci.io]
   resources: [groupusages, usagerecords]
   verbs: [get, list, watch, create, update, delete]
+- apiGroups: [slateci.io]
+  resources: [groupusages]
+  verbs: [patch]
 {{- if $meters }}
 - apiGroups: [""]
   resources: [pods]

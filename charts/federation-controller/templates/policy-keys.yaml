@@ -17,7 +17,7 @@ spec:
   validations:
   {{- range $field, $path := dict "quota" "?spec.?quota" "term.hours" "?spec.?term.?hours" }}
   - expression: >-
-      object.{{ $path }}.orValue({}).all(key, size(key) <= 330 || oldObject != null && key in oldObject.{{ $path }}.orValue({}))
+      type(dyn(object.{{ $path }}.orValue({}))) != map || object.{{ $path }}.orValue({}).all(key, size(key) <= 330 || oldObject != null && key in oldObject.{{ $path }}.orValue({}))
     message: "spec.{{ $field }}: a resource's name may have at most 330 characters"
   {{- end }}
 ---

@@ -204,7 +204,8 @@ impl Reconcile<'_> {
                 let (current, now) = (self.context.observer().snapshot(self.owner), Timestamp::now());
                 let is_news = match loss(&current, now) {
                     Some(Loss::Access) => true,
-                    Some(Loss::Hardware) if loss(began, began_at).is_none() => true,
+                    // A namespace that this work has just made lacks its quota, which is no cause to stop making that.
+                    Some(Loss::Hardware) if began.namespace.is_some() && loss(began, began_at).is_none() => true,
                     _ => !Intent::of(began).holds_in(&current),
                 };
                 if is_news && self.executor.can_run(&plan(&current, now).withdraw) {

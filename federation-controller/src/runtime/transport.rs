@@ -38,6 +38,7 @@ pub struct Collection {
     metadata_only: bool,
     /// Only the objects of this name.
     name: Option<String>,
+    most_items: u32,
     /// How many objects the next list asks for at first.
     first_limit: AtomicU32,
 }
@@ -54,10 +55,17 @@ impl Collection {
         Self {
             url: Request::new(path),
             selector: selector.into(),
+            most_items: PAGE_ITEMS,
             first_limit: PAGE_ITEMS.into(),
             metadata_only: false,
             name: None,
         }
+    }
+
+    /// For a caller that a person waits for. A page is still limited in bytes.
+    pub fn in_few_pages(self) -> Self {
+        let most_items = 16 * PAGE_ITEMS;
+        Self { most_items, first_limit: most_items.into(), ..self }
     }
 
     pub fn metadata_only(self) -> Self {
@@ -135,7 +143,7 @@ impl Transport {
                 return Ok(page.metadata.resource_version.unwrap_or_default());
             }
             if (body.len() as u64) < PAGE_BYTES / 3 {
-                limit = PAGE_ITEMS.min(limit * 2);
+                limit = of.most_items.min(limit * 2);
             }
         }
     }

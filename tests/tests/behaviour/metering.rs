@@ -240,9 +240,14 @@ fn a_planned_handover_loses_no_pod_that_has_just_ended() {
     assert!(first.stop() && second.stop());
     eventually("it has both", || third.shards_held() == 2);
     for ((tenancy, group), hours) in groups.iter().zip(hours) {
-        eventually(&format!("{group} has {hours} hours"), || tenancy.hours(group, GPU) == hours);
+        eventually(&format!("{group} has {hours} hours"), || {
+            let recorded = tenancy.hours(group, GPU);
+            if recorded == hours { Ok(()) } else { Err(recorded) }
+        });
     }
     assert_eq!(reported(&site, "")["gaps"], json!([]));
+    // These are whole numbers, which the API server stores in another form than they were sent.
+    site.until_quiet("groupusages");
 }
 
 #[test]

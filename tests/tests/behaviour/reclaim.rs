@@ -167,15 +167,15 @@ fn a_second_cut_has_a_notice_of_its_own() {
 #[test]
 fn a_pod_that_is_shrinking_counts_at_its_old_size() {
     let site = Site::shared();
-    let tenancy = site.register("shrink", json!({"reclaimAfter": "0s"}));
-    tenancy.group("shrink-g", json!({"quota": {"limits.memory": "8Gi"}}));
+    let tenancy = site.register("resize", json!({"reclaimAfter": "0s"}));
+    tenancy.group("resize-g", json!({"quota": {"limits.memory": "8Gi"}}));
     let sized = |size| json!({"requests": {"memory": size}, "limits": {"memory": size}});
     let container = json!({"name": "main", "image": "pause", "resources": sized("1Gi")});
-    site.admin.run_pod("pods/shrink-g/job", json!({"spec": {"containers": [container]}}));
+    site.admin.run_pod("pods/resize-g/job", json!({"spec": {"containers": [container]}}));
     let status = json!({"name": "main", "image": "pause", "imageID": "", "ready": true, "restartCount": 0, "resources": sized("8Gi")});
-    site.admin.set_pod_status("pods/shrink-g/job", json!({"containerStatuses": [status]}));
-    tenancy.change("shrink-g", json!({"quota": {"limits.memory": "2Gi"}}));
-    site.admin.until("pods/shrink-g/job", is_leaving);
+    site.admin.set_pod_status("pods/resize-g/job", json!({"containerStatuses": [status]}));
+    tenancy.change("resize-g", json!({"quota": {"limits.memory": "2Gi"}}));
+    site.admin.until("pods/resize-g/job", is_leaving);
 }
 
 #[test]

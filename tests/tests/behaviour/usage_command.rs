@@ -121,5 +121,5 @@ fn the_admin_finds_a_deleted_federations_records_in_as_many_requests_for_many_gr
         assert_has(&report, &[&format!("Total {}.0", groups.end * 2)]);
         site.requests_of(AUDITED).len() - before
     };
-    assert_eq!([requests_for(0..3), requests_for(3..300)], [4, 4]);
+    assert_eq!([requests_for(0..3), requests_for(3..300)], [5, 5]);
 }

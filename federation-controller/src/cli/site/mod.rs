@@ -195,7 +195,7 @@ impl Site {
         handle: impl FnMut(Object),
     ) -> Result<()> {
         let resource = resource.into();
-        self.read(&resource, namespace, &Collection::new(&path(&resource, namespace), selector), handle).await
+        self.read(&resource, namespace, &Collection::new(&path(&resource, namespace), selector).in_few_pages(), handle).await
     }
 
     async fn read(

@@ -59,7 +59,10 @@ async fn store(session: Session<'_>, group: &str, month: Month, sources: &[Sourc
     let is_edit = live.status::<GroupUsageStatus>() != status;
     let stamp = stamp(sources, live.uid(), live.metadata.generation.unwrap_or_default() + i64::from(is_edit));
     if live.annotation(annotation::STAMP) != Some(&stamp) || live.label(label::USAGE) != Some(DERIVED) {
-        writer.write(&id, Write::Replace(body(live.metadata, stamp))).await?;
+        let body = body(live.metadata, stamp);
+        // The API server stores 2.0 as 2, and would take the same status again for an edit.
+        let write = if is_edit { Write::Replace(body) } else { Write::Patch(json!({"metadata": body["metadata"]})) };
+        writer.write(&id, write).await?;
     }
     session.with(|federation| federation.imported.remove(&id));
     Ok(())
