@@ -41,6 +41,7 @@ const KINDS: &[(&str, &str, &str, bool)] = &[
     ("gateways", "gateway.networking.k8s.io/v1", "Gateway", true),
     ("resourceclaims", "resource.k8s.io/v1", "ResourceClaim", true),
     ("resourceclaimtemplates", "resource.k8s.io/v1", "ResourceClaimTemplate", true),
+    ("resourceslices", "resource.k8s.io/v1", "ResourceSlice", false),
     ("jobs", "batch/v1", "Job", true),
     ("events", "v1", "Event", true),
     ("limitranges", "v1", "LimitRange", true),

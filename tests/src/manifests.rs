@@ -90,3 +90,27 @@ pub fn ingress(class: Option<&str>, hosts: &[&str]) -> Value {
 pub fn trusted(object: Value) -> Value {
     with(object, json!({"metadata": {"annotations": {"slateci.io/trust-tenant": "true"}}}))
 }
+
+/// The key under which a quota counts a DeviceClass's devices.
+pub fn devices_of(class: &str) -> String {
+    format!("{class}.deviceclass.resource.k8s.io/devices")
+}
+
+/// A DeviceClass of one model.
+pub fn device_class(model: &str) -> Value {
+    let expression = format!("device.attributes['{}'].productName == '{model}'", crate::plane::DRIVER);
+    json!({"spec": {"selectors": [{"cel": {"expression": expression}}]}})
+}
+
+pub fn device_claim(class: &str, count: u64) -> Value {
+    json!({"spec": {"devices": {"requests": [{"name": "gpu", "exactly": {"deviceClassName": class, "count": count}}]}}})
+}
+
+/// A pod that stops at once, since no kubelet will.
+pub fn brief(pod: Value) -> Value {
+    with(pod, json!({"spec": {"terminationGracePeriodSeconds": 0}}))
+}
+
+pub fn spare(pod: Value) -> Value {
+    with(pod, json!({"spec": {"priorityClassName": "federation-spare"}}))
+}

@@ -18,6 +18,8 @@ use crate::wait::{PATIENCE, within};
 pub const AUDITED: &str = "audited";
 /// The node that [`Plane::kubelet`] may register.
 pub const NODE: &str = "node";
+/// The driver of [`Plane::add_devices`].
+pub const DRIVER: &str = "gpu.example.org";
 pub const CONTROLLER_USER: &str = "system:serviceaccount:kube-system:federation-controller";
 
 #[derive(Clone, Default)]
@@ -181,9 +183,19 @@ impl Plane {
         self.admin.patch(&format!("nodes/{name}"), json!({"spec": {"taints": taints}}));
     }
 
+    /// Publishes devices of one model, as a driver on that node would.
+    pub fn add_devices(&self, node: &str, model: &str, count: usize) {
+        let device = |index| json!({"name": format!("{model}-{index}"), "attributes": {"productName": {"string": model}}});
+        let pool = json!({"name": format!("{node}-{model}"), "generation": 1, "resourceSliceCount": 1});
+        let spec = json!({"driver": DRIVER, "nodeName": node, "pool": pool, "devices": (0..count).map(device).collect::<Value>()});
+        self.admin.create(&format!("resourceslices/{node}-{model}"), json!({"spec": spec}));
+    }
+
+    /// It has the API server's feature gates.
     pub fn scheduler(&self) -> Result<Daemon> {
         let mut command = Command::new(program("kube-scheduler")?);
         command.args(["--kubeconfig", self.admin.kubeconfig(), "--leader-elect=false", "--secure-port=0"]);
+        command.args(self.api_server_flags.iter().filter(|flag| flag.starts_with("--feature-gates")));
         Daemon::spawn(command.current_dir(self.scratch.path()), self.scratch.path(), "kube-scheduler")
     }
 

@@ -41,6 +41,17 @@ impl Actor {
         let binding =
             json!({"metadata": {"name": address.rsplit('/').next()}, "target": {"kind": "Node", "name": NODE}});
         self.request("POST", &format!("{}/binding", path(address)), &binding).expect(address);
+        self.report_start(address)
+    }
+
+    /// Starts a pod once the scheduler has bound it.
+    #[track_caller]
+    pub fn start_when_bound(&self, address: &str) -> i64 {
+        self.until(address, |pod| pod["spec"]["nodeName"].is_string());
+        self.report_start(address)
+    }
+
+    fn report_start(&self, address: &str) -> i64 {
         let start = now();
         self.set_pod_status(address, json!({"phase": "Running", "startTime": time(start)}));
         start

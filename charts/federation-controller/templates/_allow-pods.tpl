@@ -25,9 +25,22 @@ What `allow` asks of a pod's spec, for pods and for workloads' templates. The po
     [container.?resources.?limits.orValue({}), container.?resources.?requests.orValue({})]
     .map(amounts, amounts.filter(name, name.contains('/') && amounts[name] != '0').join(',')).join(','))
     .join(',').split(',').filter(name, name != '')
+- name: isSpare
+  expression: variables.isNew && variables.spec.?priorityClassName.orValue('') == 'federation-spare'
 - name: refusedDevices
   expression: >-
-    !variables.isNew || {{ include "isOpen" "devices" }} ? [] : variables.askedDevices.filter(name, !(name in variables.devices))
+    !variables.isNew || variables.isSpare || {{ include "isOpen" "devices" }} ? [] : variables.askedDevices.filter(name, !(name in variables.devices)
+    && !(name.startsWith('deviceclass.resource.kubernetes.io/') && name.split('/')[1] + '.deviceclass.resource.k8s.io/devices' in variables.devices))
+- name: spareResources
+  expression: namespaceObject.metadata.?annotations[?'slateci.io/allow-spare'].orValue('').split(',')
+- name: spareRefusal
+  expression: >-
+    !('pods' in variables.spareResources) ? 'no spare pod can start in namespace ' + request.namespace + ' until the site sets spare for it, nor outside its term'
+    : size(variables.spec.?resourceClaims.orValue([])) > 0 ? 'a spare pod cannot have a ResourceClaim, since the scheduler preempts nobody for one'
+    : variables.spec.?terminationGracePeriodSeconds.orValue(30) > 120 ? 'a spare pod must stop within 120 s; lower its terminationGracePeriodSeconds'
+    : variables.askedDevices.all(name, name in variables.spareResources) ? ''
+    : 'the device ' + strings.quote(variables.askedDevices.filter(name, !(name in variables.spareResources))[0])
+    + ' is refused for spare pods in namespace ' + request.namespace + ' until the site names it in spare'
 - name: deviceDomains
   expression: variables.askedDevices.map(name, name.split('/')[0])
 - name: unlistedTolerations
@@ -101,6 +114,9 @@ What `allow` asks of a pod's spec, for pods and for workloads' templates. The po
     : 'allow.nodes: the site lends only some nodes to namespace ' + request.namespace + ', so a pod may not name its own; remove nodeName'
   reason: Forbidden
 {{ include "deviceRefusal" . }}
+- expression: "!variables.isSpare || variables.spareRefusal == ''"
+  messageExpression: "variables.isSpare ? 'spare: ' + variables.spareRefusal : ''"
+  reason: Forbidden
 {{ include "refusal" (dict "key" "tolerations" "what" "toleration key" "refused" "refusedTaints") }}
 - expression: size(variables.unlistedTolerations) == 0 || variables.isDaemon
   messageExpression: >-

@@ -40,6 +40,9 @@ rules:
 - apiGroups: [""]
   resources: [pods]
   verbs: [list, watch]
+- apiGroups: [resource.k8s.io]
+  resources: [resourceclaims]
+  verbs: [list, watch]
 # A pod that serves one of these is never evicted.
 - apiGroups: [admissionregistration.k8s.io]
   resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
@@ -61,6 +64,10 @@ rules:
 # The cluster's default class is the default of allow.maxPriority.
 - apiGroups: [scheduling.k8s.io]
   resources: [priorityclasses]
+  verbs: [list, watch]
+# To know which extended resources they back.
+- apiGroups: [resource.k8s.io]
+  resources: [deviceclasses]
   verbs: [list, watch]
 - apiGroups: [networking.k8s.io]
   resources: [networkpolicies]
@@ -129,6 +136,9 @@ rules:
 - apiGroups: [""]
   resources: [services]
   verbs: [get]
+- apiGroups: [resource.k8s.io]
+  resources: [resourceclaims]
+  verbs: [patch, delete]
 {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -85,9 +85,9 @@ would wait for ever. This is evaluated once with each node, so its binding selec
     message: "allow.nodes: only the scheduler may choose a volume's node; remove the annotation volume.kubernetes.io/selected-node"
     reason: Forbidden
 ---
-{{- /* The scheduler's own claims stand for extended resources, which were judged in the pod. */}}
+{{- /* The scheduler's own claims stand for extended resources, which were judged in the pod and are metered there. */}}
 {{ include "allowPolicy" (dict "root" . "name" "devices") }}
-    - {apiGroups: [resource.k8s.io], apiVersions: ["*"], operations: [CREATE], resources: [resourceclaims, resourceclaimtemplates]}
+    - {apiGroups: [resource.k8s.io], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [resourceclaims, resourceclaimtemplates]}
   matchConditions:
   - name: not-the-schedulers
     expression: >-
@@ -99,12 +99,17 @@ would wait for ever. This is evaluated once with each node, so its binding selec
     expression: "request.kind.kind == 'ResourceClaim' ? dyn(object).spec : dyn(object).spec.spec"
   - name: refusedDevices
     expression: >-
-      {{ include "isOpen" "devices" }} ? [] : variables.spec.?devices.?requests.orValue([])
+      oldObject != null || {{ include "isOpen" "devices" }} ? [] : variables.spec.?devices.?requests.orValue([])
       .map(asked, ([asked, asked.?exactly.orValue({})] + asked.?firstAvailable.orValue([])).map(way, way.?deviceClassName.orValue('')).join(','))
       .join(',').split(',').filter(class, class != '').map(class, class + '.deviceclass.resource.k8s.io/devices')
       .filter(name, !(name in variables.devices))
   validations:
   {{- include "deviceRefusal" . | nindent 2 }}
+  - expression: >-
+      [dyn(object).metadata, dyn(object).spec.?metadata.orValue({})].exists(metadata, metadata.?annotations[?'resource.kubernetes.io/extended-resource-claim'].hasValue())
+      == (oldObject != null && oldObject.metadata.?annotations[?'resource.kubernetes.io/extended-resource-claim'].hasValue())
+    message: "allow.devices: only the scheduler may write the annotation resource.kubernetes.io/extended-resource-claim"
+    reason: Forbidden
 ---
 {{- /* The chart's roles give tenants none of these, but a site's own may. */}}
 {{ include "allowPolicy" (dict "root" . "name" "subresources") }}

@@ -32,6 +32,9 @@ metadata:
 - apiGroups: [networking.k8s.io]
   resources: [ingresses]
   verbs: {{ . }}
+- apiGroups: [resource.k8s.io]
+  resources: [resourceclaims, resourceclaimtemplates]
+  verbs: {{ . }}
 - apiGroups: [""]
   resources:
   - endpoints

@@ -89,9 +89,10 @@ impl<'a> Run<'a> {
         provide(&self.tenancy, controller, &groups, &self.wish)?;
         let requests = controller.metric("api_requests_total");
         self.tenancy.set(rolling_change());
-        let isolated = || self.site.admin.list("networkpolicies?labelSelector=slateci.io/group").len();
         until_quiet(controller)?;
-        ensure!(isolated() == count, "the change did not reach every group");
+        let quotas = self.site.admin.list("resourcequotas?labelSelector=slateci.io/group");
+        let changed = quotas.iter().filter(|quota| quota["spec"]["hard"]["requests.cpu"] == "16");
+        ensure!(changed.count() == count, "the change did not reach every group");
         let made = controller.metric("api_requests_total") - requests;
         Ok(figures([("rollout_requests_per_group", made / count as f64)]))
     }

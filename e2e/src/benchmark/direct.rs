@@ -67,6 +67,9 @@ fn give_access(admin: &Actor, group: &str) {
     let _ = admin.request("PUT", &federation_tests::actor::path(&format!("{address}/status")), &quota);
     let limit = json!({"type": "Container", "defaultRequest": {"cpu": "100m", "memory": "128Mi"}});
     admin.create(&format!("limitranges/{group}/slate"), json!({"spec": {"limits": [limit]}}));
+    let others = json!({"matchExpressions": [{"key": "slateci.io/cluster", "operator": "DoesNotExist"}]});
+    let isolation = json!({"podSelector": {}, "ingress": [{"from": [{"podSelector": {}}, {"namespaceSelector": others}]}]});
+    admin.create(&format!("networkpolicies/{group}/slate"), json!({"spec": isolation}));
     admin.create(&format!("rolebindings/{group}/{group}"), binding("federation-cluster", FEDERATION, FEDERATION));
 }
 

@@ -2,6 +2,7 @@
 
 mod admission;
 mod controlled;
+mod devices;
 mod direct;
 mod large;
 mod metering;

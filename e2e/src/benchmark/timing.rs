@@ -42,7 +42,7 @@ pub fn names(prefix: &str, count: usize) -> Vec<String> {
 
 /// A change of the `Cluster` that every group has to follow.
 pub fn rolling_change() -> Value {
-    json!({"groupDefaults": {"quota": {"cpu": 16}, "isolateNetwork": true, "podSecurity": "baseline"}})
+    json!({"groupDefaults": {"quota": {"cpu": 16}, "isolateNetwork": true, "podSecurity": "restricted"}})
 }
 
 /// An `allow` with all its keys.

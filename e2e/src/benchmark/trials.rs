@@ -8,7 +8,7 @@ use federation_tests::{Options, Plane, Site, json};
 
 use super::controlled::{Run, Specs};
 use super::timing::{Figures, Turn, until_rested, whole_allow};
-use super::{admission, direct, large, metering, records, suspension};
+use super::{admission, devices, direct, large, metering, records, suspension};
 
 /// What kube-controller-manager has unless a site sets them. The fixture's has more.
 const DEFAULT_RATE: [&str; 2] = ["--kube-api-qps=20", "--kube-api-burst=30"];
@@ -59,6 +59,12 @@ pub struct Size {
     /// How many groups write the largest objects that they can, and then lose their pods
     #[arg(long, default_value_t = 60)]
     pub large: usize,
+    /// How many ResourceClaims are allocated to running pods
+    #[arg(long, default_value_t = 5000)]
+    pub claims: usize,
+    /// How many pods take the place of a spare pod, and as many that of a plain one
+    #[arg(long, default_value_t = 40)]
+    pub preemptions: usize,
 }
 
 /// Each has a control plane of its own, so that none leaves objects to another.
@@ -75,6 +81,8 @@ pub enum Trial {
     Metering(usize),
     Records(usize),
     Large(usize),
+    Claims(usize),
+    Preemptions(usize),
 }
 
 impl Size {
@@ -92,6 +100,8 @@ impl Size {
             sized(Trial::Metering, self.metering),
             sized(Trial::Records, self.records),
             sized(Trial::Large, self.large),
+            sized(Trial::Claims, self.claims),
+            sized(Trial::Preemptions, self.preemptions),
         ];
         all.into_iter().flatten()
     }
@@ -100,7 +110,7 @@ impl Size {
 impl Trial {
     /// The others are about requests, connections and memory, which need neither several rounds nor a real disk.
     pub fn is_timed(self) -> bool {
-        !matches!(self, Self::Rollout(_) | Self::Federations(_) | Self::Metering(_) | Self::Records(_) | Self::Large(_))
+        !matches!(self, Self::Rollout(_) | Self::Federations(_) | Self::Metering(_) | Self::Records(_) | Self::Large(_) | Self::Claims(_))
     }
 
     pub fn is_for(self, contender: Contender) -> bool {
@@ -115,7 +125,8 @@ impl Trial {
             Self::DefaultRate(_) => {
                 Options { manager_flags: DEFAULT_RATE.map(Into::into).into(), ..Options::default() }
             }
-            Self::Metering(_) | Self::Large(_) => metering::options(),
+            Self::Metering(_) | Self::Large(_) | Self::Claims(_) => metering::options(),
+            Self::Preemptions(_) => Options::with_idle_nodes(&[]),
             _ => Options::default(),
         };
         Options { benchmark: self.is_timed(), ..options }
@@ -167,5 +178,7 @@ pub fn measure(contender: Contender, trial: Trial) -> Result<Figures> {
         (_, Trial::Metering(count)) => metering::measure(&site, count),
         (_, Trial::Records(count)) => records::measure(&site, count),
         (_, Trial::Large(count)) => large::measure(&site, count),
+        (_, Trial::Claims(count)) => devices::claims(&site, count),
+        (_, Trial::Preemptions(count)) => devices::preemption(&site, count),
     }
 }

@@ -1,9 +1,11 @@
-//! A loan of real CPU time, which the site takes back.
+//! Loans to pods that really run, which the site takes back.
 
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
-use federation_tests::manifests::{budget, pod};
+use anyhow::{Result, anyhow, ensure};
+use federation_tests::actor::path;
+use federation_tests::manifests::{budget, pod, spare};
+use federation_tests::plane::NODE;
 use federation_tests::pods::second;
 use federation_tests::wait::{PATIENCE, within};
 use federation_tests::watch::watch;
@@ -14,6 +16,24 @@ use super::images::PAUSE;
 
 const CORES: f64 = 0.25;
 const NOTICE_SECONDS: i64 = 5;
+
+/// The site's own pod takes the place of a spare one that really runs.
+pub fn preempt(plane: &Plane) -> Result<()> {
+    let (admin, device) = (&plane.admin, "example.org/widget");
+    let capacity = json!({"status": {"capacity": {device: "1"}}});
+    admin.request("PATCH", &path(&format!("nodes/{NODE}/status")), &capacity).map_err(|refusal| anyhow!(refusal.message))?;
+    let tenancy = plane.register("idle", json!({"groupDefaults": {"spare": {"cpu": 1, "memory": "1Gi", device: 1}}}));
+    tenancy.group("scavenger", json!({}));
+    let mut work = pod(json!({device: 1}));
+    work["spec"]["containers"][0]["image"] = PAUSE.into();
+    within(PATIENCE, "it is admitted", || tenancy.slate.try_create("pods/scavenger/work", spare(work.clone())))?;
+    let runs = |address: &str| admin.get(address)["status"]["phase"] == "Running";
+    within(PATIENCE, "the spare pod runs", || runs("pods/scavenger/work"))?;
+    admin.create("pods/default/urgent", work);
+    within(PATIENCE, "the site's pod runs in its place", || runs("pods/default/urgent"))?;
+    ensure!(!admin.exists("pods/scavenger/work"), "the spare pod is still there");
+    Ok(())
+}
 
 pub fn take_back(plane: &Plane) -> Result<()> {
     let (admin, tenancy) = (&plane.admin, plane.register("lender", budget(1)));

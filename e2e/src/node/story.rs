@@ -56,6 +56,7 @@ pub fn play(plane: &Plane) -> Result<()> {
         admin.run("federation-controller resume slate-group-atlas").map(drop)
     })?;
     step("A reclaim stops a real pod, whose hours agree with the kubelet's times", || loan::take_back(plane))?;
+    step("The site's pod takes the place of a spare one that runs", || loan::preempt(plane))?;
     while_groups_are_made(&tenancy, || {
         step("The leader's pod is deleted, and another leads", || {
             let old = within(PATIENCE, "there is a leader", leader)?;

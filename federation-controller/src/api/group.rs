@@ -43,6 +43,13 @@ pub struct ClusterNSSpec {
     pub credentials_revision: Option<i64>,
 }
 
+impl ClusterNSSpec {
+    /// Every list that can name a DeviceClass.
+    pub(crate) fn device_lists(&mut self) -> impl Iterator<Item = &mut ResourceList> {
+        self.quota.iter_mut().chain(self.term.as_mut().and_then(|term| term.hours.as_mut()))
+    }
+}
+
 /// What the group has.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -58,6 +65,10 @@ pub struct ClusterNSStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<BTreeMap<String, String>>")]
     pub quota: Option<ResourceList>,
+    /// What its spare pods may have now.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<BTreeMap<String, String>>")]
+    pub spare: Option<ResourceList>,
     /// Under a term: the hours that the group has used, as of the last hour.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hours_used: Option<Hours>,

@@ -17,6 +17,9 @@ pub const DERIVED: &str = "derived";
 /// A `GroupUsage` of release 0.6 that stays as it was, and no longer counts.
 pub const IMPORTED: &str = "imported";
 
+/// The chart's PriorityClass. Its pods count against `spare`.
+pub const SPARE_CLASS: &str = "federation-spare";
+
 /// Label keys.
 pub mod label {
     /// Has the value [`CONTROLLER`](super::CONTROLLER) on all that the controller made.
@@ -33,6 +36,8 @@ pub mod label {
     pub const ALLOW: &str = "slateci.io/allow";
     /// `"true"` on a namespace whose pods are to be given a node selector or a priority class.
     pub const FILL: &str = "slateci.io/fill";
+    /// `"true"` on a namespace that may have spare pods.
+    pub const SPARE: &str = "slateci.io/spare";
     /// On a `GroupUsage` or `UsageRecord`: its month, such as `2027-01`.
     pub const MONTH: &str = "slateci.io/month";
     /// `"true"` on the `UsageRecord` that is written next for its namespace.
@@ -99,6 +104,10 @@ pub mod annotation {
     pub const ALLOW_RUNTIME_CLASSES: &str = "slateci.io/allow-runtime-classes";
     /// On a namespace: `allow.volumeAttributesClasses`.
     pub const ALLOW_VOLUME_ATTRIBUTES_CLASSES: &str = "slateci.io/allow-volume-attributes-classes";
+    /// On a namespace in which spare pods can start: the resources that they may ask for.
+    pub const ALLOW_SPARE: &str = "slateci.io/allow-spare";
+    /// On a namespace: the extended resources that count as the devices of a DeviceClass, in JSON.
+    pub const DEVICE_ALIASES: &str = "slateci.io/device-aliases";
     /// `"true"` on a namespace whose policy has no `maxPriority`: a pod that names no class is admitted whatever the default.
     pub const ALLOW_DEFAULT_PRIORITY: &str = "slateci.io/allow-default-priority";
     /// On a system namespace: stands for the last revocation of the federation's token. On a group's: that it has followed.
@@ -142,7 +151,7 @@ pub mod role {
 }
 
 /// The chart's ValidatingAdmissionPolicies that refuse something. Each has a binding of the same name.
-pub const POLICIES: [&str; 20] = [
+pub const POLICIES: [&str; 21] = [
     "federation-controller-allow-pods",
     "federation-controller-allow-daemons",
     "federation-controller-allow-claims",
@@ -152,6 +161,7 @@ pub const POLICIES: [&str; 20] = [
     "federation-controller-allow-routes",
     "federation-controller-allow-services",
     "federation-controller-allow-endpoints",
+    "federation-controller-allow-spare-grace",
     "federation-controller-trust",
     "federation-controller-keys",
     "federation-controller-suspension",
@@ -167,8 +177,16 @@ pub const POLICIES: [&str; 20] = [
 
 /// The ResourceQuota, LimitRange and NetworkPolicy of a namespace.
 pub const LIMITS: &str = "slate";
+/// Where there may be spare pods, the ResourceQuota that has what the other pods request.
+pub const GUARANTEED_QUOTA: &str = "slate-guaranteed";
+/// The ResourceQuota of spare pods.
+pub const SPARE_QUOTA: &str = "slate-spare";
+/// The ResourceQuota that holds an extended resource to the grant of the DeviceClass that backs it.
+pub const ALIAS_QUOTA: &str = "slate-aliases";
 /// The ResourceQuota that refuses new pods under site suspension.
 pub const SUSPENSION_QUOTA: &str = "slate-suspended";
+/// All the ResourceQuotas that a namespace can have.
+pub const QUOTAS: [&str; 5] = [LIMITS, GUARANTEED_QUOTA, SPARE_QUOTA, ALIAS_QUOTA, SUSPENSION_QUOTA];
 /// The RoleBinding of a group's account.
 pub const MEMBERS_BINDING: &str = "slate:members";
 /// The RoleBinding of the members who may view.

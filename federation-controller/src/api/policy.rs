@@ -16,6 +16,10 @@ pub struct GroupPolicy {
     /// In groupDefaults, replaces the built-in quota (32 CPUs, 128Gi, 200 pods); {} means none. By name, fixes the keys that it lists.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub quota: Option<ResourceList>,
+    /// What pods of the PriorityClass federation-spare may have beyond the quota, until another pod needs it: cpu, memory,
+    /// pods (200 unless set) and extended resources. By name it beats that of groupDefaults key by key; {} means none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spare: Option<ResourceList>,
     /// Requests for containers that set none, laid over cpu: 100m and memory: 128Mi; {} means none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub default_requests: Option<ResourceList>,

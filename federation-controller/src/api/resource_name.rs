@@ -9,6 +9,9 @@ pub const CLAIMED_DEVICES: &str = ".deviceclass.resource.k8s.io/devices";
 /// A quota counts the storage of one class under its name, this, and the usual name.
 pub const OF_STORAGE_CLASS: &str = ".storageclass.storage.k8s.io/";
 
+/// In hours and notices, what spare pods hold goes by this and its bare name.
+pub const SPARE: &str = "spare:";
+
 /// A name as a quota has it, such as `requests.cpu`, or as a pod does, such as `cpu`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ResourceName<'a>(&'a str);
@@ -39,6 +42,9 @@ impl<'a> ResourceName<'a> {
 
     pub fn class(self) -> ResourceClass {
         use ResourceClass::*;
+        if let Some(resource) = self.of_spare_pods() {
+            return Self(resource).class();
+        }
         if let Some((_, counted)) = self.0.split_once(OF_STORAGE_CLASS) {
             return if counted == "requests.storage" { StorageBytes } else { StorageClaims };
         }
@@ -87,6 +93,27 @@ impl<'a> ResourceName<'a> {
         self.0.strip_suffix(CLAIMED_DEVICES)
     }
 
+    /// The DeviceClass's own name, if this is how a pod asks for its devices with no claim.
+    pub fn as_claimed(self) -> Option<String> {
+        let class = self.bare().strip_prefix(DEVICE_CLASS_DOMAIN)?.strip_prefix('/')?;
+        Some(format!("{class}{CLAIMED_DEVICES}"))
+    }
+
+    pub fn as_spare(self) -> String {
+        format!("{SPARE}{}", self.bare())
+    }
+
+    /// The bare name, if this is what spare pods hold of it.
+    pub fn of_spare_pods(self) -> Option<&'a str> {
+        self.0.strip_prefix(SPARE)
+    }
+
+    /// Whether a quota can count it for the pods of some PriorityClasses only.
+    pub fn can_be_scoped(self) -> bool {
+        use ResourceClass::*;
+        matches!(self.class(), Cpu | Memory | Device | Pods) || self.0 == "count/pods"
+    }
+
     pub fn storage_class(self) -> Option<&'a str> {
         Some(self.0.split_once(OF_STORAGE_CLASS)?.0)
     }
@@ -124,15 +151,15 @@ impl<'a> ResourceName<'a> {
         matches!(self.class(), Cpu | Memory | OtherNodeBytes | Device) && !self.is_limit()
     }
 
-    /// Whether evicting pods frees it.
+    /// Whether evicting pods, and deleting the claims that they leave, frees it.
     pub fn is_held_by_pods(self) -> bool {
-        self.is_of_nodes() || self.is_limit() || self.class() == ResourceClass::Pods
+        self.is_of_nodes() || self.is_limit() || matches!(self.class(), ResourceClass::Pods | ResourceClass::ClaimedDevice)
     }
 
     /// Whether its hours are counted.
     pub fn is_metered(self) -> bool {
         use ResourceClass::*;
-        matches!(self.class(), Cpu | Memory | Device) && !self.is_limit()
+        matches!(self.class(), Cpu | Memory | Device | ClaimedDevice) && !self.is_limit()
     }
 }
 

@@ -44,6 +44,31 @@ impl Resources {
         other.iter().all(|(name, &amount)| self.amount(name) >= amount)
     }
 
+    /// The entries whose names pass a test.
+    pub fn only(&self, test: impl Fn(ResourceName<'_>) -> bool) -> Self {
+        self.iter().filter(|(name, _)| test(ResourceName::of(name))).map(|(name, &amount)| (name, amount)).collect()
+    }
+
+    /// What is left of each amount when `other` is taken, which is never below zero.
+    pub fn less(&self, other: &Self) -> Self {
+        self.iter().map(|(name, &amount)| (name, amount - other.amount(name).min(amount))).collect()
+    }
+
+    /// The same resources, each at zero.
+    pub fn zeroed(&self) -> Self {
+        self.keys().map(|name| (name, Amount::ZERO)).collect()
+    }
+
+    /// Whether no amount is above zero.
+    pub fn is_zero(&self) -> bool {
+        self.values().all(|amount| *amount == Amount::ZERO)
+    }
+
+    /// The same amounts, as those of spare pods.
+    pub fn as_spare(&self) -> Self {
+        self.iter().map(|(name, &amount)| (ResourceName::of(name).as_spare(), amount)).collect()
+    }
+
     /// An amount as people write it for that resource.
     pub fn show(name: &str, amount: Amount) -> String {
         if ResourceName::of(name).is_bytes() { amount.as_bytes() } else { amount.to_string() }

@@ -29,7 +29,11 @@ pub struct GroupUsageStatus {
     // Atomic, or `managedFields` would repeat every key and double the record.
     #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
     pub hours: BTreeMap<String, Hours>,
-    /// The same without rounding: cores, bytes or devices, times milliseconds, as whole numbers.
+    /// Likewise those of spare pods, which count against no term.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+    pub spare_hours: BTreeMap<String, Hours>,
+    /// Both without rounding: cores, bytes or devices, times milliseconds, as whole numbers. Spare use is under spare:NAME.
     #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
     pub exact: BTreeMap<String, BTreeMap<String, String>>,
     /// Use after this time is not in the record yet.

@@ -38,6 +38,10 @@ pub struct ClusterViewStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<BTreeMap<String, String>>")]
     pub free: Option<ResourceList>,
+    /// What each group's spare pods may have, unless the site gives a group something else by name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<BTreeMap<String, String>>")]
+    pub spare: Option<ResourceList>,
     /// The most group namespaces.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_groups: Option<u32>,

@@ -10,9 +10,10 @@ use super::book::{Book, Limits};
 use super::cuts::{GrantUse, cuts};
 use super::entry::Holding;
 use crate::api::Resources;
-use crate::api::names::{LIMITS, label};
+use crate::api::names::label;
 use crate::cache::Cache;
-use crate::plan::address::Kind;
+use crate::plan::observed::Quota;
+use std::borrow::Cow;
 use crate::plan::decide::{self, is_suspension_in_force};
 use crate::plan::observed::{Allowance, Federation, Meta, Namespace, Snapshot};
 use crate::plan::owner::Owner;
@@ -67,7 +68,8 @@ impl Books {
     pub fn see_group(&self, cache: &Cache, owner: &Owner) {
         let (snapshot, group) = (cache.snapshot(owner), owner.name());
         let Some(namespace) = snapshot.owned() else { return self.with(&owner.federation, |book| book.forget(group)) };
-        let quota = snapshot.quota(LIMITS);
+        let limits = snapshot.limits();
+        let quota = limits.as_deref();
         let granted = Grant::recorded(&namespace, quota).total();
         let holding = Holding {
             charge: grant::charge(&namespace, quota),
@@ -81,7 +83,8 @@ impl Books {
         {
             by_group.remove(group);
         }
-        let is_settled = quota.map_or(granted.is_empty(), |quota| quota.lagging.is_none());
+        let has_all = |quota: &Quota| granted.only(|name| name.can_be_scoped()).keys().all(|name| quota.hard.contains_key(name));
+        let is_settled = quota.map_or(granted.is_empty(), |quota| quota.lagging.is_none() && has_all(quota));
         self.with(&owner.federation, |book| book.observe(group, holding, &granted, is_settled));
     }
 
@@ -116,9 +119,8 @@ impl Books {
         }
         let grant_use = |namespace: &Arc<Namespace>| {
             let name = &namespace.meta.name;
-            let quota = cache.cached(&Kind::ResourceQuota.within(name, LIMITS));
-            let quota = quota.as_ref().and_then(|cached| cached.quota());
-            Some((name.clone(), GrantUse::of(namespace, quota, started_in(namespace))?))
+            let limits = cache.snapshot(&Owner::group(federation, name)).limits().map(Cow::into_owned);
+            Some((name.clone(), GrantUse::of(namespace, limits.as_ref(), started_in(namespace))?))
         };
         Some(cuts(&budget, &cache.group_namespaces_of(federation).filter_map(grant_use).collect()))
     }
@@ -133,7 +135,7 @@ impl Books {
             .cloned()
     }
 
-    /// Adds the book's figures to the surroundings.
+    /// Adds the book's figures to a snapshot.
     pub fn describe(&self, snapshot: &mut Snapshot) {
         let Snapshot { owner, related, .. } = snapshot;
         self.with(&owner.federation, |book| match &owner.group {

@@ -71,9 +71,8 @@ impl Feed {
         let has_our_name = match self.kind() {
             Kind::RoleBinding => name == namespace || BINDINGS.contains(&name),
             Kind::ClusterView => name == namespace,
-            Kind::ResourceQuota | Kind::LimitRange | Kind::NetworkPolicy => {
-                [names::LIMITS, names::SUSPENSION_QUOTA].contains(&name)
-            }
+            Kind::ResourceQuota => names::QUOTAS.contains(&name),
+            Kind::LimitRange | Kind::NetworkPolicy => name == names::LIMITS,
             Kind::Secret => {
                 let is_federations = object.annotation(ACCOUNT_ANNOTATION).is_some_and(|account| account == namespace);
                 is_federations || names::group_of_secret(name).is_some() || name == names::token_secret(namespace)

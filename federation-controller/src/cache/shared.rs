@@ -7,7 +7,7 @@ use super::stores::Cache;
 
 pub struct SharedCache {
     cache: Mutex<Cache>,
-    /// Fires when a watch has listed, and after each event of the watch of namespaces.
+    /// Fires when a watch has listed, and after each event that a task may be waiting for.
     pub watched: Notify,
 }
 

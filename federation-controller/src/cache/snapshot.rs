@@ -7,12 +7,12 @@ use super::feed::{Feed, PUBLIC_NAMESPACE};
 use super::stores::Cache;
 use crate::api::{Resources, Term};
 use crate::plan::address::{Id, Kind};
-use crate::plan::observed::{Level, Namespace, Owned, CachedObject, Reading, Server, Snapshot, Related};
+use crate::plan::observed::{Aliases, Group, Level, Namespace, Owned, CachedObject, Reading, Server, Snapshot, Related};
 use crate::plan::owner::Owner;
 use crate::plan::rules::term;
 
 impl Cache {
-    /// Without surroundings, and without what the meter and the budget add. It costs the same however large the site is.
+    /// Without what is [related](Self::related), and without what the meter and the budget add. It costs the same however large the site is.
     pub fn snapshot(&self, owner: &Owner) -> Snapshot {
         let federation = &owner.federation;
         let with_object = |id: Id| {
@@ -26,7 +26,7 @@ impl Cache {
             owner: owner.clone(),
             settings: self.settings.clone(),
             cluster: self.clusters.get("", federation).cloned(),
-            group: owner.group.as_ref().and_then(|group| self.groups.get(federation, group)).cloned(),
+            group: self.group(owner),
             system: Owned::prove(&Owner::system(federation), self.namespaces.get("", federation)),
             namespace: self.namespace(owner.name()),
             objects: owner.child_ids().into_iter().filter_map(with_object).collect(),
@@ -40,8 +40,16 @@ impl Cache {
     }
 
     pub fn terms(&self, owner: &Owner) -> Vec<(Level, Term)> {
-        let group = owner.group.as_ref().and_then(|group| self.groups.get(&owner.federation, group));
-        term::terms(owner, self.clusters.get("", &owner.federation).map(Arc::as_ref), group.map(Arc::as_ref))
+        term::terms(owner, self.clusters.get("", &owner.federation).map(Arc::as_ref), self.group(owner).as_deref())
+    }
+
+    pub fn aliases(&self, federation: &str) -> Aliases {
+        self.clusters.get("", federation).map(|cluster| cluster.aliases()).unwrap_or_default()
+    }
+
+    fn group(&self, owner: &Owner) -> Option<Arc<Group>> {
+        let (group, aliases) = (self.groups.get(&owner.federation, owner.group.as_ref()?)?, self.aliases(&owner.federation));
+        Some(if aliases.is_empty() { group.clone() } else { (**group).clone().respelt(&aliases).into() })
     }
 
     fn namespace(&self, name: &str) -> Option<Arc<Namespace>> {
@@ -52,11 +60,11 @@ impl Cache {
         Some(Arc::new(namespace))
     }
 
-    /// What the cache knows of it.
-    pub fn surroundings(&self, snapshot: &Snapshot) -> Related {
+    /// What concerns more than the owner's own objects, as far as the cache knows it.
+    pub fn related(&self, snapshot: &Snapshot) -> Related {
         let related = match &snapshot.owner.group {
-            Some(_) => self.around_group(snapshot),
-            None => self.around_federation(snapshot),
+            Some(_) => self.related_to_group(snapshot),
+            None => self.related_to_federation(snapshot),
         };
         let rejection = || {
             let hash = snapshot.cached(&snapshot.owner.secret_id()).and_then(CachedObject::token_hash)?;
@@ -74,7 +82,7 @@ impl Cache {
         Server { url: info.and_then(|server| server.url.clone()), ca }
     }
 
-    fn around_group(&self, snapshot: &Snapshot) -> Related {
+    fn related_to_group(&self, snapshot: &Snapshot) -> Related {
         let mut related = Related::default();
         if snapshot.namespace.is_none() {
             let bindings = self.objects_in(&Feed::Site(Kind::ClusterRoleBinding));
@@ -84,7 +92,7 @@ impl Cache {
         related
     }
 
-    fn around_federation(&self, snapshot: &Snapshot) -> Related {
+    fn related_to_federation(&self, snapshot: &Snapshot) -> Related {
         let federation = &snapshot.owner.federation;
         let secrets = Feed::in_system(federation).into_iter().flat_map(|feed| self.objects_in(&feed));
         let invalidated = secrets.filter(|(_, cached)| cached.token().is_some_and(|token| token.marked_invalid));

@@ -5,7 +5,7 @@ use std::time::Instant;
 use super::feed::Feed;
 use crate::api::names::POLICIES;
 use crate::plan::address::{Id, Kind};
-use crate::plan::observed::{
+use crate::plan::observed::{DeviceClass, DeviceSupport, 
     Admission, Admitted, Federation, Group, Namespace, Override, Owned, CachedObject, CachedObjects, Server, Settings,
 };
 use crate::plan::owner::Owner;
@@ -75,6 +75,17 @@ impl Cache {
         let priorities = classes.filter_map(|(name, class)| Some((name.to_owned(), class.priority()?))).collect();
         self.admission.missing_policy = missing_policy;
         self.admission.priorities = Arc::new(priorities);
+    }
+
+    pub fn device_classes(&self) -> Vec<DeviceClass> {
+        self.objects_in(&Feed::Site(Kind::DeviceClass)).filter_map(|(_, class)| class.device_class()).cloned().collect()
+    }
+
+    /// Has the site's DeviceClasses watched from now on.
+    pub fn ask_about_devices(&mut self) {
+        if self.admission.devices == DeviceSupport::Unasked {
+            self.admission.devices = DeviceSupport::Pending;
+        }
     }
 
     pub fn has_current_policies(&self) -> bool {

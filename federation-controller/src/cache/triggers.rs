@@ -11,7 +11,7 @@ use super::stores::Cache;
 use crate::api::names::{self, label};
 use crate::api::{ClusterSpec, Reason, ready};
 use crate::plan::address::Kind;
-use crate::plan::observed::{Federation, Group, Namespace, CachedObject, CachedObjects, Server};
+use crate::plan::observed::{DeviceSupport, Federation, Group, Namespace, CachedObject, CachedObjects, Server};
 use crate::plan::owner::Owner;
 use crate::runtime::store::{Change, Key, Update};
 use crate::runtime::watch::Event;
@@ -40,7 +40,8 @@ impl Cache {
         let is_listed = matches!(update, Update::Watched(Event::ListDone));
         match feed.kind() {
             Kind::Cluster => {
-                for change in self.clusters.update(update, |object| Some(Federation::of(object))) {
+                let classes = self.device_classes();
+                for change in self.clusters.update(update, |object| Some(Federation::of(object).among(&classes))) {
                     self.cluster_changed(&change, &mut effects);
                 }
             }
@@ -65,6 +66,9 @@ impl Cache {
                 let view = |object: &_| feed.cached(object, &self.settings.namespace);
                 let changes = self.objects.get_mut(feed).map(|store| store.update(update, view)).unwrap_or_default();
                 changes.iter().for_each(|change| self.object_changed(feed.kind(), change, &mut effects));
+                if feed.kind() == Kind::DeviceClass && self.is_synced(feed) && (is_listed || !changes.is_empty()) {
+                    self.device_classes_changed(&mut effects);
+                }
                 let is_admission = Kind::ADMISSION.contains(&feed.kind()) || feed.kind() == Kind::PriorityClass;
                 if (is_admission && !changes.is_empty()) || (is_listed && Feed::OF_THIS_RELEASE.contains(feed)) {
                     self.review_admission();
@@ -84,14 +88,28 @@ impl Cache {
         effects
     }
 
+    fn device_classes_changed(&mut self, effects: &mut Effects) {
+        let classes = self.device_classes();
+        for change in self.clusters.revise(|cluster| cluster.clone().among(&classes)) {
+            self.cluster_changed(&change, effects);
+        }
+        if std::mem::replace(&mut self.admission.devices, DeviceSupport::Served) != DeviceSupport::Served {
+            effects.swept.extend(self.federations());
+        }
+    }
+
     fn cluster_changed(&mut self, change: &Change<Federation>, effects: &mut Effects) {
         let federation = &change.key.0;
+        if change.new.iter().any(|cluster| cluster.device_classes().next().is_some()) {
+            self.ask_about_devices();
+        }
         let life = |cluster: &Federation| {
             (
                 cluster.meta.uid.clone(),
                 cluster.meta.deleted,
                 cluster.status.shard.unwrap_or_default(),
                 cluster.status.next_shard,
+                cluster.aliases(),
             )
         };
         let edit = change.old.as_ref().zip(change.new.as_ref()).filter(|(old, new)| life(old) == life(new));
@@ -117,6 +135,9 @@ impl Cache {
 
     fn group_changed(&mut self, change: &Change<Group>, effects: &mut Effects) {
         let owner = Owner::group(&change.key.1, &change.key.0);
+        if change.new.iter().any(|group| group.asks_for_device_class()) {
+            self.ask_about_devices();
+        }
         if change.new.as_ref().is_some_and(|group| group.spec.namespace.is_none()) {
             self.asked_at.entry(owner.clone()).or_insert_with(Instant::now);
         } else if let Some(at) = self.asked_at.remove(&owner).filter(|_| change.new.is_some()) {
@@ -178,7 +199,7 @@ impl Cache {
                         .for_each(|name| self.wake_claimants(name, effects));
                 }
             }
-            Kind::ValidatingAdmissionPolicy | Kind::ValidatingAdmissionPolicyBinding | Kind::PriorityClass => {}
+            Kind::ValidatingAdmissionPolicy | Kind::ValidatingAdmissionPolicyBinding | Kind::PriorityClass | Kind::DeviceClass => {}
             Kind::ClusterView => effects.recounted.push(namespace.clone()),
             Kind::ServiceAccount if name == namespace || name == "default" => {
                 effects.now.push(Owner::system(namespace))

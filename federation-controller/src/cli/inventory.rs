@@ -6,9 +6,9 @@ use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::site::{Forbidden, Site, Unserved, unless};
-use crate::api::names::{self, LIMITS};
+use crate::api::names;
 use crate::object::Object;
-use crate::plan::address::Kind;
+use crate::plan::address::{Id, Kind};
 use crate::plan::observed::{Binding, Federation, Group, Namespace, Quota};
 use crate::plan::owner::Owner;
 
@@ -20,8 +20,9 @@ pub struct Inventory {
     pub groups: BTreeMap<Owner, Group>,
     /// The site's own too.
     pub namespaces: BTreeMap<String, Namespace>,
-    /// By namespace.
+    /// By namespace, what enforces its grant, and what limits its spare pods.
     pub quotas: BTreeMap<String, Quota>,
+    pub spare_quotas: BTreeMap<String, Quota>,
     pub cluster_bindings: BTreeMap<String, Binding>,
     /// The kinds that the caller may not list across the cluster, or that the site does not serve.
     unlisted: BTreeMap<Kind, anyhow::Error>,
@@ -31,9 +32,12 @@ impl Inventory {
     /// Reads as much as the caller may.
     pub async fn take(site: &Site) -> Result<Self> {
         let mut inventory = Self::default();
-        let Self { clusters, groups, namespaces, quotas, cluster_bindings, .. } = &mut inventory;
+        let Self { clusters, groups, namespaces, cluster_bindings, .. } = &mut inventory;
+        let mut quotas = BTreeMap::new();
         let quota = |quota: Object| {
-            quotas.extend((quota.name() == LIMITS).then(|| (quota.namespace().into(), Quota::of(&quota))))
+            if names::QUOTAS.contains(&quota.name()) {
+                quotas.insert(Id::of(Kind::ResourceQuota, &quota), Quota::of(&quota));
+            }
         };
         let ours = names::selector();
         let listed = tokio::try_join!(
@@ -47,7 +51,21 @@ impl Inventory {
                 cluster_bindings.insert(binding.name().into(), Binding::of(&binding))),
         )?;
         inventory.unlisted = <[_; 5]>::from(listed).into_iter().flatten().collect();
+        for (name, namespace) in &inventory.namespaces {
+            let find = |quota: &str| quotas.get(&Kind::ResourceQuota.within(name, quota));
+            inventory.quotas.extend(Quota::of_grant(namespace, find).map(|quota| (name.clone(), quota.into_owned())));
+            inventory.spare_quotas.extend(find(names::SPARE_QUOTA).map(|quota| (name.clone(), quota.clone())));
+        }
+        for cluster in std::mem::take(&mut inventory.clusters).into_values() {
+            inventory.add_cluster(cluster);
+        }
         Ok(inventory)
+    }
+
+    /// Its devices go by the names that the controller has recorded.
+    pub fn add_cluster(&mut self, cluster: Federation) {
+        let aliases = self.namespaces.get(&cluster.meta.name).map(Namespace::aliases).unwrap_or_default();
+        self.clusters.insert(cluster.meta.name.clone(), cluster.respelt(aliases));
     }
 
     /// Fails if something could not be listed.

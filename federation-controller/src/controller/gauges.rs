@@ -68,7 +68,8 @@ fn terms(cache: &Cache, meter: &Meter, federations: &[&str], registry: &mut Regi
         let Some(limits) = cluster.spec.term.as_ref().map(Limits::parse) else { continue };
         limits.until.map(|until| end(&[("federation", federation)]).set(until.as_second() as f64));
         let owner = Owner::system(federation);
-        let reading = meter.reading(&owner, &cache.terms(&owner));
+        let mut reading = meter.reading(&owner, &cache.terms(&owner));
+        reading.fold(&cluster.aliases());
         for (resource, &hours) in &limits.hours {
             let labels = [("federation", federation), ("resource", resource)];
             given(&labels).set(hours);

@@ -18,6 +18,7 @@ mod audit;
 mod classify;
 mod context;
 mod crds;
+mod devices;
 mod execute;
 mod gauges;
 mod intake;
@@ -100,6 +101,7 @@ async fn work(context: &Arc<Context>, elector: &Elector<'_>, leases: Probe) -> R
     crds::register(context).await?;
     tokio::spawn(worker::run(context.clone()));
     tokio::spawn(pod_security::run(context.clone()));
+    tokio::spawn(devices::run(context.clone()));
     tokio::spawn(audit::run(context.clone()));
     tokio::spawn(sharding::run(context.clone()));
     context.watches.start_site().await;

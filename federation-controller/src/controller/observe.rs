@@ -3,7 +3,8 @@
 use crate::budget::Books;
 use crate::cache::SharedCache;
 use crate::meter::Meter;
-use crate::plan::observed::Snapshot;
+use crate::plan::observed::{Level, Reading, Snapshot};
+use crate::api::Term;
 use crate::plan::owner::Owner;
 
 #[derive(Clone, Copy)]
@@ -17,15 +18,21 @@ impl Observer<'_> {
     /// Enough to tell what is to be taken away.
     pub fn snapshot(self, owner: &Owner) -> Snapshot {
         let mut snapshot = self.cache.lock().snapshot(owner);
-        snapshot.hours = self.meter.reading(owner, &snapshot.terms);
+        snapshot.hours = self.reading(owner, &snapshot.terms);
         snapshot.cuts = self.books.cuts_of(&snapshot).unwrap_or_default();
         snapshot
+    }
+
+    pub fn reading(self, owner: &Owner, terms: &[(Level, Term)]) -> Reading {
+        let mut reading = self.meter.reading(owner, terms);
+        reading.fold(&self.cache.lock().aliases(&owner.federation));
+        reading
     }
 
     /// With all that a plan needs and no reconcile has to read for itself.
     pub fn full_snapshot(self, owner: &Owner) -> Snapshot {
         let mut snapshot = self.snapshot(owner);
-        snapshot.related = self.cache.lock().surroundings(&snapshot);
+        snapshot.related = self.cache.lock().related(&snapshot);
         self.books.describe(&mut snapshot);
         if owner.group.is_none() {
             snapshot.related.meter_failure = self.meter.failure(&owner.federation);

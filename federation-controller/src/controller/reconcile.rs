@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, timeout};
 use tracing::{debug, warn};
 
-use super::classify::Class;
+use super::classify::{Class, awaits_access};
 use super::context::Context;
 use super::execute::{Executor, Fresh, Gathered, Shared};
 use super::report::report;
@@ -36,7 +36,7 @@ const EXPIRY_CHECK: Duration = Duration::from_secs(2);
 pub enum Next {
     Done,
     After(Instant),
-    /// All is taken away that should be, and the rest is to wait for its turn.
+    /// What its class is for is done, and the rest is to wait for its turn.
     Continue {
         by: Option<Instant>,
     },
@@ -133,6 +133,9 @@ impl Reconcile<'_> {
             if !has_work {
                 return conclude(plan, snapshot);
             }
+            if self.class == Class::FirstAccess && !awaits_access(&snapshot) && !withdraws && !executor.has_failed(|_| true) {
+                return Ok(Ending::Unfinished);
+            }
             let Some(proof) = proof else {
                 fresh = self.unless_overtaken(&snapshot, || executor.admit(&plan, &snapshot)).await?;
                 if fresh.is_none() {
@@ -159,7 +162,7 @@ impl Reconcile<'_> {
         let mut snapshot = observer.full_snapshot(self.owner);
         let related = &mut snapshot.related;
         related.credentials = self.context.watches.credentials(&self.owner.federation);
-        Gathered { evidence: related.evidence, pods: related.pods, are_names_free: related.are_names_free } =
+        Gathered { evidence: related.evidence, workload: related.workload, are_names_free: related.are_names_free } =
             self.executor.gathered();
         snapshot.related.allowance = match self.context.books.ask(&snapshot) {
             Allowance::Promised(_) if self.executor.has_failed(|step| matches!(step, Step::Reserve(_))) => {

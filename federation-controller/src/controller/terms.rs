@@ -22,7 +22,7 @@ pub async fn run(observer: Observer<'_>, wakeups: &Wakeups) {
             if terms.is_empty() {
                 continue;
             }
-            let reading = observer.meter.reading(&owner, &terms);
+            let reading = observer.reading(&owner, &terms);
             let recorded = || Some(observer.cache.lock().namespaces.get("", owner.name())?.term()?.message);
             let verdict = Verdict::of(&owner, &terms, &reading, Timestamp::now()).message;
             if reading.is_pending() {

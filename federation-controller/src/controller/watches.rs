@@ -10,7 +10,7 @@ use tokio::task::JoinSet;
 use crate::api::names::{self, CONTROLLER, label};
 use crate::cache::{Cache, Feed, PUBLIC_NAMESPACE, SharedCache};
 use crate::plan::address::Kind;
-use crate::plan::observed::Credentials;
+use crate::plan::observed::{Credentials, DeviceSupport};
 use crate::request::Sink;
 use crate::runtime::admin::Health;
 use crate::runtime::store::{Store, Update};
@@ -65,7 +65,9 @@ impl Watches {
         }
         let have_listed = |cache: &Cache| {
             let are_synced = |feeds: &[Feed]| feeds.iter().all(|feed| cache.is_synced(feed));
-            are_synced(&feeds) && (are_synced(&Feed::OF_THIS_RELEASE) || !cache.has_current_policies())
+            // Without the classes, a device could go by another name than before the restart, and its grant be cut.
+            let knows_devices = !matches!(cache.admission.devices, DeviceSupport::Pending | DeviceSupport::Failing(_));
+            are_synced(&feeds) && ((are_synced(&Feed::OF_THIS_RELEASE) && knows_devices) || !cache.has_current_policies())
         };
         self.cache.until(have_listed).await;
         self.cache.lock().review_admission();
@@ -100,7 +102,7 @@ impl Watches {
         Feed::in_system(federation).iter().find_map(problem).map_or(Credentials::Pending, Credentials::Failing)
     }
 
-    fn watch(&self, feed: Feed) -> impl Future<Output = ()> + use<> {
+    pub fn watch(&self, feed: Feed) -> impl Future<Output = ()> + use<> {
         let transport = if matches!(feed, Feed::Site(_)) { self.transport.clone() } else { self.multiplexed.clone() };
         let cache = self.cache.clone();
         let sink = self.sink.clone();
@@ -109,7 +111,8 @@ impl Watches {
         async move {
             let handle = |event| {
                 sink.absorb(&feed, Update::Watched(&event));
-                if matches!(event, Event::ListDone) || feed.kind() == Kind::Namespace {
+                let is_awaited = matches!(feed.kind(), Kind::Namespace | Kind::Cluster | Kind::ClusterNS | Kind::DeviceClass);
+                if is_awaited || matches!(event, Event::ListDone) {
                     cache.watched.notify_waiters();
                 }
             };

@@ -3,7 +3,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | [`rules`] | The arithmetic. It takes its time as an argument, and makes no request |
-//! | [`federation`], [`state`] | What is known, and which requests are due |
+//! | [`federation`], [`state`], [`watched`] | What is known, and which requests are due |
 //! | [`requests`] | Makes them |
 //! | [`rounds`], [`tasks`] | Takes federations over, hands them on, and feeds the rest |
 
@@ -13,6 +13,7 @@ mod rounds;
 pub mod rules;
 mod state;
 mod tasks;
+mod watched;
 
 pub use self::state::Meter;
 pub use self::tasks::Tasks;

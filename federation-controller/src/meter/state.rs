@@ -7,16 +7,14 @@ use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
 
 use super::federation::{Federation, LONGEST_WIND_DOWN, PATIENCE, WindDown};
-use super::rules::{Latest, MeteredPod, Source, stamp};
+use super::rules::{Latest, Source, stamp};
 use crate::api::names::{self, DERIVED, annotation, label};
-use crate::api::{Amount, Gap, Hours, Resources, Term};
-use crate::cache::Cache;
+use crate::api::{Amount, Hours, Resources, Term};
 use crate::object::Object;
 use crate::plan::address::{Id, Kind};
 use crate::plan::calendar::this_second;
 use crate::plan::observed::{Level, Namespace, Reading};
 use crate::plan::owner::Owner;
-use crate::plan::rules::policy::Policy;
 use crate::plan::rules::term::count_from;
 use crate::runtime::store::{Store, Update};
 use crate::runtime::watch::Event;
@@ -40,6 +38,7 @@ pub(super) struct State {
     pub seen_since: Option<i64>,
     /// While that watch is broken: since when.
     pub blind_since: Option<i64>,
+    pub claims: ClaimWatch,
     /// What fails for all federations, with since when and why.
     pub troubles: BTreeMap<Trouble, (i64, String)>,
 }
@@ -47,8 +46,18 @@ pub(super) struct State {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Trouble {
     Pods,
+    Claims,
     Records,
     Lease,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum ClaimWatch {
+    /// The site has no DeviceClass that anything has named.
+    #[default]
+    Off,
+    BlindSince(i64),
+    Watching,
 }
 
 /// A federation's use, for the metrics.
@@ -133,7 +142,7 @@ impl Meter {
         state.seen_since?;
         let runs = &state.federation(&owner.federation).account.series_of(owner.name(), series_id(namespace)).runs;
         let mut held: Resources = runs.running().sum();
-        held.insert("pods".into(), Amount::whole(runs.running().count() as u64));
+        held.insert("pods".into(), Amount::whole(runs.count_running().1.into()));
         Some(held)
     }
 
@@ -208,54 +217,6 @@ impl State {
         general.map(|(_, cause)| cause.clone()).or_else(|| self.federations.get(federation)?.failure(now))
     }
 
-    pub fn see_pod_event(&mut self, cache: &Cache, event: &Event) {
-        let now = this_second();
-        match event {
-            Event::Interrupted | Event::Listing if self.seen_since.is_none() => {}
-            Event::Interrupted => _ = self.blind_since.get_or_insert(now),
-            Event::Listing => {
-                self.blind_since.get_or_insert(now);
-                for series in self.federations.values_mut().flat_map(|it| it.account.series.values_mut()) {
-                    series.runs.begin_list();
-                }
-            }
-            Event::Resumed => self.blind_since = None,
-            Event::ListDone => self.finish_pod_list(now),
-            Event::Listed(pod) | Event::Applied(pod) => _ = self.see_pod(cache, pod, false),
-            Event::Deleted(pod) => _ = self.see_pod(cache, pod, true),
-        }
-    }
-
-    fn finish_pod_list(&mut self, now: i64) {
-        self.seen_since = Some(now);
-        let Some(since) = self.blind_since.take() else { return };
-        for Federation { account, .. } in self.federations.values_mut() {
-            let mut has_lost_pods = false;
-            for series in account.series.values_mut() {
-                has_lost_pods |= series.runs.finish_list(since);
-            }
-            if account.is_worked() && (has_lost_pods || now - since > 1) {
-                account.add_gap(Gap::between(since, now), has_lost_pods);
-            }
-        }
-    }
-
-    /// Of a pod in a namespace that is not ours, nothing is kept.
-    pub fn see_pod(&mut self, cache: &Cache, object: &Object, is_deleted: bool) -> Option<()> {
-        let namespace = cache.namespaces.get("", object.namespace())?;
-        let (owner, now) = (owner_of(namespace)?, this_second());
-        let pod = MeteredPod::of(object, now)?;
-        let cluster = cache.clusters.get("", &owner.federation);
-        let policy = cluster.map(|cluster| Policy::new(&owner.federation, &cluster.spec, owner.group.as_deref()));
-        let runs = &mut self.federation(&owner.federation).account.series_of(owner.name(), series_id(namespace)).runs;
-        runs.raise_floor(namespace.ours_since().as_second());
-        runs.see(pod, now, |resource| policy.is_some_and(|policy| policy.names(resource)));
-        if is_deleted {
-            runs.see_deletion(object.uid(), now);
-        }
-        Some(())
-    }
-
     pub fn see_latest(&mut self, update: Update<'_>) {
         let is_first_list = !self.latest.is_synced();
         for change in self.latest.update(update, Latest::of) {
@@ -311,10 +272,10 @@ impl State {
     }
 }
 
-fn owner_of(namespace: &Namespace) -> Option<&Owner> {
+pub(super) fn owner_of(namespace: &Namespace) -> Option<&Owner> {
     namespace.owner.as_ref().filter(|owner| owner.name() == namespace.meta.name)
 }
 
-fn series_id(namespace: &Namespace) -> &str {
+pub(super) fn series_id(namespace: &Namespace) -> &str {
     namespace.meta.uid.split('-').next().unwrap_or_default()
 }

@@ -1,4 +1,4 @@
-//! What runs for as long as the controller does: three watches, the rounds, the jobs and the retention.
+//! What runs for as long as the controller does: four watches, the rounds, the jobs and the retention.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -13,6 +13,8 @@ use super::requests::{retention, run_jobs};
 use super::rounds::Rounds;
 use super::state::{Meter, Trouble};
 use crate::api::names::{self, label};
+use crate::cache::Feed;
+use crate::plan::observed::DeviceSupport;
 use crate::plan::address::Kind;
 use crate::plan::calendar::this_second;
 use crate::request::{Api, Fence, Writer};
@@ -27,6 +29,7 @@ const SHORTEST_ROUND: Duration = Duration::from_millis(50);
 /// The list of `GroupUsage`s has every month, and nothing waits for it.
 const BEFORE_COPIES: Duration = Duration::from_secs(5);
 const PODS: &str = "watch of pods";
+const CLAIMS: &str = "watch of resourceclaims";
 const RECORDS: &str = "watch of usagerecords";
 
 #[derive(Clone, Copy)]
@@ -49,6 +52,7 @@ impl<'a> Tasks<'a> {
             let retention = retention::run(self.api, self.fence);
             tokio::join!(
                 self.watch_pods(pods),
+                self.watch_claims(),
                 self.watch_records(records),
                 self.watch_copies(),
                 self.rounds(),
@@ -61,8 +65,11 @@ impl<'a> Tasks<'a> {
     async fn watch_pods(self, probe: Option<Probe>) {
         let Some(probe) = probe else { return };
         let handle = |event| {
-            let cache = self.api.cache.lock();
-            self.meter.lock().see_pod_event(&cache, &event);
+            let mut cache = self.api.cache.lock();
+            self.meter.lock().see_pod_event(&mut cache, &event);
+            if cache.admission.devices == DeviceSupport::Pending {
+                self.api.cache.watched.notify_waiters();
+            }
             // A reclaim's cuts wait to know which pods run.
             if let Event::ListDone = event {
                 cache.clusters.iter().for_each(|(federation, _)| self.wakeups.recount(federation));
@@ -70,6 +77,18 @@ impl<'a> Tasks<'a> {
             }
         };
         follow(self.transport, &Collection::new(&Kind::Pod.path(""), ""), probe, handle).await;
+    }
+
+    async fn watch_claims(self) {
+        if self.meter.lock().is_off {
+            return;
+        }
+        self.api.cache.until(|cache| cache.objects_in(&Feed::Site(Kind::DeviceClass)).next().is_some()).await;
+        let handle = |event| {
+            let cache = self.api.cache.lock();
+            self.meter.lock().see_claim_event(&cache, &event);
+        };
+        follow(self.transport, &Collection::new(&Kind::ResourceClaim.path(""), ""), self.health.probe(CLAIMS), handle).await;
     }
 
     async fn watch_records(self, probe: Probe) {
@@ -112,7 +131,7 @@ impl<'a> Tasks<'a> {
     fn report_failures(self, of_round: Option<String>, before: &HashMap<String, String>) -> HashMap<String, String> {
         let mut state = self.meter.lock();
         state.note_trouble(Trouble::Lease, of_round);
-        for (trouble, probe) in [(Trouble::Pods, PODS), (Trouble::Records, RECORDS)] {
+        for (trouble, probe) in [(Trouble::Pods, PODS), (Trouble::Claims, CLAIMS), (Trouble::Records, RECORDS)] {
             state.note_trouble(trouble, self.health.problem_of(probe).map(|problem| format!("the {probe}: {problem}")));
         }
         let failing: HashMap<_, _> =

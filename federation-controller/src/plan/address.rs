@@ -7,7 +7,7 @@ use k8s_openapi::api::{
 };
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::Resource;
-use kube::core::{ApiResource, DynamicObject};
+use kube::core::{ApiResource, DynamicObject, GroupVersionKind};
 
 use super::owner::Owner;
 use crate::api::{self, Access, names};
@@ -34,6 +34,8 @@ pub enum Kind {
     Service,
     Lease,
     PriorityClass,
+    DeviceClass,
+    ResourceClaim,
     ValidatingWebhookConfiguration,
     MutatingWebhookConfiguration,
     ValidatingAdmissionPolicy,
@@ -42,7 +44,11 @@ pub enum Kind {
 
 impl Kind {
     pub fn resource(self) -> ApiResource {
+        // The bindings are those of the oldest Kubernetes, which lacks these.
+        let of_devices = |kind, plural| ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk("resource.k8s.io", "v1", kind), plural);
         let erase = match self {
+            Self::DeviceClass => return of_devices("DeviceClass", "deviceclasses"),
+            Self::ResourceClaim => return of_devices("ResourceClaim", "resourceclaims"),
             Self::Cluster => ApiResource::erase::<api::Cluster>,
             Self::ClusterNS => ApiResource::erase::<api::ClusterNS>,
             Self::ClusterView => ApiResource::erase::<api::ClusterView>,
@@ -191,11 +197,9 @@ impl Owner {
     /// Every object that a decision about the owner looks at, besides the custom resources and the namespaces.
     pub fn child_ids(&self) -> Vec<Id> {
         let mut ids = self.tenant_binding_ids().to_vec();
-        ids.extend(
-            [Kind::ResourceQuota, Kind::LimitRange, Kind::NetworkPolicy].map(|kind| self.child(kind, names::LIMITS)),
-        );
-        ids.extend([self.child(Kind::ResourceQuota, names::SUSPENSION_QUOTA), self.account_id(), self.secret_id()]);
-        ids.extend([self.reclaimer_id(), self.closer_id()]);
+        ids.extend(names::QUOTAS.map(|name| self.child(Kind::ResourceQuota, name)));
+        ids.extend([Kind::LimitRange, Kind::NetworkPolicy].map(|kind| self.child(kind, names::LIMITS)));
+        ids.extend([self.account_id(), self.secret_id(), self.reclaimer_id(), self.closer_id()]);
         if self.group.is_none() {
             ids.push(self.child(Kind::RoleBinding, names::CONTROLLER_BINDING));
             ids.extend([self.global_binding_id(), self.child(Kind::ServiceAccount, "default"), self.view_id()]);

@@ -12,7 +12,6 @@ use super::observed::{Shut, Snapshot};
 use super::rules::deletion::Doomed;
 use super::rules::ownership::Guard;
 use crate::api::Resources;
-use crate::api::names::LIMITS;
 
 /// How soon a quota that the site's admission has loosened is written again. No event tells when that would work.
 pub const LOOSENED_RETRY: Duration = Duration::from_secs(30);
@@ -107,7 +106,7 @@ pub enum Step {
     SwitchBindings(Shut),
     /// Looks for an account or Secret with the name of the owner's, for the next plan.
     LookUpNames,
-    /// Lists the namespace's pods, for the next plan.
+    /// Lists the namespace's pods and claims, for the next plan.
     ListPods,
     /// Evicts one of those, with a grace period in seconds. With `force` it is deleted if the eviction is refused.
     Evict {
@@ -115,6 +114,11 @@ pub enum Step {
         uid: String,
         grace: i64,
         force: bool,
+    },
+    /// Deletes a ResourceClaim that no pod uses, unless it has changed from this version.
+    DeleteClaim {
+        name: String,
+        version: String,
     },
     /// Makes the reads that a deletion needs, for the next plan.
     GatherEvidence,
@@ -130,7 +134,7 @@ pub enum Step {
 impl Plan {
     /// Whether admission enforces the plan's quota.
     pub fn is_enforced(&self, snapshot: &Snapshot) -> bool {
-        self.hard.is_empty() || snapshot.quota(LIMITS).is_some_and(|quota| quota.enforces(&self.hard))
+        self.hard.is_empty() || snapshot.limits().is_some_and(|quota| quota.enforces(&self.hard))
     }
 
     /// Has the owner looked at again after this delay, or sooner.

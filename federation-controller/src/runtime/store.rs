@@ -108,6 +108,15 @@ impl<V: PartialEq> Store<V> {
         if is_news { self.set(key, version, exists.then(|| view(object)).flatten()) } else { Vec::new() }
     }
 
+    /// Works each view out again, after a change in something else that it depends on.
+    pub fn revise(&mut self, revised: impl Fn(&V) -> V) -> Vec<Change<V>> {
+        let revise = |(key, entry): (&Key, &mut Entry<V>)| {
+            let new = Some(Arc::new(revised(&entry.view))).filter(|new| *new != entry.view)?;
+            Some(Change { key: key.clone(), old: Some(std::mem::replace(&mut entry.view, new.clone())), new: Some(new) })
+        };
+        self.entries.iter_mut().filter_map(revise).collect()
+    }
+
     fn set(&mut self, key: Key, version: u64, view: Option<V>) -> Vec<Change<V>> {
         let new = view.map(Arc::new);
         let old = match new.clone() {

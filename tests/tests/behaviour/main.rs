@@ -22,6 +22,7 @@ mod reclaim_command;
 mod repair;
 mod rights;
 mod running;
+mod spare;
 mod suspension;
 mod taking_away;
 mod terms;

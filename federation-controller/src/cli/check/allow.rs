@@ -4,12 +4,13 @@ use std::net::IpAddr;
 
 use k8s_openapi::api::core::v1::Toleration;
 
-use super::fields::{DeviceClaimSpec, IngressTls, PodSpec, RoutingSpec, VolumeClaimSpec, storage_classes};
+use super::fields::{IngressTls, PodSpec, RoutingSpec, VolumeClaimSpec, storage_classes};
 use super::probes::Abilities;
 use super::survey::Survey;
 use crate::api::{Allow, Amount, ResourceName, Resources};
 use crate::object::{Object, abridged};
 use crate::plan::finding::quoted;
+use crate::plan::observed::DeviceClaimSpec;
 use crate::plan::observed::{PodResources, ServiceSpec};
 use crate::plan::rules::allow::{ANY, covers_host, covers_image, device_name, network};
 
@@ -53,7 +54,8 @@ impl Rules<'_> {
     pub fn pod(&self, pod: &NewPod<'_>) -> Vec<Breach> {
         let (spec, allow) = (&pod.object.spec::<PodSpec>(), &self.allow);
         let images = spec.images();
-        let requests = pod.object.spec::<PodResources>().requests(&Resources::default());
+        let resources: PodResources = pod.object.spec();
+        let requests = resources.requests(&Resources::default());
         let devices = || {
             let asked =
                 requests.iter().filter(|(name, amount)| ResourceName::of(name).is_device() && **amount > Amount::ZERO);
@@ -69,7 +71,7 @@ impl Rules<'_> {
         let runtime_class = spec.runtime_class_name.clone().into_iter();
         let breaches = [
             self.nodes(pod, spec),
-            self.devices(devices()),
+            self.devices(devices().map(|name| device_name(&name))).filter(|_| !resources.is_spare()),
             outside("allow.tolerations", "It tolerates the taint", &allow.tolerations, taints, str::eq),
             self.priority(spec),
             outside("allow.registries", "It has the image", &allow.registries, images, covers_image),

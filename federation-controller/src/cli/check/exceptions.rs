@@ -77,7 +77,7 @@ fn is_sites_choice(survey: &Survey, tenant: &Tenant<'_>, breach: &Breach) -> boo
                 enforced_level(None, PodSecurity::Baseline, survey.inventory.namespaces.get(tenant.owner.name()));
             tenant.policy.pod_security().is_some() || by_label == PodSecurity::Restricted
         }
-        None => false,
+        None => breach.rule == "spare",
     }
 }
 

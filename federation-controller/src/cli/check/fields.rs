@@ -164,37 +164,6 @@ pub fn storage_classes(claim: &Object) -> impl Iterator<Item = String> {
     annotated.into_iter().chain(claim.spec::<VolumeClaimSpec>().storage_class_name)
 }
 
-/// The spec of a ResourceClaim, or of a template, which has another inside it.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct DeviceClaimSpec {
-    spec: Option<Box<Self>>,
-    devices: Devices,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Devices {
-    requests: Vec<DeviceRequest>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct DeviceRequest {
-    device_class_name: Option<String>,
-    exactly: Option<Box<Self>>,
-    first_available: Vec<Self>,
-}
-
-impl DeviceClaimSpec {
-    pub fn classes(&self) -> impl Iterator<Item = &str> {
-        let requests = self.spec.as_deref().unwrap_or(self).devices.requests.iter();
-        let ways = requests
-            .flat_map(|request| request.first_available.iter().chain(request.exactly.as_deref()).chain([request]));
-        ways.filter_map(|way| way.device_class_name.as_deref())
-    }
-}
-
 /// The spec of an Ingress, or of any of Gateway API's kinds.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]

@@ -3,9 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::findings::{Findings, Subject};
+use super::spare;
+use crate::plan::rules::allow::{ANY, device_name};
 use super::survey::{Survey, policies};
 use crate::api::names::is_dns_label;
-use crate::api::{Amount, DEVICE_CLASS_DOMAIN, ResourceName, Resources};
+use crate::api::{Amount, ResourceName, Resources};
 use crate::plan::finding::{quoted, some_of};
 use crate::plan::observed::Federation;
 use crate::plan::owner::Owner;
@@ -21,6 +23,14 @@ pub fn check(survey: &Survey, cluster: &Federation, findings: &mut Findings) {
     check_resources(survey, cluster, &mut add);
     for policy in policies(cluster) {
         check_names(survey, policy, &mut add);
+        spare::useless(survey, policy).into_iter().for_each(|message| add("unusableSpare", message));
+    }
+    let allowed: Vec<_> = policies(cluster).flat_map(|policy| policy.written_allow().devices).flatten().map(|entry| device_name(&entry)).collect();
+    let allowed = allowed.iter().filter_map(|name| ResourceName::of(name).device_class()).filter(|class| *class != ANY);
+    for class in cluster.device_classes().map(String::as_str).chain(allowed) {
+        if survey.device_classes.iter().all(|known| known.name != class) {
+            add("unknownClass", no_such("DeviceClass", class));
+        }
     }
     let exists = |group: &str| {
         let owner = Owner::group(name, group);
@@ -54,13 +64,10 @@ fn check_resources(survey: &Survey, cluster: &Federation, add: &mut impl FnMut(&
     let own_budget = budget(cluster);
     let mut capacity = Resources::default();
     nodes.iter().for_each(|&node| capacity.add(&survey.nodes[node].1));
-    let is_device_class = |bare: &str| {
-        bare.starts_with(DEVICE_CLASS_DOMAIN) || survey.device_classes.values().flatten().any(|backed| backed == bare)
-    };
     // What nodes have, under the name that a quota gives it.
     let on_nodes = |key: &str| {
         let name = ResourceName::of(key);
-        (name.is_of_nodes() && !is_device_class(name.bare())).then(|| capacity.amount(name.bare()))
+        (name.is_of_nodes() && survey.backer_of(name.bare()).is_none()).then(|| capacity.amount(name.bare()))
     };
     let mut named = own_budget.clone();
     policies(cluster).for_each(|policy| named.raise_to(&policy.quota(&Default::default(), true).unwrap_or_default()));

@@ -11,6 +11,7 @@ mod objects;
 mod pod_security;
 mod probes;
 mod quota;
+mod spare;
 mod survey;
 
 use std::collections::BTreeMap;

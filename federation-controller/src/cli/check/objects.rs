@@ -12,6 +12,9 @@ use super::findings::Subject;
 use super::pod_security::Samples;
 use super::probes::Abilities;
 use super::quota;
+use super::spare;
+use crate::plan::observed::{PodResources, stands_for_requests};
+use crate::plan::rules::allow::allow_aliases;
 use super::survey::Survey;
 use crate::api::names::LIMITS;
 use crate::api::{PodSecurity, Resources};
@@ -106,7 +109,8 @@ fn tenants<'a>(survey: &'a Survey, abilities: &'a Abilities) -> impl Iterator<It
     survey.tenants().map(move |(namespace, owner, policy)| {
         let hard = quota::limits(survey, namespace, owner, policy);
         let budget = policy.budget().ok().filter(|_| policy.is_for_group()).unwrap_or_default();
-        let allow = policy.allow(&survey.priorities, |name| hard.contains_key(name) || budget.contains_key(name));
+        let mut allow = policy.allow(&survey.priorities, |name| hard.contains_key(name) || budget.contains_key(name));
+        allow_aliases(&mut allow, &survey.inventory.clusters[&owner.federation].aliases(), |_| true);
         Tenant {
             owner,
             policy,
@@ -184,7 +188,7 @@ impl Tenant<'_> {
             "HTTPRoute" | "GRPCRoute" | "TLSRoute" => Vec::from_iter(self.rules.route(object)),
             "Gateway" | "ListenerSet" => Vec::from_iter(self.rules.listeners(object)),
             // Its pod was judged for the extended resource that it stands for.
-            "ResourceClaim" if object.annotation("resource.kubernetes.io/extended-resource-claim").is_some() => {
+            "ResourceClaim" if stands_for_requests(object) => {
                 Vec::new()
             }
             "ResourceClaim" | "ResourceClaimTemplate" => Vec::from_iter(self.rules.resource_claim(object)),
@@ -232,6 +236,10 @@ impl Tenant<'_> {
     fn new_pod(&mut self, pod: &NewPod<'_>) -> Vec<Breach> {
         self.traits.extend(pod.object.spec::<PodSpec>().has_host_port().then_some(Trait::HostPort));
         let mut breaches = self.rules.pod(pod);
+        let resources: PodResources = pod.object.spec();
+        if resources.is_spare() {
+            breaches.extend(spare::refusal(self.rules.survey, self.policy, &resources).map(|message| Breach::new("spare", message)));
+        }
         breaches.extend(quota::refusal(pod.object, &self.hard).map(|message| Breach::new("quota", message)));
         breaches
     }

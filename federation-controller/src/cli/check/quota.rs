@@ -5,7 +5,8 @@ use super::survey::Survey;
 use crate::api::names::{annotation, label};
 use crate::api::{Amount, OF_STORAGE_CLASS, Resources};
 use crate::object::Object;
-use crate::plan::observed::{Namespace, PodResources, ServiceSpec};
+use crate::api::ResourceName;
+use crate::plan::observed::{Aliases, DeviceClaimSpec, stands_for_requests, Namespace, PodResources, ServiceSpec};
 use crate::plan::owner::Owner;
 use crate::plan::rules::grant::Grant;
 use crate::plan::rules::policy::Policy;
@@ -15,7 +16,7 @@ pub fn limits(survey: &Survey, namespace: &Namespace, owner: &Owner, policy: Pol
     let quota = survey.inventory.quotas.get(owner.name());
     let recorded = Grant::recorded(namespace, quota);
     let wanted = match survey.inventory.groups.get(owner).filter(|_| !namespace.is(label::PARKED)) {
-        Some(group) => policy.quota(&group.spec, namespace.is(annotation::ADOPTED)).ok(),
+        Some(group) => policy.quota(&group.clone().respelt(&namespace.aliases()).spec, namespace.is(annotation::ADOPTED)).ok(),
         None if owner.group.is_none() => policy.system_quota().ok(),
         None => None,
     };
@@ -40,6 +41,7 @@ pub fn usage(kind: &str, object: &Object) -> Resources {
                 ]);
             }
         }
+        "ResourceClaim" if !stands_for_requests(object) => used = object.spec::<DeviceClaimSpec>().charge(),
         "Service" => {
             let spec: ServiceSpec = object.spec();
             let node_ports = spec.ports.iter().filter(|port| port.node_port.is_some()).count();
@@ -57,8 +59,12 @@ pub fn usage(kind: &str, object: &Object) -> Resources {
 
 /// What so many pods of this spec take of a quota, once their containers have been given the default requests.
 pub fn takes(pod: &Object, default_requests: &Resources, count: u64) -> Resources {
-    let requests = pod.spec::<PodResources>().requests(default_requests);
-    let each = requests.iter().map(|(name, &amount)| (format!("requests.{name}"), amount));
+    let pod: PodResources = pod.spec();
+    if pod.is_spare() {
+        return Resources::default();
+    }
+    let requests = Aliases::default().fold(pod.requests(default_requests));
+    let each = requests.iter().map(|(name, &amount)| (ResourceName::of(name).in_quota(), amount));
     let times = |amount: Amount| Amount::from_thousandths(amount.thousandths() * i128::from(count));
     each.chain([("pods".into(), Amount::whole(1))]).map(|(name, amount)| (name, times(amount))).collect()
 }

@@ -15,7 +15,7 @@ use crate::cli::inventory::Inventory;
 use crate::cli::site::{Site, resource};
 use crate::object::Object;
 use crate::plan::address::Kind;
-use crate::plan::observed::{Federation, Field, Namespace, Priorities, PriorityClass};
+use crate::plan::observed::{DeviceClass, Federation, Field, Namespace, Priorities, PriorityClass};
 use crate::plan::owner::Owner;
 use crate::plan::rules::policy::Policy;
 
@@ -31,19 +31,12 @@ pub struct Survey {
     pub storage_classes: BTreeSet<String>,
     pub default_storage_class: Option<String>,
     pub ingress_classes: BTreeSet<String>,
-    /// Each with the extended resource that it backs.
-    pub device_classes: BTreeMap<String, Option<String>>,
+    pub device_classes: Vec<DeviceClass>,
 }
 
 #[derive(Default, Deserialize)]
 struct NodeStatus {
     allocatable: Resources,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct DeviceClassSpec {
-    extended_resource_name: Option<String>,
 }
 
 impl Survey {
@@ -77,7 +70,9 @@ impl Survey {
             None => inventory.clusters.keys().cloned().collect(),
         };
         checked.retain(|name| only.is_none_or(|only| only == name));
-        inventory.clusters.extend(proposed.into_iter().flatten().map(|cluster| (cluster.meta.name.clone(), cluster)));
+        let device_classes: Vec<_> = device_classes.iter().map(DeviceClass::of).collect();
+        let proposed = proposed.into_iter().flatten().map(|cluster| cluster.among(&device_classes));
+        inventory.clusters.extend(proposed.map(|cluster| (cluster.meta.name.clone(), cluster)));
         let is_default = |class: &&Object| {
             let keys =
                 ["storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class"];
@@ -85,7 +80,6 @@ impl Survey {
         };
         let default_storage_class =
             storage.iter().filter(is_default).max_by_key(|class| &class.metadata.creation_timestamp);
-        let backed = |class: &Object| (class.name().into(), class.spec::<DeviceClassSpec>().extended_resource_name);
         let mut survey = Self {
             inventory,
             checked,
@@ -94,7 +88,7 @@ impl Survey {
             default_storage_class: default_storage_class.map(|class| class.name().into()),
             storage_classes: storage.iter().map(|class| class.name().into()).collect(),
             ingress_classes,
-            device_classes: device_classes.iter().map(backed).collect(),
+            device_classes,
         };
         handed_over.iter().for_each(|owner| survey.hand_over(owner));
         Ok(survey)
@@ -131,6 +125,11 @@ impl Survey {
                 ),
             ))
         })
+    }
+
+    /// The DeviceClass that backs an extended resource.
+    pub fn backer_of(&self, resource: &str) -> Option<&str> {
+        self.device_classes.iter().find(|class| class.backs.as_deref() == Some(resource)).map(|class| class.name.as_str())
     }
 
     /// The names of the nodes that have these labels.

@@ -7,7 +7,7 @@ use k8s_openapi::jiff::Timestamp;
 use super::survey::{Survey, Tenant};
 use crate::api::{Amount, ResourceName, Resources};
 use crate::budget::{GrantUse, cuts};
-use crate::plan::observed::ActivePod;
+use crate::plan::observed::{ActivePod, DeviceClaim};
 use crate::plan::rules::grant::Grant;
 use crate::plan::rules::victims::victims;
 
@@ -15,6 +15,8 @@ use crate::plan::rules::victims::victims;
 pub struct Forecast<'a> {
     pub cuts: Vec<Cut<'a>>,
     pub evicted: Vec<Held<'a>>,
+    /// Claims that are deleted when no pod uses them, each with its namespace.
+    pub claims: Vec<(&'a Tenant, &'a DeviceClaim)>,
     /// Pods that serve a webhook.
     pub spared: Vec<Held<'a>>,
     /// Pods that are on their way out, and until then hold more than their namespace may have.
@@ -57,7 +59,7 @@ impl<'a> Forecast<'a> {
             let Some(grant_use) = uses.get(name) else {
                 // Its namespace is being deleted, with all that is in it.
                 let nothing = budget.keys().map(|resource| (resource, Amount::ZERO)).collect();
-                forecast.stopping.extend(held(group, &group.pods, &nothing));
+                forecast.stopping.extend(held(group, &group.workload.pods, &nothing));
                 continue;
             };
             let mut granted = grant_use.granted.clone();
@@ -70,31 +72,33 @@ impl<'a> Forecast<'a> {
                 forecast.unsettled.push(name);
             }
             let freed = forecast.choose_pods(group, granted, now);
-            forecast.remaining.add(&without(&used, &freed));
+            forecast.remaining.add(&used.less(&freed));
         }
         let Some(system) = survey.tenants.iter().find(|tenant| !tenant.is_group()) else { return forecast };
-        forecast.outside_budget = system.held_by_pods();
+        forecast.outside_budget = system.workload.held();
         if survey.is_term_over() {
             let mut granted = Grant::recorded(&system.namespace, system.quota.as_ref()).total();
             granted.retain(|_, amount| *amount == Amount::ZERO);
             let freed = forecast.choose_pods(system, granted, now);
-            forecast.outside_budget = without(&forecast.outside_budget, &freed);
+            forecast.outside_budget = forecast.outside_budget.less(&freed);
         }
         forecast
     }
 
     /// Returns what the pods that go will free.
     fn choose_pods(&mut self, tenant: &'a Tenant, mut granted: Resources, now: Timestamp) -> Resources {
-        let in_use = tenant.held_by_pods();
+        let in_use = tenant.workload.held();
         granted.retain(|resource, amount| {
             ResourceName::of(resource).is_held_by_pods() && in_use.amount(resource) > *amount
         });
-        let choice = victims(&tenant.pods, &granted, now);
+        let choice = victims(&tenant.workload, &granted, now);
         let is_chosen = |pod: &ActivePod| choice.evicted.iter().chain(&choice.spared).any(|one| one.uid == pod.uid);
-        let stopping = tenant.pods.iter().filter(|pod| pod.leaves_at.is_some() && !is_chosen(pod));
+        let stopping = tenant.workload.pods.iter().filter(|pod| pod.leaves_at.is_some() && !is_chosen(pod));
         let (stopping, evicted) = (held(tenant, stopping, &granted), held(tenant, choice.evicted, &granted));
         let mut freed = Resources::default();
         stopping.iter().chain(&evicted).for_each(|held| freed.add(&held.pod.holds));
+        choice.claims.iter().for_each(|claim| freed.add(&claim.charge));
+        self.claims.extend(choice.claims.into_iter().map(|claim| (tenant, claim)));
         self.stopping.extend(stopping);
         self.evicted.extend(evicted);
         self.spared.extend(held(tenant, choice.spared, &granted));
@@ -111,7 +115,7 @@ impl<'a> Forecast<'a> {
 /// As it will be once Kubernetes has counted what the budget covers, and the group is held at that use.
 fn grant_use(group: &Tenant, budget: &Resources) -> Option<GrantUse> {
     let (mut grant_use, in_use) =
-        (GrantUse::of(&group.namespace, group.quota.as_ref(), Some(group.started()))?, group.held_by_pods());
+        (GrantUse::of(&group.namespace, group.quota.as_ref(), Some(group.started()))?, group.workload.held());
     for resource in budget.keys().filter(|resource| ResourceName::of(resource).is_held_by_pods()) {
         let used = *grant_use.used.entry(resource.clone()).or_insert(in_use.amount(resource));
         grant_use.granted.entry(resource.clone()).or_insert(used);
@@ -119,14 +123,10 @@ fn grant_use(group: &Tenant, budget: &Resources) -> Option<GrantUse> {
     Some(grant_use)
 }
 
-fn without(used: &Resources, freed: &Resources) -> Resources {
-    used.iter().map(|(resource, &amount)| (resource, amount - freed.amount(resource))).collect()
-}
-
 fn use_of(group: &Tenant) -> Resources {
     let mut used = group.quota.as_ref().map(|quota| quota.used.clone()).unwrap_or_default();
     used.retain(|resource, _| !ResourceName::of(resource).is_held_by_pods());
-    used.add(&group.held_by_pods());
+    used.add(&group.workload.held());
     used
 }
 
@@ -140,7 +140,7 @@ fn is_settled(group: &Tenant, budget: &Resources) -> bool {
 
 fn held<'a>(tenant: &'a Tenant, pods: impl IntoIterator<Item = &'a ActivePod>, exceeded: &Resources) -> Vec<Held<'a>> {
     let of_pod = |pod: &'a ActivePod| {
-        let mut amounts = pod.holds.clone();
+        let mut amounts = pod.with_claims();
         amounts.retain(|resource, amount| exceeded.contains_key(resource) && *amount > Amount::ZERO);
         (!amounts.is_empty()).then_some(Held { tenant, pod, amounts })
     };

@@ -21,6 +21,8 @@ use super::output::{confirm, print, say, spinner};
 use super::site::Site;
 use super::target::valid;
 use crate::plan::address::Kind;
+use crate::api::ResourceName;
+use crate::plan::owner::Owner;
 use crate::plan::observed::Federation;
 
 #[derive(clap::Args)]
@@ -51,6 +53,11 @@ pub async fn run(site: &Site, args: Args) -> Result<()> {
     let cluster = site.cluster(federation).await?;
     if let Some(finding) = &cluster.unreadable {
         bail!("{}", finding.message);
+    }
+    let aliases = site.namespace(&Owner::system(federation)).await?.map(|home| home.aliases()).unwrap_or_default();
+    for (resource, class) in aliases.iter() {
+        let is_typed = args.amounts.iter().any(|(name, _)| ResourceName::of(name).bare() == resource);
+        ensure!(!is_typed, "Cluster {federation} is lent {resource} as the devices of a DeviceClass; write {class}");
     }
     let request = Request::new(federation, &cluster.spec, &args.amounts, args.after)?;
     show_plan(site, federation, &request).await?;

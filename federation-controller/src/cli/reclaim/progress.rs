@@ -28,7 +28,7 @@ pub async fn until_settled(site: &Site, changed: &Federation, request: &Request,
         let survey = Survey::read(site, &changed.meta.name, &request.budget).await?;
         let spec = &survey.cluster.spec;
         ensure!(
-            spec.budget == changed.spec.budget && spec.reclaim_after == changed.spec.reclaim_after,
+            spec.budget == changed.clone().respelt(survey.cluster.aliases()).spec.budget && spec.reclaim_after == changed.spec.reclaim_after,
             "the budget or reclaimAfter has been changed again, by another admin or by a tool such as Flux"
         );
         let now = Timestamp::now();
@@ -73,6 +73,9 @@ fn pending(survey: &Survey, forecast: &Forecast<'_>) -> Option<String> {
         Some(format!("the eviction of {}", names(&forecast.evicted)))
     } else if !forecast.stopping.is_empty() {
         Some(format!("{} to stop", names(&forecast.stopping)))
+    } else if !forecast.claims.is_empty() {
+        let claims: Vec<_> = forecast.claims.iter().map(|(tenant, claim)| format!("{}/{}", tenant.name(), claim.name)).collect();
+        Some(format!("the deletion of ResourceClaim {}", some_of(&claims)))
     } else {
         None
     }
@@ -80,7 +83,8 @@ fn pending(survey: &Survey, forecast: &Forecast<'_>) -> Option<String> {
 
 /// The last of the deadlines that the pods' namespaces have been given.
 fn deadline(forecast: &Forecast<'_>) -> Option<Timestamp> {
-    let notices = forecast.evicted.iter().flat_map(|held| held.tenant.namespace.notices().into_values());
+    let tenants = forecast.evicted.iter().map(|held| held.tenant).chain(forecast.claims.iter().map(|(tenant, _)| *tenant));
+    let notices = tenants.flat_map(|tenant| tenant.namespace.notices().into_values());
     notices.map(|notice| notice.latest.deadline).max()
 }
 

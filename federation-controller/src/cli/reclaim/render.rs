@@ -4,6 +4,8 @@ use anyhow::Result;
 use console::style;
 
 use super::forecast::{Cut, Forecast, Held};
+use super::survey::Tenant;
+use crate::plan::observed::DeviceClaim;
 use super::request::{Request, spell};
 use crate::api::ResourceName;
 use crate::api::{Amount, Resources};
@@ -23,6 +25,8 @@ pub fn plan(federation: &str, request: &Request, forecast: &Forecast<'_>) -> Res
         &format!("After {notice} of notice these pods are evicted, unless their owners make room first:"),
         &pods(&forecast.evicted),
     )?;
+    let claim = |(tenant, claim): &(&Tenant, &DeviceClaim)| format!("{}/{} ({})", tenant.name(), claim.name, amounts(&claim.charge));
+    list("These ResourceClaims are then deleted, once no pod uses them:", &forecast.claims.iter().map(claim).collect::<Vec<_>>())?;
     list("These pods serve a webhook of the site, and are never evicted:", &pods(&forecast.spared))?;
     list("Use will not fit by itself:", &out_of_reach(request, forecast))?;
     outside_budget(request, forecast)

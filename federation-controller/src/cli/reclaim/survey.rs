@@ -6,10 +6,10 @@ use anyhow::{Context, Result};
 
 use crate::api::{Amount, ResourceName, Resources, in_term};
 use crate::cli::inventory::Inventory;
-use crate::cli::site::Site;
+use crate::cli::site::{Site, Unserved, unless};
 use crate::object::Object;
 use crate::plan::address::Kind;
-use crate::plan::observed::{ActivePod, Federation, Namespace, Quota, Selector, Webhook};
+use crate::plan::observed::{Workload, Federation, Namespace, Quota, Selector, Webhook};
 
 pub struct Survey {
     pub cluster: Federation,
@@ -24,16 +24,20 @@ impl Survey {
         let cluster = inventory.clusters.remove(federation).with_context(|| format!("Cluster {federation} is gone"))?;
         let tenant = |namespace: &Namespace| {
             let (name, quota) = (&namespace.meta.name, inventory.quotas.get(&namespace.meta.name).cloned());
-            (name.clone(), Tenant { namespace: namespace.clone(), quota, pods: Vec::new() })
+            let spare = inventory.spare_quotas.get(name).map(Quota::as_spare).unwrap_or_default();
+            let limited = quota.iter().chain([&spare]).flat_map(|quota| quota.hard.keys()).chain(budget.keys());
+            let workload = Workload::new(limited, namespace.aliases());
+            (name.clone(), Tenant { namespace: namespace.clone(), quota, workload })
         };
         let mut tenants: BTreeMap<_, _> = inventory.namespaces_of(federation).map(tenant).collect();
         let selectors = webhook_selectors(site, |namespace| tenants.contains_key(namespace)).await?;
+        if tenants.values().any(|tenant| tenant.workload.needs_claims()) {
+            let keep = |claim: Object| _ = tenants.get_mut(claim.namespace()).map(|tenant| tenant.workload.add_claim(&claim));
+            unless::<Unserved, _>(site.for_each(Kind::ResourceClaim, "", "", keep).await)?;
+        }
         let keep = |pod: Object| {
-            let Some(Tenant { quota, pods, .. }) = tenants.get_mut(pod.namespace()) else { return };
-            let is_limited = |name: &str| {
-                budget.contains_key(name) || quota.as_ref().is_some_and(|quota| quota.hard.contains_key(name))
-            };
-            pods.extend(ActivePod::of(&pod, selectors.get(pod.namespace()).map_or(&[], Vec::as_slice), is_limited));
+            let Some(tenant) = tenants.get_mut(pod.namespace()) else { return };
+            tenant.workload.add_pod(&pod, selectors.get(pod.namespace()).map_or(&[], Vec::as_slice));
         };
         site.for_each(Kind::Pod, "", "", keep).await?;
         Ok(Self { cluster, tenants: tenants.into_values().collect() })
@@ -55,7 +59,7 @@ impl Survey {
 pub struct Tenant {
     pub namespace: Namespace,
     pub quota: Option<Quota>,
-    pub pods: Vec<ActivePod>,
+    pub workload: Workload,
 }
 
 impl Tenant {
@@ -67,14 +71,9 @@ impl Tenant {
         self.namespace.owner.as_ref().is_some_and(|owner| owner.group.is_some())
     }
 
-    /// Unlike the quota's count, this has a pod until it is really gone.
-    pub fn held_by_pods(&self) -> Resources {
-        self.pods.iter().map(|pod| &pod.holds).sum()
-    }
-
     /// What the pods that have started hold, by bare name.
     pub fn started(&self) -> Resources {
-        let started: Resources = self.pods.iter().filter(|pod| pod.started.is_some()).map(|pod| &pod.holds).sum();
+        let started = self.workload.held_by(|pod| pod.started.is_some());
         let by_name = started.iter().map(|(name, &amount)| -> (_, Amount) { (ResourceName::of(name), amount) });
         by_name.filter(|(name, _)| !name.is_limit()).map(|(name, amount)| (name.bare(), amount)).collect()
     }

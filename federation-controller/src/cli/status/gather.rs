@@ -11,7 +11,7 @@ use crate::cli::rights::RoleBinding;
 use crate::cli::site::{Forbidden, Site, Unserved, unless};
 use crate::object::Object;
 use crate::plan::address::Kind;
-use crate::plan::observed::ActivePod;
+use crate::plan::observed::Workload;
 
 /// `None` if the caller may not list the groups of any federation.
 pub async fn report(site: &Site, only: Option<&str>) -> Result<Option<Report>> {
@@ -81,13 +81,12 @@ async fn count_system_pods(site: &Site, federation: &mut FederationReport) -> Re
     let shown = federation.budget.0.keys().map(String::as_str).chain(federation.devices());
     let mut counted: Resources =
         shown.filter(|name| ResourceName::of(name).is_of_nodes()).map(|name| (name, Default::default())).collect();
-    let names = counted.clone();
-    let add = |pod: Object| {
-        ActivePod::of(&pod, &[], |name| names.contains_key(name)).iter().for_each(|pod| counted.add(&pod.holds))
-    };
+    let mut workload = Workload::new(counted.keys(), Default::default());
+    let add = |pod: Object| workload.add_pod(&pod, &[]);
     if unless::<Forbidden, _>(site.for_each(Kind::Pod, &federation.name, "", add).await)?.is_none() {
         return Ok(());
     }
+    counted.add(&workload.held());
     counted.append(&mut used);
     federation.system_used = Some(counted.into());
     Ok(())

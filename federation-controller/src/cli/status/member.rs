@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
 
-use super::report::{MembershipReport, Report};
+use super::report::{SpareReport, MembershipReport, Report};
 use super::term::Loan;
 use crate::api::Access;
-use crate::api::names::{LIMITS, annotation};
+use crate::api::names::{self, annotation};
 use crate::cli::site::{Forbidden, Site, unless};
 use crate::plan::address::Kind;
 use crate::plan::observed::{ENFORCE, Namespace, Quota};
@@ -57,9 +57,11 @@ async fn membership(site: &Site, name: &str) -> Result<Option<MembershipReport>>
         return Ok(None);
     };
     let Some(owner) = namespace.owner.as_ref().filter(|owner| owner.group.is_some()) else { return Ok(None) };
-    let (quota, pods) = (owner.child(Kind::ResourceQuota, LIMITS), owner.child(Kind::Pod, ""));
-    let (quota, may_edit) = tokio::try_join!(site.get(&quota), site.may("create", &pods))?;
-    let quota = quota.map(|quota| Quota::of(&quota)).unwrap_or_default();
+    let pods = owner.child(Kind::Pod, "");
+    let ours = names::selector();
+    let (quotas, may_edit) = tokio::try_join!(site.list(Kind::ResourceQuota, name, &ours), site.may("create", &pods))?;
+    let quotas: BTreeMap<_, _> = quotas.iter().map(|quota| (quota.name(), Quota::of(quota))).collect();
+    let quota = Quota::of_grant(&namespace, |name| quotas.get(name)).unwrap_or_default();
     let allowed = ALLOWED.into_iter().filter_map(|(setting, mark)| Some((setting, namespace.mark(mark)?.to_owned())));
     let allowed = allowed.filter(|(_, value)| value != ANY);
     Ok(Some(MembershipReport {
@@ -68,6 +70,7 @@ async fn membership(site: &Site, name: &str) -> Result<Option<MembershipReport>>
         access: if may_edit { Access::Edit } else { Access::View },
         granted: (&quota.hard).into(),
         used: (&quota.used).into(),
+        spare: quotas.get(names::SPARE_QUOTA).map(SpareReport::of).unwrap_or_default(),
         allowed: allowed.collect::<BTreeMap<_, _>>(),
         loan: Loan::of(&namespace),
         credential_expiry: site.caller.expires,

@@ -7,6 +7,7 @@ use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
 
 use super::term::Loan;
+use crate::plan::observed::Quota;
 use crate::api::{Access, Reason, ResourceList, ResourceName, ready};
 use crate::cli::contexts::Failure;
 use crate::cli::rights::ForeignRight;
@@ -65,6 +66,10 @@ pub struct FederationReport {
     /// What is left of the budget.
     pub free: ResourceList,
     pub used: Option<ResourceList>,
+    /// What the groups have been granted, and do not use.
+    pub unused: Option<ResourceList>,
+    /// What their spare pods use, outside the budget.
+    pub spare_used: Option<ResourceList>,
     /// What the system namespace uses, outside the budget, as far as that is counted.
     pub system_used: Option<ResourceList>,
     pub warnings: Vec<String>,
@@ -101,6 +106,8 @@ pub struct GroupReport {
     pub state: State,
     pub granted: ResourceList,
     pub used: Option<ResourceList>,
+    #[serde(flatten)]
+    pub spare: SpareReport,
     /// Whether it was refused a namespace.
     pub refused: bool,
     /// What it used when the budget first covered that, and may go on using.
@@ -118,12 +125,28 @@ pub struct MembershipReport {
     pub access: Access,
     pub granted: ResourceList,
     pub used: ResourceList,
+    #[serde(flatten)]
+    pub spare: SpareReport,
     /// By the setting's name, with commas in a list. One that is absent allows anything.
     pub allowed: BTreeMap<&'static str, String>,
     #[serde(flatten)]
     pub loan: Loan,
     /// That of the caller's own token.
     pub credential_expiry: Option<Timestamp>,
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SpareReport {
+    /// What spare pods may have. `None` if there can be none.
+    pub spare: Option<ResourceList>,
+    pub spare_used: Option<ResourceList>,
+}
+
+impl SpareReport {
+    pub fn of(quota: &Quota) -> Self {
+        Self { spare: Some((&quota.hard).into()), spare_used: Some((&quota.used).into()) }
+    }
 }
 
 #[derive(Serialize)]

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::report::{FederationReport, GroupReport, Shard, State};
+use super::report::{SpareReport, FederationReport, GroupReport, Shard, State};
 use super::term::Loan;
 use crate::api::names::{annotation, label};
 use crate::api::{Amount, Reason, Resources, ready};
@@ -45,13 +45,15 @@ impl Seen {
         let cluster = inventory.clusters.get(name);
         let namespaces = || inventory.namespaces_of(name);
         let mut granted = Resources::default();
-        let mut used = Resources::default();
+        let [mut used, mut unused, mut spare_used] = [(); 3].map(|()| Resources::default());
         for namespace in namespaces().filter(|namespace| namespace.meta.name != name) {
             let quota = inventory.quotas.get(&namespace.meta.name);
             granted.add(&grant::charge(namespace, quota));
             if let Some(quota) = quota {
                 used.add(&quota.used);
+                unused.add(&quota.hard.less(&quota.used));
             }
+            inventory.spare_quotas.get(&namespace.meta.name).inspect(|spare| spare_used.add(&spare.used));
         }
         let is_own = |namespace: &str| inventory.belongs_to(namespace, name);
         let absent = || {
@@ -62,8 +64,7 @@ impl Seen {
         };
         let budget =
             cluster.and_then(|cluster| resource_list::parse(cluster.spec.budget.as_ref()?).ok()).unwrap_or_default();
-        let free: Resources =
-            budget.iter().map(|(name, &most)| (name, most - granted.amount(name).min(most))).collect();
+        let free = budget.less(&granted);
         FederationReport {
             name: name.into(),
             state: inventory
@@ -76,6 +77,8 @@ impl Seen {
             free: (&free).into(),
             granted: (&granted).into(),
             used: inventory.has(Kind::ResourceQuota).then(|| used.into()),
+            unused: inventory.has(Kind::ResourceQuota).then(|| unused.into()),
+            spare_used: (!spare_used.is_empty()).then(|| spare_used.into()),
             system_used: self.inventory.quotas.get(name).map(|quota| (&quota.used).into()),
             warnings: cluster
                 .and_then(|cluster| Policy::new(name, &cluster.spec, None).review().ok())
@@ -108,6 +111,10 @@ impl Seen {
             state,
             granted: group.status.quota.clone().unwrap_or_default(),
             used: self.inventory.quotas.get(name).filter(|_| is_own).map(|quota| (&quota.used).into()),
+            spare: match self.inventory.spare_quotas.get(name).filter(|_| is_own) {
+                Some(quota) => SpareReport::of(quota),
+                None => SpareReport { spare: group.status.spare.clone(), spare_used: None },
+            },
             credential_expiry: group.status.credential_expiry.clone(),
             loan: namespace.map(Loan::of).unwrap_or_default().without_federations_term(),
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::report::{Report, Row};
-use crate::api::ResourceName;
+use crate::api::{ResourceClass, ResourceName};
 use crate::meter::rules::Usage;
 
 pub struct Section {
@@ -49,8 +49,8 @@ fn charts(rows: &[Row], name: impl Fn(&Row) -> String) -> Vec<Chart> {
     }
     let mut bars = BTreeMap::<String, Vec<Bar>>::new();
     for (name, periods) in &users {
-        let hours_by_period: Vec<_> = periods.iter().map(|(period, usage)| (*period, usage.hours())).collect();
-        for (resource, hours) in sum(periods.values()).hours() {
+        let hours_by_period: Vec<_> = periods.iter().map(|(period, usage)| (*period, usage.all_hours())).collect();
+        for (resource, hours) in sum(periods.values()).all_hours() {
             let by_period =
                 hours_by_period.iter().filter_map(|(period, all)| Some((period.to_string(), *all.get(&resource)?)));
             let bar = Bar { name: name.clone(), hours, by_period: by_period.collect() };
@@ -62,9 +62,9 @@ fn charts(rows: &[Row], name: impl Fn(&Row) -> String) -> Vec<Chart> {
         bars.sort_by(|a, b| b.hours.total_cmp(&a.hours));
         Chart { resource, total, bars }
     };
-    let mut charts: Vec<_> = sum(rows.iter().map(|row| &row.usage)).hours().into_iter().map(chart).collect();
+    let mut charts: Vec<_> = sum(rows.iter().map(|row| &row.usage)).all_hours().into_iter().map(chart).collect();
     // Devices are what a loan is usually about.
-    charts.sort_by_key(|chart| !ResourceName::of(&chart.resource).is_device());
+    charts.sort_by_key(|chart| (chart.is_spare(), !ResourceName::of(&chart.resource).is_device()));
     charts
 }
 
@@ -75,9 +75,19 @@ fn sum<'a>(parts: impl Iterator<Item = &'a Usage>) -> Usage {
 }
 
 impl Chart {
+    pub fn is_spare(&self) -> bool {
+        ResourceName::of(&self.resource).of_spare_pods().is_some()
+    }
+
+    pub fn title(&self) -> String {
+        let name = ResourceName::of(&self.resource);
+        let of_class = name.device_class().map(|class| format!("DeviceClass {class}"));
+        of_class.or_else(|| Some(format!("spare {}", name.of_spare_pods()?))).unwrap_or_else(|| self.resource.clone())
+    }
+
     pub fn unit(&self) -> &'static str {
         match self.resource.as_str() {
-            "cpu" => "core-hours",
+            name if ResourceName::of(name).class() == ResourceClass::Cpu => "core-hours",
             name if name.ends_with("/gpu") => "GPU-hours",
             name if ResourceName::of(name).is_bytes() => "GiB-hours",
             _ => "device-hours",

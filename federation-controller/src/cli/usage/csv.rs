@@ -22,7 +22,7 @@ pub fn render(report: &Report) -> String {
     let mut text = String::from("site,federation,group,period,resource,hours\n");
     for row in &report.rows {
         let [site, federation, group] = [&row.site, &row.federation, &row.group].map(|name| field(name));
-        for (resource, hours) in row.usage.hours() {
+        for (resource, hours) in row.usage.all_hours() {
             text += &format!("{site},{federation},{group},{},{},{hours}\n", row.period, field(&resource));
         }
     }

@@ -13,6 +13,7 @@ use crate::cli::output::plain;
 const COLOURS: usize = 5;
 const METHOD: &str = "A pod counts from its start on a node until its end, at the resources that it requests, \
     whether or not it keeps them busy. One GPU for one hour is one GPU-hour. Days are those of UTC.";
+const SPARE: &str = "Spare hours were used while the hardware stood idle. They are in no other figure.";
 
 /// The report's rows are by `step`.
 pub fn render(report: &Report, step: Step, shows_periods: bool) -> String {
@@ -41,14 +42,17 @@ pub fn render(report: &Report, step: Step, shows_periods: bool) -> String {
                     h2 { (plain(&section.title)) }
                     (totals(section))
                     @for chart in &section.charts {
-                        h3 { (plain(&chart.resource)) }
+                        h3 { (plain(&chart.title())) }
                         (timeline(chart, &labels, step))
                         (table(chart, section.subject, shows_periods))
                     }
                 }
                 h2 #records { "The records" }
                 ul { @for note in report.notes() { li { (plain(&note)) } } }
-                footer { (METHOD) }
+                footer {
+                    (METHOD)
+                    @if sections.iter().flat_map(|section| &section.charts).any(Chart::is_spare) { " " (SPARE) }
+                }
             }
         }
     };
@@ -61,7 +65,7 @@ fn totals(section: &Section) -> Markup {
             @for chart in &section.charts {
                 div {
                     b { (figure(chart.total)) }
-                    span { (chart.unit()) " of " (plain(&chart.resource)) }
+                    span { (chart.unit()) " of " (plain(&chart.title())) }
                 }
             }
         }

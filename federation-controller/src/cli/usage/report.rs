@@ -39,12 +39,13 @@ pub struct Row {
     pub federation: String,
     pub group: String,
     pub period: String,
-    #[serde(rename = "hours", serialize_with = "in_hours")]
+    #[serde(flatten, serialize_with = "in_hours")]
     pub usage: Usage,
 }
 
 fn in_hours<S: Serializer>(usage: &Usage, serializer: S) -> Result<S::Ok, S::Error> {
-    usage.hours().serialize(serializer)
+    let spare = Some(usage.spare_hours()).filter(|hours| !hours.is_empty());
+    serializer.collect_map([("hours", usage.hours())].into_iter().chain(spare.map(|hours| ("spareHours", hours))))
 }
 
 #[derive(Serialize)]

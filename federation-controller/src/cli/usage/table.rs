@@ -25,7 +25,7 @@ pub fn render(report: &Report, shows_periods: bool) -> String {
 }
 
 fn chart(chart: &Chart, shows_periods: bool) -> String {
-    let heading = format!("{}  {:BAR_WIDTH$}  {:>13}", cell(&chart.resource, NAME_WIDTH), "", chart.unit());
+    let heading = format!("{}  {:BAR_WIDTH$}  {:>13}", cell(&chart.title(), NAME_WIDTH), "", chart.unit());
     let mut text = format!("  {}\n", style(heading).dim());
     let periods = chart.bars.iter().flat_map(|bar| bar.by_period.values().copied());
     let longest = periods.fold(0.0, f64::max);

@@ -1,16 +1,16 @@
-//! Reads a namespace's pods afresh, and evicts them.
+//! Reads a namespace's pods and claims afresh, and makes them go.
 
 use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use crate::api::names::LIMITS;
+use crate::request::found;
 use crate::plan::address::{Id, Kind};
-use crate::plan::observed::{ActivePod, Selector, Snapshot, Webhook};
+use crate::plan::observed::{Workload, Selector, Snapshot, Webhook};
 use crate::request::{Api, Error, Result, Write, Writer};
 use crate::runtime::failure::Cause;
 
-pub async fn list(api: Api<'_>, snapshot: &Snapshot) -> Result<Vec<ActivePod>> {
+pub async fn list(api: Api<'_>, snapshot: &Snapshot) -> Result<Workload> {
     let namespace = snapshot.owner.name();
     let mut webhooks = Vec::new();
     for kind in Kind::WEBHOOKS {
@@ -22,10 +22,12 @@ pub async fn list(api: Api<'_>, snapshot: &Snapshot) -> Result<Vec<ActivePod>> {
     for (_, name) in services {
         selectors.extend(api.get(&Kind::Service.within(namespace, name)).await?.as_ref().map(Selector::of));
     }
-    let is_limited = |name: &str| snapshot.quota(LIMITS).is_some_and(|quota| quota.hard.contains_key(name));
-    let mut pods = Vec::new();
-    api.each(Kind::Pod, namespace, "", |pod| pods.extend(ActivePod::of(&pod, &selectors, is_limited))).await?;
-    Ok(pods)
+    let mut workload = Workload::new(snapshot.limits_with_spare().hard.keys(), snapshot.aliases());
+    if workload.needs_claims() {
+        found(api.each(Kind::ResourceClaim, namespace, "", |claim| workload.add_claim(&claim)).await)?;
+    }
+    api.each(Kind::Pod, namespace, "", |pod| workload.add_pod(&pod, &selectors)).await?;
+    Ok(workload)
 }
 
 /// Says whether this call has made the pod go.
@@ -44,4 +46,17 @@ pub async fn evict(writer: Writer<'_>, id: &Id, uid: &str, grace: i64, force: bo
         Err(error) if is_gone(&error) || error.is(Cause::DisruptionBudget) => Ok(false),
         Err(error) => Err(error),
     }
+}
+
+/// Says whether this call has made the claim go. It is charged for as long as it exists, so a tenant's finalizer must not keep it.
+pub async fn delete_claim(writer: Writer<'_>, id: &Id, version: &str) -> Result<bool> {
+    let left = match writer.write(id, Write::Delete(json!({"resourceVersion": version}))).await {
+        Err(error) if error.is(Cause::NotFound) || error.is(Cause::Conflict) => return Ok(false),
+        left => left?.metadata,
+    };
+    if left.finalizers.is_some_and(|finalizers| !finalizers.is_empty()) {
+        let patch = json!({"metadata": {"resourceVersion": left.resource_version, "finalizers": null}});
+        found(writer.write(id, Write::Patch(patch)).await)?;
+    }
+    Ok(true)
 }

@@ -13,12 +13,14 @@ use super::fresh::Shared;
 use super::records::Records;
 use super::{bindings, objects, pods, quota};
 use crate::api::Reason;
-use crate::api::names::{CLUSTER_CRD, GROUP_CRD, LIMITS};
+use futures::future::try_join_all;
+use crate::plan::observed::Snapshot;
+use crate::api::names::{GUARANTEED_QUOTA, CLUSTER_CRD, GROUP_CRD, LIMITS};
 use crate::controller::metrics::Metrics;
 use crate::plan::address::Kind;
 use crate::plan::desired::kubeconfig::{self, Site};
 use crate::plan::finding::Finding;
-use crate::plan::observed::{ActivePod, Claims, Evidence, Federation, Namespace, Owned, SecretFields};
+use crate::plan::observed::{Workload, Claims, Evidence, Federation, Namespace, Owned, SecretFields};
 use crate::plan::owner::Owner;
 use crate::plan::rules::ownership::Guard;
 use crate::plan::step::Step;
@@ -38,7 +40,7 @@ pub struct Runner<'a> {
 #[derive(Clone, Default)]
 pub struct Gathered {
     pub evidence: Option<Arc<Evidence>>,
-    pub pods: Option<Arc<Vec<ActivePod>>>,
+    pub workload: Option<Arc<Workload>>,
     pub are_names_free: Option<bool>,
 }
 
@@ -90,13 +92,14 @@ impl Runner<'_> {
                 Ok(())
             }
             Step::ListPods => {
-                let pods = pods::list(writer.api, snapshot).await?;
-                self.gathered.lock().pods = Some(Arc::new(pods));
+                let workload = Box::pin(pods::list(writer.api, snapshot)).await?;
+                self.gathered.lock().workload = Some(Arc::new(workload));
                 Ok(())
             }
             Step::Evict { name, uid, grace, force } => self.evict(name, uid, *grace, *force).await,
+            Step::DeleteClaim { name, version } => self.delete_claim(name, version).await,
             Step::GatherEvidence => {
-                let evidence = Box::pin(gather_evidence(writer.api, &snapshot.owner)).await?;
+                let evidence = Box::pin(gather_evidence(writer.api, snapshot)).await?;
                 self.gathered.lock().evidence = Some(Arc::new(evidence));
                 Ok(())
             }
@@ -116,8 +119,23 @@ impl Runner<'_> {
             self.outbox.post(Some(Event::to_members(snapshot, "Evicted", &note)));
         }
         // No other pod goes in the place of one that a PodDisruptionBudget holds for now.
-        self.gathered.lock().pods.iter_mut().for_each(|pods| Arc::make_mut(pods).retain(|pod| pod.uid != uid));
+        self.forget(|workload| workload.pods.retain(|pod| pod.uid != uid));
         Ok(())
+    }
+
+    async fn delete_claim(self, name: &str, version: &str) -> Result<()> {
+        let snapshot = self.records.snapshot;
+        if pods::delete_claim(self.writer, &snapshot.owner.child(Kind::ResourceClaim, name), version).await? {
+            info!(claim = name, "deleted an unused claim");
+            let note = format!("ResourceClaim {name}, which no pod uses, is deleted, because the notice to fit the grant has ended.");
+            self.outbox.post(Some(Event::to_members(snapshot, "ClaimDeleted", &note)));
+        }
+        self.forget(|workload| drop(workload.claims.remove(name)));
+        Ok(())
+    }
+
+    fn forget(self, remove: impl FnOnce(&mut Workload)) {
+        self.gathered.lock().workload.as_mut().map(Arc::make_mut).map(remove);
     }
 
     async fn issue_kubeconfig(self, account_uid: &str, ttl: Duration, site: &Site) -> Result<()> {
@@ -139,19 +157,21 @@ impl Runner<'_> {
 }
 
 /// The proof of a fresh read does not serve here, since it came through the cache.
-async fn gather_evidence(api: Api<'_>, owner: &Owner) -> Result<Evidence> {
+async fn gather_evidence(api: Api<'_>, snapshot: &Snapshot) -> Result<Evidence> {
+    let owner = &snapshot.owner;
     let system = Owner::system(&owner.federation);
     let [cluster_crd, group_crd] = [CLUSTER_CRD, GROUP_CRD].map(|name| Kind::CustomResourceDefinition.named(name));
     let cluster = system.id();
     let home = system.namespace_id();
-    let quota = owner.child(Kind::ResourceQuota, LIMITS);
-    // The quota is read for its use, which the namespace is charged until it is gone.
+    let names = [LIMITS].into_iter().chain(snapshot.quota(GUARANTEED_QUOTA).map(|_| GUARANTEED_QUOTA));
+    let quotas: Vec<_> = names.map(|name| owner.child(Kind::ResourceQuota, name)).collect();
+    // The quotas are read for their use, which the namespace is charged until it is gone.
     let (cluster, home, cluster_crd, group_crd, _) = tokio::try_join!(
         api.get(&cluster),
         api.get(&home),
         api.get_meta(&cluster_crd),
         api.get_meta(&group_crd),
-        api.get(&quota)
+        try_join_all(quotas.iter().map(|quota| api.get(quota)))
     )?;
     Ok(Evidence {
         cluster: cluster.as_ref().map(Federation::of),

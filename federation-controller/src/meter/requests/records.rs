@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use super::session::Session;
 use crate::meter::federation::Federation;
 use crate::meter::rules::MeteredPod;
+use crate::meter::state::ClaimWatch;
 use crate::object::Object;
 use crate::plan::address::Kind;
 use crate::plan::desired::site::site;
@@ -30,7 +31,7 @@ pub async fn write(session: Session<'_>, series: &str) -> Result<()> {
         let version = written?;
         session.with(|federation| {
             federation.account.commit(series, &draft, &version, now);
-            for (resource, hours) in draft.added.hours() {
+            for (resource, hours) in draft.added.all_hours() {
                 *federation.written.entry(resource).or_default() += hours.max(0.0);
             }
         });
@@ -62,7 +63,12 @@ pub async fn list_pods(session: Session<'_>, series: &str) -> Result<()> {
         return Ok(());
     };
     let api = session.writer.api;
-    api.each(Kind::Pod, &namespace, "", |pod| _ = session.meter.lock().see_pod(&api.cache.lock(), &pod, false)).await?;
+    let see = |pod| _ = session.meter.lock().see_pod(&mut api.cache.lock(), &pod, false);
+    api.each(Kind::Pod, &namespace, "", see).await?;
+    if session.meter.lock().claims != ClaimWatch::Off {
+        let see = |claim| _ = session.meter.lock().see_claim(&api.cache.lock(), &claim, false);
+        api.each(Kind::ResourceClaim, &namespace, "", see).await?;
+    }
     session.with(|federation| {
         if let Some(series) = federation.account.series.get_mut(series) {
             series.is_unlisted = false;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
+use super::claims::Claims;
 use super::gaps::{MOST_GAPS, note_gap};
 use super::handover::Handover;
 use super::import::is_imported;
@@ -43,6 +44,7 @@ pub struct Account {
 pub struct Series {
     pub group: String,
     pub runs: Runs,
+    pub claims: Claims,
     /// Whether the namespace has become ours with pods that have yet to be listed.
     pub is_unlisted: bool,
     /// Of the latest record, when `runs` last agreed with it.
@@ -50,6 +52,13 @@ pub struct Series {
     written_at: Option<i64>,
     /// If a write is due at once to tell of a gap, from when.
     owed_since: Option<i64>,
+}
+
+impl Series {
+    fn catch_up(&mut self, now: i64) {
+        self.runs.end_overdue(now);
+        self.claims.charge(&mut self.runs, now);
+    }
 }
 
 /// One write of a latest record.
@@ -170,7 +179,7 @@ impl Account {
         let mut lost_since = Vec::new();
         for series in self.series.values_mut() {
             series.runs.raise_floor(began);
-            series.runs.end_overdue(now);
+            series.catch_up(now);
             lost_since.extend(series.runs.abandon(now - PATIENCE));
             if !series.is_unlisted {
                 series.runs.drop_deleted();
@@ -189,7 +198,7 @@ impl Account {
         self.series.retain(|name, series| {
             let is_rested = series.written_at.is_none_or(|at| at + WRITE_PAUSE < now);
             let is_left_open = is_worked && latest.get(name).is_some_and(|latest| latest.spec.running_pods > 0);
-            !series.runs.is_empty() || series.is_unlisted || series.owed_since.is_some() || is_left_open || !is_rested
+            !series.runs.is_empty() || !series.claims.is_empty() || series.is_unlisted || series.owed_since.is_some() || is_left_open || !is_rested
         });
     }
 
@@ -217,7 +226,7 @@ impl Account {
     pub fn next_write(&mut self, name: &str, now: i64) -> Option<Draft> {
         self.follow(name);
         let series = self.series.get_mut(name)?;
-        series.runs.end_overdue(now);
+        series.catch_up(now);
         let latest = self.latest.get(name);
         let now = now.max(latest.map_or(0, |latest| latest.complete_until()));
         let since = [series.runs.uncounted_since(), series.owed_since].into_iter().flatten().fold(now, i64::min);
@@ -244,7 +253,7 @@ impl Account {
             added.add(usage);
         }
         spec.complete_until = Some(Time(at(now.min(end))));
-        spec.running_pods = if now < end { series.runs.running().count() as u32 } else { 0 };
+        spec.running_pods = if now < end { series.runs.count_running().0 } else { 0 };
 
         let is_owed = series.owed_since.is_some();
         let has_more = now >= end && (is_owed || series.runs.uncounted_since().is_some());

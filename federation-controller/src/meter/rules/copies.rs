@@ -97,12 +97,14 @@ pub fn derive(records: &[UsageRecordSpec]) -> GroupUsageStatus {
             note_gap(&mut gaps, gap.clone(), MOST_GAPS);
         }
     }
+    let spare_hours = days.iter().map(|(day, usage)| (day.clone(), usage.spare_hours()));
     GroupUsageStatus {
         site: newest.site.clone(),
         federation: newest.federation.clone(),
         group: newest.group.clone(),
         month: newest.month.clone(),
         hours: days.iter().map(|(day, usage)| (day.clone(), usage.hours())).collect(),
+        spare_hours: spare_hours.filter(|(_, hours)| !hours.is_empty()).collect(),
         exact: days.iter().map(|(day, usage)| (day.clone(), usage.exact())).collect(),
         complete_until: newest.complete_until.clone(),
         running_pods: newest.running_pods,

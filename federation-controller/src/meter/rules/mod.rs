@@ -5,6 +5,7 @@
 //! counts from there, and nothing is counted twice. It also has the totals of the earlier months, which are closed.
 
 mod account;
+mod claims;
 mod copies;
 mod gaps;
 mod handover;

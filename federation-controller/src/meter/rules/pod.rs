@@ -15,6 +15,7 @@ pub struct MeteredPod {
     pub deadline: Option<i64>,
     /// Of what is metered, by bare name.
     pub requests: Resources,
+    pub is_spare: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -44,8 +45,10 @@ impl MeteredPod {
         };
         let mut requests = pod.held().requests;
         requests.retain(|name, amount| ResourceName::of(name).is_metered() && *amount > Amount::ZERO);
+        let is_spare = pod.spec.is_spare();
+        let requests = if is_spare { requests.as_spare() } else { requests };
         let deadline = object.metadata.deletion_timestamp.as_ref().map(|time| time.0.as_second());
-        Some(Self { uid: object.uid().into(), start, progress, deadline, requests })
+        Some(Self { uid: object.uid().into(), start, progress, deadline, requests, is_spare })
     }
 
     pub fn is_running(&self) -> bool {

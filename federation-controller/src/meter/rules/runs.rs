@@ -1,6 +1,7 @@
 //! One namespace's pods, and how far each has been counted.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Bound;
 use std::sync::Arc;
 
 use k8s_openapi::jiff::civil::Date;
@@ -18,7 +19,8 @@ const SHARED_REQUESTS: usize = 8;
 
 #[derive(Debug, Default)]
 pub struct Runs {
-    /// By UID. A pod that is counted to its end stays until it is deleted, since it may be seen again.
+    /// By UID. A pod that is counted to its end stays until it is deleted, since it may be seen again. A claim that it
+    /// pays for comes next, under both UIDs with a slash between.
     pods: BTreeMap<Box<str>, Run>,
     /// What pods held before a resize.
     resized: Vec<Run>,
@@ -28,9 +30,17 @@ pub struct Runs {
     floor: i64,
 }
 
-/// A pod with unchanging requests.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Kind {
+    Pod,
+    SparePod,
+    Claim,
+}
+
+/// A pod with unchanging requests, or a claim while one pod pays for it.
 #[derive(Clone, Debug)]
 struct Run {
+    kind: Kind,
     pod_start: i64,
     start: i64,
     end: Option<i64>,
@@ -75,14 +85,43 @@ impl Runs {
         self.pods.values_mut().chain(&mut self.resized)
     }
 
-    /// The requests of each pod that runs.
+    /// How many pods run: all, and those that are not spare.
+    pub fn count_running(&self) -> (u32, u32) {
+        let count = |kind| self.pods.values().filter(|run| run.end.is_none() && run.kind == kind).count() as u32;
+        (count(Kind::Pod) + count(Kind::SparePod), count(Kind::Pod))
+    }
+
+    /// A pod's start, and its end if it has one.
+    pub fn life_of(&self, uid: &str) -> Option<(i64, Option<i64>)> {
+        self.pods.get(uid).map(|run| (run.pod_start, run.end))
+    }
+
+    /// Counts a claim's devices from a time on, for as long as this pod runs.
+    pub fn attach(&mut self, pod: &str, claim: &str, devices: Arc<Resources>, from: i64) {
+        let Some(payer) = self.pods.get(pod) else { return };
+        let start = from.max(payer.pod_start).max(self.floor);
+        let run = Run { kind: Kind::Claim, start, counted: start, drafted: start, requests: devices, ..payer.clone() };
+        self.pods.entry(format!("{pod}/{claim}").into()).or_insert(run);
+    }
+
+    /// A pod's claims end with it.
+    fn update_claims(&mut self, uid: &str) {
+        let mut runs = self.pods.range_mut::<str, _>((Bound::Included(uid), Bound::Unbounded));
+        let Some((_, pod)) = runs.next().filter(|(key, _)| ***key == *uid) else { return };
+        for (_, claim) in runs.take_while(|(key, _)| key.strip_prefix(uid).is_some_and(|rest| rest.starts_with('/'))) {
+            (claim.end, claim.deadline) = (pod.end, pod.deadline);
+            (claim.is_deleted, claim.awaits_list) = (pod.is_deleted, pod.awaits_list);
+        }
+    }
+
+    /// What each pod that runs holds, and each claim.
     pub fn running(&self) -> impl Iterator<Item = &Resources> {
         self.pods.values().filter(|run| run.end.is_none()).map(|run| &*run.requests)
     }
 
     /// The UIDs of the pods that a draft at this time would count as running.
     pub fn running_since_before(&self, now: i64) -> impl Iterator<Item = &str> {
-        self.pods.iter().filter(move |(_, run)| run.end.is_none() && run.start < now).map(|(uid, _)| &**uid)
+        self.pods.iter().filter(move |(_, run)| run.kind != Kind::Claim && run.end.is_none() && run.start < now).map(|(uid, _)| &**uid)
     }
 
     /// The earliest time that is not counted.
@@ -101,7 +140,8 @@ impl Runs {
         let requests = self.share(pod.requests);
         let is_known = self.pods.contains_key(pod.uid.as_str());
         let start = pod.start.max(self.floor);
-        let run = self.pods.entry(pod.uid.into()).or_insert_with(|| Run {
+        let run = self.pods.entry(pod.uid.as_str().into()).or_insert_with(|| Run {
+            kind: if pod.is_spare { Kind::SparePod } else { Kind::Pod },
             pod_start: pod.start,
             start,
             end: None,
@@ -130,6 +170,7 @@ impl Runs {
                 self.resized.push(before);
             }
         }
+        self.update_claims(&pod.uid);
     }
 
     fn admits(&mut self, resource: &str) -> bool {
@@ -140,7 +181,7 @@ impl Runs {
     }
 
     /// A workload's pods are alike, and so need only one copy.
-    fn share(&mut self, requests: Resources) -> Arc<Resources> {
+    pub fn share(&mut self, requests: Resources) -> Arc<Resources> {
         if let Some(known) = self.recent_requests.iter().find(|known| ***known == requests) {
             return known.clone();
         }
@@ -154,6 +195,7 @@ impl Runs {
             run.end_by(now);
             run.is_deleted = true;
         }
+        self.update_claims(uid);
     }
 
     /// Ends the pods whose grace period is over. On a dead node nothing else does.

@@ -76,8 +76,20 @@ impl Usage {
         self.0.is_empty()
     }
 
-    /// To six places, rounded down.
+    /// Those that count against terms.
     pub fn hours(&self) -> Hours {
+        let mut hours = self.all_hours();
+        hours.retain(|name, _| ResourceName::of(name).of_spare_pods().is_none());
+        hours
+    }
+
+    pub fn spare_hours(&self) -> Hours {
+        let of_spare = |(name, hours): (String, f64)| Some((ResourceName::of(&name).of_spare_pods()?.to_owned(), hours));
+        self.all_hours().into_iter().filter_map(of_spare).collect()
+    }
+
+    /// To six places, rounded down.
+    pub fn all_hours(&self) -> Hours {
         let millionths = |name: &str, amount: i128| amount.saturating_mul(10) / (36 * ResourceName::of(name).unit());
         self.0.iter().map(|(name, &amount)| (name.clone(), millionths(name, amount) as f64 / 1e6)).collect()
     }

@@ -6,6 +6,7 @@ use super::phase::policy;
 use crate::api::names::{LIMITS, SUSPENSION_QUOTA, annotation};
 use crate::api::{Amount, ClusterSpec, Resources};
 use crate::plan::address::Kind;
+use crate::plan::desired::quotas::quotas;
 use crate::plan::desired::layout::{Layout, site_marks};
 use crate::plan::desired::network::network_policy;
 use crate::plan::desired::objects;
@@ -18,8 +19,10 @@ use crate::plan::step::{Creation, Plan, Step, Task};
 pub fn lay_out(plan: &mut Plan, snapshot: &Snapshot, sizing: &Sizing) {
     let (layout, policy) = (&sizing.layout, policy(snapshot));
     // The namespace is the record, so it is written before the quota.
-    let steps =
-        |layout: &Layout| [diff::mark(snapshot, &layout.marks), diff::quota(snapshot, LIMITS, &layout.hard, None)];
+    let steps = |layout: &Layout| {
+        let quotas = quotas(snapshot, layout).map(|(name, hard)| diff::quota(snapshot, name, &hard, None));
+        [diff::mark(snapshot, &layout.marks)].into_iter().chain(quotas)
+    };
     plan.hard = layout.hard.clone();
     if snapshot.namespace.is_none() {
         create(plan, snapshot, layout);
@@ -68,9 +71,11 @@ fn isolation(snapshot: &Snapshot, policy: Policy<'_>) -> Option<Step> {
 fn create(plan: &mut Plan, snapshot: &Snapshot, layout: &Layout) {
     let reserve = snapshot.owner.group.as_ref().map(|_| layout.granted.clone());
     plan.create = layout.marks.changes(&snapshot.owner, None).map(|metadata| Creation { reserve, metadata });
-    // The quota counts itself.
-    let used = layout.hard.keys().map(|name| (name, Amount::whole(name.ends_with("resourcequotas").into()))).collect();
-    plan.limits.extend(diff::quota(snapshot, LIMITS, &layout.hard, Some(used)).map(Task::from));
+    for (name, hard) in quotas(snapshot, layout) {
+        // The quota counts itself.
+        let used = hard.keys().map(|name| (name, Amount::whole(name.ends_with("resourcequotas").into()))).collect();
+        plan.limits.extend(diff::quota(snapshot, name, &hard, Some(used)).map(Task::from));
+    }
 }
 
 fn guardrails(snapshot: &Snapshot, policy: Policy<'_>, has_quota: bool) -> [Option<Step>; 3] {

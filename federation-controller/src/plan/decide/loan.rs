@@ -5,7 +5,7 @@ use std::time::Duration;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
-use crate::api::names::{LIMITS, annotation};
+use crate::api::names::annotation;
 use crate::api::{Amount, Reason, Resources, Term};
 use crate::plan::calendar::at;
 use crate::plan::desired::marks::Marks;
@@ -89,7 +89,7 @@ impl Loan {
 }
 
 pub fn recorded(snapshot: &Snapshot) -> Grant {
-    snapshot.owned().map(|namespace| Grant::recorded(&namespace, snapshot.quota(LIMITS))).unwrap_or_default()
+    snapshot.owned().map(|namespace| Grant::recorded(&namespace, snapshot.limits().as_deref())).unwrap_or_default()
 }
 
 fn record(snapshot: &Snapshot, verdict: &Verdict, now: Timestamp) -> TermRecord {

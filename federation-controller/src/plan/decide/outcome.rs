@@ -56,7 +56,7 @@ fn progress(snapshot: &Snapshot, suspension: Finding) -> Finding {
 
 fn check_limits(plan: &mut Plan, snapshot: &Snapshot, sizing: &Sizing) -> Result<(), Finding> {
     let id = snapshot.owner.child(Kind::ResourceQuota, LIMITS);
-    let loosened = snapshot.quota(LIMITS).map(|quota| quota.laxer_than(&plan.hard)).unwrap_or_default();
+    let loosened = snapshot.limits().map(|quota| quota.laxer_than(&plan.hard)).unwrap_or_default();
     if !loosened.is_empty() {
         let message = format!(
             "The site's admission loosens {id}, so that it does not limit {} as it should. No access is given until a site admin exempts that quota from the webhook or policy.",

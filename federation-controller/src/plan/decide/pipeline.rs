@@ -25,7 +25,7 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan {
     };
     if let Some(sizing) = &sizing {
         limits::lay_out(&mut plan, snapshot, sizing);
-        reclaim::take_back(&mut plan, snapshot, &loan, now);
+        reclaim::take_back(&mut plan, snapshot, &sizing.layout.spare, &loan, now);
     }
     departure::record_charge(&mut plan, snapshot);
     match (&phase, &sizing) {
@@ -102,5 +102,5 @@ pub fn loss(snapshot: &Snapshot, now: Timestamp) -> Option<Loss> {
     snapshot.owned()?;
     let loan = Loan::of(snapshot, now);
     let sizing = Sizing::of(snapshot, &phase, &loan)?;
-    (sizing.cuts(snapshot) || reclaim::is_due(snapshot, &sizing.layout.hard, &loan, now)).then_some(Loss::Hardware)
+    (sizing.cuts(snapshot) || reclaim::is_due(snapshot, &sizing.layout, &loan, now)).then_some(Loss::Hardware)
 }

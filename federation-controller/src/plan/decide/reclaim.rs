@@ -10,14 +10,15 @@ use super::phase::policy;
 use super::{diff, withdrawals};
 use crate::api::names::{LIMITS, annotation};
 use crate::api::{Amount, ResourceName, Resources};
-use crate::plan::desired::layout::BINDING_COUNT;
+use crate::plan::desired::layout::{BINDING_COUNT, Layout};
+use crate::plan::desired::spare::Spare;
 use crate::plan::desired::marks::Marks;
 use crate::plan::desired::objects;
 use crate::plan::finding::some_of;
 use crate::plan::observed::{ActivePod, Level, Notices, Snapshot};
 use crate::plan::rules::notice::{self, Use};
 use crate::plan::rules::ownership::Guard;
-use crate::plan::rules::victims::{LONGEST_GRACE, victims};
+use crate::plan::rules::victims::{Choice, LONGEST_GRACE, victims};
 use crate::plan::step::{Plan, Step, Task};
 
 /// How long after the deadline a PodDisruptionBudget is honoured. It comes out of the pod's grace period.
@@ -31,14 +32,14 @@ const BATCH: usize = 100;
 const NOTICE: &str = "ReclaimNotice";
 
 /// Comes after the limits are planned, since a raise can end a notice.
-pub fn take_back(plan: &mut Plan, snapshot: &Snapshot, loan: &Loan, now: Timestamp) {
+pub fn take_back(plan: &mut Plan, snapshot: &Snapshot, spare: &Spare, loan: &Loan, now: Timestamp) {
     // The site may have given more hours.
     let is_unread = |(index, (level, _)): (usize, &(Level, _))| {
         *level != Level::ClusterNS && snapshot.hours.of_term(index).is_none()
     };
     let may_rise = snapshot.hours.is_pending() && snapshot.terms.iter().enumerate().any(is_unread);
     let Some(namespace) = snapshot.owned().filter(|_| !may_rise) else { return };
-    let (given, hard) = (namespace.notices(), &plan.hard.clone());
+    let (given, hard) = (namespace.notices(), &with_spare(&plan.hard, spare));
     let notices = notices(snapshot, hard, loan, &given, now);
     let mark = || {
         let record = (!notices.is_empty()).then(|| json!(notices));
@@ -71,17 +72,23 @@ pub fn take_back(plan: &mut Plan, snapshot: &Snapshot, loan: &Loan, now: Timesta
     }
 }
 
+fn with_spare(hard: &Resources, spare: &Spare) -> Resources {
+    let mut all = if spare.is_reclaimed { spare.hard.as_spare() } else { Resources::default() };
+    all.add(hard);
+    all
+}
+
 fn notices(snapshot: &Snapshot, hard: &Resources, loan: &Loan, given: &Notices, now: Timestamp) -> Notices {
     let Some(length) = notice_length(snapshot) else { return Notices::new() };
     let is_reclaimable = |name: &str| {
         ResourceName::of(name).is_held_by_pods() && (snapshot.owner.group.is_some() || loan.ceiling.closes(name))
     };
     let asked = policy(snapshot).zip(snapshot.group.as_ref()).map(|(policy, group)| policy.spared_devices(&group.spec));
+    let counted = snapshot.limits_with_spare().used;
     let notice = |(name, granted): (&String, &Amount)| {
         let spared = asked.as_ref().and_then(|asked| asked.get(name)).filter(|_| !loan.ceiling.closes(name));
         let granted = spared.map_or(granted, |spared| spared.max(granted));
-        let used = snapshot.quota(LIMITS).and_then(|quota| quota.used.get(name)).copied();
-        let state = Use { resource: name, granted: *granted, used };
+        let state = Use { resource: name, granted: *granted, used: counted.get(name).copied() };
         Some((name.clone(), notice::update(given.get(name), &state, length, now)?))
     };
     hard.iter().filter(|(name, _)| is_reclaimable(name)).filter_map(notice).collect()
@@ -94,17 +101,20 @@ fn evict(plan: &mut Plan, snapshot: &Snapshot, notices: &Notices, hard: &Resourc
     }
     plan.look_again(CHECK_WHILE_STUCK);
     // Until the cut is in force, a pod that is evicted would only be replaced.
-    if snapshot.quota(LIMITS).is_none_or(|quota| !quota.enforces(&due)) {
+    if !snapshot.limits_with_spare().enforces(&due) {
         return;
     }
-    let Some(pods) = &snapshot.related.pods else {
+    let Some(workload) = &snapshot.related.workload else {
         plan.withdraw.push(Step::ListPods.into());
         return;
     };
     let firmly_due = overdue(notices, hard, now - PATIENCE);
-    let forced = victims(pods, &firmly_due, now).evicted;
-    let step = |pod: &ActivePod| Some(eviction(pod, forced.contains(&pod)));
-    if let Some(evictions) = Task::each(victims(pods, &due, now).evicted.into_iter().take(BATCH).map(step)) {
+    let forced = victims(workload, &firmly_due, now).evicted;
+    let Choice { evicted, claims, .. } = victims(workload, &due, now);
+    let unused = claims.into_iter().filter(|claim| !workload.is_used(claim));
+    let deletions = unused.map(|claim| Step::DeleteClaim { name: claim.name.clone(), version: claim.version.clone() });
+    let steps = deletions.chain(evicted.into_iter().map(|pod| eviction(pod, forced.contains(&pod))));
+    if let Some(evictions) = Task::each(steps.take(BATCH).map(Some)) {
         plan.withdraw.push(evictions);
         plan.look_again(CHECK_WHILE_EVICTING);
     }
@@ -116,11 +126,11 @@ pub fn prepare_deletion(plan: &mut Plan, snapshot: &Snapshot) -> bool {
     if notice_length(snapshot).is_none() {
         return true;
     }
-    let steps = match (withdrawals::refuse_pods(snapshot), &snapshot.related.pods) {
+    let steps = match (withdrawals::refuse_pods(snapshot), &snapshot.related.workload) {
         (Some(close), _) => vec![close],
         (None, None) => vec![Step::ListPods],
-        (None, Some(pods)) => {
-            pods.iter().filter(|pod| pod.grace > LONGEST_GRACE).take(BATCH).map(|pod| eviction(pod, true)).collect()
+        (None, Some(workload)) => {
+            workload.pods.iter().filter(|pod| pod.grace > LONGEST_GRACE).take(BATCH).map(|pod| eviction(pod, true)).collect()
         }
     };
     let bind = matches!(steps.first(), Some(Step::Evict { .. })).then(|| bind(snapshot)).flatten();
@@ -137,7 +147,8 @@ fn make_room_for_binding(snapshot: &Snapshot) -> Option<Step> {
 }
 
 /// Whether there is a notice to give, or one that has ended.
-pub fn is_due(snapshot: &Snapshot, hard: &Resources, loan: &Loan, now: Timestamp) -> bool {
+pub fn is_due(snapshot: &Snapshot, layout: &Layout, loan: &Loan, now: Timestamp) -> bool {
+    let hard = &with_spare(&layout.hard, &layout.spare);
     let given = snapshot.owned().map(|namespace| namespace.notices()).unwrap_or_default();
     let notices = notices(snapshot, hard, loan, &given, now);
     !notices.is_empty() && (notices != given || !overdue(&notices, hard, now).is_empty())
@@ -179,9 +190,8 @@ pub fn sentence(snapshot: &Snapshot, now: Timestamp) -> Option<String> {
     let notices = Some(snapshot.owned()?.notices()).filter(|notices| !notices.is_empty())?;
     let granted = recorded(snapshot).total();
     let notice = describe(snapshot.owner.name(), &notices);
-    let pods = snapshot.related.pods.as_deref().map_or(&[][..], Vec::as_slice);
-    let spared: Vec<_> =
-        victims(pods, &overdue(&notices, &granted, now), now).spared.iter().map(|pod| &pod.name).collect();
+    let choice = |workload| victims(workload, &overdue(&notices, &granted, now), now).spared;
+    let spared: Vec<_> = snapshot.related.workload.as_deref().into_iter().flat_map(choice).map(|pod| &pod.name).collect();
     if spared.is_empty() {
         return Some(notice);
     }

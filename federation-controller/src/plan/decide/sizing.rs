@@ -5,7 +5,11 @@ use super::diff;
 use super::loan::Loan;
 use super::phase::{Phase, Tenancy, policy};
 use super::withdrawals::check_credential_names;
-use crate::api::names::{LIMITS, label};
+use crate::api::names::{SPARE_QUOTA, label};
+use crate::api::Amount;
+use crate::api::ResourceName;
+use crate::plan::observed::{DeviceSupport, Quota};
+use crate::plan::desired::quotas::quotas;
 use crate::api::{Access, Reason, Resources};
 use crate::plan::desired::layout::Layout;
 use crate::plan::finding::Finding;
@@ -53,10 +57,11 @@ impl Sizing {
 
     /// Whether the namespace is less limited than it should be.
     pub fn cuts(&self, snapshot: &Snapshot) -> bool {
-        let hard = &self.layout.hard;
-        let is_lax = snapshot.quota(LIMITS).map_or(!hard.is_empty(), |quota| !quota.laxer_than(hard).is_empty());
+        let is_lax = |quota: Option<&Quota>, hard: &Resources| quota.map_or(!hard.is_empty(), |quota| !quota.laxer_than(hard).is_empty());
+        let is_any_lax = is_lax(snapshot.limits().as_deref(), &self.layout.hard)
+            || snapshot.quota(SPARE_QUOTA).is_some_and(|quota| is_lax(Some(quota), &self.layout.spare.hard));
         // One that the site's admission has loosened cannot be helped by writing it again at once.
-        is_lax && diff::quota(snapshot, LIMITS, hard, None).is_some()
+        is_any_lax && quotas(snapshot, &self.layout).iter().any(|(name, hard)| diff::quota(snapshot, name, hard, None).is_some())
     }
 
     pub fn request(snapshot: &Snapshot, tenancy: &Tenancy<'_>, loan: &Loan) -> Option<Resources> {
@@ -122,7 +127,7 @@ impl Sizing {
 }
 
 fn lay_out(snapshot: &Snapshot, policy: Policy<'_>, loan: &Loan, recorded: &Grant, quota: Resources) -> Layout {
-    let layout = Layout::new(snapshot, policy, recorded, loan.ceiling.apply(quota));
+    let layout = Layout::new(snapshot, policy, recorded, quota, &loan.ceiling);
     Layout { marks: loan.mark(layout.marks), ..layout }
 }
 
@@ -133,6 +138,7 @@ fn wanted(tenancy: &Tenancy<'_>) -> Result<Resources, Finding> {
         return Err((**unreadable).clone());
     }
     tenancy.policy.default_requests(true)?;
+    tenancy.policy.spare()?;
     tenancy.policy.quota(&group.spec, tenancy.claim.is_adopted())
 }
 
@@ -145,6 +151,7 @@ fn needed(
     wanted: &Resources,
 ) -> Result<Resources, Finding> {
     loan.check_known(snapshot, Some(&recorded.total()), wanted)?;
+    check_countable(snapshot, &recorded.raise(wanted))?;
     let raise = if tenancy.group.is_some() { recorded.raise(wanted) } else { Resources::default() };
     if !raise.is_empty() {
         tenancy.policy.budget()?;
@@ -159,6 +166,7 @@ fn admissible(snapshot: &Snapshot, tenancy: &Tenancy<'_>, loan: &Loan) -> Result
         global_binding_guard(snapshot, tenancy)?;
     }
     let quota = loan.ceiling.apply(wanted(tenancy)?);
+    check_countable(snapshot, &quota)?;
     if tenancy.group.is_some() {
         loan.check_known(snapshot, None, &quota)?;
         tenancy.check_enforced(snapshot)?;
@@ -176,4 +184,20 @@ fn admissible(snapshot: &Snapshot, tenancy: &Tenancy<'_>, loan: &Loan) -> Result
         policy.budget()?;
     }
     Ok(quota)
+}
+
+/// A quota takes the key of a DeviceClass on any server, and limits nothing by it on one that has no such classes.
+fn check_countable(snapshot: &Snapshot, amounts: &Resources) -> Result<(), Finding> {
+    let is_of_class = |(name, amount): &(&String, &Amount)| ResourceName::of(name).device_class().is_some() && **amount > Amount::ZERO;
+    let Some((key, _)) = amounts.iter().find(is_of_class) else { return Ok(()) };
+    let (reason, cause) = match &snapshot.admission.devices {
+        DeviceSupport::Served => return Ok(()),
+        DeviceSupport::Unasked | DeviceSupport::Pending => (Reason::Provisioning, "the site's DeviceClasses are still being read".into()),
+        DeviceSupport::Failing(cause) => (Reason::ApiError, format!("the controller {cause}. It is being retried")),
+        DeviceSupport::Unserved => (
+            Reason::NotEnforced,
+            "this API server does not serve resource.k8s.io/v1, so nothing would count it. That takes Kubernetes 1.34".into(),
+        ),
+    };
+    Err(Finding::new(reason, format!("{} is not granted {key}: {cause}.", snapshot.owner.name())))
 }

@@ -5,6 +5,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::loan::{Loan, recorded};
 use super::reclaim;
+use crate::api::names::{SPARE_QUOTA, annotation};
 use crate::api::{ClusterNSStatus, ClusterStatus, Hours, IN_TERM, METERED, READY, Reason, ResourceList};
 use crate::plan::finding::Finding;
 use crate::plan::observed::{Credentials, Group, CachedObject, Snapshot};
@@ -77,11 +78,13 @@ pub fn amend_cluster(status: &mut ClusterStatus, snapshot: &Snapshot, summary: &
 
 pub fn of_group(snapshot: &Snapshot, group: &Group, summary: &Summary) -> ClusterNSStatus {
     let (secret, namespace) = (snapshot.owner.secret_id(), snapshot.owned());
+    let is_spare_open = namespace.as_ref().is_some_and(|namespace| namespace.mark(annotation::ALLOW_SPARE).is_some());
     let mut status = ClusterNSStatus {
         observed_generation: summary.generation,
         conditions: summary.conditions.clone(),
         hours_used: summary.hours_used.clone(),
         quota: namespace.as_ref().map(|_| ResourceList::from(&recorded(snapshot).total())),
+        spare: snapshot.quota(SPARE_QUOTA).filter(|_| is_spare_open).map(|quota| (&quota.hard).into()),
         ..group.status.clone()
     };
     if snapshot.related.credentials == Credentials::Known {

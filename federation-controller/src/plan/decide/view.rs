@@ -23,6 +23,9 @@ pub fn view(snapshot: &Snapshot, now: Timestamp) -> Option<Desired> {
     let budget = tenancy.policy.budget();
     // While the budget is invalid nothing is granted, so nothing is free.
     let free: Resources = budget.iter().flat_map(|budget| budget.iter()).map(left).collect();
+    let loan = Loan::of(snapshot, now);
+    let is_open = loan.ceiling.is_in_term() && tenancy.policy.suspension().is_none();
+    let spare = tenancy.policy.of_any_group().spare().ok().filter(|spare| is_open && !spare.is_empty());
     let status = ClusterViewStatus {
         site: site.name,
         server: site.url,
@@ -33,11 +36,12 @@ pub fn view(snapshot: &Snapshot, now: Timestamp) -> Option<Desired> {
             .map(|written| budget.as_ref().map_or_else(|_| written.clone(), ResourceList::from)),
         allocated: Some((&related.allocated).into()),
         free: spec.budget.as_ref().map(|_| (&free).into()),
+        spare: spare.map(Into::into),
         max_groups: spec.max_groups,
         groups: related.group_count,
         namespace_prefix: tenancy.policy.prefixes().into_iter().next(),
         term: spec.term.clone(),
-        hours_used: Loan::of(snapshot, now).record.and_then(|record| record.hours_used),
+        hours_used: loan.record.and_then(|record| record.hours_used),
         group_defaults: spec.group_defaults.clone(),
         login: snapshot.settings.login.clone(),
     };

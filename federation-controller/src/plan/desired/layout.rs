@@ -1,9 +1,13 @@
 //! The grant and the quota that one namespace should have.
 
+use super::spare::Spare;
+use crate::plan::rules::verdict::Ceiling;
+use crate::plan::rules::allow::allow_aliases;
+use serde_json::json;
 use super::marks::Marks;
 use super::{allow, pod_security};
 use crate::api::Resources;
-use crate::api::names::{LIMITS, annotation, label};
+use crate::api::names::{ALIAS_QUOTA, annotation, label};
 use crate::plan::observed::{Field, Snapshot};
 use crate::plan::rules::allow::{ANY, device_name};
 use crate::plan::rules::closing::Pending;
@@ -15,38 +19,46 @@ pub const BINDING_COUNT: &str = "count/rolebindings.rbac.authorization.k8s.io";
 pub struct Layout {
     pub marks: Marks,
     pub granted: Resources,
-    /// The ResourceQuota's list. There is no ResourceQuota if it is empty.
+    /// What admission is to hold the namespace to.
     pub hard: Resources,
+    pub spare: Spare,
+    /// The limits of the extended resources that stand for DeviceClasses.
+    pub mirror: Resources,
 }
 
 impl Layout {
     /// The layout that gives `quota` in place of the `recorded` grant.
-    pub fn new(snapshot: &Snapshot, policy: Policy<'_>, recorded: &Grant, quota: Resources) -> Self {
+    pub fn new(snapshot: &Snapshot, policy: Policy<'_>, recorded: &Grant, quota: Resources, ceiling: &Ceiling) -> Self {
         let namespace = snapshot.owned();
         let budget = recorded.budget(policy);
         let nothing = Resources::default();
-        let used = namespace.as_ref().map(|_| snapshot.quota(LIMITS).map_or(&nothing, |quota| &quota.used));
-        let grant = recorded.next(quota, &budget, used);
+        let limits = snapshot.limits();
+        let used = namespace.as_ref().map(|_| limits.as_ref().map_or(&nothing, |quota| &quota.used));
+        let grant = recorded.next(ceiling.apply(quota), &budget, used);
         let mut hard = with_room_for_binding(snapshot, grant.hard(&budget));
-        let mut marks = site_marks(snapshot, policy, &hard).grant(&grant);
-        if policy.suspension().is_some() {
-            // Tenants cannot make quotas, so a cap on those could only keep the suspension's own out.
-            hard.retain(|name, _| !["resourcequotas", "count/resourcequotas"].contains(&name.as_str()));
-        } else {
+        let spare = Spare::new(snapshot, &policy.spare().unwrap_or_default(), ceiling.is_in_term());
+        let mirror = snapshot.aliases().mirror(&hard);
+        let mut marks = spare.mark(site_marks(snapshot, policy, &hard).grant(&grant), snapshot);
+        if policy.suspension().is_none() {
             marks = marks.flag(label::SUSPENDED, false);
+        }
+        if policy.suspension().is_some() || !spare.hard.is_empty() || !mirror.is_empty() {
+            // Tenants cannot make quotas, so a cap on those could only keep the controller's own out.
+            hard.retain(|name, _| !["resourcequotas", "count/resourcequotas"].contains(&name.as_str()));
         }
         // A group with no account yet has no token that the federation's last revocation should kill.
         if namespace.is_none() && snapshot.cached(&snapshot.owner.account_id()).is_none() {
             let last = snapshot.system.as_ref().and_then(|system| system.mark(annotation::FEDERATION_REVOCATION));
             marks = marks.set(annotation::FEDERATION_REVOCATION, last);
         }
-        Self { marks, granted: grant.quota, hard }
+        Self { marks, granted: grant.quota, hard, spare, mirror }
     }
 
     /// Without a policy that can be read, all stays as it is.
     pub fn frozen(snapshot: &Snapshot, recorded: &Grant) -> Self {
         let hard = with_room_for_binding(snapshot, recorded.total());
-        Self { marks: Marks::default(), granted: recorded.quota.clone(), hard }
+        let mirror = snapshot.quota(ALIAS_QUOTA).map(|quota| quota.hard.clone()).unwrap_or_default();
+        Self { marks: Marks::default(), granted: recorded.quota.clone(), hard, spare: Spare::as_it_is(snapshot), mirror }
     }
 }
 
@@ -62,13 +74,16 @@ fn with_room_for_binding(snapshot: &Snapshot, mut hard: Resources) -> Resources 
 /// What the policy puts on a namespace besides its limits. A site may refuse any write of one that lacks its labels.
 pub fn site_marks(snapshot: &Snapshot, policy: Policy<'_>, hard: &Resources) -> Marks {
     let (current, admission) = (snapshot.namespace.as_deref(), &snapshot.admission);
-    let allow = policy.allow(&admission.priorities, |name| hard.contains_key(name) && is_limited(snapshot, name));
+    let mut allow = policy.allow(&admission.priorities, |name| hard.contains_key(name) && is_limited(snapshot, name));
+    let aliases = snapshot.aliases();
+    allow_aliases(&mut allow, &aliases, |name| snapshot.quota(ALIAS_QUOTA).is_some_and(|quota| quota.counts(name)));
     let selector = allow::selector(&allow).filter(|selector| !selector.is_empty());
     let mut annotations = policy.namespace_annotations();
     annotations
         .extend(selector.iter().flat_map(|selector| allow::SELECTOR_ANNOTATIONS.map(|key| (key, selector.as_str()))));
     let marks = allow::mark(Marks::default(), &allow, policy.default_priority_class())
         .flag(annotation::ALLOW_DEFAULT_PRIORITY, policy.written_allow().max_priority.is_none())
+        .set(annotation::DEVICE_ALIASES, (!aliases.is_empty()).then(|| json!(aliases)))
         .of_site(Field::Labels, &policy.namespace_labels(), current)
         .of_site(Field::Annotations, &annotations, current);
     pod_security::mark(marks, policy.pod_security(), admission.least_level.known(), current)
@@ -78,7 +93,6 @@ pub fn site_marks(snapshot: &Snapshot, policy: Policy<'_>, hard: &Resources) -> 
 fn is_limited(snapshot: &Snapshot, device: &str) -> bool {
     let Some(namespace) = &snapshot.namespace else { return true };
     let allowed = namespace.mark(annotation::ALLOW_DEVICES).unwrap_or(ANY);
-    let enforced = snapshot.quota(LIMITS).map(|quota| quota.lagging.as_ref().unwrap_or(&quota.hard));
     allowed.split(',').any(|entry| entry == ANY || entry == device_name(device))
-        || enforced.is_some_and(|enforced| enforced.contains_key(device))
+        || snapshot.limits().is_some_and(|quota| quota.enforced().contains_key(device))
 }

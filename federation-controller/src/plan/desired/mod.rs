@@ -8,4 +8,6 @@ pub mod network;
 pub mod object;
 pub mod objects;
 pub mod pod_security;
+pub mod quotas;
 pub mod site;
+pub mod spare;

@@ -15,10 +15,11 @@ use crate::api::names::{self, annotation, role};
 use crate::api::{Access, Resources};
 use crate::plan::address::{Id, Kind};
 use crate::plan::observed::{ACCOUNT_ANNOTATION, RBAC};
+use crate::plan::observed::scope_of;
 use crate::plan::owner::Owner;
 
 pub fn quota(owner: &Owner, name: &str, hard: &Resources) -> Desired {
-    let spec = ResourceQuotaSpec { hard: Some(quantities(hard)), ..Default::default() };
+    let spec = ResourceQuotaSpec { hard: Some(quantities(hard)), scope_selector: scope_of(name), ..Default::default() };
     Desired::new(owner, owner.child(Kind::ResourceQuota, name), ResourceQuota { spec: Some(spec), ..Default::default() })
 }
 

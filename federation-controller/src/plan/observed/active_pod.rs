@@ -1,10 +1,16 @@
-//! A pod that has not ended, as a reclaim sees it.
+//! What holds a namespace's quota, as a reclaim sees it: the pods that have not ended, and the claims.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 
+use super::aliases::Aliases;
+use super::device_claim::DeviceClaim;
 use super::meta::Meta;
 use super::pod::Pod;
 use super::webhooks::Selector;
+use crate::api::ResourceName;
 use crate::api::{Amount, Resources};
 use crate::object::Object;
 
@@ -15,8 +21,10 @@ pub struct ActivePod {
     pub created: Timestamp,
     /// `None` if it has never run.
     pub started: Option<Timestamp>,
-    /// What it takes of a quota, by the quota's names.
+    /// What it takes of a quota by itself, by the quota's names.
     pub holds: Resources,
+    /// Other pods may share these.
+    pub claims: Vec<Arc<DeviceClaim>>,
     /// Its grace period in seconds: the one that it asks for, or the one that it is being deleted with.
     pub grace: i64,
     /// If it is being deleted, when that grace period ends.
@@ -25,26 +33,87 @@ pub struct ActivePod {
 }
 
 impl ActivePod {
-    /// `webhooks` select the pods in its namespace that a webhook of the site calls. A pod can name any number of
-    /// resources, so only those that are `limited` are kept.
-    pub fn of(object: &Object, webhooks: &[Selector], limited: impl Fn(&str) -> bool) -> Option<Self> {
-        let pod = Some(object.decode::<Pod>()).filter(|pod| !pod.has_ended())?;
+    pub fn with_claims(&self) -> Resources {
+        self.claims.iter().map(|claim| &claim.charge).chain([&self.holds]).sum()
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Workload {
+    pub pods: Vec<ActivePod>,
+    /// By name.
+    pub claims: BTreeMap<String, Arc<DeviceClaim>>,
+    /// A pod can name any number of resources, so only these are kept.
+    limited: BTreeSet<String>,
+    aliases: Aliases,
+}
+
+impl Workload {
+    pub fn new<'a>(limited: impl IntoIterator<Item = &'a String>, aliases: Aliases) -> Self {
+        Self { limited: limited.into_iter().cloned().collect(), aliases, ..Self::default() }
+    }
+
+    pub fn needs_claims(&self) -> bool {
+        self.limited.iter().any(|name| ResourceName::of(name).device_class().is_some())
+    }
+
+    /// The claims come before the pods.
+    pub fn add_claim(&mut self, claim: &Object) {
+        let claim = DeviceClaim::of(claim, |name| self.limited.contains(name));
+        self.claims.extend(claim.map(|claim| (claim.name.clone(), claim.into())));
+    }
+
+    /// `webhooks` select the pods in its namespace that a webhook of the site calls.
+    pub fn add_pod(&mut self, object: &Object, webhooks: &[Selector]) {
+        let pod: Pod = object.decode();
+        if pod.has_ended() {
+            return;
+        }
         let meta = Meta::of(&object.metadata);
-        let held = pod.held();
-        let requests = held.requests.iter().map(|(name, &amount)| (format!("requests.{name}"), amount));
-        let limits = held.limits.iter().map(|(name, &amount)| (format!("limits.{name}"), amount));
-        let amounts = requests.chain(limits).chain([("pods".into(), Amount::whole(1))]);
         let asked_grace = pod.spec.termination_grace_period_seconds.unwrap_or(30);
-        Some(Self {
+        let names: BTreeSet<_> = pod.claim_names().filter(|name| self.claims.contains_key(name)).collect();
+        self.pods.push(ActivePod {
             name: meta.name,
             uid: meta.uid,
             created: meta.created,
             // A node's clock can be behind.
             started: pod.started_at().map(|start| start.max(pod.scheduled_at().unwrap_or(meta.created))),
-            holds: amounts.filter(|(name, _)| limited(name)).collect(),
+            holds: self.holds(&pod),
+            claims: names.iter().map(|name| self.claims[name].clone()).collect(),
             grace: object.metadata.deletion_grace_period_seconds.unwrap_or(asked_grace),
             leaves_at: meta.deleted,
             serves_webhook: webhooks.iter().any(|selector| selector.selects(object)),
-        })
+        });
+    }
+
+    fn holds(&self, pod: &Pod<'_>) -> Resources {
+        let held = pod.held();
+        let requests = self.aliases.fold(held.requests);
+        let requests = requests.iter().map(|(name, &amount)| (ResourceName::of(name).in_quota(), amount));
+        let limits = held.limits.iter().map(|(name, &amount)| (format!("limits.{name}"), amount));
+        let mut holds: Resources = requests.chain(limits).chain([("pods".into(), Amount::whole(1))]).collect();
+        if pod.spec.is_spare() && self.limited.contains(&ResourceName::of("pods").as_spare()) {
+            let spare = holds.only(|name| name.can_be_scoped() && !name.is_limit()).as_spare();
+            holds = holds.only(|name| !name.can_be_scoped());
+            holds.add(&spare);
+        }
+        holds.retain(|name, _| self.limited.contains(name));
+        holds
+    }
+
+    /// Unlike a quota's count, this has a pod until it is really gone.
+    pub fn held(&self) -> Resources {
+        self.pods.iter().map(|pod| &pod.holds).chain(self.claims.values().map(|claim| &claim.charge)).sum()
+    }
+
+    /// What some of the pods hold, with each of their claims once.
+    pub fn held_by(&self, test: impl Fn(&ActivePod) -> bool) -> Resources {
+        let pods = || self.pods.iter().filter(|pod| test(pod));
+        let claims: BTreeMap<_, _> = pods().flat_map(|pod| &pod.claims).map(|claim| (&claim.name, &claim.charge)).collect();
+        pods().map(|pod| &pod.holds).chain(claims.into_values()).sum()
+    }
+
+    pub fn is_used(&self, claim: &DeviceClaim) -> bool {
+        claim.is_allocated || self.pods.iter().flat_map(|pod| &pod.claims).any(|used| used.name == claim.name)
     }
 }

@@ -1,6 +1,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::aliases::DeviceClass;
 use super::binding::{Binding, BindingFields, Subjects};
 use super::credential::{Credential, Token};
 use super::digest::digest;
@@ -43,6 +44,7 @@ pub enum Detail {
     /// What a Service publishes.
     Ports(Box<[Port]>),
     Priority(PriorityClass),
+    Devices(Box<DeviceClass>),
     Kubeconfig(Box<Credential>),
     Token(Box<Token>),
 }
@@ -61,6 +63,7 @@ impl CachedObject {
             }
             Kind::Service => Some(Detail::Ports(object.spec::<ServiceSpec>().published_ports().into())),
             Kind::PriorityClass => Some(Detail::Priority(PriorityClass::of(object))),
+            Kind::DeviceClass => Some(Detail::Devices(DeviceClass::of(object).into())),
             Kind::Secret => Token::of(object)
                 .map(|token| Detail::Token(token.into()))
                 .or_else(|| Some(Detail::Kubeconfig(Credential::of(object)?.into()))),
@@ -107,6 +110,10 @@ impl CachedObject {
 
     pub fn priority(&self) -> Option<PriorityClass> {
         if let Detail::Priority(class) = self.detail { Some(class) } else { None }
+    }
+
+    pub fn device_class(&self) -> Option<&DeviceClass> {
+        if let Detail::Devices(class) = &self.detail { Some(class) } else { None }
     }
 
     pub fn credential(&self) -> Option<&Credential> {

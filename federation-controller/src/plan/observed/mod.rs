@@ -2,8 +2,10 @@
 
 mod active_pod;
 mod admitted;
+mod aliases;
 mod binding;
 mod credential;
+mod device_claim;
 mod digest;
 mod holders;
 mod intent;
@@ -19,7 +21,9 @@ mod snapshot;
 mod stored;
 mod webhooks;
 
-pub use self::active_pod::ActivePod;
+pub use self::active_pod::{ActivePod, Workload};
+pub use self::aliases::{Aliases, DeviceClass};
+pub use self::device_claim::{Allocation, DeviceClaim, DeviceClaimSpec, stands_for_requests};
 pub use self::admitted::{Admitted, Override};
 pub use self::binding::{Accounts, Binding, BindingFields};
 pub use self::credential::{ACCOUNT_ANNOTATION, Claims, INVALID_LABEL, SecretFields, Server, TOKEN_LINE, hash};
@@ -31,8 +35,8 @@ pub use self::meta::Meta;
 pub use self::namespace::{AUDIT, ENFORCE, Field, Namespace, Owned, WARN};
 pub use self::cached::{Detail, CachedObject, CachedObjects};
 pub use self::pod::{Pod, PodResources, Requirements};
-pub use self::policies::{Admission, LeastLevel, Priorities, PriorityClass, is_in_force};
-pub use self::quota::Quota;
+pub use self::policies::{Admission, DeviceSupport, LeastLevel, Priorities, PriorityClass, is_in_force};
+pub use self::quota::{Quota, scope_of};
 pub use self::service::{MOST_PORTS, Port, ServiceSpec, Target};
 pub use self::snapshot::{Allowance, Authority, Credentials, Evidence, Reading, Settings, Snapshot, Related};
 pub use self::stored::{Federation, Group};

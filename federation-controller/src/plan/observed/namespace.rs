@@ -5,6 +5,7 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::NamespaceStatus;
 use kube::core::ObjectMeta;
 
+use super::aliases::Aliases;
 use super::meta::Meta;
 use crate::api::Resources;
 use crate::api::names::{annotation, label};
@@ -18,7 +19,7 @@ pub const ENFORCE: &str = "pod-security.kubernetes.io/enforce";
 pub const WARN: &str = "pod-security.kubernetes.io/warn";
 pub const AUDIT: &str = "pod-security.kubernetes.io/audit";
 
-const LABELS: &[&str] = &[label::PARKED, label::SUSPENDED, label::ALLOW, label::FILL, ENFORCE, WARN, AUDIT];
+const LABELS: &[&str] = &[label::PARKED, label::SUSPENDED, label::ALLOW, label::FILL, label::SPARE, ENFORCE, WARN, AUDIT];
 const ANNOTATIONS: &[&str] = &[
     annotation::ADOPT,
     annotation::ADOPTED,
@@ -45,6 +46,8 @@ const ANNOTATIONS: &[&str] = &[
     annotation::ALLOW_RUNTIME_CLASSES,
     annotation::ALLOW_VOLUME_ATTRIBUTES_CLASSES,
     annotation::ALLOW_DEFAULT_PRIORITY,
+    annotation::ALLOW_SPARE,
+    annotation::DEVICE_ALIASES,
     annotation::FEDERATION_REVOCATION,
     annotation::STUCK_BINDINGS,
     annotation::DEFAULT_PRIORITY_CLASS,
@@ -142,6 +145,10 @@ impl Namespace {
     /// A resource list kept in an annotation.
     pub fn resources(&self, key: &str) -> Option<Resources> {
         serde_json::from_str(self.mark(key)?).ok()
+    }
+
+    pub fn aliases(&self) -> Aliases {
+        self.mark(annotation::DEVICE_ALIASES).and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
     }
 
     pub fn revision(&self) -> i64 {

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use k8s_openapi::jiff::Timestamp;
 use serde::Deserialize;
 
+use crate::api::names::SPARE_CLASS;
 use crate::api::Resources;
 use crate::object::Items;
 
@@ -43,6 +44,16 @@ pub struct PodResources<'a> {
     resources: Requirements,
     overhead: Resources,
     pub termination_grace_period_seconds: Option<i64>,
+    priority_class_name: String,
+    #[serde(borrow)]
+    resource_claims: Items<'a, ClaimReference>,
+}
+
+/// One from a template has its name in the status.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ClaimReference {
+    resource_claim_name: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -73,6 +84,8 @@ struct Status<'a> {
     init_container_statuses: Items<'a, ContainerStatus>,
     #[serde(borrow)]
     container_statuses: Items<'a, ContainerStatus>,
+    #[serde(borrow)]
+    resource_claim_statuses: Items<'a, ClaimReference>,
     resources: Requirements,
 }
 
@@ -115,6 +128,14 @@ impl PodResources<'_> {
             requests.append(&mut container.resources.requests);
             requests
         })
+    }
+
+    pub fn is_spare(&self) -> bool {
+        self.priority_class_name == SPARE_CLASS
+    }
+
+    pub fn has_claims(&self) -> bool {
+        !self.resource_claims.is_empty()
     }
 
     pub fn has_container_without_limit(&self, resource: &str) -> bool {
@@ -182,6 +203,11 @@ impl Pod<'_> {
             (status.name, status.resources)
         };
         self.container_statuses().map(actual).collect()
+    }
+
+    pub fn claim_names(&self) -> impl Iterator<Item = String> {
+        let references = self.spec.resource_claims.iter().chain(self.status.resource_claim_statuses.iter());
+        references.filter_map(|reference| reference.resource_claim_name)
     }
 
     pub fn has_ended(&self) -> bool {

@@ -18,6 +18,18 @@ pub struct Admission {
     pub missing_policy: Option<&'static str>,
     pub least_level: LeastLevel,
     pub priorities: Arc<Priorities>,
+    pub devices: DeviceSupport,
+}
+
+/// Whether the API server counts the devices of a DeviceClass. It is not asked until something names one.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum DeviceSupport {
+    #[default]
+    Unasked,
+    Pending,
+    Unserved,
+    Failing(String),
+    Served,
 }
 
 /// The pod security level below which no default may go: `baseline`, or the API server's own if that is stricter.

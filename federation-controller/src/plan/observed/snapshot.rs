@@ -5,7 +5,10 @@ use std::sync::Arc;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::core::ObjectMeta;
 
-use super::active_pod::ActivePod;
+use super::active_pod::Workload;
+use super::aliases::Aliases;
+use crate::api::names::SPARE_QUOTA;
+use std::borrow::Cow;
 use super::credential::Server;
 use super::loan::Level;
 use super::meta::Meta;
@@ -90,8 +93,8 @@ pub struct Related {
     pub are_names_free: Option<bool>,
     pub allowance: Allowance,
     pub evidence: Option<Arc<Evidence>>,
-    /// The namespace's pods, if they have been listed just now.
-    pub pods: Option<Arc<Vec<ActivePod>>>,
+    /// The namespace's pods and claims, if they have been listed just now.
+    pub workload: Option<Arc<Workload>>,
     /// The namespace's Services that publish ports. `None` until the site's have been listed.
     pub services: Option<CachedObjects>,
     /// What `kube-public` says of the API server.
@@ -153,6 +156,14 @@ impl Reading {
         matches!(self, Self::Known { .. })
     }
 
+    pub fn fold(&mut self, aliases: &Aliases) {
+        match self {
+            Self::Pending(by_term) => by_term.iter_mut().for_each(|hours| aliases.fold_hours(hours)),
+            Self::Known { by_term, own } => by_term.iter_mut().chain([own]).for_each(|hours| aliases.fold_hours(hours)),
+            Self::Off | Self::Failing(_) => {}
+        }
+    }
+
     /// What counts against the term at this place.
     pub fn of_term(&self, index: usize) -> Option<&Hours> {
         match self {
@@ -190,6 +201,21 @@ impl Snapshot {
 
     pub fn cached(&self, id: &Id) -> Option<&CachedObject> {
         self.objects.iter().find(|(own, _)| own == id).map(|(_, cached)| &**cached)
+    }
+
+    pub fn aliases(&self) -> Aliases {
+        self.cluster.as_ref().map(|cluster| cluster.aliases()).unwrap_or_default()
+    }
+
+    /// What enforces the grant.
+    pub fn limits(&self) -> Option<Cow<'_, Quota>> {
+        Quota::of_grant(self.namespace.as_ref()?, |name| self.quota(name))
+    }
+
+    /// The same, with what limits spare pods.
+    pub fn limits_with_spare(&self) -> Quota {
+        let spare = self.quota(SPARE_QUOTA).map(Quota::as_spare).unwrap_or_default();
+        self.limits().unwrap_or_default().joined(&spare)
     }
 
     /// A ResourceQuota in the owner's namespace.

@@ -2,6 +2,10 @@
 
 use serde::de::DeserializeOwned;
 
+use super::aliases::{Aliases, DeviceClass};
+use crate::api::ResourceList;
+use crate::api::ResourceName;
+use std::collections::BTreeSet;
 use super::meta::Meta;
 use crate::api::names::annotation;
 use crate::api::{ClusterNSSpec, ClusterNSStatus, ClusterSpec, ClusterStatus, Reason};
@@ -22,6 +26,21 @@ pub struct Stored<Spec, Status> {
     pub size: u64,
     /// Set when `spec` is only a default that stands in for what could not be read.
     pub unreadable: Option<Box<Finding>>,
+    /// `None` unless the spec names a DeviceClass.
+    devices: Option<Box<Devices<Spec>>>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+struct Devices<Spec> {
+    classes: BTreeSet<String>,
+    /// These have been applied to `spec`.
+    aliases: Aliases,
+    written: Spec,
+}
+
+fn classes_in<'a>(lists: impl Iterator<Item = &'a mut ResourceList>) -> BTreeSet<String> {
+    let keys = lists.flat_map(|list| list.0.keys());
+    keys.filter_map(|key| ResourceName::of(key).device_class()).map(Into::into).collect()
 }
 
 impl<Spec: DeserializeOwned + Default, Status: DeserializeOwned + Default> Stored<Spec, Status> {
@@ -42,13 +61,41 @@ impl<Spec: DeserializeOwned + Default, Status: DeserializeOwned + Default> Store
             token_hash: object.annotation(annotation::TOKEN_HASH).map(abridged),
             size: object.json().len() as u64,
             unreadable,
+            devices: None,
         }
     }
 }
 
 impl Federation {
     pub fn of(object: &Object) -> Self {
-        Self::decode(object)
+        let mut cluster = Self::decode(object);
+        let classes = classes_in(cluster.spec.device_lists());
+        let devices = |classes| Devices { classes, aliases: Aliases::default(), written: cluster.spec.clone() }.into();
+        cluster.devices = Some(classes).filter(|classes| !classes.is_empty()).map(devices);
+        cluster
+    }
+
+    pub fn device_classes(&self) -> impl Iterator<Item = &String> {
+        self.devices.iter().flat_map(|devices| &devices.classes)
+    }
+
+    pub fn aliases(&self) -> Aliases {
+        self.devices.as_ref().map(|devices| devices.aliases.clone()).unwrap_or_default()
+    }
+
+    /// With each device under the one name that it goes by at a site with these classes.
+    pub fn among(self, classes: &[DeviceClass]) -> Self {
+        let aliases = self.devices.as_ref().map(|devices| Aliases::of(classes, &devices.classes));
+        self.respelt(aliases.unwrap_or_default())
+    }
+
+    pub fn respelt(mut self, aliases: Aliases) -> Self {
+        if let Some(devices) = self.devices.as_mut().filter(|devices| devices.aliases != aliases) {
+            self.spec = devices.written.clone();
+            self.spec.device_lists().for_each(|list| aliases.respell(list));
+            devices.aliases = aliases;
+        }
+        self
     }
 }
 
@@ -59,10 +106,20 @@ impl Group {
         for text in [&mut group.spec.namespace, &mut group.spec.organization].into_iter().flatten() {
             *text = abridged(text);
         }
-        let hours = group.spec.term.as_mut().and_then(|term| term.hours.as_mut());
-        for list in group.spec.quota.iter_mut().chain(hours) {
+        for list in group.spec.device_lists() {
             list.0 = std::mem::take(&mut list.0).into_iter().map(|(key, value)| (abridged(&key), value)).collect();
         }
         group
+    }
+
+    pub fn asks_for_device_class(&self) -> bool {
+        let mut keys = self.spec.quota.iter().flat_map(|list| list.0.keys());
+        keys.any(|key| ResourceName::of(key).device_class().is_some())
+    }
+
+    /// With each device under the name that it goes by in its federation.
+    pub fn respelt(mut self, aliases: &Aliases) -> Self {
+        self.spec.device_lists().for_each(|list| aliases.respell(list));
+        self
     }
 }

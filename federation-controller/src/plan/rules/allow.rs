@@ -5,6 +5,7 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
+use crate::plan::observed::Aliases;
 use crate::api::{Allow, CLAIMED_DEVICES, ResourceName};
 
 /// The entry that allows anything.
@@ -63,9 +64,23 @@ pub fn resolve(written: Allow, setting: &Setting<'_>) -> Allow {
     }
 }
 
+/// Pods may ask for a lent DeviceClass by the extended resource that it backs, once a quota `limits` that name too.
+pub fn allow_aliases(allow: &mut Allow, aliases: &Aliases, limits: impl Fn(&str) -> bool) {
+    let Some(devices) = &mut allow.devices else { return };
+    for (resource, class) in aliases.iter() {
+        if devices.contains(class) && !devices.contains(resource) && limits(&ResourceName::of(resource).in_quota()) {
+            devices.push(resource.clone());
+        }
+    }
+}
+
 /// A device as a pod names it, or a DeviceClass as a quota does. Only a class has a name with no slash.
 pub fn device_name(written: &str) -> String {
-    if written.contains('/') { ResourceName::of(written).bare().into() } else { format!("{written}{CLAIMED_DEVICES}") }
+    if !written.contains('/') {
+        return format!("{written}{CLAIMED_DEVICES}");
+    }
+    let name = ResourceName::of(written);
+    name.as_claimed().unwrap_or_else(|| name.bare().into())
 }
 
 /// `docker.io/busybox` can mean an official image or an account, and so covers both.

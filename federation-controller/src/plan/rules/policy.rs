@@ -37,6 +37,11 @@ impl<'a> Policy<'a> {
         Self { federation, spec, group }
     }
 
+    /// That of a group with no policy by name. None has the empty name.
+    pub fn of_any_group(self) -> Self {
+        Self { group: Some(""), ..self }
+    }
+
     pub fn is_for_group(self) -> bool {
         self.group.is_some()
     }

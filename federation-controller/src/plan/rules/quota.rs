@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::allow::{self, ANY, device_name};
 use super::policy::Policy;
 use super::resource_list;
-use crate::api::{Amount, ClusterNSSpec, Reason, ResourceClass, ResourceList, ResourceName, Resources};
+use crate::api::{GroupPolicy, Amount, ClusterNSSpec, Reason, ResourceClass, ResourceList, ResourceName, Resources};
 use crate::plan::finding::{Finding, quoted, some_of};
 
 impl Policy<'_> {
@@ -107,21 +107,41 @@ impl Policy<'_> {
 
     /// The LimitRange's requests. The built-in ones come only with a quota, which needs them.
     pub fn default_requests(self, has_quota: bool) -> Result<Resources, Finding> {
-        let mut requests = if has_quota { built_in_requests() } else { Resources::default() };
+        let requests = if has_quota { built_in_requests() } else { Resources::default() };
         if self.group.is_none() && !has_quota {
             return Ok(requests);
         }
-        let layers = [
-            ("groupDefaults.defaultRequests".into(), self.defaults()),
-            (self.named_field("defaultRequests"), self.named()),
-        ];
-        for (field, policy) in layers {
-            match policy.and_then(|policy| policy.default_requests.as_ref()) {
-                Some(list) if list.0.is_empty() => requests.clear(),
-                list => requests.append(&mut *self.read(&field, list, resource_list::parse_requests)?),
-            }
+        self.lay_over(requests, "defaultRequests", |policy| &policy.default_requests, resource_list::parse_requests)
+    }
+
+    /// What the group's spare pods may have. It is empty if there are to be none.
+    pub fn spare(self) -> Result<Resources, Finding> {
+        let mut named = self.lay_over(Resources::default(), "spare", |policy| &policy.spare, resource_list::parse_spare)?;
+        if named.is_empty() || !self.is_for_group() {
+            return Ok(Resources::default());
         }
-        Ok(requests)
+        let mut spare = built_in([("requests.cpu", "0"), ("requests.memory", "0"), ("pods", "200")]);
+        spare.append(&mut named);
+        Ok(spare)
+    }
+
+    /// Lays a list of the defaults, and then that of the policy by name, over `base` key by key. An empty list clears it.
+    fn lay_over(
+        self,
+        mut base: Resources,
+        field: &str,
+        list_of: fn(&GroupPolicy) -> &Option<ResourceList>,
+        parse: fn(&ResourceList) -> Result<Resources, String>,
+    ) -> Result<Resources, Finding> {
+        for (is_named, policy) in [(false, self.defaults()), (true, self.named())] {
+            let Some(list) = policy.and_then(|policy| list_of(policy).as_ref()) else { continue };
+            if list.0.is_empty() {
+                base.clear();
+            }
+            let place = if is_named { self.named_field(field) } else { format!("groupDefaults.{field}") };
+            base.append(&mut *self.read(&place, Some(list), parse)?);
+        }
+        Ok(base)
     }
 
     /// Checks every list on the `Cluster`, and returns what its admin should be warned of.
@@ -132,6 +152,7 @@ impl Policy<'_> {
         for group in named.chain([None]) {
             let policy = Self { group, ..self };
             policy.default_requests(true)?;
+            policy.spare()?;
             all.raise_to(&policy.quota(&ClusterNSSpec::default(), true)?);
         }
         warnings.extend(limits_warning(&all));

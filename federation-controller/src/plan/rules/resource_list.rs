@@ -30,9 +30,21 @@ pub fn parse_requests(list: &ResourceList) -> Result<Resources, String> {
     })
 }
 
+/// Reads `spare` into the names of a quota.
+pub fn parse_spare(list: &ResourceList) -> Result<Resources, String> {
+    read(list, |written| {
+        let name = quota_name(written)?;
+        match ResourceName::of(&name) {
+            name if name.device_class().is_some() => Err("cannot be spare, since the scheduler preempts nobody for a claim"),
+            resource if resource.can_be_scoped() && !resource.is_limit() && name != "count/pods" => Ok(name),
+            _ => Err("cannot be spare; use cpu, memory, pods or a name such as nvidia.com/gpu"),
+        }
+    })
+}
+
 /// The bare name of a resource whose hours are counted, however a quota would spell it.
 pub fn metered_name(written: &str) -> Option<String> {
-    let name = quota_name(written).ok()?;
+    let name = ResourceName::of(written).as_claimed().or_else(|| quota_name(written).ok())?;
     let name = ResourceName::of(&name);
     name.is_metered().then(|| name.bare().into())
 }
@@ -82,8 +94,10 @@ fn quota_name(name: &str) -> Result<String, &'static str> {
         (tail == "devices", "is never counted; a device class has only devices")
     } else {
         let domain = prefix.strip_prefix("requests.").or(prefix.strip_prefix("limits.")).unwrap_or(prefix);
-        let native =
-            domain != DEVICE_CLASS_DOMAIN && (domain.ends_with("kubernetes.io") || domain.ends_with("storage.k8s.io"));
+        if domain == DEVICE_CLASS_DOMAIN {
+            return Err("limits nothing before Kubernetes 1.35; write CLASS.deviceclass.resource.k8s.io/devices, which counts every way of asking");
+        }
+        let native = domain.ends_with("kubernetes.io") || domain.ends_with("storage.k8s.io");
         let requests = format!("requests.{domain}");
         return (!native && is_domain(&requests)).then(|| format!("{requests}/{tail}")).ok_or(UNKNOWN);
     };

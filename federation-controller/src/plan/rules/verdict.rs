@@ -31,6 +31,10 @@ pub struct Ceiling {
 }
 
 impl Ceiling {
+    pub fn is_in_term(&self) -> bool {
+        !self.has_ended
+    }
+
     pub fn closes(&self, resource: &str) -> bool {
         (self.has_ended && ResourceName::of(resource).is_held_by_pods()) || self.spent.contains(resource)
     }

@@ -1,9 +1,10 @@
-//! Which pods are evicted when a notice has ended.
+//! Which pods are evicted, and which claims deleted, when a notice has ended.
 
 use k8s_openapi::jiff::Timestamp;
 
 use crate::api::{Amount, Resources};
-use crate::plan::observed::ActivePod;
+use crate::plan::observed::{ActivePod, DeviceClaim, Workload};
+use std::collections::BTreeSet;
 
 /// The most seconds that an evicted pod gets to stop.
 pub const LONGEST_GRACE: i64 = 300;
@@ -14,49 +15,80 @@ pub struct Choice<'a> {
     pub evicted: Vec<&'a ActivePod>,
     /// Pods that serve a webhook, and hold something that is still above the grant when the others have gone.
     pub spared: Vec<&'a ActivePod>,
+    /// Claims that no pod which stays has, and that do not fit. Each is deleted once no pod uses it.
+    pub claims: Vec<&'a DeviceClaim>,
 }
 
-/// The pods that must go for the use of each resource in `granted` to fit it.
+/// The pods and claims that must go for the use of each resource in `granted` to fit it.
 ///
-/// Pods are taken in order of the work that they would lose, the most first. Each stays if it still fits.
-pub fn victims<'a>(pods: &'a [ActivePod], granted: &Resources, now: Timestamp) -> Choice<'a> {
+/// Pods are taken in order of the work that they would lose, the most first, and then the claims that are left. Each stays
+/// if it still fits.
+pub fn victims<'a>(workload: &'a Workload, granted: &Resources, now: Timestamp) -> Choice<'a> {
     let is_leaving = |pod: &ActivePod| pod.leaves_at.is_some_and(|end| pod.grace <= LONGEST_GRACE || end <= now);
-    let mut pods: Vec<_> = pods.iter().filter(|pod| !is_leaving(pod)).collect();
+    let mut pods: Vec<_> = workload.pods.iter().filter(|pod| !is_leaving(pod)).collect();
     // One that its owner has deleted with a long grace period is the least loss.
     pods.sort_by_key(|pod| (pod.leaves_at.is_some(), pod.started.unwrap_or(Timestamp::MAX), pod.created, &pod.name));
-    let (mut webhooks, others): (Vec<_>, Vec<_>) = pods.into_iter().partition(|pod| pod.serves_webhook);
+    let (mut spared, mut evicted): (Vec<_>, Vec<_>) = pods.into_iter().partition(|pod| pod.serves_webhook);
 
-    let mut room = granted.clone();
-    for pod in &webhooks {
-        take(&mut room, pod);
-    }
-    let mut evicted = Vec::new();
-    for pod in others {
-        if held(pod, &room).all(|(amount, left)| amount <= left) {
-            take(&mut room, pod);
-        } else {
-            evicted.push(pod);
+    let mut room = Room { left: granted.clone(), kept_claims: BTreeSet::new() };
+    spared.iter().for_each(|pod| room.keep(pod));
+    evicted.retain(|pod| {
+        let fits = room.fits(&room.cost(pod));
+        if fits {
+            room.keep(pod);
         }
-    }
+        !fits
+    });
     evicted.reverse();
-    webhooks.retain(|pod| held(pod, &room).any(|(_, left)| left < Amount::ZERO));
-    Choice { evicted, spared: webhooks }
+    let is_over = |name: &String| room.left.amount(name) < Amount::ZERO;
+    spared.retain(|pod| pod.with_claims().iter().any(|(name, &amount)| amount > Amount::ZERO && is_over(name)));
+
+    let others = workload.claims.values().filter(|claim| !room.kept_claims.contains(claim.name.as_str()));
+    let mut claims: Vec<_> = others.map(|claim| &**claim).collect();
+    // One that is still allocated may go with its pod by itself.
+    claims.sort_by_key(|claim| (claim.is_allocated, claim.created));
+    claims.retain(|claim| {
+        let fits = room.fits(&claim.charge);
+        if fits {
+            room.take(&claim.charge);
+        }
+        !fits
+    });
+    Choice { evicted, spared, claims }
 }
 
-/// For each of these resources that the pod holds: how much, and the room that is left.
-fn held(pod: &ActivePod, room: &Resources) -> impl Iterator<Item = (Amount, Amount)> {
-    let amounts = room.iter().map(|(name, &left)| (pod.holds.amount(name), left));
-    amounts.filter(|(amount, _)| *amount > Amount::ZERO)
+struct Room<'a> {
+    left: Resources,
+    kept_claims: BTreeSet<&'a str>,
 }
 
-fn take(room: &mut Resources, pod: &ActivePod) {
-    for (name, left) in room.iter_mut() {
-        *left = *left - pod.holds.amount(name);
+impl<'a> Room<'a> {
+    /// A claim that is shared costs only the first pod that stays.
+    fn cost(&self, pod: &ActivePod) -> Resources {
+        let new = pod.claims.iter().filter(|claim| !self.kept_claims.contains(claim.name.as_str()));
+        new.map(|claim| &claim.charge).chain([&pod.holds]).sum()
+    }
+
+    fn fits(&self, cost: &Resources) -> bool {
+        self.left.iter().all(|(name, &left)| cost.amount(name) <= left.max(Amount::ZERO))
+    }
+
+    fn keep(&mut self, pod: &'a ActivePod) {
+        self.take(&self.cost(pod));
+        self.kept_claims.extend(pod.claims.iter().map(|claim| claim.name.as_str()));
+    }
+
+    fn take(&mut self, cost: &Resources) {
+        for (name, left) in self.left.iter_mut() {
+            *left = *left - cost.amount(name);
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Arc;
+
     use rand::{RngExt, SeedableRng, rngs::StdRng};
 
     use super::*;
@@ -76,9 +108,34 @@ mod tests {
         }
     }
 
-    fn chosen(pods: &[ActivePod], gpus: u64) -> [Vec<&str>; 2] {
-        let choice = victims(pods, &amounts(gpus, 0), Timestamp::UNIX_EPOCH);
-        [choice.evicted, choice.spared].map(|pods| pods.into_iter().map(|pod| pod.name.as_str()).collect())
+    fn workload(pods: &[ActivePod], unused: &[Arc<DeviceClaim>]) -> Workload {
+        let mut workload = Workload::default();
+        workload.pods = pods.into();
+        let claims = pods.iter().flat_map(|pod| &pod.claims).chain(unused);
+        workload.claims = claims.map(|claim| (claim.name.clone(), claim.clone())).collect();
+        workload
+    }
+
+    fn claim(name: &str, gpus: u64) -> Arc<DeviceClaim> {
+        DeviceClaim { name: name.into(), charge: amounts(gpus, 0), ..Default::default() }.into()
+    }
+
+    fn chosen(pods: &[ActivePod], gpus: u64) -> [Vec<String>; 2] {
+        let workload = workload(pods, &[]);
+        let choice = victims(&workload, &amounts(gpus, 0), Timestamp::UNIX_EPOCH);
+        [choice.evicted, choice.spared].map(|pods| pods.into_iter().map(|pod| pod.name.clone()).collect())
+    }
+
+    #[test]
+    fn a_shared_claim_counts_once_and_an_unused_one_goes_before_any_pod() {
+        let sharing = |name, started| ActivePod { claims: vec![claim("shared", 2)], ..pod(name, Some(started), 0) };
+        let workload = workload(&[sharing("a", 1), sharing("b", 2)], &[claim("idle", 1)]);
+        let going = |gpus| {
+            let choice = victims(&workload, &amounts(gpus, 0), Timestamp::UNIX_EPOCH);
+            let pods = choice.evicted.into_iter().map(|pod| pod.name.as_str());
+            pods.chain(choice.claims.into_iter().map(|claim| claim.name.as_str())).collect::<Vec<_>>()
+        };
+        assert_eq!([going(3), going(2), going(1)], [vec![], vec!["idle"], vec!["b", "a", "shared"]]);
     }
 
     #[test]
@@ -112,15 +169,22 @@ mod tests {
         for seed in 0..2000 {
             let mut rng = StdRng::seed_from_u64(seed);
             let granted = amounts(rng.random_range(0..8), rng.random_range(0..16));
+            let claims = ["x", "y", "z"].map(|name| claim(name, rng.random_range(1..4)));
             let random_pod = |index: u32| ActivePod {
                 holds: amounts(rng.random_range(0..4), rng.random_range(0..6)),
+                claims: claims.iter().filter(|_| rng.random_bool(0.2)).cloned().collect(),
                 ..pod(&index.to_string(), rng.random_bool(0.7).then(|| rng.random_range(0..5)), 0)
             };
-            let pods: Vec<_> = (0..seed as u32 % 10).map(random_pod).collect();
-            let evicted = victims(&pods, &granted, Timestamp::UNIX_EPOCH).evicted;
-            let left: Vec<_> = pods.iter().filter(|pod| !evicted.contains(pod)).collect();
-            let fits = |pods: &[&ActivePod]| granted.covers(&pods.iter().map(|pod| &pod.holds).sum());
-            assert!(fits(&left), "seed {seed}");
+            let all = workload(&(0..seed as u32 % 10).map(random_pod).collect::<Vec<_>>(), &claims);
+            let Choice { evicted, claims: deleted, .. } = victims(&all, &granted, Timestamp::UNIX_EPOCH);
+            let left: Vec<_> = all.pods.iter().filter(|pod| !evicted.contains(pod)).collect();
+            let fits_with = |pods: &[&ActivePod], claims: &[_]| {
+                granted.covers(&workload(&pods.iter().copied().cloned().collect::<Vec<_>>(), claims).held())
+            };
+            let fits = |pods: &[&ActivePod]| fits_with(pods, &[]);
+            let kept: Vec<_> = claims.iter().filter(|claim| !deleted.contains(&&***claim)).cloned().collect();
+            assert!(left.iter().flat_map(|pod| &pod.claims).all(|claim| kept.contains(claim)), "seed {seed}");
+            assert!(fits_with(&left, &kept), "seed {seed}");
             for &victim in &evicted {
                 let mut rivals = left.clone();
                 rivals.retain(|pod| pod.started.is_some() || victim.started.is_none());

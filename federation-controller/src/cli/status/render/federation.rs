@@ -1,11 +1,11 @@
 //! A federation and its groups.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use console::style;
 
-use super::figures::{bar, bare, short, time_left};
+use super::figures::{bar, bare, brief, listed, share, short, time_left};
 use super::loan::loan;
 use crate::api::ResourceName;
 use crate::api::{Amount, Resources};
@@ -40,6 +40,7 @@ pub fn federation(federation: &FederationReport) -> String {
     );
     text += &totals(federation);
     text.extend(federation.is_known.then(|| free(federation)));
+    text += &unused(federation);
     text += &system_use(federation);
     text += &holders(federation);
     let term = loan(&federation.loan, "  ");
@@ -91,25 +92,29 @@ fn warnings(heading: &str, items: &[impl ToString]) -> String {
 fn totals(federation: &FederationReport) -> String {
     let (budget, granted) = (Resources::from(&federation.budget), Resources::from(&federation.granted));
     let used = federation.used.as_ref().map(Resources::from);
-    let unbudgeted = [CPU, MEMORY].into_iter().chain(federation.devices());
-    let unbudgeted = unbudgeted.filter(|name| granted.contains_key(*name) && !budget.contains_key(*name));
+    let spare = Resources::from(federation.spare_used.clone());
+    let devices: BTreeSet<_> = federation.devices().into_iter().chain(spare.keys().map(String::as_str)).collect();
+    let unbudgeted = [CPU, MEMORY].into_iter().chain(devices.into_iter().filter(|name| ResourceName::of(name).is_device()));
+    let unbudgeted = unbudgeted.filter(|name| (granted.contains_key(*name) || spare.contains_key(*name)) && !budget.contains_key(*name));
     let names: Vec<_> = budget.keys().map(String::as_str).chain(unbudgeted).collect();
+    let width = if spare.is_empty() { 24 } else { 15 };
+    let beside = |text: &str| if spare.is_empty() { String::new() } else { format!("  {text:>7}") };
     if names.is_empty() {
         return String::new();
     }
     let mut text = format!(
         "\n  {}\n",
-        style(format!("{:23}  {:24}  {:>7}  {:>9}  {:>7}", "RESOURCE", "", "█ USED", "▒ GRANTED", "BUDGET")).dim()
+        style(format!("{:23}  {:width$}  {:>7}  {:>9}  {:>7}{}", "RESOURCE", "", "█ USED", "▒ GRANTED", "BUDGET", beside("SPARE"))).dim()
     );
     for name in names {
         let used = used.as_ref().map(|used| used.amount(name));
         let granted = granted.amount(name);
         let budget = budget.get(name).copied();
-        let bar = bar(24, used.unwrap_or_default(), granted, budget.unwrap_or_default());
+        let bar = bar(width, used.unwrap_or_default(), granted, budget.unwrap_or_default());
         let bar = if budget.is_some_and(|budget| granted > budget) { style(bar).red() } else { style(bar).cyan() };
-        let [used, granted, budget] =
-            [used, Some(granted), budget].map(|amount| amount.map_or_else(|| "-".into(), |amount| short(name, amount)));
-        text += &format!("  {}  {bar}  {used:>7}  {granted:>9}  {budget:>7}\n", cell(bare(name), 23));
+        let [used, granted, budget, spare] = [used, Some(granted), budget, spare.get(name).copied()]
+            .map(|amount| amount.map_or_else(|| "-".into(), |amount| short(name, amount)));
+        text += &format!("  {}  {bar}  {used:>7}  {granted:>9}  {budget:>7}{}\n", cell(&brief(name), 23), beside(&spare));
     }
     text
 }
@@ -119,9 +124,14 @@ fn free(federation: &FederationReport) -> String {
     if free.is_empty() {
         return wrap("There is no budget, so nothing caps the total of CPU, memory and storage.", "  ", "    ");
     }
-    let figures: Vec<_> =
-        free.iter().map(|(name, &amount)| format!("{} {}", bare(name), short(name, amount))).collect();
-    wrap(&format!("Free: {}", figures.join(", ")), "  ", "    ")
+    wrap(&format!("Free: {}", listed(&free)), "  ", "    ")
+}
+
+/// What spare pods could have besides what is free.
+fn unused(federation: &FederationReport) -> String {
+    let mut unused = Resources::from(federation.unused.clone()).only(|name| name.is_metered());
+    unused.retain(|_, amount| *amount > Amount::ZERO);
+    if unused.is_empty() { String::new() } else { wrap(&format!("Granted and unused: {}", listed(&unused)), "  ", "    ") }
 }
 
 /// For each device, whose pods have it, the largest holder first.
@@ -145,23 +155,30 @@ fn holders(federation: &FederationReport) -> String {
 }
 
 fn system_use(federation: &FederationReport) -> String {
-    let used = federation.system_used.as_ref().map(Resources::from).unwrap_or_default();
+    let mut used = Resources::from(federation.system_used.clone());
     let is_shown = |name: &str| [CPU, MEMORY].contains(&name) || federation.budget.0.contains_key(name);
-    let figures = used.iter().filter(|&(name, &amount)| is_shown(name) && amount > Amount::ZERO);
-    let figures: Vec<_> = figures.map(|(name, &amount)| format!("{} {}", bare(name), short(name, amount))).collect();
-    if figures.is_empty() {
+    used.retain(|name, amount| is_shown(name) && *amount > Amount::ZERO);
+    if used.is_empty() {
         return String::new();
     }
-    wrap(&format!("The system namespace also uses, outside the budget: {}", figures.join(", ")), "  ", "    ")
+    wrap(&format!("The system namespace also uses, outside the budget: {}", listed(&used)), "  ", "    ")
+}
+
+/// Under a group's row, in the same columns.
+fn spare(group: &GroupReport, width: usize) -> String {
+    let Some(most) = group.spare.spare.as_ref().map(Resources::from) else { return String::new() };
+    let used = group.spare.spare_used.as_ref().map(Resources::from);
+    let share = |name: &str| share(name, used.as_ref(), &most);
+    let meter = used.as_ref().map(|used| bar(6, used.amount(CPU), most.amount(CPU), most.amount(CPU)) + " ");
+    let row = format!("  {:width$}  {:14}  {:16}  {}\n", "", "spare", meter.unwrap_or_default() + &share(CPU), share(MEMORY));
+    let devices: Vec<_> = most.only(|name| name.is_device()).keys().map(|name| format!("{} {}", bare(name), share(name))).collect();
+    let indent = " ".repeat(width + 20);
+    if devices.is_empty() { row } else { row + &wrap(&devices.join(", "), &indent, &indent) }
 }
 
 fn group(group: &GroupReport, federation: &FederationReport, width: usize) -> String {
     let (granted, used) = (Resources::from(&group.granted), group.used.as_ref().map(Resources::from));
-    let share = |name: &str| match (&used, granted.get(name)) {
-        (_, None) => "-".into(),
-        (None, Some(&granted)) => short(name, granted),
-        (Some(used), Some(&granted)) => format!("{}/{}", short(name, used.amount(name)), short(name, granted)),
-    };
+    let share = |name: &str| share(name, used.as_ref(), &granted);
     let meter = used
         .as_ref()
         .zip(granted.get(CPU))
@@ -182,7 +199,7 @@ fn group(group: &GroupReport, federation: &FederationReport, width: usize) -> St
         granted.keys().filter(|name| ResourceName::of(name).is_device() && !federation.budget.0.contains_key(*name));
     let budgeted = federation.budget.0.keys().filter(|name| ![CPU, MEMORY].contains(&name.as_str()));
     let others = budgeted.chain(unbudgeted).filter(has);
-    let others: Vec<_> = others.map(|name| format!("{} {}", bare(name), share(name))).collect();
+    let others: Vec<_> = others.map(|name| format!("{} {}", brief(name), share(name))).collect();
     let indent = " ".repeat(width + 20);
     let row = if others.is_empty() { row } else { row + &wrap(&others.join(", "), &indent, &indent) };
     let held = group.held.0.iter().map(|(name, amount)| {
@@ -192,7 +209,7 @@ fn group(group: &GroupReport, federation: &FederationReport, width: usize) -> St
         );
         wrap(&note, "    ", "    ")
     });
-    row + &cause(&group.state, "    ") + &held.collect::<String>() + &loan(&group.loan, "    ")
+    row + &spare(group, width) + &cause(&group.state, "    ") + &held.collect::<String>() + &loan(&group.loan, "    ")
 }
 
 fn badge(state: &State, width: usize) -> String {

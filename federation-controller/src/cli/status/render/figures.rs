@@ -3,10 +3,29 @@
 use console::style;
 use k8s_openapi::jiff::Timestamp;
 
-use crate::api::{Amount, ResourceName};
+use crate::api::{Resources, Amount, ResourceName};
 
 pub fn bare(resource: &str) -> &str {
     ResourceName::of(resource).short()
+}
+
+/// For a column, where the whole key of a DeviceClass has no room.
+pub fn brief(resource: &str) -> String {
+    ResourceName::of(resource).device_class().map_or_else(|| bare(resource).into(), |class| format!("{class} devices"))
+}
+
+/// Such as "cpu 4, memory 8Gi".
+pub fn listed(amounts: &Resources) -> String {
+    amounts.iter().map(|(name, &amount)| format!("{} {}", brief(name), short(name, amount))).collect::<Vec<_>>().join(", ")
+}
+
+/// Such as "3/8".
+pub fn share(name: &str, used: Option<&Resources>, most: &Resources) -> String {
+    match (used, most.get(name)) {
+        (_, None) => "-".into(),
+        (None, Some(&most)) => short(name, most),
+        (Some(used), Some(&most)) => format!("{}/{}", short(name, used.amount(name)), short(name, most)),
+    }
 }
 
 pub fn minute(time: Timestamp) -> String {

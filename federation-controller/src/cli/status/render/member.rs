@@ -1,9 +1,11 @@
 //! A group as its members see it.
 
+use std::collections::BTreeSet;
+
 use console::style;
 use k8s_openapi::jiff::Timestamp;
 
-use super::figures::{bar, bare, minute, short, time_left};
+use super::figures::{bar, brief, share, minute, short, time_left};
 use super::loan::loan;
 use crate::api::Resources;
 use crate::cli::output::{cell, plain, wrap};
@@ -18,16 +20,22 @@ pub fn membership(group: &MembershipReport) -> String {
 
 fn quota(group: &MembershipReport) -> String {
     let (granted, used) = (Resources::from(&group.granted), Resources::from(&group.used));
-    if granted.is_empty() {
+    let [spare, spare_used] = [&group.spare.spare, &group.spare.spare_used].map(|list| Resources::from(list.clone()));
+    let names: BTreeSet<_> = granted.keys().chain(spare.keys()).collect();
+    if names.is_empty() {
         return "  The group has no quota.\n".into();
     }
-    let mut text =
-        format!("  {}\n", style(format!("{:23}  {:24}  {:>7}  {:>9}", "RESOURCE", "", "█ USED", "▒ GRANTED")).dim());
-    for (name, &granted) in granted.iter() {
-        let used = used.amount(name);
-        let bar = style(bar(24, used, granted, granted));
-        let bar = if used > granted { bar.red() } else { bar.cyan() };
-        text += &format!("  {}  {bar}  {:>7}  {:>9}\n", cell(bare(name), 23), short(name, used), short(name, granted));
+    let width = if spare.is_empty() { 24 } else { 18 };
+    let beside = |text: &str| if spare.is_empty() { String::new() } else { format!("  {text:>12}") };
+    let heading = format!("{:23}  {:width$}  {:>7}  {:>9}{}", "RESOURCE", "", "█ USED", "▒ GRANTED", beside("SPARE"));
+    let mut text = format!("  {}\n", style(heading).dim());
+    for name in names {
+        let (used, most) = (used.amount(name), granted.amount(name));
+        let bar = style(bar(width, used, most, most));
+        let bar = if used > most { bar.red() } else { bar.cyan() };
+        let [used, most] = [used, most].map(|amount| if granted.contains_key(name) { short(name, amount) } else { "-".into() });
+        let spare = beside(&share(name, Some(&spare_used), &spare));
+        text += &format!("  {}  {bar}  {used:>7}  {most:>9}{spare}\n", cell(&brief(name), 23));
     }
     text
 }
