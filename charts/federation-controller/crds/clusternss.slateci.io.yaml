@@ -239,6 +239,11 @@ spec:
                   type: string
                 description: The quota as granted.
                 type: object
+              spare:
+                additionalProperties:
+                  type: string
+                description: What its spare pods may have now.
+                type: object
             type: object
         type: object
     served: true

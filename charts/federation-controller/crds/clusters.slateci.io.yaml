@@ -390,6 +390,25 @@ spec:
                       means none. By name, fixes the keys that it lists.
                     maxProperties: 64
                     type: object
+                  spare:
+                    additionalProperties:
+                      maxItems: 0
+                      maxLength: 32
+                      maxProperties: 0
+                      minimum: 0.0
+                      not:
+                        enum:
+                        - true
+                        - false
+                        - []
+                        - {}
+                      pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: |-
+                      What pods of the PriorityClass federation-spare may have beyond the quota, until another pod needs it: cpu, memory,
+                      pods (200 unless set) and extended resources. By name it beats that of groupDefaults key by key; {} means none.
+                    maxProperties: 64
+                    type: object
                   suspended:
                     description: >-
                       Takes away all access to the group's namespace and refuses new pods. Deletes
@@ -721,6 +740,25 @@ spec:
                       description: >-
                         In groupDefaults, replaces the built-in quota (32 CPUs, 128Gi, 200 pods); {}
                         means none. By name, fixes the keys that it lists.
+                      maxProperties: 64
+                      type: object
+                    spare:
+                      additionalProperties:
+                        maxItems: 0
+                        maxLength: 32
+                        maxProperties: 0
+                        minimum: 0.0
+                        not:
+                          enum:
+                          - true
+                          - false
+                          - []
+                          - {}
+                        pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                        x-kubernetes-preserve-unknown-fields: true
+                      description: |-
+                        What pods of the PriorityClass federation-spare may have beyond the quota, until another pod needs it: cpu, memory,
+                        pods (200 unless set) and extended resources. By name it beats that of groupDefaults key by key; {} means none.
                       maxProperties: 64
                       type: object
                     suspended:

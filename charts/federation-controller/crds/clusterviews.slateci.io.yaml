@@ -97,6 +97,13 @@ spec:
               site:
                 description: The site's name.
                 type: string
+              spare:
+                additionalProperties:
+                  type: string
+                description: >-
+                  What each group's spare pods may have, unless the site gives a group something
+                  else by name.
+                type: object
               term:
                 description: The federation's term.
                 type: object

@@ -42,7 +42,7 @@ spec:
                   additionalProperties:
                     type: string
                   type: object
-                description: "The same without rounding: cores, bytes or devices, times milliseconds, as whole numbers."
+                description: "Both without rounding: cores, bytes or devices, times milliseconds, as whole numbers. Spare use is under spare:NAME."
                 type: object
                 x-kubernetes-map-type: atomic
               federation:
@@ -90,6 +90,15 @@ spec:
               site:
                 description: The site's name when this was last written.
                 type: string
+              spareHours:
+                additionalProperties:
+                  additionalProperties:
+                    format: double
+                    type: number
+                  type: object
+                description: Likewise those of spare pods, which count against no term.
+                type: object
+                x-kubernetes-map-type: atomic
             type: object
         type: object
     served: true

@@ -140,19 +140,23 @@ fn an_extended_resource_and_the_class_that_backs_it_are_one_resource() {
 
     create(&by_class, "resourceclaims/g/own", &device_claim("a100", 1));
     let asking = |resource: &str| brief(pod(json!({resource: 1})));
-    let pods = [("pods/g/claim", using("own")), ("pods/g/named", asking(extended)), ("pods/g/implicit", asking(implicit))];
+    let pods = [("pods/g/claim", using("own")), ("pods/g/named", asking(extended)), ("pods/g/also", asking(extended))];
     pods.iter().for_each(|(address, pod)| create(&by_class, address, pod));
     create(&by_name, "pods/h/named", &asking(extended));
-    let addresses = ["pods/g/claim", "pods/g/named", "pods/g/implicit", "pods/h/named"];
+    let addresses = ["pods/g/claim", "pods/g/named", "pods/g/also", "pods/h/named"];
     let starts = addresses.map(|address| admin.start_when_bound(address));
     create(&by_class, "pods/g/fourth", &asking(extended));
     throughout(3, "the grant holds, however a pod asks", || admin.get("pods/g/fourth")["spec"]["nodeName"].is_null());
     admin.delete("pods/g/fourth");
 
     let lasted: Vec<_> = addresses.iter().zip(starts).map(|(address, start)| admin.finish_pod(address) - start).collect();
+    create(&by_class, "pods/g/implicit", &asking(implicit));
+    let start = admin.start_when_bound("pods/g/implicit");
+    until_past(start);
+    let of_implicit = admin.finish_pod("pods/g/implicit") - start;
     assert!(controller.stop());
     let _controller = site.controller("");
-    until_device_seconds(&by_class, "g", &class, lasted[..3].iter().sum());
+    until_device_seconds(&by_class, "g", &class, lasted[..3].iter().sum::<i64>() + of_implicit);
     until_device_seconds(&by_name, "h", extended, lasted[3]);
     assert_eq!([by_class.hours("g", extended), by_class.hours("g", implicit), by_name.hours("h", &class)], [0.0; 3]);
 
@@ -165,7 +169,9 @@ fn an_extended_resource_and_the_class_that_backs_it_are_one_resource() {
 
 #[test]
 fn a_key_that_the_server_would_not_count_is_not_granted() {
-    let site = Site::start(&Options::with_idle_nodes(&["--runtime-config=resource.k8s.io/v1=false"])).unwrap();
+    let gate = "--feature-gates=DynamicResourceAllocation=false";
+    let options = Options { manager_flags: vec![gate.into()], ..Options::with_idle_nodes(&[gate, "--runtime-config=resource.k8s.io/v1=false"]) };
+    let site = Site::start(&options).unwrap();
     let _controller = site.controller("");
     let tenancy = site.register("f", json!({"groupDefaults": {"allow": {"devices": ["*"]}}}));
     tenancy.ask("class", json!({"quota": {devices_of("a100"): 1}}));

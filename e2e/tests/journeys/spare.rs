@@ -2,9 +2,9 @@
 
 use federation_tests::actor::{name, path};
 use federation_tests::docs::blocks;
-use federation_tests::manifests::{brief, pod, spare, with};
+use federation_tests::manifests::{brief, pod, spare};
 use federation_tests::pods::now;
-use federation_tests::{Options, Site, Value, assert_has, eventually, json, throughout};
+use federation_tests::{Options, Site, Value, assert_has, eventually, json};
 
 const GPU: &str = "nvidia.com/gpu";
 

@@ -35,6 +35,7 @@ impl Cache {
             terms: self.terms(owner),
             hours: Reading::default(),
             cuts: Resources::default(),
+            claimed: Resources::default(),
             related: Related::default(),
         }
     }

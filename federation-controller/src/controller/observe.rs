@@ -3,7 +3,7 @@
 use crate::budget::Books;
 use crate::cache::SharedCache;
 use crate::meter::Meter;
-use crate::plan::observed::{Level, Reading, Snapshot};
+use crate::plan::observed::{DeviceSupport, Level, Reading, Snapshot};
 use crate::api::Term;
 use crate::plan::owner::Owner;
 
@@ -20,6 +20,10 @@ impl Observer<'_> {
         let mut snapshot = self.cache.lock().snapshot(owner);
         snapshot.hours = self.reading(owner, &snapshot.terms);
         snapshot.cuts = self.books.cuts_of(&snapshot).unwrap_or_default();
+        if let Some(namespace) = snapshot.owned().filter(|_| snapshot.admission.devices == DeviceSupport::Served) {
+            let started = self.meter.started_in(&namespace).unwrap_or_default();
+            snapshot.claimed = started.only(|name| name.device_class().is_some());
+        }
         snapshot
     }
 

@@ -5,7 +5,7 @@ use super::forecast::{Forecast, Held};
 use super::render::address;
 use super::survey::{Survey, Tenant};
 use crate::api::{Amount, Resources};
-use crate::plan::observed::{ActivePod, Federation, Namespace, Quota};
+use crate::plan::observed::{Workload, ActivePod, Federation, Namespace, Quota};
 use crate::plan::owner::Owner;
 
 const GPU: &str = "requests.nvidia.com/gpu";
@@ -26,7 +26,7 @@ fn tenant(owner: Owner, granted: u64, pods: u64) -> Tenant {
     Tenant {
         namespace: Namespace::from_meta(&metadata),
         quota: Some(Quota { hard: gpus(granted), used: gpus(pods), ..Quota::default() }),
-        pods: (1..=pods).map(pod).collect(),
+        workload: Workload::of_pods((1..=pods).map(pod).collect()),
     }
 }
 
@@ -52,7 +52,7 @@ fn use_above_a_grant_goes_even_where_nothing_is_cut() {
 fn pods_that_are_on_their_way_out_are_waited_for_and_nobody_is_cut_for_them() {
     let (mut deleted, mut shrinking) = (tenant(Owner::group("f", "a"), 4, 1), tenant(Owner::group("f", "b"), 2, 3));
     deleted.namespace.meta.deleted = Some(Timestamp::UNIX_EPOCH);
-    shrinking.pods[0].leaves_at = Some(Timestamp::MAX);
+    shrinking.workload.pods[0].leaves_at = Some(Timestamp::MAX);
     let survey = survey(json!([]), vec![deleted, shrinking]);
     let forecast = Forecast::new(&survey, &gpus(2), Timestamp::UNIX_EPOCH);
     assert!(forecast.cuts.is_empty() && forecast.evicted.is_empty() && forecast.out_of_reach(&gpus(2)).is_empty());

@@ -84,7 +84,8 @@ fn notices(snapshot: &Snapshot, hard: &Resources, loan: &Loan, given: &Notices, 
         ResourceName::of(name).is_held_by_pods() && (snapshot.owner.group.is_some() || loan.ceiling.closes(name))
     };
     let asked = policy(snapshot).zip(snapshot.group.as_ref()).map(|(policy, group)| policy.spared_devices(&group.spec));
-    let counted = snapshot.limits_with_spare().used;
+    let mut counted = snapshot.limits_with_spare().used;
+    counted.raise_to(&snapshot.claimed);
     let notice = |(name, granted): (&String, &Amount)| {
         let spared = asked.as_ref().and_then(|asked| asked.get(name)).filter(|_| !loan.ceiling.closes(name));
         let granted = spared.map_or(granted, |spared| spared.max(granted));

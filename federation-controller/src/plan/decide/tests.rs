@@ -115,6 +115,7 @@ impl World {
             terms: Vec::new(),
             hours: Default::default(),
             cuts: Default::default(),
+            claimed: Default::default(),
             related: self.related.clone(),
         }
     }

@@ -53,6 +53,11 @@ impl Workload {
         Self { limited: limited.into_iter().cloned().collect(), aliases, ..Self::default() }
     }
 
+    #[cfg(test)]
+    pub fn of_pods(pods: Vec<ActivePod>) -> Self {
+        Self { pods, ..Self::default() }
+    }
+
     pub fn needs_claims(&self) -> bool {
         self.limited.iter().any(|name| ResourceName::of(name).device_class().is_some())
     }

@@ -65,6 +65,8 @@ pub struct Snapshot {
     pub hours: Reading,
     /// The lower grants with which the federation fits its budget, under `reclaimAfter`.
     pub cuts: Resources,
+    /// What its running pods hold of DeviceClasses. Before Kubernetes 1.35 a quota misses one way of asking for those.
+    pub claimed: Resources,
     pub related: Related,
 }
 

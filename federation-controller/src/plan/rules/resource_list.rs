@@ -151,7 +151,7 @@ mod tests {
     fn counts_and_classes_keep_their_names() {
         let list = json!({"count/deployments.apps": "1", "count/widgets.example.org": "1", "count/pods": "1024",
             "fast.storageclass.storage.k8s.io/requests.storage": "1Ti", "services.nodeports": "0",
-            "requests.deviceclass.resource.kubernetes.io/gpu.example.org": "2"});
+            "gpu.example.org.deviceclass.resource.k8s.io/devices": "2"});
         assert_eq!(written(list.clone()), Ok(list));
     }
 

@@ -109,8 +109,7 @@ mod tests {
     }
 
     fn workload(pods: &[ActivePod], unused: &[Arc<DeviceClaim>]) -> Workload {
-        let mut workload = Workload::default();
-        workload.pods = pods.into();
+        let mut workload = Workload::of_pods(pods.into());
         let claims = pods.iter().flat_map(|pod| &pod.claims).chain(unused);
         workload.claims = claims.map(|claim| (claim.name.clone(), claim.clone())).collect();
         workload
