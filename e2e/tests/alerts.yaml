@@ -168,3 +168,15 @@ tests:
     exp_alerts:
     - exp_labels: {severity: "warning", federation: "f"}
       exp_annotations: {summary: "The hours of f are not being recorded, or not copied to its GroupUsages."}
+- interval: 1m
+  input_series:
+  - series: federation_controller_late_handovers{federation="f", holder="atlas"}
+    values: 1x30
+  alert_rule_test:
+  - eval_time: 5m
+    alertname: FederationBookingLate
+  - eval_time: 10m
+    alertname: FederationBookingLate
+    exp_alerts:
+    - exp_labels: {severity: "critical", federation: "f", holder: "atlas"}
+      exp_annotations: {summary: "atlas still holds hardware that another group of f has booked."}

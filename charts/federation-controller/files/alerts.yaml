@@ -79,3 +79,9 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: "The hours of {{ $labels.federation }} are not being recorded, or not copied to its GroupUsages."
+  - alert: FederationBookingLate
+    expr: max by (federation, holder) (federation_controller_late_handovers) > 0
+    for: 6m
+    labels: {severity: critical}
+    annotations:
+      summary: "{{ $labels.holder }} still holds hardware that another group of {{ $labels.federation }} has booked."

@@ -1,6 +1,7 @@
 //! The controller beside a client that makes the same objects itself, each on a fresh control plane.
 
 mod admission;
+mod bookings;
 mod controlled;
 mod devices;
 mod direct;

@@ -8,7 +8,7 @@ use federation_tests::{Options, Plane, Site, json};
 
 use super::controlled::{Run, Specs};
 use super::timing::{Figures, Turn, until_rested, whole_allow};
-use super::{admission, devices, direct, large, metering, records, suspension};
+use super::{admission, bookings, devices, direct, large, metering, records, suspension};
 
 /// What kube-controller-manager has unless a site sets them. The fixture's has more.
 const DEFAULT_RATE: [&str; 2] = ["--kube-api-qps=20", "--kube-api-burst=30"];
@@ -65,6 +65,9 @@ pub struct Size {
     /// How many pods take the place of a spare pod, and as many that of a plain one
     #[arg(long, default_value_t = 40)]
     pub preemptions: usize,
+    /// How many bookings a federation has over a year, beside one with as many groups that have no dates
+    #[arg(long, default_value_t = 2000)]
+    pub bookings: usize,
 }
 
 /// Each has a control plane of its own, so that none leaves objects to another.
@@ -83,6 +86,7 @@ pub enum Trial {
     Large(usize),
     Claims(usize),
     Preemptions(usize),
+    Bookings(usize),
 }
 
 impl Size {
@@ -102,6 +106,7 @@ impl Size {
             sized(Trial::Large, self.large),
             sized(Trial::Claims, self.claims),
             sized(Trial::Preemptions, self.preemptions),
+            sized(Trial::Bookings, self.bookings),
         ];
         all.into_iter().flatten()
     }
@@ -180,5 +185,6 @@ pub fn measure(contender: Contender, trial: Trial) -> Result<Figures> {
         (_, Trial::Large(count)) => large::measure(&site, count),
         (_, Trial::Claims(count)) => devices::claims(&site, count),
         (_, Trial::Preemptions(count)) => devices::preemption(&site, count),
+        (_, Trial::Bookings(count)) => bookings::measure(&site, count),
     }
 }

@@ -3,7 +3,9 @@
 use anyhow::{Result, bail};
 use clap::Parser;
 use console::style;
-use federation_tests::manifests::ingress;
+use federation_tests::json;
+use federation_tests::manifests::{self, brief, ingress};
+use federation_tests::pods::{now, time};
 use federation_tests::programs::program;
 use federation_tests::{Actor, Controller, Options, Site, Tenancy, eventually};
 
@@ -75,6 +77,8 @@ fn main() -> Result<()> {
 
     take_back(&site, &tenancy, &admin, &member)?;
 
+    hand_over(&site, &admin)?;
+
     if cli.keep {
         heading("The cluster stays up until Ctrl-C. It has no node, so pods stay Pending");
         println!("export KUBECONFIG={}", site.admin.kubeconfig());
@@ -119,6 +123,24 @@ fn take_back(site: &Site, tenancy: &Tenancy, admin: &Person, member: &Person) ->
         tenancy.until(group, "Provisioned");
     }
     admin.runs("kubectl get clusternss --namespace slate-system")
+}
+
+fn hand_over(site: &Site, admin: &Person) -> Result<()> {
+    heading("A portal has one GPU. A workshop has it for the next seconds, and a course books it from then");
+    let (gpu, turn) = ("nvidia.com/gpu", now() + 15);
+    let tenancy = site.register("portal", json!({"budget": {gpu: 1}, "reclaimAfter": "3s"}));
+    tenancy.ask("course", json!({"quota": {gpu: 1}, "term": {"from": time(turn), "until": time(turn + 3600)}}));
+    tenancy.group("workshop", json!({"quota": {gpu: 1}, "term": {"until": time(turn)}}));
+    tenancy.until("course", "Provisioned");
+    let training = brief(manifests::pod(json!({gpu: 1})));
+    site.admin.run_pod("pods/workshop/training", training.clone());
+    admin.runs("federation-controller calendar portal")?;
+
+    heading("Nobody has to do anything: the workshop gets notice, its pod goes, and the course's quota opens");
+    site.admin.run_pod("pods/course/training", training);
+    eventually("the eviction is reported", || !site.admin.list("events/workshop?fieldSelector=reason=Evicted").is_empty());
+    admin.runs("kubectl get events --namespace workshop -o custom-columns=REASON:.reason,MESSAGE:.message")?;
+    admin.runs("kubectl get pods --all-namespaces --field-selector metadata.name=training")
 }
 
 fn pod(name: &str, cpus: u32) -> String {

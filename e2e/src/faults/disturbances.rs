@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use federation_tests::actor::reason;
-use federation_tests::json;
+use federation_tests::{Value, json};
 use federation_tests::wait::{PATIENCE, caught, each, in_parallel, within};
 
 use super::journeys::{JOURNEYS, Journey};
@@ -123,22 +123,23 @@ impl Disturber {
         let (rig, proxy) = (&self.rig, Proxy::start(&self.rig.site)?);
         proxy.rules().own_lease = true;
         proxy.rules().lag = Some(("/resourcequotas?", Duration::from_millis(300)));
+        let booked = json!({"term": {"from": "2035-02-01", "until": "2035-02-03"}});
         let second = proxy.controller(&rig.site, &rig.program, "")?;
         within(PATIENCE, "both lead", || second.shards_held() == 1)?;
-        rig.during(|| (), || steps().and_then(|()| race(&rig.run(), &proxy))).flatten()?;
+        rig.during(|| (), || steps().and_then(|()| race(&rig.run(), &proxy, &json!({}))).and_then(|()| race(&rig.run(), &proxy, &booked))).flatten()?;
         ensure!(!proxy.rules().passed.is_empty(), "the second leader did nothing");
         second.stop();
         Ok(())
     }
 }
 
-/// Forty groups ask for a budget that has room for twelve. The second leader hears only of the last
+/// Forty groups ask for a budget that has room for twelve, now or on the same dates. The second leader hears only of the last
 /// twenty, and so believes that all the budget is free when it has just been spent.
-fn race(run: &Run, second: &Proxy) -> Result<()> {
+fn race(run: &Run, second: &Proxy, spec: &Value) -> Result<()> {
     let ask = |indices: std::ops::Range<usize>| {
         let total = indices.end;
         in_parallel(8, &indices.collect::<Vec<_>>(), |index| {
-            drop(run.admin.create(&run.owner(&index.to_string()), json!({})))
+            drop(run.admin.create(&run.owner(&index.to_string()), json!({"spec": spec})))
         });
         within(PATIENCE, "every request is answered", || {
             let groups = run.admin.list(&format!("clusternss/{}", run.federation));

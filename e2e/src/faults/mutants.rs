@@ -103,7 +103,7 @@ pub const MUTANTS: [Mutant; 10] = [
     },
     Mutant {
         name: "an ended term cuts nothing",
-        edits: &[("plan/rules/verdict.rs", "ceiling.has_ended |= now >= until;", "")],
+        edits: &[("plan/rules/verdict.rs", "window = window.within(limits.window);", "")],
         trial: Trial::Journey(loans::TERM_END),
         complaint: "/slate is as expected",
     },

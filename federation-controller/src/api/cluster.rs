@@ -51,7 +51,7 @@ pub struct ClusterSpec {
     /// Takes away the federation's access and refuses new pods in all its namespaces. Deletes nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub suspended: Option<bool>,
-    /// When the loan ends, for the whole federation and its system namespace.
+    /// When the loan starts and ends, for the whole federation and its system namespace.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub term: Option<Term>,
     /// Grants are cut to fit the budget, and pods beyond a grant are evicted after this notice: 0s to 720h.
@@ -92,7 +92,7 @@ impl ClusterSpec {
     pub(crate) fn device_lists(&mut self) -> impl Iterator<Item = &mut ResourceList> {
         let policies = self.group_defaults.iter_mut().chain(self.groups.iter_mut().flat_map(BTreeMap::values_mut));
         let of_policies =
-            policies.flat_map(|policy| [policy.quota.as_mut(), policy.term.as_mut().and_then(|term| term.hours.as_mut())]);
+            policies.flat_map(|policy| [policy.quota.as_mut(), policy.outside_term.as_mut(), policy.term.as_mut().and_then(|term| term.hours.as_mut())]);
         let hours = self.term.as_mut().and_then(|term| term.hours.as_mut());
         [self.budget.as_mut(), self.system_quota.as_mut(), hours].into_iter().chain(of_policies).flatten()
     }
@@ -159,4 +159,7 @@ pub struct Reservations {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(with = "BTreeMap<String, BTreeMap<String, String>>")]
     pub groups: BTreeMap<String, ResourceList>,
+    /// For those of them that have dates, the booking in JSON.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub bookings: BTreeMap<String, String>,
 }

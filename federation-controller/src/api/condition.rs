@@ -42,6 +42,8 @@ pub enum Reason {
     EndingSoon,
     /// Of `InTerm`: at most a tenth of some hours is left.
     HoursLow,
+    /// Of `InTerm`: a term's start has not come.
+    NotStarted,
     /// Of `InTerm`: a term's date has passed.
     Ended,
     /// Of `InTerm`: some resource's hours are spent.

@@ -65,6 +65,9 @@ pub struct ClusterNSStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<BTreeMap<String, String>>")]
     pub quota: Option<ResourceList>,
+    /// Under a term with dates: what the budget holds for its pods, and for when.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub booking: Option<BookingStatus>,
     /// What its spare pods may have now.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<BTreeMap<String, String>>")]
@@ -78,4 +81,20 @@ pub struct ClusterNSStatus {
     /// When the token in that kubeconfig expires.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub credential_expiry: Option<Time>,
+}
+
+/// Hardware that is a group's between two times.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct BookingStatus {
+    /// Its start.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from: Option<Time>,
+    /// The first instant after it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub until: Option<Time>,
+    /// What pods may request meanwhile.
+    #[serde(default)]
+    #[schemars(with = "BTreeMap<String, String>")]
+    pub quota: ResourceList,
 }

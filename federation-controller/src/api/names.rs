@@ -120,6 +120,8 @@ pub mod annotation {
     pub const ADOPTED_AT: &str = "slateci.io/adopted-at";
     /// On a namespace: the terms that bind it and the hours used, in JSON.
     pub const TERM: &str = "slateci.io/term";
+    /// On a namespace whose term has dates: what the budget holds for it, and for when, in JSON.
+    pub const BOOKING: &str = "slateci.io/booking";
     /// On a namespace that uses more than its grant: since when, and the deadline, by resource, in JSON.
     pub const NOTICE: &str = "slateci.io/notice";
     /// On a derived `GroupUsage`: the records that it sums up, with commas between them.

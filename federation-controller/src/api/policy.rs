@@ -56,9 +56,13 @@ pub struct GroupPolicy {
     /// The most that one of the group's members can do: None, View or Edit. Unless set, the same as access.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub member_access: Option<Access>,
-    /// When each group's loan ends. By name it beats that of groupDefaults key by key.
+    /// When each group's loan starts and ends. By name it beats that of groupDefaults key by key.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub term: Option<Term>,
+    /// What a group may have before and after its term, to move its data: such as cpu: 1, memory: 2Gi. pods is 1 unless set.
+    /// By name it beats that of groupDefaults key by key; {} means nothing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outside_term: Option<ResourceList>,
     /// Takes away all access to the group's namespace and refuses new pods. Deletes nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub suspended: Option<bool>,

@@ -40,6 +40,10 @@ impl<'a> ResourceName<'a> {
         Self(name)
     }
 
+    pub fn as_str(self) -> &'a str {
+        self.0
+    }
+
     pub fn class(self) -> ResourceClass {
         use ResourceClass::*;
         if let Some(resource) = self.of_spare_pods() {
@@ -143,6 +147,11 @@ impl<'a> ResourceName<'a> {
 
     pub fn is_storage(self) -> bool {
         matches!(self.class(), ResourceClass::StorageBytes | ResourceClass::StorageClaims)
+    }
+
+    /// Whether it is storage, a load balancer or a node port: hardware that no eviction frees.
+    pub fn is_lasting_hardware(self) -> bool {
+        self.is_storage() || self.class() == ResourceClass::PublishedServices
     }
 
     /// Whether nodes list it among what they have for pods.

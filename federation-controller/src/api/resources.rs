@@ -49,6 +49,18 @@ impl Resources {
         self.iter().filter(|(name, _)| test(ResourceName::of(name))).map(|(name, &amount)| (name, amount)).collect()
     }
 
+    /// Lowers each amount to at most what `caps` has, if that lists it.
+    pub fn lower_to(&mut self, caps: &Self) {
+        for (name, amount) in self.iter_mut() {
+            *amount = caps.get(name).map_or(*amount, |&cap| cap.min(*amount));
+        }
+    }
+
+    /// The entries that are larger than in `other`.
+    pub fn above(&self, other: &Self) -> Self {
+        self.iter().filter(|&(name, &amount)| amount > other.amount(name)).map(|(name, &amount)| (name, amount)).collect()
+    }
+
     /// What is left of each amount when `other` is taken, which is never below zero.
     pub fn less(&self, other: &Self) -> Self {
         self.iter().map(|(name, &amount)| (name, amount - other.amount(name).min(amount))).collect()

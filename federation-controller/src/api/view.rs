@@ -1,5 +1,6 @@
 use std::collections::BTreeMap;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -34,10 +35,16 @@ pub struct ClusterViewStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<BTreeMap<String, String>>")]
     pub allocated: Option<ResourceList>,
-    /// What is left of each budgeted resource.
+    /// What a request with no dates could get of each budgeted resource.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<BTreeMap<String, String>>")]
     pub free: Option<ResourceList>,
+    /// What is free, from now on. Each step lasts until the next, and there are at most 64.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub calendar: Vec<CalendarStep>,
+    /// The notice before pods are evicted. Without one, no hardware is free for a date until it is given back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reclaim_after: Option<String>,
     /// What each group's spare pods may have, unless the site gives a group something else by name.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<BTreeMap<String, String>>")]
@@ -64,6 +71,17 @@ pub struct ClusterViewStatus {
     /// How people log in, if they can.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub login: Option<Login>,
+}
+
+/// A time in which what is free does not change.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct CalendarStep {
+    /// Its start. That of the first is in the past.
+    pub from: Time,
+    /// Of each budgeted resource.
+    #[schemars(with = "BTreeMap<String, String>")]
+    pub free: ResourceList,
 }
 
 /// The site's OpenID Connect settings.

@@ -4,6 +4,11 @@ use std::time::{Duration, Instant};
 use k8s_openapi::jiff::Timestamp;
 
 use super::entry::{Entry, Holding, Request, Sums};
+use super::fit::Fit;
+use super::limits::Limits;
+use super::timeline::{Timeline, walk};
+use crate::plan::observed::Share;
+use crate::plan::rules::notice::LEAD;
 use super::shortfall::{Excess, Shortfall};
 use crate::api::{Amount, ResourceName, Resources};
 
@@ -17,23 +22,13 @@ const MOST_RESERVATIONS: usize = 1000;
 /// Likewise the resources outside the budget, whose names are the tenant's to choose.
 const MOST_UNBUDGETED: usize = 64;
 
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Limits {
-    pub budget: Resources,
-    pub max_groups: Option<u32>,
-}
-
-impl Limits {
-    pub fn bind(&self) -> bool {
-        !self.budget.is_empty() || self.max_groups.is_some()
-    }
-}
-
 #[derive(Debug, Default)]
 pub struct Book {
-    limits: Limits,
+    pub(super) limits: Limits,
+    /// Whoever uses the book sets this first.
+    pub now: Timestamp,
     entries: HashMap<String, Entry>,
-    sums: Sums,
+    pub(super) sums: Sums,
     reserved_at: BTreeMap<String, Instant>,
     /// Promises whose groups are ready to act on them.
     claimed: BTreeSet<String>,
@@ -41,6 +36,8 @@ pub struct Book {
     arrivals: u64,
     /// Whether something that refuses a waiting group may have changed.
     stirred: bool,
+    /// Whether a date that one has been offered may have been taken since.
+    has_filled: bool,
     woken: Vec<String>,
 }
 
@@ -104,19 +101,45 @@ impl Book {
     }
 
     pub fn set_limits(&mut self, limits: Limits) {
-        self.stirred |= self.limits != limits;
+        if self.limits == limits {
+            return;
+        }
+        self.stirred = true;
         self.limits = limits;
+        let sum = |resource: &String| {
+            let mut sum = Timeline::default();
+            self.entries.values().for_each(|entry| sum.replace(&Timeline::default(), &entry.line(&self.limits, resource)));
+            (resource.clone(), sum)
+        };
+        self.sums.planned = self.limits.budget.keys().map(sum).collect();
+    }
+
+    pub fn holdings(&self) -> impl Iterator<Item = (&String, &Holding)> {
+        self.entries.iter().filter_map(|(group, entry)| Some((group, entry.holding.as_ref()?)))
+    }
+
+    /// The groups whose pods keep a booking from opening.
+    pub fn late_holders(&self) -> BTreeSet<&String> {
+        self.waiting.values().flat_map(|(_, shortfall)| shortfall.holders()).collect()
+    }
+
+    /// Has those that wait told of another date, if theirs has been taken. That is too dear to do at every grant.
+    pub fn review_offers(&mut self) {
+        self.stirred |= std::mem::take(&mut self.has_filled) && self.waiting.values().any(|(_, shortfall)| shortfall.offer().is_some());
     }
 
     /// Records a namespace and the grant that it shows. The charge falls only if it is `settled`:
     /// while a quota is missing, being recounted or being deleted, nothing has been freed.
-    pub fn observe(&mut self, group: &str, mut holding: Holding, granted: &Resources, settled: bool) {
+    pub fn observe(&mut self, group: &str, mut holding: Holding, settled: bool) {
+        let share = holding.share().into_owned();
         self.edit(group, |entry| {
-            if let Some(before) = entry.holding.as_ref().filter(|_| !settled || holding.terminating) {
+            entry.reservation.take_if(|reserved| share.covers(reserved));
+            let before = entry.holding.as_ref().filter(|_| !settled || holding.terminating);
+            if let Some(before) = before {
                 holding.charge.raise_to(&before.charge);
+                holding.share = (share.grant != holding.charge || !share.booking.is_plain()).then(|| share.into());
             }
             entry.holding = Some(holding);
-            entry.reservation.take_if(|reserved| granted.covers(reserved));
         });
     }
 
@@ -126,21 +149,28 @@ impl Book {
     }
 
     /// Promises `raise` to a group, or makes the group wait for it. One that has its namespace gets the resources that fit.
-    pub fn ask(&mut self, group: &str, created: Timestamp, raise: &Resources) -> Result<Resources, Shortfall> {
+    pub fn ask(&mut self, group: &str, created: Timestamp, raise: &Share) -> Result<Share, Shortfall> {
         self.serve_waiting();
         self.arrivals += 1;
         let promised = self.entries.get(group).and_then(|entry| entry.promise.as_deref());
         let earlier = promised.or(self.waiting.get(group).map(|(request, _)| request));
         let turn = earlier.map_or((created, self.arrivals), |request| request.turn);
-        let mut raise = raise.clone();
-        if let (Err(Shortfall::Budget(excesses)), Some(_)) = (self.fits(group, &raise), self.holding(group))
-            && excesses.len() < raise.len()
-        {
-            raise.retain(|name, _| excesses.iter().all(|excess| excess.resource != *name));
-        }
+        let raise = self.part_that_fits(group, raise).unwrap_or_else(|| raise.clone());
         self.decide(group, Request { turn, raise: raise.clone() })?;
         self.claimed.insert(group.into());
         Ok(raise)
+    }
+
+    /// A booking has one pair of dates, so new ones are for all that it has or for nothing.
+    fn part_that_fits(&self, group: &str, raise: &Share) -> Option<Share> {
+        let holding = self.holding(group)?;
+        let excesses = self.fit(group).excesses(raise);
+        let is_of_pods = |name: &str| ResourceName::of(name).is_held_by_pods();
+        let keeps_dates = holding.booking().is_some_and(|booking| !booking.window.covers(raise.booking.window))
+            && excesses.iter().any(|excess| is_of_pods(&excess.resource));
+        let mut part = raise.clone();
+        part.retain(|name| excesses.iter().all(|excess| excess.resource != name) && !(keeps_dates && is_of_pods(name)));
+        (!part.peak().is_zero()).then_some(part)
     }
 
     /// The group needs nothing more.
@@ -167,7 +197,7 @@ impl Book {
     }
 
     /// The claimed promises that still fit, to be reserved in one write. The youngest yield first.
-    pub fn draft(&mut self) -> BTreeMap<String, Resources> {
+    pub fn draft(&mut self) -> BTreeMap<String, Share> {
         let promise = |group: &String| Some((group.clone(), self.entries.get(group)?.promise.clone()?));
         let mut claims: Vec<_> = self.claimed.iter().filter_map(promise).collect();
         claims.sort_by_key(|(_, request)| std::cmp::Reverse(request.turn));
@@ -177,26 +207,26 @@ impl Book {
     }
 
     /// Records reservations that the `Cluster` holds as of `at`, whoever made them.
-    pub fn reserve(&mut self, reservations: &BTreeMap<String, Resources>, at: Instant) {
+    pub fn reserve(&mut self, reservations: &BTreeMap<String, Share>, at: Instant) {
         for (group, raise) in reservations {
             self.claimed.remove(group);
             self.reserved_at.insert(group.clone(), at);
             self.edit(group, |entry| {
                 entry.promise.take_if(|request| raise.covers(&request.raise));
-                entry.reservation.get_or_insert_default().raise_to(raise);
+                entry.reservation.get_or_insert_with(|| raise.clone().into()).raise_to(raise);
             });
         }
     }
 
-    pub fn covers(&self, group: &str, raise: &Resources) -> bool {
+    pub fn covers(&self, group: &str, raise: &Share) -> bool {
         let entry = self.entries.get(group).filter(|_| !self.waiting.contains_key(group));
         entry.and_then(|entry| entry.reservation.as_ref()).is_some_and(|reserved| reserved.covers(raise))
     }
 
-    pub fn reservations(&self) -> BTreeMap<String, Resources> {
+    pub fn reservations(&self) -> BTreeMap<String, Share> {
         self.reserved_at
             .keys()
-            .filter_map(|group| Some((group.clone(), self.entries.get(group)?.reservation.clone()?)))
+            .filter_map(|group| Some((group.clone(), *self.entries.get(group)?.reservation.clone()?)))
             .collect()
     }
 
@@ -224,34 +254,49 @@ impl Book {
         verdict
     }
 
-    pub(super) fn fits(&self, group: &str, raise: &Resources) -> Result<(), Shortfall> {
+    fn fit(&self, group: &str) -> Fit<'_> {
+        const NO_ENTRY: &Entry = &Entry { holding: None, promise: None, reservation: None };
+        Fit { limits: &self.limits, sums: &self.sums, entry: self.entries.get(group).unwrap_or(NO_ENTRY), now: self.now }
+    }
+
+    pub fn fits(&self, group: &str, raise: &Share) -> Result<(), Shortfall> {
         let entry = self.entries.get(group);
         let others = self.entries.len() - usize::from(entry.is_some());
         let is_new = entry.is_none_or(|entry| entry.holding.is_none());
         if let Some(max) = self.limits.max_groups.filter(|&max| is_new && others >= max as usize) {
             return Err(Shortfall::Groups { max });
         }
-        // A request replaces the group's earlier promise, but not what it already has.
-        let (cost, firm) = entry.map(|entry| (entry.cost(), entry.firm_cost())).unwrap_or_default();
-        let raised = || self.limits.budget.iter().filter(|(resource, _)| raise.amount(resource) > Amount::ZERO);
-        let excess = |(resource, &budget): (&String, &Amount)| {
-            let (asked, others) =
-                (raise.amount(resource), self.sums.allocated.amount(resource) - cost.amount(resource));
-            (others + asked.max(firm.amount(resource)) > budget).then(|| Excess {
-                resource: resource.clone(),
-                asked,
-                budget,
-                others,
-            })
-        };
-        let excesses: Vec<_> = raised().filter_map(excess).collect();
+        let fit = self.fit(group);
+        let excesses = fit.excesses(raise);
         if !excesses.is_empty() {
-            return Err(Shortfall::Budget(excesses));
+            let booked = self.holding(group).and_then(Holding::booking).filter(|booking| booking.window.covers(raise.booking.window));
+            let is_booked = |excess: &Excess| booked.is_some_and(|booking| booking.quota.amount(&excess.resource) >= excess.asked);
+            let holders = if excesses.iter().all(is_booked) { self.overstaying(&excesses[0].resource) } else { Vec::new() };
+            if !holders.is_empty() {
+                return Err(Shortfall::Late { resource: excesses[0].resource.clone(), holders });
+            }
+            return Err(Shortfall::Budget { excesses, first_date: fit.first_date(raise) });
         }
-        match raised().find(|(resource, _)| !self.sums.is_counted(resource)) {
-            Some((resource, _)) => Err(Shortfall::Uncounted { resource: resource.clone() }),
+        let mut raised = self.limits.budget.keys().filter(|resource| raise.levels(resource).1 > Amount::ZERO);
+        match raised.find(|resource| !self.sums.is_counted(resource)) {
+            Some(resource) => Err(Shortfall::Uncounted { resource: resource.clone() }),
             None => Ok(()),
         }
+    }
+
+    /// The groups whose early notice is due already, or no longer, because of a booking that starts at this time.
+    fn preceding(&self, start: Timestamp) -> Vec<String> {
+        let Some(notice) = self.limits.notice else { return Vec::new() };
+        let near = self.sums.ends.range((self.now, String::new())..(self.now + notice + LEAD, String::new()));
+        near.filter(|(end, _)| *end <= start && start.duration_since(*end).unsigned_abs() < notice).map(|(_, group)| group.clone()).collect()
+    }
+
+    /// The groups that are charged more of a resource than they should have by now.
+    fn overstaying(&self, resource: &str) -> Vec<String> {
+        let is_over = |holding: &Holding| holding.charge.amount(resource) > Timeline::of(&holding.spans(&self.limits, resource)).at(self.now);
+        let mut groups: Vec<_> = self.holdings().filter(|(_, holding)| is_over(holding)).map(|(group, _)| group.clone()).collect();
+        groups.sort();
+        groups
     }
 
     fn serve_waiting(&mut self) {
@@ -273,9 +318,23 @@ impl Book {
         let before = entry.cost();
         let was_empty = entry.is_empty();
         let was_uncounted = self.is_uncounted(&entry);
-        self.sums.count(&entry, -1);
+        let lines = |entry: &Entry| -> Vec<_> { self.limits.budget.keys().map(|name| entry.line(&self.limits, name)).collect() };
+        let booking = |entry: &Entry| entry.holding.as_ref()?.booking().cloned();
+        let (lines_before, booking_before) = (lines(&entry), booking(&entry));
+        self.sums.count(group, &entry, -1);
         change(&mut entry);
-        self.sums.count(&entry, 1);
+        self.sums.count(group, &entry, 1);
+        for ((sum, before), after) in self.sums.planned.values_mut().zip(lines_before).zip(lines(&entry)) {
+            sum.replace(&before, &after);
+            walk(&[&before, &after], self.now, |_, levels| {
+                self.stirred |= levels[1] < levels[0];
+                self.has_filled |= levels[1] > levels[0];
+            });
+        }
+        let bookings = [booking_before, booking(&entry)];
+        for start in bookings.iter().flatten().filter_map(|booking| booking.window.from).filter(|_| bookings[0] != bookings[1]) {
+            self.woken.extend(self.preceding(start));
+        }
         let after = entry.cost();
         self.sums.reallocate(&before, &after);
         let freed = self.limits.budget.keys().any(|name| after.amount(name) < before.amount(name));

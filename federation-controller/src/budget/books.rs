@@ -1,23 +1,22 @@
 //! Every federation's book, kept in step with the cache.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
 
-use super::book::{Book, Limits};
+use super::book::Book;
+use super::limits::Limits;
 use super::cuts::{GrantUse, cuts};
 use super::entry::Holding;
 use crate::api::Resources;
-use crate::api::names::label;
 use crate::cache::Cache;
 use crate::plan::observed::Quota;
 use std::borrow::Cow;
 use crate::plan::decide::{self, is_suspension_in_force};
-use crate::plan::observed::{Allowance, Federation, Meta, Namespace, Snapshot};
+use crate::plan::observed::{Allowance, Demands, Federation, Meta, Namespace, Snapshot};
 use crate::plan::owner::Owner;
-use crate::plan::rules::grant::{self, Grant};
 use crate::plan::rules::policy::Policy;
 use crate::wakeups::Wakeups;
 
@@ -28,11 +27,12 @@ pub struct Books {
     wakeups: Arc<Wakeups>,
 }
 
-/// The cuts of a reclaim that have yet to be made. They depend on all groups, and so are worked out once for all.
+/// The cuts to a lower budget that have yet to be made. They depend on all groups, and so are worked out once for all.
 struct Cuts {
     /// The `Cluster`.
     decided_on: Meta,
     by_group: BTreeMap<String, Resources>,
+    displaced: BTreeSet<String>,
 }
 
 impl Books {
@@ -44,6 +44,7 @@ impl Books {
     pub fn with<T>(&self, federation: &str, action: impl FnOnce(&mut Book) -> T) -> T {
         let mut books = self.books.lock();
         let book = books.entry(federation.into()).or_default();
+        book.now = Timestamp::now();
         let result = action(book);
         for group in book.take_woken() {
             self.wakeups.wake(Owner::group(federation, &group));
@@ -57,11 +58,8 @@ impl Books {
     }
 
     pub fn see_cluster(&self, cache: &Cache, federation: &str) {
-        let spec = cache.clusters.get("", federation).map(|cluster| &cluster.spec);
-        let budget = spec.and_then(|spec| Policy::new(federation, spec, None).budget().ok()).unwrap_or_default();
-        self.with(federation, |book| {
-            book.set_limits(Limits { budget, max_groups: spec.and_then(|spec| spec.max_groups) })
-        });
+        let limits = cache.clusters.get("", federation).map(|cluster| Limits::of(&cluster.spec, !cache.settings.no_usage));
+        self.with(federation, |book| book.set_limits(limits.unwrap_or_default()));
     }
 
     /// Brings a group's entry up to date.
@@ -70,36 +68,44 @@ impl Books {
         let Some(namespace) = snapshot.owned() else { return self.with(&owner.federation, |book| book.forget(group)) };
         let limits = snapshot.limits();
         let quota = limits.as_deref();
-        let granted = Grant::recorded(&namespace, quota).total();
-        let holding = Holding {
-            charge: grant::charge(&namespace, quota),
-            parked: namespace.is(label::PARKED),
-            terminating: namespace.is_terminating(),
-            closed: is_suspension_in_force(&snapshot),
-        };
+        let holding = Holding { closed: is_suspension_in_force(&snapshot), ..Holding::of(&namespace, quota) };
+        let share = holding.share().into_owned();
+        let granted = &share.grant;
         // A cut that has been made must not take back what the group is granted later.
-        if let Some(Cuts { by_group, .. }) = self.cuts.lock().get_mut(&owner.federation)
-            && by_group.get(group).is_some_and(|cut| cut.iter().all(|(name, &cut)| granted.amount(name) <= cut))
-        {
-            by_group.remove(group);
+        if let Some(Cuts { by_group, displaced, .. }) = self.cuts.lock().get_mut(&owner.federation) {
+            if by_group.get(group).is_some_and(|cut| cut.iter().all(|(name, &cut)| granted.amount(name) <= cut)) {
+                by_group.remove(group);
+            }
+            if !share.is_pending() {
+                displaced.remove(group);
+            }
         }
         let has_all = |quota: &Quota| granted.only(|name| name.can_be_scoped()).keys().all(|name| quota.hard.contains_key(name));
         let is_settled = quota.map_or(granted.is_empty(), |quota| quota.lagging.is_none() && has_all(quota));
-        self.with(&owner.federation, |book| book.observe(group, holding, &granted, is_settled));
+        self.with(&owner.federation, |book| book.observe(group, holding, is_settled));
     }
 
-    /// Works a reclaim's cuts out again, and wakes the groups for which that is news.
+    /// Works the cuts out again, and wakes the groups for which that is news.
     pub fn recut(&self, cache: &Cache, federation: &str, started_in: impl Fn(&Namespace) -> Option<Resources>) {
         let before = self.cuts.lock().remove(federation);
         let Some(cluster) = cache.clusters.get("", federation) else { return };
-        let Some(by_group) = self.work_out_cuts(cache, cluster, started_in) else { return };
+        let by_group = self.work_out_cuts(cache, cluster, started_in).unwrap_or_default();
+        let displaced = BTreeSet::from_iter(self.with(federation, |book| {
+            book.review_offers();
+            book.displaced(&by_group)
+        }));
         let before = before.filter(|before| before.decided_on.same_intent(&cluster.meta));
         for (group, cut) in &by_group {
             if before.as_ref().and_then(|before| before.by_group.get(group)) != Some(cut) {
                 self.wakeups.wake(Owner::group(federation, group));
             }
         }
-        self.cuts.lock().insert(federation.into(), Cuts { decided_on: cluster.meta.clone(), by_group });
+        for group in displaced.iter().filter(|group| before.as_ref().is_none_or(|before| !before.displaced.contains(*group))) {
+            self.wakeups.wake(Owner::group(federation, group));
+        }
+        if !by_group.is_empty() || !displaced.is_empty() {
+            self.cuts.lock().insert(federation.into(), Cuts { decided_on: cluster.meta.clone(), by_group, displaced });
+        }
     }
 
     fn work_out_cuts(
@@ -126,13 +132,17 @@ impl Books {
     }
 
     /// Cuts that were worked out for another budget count for nothing.
-    pub fn cuts_of(&self, snapshot: &Snapshot) -> Option<Resources> {
+    pub fn demands_on(&self, snapshot: &Snapshot) -> Demands {
+        let (federation, Some(group)) = (&snapshot.owner.federation, &snapshot.owner.group) else { return Demands::default() };
+        let followed = self.with(federation, |book| book.followed(group));
         let all = self.cuts.lock();
-        let (cuts, cluster) = (all.get(&snapshot.owner.federation)?, snapshot.cluster.as_ref()?);
-        cuts.by_group
-            .get(snapshot.owner.group.as_ref()?)
-            .filter(|_| cuts.decided_on.same_intent(&cluster.meta))
-            .cloned()
+        let is_current = |cuts: &&Cuts| snapshot.cluster.as_ref().is_some_and(|cluster| cuts.decided_on.same_intent(&cluster.meta));
+        let cuts = all.get(federation).filter(is_current);
+        Demands {
+            cuts: cuts.and_then(|cuts| cuts.by_group.get(group)).cloned().unwrap_or_default(),
+            is_displaced: cuts.is_some_and(|cuts| cuts.displaced.contains(group)),
+            followed,
+        }
     }
 
     /// Adds the book's figures to a snapshot.
@@ -145,6 +155,7 @@ impl Books {
                 related.group_count = open + parked;
                 related.open_namespaces = book.open_namespaces();
                 related.allocated = book.published();
+                related.calendar = book.calendar();
             }
         });
     }
@@ -159,7 +170,7 @@ impl Books {
             return Allowance::None;
         };
         match self.with(federation, |book| book.ask(group, subject.created, &raise)) {
-            Ok(promised) => Allowance::Promised(promised),
+            Ok(promised) => Allowance::Promised(promised.into()),
             Err(shortfall) => Allowance::Refused(shortfall.finding(federation, group)),
         }
     }

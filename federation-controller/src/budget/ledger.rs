@@ -14,9 +14,9 @@ use tokio::sync::Mutex;
 use super::book::{Book, RESERVATION_LIFE, RESERVATION_USE};
 use super::books::Books;
 use crate::api::names;
-use crate::api::{ClusterStatus, Reservations, ResourceList, Resources};
+use crate::api::{ClusterStatus, Reservations, ResourceList};
 use crate::plan::address::Kind;
-use crate::plan::observed::{Federation, Meta};
+use crate::plan::observed::{Booking, Federation, Meta, Share};
 use crate::plan::owner::Owner;
 use crate::request::{Error, Result, Write, Writer};
 use crate::runtime::batch::Batch;
@@ -37,7 +37,7 @@ impl Ledger {
     }
 
     /// Makes a promise safe to act on. Groups that ask together share one request.
-    pub async fn reserve(&self, writer: Writer<'_>, decided_on: &Meta, group: &str, raise: &Resources) -> Result<()> {
+    pub async fn reserve(&self, writer: Writer<'_>, decided_on: &Meta, group: &str, raise: &Share) -> Result<()> {
         self.confirmations.share(|| self.confirm(writer, decided_on)).await?;
         current(writer, decided_on)?;
         self.books.with(writer.federation, |book| book.covers(group, raise)).then_some(()).ok_or(Error::Stale)
@@ -102,8 +102,7 @@ impl Ledger {
         let cluster = Federation::of(&api.get(&Kind::Cluster.named(federation)).await?.ok_or(Error::Stale)?);
         let selector = names::selector_of(federation);
         tokio::try_join!(api.list(Kind::Namespace, "", &selector), api.list(Kind::ResourceQuota, "", &selector))?;
-        let listed = cluster.status.reservations.iter().flat_map(|reservations| &reservations.groups);
-        let inherited: BTreeMap<_, _> = listed.map(|(group, list)| (group.clone(), Resources::from(list))).collect();
+        let inherited = cluster.status.reservations.as_ref().map(shares).unwrap_or_default();
         self.books.with(writer.federation, |book| {
             let now = Instant::now();
             book.reserved_for(RESERVATION_USE, now).iter().for_each(|group| book.release(group));
@@ -126,18 +125,17 @@ impl Ledger {
     }
 }
 
-fn status(book: &Book, before: &ClusterStatus, draft: &BTreeMap<String, Resources>) -> ClusterStatus {
+fn status(book: &Book, before: &ClusterStatus, draft: &BTreeMap<String, Share>) -> ClusterStatus {
     let mut reserved = book.reservations();
-    draft.iter().for_each(|(group, raise)| reserved.entry(group.clone()).or_default().raise_to(raise));
+    draft.iter().for_each(|(group, raise)| reserved.entry(group.clone()).or_insert_with(|| raise.clone()).raise_to(raise));
     let (groups, parked) = book.counts();
     // The other keys are the tenant's to choose, and so must not reach the status.
-    let budgeted = |mut raise: Resources| {
-        raise.retain(|name, _| book.limits().budget.contains_key(name));
-        ResourceList::from(&raise)
-    };
+    reserved.values_mut().for_each(|raise| raise.retain(|name| book.limits().budget.contains_key(name)));
+    let booked = reserved.iter().filter(|(_, raise)| raise.booking != Booking::default());
     let reservations = Reservations {
         stamp: before.reservations.as_ref().map_or(0, |reservations| reservations.stamp),
-        groups: reserved.into_iter().map(|(group, raise)| (group, budgeted(raise))).collect(),
+        bookings: booked.map(|(group, raise)| (group.clone(), json!(raise.booking).to_string())).collect(),
+        groups: reserved.into_iter().map(|(group, raise)| (group, raise.grant.into())).collect(),
     };
     ClusterStatus {
         groups: Some(groups),
@@ -147,6 +145,14 @@ fn status(book: &Book, before: &ClusterStatus, draft: &BTreeMap<String, Resource
         reservations: book.limits().bind().then_some(reservations),
         ..before.clone()
     }
+}
+
+fn shares(reservations: &Reservations) -> BTreeMap<String, Share> {
+    let share = |(group, grant): (&String, &ResourceList)| {
+        let booking = reservations.bookings.get(group).and_then(|text| serde_json::from_str(text).ok());
+        (group.clone(), Share { grant: grant.into(), booking: booking.unwrap_or_default() })
+    };
+    reservations.groups.iter().map(share).collect()
 }
 
 async fn write_stamped(

@@ -4,7 +4,8 @@ use std::time::Instant;
 use k8s_openapi::jiff::Timestamp;
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 
-use super::book::{Book, Limits, RESERVATION_LIFE};
+use super::book::{Book, RESERVATION_LIFE};
+use super::limits::Limits;
 use super::entry::Holding;
 use super::shortfall::Shortfall;
 use crate::api::{Amount, Resources};
@@ -15,7 +16,7 @@ fn cpus(count: u64) -> Resources {
 
 fn book(budget: u64) -> Book {
     let mut book = Book::default();
-    book.set_limits(Limits { budget: cpus(budget), max_groups: None });
+    book.set_limits(Limits { budget: cpus(budget), ..Limits::default() });
     book
 }
 
@@ -24,7 +25,7 @@ fn at(second: i64) -> Timestamp {
 }
 
 fn show(book: &mut Book, group: &str, granted: u64, used: u64) {
-    book.observe(group, Holding { charge: cpus(granted.max(used)), ..Holding::default() }, &cpus(granted), true);
+    book.observe(group, Holding { charge: cpus(granted.max(used)), share: Some(Box::new(cpus(granted).into())), ..Holding::default() }, true);
 }
 
 #[test]
@@ -32,10 +33,10 @@ fn room_goes_to_the_oldest_that_fits() {
     let mut book = book(10);
     show(&mut book, "first", 10, 0);
     for (group, created, count) in [("young", 4, 3), ("too-big", 1, 9), ("old", 2, 3), ("small", 5, 1)] {
-        assert!(book.ask(group, at(created), &cpus(count)).is_err());
+        assert!(book.ask(group, at(created), &cpus(count).into()).is_err());
     }
     show(&mut book, "first", 6, 0);
-    assert!(book.ask("newcomer", at(9), &cpus(1)).is_err());
+    assert!(book.ask("newcomer", at(9), &cpus(1).into()).is_err());
     assert_eq!(book.take_woken(), ["old", "small"]);
 }
 
@@ -43,8 +44,8 @@ fn room_goes_to_the_oldest_that_fits() {
 fn a_terminating_namespace_keeps_its_charge_without_its_quota() {
     let mut book = book(10);
     show(&mut book, "going", 2, 10);
-    book.observe("going", Holding { charge: cpus(2), terminating: true, ..Holding::default() }, &cpus(2), true);
-    assert!(book.ask("next", at(0), &cpus(1)).is_err());
+    book.observe("going", Holding { charge: cpus(2), terminating: true, ..Holding::default() }, true);
+    assert!(book.ask("next", at(0), &cpus(1).into()).is_err());
     book.forget("going");
     assert_eq!(book.take_woken(), ["next"]);
 }
@@ -52,8 +53,8 @@ fn a_terminating_namespace_keeps_its_charge_without_its_quota() {
 #[test]
 fn nothing_is_granted_while_a_groups_use_is_unknown() {
     let mut book = book(10);
-    book.observe("adopted", Holding::default(), &Resources::default(), true);
-    assert!(matches!(book.ask("next", at(0), &cpus(1)), Err(Shortfall::Uncounted { .. })));
+    book.observe("adopted", Holding::default(), true);
+    assert!(matches!(book.ask("next", at(0), &cpus(1).into()), Err(Shortfall::Uncounted { .. })));
     show(&mut book, "adopted", 0, 9);
     assert_eq!(book.take_woken(), ["next"]);
 }
@@ -61,9 +62,9 @@ fn nothing_is_granted_while_a_groups_use_is_unknown() {
 #[test]
 fn another_replicas_reservation_displaces_a_promise() {
     let (mut book, now) = (book(10), Instant::now());
-    book.ask("old", at(1), &cpus(5)).unwrap();
-    book.ask("young", at(2), &cpus(5)).unwrap();
-    book.reserve(&[("theirs".into(), cpus(5))].into(), now);
+    book.ask("old", at(1), &cpus(5).into()).unwrap();
+    book.ask("young", at(2), &cpus(5).into()).unwrap();
+    book.reserve(&[("theirs".into(), cpus(5).into())].into(), now);
     assert_eq!(book.draft().into_keys().collect::<Vec<_>>(), ["old"]);
     assert_eq!(book.reserved_for(RESERVATION_LIFE, now + RESERVATION_LIFE), ["theirs"]);
 }
@@ -100,7 +101,7 @@ impl Model {
             namespace.0 = wanted;
             book.withdraw(group);
             show(book, group, wanted, namespace.1);
-        } else if book.ask(group, at(0), &cpus(wanted)).is_ok() {
+        } else if book.ask(group, at(0), &cpus(wanted).into()).is_ok() {
             let (draft, places) = (book.draft(), self.places());
             book.reserve(&draft, Instant::now());
             self.in_flight.insert(group.into(), wanted);
@@ -124,7 +125,7 @@ fn the_budget_holds_over_random_histories() {
         let mut rng = StdRng::seed_from_u64(seed);
         let (mut book, mut model) = (Book::default(), Model { budget: 30, max_groups: 8, ..Model::default() });
         for _ in 0..200 {
-            book.set_limits(Limits { budget: cpus(model.budget), max_groups: Some(model.max_groups) });
+            book.set_limits(Limits { budget: cpus(model.budget), max_groups: Some(model.max_groups), ..Limits::default() });
             let group = format!("g{}", rng.random_range(0..10));
             match rng.random_range(0..12) {
                 0..4 => drop(model.wanted.insert(group.clone(), rng.random_range(1..12))),
@@ -144,7 +145,7 @@ fn the_budget_holds_over_random_histories() {
                 10 => model.budget = rng.random_range(0..60),
                 _ => model.max_groups = rng.random_range(0..10),
             }
-            book.set_limits(Limits { budget: cpus(model.budget), max_groups: Some(model.max_groups) });
+            book.set_limits(Limits { budget: cpus(model.budget), max_groups: Some(model.max_groups), ..Limits::default() });
             model.reconcile(&mut book, &group);
             while let woken @ [_, ..] = &book.take_woken()[..] {
                 woken.iter().for_each(|group| model.reconcile(&mut book, group));

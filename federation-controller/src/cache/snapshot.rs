@@ -34,7 +34,7 @@ impl Cache {
             admission: self.admission.clone(),
             terms: self.terms(owner),
             hours: Reading::default(),
-            cuts: Resources::default(),
+            demands: Default::default(),
             claimed: Resources::default(),
             related: Related::default(),
         }

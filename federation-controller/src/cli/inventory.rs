@@ -7,6 +7,8 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use super::site::{Forbidden, Site, Unserved, unless};
 use crate::api::names;
+use crate::budget::{Book, Holding, Limits};
+use k8s_openapi::jiff::Timestamp;
 use crate::object::Object;
 use crate::plan::address::{Id, Kind};
 use crate::plan::observed::{Binding, Federation, Group, Namespace, Quota};
@@ -100,6 +102,18 @@ impl Inventory {
                 .extend(found.iter().flatten().flatten().map(|found| (found.name().into(), Namespace::of(found))));
         }
         Ok(true)
+    }
+
+    /// A federation's book as the controller has it, but for the grants that are under way.
+    pub fn book(&self, federation: &str, limits: Limits) -> Book {
+        let mut book = Book::default();
+        book.now = Timestamp::now();
+        for namespace in self.namespaces_of(federation).filter(|namespace| namespace.meta.name != federation) {
+            let name = &namespace.meta.name;
+            book.observe(name, Holding::of(namespace, self.quotas.get(name)), true);
+        }
+        book.set_limits(limits);
+        book
     }
 
     pub fn owner_of(&self, namespace: &str) -> Option<&Owner> {

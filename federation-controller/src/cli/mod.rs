@@ -1,11 +1,13 @@
 //! The program: both controllers, or one of the admin's commands.
 
+mod calendar;
 mod check;
 mod contexts;
 mod inventory;
 mod kubeconfig;
 mod migrate;
 mod output;
+mod page;
 mod reclaim;
 mod release;
 mod revoke;
@@ -58,6 +60,8 @@ enum Command {
     Check(check::Args),
     /// Report hours of use by group
     Usage(usage::Args),
+    /// Show who holds how much of the budget and when, what is free, and where a request would fit
+    Calendar(calendar::Args),
     /// Lower a federation's budget, and wait until the hardware is back
     Reclaim(reclaim::Args),
     /// Print a group's kubeconfig, or the federation's own
@@ -111,6 +115,7 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
             Command::Check(args) => return check::run(&site.await?, args).await,
             Command::Status(args) => return status::run(&cli.connection, &cli.controller_namespace, args).await,
             Command::Usage(args) => return usage::run(&cli.connection, &cli.controller_namespace, args).await,
+            Command::Calendar(args) => return calendar::run(&cli.connection, &cli.controller_namespace, args).await,
             Command::Reclaim(args) => reclaim::run(&site.await?, args).await,
             Command::Kubeconfig(args) => kubeconfig::run(&site.await?, args).await,
             Command::Revoke(change) => revoke::run(&site.await?, &change).await,

@@ -26,6 +26,12 @@ pub fn register(context: &Context, registry: &mut Registry) {
     usage(context, &worked, registry);
     terms(&cache, &context.meter, &worked, registry);
     notices(&cache, &worked, registry);
+    let late = gauge_family(registry, "late_handovers", "The groups whose pods keep another's booking from starting");
+    for federation in worked {
+        context.books.with(federation, |book| {
+            book.late_holders().into_iter().for_each(|holder| _ = late(&[("federation", federation), ("holder", holder)]).set(1.0));
+        });
+    }
 }
 
 fn usage(context: &Context, federations: &[&str], registry: &mut Registry) {
@@ -66,7 +72,7 @@ fn terms(cache: &Cache, meter: &Meter, federations: &[&str], registry: &mut Regi
     for (federation, cluster) in cache.clusters.iter().filter(|(name, _)| federations.contains(name)) {
         count("Cluster", federation, &cluster.status.conditions);
         let Some(limits) = cluster.spec.term.as_ref().map(Limits::parse) else { continue };
-        limits.until.map(|until| end(&[("federation", federation)]).set(until.as_second() as f64));
+        limits.window.until.map(|until| end(&[("federation", federation)]).set(until.as_second() as f64));
         let owner = Owner::system(federation);
         let mut reading = meter.reading(&owner, &cache.terms(&owner));
         reading.fold(&cluster.aliases());

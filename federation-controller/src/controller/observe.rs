@@ -19,7 +19,7 @@ impl Observer<'_> {
     pub fn snapshot(self, owner: &Owner) -> Snapshot {
         let mut snapshot = self.cache.lock().snapshot(owner);
         snapshot.hours = self.reading(owner, &snapshot.terms);
-        snapshot.cuts = self.books.cuts_of(&snapshot).unwrap_or_default();
+        snapshot.demands = self.books.demands_on(&snapshot);
         if let Some(namespace) = snapshot.owned().filter(|_| snapshot.admission.devices == DeviceSupport::Served) {
             let started = self.meter.started_in(&namespace).unwrap_or_default();
             snapshot.claimed = started.only(|name| name.device_class().is_some());

@@ -15,7 +15,7 @@ use crate::plan::rules::ownership::Guard;
 use crate::request::{Event, Outbox, Result, Write, Writer};
 
 /// The reasons that are no cause for a Warning.
-const ROUTINE: [Reason; 4] = [Reason::Provisioned, Reason::Provisioning, Reason::Terminating, Reason::Open];
+const ROUTINE: [Reason; 5] = [Reason::NotStarted, Reason::Provisioned, Reason::Provisioning, Reason::Terminating, Reason::Open];
 
 pub async fn report(
     writer: Writer<'_>,

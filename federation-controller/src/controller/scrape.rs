@@ -1,4 +1,4 @@
-//! The page of metrics. No series is about a single group.
+//! The page of metrics. No series is about a single group, unless it holds up a booking.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use k8s_openapi::jiff::Timestamp;

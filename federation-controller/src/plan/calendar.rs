@@ -26,6 +26,16 @@ pub fn midnight(day: Date) -> Timestamp {
     Offset::UTC.to_timestamp(day.into()).unwrap_or(Timestamp::MAX)
 }
 
+/// A start as a term would have it: a day, or a time.
+pub fn as_from(start: Timestamp) -> String {
+    if start == midnight(day_of(start)) { day_of(start).to_string() } else { start.to_string() }
+}
+
+/// Likewise an end, whose day is the last that is included.
+pub fn as_until(end: Timestamp) -> String {
+    day_of(end).yesterday().ok().filter(|_| end == midnight(day_of(end))).map_or_else(|| end.to_string(), |day| day.to_string())
+}
+
 /// Written as `2027-01`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Month(Date);

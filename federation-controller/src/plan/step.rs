@@ -8,7 +8,7 @@ use super::address::{Id, Kind};
 use super::desired::kubeconfig::Site;
 use super::desired::object::Desired;
 use super::finding::Finding;
-use super::observed::{Shut, Snapshot};
+use super::observed::{Share, Shut, Snapshot};
 use super::rules::deletion::Doomed;
 use super::rules::ownership::Guard;
 use crate::api::Resources;
@@ -40,8 +40,8 @@ pub struct Plan {
 
 #[derive(Debug)]
 pub struct Creation {
-    /// For a group, its whole quota. It is reserved beside the write of the finalizer.
-    pub reserve: Option<Resources>,
+    /// For a group, all that it gets. It is reserved beside the write of the finalizer.
+    pub reserve: Option<Share>,
     /// The namespace's metadata.
     pub metadata: Value,
 }
@@ -78,7 +78,7 @@ pub enum Step {
     AddFinalizer,
     RemoveFinalizer,
     /// Makes the budget's promise safe to act on.
-    Reserve(Resources),
+    Reserve(Box<Share>),
     /// Gets a token of the account, and stores it in a kubeconfig.
     IssueKubeconfig {
         account_uid: String,

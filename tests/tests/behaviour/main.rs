@@ -1,6 +1,7 @@
 //! The controller's promises, each against a real control plane.
 
 mod admission;
+mod bookings;
 mod bounds;
 mod budget;
 mod closing;

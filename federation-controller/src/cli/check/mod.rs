@@ -1,6 +1,7 @@
 //! `check [CLUSTER] [-f FILE] [--exceptions]`
 
 mod allow;
+mod bookings;
 mod exceptions;
 mod fields;
 mod findings;
@@ -79,6 +80,7 @@ pub async fn run(site: &Site, args: Args) -> Result<ExitCode> {
     }
     for cluster in survey.checked_clusters() {
         holes::check(&survey, &abilities, cluster, &mut findings);
+        bookings::check(&survey.inventory, cluster, &mut findings);
         mistakes::check(&survey, cluster, &mut findings);
     }
     drop(progress);

@@ -14,8 +14,9 @@ use anyhow::{Result, bail, ensure};
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
+pub use self::request::{Entry, parse_entry};
 use self::forecast::Forecast;
-use self::request::{Entry, Request, parse_entry, parse_notice};
+use self::request::{Request, parse_notice};
 use self::survey::Survey;
 use super::output::{confirm, print, say, spinner};
 use super::site::Site;

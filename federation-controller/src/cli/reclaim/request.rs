@@ -60,7 +60,7 @@ impl Request {
 
 pub fn parse_entry(text: &str) -> Result<Entry> {
     let (name, amount) =
-        text.split_once('=').context("write the resource and what stays lent, as in nvidia.com/gpu=2")?;
+        text.split_once('=').context("write the resource and its amount, as in nvidia.com/gpu=2")?;
     Ok((name.into(), Quantity(amount.into())))
 }
 

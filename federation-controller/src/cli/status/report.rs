@@ -63,7 +63,7 @@ pub struct FederationReport {
     pub max_groups: Option<u32>,
     pub budget: ResourceList,
     pub granted: ResourceList,
-    /// What is left of the budget.
+    /// What a request with no dates could get of the budget.
     pub free: ResourceList,
     pub used: Option<ResourceList>,
     /// What the groups have been granted, and do not use.

@@ -9,6 +9,7 @@ use crate::api::{Amount, Reason, Resources, ready};
 use crate::cli::inventory::Inventory;
 use crate::cli::rights::{self, RoleBinding};
 use crate::plan::address::Kind;
+use crate::budget::Limits;
 use crate::plan::observed::{Federation, Group, Namespace};
 use crate::plan::owner::Owner;
 use crate::plan::rules::policy::Policy;
@@ -64,7 +65,9 @@ impl Seen {
         };
         let budget =
             cluster.and_then(|cluster| resource_list::parse(cluster.spec.budget.as_ref()?).ok()).unwrap_or_default();
-        let free = budget.less(&granted);
+        let mut free = budget.clone();
+        let calendar = cluster.map(|cluster| inventory.book(name, Limits::of_cluster(cluster)).calendar());
+        calendar.iter().flatten().for_each(|(_, then)| free.lower_to(then));
         FederationReport {
             name: name.into(),
             state: inventory

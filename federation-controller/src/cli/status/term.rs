@@ -9,7 +9,7 @@ use serde::Serialize;
 use crate::api::GroupUsageStatus;
 use crate::meter::rules::Usage;
 use crate::plan::calendar::{day_of, midnight};
-use crate::plan::observed::{Level, Namespace, TermEntry};
+use crate::plan::observed::{Booking, Level, Namespace, TermEntry};
 use crate::plan::rules::term::Limits;
 
 /// A namespace's loan. All but the hours come from its annotations, which every kind of caller can read.
@@ -17,6 +17,8 @@ use crate::plan::rules::term::Limits;
 pub struct Loan {
     /// `None` where no term applies.
     pub term: Option<TermReport>,
+    /// `None` unless hardware is held for its dates.
+    pub booking: Option<Booking>,
     pub notices: Vec<NoticeReport>,
 }
 
@@ -35,7 +37,8 @@ pub struct TermReport {
 #[derive(Serialize)]
 pub struct Limit {
     pub of: Level,
-    /// As it was written.
+    /// These two are as they were written.
+    pub from: Option<String>,
     pub until: Option<String>,
     /// The first instant outside the term.
     pub end: Option<Timestamp>,
@@ -59,6 +62,8 @@ pub struct NoticeReport {
     pub resource: String,
     pub since: Timestamp,
     pub deadline: Timestamp,
+    /// Whether it is for the end of the term, which another booking follows.
+    pub early: bool,
 }
 
 /// What the records say of one term.
@@ -78,13 +83,16 @@ impl Loan {
             as_of: record.as_of,
             limits: record.terms.iter().map(Limit::of).collect(),
         });
-        let notices = namespace.notices().into_iter();
-        let notices = notices.map(|(resource, notice)| NoticeReport {
+        let notices = namespace.notices();
+        let early = namespace.has_early_notice(&notices, Timestamp::now());
+        let notices = notices.into_iter().map(|(resource, notice)| NoticeReport {
             resource,
             since: notice.latest.since,
             deadline: notice.first_deadline(),
+            early,
         });
-        Self { term, notices: notices.collect() }
+        let booking = namespace.booking().filter(|booking| booking.window.has_dates() && !booking.quota.is_zero());
+        Self { term, booking, notices: notices.collect() }
     }
 
     /// For a group that is shown under its federation.
@@ -127,8 +135,9 @@ impl Limit {
         };
         Self {
             of: entry.of,
+            from: entry.term.from.clone(),
             until: entry.term.until.clone(),
-            end: limits.until,
+            end: limits.window.until,
             hours: limits.hours.into_iter().map(allowance).collect(),
             tally: Tally { count_from: limits.count_from, ..Tally::default() },
         }

@@ -1,12 +1,13 @@
-//! The report for a funder: one page that has no script and loads nothing.
+//! The report for a funder.
 
 use std::collections::BTreeMap;
 
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{Markup, html};
 
 use super::charts::{Chart, Section, figure, fraction, sections};
 use super::period::Step;
 use super::report::Report;
+use crate::cli::page::page;
 use crate::cli::output::plain;
 
 /// The largest users have a colour each in `page.css`. All others share the next.
@@ -20,43 +21,31 @@ pub fn render(report: &Report, step: Step, shows_periods: bool) -> String {
     let title = format!("Hours of use, {}", report.period.in_words());
     let sections = sections(report);
     let labels = report.period.labels(step);
-    let page = html! {
-        (DOCTYPE)
-        html lang="en" {
-            head {
-                meta charset="utf-8";
-                meta name="viewport" content="width=device-width, initial-scale=1";
-                title { (title) }
-                style { (PreEscaped(include_str!("page.css"))) }
-            }
-            body {
-                h1 { (title) }
-                @if report.has_holes() {
-                    p.holes {
-                        "Some use may be missing from these figures: see "
-                        a href="#records" { "the records" } "."
-                    }
-                }
-                @if sections.is_empty() { p { "No use is recorded." } }
-                @for section in &sections {
-                    h2 { (plain(&section.title)) }
-                    (totals(section))
-                    @for chart in &section.charts {
-                        h3 { (plain(&chart.title())) }
-                        (timeline(chart, &labels, step))
-                        (table(chart, section.subject, shows_periods))
-                    }
-                }
-                h2 #records { "The records" }
-                ul { @for note in report.notes() { li { (plain(&note)) } } }
-                footer {
-                    (METHOD)
-                    @if sections.iter().flat_map(|section| &section.charts).any(Chart::is_spare) { " " (SPARE) }
-                }
+    let body = html! {
+        @if report.has_holes() {
+            p.holes {
+                "Some use may be missing from these figures: see "
+                a href="#records" { "the records" } "."
             }
         }
+        @if sections.is_empty() { p { "No use is recorded." } }
+        @for section in &sections {
+            h2 { (plain(&section.title)) }
+            (totals(section))
+            @for chart in &section.charts {
+                h3 { (plain(&chart.title())) }
+                (timeline(chart, &labels, step))
+                (table(chart, section.subject, shows_periods))
+            }
+        }
+        h2 #records { "The records" }
+        ul { @for note in report.notes() { li { (plain(&note)) } } }
+        footer {
+            (METHOD)
+            @if sections.iter().flat_map(|section| &section.charts).any(Chart::is_spare) { " " (SPARE) }
+        }
     };
-    page.into_string() + "\n"
+    page(&title, &body)
 }
 
 fn totals(section: &Section) -> Markup {

@@ -88,7 +88,7 @@ impl<'a> Executor<'a> {
             runner.run(&Step::AddFinalizer).await?;
         }
         match &creation.reserve {
-            Some(quota) => runner.run(&Step::Reserve(quota.clone())).await,
+            Some(quota) => runner.run(&Step::Reserve(quota.clone().into())).await,
             None => Ok(()),
         }
     }

@@ -7,9 +7,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::records::Records;
-use crate::api::Resources;
 use crate::budget::{Books, Ledger, RESERVATION_USE};
-use crate::plan::observed::{Intent, Snapshot};
+use crate::plan::observed::{Share, Intent, Snapshot};
 use crate::plan::owner::Owner;
 use crate::request::{Api, Error, Result, Writer};
 use crate::runtime::batch::Batch;
@@ -50,11 +49,11 @@ impl Fresh {
         writer: Writer<'_>,
         shared: &Shared,
         records: &Records<'_>,
-        quota: &Resources,
+        share: &Share,
     ) -> Result<Self> {
         let (began, snapshot) = (Instant::now(), records.snapshot);
         let cluster = &snapshot.cluster.as_ref().ok_or(Error::Stale)?.meta;
-        let reservation = shared.ledger.reserve(writer, cluster, snapshot.owner.name(), quota);
+        let reservation = shared.ledger.reserve(writer, cluster, snapshot.owner.name(), share);
         let (added, reserved) = tokio::join!(records.add_finalizer(writer), reservation);
         added.and(reserved)?;
         Ok(Self { began, seen: Intent::of(snapshot) })

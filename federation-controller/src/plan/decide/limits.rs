@@ -28,10 +28,9 @@ pub fn lay_out(plan: &mut Plan, snapshot: &Snapshot, sizing: &Sizing) {
         create(plan, snapshot, layout);
     } else if sizing.cuts(snapshot) {
         plan.withdraw.extend(Task::each(steps(layout)));
-    } else if let Some(raise) = &sizing.raise {
-        plan.hard = raise.layout.hard.clone();
-        plan.limits
-            .extend(Task::chain([Some(Step::Reserve(raise.amounts.clone()))].into_iter().chain(steps(&raise.layout))));
+    } else if let Some((raised, promise)) = sizing.raised.as_ref().zip(snapshot.related.allowance.promise()) {
+        plan.hard = raised.hard.clone();
+        plan.limits.extend(Task::chain([Some(Step::Reserve(promise.clone().into()))].into_iter().chain(steps(raised))));
     } else {
         plan.limits.extend(Task::each(steps(layout)));
     }
@@ -69,7 +68,7 @@ fn isolation(snapshot: &Snapshot, policy: Policy<'_>) -> Option<Step> {
 
 /// Only in a namespace that is just made is the use known, and so there is no wait for it to be counted.
 fn create(plan: &mut Plan, snapshot: &Snapshot, layout: &Layout) {
-    let reserve = snapshot.owner.group.as_ref().map(|_| layout.granted.clone());
+    let reserve = snapshot.related.allowance.promise().cloned();
     plan.create = layout.marks.changes(&snapshot.owner, None).map(|metadata| Creation { reserve, metadata });
     for (name, hard) in quotas(snapshot, layout) {
         // The quota counts itself.

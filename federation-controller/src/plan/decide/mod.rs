@@ -17,6 +17,7 @@ pub mod status;
 #[cfg(test)]
 mod tests;
 mod view;
+mod wish;
 mod withdrawals;
 
 pub use self::people::people_bindings;

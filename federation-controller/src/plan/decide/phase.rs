@@ -1,5 +1,7 @@
 //! Where an owner stands: at work, refused, parked or on its way out.
 
+use std::time::Duration;
+
 use crate::api::names::label;
 use crate::api::{Access, Reason, VERSION};
 use crate::plan::finding::Finding;
@@ -67,6 +69,11 @@ impl Tenancy<'_> {
 pub fn policy(snapshot: &Snapshot) -> Option<Policy<'_>> {
     let cluster = snapshot.cluster.as_ref().filter(|cluster| cluster.unreadable.is_none())?;
     Some(Policy::new(&snapshot.owner.federation, &cluster.spec, snapshot.owner.group.as_deref()))
+}
+
+/// `None` if no pod is ever evicted.
+pub fn notice_length(snapshot: &Snapshot) -> Option<Duration> {
+    policy(snapshot)?.reclaim_after().filter(|_| !snapshot.settings.no_usage)
 }
 
 /// The access that a group's kubeconfig should have in a namespace that is open.

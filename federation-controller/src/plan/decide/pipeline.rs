@@ -9,7 +9,7 @@ use super::{access, closing, credentials, departure, diff, limits, outcome, peop
 use crate::api::Resources;
 use crate::api::names::annotation;
 use crate::plan::desired::layout::site_marks;
-use crate::plan::observed::Snapshot;
+use crate::plan::observed::{Share, Snapshot};
 use crate::plan::rules::grant::Grant;
 use crate::plan::rules::ownership::Claim;
 use crate::plan::step::{Plan, Task};
@@ -81,7 +81,7 @@ fn await_namespace(plan: &mut Plan, snapshot: &Snapshot, tenancy: &Tenancy<'_>, 
 }
 
 /// What a group asks of the budget. The answer belongs in the snapshot that is planned on.
-pub fn request(snapshot: &Snapshot, now: Timestamp) -> Option<Resources> {
+pub fn request(snapshot: &Snapshot, now: Timestamp) -> Option<Share> {
     let Phase::Active(tenancy) = Phase::of(snapshot) else { return None };
     Sizing::request(snapshot, &tenancy, &Loan::of(snapshot, now))
 }

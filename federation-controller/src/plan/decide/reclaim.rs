@@ -6,16 +6,17 @@ use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
 use super::loan::{Loan, recorded};
-use super::phase::policy;
+use super::phase::{notice_length, policy};
 use super::{diff, withdrawals};
 use crate::api::names::{LIMITS, annotation};
 use crate::api::{Amount, ResourceName, Resources};
 use crate::plan::desired::layout::{BINDING_COUNT, Layout};
 use crate::plan::desired::spare::Spare;
+use crate::plan::calendar::at;
 use crate::plan::desired::marks::Marks;
 use crate::plan::desired::objects;
 use crate::plan::finding::some_of;
-use crate::plan::observed::{ActivePod, Level, Notices, Snapshot};
+use crate::plan::observed::{ActivePod, Cut, Level, Notices, Snapshot};
 use crate::plan::rules::notice::{self, Use};
 use crate::plan::rules::ownership::Guard;
 use crate::plan::rules::victims::{Choice, LONGEST_GRACE, victims};
@@ -56,7 +57,7 @@ pub fn take_back(plan: &mut Plan, snapshot: &Snapshot, spare: &Spare, loan: &Loa
         let is_news = notices
             .iter()
             .any(|(name, notice)| given.get(name).is_none_or(|given| given.latest.deadline != notice.latest.deadline));
-        let note = is_news.then(|| describe(snapshot.owner.name(), &notices));
+        let note = is_news.then(|| describe(snapshot, &notices, now));
         let tell = note.clone().map(|note| Step::Tell { reason: NOTICE, note });
         let warn = note.filter(|_| snapshot.subject().is_some()).map(|note| Step::Warn { reason: NOTICE, note });
         plan.withdraw.extend(Task::each([tell, warn, mark(), bind]));
@@ -87,12 +88,28 @@ fn notices(snapshot: &Snapshot, hard: &Resources, loan: &Loan, given: &Notices, 
     let mut counted = snapshot.limits_with_spare().used;
     counted.raise_to(&snapshot.claimed);
     let notice = |(name, granted): (&String, &Amount)| {
+        if let Some((until, left)) = coming_cut(snapshot, loan, name) {
+            // One that was given for an earlier end no longer holds.
+            let is_outdated = |cut: &Cut| cut.amount() < Some(*granted) && cut.deadline.as_second() < until.as_second();
+            let given = given.get(name).filter(|given| !is_outdated(&given.latest));
+            // It is for pods that have yet to start too.
+            let used = Some(counted.amount(name).max(left + Amount::whole(1)));
+            let since = now.max(at(until.as_second() - length.as_secs() as i64 - 1));
+            return Some((name.clone(), notice::update(given, &Use { resource: name, granted: left, used }, length, since)?));
+        }
         let spared = asked.as_ref().and_then(|asked| asked.get(name)).filter(|_| !loan.ceiling.closes(name));
         let granted = spared.map_or(granted, |spared| spared.max(granted));
         let state = Use { resource: name, granted: *granted, used: counted.get(name).copied() };
         Some((name.clone(), notice::update(given.get(name), &state, length, now)?))
     };
     hard.iter().filter(|(name, _)| is_reclaimable(name)).filter_map(notice).collect()
+}
+
+/// Where another group's booking follows, the notice is to end with the term. Gives that end, and what it leaves.
+fn coming_cut(snapshot: &Snapshot, loan: &Loan, resource: &String) -> Option<(Timestamp, Amount)> {
+    let booking = &loan.share.booking;
+    let (until, left) = (booking.window.until?, booking.outside_term.amount(resource));
+    (snapshot.demands.followed.contains(resource) && loan.now < until && booking.quota.amount(resource) > left).then_some((until, left))
 }
 
 fn evict(plan: &mut Plan, snapshot: &Snapshot, notices: &Notices, hard: &Resources, now: Timestamp) {
@@ -155,10 +172,6 @@ pub fn is_due(snapshot: &Snapshot, layout: &Layout, loan: &Loan, now: Timestamp)
     !notices.is_empty() && (notices != given || !overdue(&notices, hard, now).is_empty())
 }
 
-fn notice_length(snapshot: &Snapshot) -> Option<Duration> {
-    policy(snapshot)?.reclaim_after().filter(|_| !snapshot.settings.no_usage)
-}
-
 fn bind(snapshot: &Snapshot) -> Option<Step> {
     diff::apply(snapshot, objects::reclaimer_binding(&snapshot.owner, &snapshot.settings.namespace), Guard::ByName)
 }
@@ -174,13 +187,16 @@ fn overdue(notices: &Notices, hard: &Resources, now: Timestamp) -> Resources {
     notices.iter().filter_map(due).collect()
 }
 
-fn describe(namespace: &str, notices: &Notices) -> String {
+fn describe(snapshot: &Snapshot, notices: &Notices, now: Timestamp) -> String {
+    let is_early = snapshot.owned().is_some_and(|namespace| namespace.has_early_notice(notices, now));
+    let cause = if is_early { "has hardware that is booked from the end of its term, when it keeps a" } else { "uses more than its" };
     let grants =
         notices.iter().filter_map(|(name, notice)| Some(format!("{} {name}", notice.latest.grant.as_ref()?.0)));
     let deadline = notices.values().map(|notice| notice.latest.deadline).min().unwrap_or_default();
     let earlier = notices.values().map(|notice| notice.first_deadline()).min().filter(|&first| first < deadline);
     format!(
-        "{namespace} uses more than its grant of {}. From {deadline} pods are evicted until it fits, those that started last first.{}",
+        "{} {cause} grant of {}. From {deadline} pods are evicted until it fits, those that started last first.{}",
+        snapshot.owner.name(),
         some_of(&grants.collect::<Vec<_>>()),
         earlier.map(|first| format!(" What an earlier cut took goes from {first}.")).unwrap_or_default()
     )
@@ -190,7 +206,7 @@ fn describe(namespace: &str, notices: &Notices) -> String {
 pub fn sentence(snapshot: &Snapshot, now: Timestamp) -> Option<String> {
     let notices = Some(snapshot.owned()?.notices()).filter(|notices| !notices.is_empty())?;
     let granted = recorded(snapshot).total();
-    let notice = describe(snapshot.owner.name(), &notices);
+    let notice = describe(snapshot, &notices, now);
     let choice = |workload| victims(workload, &overdue(&notices, &granted, now), now).spared;
     let spared: Vec<_> = snapshot.related.workload.as_deref().into_iter().flat_map(choice).map(|pod| &pod.name).collect();
     if spared.is_empty() {

@@ -6,7 +6,9 @@ use k8s_openapi::jiff::Timestamp;
 use super::loan::{Loan, recorded};
 use super::reclaim;
 use crate::api::names::{SPARE_QUOTA, annotation};
-use crate::api::{ClusterNSStatus, ClusterStatus, Hours, IN_TERM, METERED, READY, Reason, ResourceList};
+use crate::plan::calendar::at;
+use crate::plan::observed::Booking;
+use crate::api::{BookingStatus, ClusterNSStatus, ClusterStatus, Hours, IN_TERM, METERED, READY, Reason, ResourceList};
 use crate::plan::finding::Finding;
 use crate::plan::observed::{Credentials, Group, CachedObject, Snapshot};
 
@@ -50,7 +52,7 @@ fn condition(snapshot: &Snapshot, type_: &str, reason: &str, mut message: String
     let is_among = |reasons: &[Reason]| reasons.iter().any(|known| known.to_string() == reason);
     let status = if is_among(&[Reason::Provisioned, Reason::Open, Reason::EndingSoon, Reason::HoursLow]) {
         "True"
-    } else if type_ != IN_TERM || is_among(&[Reason::Ended, Reason::HoursSpent]) {
+    } else if type_ != IN_TERM || is_among(&[Reason::NotStarted, Reason::Ended, Reason::HoursSpent]) {
         "False"
     } else {
         "Unknown"
@@ -84,6 +86,7 @@ pub fn of_group(snapshot: &Snapshot, group: &Group, summary: &Summary) -> Cluste
         conditions: summary.conditions.clone(),
         hours_used: summary.hours_used.clone(),
         quota: namespace.as_ref().map(|_| ResourceList::from(&recorded(snapshot).total())),
+        booking: namespace.as_ref().and_then(|namespace| namespace.booking()).and_then(booking_status),
         spare: snapshot.quota(SPARE_QUOTA).filter(|_| is_spare_open).map(|quota| (&quota.hard).into()),
         ..group.status.clone()
     };
@@ -93,4 +96,10 @@ pub fn of_group(snapshot: &Snapshot, group: &Group, summary: &Summary) -> Cluste
         status.kubeconfig_secret = credential.map(|_| secret.name);
     }
     status
+}
+
+fn booking_status(Booking { window, quota, .. }: Booking) -> Option<BookingStatus> {
+    // The API server keeps whole seconds.
+    let time = |time: Timestamp| Time(at(time.as_second()));
+    (window.has_dates() && !quota.is_zero()).then(|| BookingStatus { from: window.from.map(time), until: window.until.map(time), quota: quota.into() })
 }

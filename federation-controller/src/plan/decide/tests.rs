@@ -114,7 +114,7 @@ impl World {
             admission: self.admission.clone(),
             terms: Vec::new(),
             hours: Default::default(),
-            cuts: Default::default(),
+            demands: Default::default(),
             claimed: Default::default(),
             related: self.related.clone(),
         }
@@ -206,7 +206,7 @@ fn a_cut_is_a_withdrawal_and_does_not_wait_for_the_raise_beside_it() {
     let mut world = World::new();
     world.cluster["spec"]["budget"] = json!({"memory": 8});
     world.group["spec"]["quota"] = json!({"cpu": 1, "memory": 8});
-    world.related.allowance = Allowance::Promised(cpus(9));
+    world.related.allowance = Allowance::Promised(Box::new(cpus(9).into()));
     let plan = world.plan();
     assert_eq!(told(&plan.withdraw), ["mark quota; anyway slate {requests.cpu:1,requests.memory:0}"]);
     assert_eq!(loss(&world.snapshot(), Timestamp::UNIX_EPOCH), Some(Loss::Hardware));
@@ -216,8 +216,8 @@ fn a_cut_is_a_withdrawal_and_does_not_wait_for_the_raise_beside_it() {
 fn a_raise_is_reserved_then_recorded_then_enforced_and_a_refusal_changes_nothing() {
     let mut world = World::new();
     world.group["spec"]["quota"]["cpu"] = 9.into();
-    assert_eq!(request(&world.snapshot(), Timestamp::UNIX_EPOCH), Some(cpus(9)));
-    world.related.allowance = Allowance::Promised(cpus(9));
+    assert_eq!(request(&world.snapshot(), Timestamp::UNIX_EPOCH), Some(cpus(9).into()));
+    world.related.allowance = Allowance::Promised(Box::new(cpus(9).into()));
     assert_eq!(told(&world.plan().limits), ["Reserve, mark quota, slate {requests.cpu:9}"]);
     world.related.allowance = Allowance::Refused(Finding::new(Reason::BudgetExceeded, ""));
     assert!(world.plan().limits.is_empty() && world.plan().hard == cpus(4));
@@ -228,7 +228,7 @@ fn a_new_group_gets_its_limits_and_the_federation_before_any_account() {
     let mut world = World { namespace: Value::Null, objects: Vec::new(), ..World::new() };
     world.group["status"] = Value::Null;
     assert!(!world.plan().has_tasks(), "not before the budget has answered");
-    world.related.allowance = Allowance::Promised(cpus(9));
+    world.related.allowance = Allowance::Promised(Box::new(cpus(9).into()));
     let plan = world.plan();
     assert_eq!(plan.create.unwrap().reserve, Some(cpus(4)));
     assert_eq!(
@@ -240,7 +240,7 @@ fn a_new_group_gets_its_limits_and_the_federation_before_any_account() {
 #[test]
 fn until_the_accounts_are_listed_a_new_group_starts_only_if_its_own_names_are_free() {
     let mut world = World { namespace: Value::Null, objects: Vec::new(), ..World::new() };
-    (world.related.allowance, world.related.credentials) = (Allowance::Promised(cpus(9)), Credentials::Pending);
+    (world.related.allowance, world.related.credentials) = (Allowance::Promised(Box::new(cpus(9).into())), Credentials::Pending);
     assert!(told(&world.plan().renew) == ["LookUpNames"] && world.plan().create.is_none());
     world.related.are_names_free = Some(false);
     assert!(!world.plan().has_tasks() && world.plan().requeue_after.is_some());
@@ -307,7 +307,7 @@ fn what_is_kept_of_a_clusterns_does_not_follow_its_size() {
 fn allow_is_recorded_before_access_and_without_the_policies_nobody_is_let_in() {
     let mut world = World::new().without(Kind::RoleBinding);
     world.cluster["spec"]["groupDefaults"]["allow"] = json!({"hosts": ["example.org"]});
-    world.related.allowance = Allowance::Promised(cpus(9));
+    world.related.allowance = Allowance::Promised(Box::new(cpus(9).into()));
     assert_eq!((told(&world.plan().limits), world.plan().grant.len()), (vec!["mark allow-hosts".into()], 2));
     world.admission.missing_policy = Some("federation-controller-trust");
     let plan = world.plan();
@@ -321,7 +321,7 @@ fn no_level_is_set_and_no_namespace_made_until_the_servers_default_is_known() {
     let mut world = World::new().without(Kind::RoleBinding);
     world.namespace["metadata"]["labels"]["pod-security.kubernetes.io/enforce"].take();
     world.namespace["metadata"]["labels"].as_object_mut().unwrap().retain(|_, value| !value.is_null());
-    (world.admission.least_level, world.related.allowance) = (LeastLevel::Pending, Allowance::Promised(cpus(9)));
+    (world.admission.least_level, world.related.allowance) = (LeastLevel::Pending, Allowance::Promised(Box::new(cpus(9).into())));
     assert!(world.plan().limits.is_empty() && world.plan().grant.is_empty());
     world.namespace = Value::Null;
     assert!(!world.plan().has_tasks());

@@ -1,15 +1,19 @@
 //! What a federation may know of its `Cluster`.
 
+use crate::plan::calendar::at;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 
 use super::diff;
 use super::loan::Loan;
-use super::phase::Phase;
-use crate::api::{Amount, ClusterViewStatus, ResourceList, Resources};
+use super::phase::{Phase, notice_length};
+use crate::api::{CalendarStep, ClusterViewStatus, ResourceList, Resources};
 use crate::plan::desired::object::Desired;
 use crate::plan::desired::site::site;
 use crate::plan::observed::Snapshot;
+
+const MOST_STEPS: usize = 64;
 
 /// The `ClusterView`, unless it is current. Like a status it changes with every group, and is written once a reconcile.
 pub fn view(snapshot: &Snapshot, now: Timestamp) -> Option<Desired> {
@@ -17,12 +21,15 @@ pub fn view(snapshot: &Snapshot, now: Timestamp) -> Option<Desired> {
     snapshot.owned()?;
     let (spec, related) = (&tenancy.cluster.spec, &snapshot.related);
     let site = site(&snapshot.settings, &related.published)?;
-    let left = |(name, &amount): (&String, &Amount)| {
-        (name.clone(), (amount - related.allocated.amount(name)).max(Amount::ZERO))
-    };
     let budget = tenancy.policy.budget();
     // While the budget is invalid nothing is granted, so nothing is free.
-    let free: Resources = budget.iter().flat_map(|budget| budget.iter()).map(left).collect();
+    let calendar = if budget.as_ref().is_ok_and(|budget| !budget.is_empty()) { &related.calendar[..] } else { &[] };
+    let steps = |steps| shortened(calendar, steps).into_iter();
+    let free = steps(1).next().map(|(_, free)| free).unwrap_or_default();
+    let step = |(from, free): (Timestamp, Resources)| CalendarStep {
+        from: Time(at(from.max(tenancy.cluster.meta.created).as_second())),
+        free: free.into(),
+    };
     let loan = Loan::of(snapshot, now);
     let is_open = loan.ceiling.is_in_term() && tenancy.policy.suspension().is_none();
     let spare = tenancy.policy.of_any_group().spare().ok().filter(|spare| is_open && !spare.is_empty());
@@ -36,6 +43,8 @@ pub fn view(snapshot: &Snapshot, now: Timestamp) -> Option<Desired> {
             .map(|written| budget.as_ref().map_or_else(|_| written.clone(), ResourceList::from)),
         allocated: Some((&related.allocated).into()),
         free: spec.budget.as_ref().map(|_| (&free).into()),
+        calendar: steps(MOST_STEPS).map(step).collect(),
+        reclaim_after: notice_length(snapshot).and(spec.reclaim_after.clone()),
         spare: spare.map(Into::into),
         max_groups: spec.max_groups,
         groups: related.group_count,
@@ -47,4 +56,13 @@ pub fn view(snapshot: &Snapshot, now: Timestamp) -> Option<Desired> {
     };
     let view = Desired::new(&snapshot.owner, snapshot.owner.view_id(), json!({"status": status}));
     (!diff::is_current(snapshot, &view)).then_some(view)
+}
+
+/// The last step has the least of all that are left out, so it promises nothing that is not there.
+fn shortened(calendar: &[(Timestamp, Resources)], most: usize) -> Vec<(Timestamp, Resources)> {
+    let mut steps: Vec<_> = calendar.iter().take(most).cloned().collect();
+    if let Some((_, last)) = steps.last_mut() {
+        calendar.iter().skip(most).for_each(|(_, free)| last.lower_to(free));
+    }
+    steps
 }

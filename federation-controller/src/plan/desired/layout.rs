@@ -1,12 +1,12 @@
 //! The grant and the quota that one namespace should have.
 
 use super::spare::Spare;
-use crate::plan::rules::verdict::Ceiling;
+use crate::plan::rules::ceiling::Ceiling;
 use crate::plan::rules::allow::allow_aliases;
 use serde_json::json;
 use super::marks::Marks;
 use super::{allow, pod_security};
-use crate::api::Resources;
+use crate::api::{ResourceName, Resources};
 use crate::api::names::{ALIAS_QUOTA, annotation, label};
 use crate::plan::observed::{Field, Snapshot};
 use crate::plan::rules::allow::{ANY, device_name};
@@ -18,7 +18,6 @@ pub const BINDING_COUNT: &str = "count/rolebindings.rbac.authorization.k8s.io";
 
 pub struct Layout {
     pub marks: Marks,
-    pub granted: Resources,
     /// What admission is to hold the namespace to.
     pub hard: Resources,
     pub spare: Spare,
@@ -35,10 +34,10 @@ impl Layout {
         let limits = snapshot.limits();
         let used = namespace.as_ref().map(|_| limits.as_ref().map_or(&nothing, |quota| &quota.used));
         let grant = recorded.next(ceiling.apply(quota), &budget, used);
-        let mut hard = with_room_for_binding(snapshot, grant.hard(&budget));
+        let mut hard = with_room_for_binding(snapshot, ceiling.close(grant.hard(&budget)));
         let spare = Spare::new(snapshot, &policy.spare().unwrap_or_default(), ceiling.is_in_term());
         let mirror = snapshot.aliases().mirror(&hard);
-        let mut marks = spare.mark(site_marks(snapshot, policy, &hard).grant(&grant), snapshot);
+        let mut marks = spare.mark(marks_under(snapshot, policy, &hard, ceiling.is_in_term()).grant(&grant), snapshot);
         if policy.suspension().is_none() {
             marks = marks.flag(label::SUSPENDED, false);
         }
@@ -51,14 +50,18 @@ impl Layout {
             let last = snapshot.system.as_ref().and_then(|system| system.mark(annotation::FEDERATION_REVOCATION));
             marks = marks.set(annotation::FEDERATION_REVOCATION, last);
         }
-        Self { marks, granted: grant.quota, hard, spare, mirror }
+        Self { marks, hard, spare, mirror }
     }
 
     /// Without a policy that can be read, all stays as it is.
     pub fn frozen(snapshot: &Snapshot, recorded: &Grant) -> Self {
-        let hard = with_room_for_binding(snapshot, recorded.total());
+        // What a term has closed is in the quota, and not in the grant.
+        let mut hard = recorded.total();
+        let closed = snapshot.limits().map(|quota| quota.hard.only(|name| !hard.contains_key(name.as_str())));
+        hard.raise_to(&closed.filter(|_| snapshot.owned().is_some_and(|namespace| namespace.term().is_some())).unwrap_or_default());
+        let hard = with_room_for_binding(snapshot, hard);
         let mirror = snapshot.quota(ALIAS_QUOTA).map(|quota| quota.hard.clone()).unwrap_or_default();
-        Self { marks: Marks::default(), granted: recorded.quota.clone(), hard, spare: Spare::as_it_is(snapshot), mirror }
+        Self { marks: Marks::default(), hard, spare: Spare::as_it_is(snapshot), mirror }
     }
 }
 
@@ -73,8 +76,17 @@ fn with_room_for_binding(snapshot: &Snapshot, mut hard: Resources) -> Resources 
 
 /// What the policy puts on a namespace besides its limits. A site may refuse any write of one that lacks its labels.
 pub fn site_marks(snapshot: &Snapshot, policy: Policy<'_>, hard: &Resources) -> Marks {
+    marks_under(snapshot, policy, hard, true)
+}
+
+fn marks_under(snapshot: &Snapshot, policy: Policy<'_>, hard: &Resources, is_in_term: bool) -> Marks {
     let (current, admission) = (snapshot.namespace.as_deref(), &snapshot.admission);
     let mut allow = policy.allow(&admission.priorities, |name| hard.contains_key(name) && is_limited(snapshot, name));
+    if !is_in_term {
+        // A device that needs no quota would be open to the pods of `outsideTerm`, and to claims.
+        let limited = hard.keys().filter(|name| ResourceName::of(name).is_device()).map(|name| device_name(name));
+        allow.devices = Some(limited.filter(|name| allow.devices.as_ref().is_none_or(|allowed| allowed.contains(name))).collect());
+    }
     let aliases = snapshot.aliases();
     allow_aliases(&mut allow, &aliases, |name| snapshot.quota(ALIAS_QUOTA).is_some_and(|quota| quota.counts(name)));
     let selector = allow::selector(&allow).filter(|selector| !selector.is_empty());

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::namespace::Namespace;
 use crate::api::names::annotation;
-use crate::api::{Hours, Quantity, Term};
+use super::booking::Booking;
+use crate::api::{Amount, Hours, Quantity, Term};
 
 /// The annotation `slateci.io/term`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -64,6 +65,12 @@ pub struct Cut {
     pub grant: Option<Quantity>,
 }
 
+impl Cut {
+    pub fn amount(&self) -> Option<Amount> {
+        self.grant.as_ref()?.0.parse().ok()
+    }
+}
+
 impl Notice {
     /// The oldest is first.
     pub fn cuts(&self) -> impl Iterator<Item = &Cut> {
@@ -78,6 +85,16 @@ impl Notice {
 impl Namespace {
     pub fn term(&self) -> Option<TermRecord> {
         serde_json::from_str(self.mark(annotation::TERM)?).ok()
+    }
+
+    pub fn booking(&self) -> Option<Booking> {
+        serde_json::from_str(self.mark(annotation::BOOKING)?).ok()
+    }
+
+    /// Whether it has been told of a cut that is to come at the end of its booking.
+    pub fn has_early_notice(&self, notices: &Notices, now: Timestamp) -> bool {
+        let Some(booking) = self.booking().filter(|booking| now < booking.window.end()) else { return false };
+        notices.iter().any(|(name, notice)| notice.latest.amount().is_some_and(|left| left < booking.quota.amount(name)))
     }
 
     pub fn notices(&self) -> Notices {

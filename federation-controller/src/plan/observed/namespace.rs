@@ -53,6 +53,7 @@ const ANNOTATIONS: &[&str] = &[
     annotation::DEFAULT_PRIORITY_CLASS,
     annotation::ADOPTED_AT,
     annotation::TERM,
+    annotation::BOOKING,
     annotation::NOTICE,
 ];
 

@@ -7,6 +7,8 @@ use kube::core::ObjectMeta;
 
 use super::active_pod::Workload;
 use super::aliases::Aliases;
+use super::booking::Share;
+use k8s_openapi::jiff::Timestamp;
 use crate::api::names::SPARE_QUOTA;
 use std::borrow::Cow;
 use super::credential::Server;
@@ -63,11 +65,21 @@ pub struct Snapshot {
     pub admission: Admission,
     pub terms: Vec<(Level, Term)>,
     pub hours: Reading,
-    /// The lower grants with which the federation fits its budget, under `reclaimAfter`.
-    pub cuts: Resources,
+    pub demands: Demands,
     /// What its running pods hold of DeviceClasses. Before Kubernetes 1.35 a quota misses one way of asking for those.
     pub claimed: Resources,
     pub related: Related,
+}
+
+/// What the federation's budget needs of a group.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Demands {
+    /// The lower grants with which the federation fits, under `reclaimAfter`.
+    pub cuts: Resources,
+    /// Whether its booking no longer fits.
+    pub is_displaced: bool,
+    /// The resources that another group has booked from the end of its own booking, once that is near.
+    pub followed: Vec<String>,
 }
 
 /// The hours that count against an owner's terms.
@@ -112,6 +124,8 @@ pub struct Related {
     /// For a federation: what its groups are charged, and how many namespaces they have.
     pub allocated: Resources,
     pub group_count: u32,
+    /// For a federation: what is free of its budget from each time on.
+    pub calendar: Vec<(Timestamp, Resources)>,
     /// For a federation: why its hours cannot be recorded, if that has lasted.
     pub meter_failure: Option<String>,
     /// For a federation: its token Secrets that Kubernetes has marked as unused.
@@ -138,7 +152,7 @@ pub enum Allowance {
     #[default]
     None,
     /// All that it asks for. Or, if it has a namespace, the resources that fit.
-    Promised(Resources),
+    Promised(Box<Share>),
     Refused(Finding),
 }
 
@@ -147,6 +161,12 @@ pub struct Evidence {
     pub cluster: Option<Federation>,
     pub system: Option<Owned>,
     pub crds: [Option<ObjectMeta>; 2],
+}
+
+impl Allowance {
+    pub fn promise(&self) -> Option<&Share> {
+        if let Self::Promised(promise) = self { Some(promise) } else { None }
+    }
 }
 
 impl Reading {

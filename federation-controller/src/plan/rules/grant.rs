@@ -54,12 +54,7 @@ impl Grant {
 
     /// The entries of `wanted` that are more than this grant has.
     pub fn raise(&self, wanted: &Resources) -> Resources {
-        let total = self.total();
-        wanted
-            .iter()
-            .filter(|&(name, &amount)| amount > total.amount(name))
-            .map(|(name, &amount)| (name, amount))
-            .collect()
+        wanted.above(&self.total())
     }
 
     /// The quota after a refusal: no higher than before, and no higher than `caps`. A refusal must

@@ -1,6 +1,7 @@
 //! What holds for a namespace, given what the site and the federation wrote.
 
 pub mod allow;
+pub mod ceiling;
 pub mod closing;
 pub mod deletion;
 pub mod grant;

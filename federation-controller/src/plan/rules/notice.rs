@@ -11,6 +11,9 @@ use crate::plan::observed::{Cut, Notice};
 /// A tenant can cut its own quota without end. Beyond this many, a cut gives way to the next, which is due later.
 const MOST_CUTS: usize = 8;
 
+/// A notice that is to end at a given time is given this much earlier than it must be, so that a busy queue does not delay its end.
+pub const LEAD: Duration = Duration::from_secs(30);
+
 /// How one resource stands in a namespace.
 pub struct Use<'a> {
     pub resource: &'a str,
@@ -48,7 +51,7 @@ pub fn overdue(notice: &Notice, granted: Amount, now: Timestamp) -> Option<Amoun
 
 /// A raise since the cut undoes that much of it.
 fn grant_of(cut: &Cut, granted: Amount) -> Amount {
-    cut.grant.as_ref().and_then(|grant| grant.0.parse().ok()).unwrap_or(granted).max(granted)
+    cut.amount().unwrap_or(granted).max(granted)
 }
 
 #[cfg(test)]

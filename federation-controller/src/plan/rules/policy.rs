@@ -81,6 +81,7 @@ impl<'a> Policy<'a> {
     /// The group's own term. The `Cluster`'s binds beside it.
     pub fn term(self) -> Option<Term> {
         let term = Term {
+            from: self.setting(|policy| policy.term.as_ref()?.from.clone()),
             until: self.setting(|policy| policy.term.as_ref()?.until.clone()),
             hours: self.setting(|policy| policy.term.as_ref()?.hours.clone()),
             count_from: self.setting(|policy| policy.term.as_ref()?.count_from.clone()),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::allow::{self, ANY, device_name};
 use super::policy::Policy;
 use super::resource_list;
-use crate::api::{GroupPolicy, Amount, ClusterNSSpec, Reason, ResourceClass, ResourceList, ResourceName, Resources};
+use crate::api::{GroupPolicy, Amount, ClusterNSSpec, Reason, ResourceList, ResourceName, Resources};
 use crate::plan::finding::{Finding, quoted, some_of};
 
 impl Policy<'_> {
@@ -22,7 +22,7 @@ impl Policy<'_> {
         };
         let is_hardware = |name: &String| {
             let name = ResourceName::of(name);
-            name.is_device() || name.is_storage() || name.class() == ResourceClass::PublishedServices
+            name.is_device() || name.is_lasting_hardware()
         };
         for name in resource_list::names(self.spec.budget.as_ref()).filter(is_hardware) {
             quota.entry(name).or_default();
@@ -125,6 +125,22 @@ impl Policy<'_> {
         Ok(spare)
     }
 
+    /// What the group may have outside its term. It is no more than its `quota` inside.
+    pub fn outside_term(self, quota: &Resources) -> Result<Resources, Finding> {
+        let mut listed = self.lay_over(Resources::default(), "outsideTerm", |policy| &policy.outside_term, resource_list::parse)?;
+        if listed.is_empty() || !self.is_for_group() {
+            return Ok(Resources::default());
+        }
+        let mut outside = built_in([("requests.cpu", "0"), ("requests.memory", "0"), ("pods", "1")]);
+        for limit in quota.keys().filter(|name| ResourceName::of(name).is_limit()) {
+            outside.insert(limit.clone(), listed.amount(&ResourceName::of(limit).in_quota()));
+        }
+        outside.append(&mut listed);
+        outside.lower_to(&self.budget().unwrap_or_default().zeroed().only(|name| !quota.contains_key(name.as_str())));
+        outside.lower_to(quota);
+        Ok(outside)
+    }
+
     /// Lays a list of the defaults, and then that of the policy by name, over `base` key by key. An empty list clears it.
     fn lay_over(
         self,
@@ -153,6 +169,7 @@ impl Policy<'_> {
             let policy = Self { group, ..self };
             policy.default_requests(true)?;
             policy.spare()?;
+            policy.outside_term(&Resources::default())?;
             all.raise_to(&policy.quota(&ClusterNSSpec::default(), true)?);
         }
         warnings.extend(limits_warning(&all));

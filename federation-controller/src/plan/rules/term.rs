@@ -8,14 +8,13 @@ use super::resource_list;
 use crate::api::{Amount, Hours, ResourceName, Term};
 use crate::plan::calendar::midnight;
 use crate::plan::finding::quoted;
-use crate::plan::observed::{Federation, Group, Level};
+use crate::plan::observed::{Federation, Group, Level, Window};
 use crate::plan::owner::Owner;
 
 /// A term, read.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Limits {
-    /// The first instant outside the term.
-    pub until: Option<Timestamp>,
+    pub window: Window,
     pub hours: Hours,
     pub count_from: Option<Date>,
     /// What was left out because it cannot be read. The rest still binds.
@@ -24,10 +23,11 @@ pub struct Limits {
 
 impl Limits {
     pub fn parse(term: &Term) -> Self {
-        let mut limits =
-            Self { count_from: count_from(term), until: term.until.as_deref().and_then(end), ..Self::default() };
+        let window = Window { from: term.from.as_deref().and_then(start), until: term.until.as_deref().and_then(end) };
+        let mut limits = Self { count_from: count_from(term), window, ..Self::default() };
         let dates = [
-            ("until", &term.until, limits.until.is_some()),
+            ("from", &term.from, window.from.is_some()),
+            ("until", &term.until, window.until.is_some()),
             ("countFrom", &term.count_from, limits.count_from.is_some()),
         ];
         for (field, text, is_read) in dates {
@@ -62,9 +62,19 @@ pub fn count_from(term: &Term) -> Option<Date> {
     term.count_from.as_deref()?.parse().ok()
 }
 
-fn end(until: &str) -> Option<Timestamp> {
+pub fn start(from: &str) -> Option<Timestamp> {
+    from.parse().ok().or_else(|| from.parse().ok().map(midnight))
+}
+
+/// The first instant outside a term.
+pub fn end(until: &str) -> Option<Timestamp> {
     let through_day = || until.parse::<Date>().ok().map(|day| day.tomorrow().map_or(Timestamp::MAX, midnight));
     until.parse().ok().or_else(through_day)
+}
+
+/// The time that is in all of these terms.
+pub fn window(terms: &[(Level, Term)]) -> Window {
+    terms.iter().fold(Window::default(), |window, (_, term)| window.within(Limits::parse(term).window))
 }
 
 /// The terms that bind an owner, each on its own.

@@ -1,12 +1,12 @@
 //! Whether an owner is within its terms, and what they leave of its grant.
 
-use std::collections::BTreeSet;
-
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
+use super::ceiling::Ceiling;
 use super::term::Limits;
-use crate::api::{Amount, Reason, ResourceName, Resources, Term};
-use crate::plan::observed::{Level, Reading};
+use crate::api::{Reason, ResourceName, Term};
+use crate::plan::calendar::as_from;
+use crate::plan::observed::{Level, Reading, Window};
 use crate::plan::owner::Owner;
 
 /// What an owner's terms come to at one time.
@@ -15,52 +15,18 @@ pub struct Verdict {
     pub reason: Reason,
     /// It has no figure that moves.
     pub message: String,
+    /// What the hours leave of a grant.
     pub ceiling: Ceiling,
+    /// The time that is in all the terms.
+    pub window: Window,
     /// When a date changes the verdict.
     pub holds_until: Option<Timestamp>,
 }
 
-/// What terms leave of a grant.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Ceiling {
-    has_ended: bool,
-    /// By their names in a quota.
-    spent: BTreeSet<String>,
-    /// The resources whose hours may be spent, for all that is known.
-    unknown: BTreeSet<String>,
-}
-
-impl Ceiling {
-    pub fn is_in_term(&self) -> bool {
-        !self.has_ended
-    }
-
-    pub fn closes(&self, resource: &str) -> bool {
-        (self.has_ended && ResourceName::of(resource).is_held_by_pods()) || self.spent.contains(resource)
-    }
-
-    pub fn apply(&self, mut quota: Resources) -> Resources {
-        quota.iter_mut().filter(|(name, _)| self.closes(name)).for_each(|(_, amount)| *amount = Amount::ZERO);
-        let closed = self.spent.iter().map(String::as_str).chain(self.has_ended.then_some("pods"));
-        quota.extend(closed.map(|name| (name.into(), Amount::ZERO)));
-        quota
-    }
-
-    /// Whether going from one grant to another could give a resource whose hours are spent. `None` is no namespace.
-    pub fn may_reopen(&self, granted: Option<&Resources>, wanted: &Resources) -> bool {
-        let reopens = |name: &String| match (granted.map(|granted| granted.get(name)), wanted.get(name)) {
-            (None, _) => true,
-            (Some(None), _) => false,
-            (Some(Some(&had)), None) => had == Amount::ZERO,
-            (Some(Some(had)), Some(asked)) => asked > had,
-        };
-        self.unknown.iter().any(reopens)
-    }
-}
-
 /// When two hold, the earlier one here is the condition's.
-const REASONS: [Reason; 8] = [
+const REASONS: [Reason; 9] = [
     Reason::Ended,
+    Reason::NotStarted,
     Reason::HoursSpent,
     Reason::InvalidQuota,
     Reason::NotEnforced,
@@ -74,6 +40,7 @@ const SOON: SignedDuration = SignedDuration::from_hours(14 * 24);
 impl Verdict {
     pub fn of(owner: &Owner, terms: &[(Level, Term)], reading: &Reading, now: Timestamp) -> Self {
         let mut ceiling = Ceiling::default();
+        let mut window = Window::default();
         let mut changes = Vec::new();
         let mut findings = Vec::new();
         for (index, (level, term)) in terms.iter().enumerate() {
@@ -81,8 +48,12 @@ impl Verdict {
             findings.extend(
                 limits.mistakes.iter().map(|cause| (Reason::InvalidQuota, format!("Correct the {name}: {cause}."))),
             );
-            if let (Some(until), Some(written)) = (limits.until, &term.until) {
-                ceiling.has_ended |= now >= until;
+            window = window.within(limits.window);
+            if let Some(from) = limits.window.from.filter(|&from| from > now) {
+                changes.push(from);
+                findings.push((Reason::NotStarted, format!("The {name} starts with {}.", as_from(from))));
+            }
+            if let (Some(until), Some(written)) = (limits.window.until, &term.until) {
                 changes.extend([until - SOON, until].into_iter().filter(|&change| change > now));
                 findings.push(judge_date(&name, written, until, now));
             }
@@ -101,7 +72,7 @@ impl Verdict {
         let reason = findings.first().map_or(Reason::Open, |(reason, _)| *reason);
         let message: Vec<_> = findings.into_iter().map(|(_, sentence)| sentence).take(6).collect();
         let message = if message.is_empty() { "The term has no end.".into() } else { message.join(" ") };
-        Self { reason, message, ceiling, holds_until: changes.into_iter().min() }
+        Self { reason, message, ceiling, window, holds_until: changes.into_iter().min() }
     }
 }
 
@@ -118,7 +89,7 @@ fn judge_date(name: &str, written: &str, until: Timestamp, now: Timestamp) -> (R
     if now >= until {
         return (
             Reason::Ended,
-            format!("The {name} ended {when}, so no pod can start until it is extended. Access and data stay."),
+            format!("The {name} ended {when}, so no pod can start beyond outsideTerm until it is extended. Access and data stay."),
         );
     }
     (if now >= until - SOON { Reason::EndingSoon } else { Reason::Open }, format!("The {name} ends {when}."))
@@ -149,6 +120,8 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
+    use crate::api::{Amount, Resources};
+    use crate::plan::observed::Booking;
 
     fn verdict(term: Value, gpu_hours: f64, now: &str) -> Verdict {
         let hours = crate::api::Hours::from([("nvidia.com/gpu".into(), gpu_hours), ("memory".into(), 99.0)]);
@@ -183,16 +156,31 @@ mod tests {
     }
 
     #[test]
-    fn an_end_leaves_storage_and_spent_hours_leave_the_other_resources() {
+    fn a_start_in_the_future_comes_before_a_near_end() {
+        let reason = |now| verdict(json!({"from": "2027-02-01", "until": "2027-02-01"}), 0.0, now).reason;
+        assert_eq!(reason("2027-01-31T23:59:59Z"), Reason::NotStarted);
+        assert_eq!(reason("2027-02-01T00:00:00Z"), Reason::EndingSoon);
+        assert_eq!(reason("2027-02-02T00:00:00Z"), Reason::Ended);
+    }
+
+    #[test]
+    fn a_start_leaves_storage_an_end_only_counts_and_spent_hours_the_other_resources() {
         let quota: Resources = ["requests.cpu", "limits.memory", "requests.storage", "secrets"]
             .into_iter()
             .map(|name| (name, Amount::whole(1)))
             .collect();
         let zeros = |term| {
-            let left = verdict(term, 1.0, "2027-01-01T00:00:00Z").ceiling.apply(quota.clone());
-            left.iter().filter(|(_, amount)| **amount == Amount::ZERO).map(|(name, _)| name.clone()).collect::<Vec<_>>()
+            let now = "2027-01-01T00:00:00Z";
+            let Verdict { ceiling, window, .. } = verdict(term, 1.0, now);
+            let ceiling = ceiling.under(&Booking { window, ..Booking::default() }, now.parse().unwrap());
+            let left = ceiling.close(ceiling.apply(quota.clone()));
+            left.iter().filter(|(_, amount)| **amount == Amount::ZERO).map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(" ")
         };
-        assert_eq!(zeros(json!({"until": "2026-01-01"})), ["limits.memory", "pods", "requests.cpu"]);
-        assert_eq!(zeros(json!({"hours": {"nvidia.com/gpu": 1}})), ["requests.nvidia.com/gpu"]);
+        assert_eq!(zeros(json!({"from": "2028-01-01"})), "limits.memory pods requests.cpu");
+        assert_eq!(
+            zeros(json!({"until": "2026-01-01"})),
+            "limits.memory persistentvolumeclaims pods requests.cpu requests.storage services.loadbalancers services.nodeports"
+        );
+        assert_eq!(zeros(json!({"hours": {"nvidia.com/gpu": 1}})), "requests.nvidia.com/gpu");
     }
 }

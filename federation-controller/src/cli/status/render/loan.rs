@@ -3,8 +3,9 @@
 use console::style;
 use k8s_openapi::jiff::Timestamp;
 
-use super::figures::{bare, minute, time_left};
-use crate::api::Reason;
+use super::figures::{bare, listed, minute, time_left};
+use crate::api::{Reason, Resources};
+use crate::plan::calendar::{as_from, as_until};
 use crate::cli::output::wrap;
 use crate::cli::status::term::{Allowance, Limit, Loan, NoticeReport};
 use crate::plan::observed::Level;
@@ -23,6 +24,12 @@ pub fn loan(loan: &Loan, indent: &str) -> String {
             text += &style(wrap(&format!("{}: {}", term.reason, term.message), indent, &deeper)).yellow().to_string();
         }
     }
+    // One with no start only repeats its term and its grant.
+    if let Some((booking, from)) = loan.booking.as_ref().and_then(|booking| Some((booking, booking.window.from?))) {
+        let until = booking.window.until.map(|until| format!(" until {}", as_until(until))).unwrap_or_default();
+        let amounts = listed(&booking.quota.above(&Resources::default()));
+        text += &wrap(&format!("Booked from {}{until}: {amounts}", as_from(from)), indent, &deeper);
+    }
     loan.notices.iter().fold(text, |text, each| text + &style(wrap(&notice(each), indent, &deeper)).red().to_string())
 }
 
@@ -32,10 +39,11 @@ fn heading(limit: &Limit) -> String {
         Level::GroupPolicy => "Term set by the site",
         Level::ClusterNS => "Term set by the federation",
     };
+    let from = limit.from.as_ref().map(|from| format!("from {from}, ")).unwrap_or_default();
     match limit.until.as_ref().zip(limit.end) {
-        Some((until, end)) if end > Timestamp::now() => format!("{name}: until {until} ({} left)", time_left(end)),
+        Some((until, end)) if end > Timestamp::now() => format!("{name}: {from}until {until} ({} left)", time_left(end)),
         Some((until, _)) => format!("{name}: ended with {until}"),
-        None => format!("{name}: no end date"),
+        None => format!("{name}: {from}no end date"),
     }
 }
 
@@ -53,5 +61,6 @@ fn hours(resource: &str, allowance: &Allowance, end: Option<Timestamp>) -> Strin
 fn notice(notice: &NoticeReport) -> String {
     let (resource, deadline) = (bare(&notice.resource), notice.deadline);
     let when = if deadline > Timestamp::now() { format!("in {}", time_left(deadline)) } else { "passed".into() };
-    format!("Notice: it uses more {resource} than its grant. Pods are evicted from {} ({when}).", minute(deadline))
+    let cause = if notice.early { format!("its {resource} is booked from the end of its term") } else { format!("it uses more {resource} than its grant") };
+    format!("Notice: {cause}. Pods are evicted from {} ({when}).", minute(deadline))
 }

@@ -1,0 +1,91 @@
+//! `calendar [CLUSTER]`
+
+mod gather;
+mod html;
+mod report;
+mod table;
+
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use k8s_openapi::jiff::Timestamp;
+
+use self::report::Report;
+use super::contexts::ask_all;
+use super::output::{print, spinner};
+use super::reclaim::{Entry, parse_entry};
+use super::site::Site;
+use super::target::valid;
+use crate::api::ResourceList;
+use crate::plan::calendar::{as_from, as_until};
+use crate::plan::observed::{Booking, Share, Window};
+use crate::plan::rules::{resource_list, term};
+use crate::runtime::client::Connection;
+
+#[derive(clap::Args)]
+#[command(next_display_order = 10)]
+pub struct Args {
+    /// Only this federation
+    cluster: Option<String>,
+    /// Say whether a new group could have this much, and if not from when: nvidia.com/gpu=16,cpu=64
+    #[arg(long, value_name = "RESOURCE=AMOUNT", value_delimiter = ',', value_parser = parse_entry)]
+    fit: Vec<Entry>,
+    /// Its first day in UTC, or a time; now unless set
+    #[arg(long, value_name = "DATE", requires = "fit", value_parser = |text: &str| date(term::start(text)))]
+    from: Option<Timestamp>,
+    /// Its last day, or a time; for good unless set
+    #[arg(long, value_name = "DATE", requires = "fit", value_parser = |text: &str| date(term::end(text)))]
+    until: Option<Timestamp>,
+    /// The form of the calendar
+    #[arg(short, long, value_name = "FORMAT", default_value = "table")]
+    output: Format,
+    /// Ask every site in the kubeconfig
+    #[arg(long)]
+    all_contexts: bool,
+}
+
+#[derive(clap::ValueEnum, Clone, Copy)]
+enum Format {
+    Table,
+    Json,
+    Html,
+}
+
+fn date(read: Option<Timestamp>) -> Result<Timestamp> {
+    read.context("write a day that exists, such as 2027-02-01, or a time such as 2027-02-01T09:00:00+01:00")
+}
+
+impl Args {
+    fn request(&self) -> Result<Option<Share>> {
+        let amounts = resource_list::parse(&ResourceList(self.fit.iter().cloned().collect())).map_err(|cause| anyhow!("--fit: {cause}"))?;
+        let (window, now) = (Window { from: self.from, until: self.until }, Timestamp::now());
+        ensure!(!window.is_empty(), "--until {} is before --from {}", as_until(window.end()), as_from(window.start()));
+        ensure!(now < window.end(), "--until {} has passed", as_until(window.end()));
+        let booking = Booking { window, quota: amounts.only(|name| name.is_held_by_pods()), ..Booking::default() };
+        let grant = amounts.only(|name| window.contains(now) || !name.is_held_by_pods());
+        Ok((!amounts.is_empty()).then_some(Share { grant, booking }))
+    }
+}
+
+pub async fn run(connection: &Connection, controller_namespace: &str, args: Args) -> Result<ExitCode> {
+    let (only, request) = (args.cluster.as_deref().map(valid).transpose()?, args.request()?);
+    let read = async |site: &Site| gather::calendars(site, only, request.as_ref()).await;
+    let (progress, mut report, mut exit_code) = (spinner("Reading the bookings"), Report::default(), ExitCode::SUCCESS);
+    if args.all_contexts {
+        let answers = ask_all(connection, controller_namespace, read).await?;
+        exit_code = answers.exit_code();
+        report.failed = answers.failed;
+        for (context, calendars) in answers.reached {
+            report.calendars.extend(calendars.into_iter().map(|calendar| calendar.at(&context)));
+        }
+    } else {
+        report.calendars = read(&Site::connect(connection, controller_namespace.into()).await?).await?;
+    }
+    drop(progress);
+    print(&match args.output {
+        Format::Table => table::render(&report),
+        Format::Json => serde_json::to_string_pretty(&report)? + "\n",
+        Format::Html => html::render(&report, Timestamp::now()),
+    })?;
+    Ok(exit_code)
+}
