@@ -5,6 +5,7 @@ use std::fs;
 use federation_tests::docs::blocks;
 use federation_tests::manifests::pod;
 use federation_tests::pods::now;
+use federation_tests::process::run;
 use federation_tests::release::Release;
 use federation_tests::{Controller, Options, Plane, Site, Tenancy, Value, eventually, json, throughout};
 
@@ -38,11 +39,11 @@ fn the_documented_backup_restores_the_same_report() {
     let controller = old.controller("--site-name north");
     let tenancy = lend(&old, "f");
     let hours = work(&tenancy, "f-g", "before");
-    let report = old.admin.says("federation-controller usage -o csv");
+    let report = old.admin.run("federation-controller usage -o csv").unwrap();
     assert!(report.contains(",f-g,"), "{report}");
     let follow = |site: &Site, heading| {
         let mut shell = site.admin.shell(&blocks("backup.md", heading, "sh").concat());
-        federation_tests::process::run(shell.current_dir(old.scratch.path())).expect(heading);
+        run(shell.current_dir(old.scratch.path())).expect(heading);
     };
     follow(&old, "Back up");
     controller.stop();
@@ -62,7 +63,7 @@ fn the_documented_backup_restores_the_same_report() {
     let tenancy = new.tenancy("f");
     tenancy.until("f-g", "Provisioned");
     until_used(&tenancy, hours);
-    assert_eq!(new.admin.says("federation-controller usage -o csv"), report);
+    assert_eq!(new.admin.run("federation-controller usage -o csv").unwrap(), report);
     eventually("the federation's own report is the same", || {
         tenancy.slate.run("federation-controller usage -o csv").is_ok_and(|own| own == report)
     });
@@ -80,9 +81,9 @@ fn what_release_0_6_recorded_comes_over_once() {
     // That release copies the records of a Cluster that is deleted to its own namespace.
     site.admin.delete(&gone.cluster());
     site.admin.until_gone(&gone.cluster());
-    let report = site.admin.says(&format!("{} usage -o csv", old.program.display()));
+    let report = run(site.admin.command(&old.program).args(["usage", "-o", "csv"])).unwrap();
     assert!(report.contains(",kept-g,") && report.contains(",gone-g,"), "{report}");
-    let is_the_same = || site.admin.says("federation-controller usage -o csv") == report;
+    let is_the_same = || site.admin.run("federation-controller usage -o csv").unwrap() == report;
     controller.stop();
 
     // Under the old chart it gives no new access, and takes none away.
