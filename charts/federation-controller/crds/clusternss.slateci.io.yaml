@@ -138,6 +138,15 @@ spec:
                       rule: >-
                         size(self) == 10 && timestamp(self + 'T00:00:00Z') >
                         timestamp('1970-01-01T00:00:00Z')
+                  from:
+                    description: >-
+                      The first day, in UTC (2027-02-01), or an RFC 3339 time. Until then the
+                      hardware is booked, and no pod can start.
+                    maxLength: 40
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a day in the form 2027-06-30, or a time in the form 2027-06-30T17:00:00Z
+                      rule: "size(self) >= 10 && timestamp(size(self) == 10 ? self + 'T00:00:00Z' : self) > timestamp('1970-01-01T00:00:00Z')"
                   hours:
                     additionalProperties:
                       maxItems: 0
@@ -165,10 +174,31 @@ spec:
                     - message: must be a day in the form 2027-06-30, or a time in the form 2027-06-30T17:00:00Z
                       rule: "size(self) >= 10 && timestamp(size(self) == 10 ? self + 'T00:00:00Z' : self) > timestamp('1970-01-01T00:00:00Z')"
                 type: object
+                x-kubernetes-validations:
+                - message: until must be after from
+                  messageExpression: "'the term would end (until: ' + self.until + ') before it starts (from: ' + self.from + ')'"
+                  rule: "!has(self.from) || !has(self.until) || timestamp(size(self.from) == 10 ? self.from + 'T00:00:00Z' : self.from) < timestamp(size(self.until) == 10 ? self.until + 'T23:59:59.999Z' : self.until)"
             type: object
           status:
             description: What the group has.
             properties:
+              booking:
+                description: "Under a term with dates: what the budget holds for its pods, and for when."
+                properties:
+                  from:
+                    description: Its start.
+                    format: date-time
+                    type: string
+                  quota:
+                    additionalProperties:
+                      type: string
+                    description: What pods may request meanwhile.
+                    type: object
+                  until:
+                    description: The first instant after it.
+                    format: date-time
+                    type: string
+                type: object
               conditions:
                 description: Ready, and InTerm where a term applies.
                 items:

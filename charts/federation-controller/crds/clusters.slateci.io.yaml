@@ -362,6 +362,25 @@ spec:
                       rule: >-
                         self.all(key,
                         !key.matches('^(([^/]*[.])?slateci[.]io/|pod-security[.]kubernetes[.]io/|app[.]kubernetes[.]io/managed-by$|kubernetes[.]io/metadata[.]name$)'))
+                  outsideTerm:
+                    additionalProperties:
+                      maxItems: 0
+                      maxLength: 32
+                      maxProperties: 0
+                      minimum: 0.0
+                      not:
+                        enum:
+                        - true
+                        - false
+                        - []
+                        - {}
+                      pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: |-
+                      What a group may have before and after its term, to move its data: such as cpu: 1, memory: 2Gi. pods is 1 unless set.
+                      By name it beats that of groupDefaults key by key; {} means nothing.
+                    maxProperties: 64
+                    type: object
                   podSecurity:
                     description: >-
                       The pod security level to enforce. Unless set it is baseline, or restricted
@@ -415,7 +434,9 @@ spec:
                       nothing.
                     type: boolean
                   term:
-                    description: When each group's loan ends. By name it beats that of groupDefaults key by key.
+                    description: >-
+                      When each group's loan starts and ends. By name it beats that of groupDefaults
+                      key by key.
                     properties:
                       countFrom:
                         description: >-
@@ -428,6 +449,15 @@ spec:
                           rule: >-
                             size(self) == 10 && timestamp(self + 'T00:00:00Z') >
                             timestamp('1970-01-01T00:00:00Z')
+                      from:
+                        description: >-
+                          The first day, in UTC (2027-02-01), or an RFC 3339 time. Until then the
+                          hardware is booked, and no pod can start.
+                        maxLength: 40
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a day in the form 2027-06-30, or a time in the form 2027-06-30T17:00:00Z
+                          rule: "size(self) >= 10 && timestamp(size(self) == 10 ? self + 'T00:00:00Z' : self) > timestamp('1970-01-01T00:00:00Z')"
                       hours:
                         additionalProperties:
                           maxItems: 0
@@ -455,6 +485,10 @@ spec:
                         - message: must be a day in the form 2027-06-30, or a time in the form 2027-06-30T17:00:00Z
                           rule: "size(self) >= 10 && timestamp(size(self) == 10 ? self + 'T00:00:00Z' : self) > timestamp('1970-01-01T00:00:00Z')"
                     type: object
+                    x-kubernetes-validations:
+                    - message: until must be after from
+                      messageExpression: "'the term would end (until: ' + self.until + ') before it starts (from: ' + self.from + ')'"
+                      rule: "!has(self.from) || !has(self.until) || timestamp(size(self.from) == 10 ? self.from + 'T00:00:00Z' : self.from) < timestamp(size(self.until) == 10 ? self.until + 'T23:59:59.999Z' : self.until)"
                 type: object
               groups:
                 additionalProperties:
@@ -714,6 +748,25 @@ spec:
                         rule: >-
                           self.all(key,
                           !key.matches('^(([^/]*[.])?slateci[.]io/|pod-security[.]kubernetes[.]io/|app[.]kubernetes[.]io/managed-by$|kubernetes[.]io/metadata[.]name$)'))
+                    outsideTerm:
+                      additionalProperties:
+                        maxItems: 0
+                        maxLength: 32
+                        maxProperties: 0
+                        minimum: 0.0
+                        not:
+                          enum:
+                          - true
+                          - false
+                          - []
+                          - {}
+                        pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                        x-kubernetes-preserve-unknown-fields: true
+                      description: |-
+                        What a group may have before and after its term, to move its data: such as cpu: 1, memory: 2Gi. pods is 1 unless set.
+                        By name it beats that of groupDefaults key by key; {} means nothing.
+                      maxProperties: 64
+                      type: object
                     podSecurity:
                       description: >-
                         The pod security level to enforce. Unless set it is baseline, or restricted
@@ -767,7 +820,9 @@ spec:
                         nothing.
                       type: boolean
                     term:
-                      description: When each group's loan ends. By name it beats that of groupDefaults key by key.
+                      description: >-
+                        When each group's loan starts and ends. By name it beats that of groupDefaults
+                        key by key.
                       properties:
                         countFrom:
                           description: >-
@@ -780,6 +835,15 @@ spec:
                             rule: >-
                               size(self) == 10 && timestamp(self + 'T00:00:00Z') >
                               timestamp('1970-01-01T00:00:00Z')
+                        from:
+                          description: >-
+                            The first day, in UTC (2027-02-01), or an RFC 3339 time. Until then the
+                            hardware is booked, and no pod can start.
+                          maxLength: 40
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a day in the form 2027-06-30, or a time in the form 2027-06-30T17:00:00Z
+                            rule: "size(self) >= 10 && timestamp(size(self) == 10 ? self + 'T00:00:00Z' : self) > timestamp('1970-01-01T00:00:00Z')"
                         hours:
                           additionalProperties:
                             maxItems: 0
@@ -807,6 +871,10 @@ spec:
                           - message: must be a day in the form 2027-06-30, or a time in the form 2027-06-30T17:00:00Z
                             rule: "size(self) >= 10 && timestamp(size(self) == 10 ? self + 'T00:00:00Z' : self) > timestamp('1970-01-01T00:00:00Z')"
                       type: object
+                      x-kubernetes-validations:
+                      - message: until must be after from
+                        messageExpression: "'the term would end (until: ' + self.until + ') before it starts (from: ' + self.from + ')'"
+                        rule: "!has(self.from) || !has(self.until) || timestamp(size(self.from) == 10 ? self.from + 'T00:00:00Z' : self.from) < timestamp(size(self.until) == 10 ? self.until + 'T23:59:59.999Z' : self.until)"
                   type: object
                 description: |-
                   Policies by group name. They beat groupDefaults and the group's ClusterNS.
@@ -865,7 +933,9 @@ spec:
                 maxProperties: 64
                 type: object
               term:
-                description: When the loan ends, for the whole federation and its system namespace.
+                description: >-
+                  When the loan starts and ends, for the whole federation and its system
+                  namespace.
                 properties:
                   countFrom:
                     description: >-
@@ -878,6 +948,15 @@ spec:
                       rule: >-
                         size(self) == 10 && timestamp(self + 'T00:00:00Z') >
                         timestamp('1970-01-01T00:00:00Z')
+                  from:
+                    description: >-
+                      The first day, in UTC (2027-02-01), or an RFC 3339 time. Until then the
+                      hardware is booked, and no pod can start.
+                    maxLength: 40
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a day in the form 2027-06-30, or a time in the form 2027-06-30T17:00:00Z
+                      rule: "size(self) >= 10 && timestamp(size(self) == 10 ? self + 'T00:00:00Z' : self) > timestamp('1970-01-01T00:00:00Z')"
                   hours:
                     additionalProperties:
                       maxItems: 0
@@ -905,6 +984,10 @@ spec:
                     - message: must be a day in the form 2027-06-30, or a time in the form 2027-06-30T17:00:00Z
                       rule: "size(self) >= 10 && timestamp(size(self) == 10 ? self + 'T00:00:00Z' : self) > timestamp('1970-01-01T00:00:00Z')"
                 type: object
+                x-kubernetes-validations:
+                - message: until must be after from
+                  messageExpression: "'the term would end (until: ' + self.until + ') before it starts (from: ' + self.from + ')'"
+                  rule: "!has(self.from) || !has(self.until) || timestamp(size(self.from) == 10 ? self.from + 'T00:00:00Z' : self.from) < timestamp(size(self.until) == 10 ? self.until + 'T23:59:59.999Z' : self.until)"
             type: object
           status:
             description: Where the federation stands.
@@ -987,6 +1070,11 @@ spec:
               reservations:
                 description: Grants in progress. Only the controller reads this.
                 properties:
+                  bookings:
+                    additionalProperties:
+                      type: string
+                    description: For those of them that have dates, the booking in JSON.
+                    type: object
                   groups:
                     additionalProperties:
                       additionalProperties:

@@ -47,13 +47,34 @@ spec:
                   type: string
                 description: The cap on the sum of all groups' quotas.
                 type: object
+              calendar:
+                description: >-
+                  What is free, from now on. Each step lasts until the next, and there are at
+                  most 64.
+                items:
+                  description: A time in which what is free does not change.
+                  properties:
+                    free:
+                      additionalProperties:
+                        type: string
+                      description: Of each budgeted resource.
+                      type: object
+                    from:
+                      description: Its start. That of the first is in the past.
+                      format: date-time
+                      type: string
+                  required:
+                  - from
+                  - free
+                  type: object
+                type: array
               certificateAuthorityData:
                 description: Its CA, in base64. Absent if its certificate is a public one.
                 type: string
               free:
                 additionalProperties:
                   type: string
-                description: What is left of each budgeted resource.
+                description: What a request with no dates could get of each budgeted resource.
                 type: object
               groupDefaults:
                 description: The policy of every group, as the site wrote it.
@@ -90,6 +111,11 @@ spec:
                 type: integer
               namespacePrefix:
                 description: What the name of a new group must start with.
+                type: string
+              reclaimAfter:
+                description: >-
+                  The notice before pods are evicted. Without one, no hardware is free for a date
+                  until it is given back.
                 type: string
               server:
                 description: The API server that kubeconfigs name.

@@ -76,7 +76,7 @@ fn dates_are_taken_as_people_type_them_or_refused_by_name() {
     let tenancy = Site::shared().register("dates", lending(1, "1h"));
     tenancy.group("dates-day", booking(1, "2035-03-01", "2035-03-01"));
     tenancy.group("dates-offset", booking(1, "2035-03-02T01:00:00+01:00", "2035-03-02T12:00:00Z"));
-    let booked = |group| tenancy.admin.get(&tenancy.address(group))["status"]["booking"].take();
+    let booked = |group: &str| tenancy.admin.get(&tenancy.address(group))["status"]["booking"].take();
     assert_eq!([&booked("dates-day")["until"], &booked("dates-offset")["from"]], ["2035-03-02T00:00:00Z"; 2]);
     let refusal = |spec| tenancy.slate.try_create(&tenancy.address("dates-bad"), json!({"spec": spec})).unwrap_err().message;
     assert_has(&refusal(booking(1, "2035-03-02", "2035-03-01")), &["(until: 2035-03-01) before it starts (from: 2035-03-02)"]);
@@ -140,7 +140,7 @@ fn the_earlier_group_gets_its_notice_in_time_and_the_later_one_starts_when_its_p
     tenancy.until("turns-second", "Provisioned");
 
     // What is left is one small pod.
-    let refused = |kind: &str, body: Value, word| tenancy.slate.until_refused(&format!("{kind}/turns-first"), &body, &[word]);
+    let refused = |kind: &str, body: Value, word: &str| tenancy.slate.until_refused(&format!("{kind}/turns-first"), &body, &[word]);
     refused("pods", pod(json!({"cpu": 2})), "exceeded quota");
     refused("pods", pod(json!({"rdma/hca": 1})), "allow.devices");
     refused("persistentvolumeclaims", claim(None), "exceeded quota");
@@ -159,7 +159,7 @@ fn of_bookings_that_race_one_wins_across_crashes_and_a_start_that_was_missed_is_
     let winners = || groups().into_iter().filter(|group| group["status"]["booking"].is_object()).collect::<Vec<_>>();
     std::thread::scope(|scope| {
         scope.spawn(|| {
-            let date = |index| format!("2035-01-{:02}", 1 + index % 20);
+            let date = |index: &u32| format!("2035-01-{:02}", 1 + index % 20);
             in_parallel(8, &Vec::from_iter(0..60), |index| tenancy.ask(&format!("r{index}"), booking(1, &date(index), &date(index))));
         });
         for progress in [2, 8] {

@@ -230,7 +230,7 @@ fn a_new_group_gets_its_limits_and_the_federation_before_any_account() {
     assert!(!world.plan().has_tasks(), "not before the budget has answered");
     world.related.allowance = Allowance::Promised(Box::new(cpus(9).into()));
     let plan = world.plan();
-    assert_eq!(plan.create.unwrap().reserve, Some(cpus(4)));
+    assert_eq!(plan.create.unwrap().reserve, Some(cpus(4).into()));
     assert_eq!(
         [plan.limits, plan.grant, plan.renew].map(|tasks| told(&tasks).join("; ")),
         ["slate {requests.cpu:4}", "apply RoleBinding g/g", ""]
