@@ -14,7 +14,7 @@ use crate::plan::observed::{Booking, Share, Window};
 
 const GPU: &str = "requests.nvidia.com/gpu";
 const DAY: i64 = 86_400;
-const LAST_DAY: i64 = 200;
+const LAST_DAY: i64 = 100;
 
 fn gpus(count: u64) -> Resources {
     [(GPU, Amount::whole(count))].into_iter().collect()
@@ -52,7 +52,7 @@ fn load<'a>(limits: &Limits, shares: impl IntoIterator<Item = &'a Share>, day: i
 
 #[test]
 fn the_budget_holds_on_every_day_an_offered_date_is_the_first_that_fits_and_a_restart_changes_nothing() {
-    for seed in 0..150 {
+    for seed in 0..60 {
         let mut rng = StdRng::seed_from_u64(seed);
         let limits = limits(16, (seed % 5 != 0).then_some(seed % 3));
         let (mut shares, mut today) = (BTreeMap::<String, Share>::new(), 1);

@@ -7,7 +7,7 @@ use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
 
 use super::federation::{Federation, LONGEST_WIND_DOWN, PATIENCE, WindDown};
-use super::rules::{Latest, Source, stamp};
+use super::rules::{series_name, Latest, Source, stamp};
 use crate::api::names::{self, DERIVED, annotation, label};
 use crate::api::{Amount, Hours, Resources, Term};
 use crate::object::Object;
@@ -138,9 +138,11 @@ impl Meter {
 
     /// What the pods that have started in a namespace hold of what is metered, by bare name. `None` if that is not known.
     pub fn started_in(&self, namespace: &Namespace) -> Option<Resources> {
-        let (mut state, owner) = (self.lock(), owner_of(namespace)?);
+        let (state, owner) = (self.lock(), owner_of(namespace)?);
         state.seen_since?;
-        let runs = &state.federation(&owner.federation).account.series_of(owner.name(), series_id(namespace)).runs;
+        let name = series_name(&owner.federation, owner.name(), series_id(namespace));
+        let series = state.federations.get(&owner.federation).and_then(|federation| federation.account.series.get(&name));
+        let Some(runs) = series.map(|series| &series.runs) else { return Some(Resources::default()) };
         let mut held: Resources = runs.running().sum();
         held.insert("pods".into(), Amount::whole(runs.count_running().1.into()));
         Some(held)

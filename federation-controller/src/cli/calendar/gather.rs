@@ -67,7 +67,7 @@ fn calendar(inventory: &Inventory, federation: &str, spec: &ClusterSpec, book: &
 
 /// What it has for good, and what it has for its dates besides.
 fn holders(book: &Book, group: &str, holding: &Holding) -> Vec<Holder> {
-    let (share, dates) = (holding.share(), holding.booking().map(|booking| booking.window));
+    let (share, dates) = (holding.share(), holding.booking().map(|booking| booking.window).filter(|dates| book.now < dates.end()));
     let (mut lasting, mut booked) = (Resources::default(), Resources::default());
     for resource in book.limits().budget.keys() {
         let (always, in_window) = share.levels(resource);

@@ -228,7 +228,7 @@ fn a_new_group_gets_its_limits_and_the_federation_before_any_account() {
     let mut world = World { namespace: Value::Null, objects: Vec::new(), ..World::new() };
     world.group["status"] = Value::Null;
     assert!(!world.plan().has_tasks(), "not before the budget has answered");
-    world.related.allowance = Allowance::Promised(Box::new(cpus(9).into()));
+    world.related.allowance = Allowance::Promised(Box::new(cpus(4).into()));
     let plan = world.plan();
     assert_eq!(plan.create.unwrap().reserve, Some(cpus(4).into()));
     assert_eq!(
