@@ -306,6 +306,7 @@ impl Actor {
         let (mut command, home) = (Command::new(program), self.endpoint.scratch.path());
         command
             .env_clear()
+            .env("GOGC", "400")
             .env("HOME", home)
             .env("KUBECONFIG", self.kubeconfig())
             .env("PATH", std::env::var_os("PATH").unwrap_or_default())

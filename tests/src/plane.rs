@@ -54,6 +54,7 @@ pub struct Plane {
     api_server_flags: Vec<String>,
     manager_flags: Vec<String>,
     secret: String,
+    is_benchmark: bool,
 }
 
 impl Plane {
@@ -117,6 +118,7 @@ impl Plane {
             api_server_flags: flags(api_server, &options.api_server_flags),
             manager_flags: flags(manager, &options.manager_flags),
             secret,
+            is_benchmark: options.benchmark,
         };
         plane.restart_api_server()?;
         plane.restart_manager()?;
@@ -161,8 +163,10 @@ impl Plane {
         let mut slot = slot.lock();
         *slot = None;
         let folder = self.scratch.path();
-        let daemon =
-            slot.insert(Daemon::spawn(Command::new(program(name)?).args(flags).current_dir(folder), folder, name)?);
+        let mut command = Command::new(program(name)?);
+        // Go then collects its garbage a quarter as often, which saves the tests much time.
+        command.envs((!self.is_benchmark).then_some(("GOGC", "400")));
+        let daemon = slot.insert(Daemon::spawn(command.args(flags).current_dir(folder), folder, name)?);
         let mut etcd = self.etcd.lock();
         let waited = within(PATIENCE, &format!("{name} is ready"), || {
             daemon.exit_status().or(etcd.exit_status()).is_some() || is_ready()

@@ -93,6 +93,15 @@ pub fn addresses(_: &mut SchemaGenerator) -> Schema {
     )
 }
 
+/// A rule that fails with an error shows no `messageExpression`, so the text is checked before it is read as a time.
+const DAY: &str = "[0-9]{4}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)";
+const LEAP_DAY: &str = "([0-9]{2}(0[48]|[2468][048]|[13579][26])|([2468][048]|[3579][26])00)-02-29";
+const TIME: &str = "T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[-+][0-9]{2}:[0-9]{2})";
+
+fn is_day_or_time(text: &str) -> String {
+    format!("{text}.matches('^({DAY}|{LEAP_DAY})({TIME})?$')")
+}
+
 pub fn day(_: &mut SchemaGenerator) -> Schema {
     json_schema!({"type": "string", "maxLength": 40, "x-kubernetes-validations": [{
         "rule": "size(self) == 10 && timestamp(self + 'T00:00:00Z') > timestamp('1970-01-01T00:00:00Z')",
@@ -102,9 +111,21 @@ pub fn day(_: &mut SchemaGenerator) -> Schema {
 
 pub fn day_or_time(_: &mut SchemaGenerator) -> Schema {
     json_schema!({"type": "string", "maxLength": 40, "x-kubernetes-validations": [{
-        "rule": "size(self) >= 10 && timestamp(size(self) == 10 ? self + 'T00:00:00Z' : self) > timestamp('1970-01-01T00:00:00Z')",
-        "message": "must be a day in the form 2027-06-30, or a time in the form 2027-06-30T17:00:00Z",
+        "rule": is_day_or_time("self"),
+        "messageExpression": "self + ' must be a day in the form 2027-06-30 that exists, or a time in the form 2027-06-30T17:00:00Z'",
     }]})
+}
+
+pub fn term_rules() -> Value {
+    let [from, until] = ["self.from", "self.until"].map(is_day_or_time);
+    json!([{
+        "rule": format!(
+            "!has(self.from) || !has(self.until) || !{from} || !{until} \
+             || timestamp(size(self.from) == 10 ? self.from + 'T00:00:00Z' : self.from) \
+             < timestamp(size(self.until) == 10 ? self.until + 'T23:59:59.999Z' : self.until)"
+        ),
+        "messageExpression": "'the term would end (until: ' + self.until + ') before it starts (from: ' + self.from + ')'",
+    }])
 }
 
 pub fn members(_: &mut SchemaGenerator) -> Schema {

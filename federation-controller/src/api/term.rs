@@ -12,11 +12,7 @@ pub type Hours = BTreeMap<String, f64>;
 /// When a loan starts, and when it ends: on a date, or when its hours are spent.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-#[schemars(extend("x-kubernetes-validations" = [{
-    "rule": "!has(self.from) || !has(self.until) || timestamp(size(self.from) == 10 ? self.from + 'T00:00:00Z' : self.from) < timestamp(size(self.until) == 10 ? self.until + 'T23:59:59.999Z' : self.until)",
-    "messageExpression": "'the term would end (until: ' + self.until + ') before it starts (from: ' + self.from + ')'",
-    "message": "until must be after from",
-}]))]
+#[schemars(extend("x-kubernetes-validations" = schema::term_rules()))]
 #[non_exhaustive]
 pub struct Term {
     /// The first day, in UTC (2027-02-01), or an RFC 3339 time. Until then the hardware is booked, and no pod can start.

@@ -142,9 +142,9 @@ impl Work for Context {
         self.meter.knows_pods()
     }
 
-    fn wind_down(&self, shard: u32) -> bool {
+    fn wind_down(&self, shard: u32, successor: &str) -> bool {
         let cache = self.cache.lock();
-        self.meter.wind_down(|federation| cache.shard_of(federation) == shard)
+        self.meter.wind_down(successor, |federation| cache.shard_of(federation) == shard)
     }
 
     fn is_running(&self, shard: u32) -> bool {

@@ -83,8 +83,7 @@ pub async fn run(config: Config, settings: Settings, listen: &[SocketAddr]) -> R
     info!("stopping");
     // All else goes on while the meter records what it has, so that nothing waits for the next replica meanwhile.
     let recorded = async {
-        context.meter.restart_wind_down();
-        while !context.meter.wind_down(|_| true) {
+        while !context.meter.wind_down("whoever comes next", |_| true) {
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
     };

@@ -106,7 +106,7 @@ async fn hand_over(context: &Context) -> bool {
             continue;
         }
         let is_moving = |federation: &str| federation == cluster.meta.name;
-        if !context.meter.wind_down(is_moving) || context.activity.runs_in(is_moving) {
+        if !context.meter.wind_down(&format!("shard {to}"), is_moving) || context.activity.runs_in(is_moving) {
             is_draining = true;
         } else if patch(
             context,

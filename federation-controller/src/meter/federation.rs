@@ -54,6 +54,7 @@ pub struct Federation {
 /// Before a planned handover, all use up to `until` is recorded.
 #[derive(Debug)]
 pub struct WindDown {
+    pub successors: BTreeSet<String>,
     pub until: i64,
     pub began: Instant,
     pub is_done: bool,
@@ -112,6 +113,11 @@ impl Federation {
         }
         jobs.sort_by_key(|(can_wait, _)| *can_wait);
         jobs.into_iter().map(|(_, job)| job).collect()
+    }
+
+    /// Whether a record is waiting to be tried again.
+    pub fn has_failed_write(&self) -> bool {
+        self.failures.keys().any(|job| matches!(job, Job::Write(_)))
     }
 
     pub fn succeed(&mut self, job: &Job) {

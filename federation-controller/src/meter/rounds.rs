@@ -149,6 +149,7 @@ impl<'a> Rounds<'a> {
             if federation.wind_down.as_ref().is_some_and(|wind_down| !wind_down.is_done)
                 && !federation.has_jobs_running
                 && federation.jobs(at, is_blind, cache.has_home(name)).is_empty()
+                && !federation.has_failed_write()
             {
                 wound_down.push(name.clone());
             }

@@ -156,26 +156,21 @@ impl Meter {
     }
 
     /// Has these federations' use recorded for a handover, and says whether that is done or has taken too long.
-    pub fn wind_down(&self, is_leaving: impl Fn(&str) -> bool) -> bool {
+    ///
+    /// What was recorded for another successor lacks what has ended since, and this one may not have seen that.
+    pub fn wind_down(&self, successor: &str, is_leaving: impl Fn(&str) -> bool) -> bool {
         let mut state = self.lock();
         let mut is_done = true;
-        for (_, federation) in
-            state.federations.iter_mut().filter(|(name, it)| it.account.is_worked() && is_leaving(name))
-        {
+        for (_, federation) in state.federations.iter_mut().filter(|(name, it)| it.account.is_worked() && is_leaving(name)) {
+            let earlier = federation.wind_down.take_if(|wind_down| !wind_down.successors.contains(successor));
             let wind_down = federation.wind_down.get_or_insert_with(|| {
                 self.hurry();
-                WindDown { until: this_second(), began: Instant::now(), is_done: false }
+                let successors = earlier.into_iter().flat_map(|earlier| earlier.successors).chain([successor.into()]).collect();
+                WindDown { successors, until: this_second(), began: Instant::now(), is_done: false }
             });
             is_done &= wind_down.is_done || wind_down.began.elapsed() > LONGEST_WIND_DOWN;
         }
         is_done
-    }
-
-    /// One that began for an earlier handover lacks what has ended since.
-    pub fn restart_wind_down(&self) {
-        for federation in self.lock().federations.values_mut() {
-            federation.wind_down = None;
-        }
     }
 
     /// A namespace that becomes ours may have pods already, and one that stops being ours has none that count.

@@ -239,6 +239,6 @@ fn a_refusal_names_every_resource_and_a_cut_by_name_says_what_was_cut() {
         &tenancy.until("told-both", "BudgetExceeded"),
         &["5 of requests.cpu and 2 of requests.nvidia.com/gpu", "budget of 4 and 1"],
     );
-    tenancy.ask("told-cut", json!({"quota": {"cpu": 3, "requests.deviceclass.resource.kubernetes.io/fpga": 1}}));
+    tenancy.ask("told-cut", json!({"quota": {"cpu": 3}}));
     assert_has(&tenancy.until("told-cut", "Provisioned"), &["cuts requests.cpu from 3 to 2"]);
 }

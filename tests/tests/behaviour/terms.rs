@@ -30,7 +30,8 @@ fn a_term_ends_at_its_time_and_an_extension_brings_the_grant_back() {
     until_term(&site.admin, &tenancy.cluster(), "False", "Ended");
     let ended = until_term(&site.admin, &tenancy.address("dated-g"), "False", "Ended");
     assert_eq!(ended["status"]["conditions"][0], before["status"]["conditions"][0]);
-    assert_eq!(tenancy.hard("dated-g"), json!({"pods": "0", "requests.cpu": "0", "requests.storage": "1Gi"}));
+    let closed = ["pods", "requests.cpu", "requests.storage", "persistentvolumeclaims", "services.loadbalancers", "services.nodeports"];
+    assert_eq!(tenancy.hard("dated-g"), closed.into_iter().map(|name| (name, "0")).collect::<Value>());
     for namespace in ["dated", "dated-g"] {
         eventually("no pod can start", || {
             tenancy.slate.objections(&format!("pods/{namespace}"), pod(json!({}))).contains("exceeded quota")

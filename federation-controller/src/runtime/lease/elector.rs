@@ -35,7 +35,7 @@ pub trait Work: Sync {
     /// Whether this replica could take over from another with nothing lost.
     fn is_ready(&self) -> bool;
     /// Has what is in hand under a Lease finished, and says whether it is.
-    fn wind_down(&self, index: u32) -> bool;
+    fn wind_down(&self, index: u32, successor: &str) -> bool;
     /// Whether a write may still be under way.
     fn is_running(&self, index: u32) -> bool;
 }
@@ -126,7 +126,7 @@ impl<'a> Elector<'a> {
             .filter(|asker| is_mine && share(&holders, &self.identity) >= share(&holders, asker) + 2)
             .cloned();
         // One at a time, so that each handover is judged by the shares that the last one left.
-        let is_leaving = successor.is_some() && self.work.wind_down(index) && {
+        let is_leaving = successor.as_ref().is_some_and(|successor| self.work.wind_down(index, successor)) && {
             let mut state = self.tenure.state.lock();
             state.leaving.contains(&index) || (state.leaving.is_empty() && state.leaving.insert(index))
         };
