@@ -12,10 +12,7 @@ use federation_tests::watch::{Watching, watch};
 use federation_tests::{Controller, Site, Tenancy, Value, json};
 use parking_lot::Mutex;
 
-use super::timing::{
-    FEDERATION, Figures, Turn, WIDTH, cost_of, figures, first_write, latency, names, provide, rolling_change,
-    until_quiet,
-};
+use super::timing::{FEDERATION, Figures, Turn, WIDTH, cost_of, figures, first_write, latency, names, provide, rolling_change, until_quiet};
 
 /// The specs of the federation's `Cluster` and of each of its groups.
 pub struct Specs {

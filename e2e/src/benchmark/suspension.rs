@@ -2,8 +2,8 @@
 
 use std::thread::{scope, sleep};
 use std::time::{Duration, Instant, SystemTime};
-use federation_tests::pods::{now, time};
 
+use federation_tests::pods::{now, time};
 use anyhow::{Result, ensure};
 use federation_tests::wait::{PATIENCE, in_parallel, within};
 use federation_tests::{Controller, Site, Tenancy, json};

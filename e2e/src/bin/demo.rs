@@ -3,11 +3,10 @@
 use anyhow::{Result, bail};
 use clap::Parser;
 use console::style;
-use federation_tests::json;
+use federation_tests::{json, Actor, Controller, Options, Site, Tenancy, eventually};
 use federation_tests::manifests::{self, brief, ingress};
 use federation_tests::pods::{now, time};
 use federation_tests::programs::program;
-use federation_tests::{Actor, Controller, Options, Site, Tenancy, eventually};
 
 /// Starts a private control plane, installs the chart, and shows what the controller does.
 #[derive(Parser)]

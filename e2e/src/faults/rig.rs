@@ -1,7 +1,7 @@
 //! A site, a controller behind the proxy, and the independent watcher.
 
-use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::path::{Path, PathBuf};
 use std::thread::{scope, sleep};
 use std::time::Duration;
 

@@ -1,7 +1,7 @@
 //! From release 0.5.0, built from this repository's history.
 
-use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::collections::BTreeMap;
 use std::thread::{scope, sleep};
 use std::time::Duration;
 

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
+use rand::{RngExt, SeedableRng, rngs::StdRng};
 use k8s_openapi::jiff::Timestamp;
 use rand::seq::SliceRandom;
-use rand::{RngExt, SeedableRng, rngs::StdRng};
 
 use super::{Book, Holding, Limits};
 use crate::api::{Amount, Resources};

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
+use std::borrow::Cow;
 
 use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
@@ -12,10 +13,8 @@ use super::cuts::{GrantUse, cuts};
 use super::entry::Holding;
 use crate::api::Resources;
 use crate::cache::Cache;
-use crate::plan::observed::Quota;
-use std::borrow::Cow;
+use crate::plan::observed::{Quota, Allowance, Demands, Federation, Meta, Namespace, Snapshot};
 use crate::plan::decide::{self, is_suspension_in_force};
-use crate::plan::observed::{Allowance, Demands, Federation, Meta, Namespace, Snapshot};
 use crate::plan::owner::Owner;
 use crate::plan::rules::policy::Policy;
 use crate::wakeups::Wakeups;

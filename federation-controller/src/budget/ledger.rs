@@ -13,8 +13,7 @@ use tokio::sync::Mutex;
 
 use super::book::{Book, RESERVATION_LIFE, RESERVATION_USE};
 use super::books::Books;
-use crate::api::names;
-use crate::api::{ClusterStatus, Reservations, ResourceList};
+use crate::api::{names, ClusterStatus, Reservations, ResourceList};
 use crate::plan::address::Kind;
 use crate::plan::observed::{Booking, Federation, Meta, Share};
 use crate::plan::owner::Owner;

@@ -5,9 +5,7 @@ use std::time::Instant;
 use super::feed::Feed;
 use crate::api::names::POLICIES;
 use crate::plan::address::{Id, Kind};
-use crate::plan::observed::{DeviceClass, DeviceSupport, 
-    Admission, Admitted, Federation, Group, Namespace, Override, Owned, CachedObject, CachedObjects, Server, Settings,
-};
+use crate::plan::observed::{DeviceClass, DeviceSupport, Admission, Admitted, Federation, Group, Namespace, Override, Owned, CachedObject, CachedObjects, Server, Settings};
 use crate::plan::owner::Owner;
 use crate::runtime::store::{Key, Store};
 

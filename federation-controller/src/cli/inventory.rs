@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream};
+use k8s_openapi::jiff::Timestamp;
 
 use super::site::{Forbidden, Site, Unserved, unless};
 use crate::api::names;
 use crate::budget::{Book, Holding, Limits};
-use k8s_openapi::jiff::Timestamp;
 use crate::object::Object;
 use crate::plan::address::{Id, Kind};
 use crate::plan::observed::{Binding, Federation, Group, Namespace, Quota};

@@ -7,9 +7,7 @@ use k8s_openapi::api::rbac::v1::Subject;
 use serde::Serialize;
 
 use super::site::{Forbidden, Site, unless};
-use crate::api::names::{
-    CLOSER_BINDING, CONTROLLER_BINDING, EDITORS_BINDING, MEMBERS_BINDING, RECLAIMER_BINDING, VIEWERS_BINDING,
-};
+use crate::api::names::{CLOSER_BINDING, CONTROLLER_BINDING, EDITORS_BINDING, MEMBERS_BINDING, RECLAIMER_BINDING, VIEWERS_BINDING};
 use crate::object::{Object, abridged};
 use crate::plan::address::{Id, Kind};
 use crate::plan::finding::some_of;

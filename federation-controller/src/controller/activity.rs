@@ -1,7 +1,7 @@
 //! What the worker is doing, for those who wait for it or tell of it.
 
-use std::collections::HashSet;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::collections::HashSet;
 
 use parking_lot::Mutex;
 

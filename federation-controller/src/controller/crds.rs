@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use kube_runtime::wait::{Condition, conditions::is_crd_established};
 use anyhow::{Context as _, Result};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::api::{Patch, PatchParams};
 use kube::{Api, ResourceExt};
-use kube_runtime::wait::{Condition, conditions::is_crd_established};
 use tracing::{info, warn};
 
 use super::context::Context;

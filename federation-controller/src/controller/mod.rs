@@ -44,6 +44,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tracing::info;
 
 use self::context::Context;
+
 pub use self::crds::{HELM_MANAGER, install_crd};
 pub use self::pod_security::least_level;
 use crate::api::VERSION;

@@ -2,9 +2,7 @@
 
 use std::fmt;
 
-use k8s_openapi::api::{
-    admissionregistration::v1 as admission, core::v1 as core, networking::v1 as networking, rbac::v1 as rbac,
-};
+use k8s_openapi::api::{ admissionregistration::v1 as admission, core::v1 as core, networking::v1 as networking, rbac::v1 as rbac, };
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::Resource;
 use kube::core::{ApiResource, DynamicObject, GroupVersionKind};

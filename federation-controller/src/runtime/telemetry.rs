@@ -2,6 +2,7 @@
 
 use std::io::{IsTerminal, stderr};
 
+use tracing_subscriber::prelude::*;
 use anyhow::{Context, Result};
 use opentelemetry::Key;
 use opentelemetry::trace::TracerProvider;
@@ -9,7 +10,6 @@ use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::trace::SdkTracerProvider;
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
-use tracing_subscriber::prelude::*;
 use tracing_subscriber::{EnvFilter, fmt};
 
 #[derive(clap::ValueEnum, Clone, Copy, Debug)]

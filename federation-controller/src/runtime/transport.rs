@@ -1,7 +1,7 @@
 //! Reads the API server's answers in bounded memory, however large a user has made the objects.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::Arc;
 
 use futures::{AsyncRead, AsyncReadExt};
 use kube::api::{ListParams, WatchParams};

@@ -1,8 +1,8 @@
 //! No grant takes a federation over its budget.
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use federation_tests::actor::reason;
 use federation_tests::manifests::{budget, cpus, pod, stuck, unstuck};

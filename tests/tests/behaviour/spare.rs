@@ -1,7 +1,7 @@
 //! What binds spare pods, and how `spare` is turned on, lowered and turned off.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::Arc;
 
 use federation_tests::actor::name;
 use federation_tests::manifests::{brief, pod, spare, with, workload};

@@ -10,8 +10,7 @@ use super::survey::Survey;
 use crate::api::{Allow, Amount, ResourceName, Resources};
 use crate::object::{Object, abridged};
 use crate::plan::finding::quoted;
-use crate::plan::observed::DeviceClaimSpec;
-use crate::plan::observed::{PodResources, ServiceSpec};
+use crate::plan::observed::{DeviceClaimSpec, PodResources, ServiceSpec};
 use crate::plan::rules::allow::{ANY, covers_host, covers_image, device_name, network};
 
 /// Admission lets every pod stay for a while on a node with these.

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::Result;
 use k8s_openapi::api::{apps::v1 as apps, batch::v1 as batch, core::v1 as core, networking::v1 as networking};
+use anyhow::Result;
 use kube::core::ApiResource;
 
 use super::allow::{Breach, NewPod, Rules};
@@ -11,9 +11,8 @@ use super::fields::{NetworkPolicySpec, PodSpec, Status, WorkloadSpec, names_its_
 use super::findings::Subject;
 use super::pod_security::Samples;
 use super::probes::Abilities;
-use super::quota;
-use super::spare;
-use crate::plan::observed::{PodResources, stands_for_requests};
+use super::{quota, spare};
+use crate::plan::observed::{PodResources, stands_for_requests, ServiceSpec};
 use crate::plan::rules::allow::allow_aliases;
 use super::survey::Survey;
 use crate::api::names::LIMITS;
@@ -21,7 +20,6 @@ use crate::api::{PodSecurity, Resources};
 use crate::cli::site::{OptionalKind, Site, resource};
 use crate::object::Object;
 use crate::plan::desired::pod_security::enforced_level;
-use crate::plan::observed::ServiceSpec;
 use crate::plan::owner::Owner;
 use crate::plan::rules::policy::Policy;
 

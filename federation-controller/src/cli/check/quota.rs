@@ -3,9 +3,8 @@
 use super::fields::{VolumeClaimSpec, storage_classes};
 use super::survey::Survey;
 use crate::api::names::{annotation, label};
-use crate::api::{Amount, OF_STORAGE_CLASS, Resources};
+use crate::api::{Amount, OF_STORAGE_CLASS, Resources, ResourceName};
 use crate::object::Object;
-use crate::api::ResourceName;
 use crate::plan::observed::{Aliases, DeviceClaimSpec, stands_for_requests, Namespace, PodResources, ServiceSpec};
 use crate::plan::owner::Owner;
 use crate::plan::rules::grant::Grant;

@@ -15,6 +15,7 @@ use serde_json::json;
 
 use self::steps::Plan;
 use self::survey::Survey;
+
 pub use self::survey::UPGRADED_BY;
 use super::check::{self, Exceptions};
 use super::output::{bar, list, plain, print, say, spinner};

@@ -7,8 +7,7 @@ use super::forecast::{Cut, Forecast, Held};
 use super::survey::Tenant;
 use crate::plan::observed::DeviceClaim;
 use super::request::{Request, spell};
-use crate::api::ResourceName;
-use crate::api::{Amount, Resources};
+use crate::api::{ResourceName, Amount, Resources};
 use crate::cli::output::{cell, list, plain, print, say, wrap};
 
 pub fn plan(federation: &str, request: &Request, forecast: &Forecast<'_>) -> Result<()> {

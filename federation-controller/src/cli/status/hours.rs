@@ -6,8 +6,7 @@ use anyhow::Result;
 use k8s_openapi::jiff::Timestamp;
 
 use super::report::FederationReport;
-use crate::api::GroupUsageStatus;
-use crate::api::names;
+use crate::api::{GroupUsageStatus, names};
 use crate::cli::site::{Forbidden, Site, unless};
 use crate::object::Object;
 use crate::plan::address::Kind;

@@ -1,9 +1,9 @@
 //! Closes and restores the RoleBindings that others made in a namespace.
 
-use crate::object::{Object, abridged};
 use futures::{StreamExt, stream};
 use serde_json::json;
 
+use crate::object::{Object, abridged};
 use super::records::Records;
 use crate::api::names::annotation;
 use crate::plan::address::{Id, Kind};

@@ -2,9 +2,9 @@
 
 use std::time::Instant;
 
-use crate::object::Object;
 use serde_json::json;
 
+use crate::object::Object;
 use super::records::Records;
 use crate::plan::address::Id;
 use crate::plan::desired::object::Desired;

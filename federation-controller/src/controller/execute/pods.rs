@@ -4,10 +4,9 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use crate::request::found;
+use crate::request::{found, Api, Error, Result, Write, Writer};
 use crate::plan::address::{Id, Kind};
 use crate::plan::observed::{Workload, Selector, Snapshot, Webhook};
-use crate::request::{Api, Error, Result, Write, Writer};
 use crate::runtime::failure::Cause;
 
 pub async fn list(api: Api<'_>, snapshot: &Snapshot) -> Result<Workload> {

@@ -7,10 +7,9 @@ use super::loan::{Loan, recorded};
 use super::reclaim;
 use crate::api::names::{SPARE_QUOTA, annotation};
 use crate::plan::calendar::at;
-use crate::plan::observed::Booking;
+use crate::plan::observed::{Booking, Credentials, Group, CachedObject, Snapshot};
 use crate::api::{BookingStatus, ClusterNSStatus, ClusterStatus, Hours, IN_TERM, METERED, READY, Reason, ResourceList};
 use crate::plan::finding::Finding;
-use crate::plan::observed::{Credentials, Group, CachedObject, Snapshot};
 
 /// An Event's note may have 1,024 bytes, and says the same as the condition.
 const LONGEST_MESSAGE: usize = 1000;

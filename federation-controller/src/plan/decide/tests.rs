@@ -14,10 +14,7 @@ use crate::plan::address::Kind;
 use crate::plan::desired::object::Desired;
 use crate::plan::desired::objects;
 use crate::plan::finding::Finding;
-use crate::plan::observed::{
-    Admission, Allowance, Credentials, Evidence, Federation, Group, LeastLevel, Level, Namespace, Owned, CachedObject, Reading,
-    Server, Snapshot, Related,
-};
+use crate::plan::observed::{Admission, Allowance, Credentials, Evidence, Federation, Group, LeastLevel, Level, Namespace, Owned, CachedObject, Reading, Server, Snapshot, Related};
 use crate::plan::owner::Owner;
 use crate::plan::step::{Plan, Step, Task};
 

@@ -1,10 +1,10 @@
 //! What a federation may know of its `Cluster`.
 
-use crate::plan::calendar::at;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 
+use crate::plan::calendar::at;
 use super::diff;
 use super::loan::Loan;
 use super::phase::{Phase, notice_length};

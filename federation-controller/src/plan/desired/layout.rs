@@ -1,15 +1,15 @@
 //! The grant and the quota that one namespace should have.
 
+use serde_json::json;
+
 use super::spare::Spare;
 use crate::plan::rules::ceiling::Ceiling;
-use crate::plan::rules::allow::allow_aliases;
-use serde_json::json;
+use crate::plan::rules::allow::{allow_aliases, ANY, device_name};
 use super::marks::Marks;
 use super::{allow, pod_security};
 use crate::api::{ResourceName, Resources};
 use crate::api::names::{ALIAS_QUOTA, annotation, label};
 use crate::plan::observed::{Field, Snapshot};
-use crate::plan::rules::allow::{ANY, device_name};
 use crate::plan::rules::closing::Pending;
 use crate::plan::rules::grant::Grant;
 use crate::plan::rules::policy::Policy;

@@ -3,10 +3,7 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::ByteString;
-use k8s_openapi::api::core::v1::{
-    LimitRange, LimitRangeItem, LimitRangeSpec, ObjectReference, ResourceQuota, ResourceQuotaSpec, Secret,
-    ServiceAccount,
-};
+use k8s_openapi::api::core::v1::{LimitRange, LimitRangeItem, LimitRangeSpec, ObjectReference, ResourceQuota, ResourceQuotaSpec, Secret, ServiceAccount};
 use k8s_openapi::api::rbac::v1::{RoleBinding, RoleRef, Subject};
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 
@@ -14,8 +11,7 @@ use super::object::{Annotations, Desired};
 use crate::api::names::{self, annotation, role};
 use crate::api::{Access, Resources};
 use crate::plan::address::{Id, Kind};
-use crate::plan::observed::{ACCOUNT_ANNOTATION, RBAC};
-use crate::plan::observed::scope_of;
+use crate::plan::observed::{ACCOUNT_ANNOTATION, RBAC, scope_of};
 use crate::plan::owner::Owner;
 
 pub fn quota(owner: &Owner, name: &str, hard: &Resources) -> Desired {

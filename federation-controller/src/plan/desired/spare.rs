@@ -2,8 +2,7 @@
 
 use super::marks::Marks;
 use crate::api::names::{LIMITS, SPARE_QUOTA, annotation, label};
-use crate::api::ResourceName;
-use crate::api::{Amount, Resources};
+use crate::api::{ResourceName, Amount, Resources};
 use crate::plan::observed::Snapshot;
 
 /// The most seconds that a spare pod gets to stop. The chart's policies enforce it.

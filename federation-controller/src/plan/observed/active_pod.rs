@@ -10,8 +10,7 @@ use super::device_claim::DeviceClaim;
 use super::meta::Meta;
 use super::pod::Pod;
 use super::webhooks::Selector;
-use crate::api::ResourceName;
-use crate::api::{Amount, Resources};
+use crate::api::{ResourceName, Amount, Resources};
 use crate::object::Object;
 
 #[derive(Clone, Debug, Default, PartialEq)]

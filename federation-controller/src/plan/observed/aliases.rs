@@ -8,8 +8,7 @@ use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::meta::Meta;
-use crate::api::{CLAIMED_DEVICES, ResourceName};
-use crate::api::{Hours, ResourceList, Resources};
+use crate::api::{CLAIMED_DEVICES, ResourceName, Hours, ResourceList, Resources};
 use crate::object::Object;
 
 #[derive(Clone, Debug, PartialEq)]

@@ -4,8 +4,7 @@ use k8s_openapi::jiff::Timestamp;
 use serde::Deserialize;
 
 use super::meta::Meta;
-use crate::api::CLAIMED_DEVICES;
-use crate::api::{Amount, Resources};
+use crate::api::{CLAIMED_DEVICES, Amount, Resources};
 use crate::object::Object;
 
 /// Admission lets only the scheduler write it.

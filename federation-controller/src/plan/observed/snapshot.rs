@@ -1,16 +1,16 @@
 //! All that one decision rests on, taken at one moment.
 
 use std::sync::Arc;
+use std::borrow::Cow;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::core::ObjectMeta;
+use k8s_openapi::jiff::Timestamp;
 
 use super::active_pod::Workload;
 use super::aliases::Aliases;
 use super::booking::Share;
-use k8s_openapi::jiff::Timestamp;
 use crate::api::names::SPARE_QUOTA;
-use std::borrow::Cow;
 use super::credential::Server;
 use super::loan::Level;
 use super::meta::Meta;

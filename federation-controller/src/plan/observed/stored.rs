@@ -1,14 +1,13 @@
 //! The two custom resources.
 
+use std::collections::BTreeSet;
+
 use serde::de::DeserializeOwned;
 
 use super::aliases::{Aliases, DeviceClass};
-use crate::api::ResourceList;
-use crate::api::ResourceName;
-use std::collections::BTreeSet;
+use crate::api::{ResourceList, ResourceName, ClusterNSSpec, ClusterNSStatus, ClusterSpec, ClusterStatus, Reason};
 use super::meta::Meta;
 use crate::api::names::annotation;
-use crate::api::{ClusterNSSpec, ClusterNSStatus, ClusterSpec, ClusterStatus, Reason};
 use crate::object::{Object, abridged};
 use crate::plan::finding::{Finding, quoted};
 

@@ -1,10 +1,11 @@
 //! Which pods are evicted, and which claims deleted, when a notice has ended.
 
+use std::collections::BTreeSet;
+
 use k8s_openapi::jiff::Timestamp;
 
 use crate::api::{Amount, Resources};
 use crate::plan::observed::{ActivePod, DeviceClaim, Workload};
-use std::collections::BTreeSet;
 
 /// The most seconds that an evicted pod gets to stop.
 pub const LONGEST_GRACE: i64 = 300;

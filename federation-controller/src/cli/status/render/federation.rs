@@ -7,8 +7,7 @@ use console::style;
 
 use super::figures::{bar, bare, brief, listed, share, short, time_left};
 use super::loan::loan;
-use crate::api::ResourceName;
-use crate::api::{Amount, Resources};
+use crate::api::{ResourceName, Amount, Resources};
 use crate::cli::output::{cell, plain, wrap};
 use crate::cli::rights::UNLABELLED;
 use crate::cli::status::report::{FederationReport, GroupReport, State};
