@@ -12,15 +12,15 @@ use axum::extract::{Request, State};
 use axum::http::response::Builder;
 use axum::http::{Method, StatusCode};
 use axum::response::Response;
+use axum::serve::Listener;
 use federation_tests::{Controller, Plane, Site, json};
 use futures::{StreamExt, stream};
 use parking_lot::{Mutex, MutexGuard};
-use axum::serve::Listener;
 use tokio::net::{TcpListener, TcpStream};
-use tokio_rustls::TlsAcceptor;
-use tokio_rustls::server::TlsStream;
 use tokio::runtime::Runtime;
 use tokio::time::{Instant, sleep, sleep_until};
+use tokio_rustls::TlsAcceptor;
+use tokio_rustls::server::TlsStream;
 
 const POLL: Duration = Duration::from_millis(20);
 
@@ -103,17 +103,37 @@ impl Proxy {
             .no_proxy()
             .tls_certs_only([reqwest::Certificate::from_pem(endpoint.ca.as_bytes())?])
             .build()?;
-        let shared = Arc::new(Shared { rules: Mutex::default(), client, upstream: endpoint.url.clone() });
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+        let shared = Arc::new(Shared {
+            rules: Mutex::default(),
+            client,
+            upstream: endpoint.url.clone(),
+        });
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(1)
+            .enable_all()
+            .build()?;
         let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0"))?;
         let url = format!("https://{}", listener.local_addr()?);
         let mut config = plane.server_config()?;
         config.alpn_protocols = vec![b"h2".into()];
-        let listener = TlsListener { listener, acceptor: Arc::new(config).into() };
+        let listener = TlsListener {
+            listener,
+            acceptor: Arc::new(config).into(),
+        };
         runtime.spawn(
-            axum::serve(listener, axum::Router::new().fallback(handle).with_state(shared.clone())).into_future(),
+            axum::serve(
+                listener,
+                axum::Router::new()
+                    .fallback(handle)
+                    .with_state(shared.clone()),
+            )
+            .into_future(),
         );
-        Ok(Self { shared, url, _runtime: runtime })
+        Ok(Self {
+            shared,
+            url,
+            _runtime: runtime,
+        })
     }
 
     pub fn url(&self) -> &str {
@@ -125,10 +145,17 @@ impl Proxy {
     }
 
     /// Starts a controller that reaches the API server only through this proxy.
-    pub fn controller(&self, site: &Site, program: &std::path::Path, flags: &str) -> Result<Controller> {
+    pub fn controller(
+        &self,
+        site: &Site,
+        program: &std::path::Path,
+        flags: &str,
+    ) -> Result<Controller> {
         let mut command = site.account.through(&self.url).command(program);
         Controller::spawn(
-            command.args(["-v=4", "--api-server-url", &site.admin.endpoint.url]).args(flags.split_whitespace()),
+            command
+                .args(["-v=4", "--api-server-url", &site.admin.endpoint.url])
+                .args(flags.split_whitespace()),
         )
     }
 }
@@ -163,7 +190,11 @@ async fn handle(State(shared): State<Arc<Shared>>, request: Request) -> Response
 
 async fn forward(shared: Arc<Shared>, request: Request) -> Result<Response> {
     let (mut parts, body) = request.into_parts();
-    let target = parts.uri.path_and_query().map(ToString::to_string).unwrap_or_default();
+    let target = parts
+        .uri
+        .path_and_query()
+        .map(ToString::to_string)
+        .unwrap_or_default();
     let is_lease = target.contains("/leases");
     let body = String::from_utf8_lossy(&to_bytes(body, usize::MAX).await?).into_owned();
     let is_dry_run = target.contains("dryRun=");
@@ -173,7 +204,12 @@ async fn forward(shared: Arc<Shared>, request: Request) -> Result<Response> {
         body: body.clone(),
     });
     let is_watch = target.contains("watch=true");
-    while shared.rules.lock().holds.is_some_and(|holds| holds(&target)) {
+    while shared
+        .rules
+        .lock()
+        .holds
+        .is_some_and(|holds| holds(&target))
+    {
         sleep(POLL).await;
     }
     let admitted = {
@@ -181,7 +217,9 @@ async fn forward(shared: Arc<Shared>, request: Request) -> Result<Response> {
         (!rules.cut_off && !rules.awaits_kill).then(|| {
             let fault = match &write {
                 Some(write) => rules.judge.as_mut().and_then(|judge| judge(write)),
-                None if parts.method == Method::GET && !is_lease => rules.read_judge.as_mut().and_then(|judge| judge(&target)),
+                None if parts.method == Method::GET && !is_lease => {
+                    rules.read_judge.as_mut().and_then(|judge| judge(&target))
+                }
                 None => None,
             };
             rules.passed.extend(
@@ -189,33 +227,56 @@ async fn forward(shared: Arc<Shared>, request: Request) -> Result<Response> {
                     .filter(|_| matches!(fault, None | Some(Fault::Kill | Fault::LostReply)))
                     .map(|write| (std::time::Instant::now(), write)),
             );
-            let is_first_page =
-                parts.method == Method::GET && target.contains("limit=") && !target.contains("continue=") && !is_lease;
-            (fault, rules.stale_at.filter(|_| is_first_page), rules.own_lease && is_lease)
+            let is_first_page = parts.method == Method::GET
+                && target.contains("limit=")
+                && !target.contains("continue=")
+                && !is_lease;
+            (
+                fault,
+                rules.stale_at.filter(|_| is_first_page),
+                rules.own_lease && is_lease,
+            )
         })
     };
-    let Some((fault, stale_at, swaps)) = admitted else { return std::future::pending().await };
+    let Some((fault, stale_at, swaps)) = admitted else {
+        return std::future::pending().await;
+    };
     match fault {
         Some(Fault::Status(code)) => return refusal(Response::builder(), code),
-        Some(Fault::RetryAfter(seconds)) => return refusal(Response::builder().header("retry-after", seconds), 429),
+        Some(Fault::RetryAfter(seconds)) => {
+            return refusal(Response::builder().header("retry-after", seconds), 429);
+        }
         Some(Fault::Hang) => return std::future::pending().await,
         Some(Fault::Empty) => return Ok(Response::default()),
         _ => {}
     }
     let edit = move |text: String| if swaps { swap_leases(&text) } else { text };
-    let past =
-        stale_at.map(|version| format!("&resourceVersion={version}&resourceVersionMatch=Exact")).unwrap_or_default();
-    ["host", "content-length"].iter().for_each(|name| drop(parts.headers.remove(*name)));
+    let past = stale_at
+        .map(|version| format!("&resourceVersion={version}&resourceVersionMatch=Exact"))
+        .unwrap_or_default();
+    ["host", "content-length"]
+        .iter()
+        .for_each(|name| drop(parts.headers.remove(*name)));
     let url = format!("{}{}{past}", shared.upstream, edit(target.clone()));
-    let answer = shared.client.request(parts.method, url).headers(parts.headers).body(edit(body)).send().await?;
-    let response = Response::builder().status(answer.status()).header("content-type", "application/json");
+    let answer = shared
+        .client
+        .request(parts.method, url)
+        .headers(parts.headers)
+        .body(edit(body))
+        .send()
+        .await?;
+    let response = Response::builder()
+        .status(answer.status())
+        .header("content-type", "application/json");
     match fault {
         Some(Fault::Kill) => {
             shared.rules.lock().awaits_kill = true;
             std::future::pending().await
         }
         Some(_) => Ok(broken()),
-        None if is_watch && answer.status().is_success() => Ok(response.body(events(shared, target, answer, edit))?),
+        None if is_watch && answer.status().is_success() => {
+            Ok(response.body(events(shared, target, answer, edit))?)
+        }
         None => Ok(response.body(edit(answer.text().await?).into())?),
     }
 }
@@ -229,11 +290,15 @@ fn events(
 ) -> Body {
     let (sender, receiver) = tokio::sync::mpsc::unbounded_channel();
     tokio::spawn(async move {
-        let (mut chunks, mut pending) = (answer.bytes_stream().take_until(Box::pin(sender.closed())), Vec::new());
+        let (mut chunks, mut pending) = (
+            answer.bytes_stream().take_until(Box::pin(sender.closed())),
+            Vec::new(),
+        );
         while let Some(Ok(chunk)) = chunks.next().await {
             pending.extend_from_slice(&chunk);
             while let Some(end) = pending.iter().position(|&byte| byte == b'\n') {
-                let line = String::from_utf8_lossy(&pending.drain(..=end).collect::<Vec<_>>()).into_owned();
+                let line = String::from_utf8_lossy(&pending.drain(..=end).collect::<Vec<_>>())
+                    .into_owned();
                 let _ = sender.send((Instant::now(), edit(line)));
             }
         }
@@ -272,13 +337,18 @@ fn events(
                         None,
                     ));
                 }
-                let Ok(next) = tokio::time::timeout(POLL * 5, receiver.recv()).await else { continue };
+                let Ok(next) = tokio::time::timeout(POLL * 5, receiver.recv()).await else {
+                    continue;
+                };
                 let (arrived, line) = next?;
                 let (lag, is_dropped) = {
                     let rules = shared.rules.lock();
                     (
-                        rules.lag.filter(|(part, _)| !is_spared && target.contains(part)),
-                        !is_spared && (rules.blackout || (rules.expiries, rules.silences) != at_start),
+                        rules
+                            .lag
+                            .filter(|(part, _)| !is_spared && target.contains(part)),
+                        !is_spared
+                            && (rules.blackout || (rules.expiries, rules.silences) != at_start),
                     )
                 };
                 if !is_dropped {
@@ -292,12 +362,20 @@ fn events(
 
 fn swap_leases(text: &str) -> String {
     let [first, last] = ["federation-controller-0", "federation-controller-63"];
-    text.split(first).map(|part| part.replace(last, first)).collect::<Vec<_>>().join(last)
+    text.split(first)
+        .map(|part| part.replace(last, first))
+        .collect::<Vec<_>>()
+        .join(last)
 }
 
 fn refusal(response: Builder, code: u16) -> Result<Response> {
-    let reason = StatusCode::from_u16(code)?.canonical_reason().unwrap_or_default().replace(' ', "");
-    Ok(response.status(code).body(status(code, &reason).to_string().into())?)
+    let reason = StatusCode::from_u16(code)?
+        .canonical_reason()
+        .unwrap_or_default()
+        .replace(' ', "");
+    Ok(response
+        .status(code)
+        .body(status(code, &reason).to_string().into())?)
 }
 
 fn status(code: u16, reason: &str) -> federation_tests::Value {

@@ -16,9 +16,9 @@ use federation_tests::{Site, eventually, json};
 #[test]
 fn journeys_survive_a_sample_of_faults_at_their_writes() {
     let replayer = writes::Replayer::start(&binary().unwrap()).unwrap();
-    let sampled = JOURNEYS
-        .iter()
-        .filter(|journey| ["create", "wait-on-budget", "revoke", "delete-group"].contains(&journey.name));
+    let sampled = JOURNEYS.iter().filter(|journey| {
+        ["create", "wait-on-budget", "revoke", "delete-group"].contains(&journey.name)
+    });
     for (journey, seed) in sampled.zip(1..) {
         let tally = replayer.replay(journey, Some((6, seed))).unwrap();
         assert!(tally.survived >= 3, "{}: {tally:?}", journey.name);
@@ -29,12 +29,22 @@ fn journeys_survive_a_sample_of_faults_at_their_writes() {
 fn taking_away_goes_on_while_a_sample_of_writes_fails_for_good() {
     let saboteur = lasting::Saboteur::start(&binary().unwrap()).unwrap();
     let samples = [
-        ["PATCH namespaces", "DELETE rolebindings", "PUT clusters/status"],
+        [
+            "PATCH namespaces",
+            "DELETE rolebindings",
+            "PUT clusters/status",
+        ],
         ["POST limitranges", "POST secrets", "PUT networkpolicies"],
     ];
     for (kinds, fault) in samples.iter().zip(lasting::FAULTS) {
         let seen = saboteur.play(kinds, fault).unwrap();
-        assert!(kinds.iter().zip(seen).all(|(kind, seen)| seen.contains(*kind)), "a fault never struck");
+        assert!(
+            kinds
+                .iter()
+                .zip(seen)
+                .all(|(kind, seen)| seen.contains(*kind)),
+            "a fault never struck"
+        );
     }
 }
 
@@ -42,18 +52,32 @@ fn taking_away_goes_on_while_a_sample_of_writes_fails_for_good() {
 fn retry_after_pauses_the_whole_process_but_not_its_lease() {
     let site = Site::private();
     let proxy = Proxy::start(&site).unwrap();
-    let controller = proxy.controller(&site, &binary().unwrap(), "").unwrap().ready().unwrap();
+    let controller = proxy
+        .controller(&site, &binary().unwrap(), "")
+        .unwrap()
+        .ready()
+        .unwrap();
     let tenancy = site.register("eager", json!({}));
     site.until_quiet("eager");
-    let (refused, until) = (Arc::new(AtomicUsize::new(0)), Instant::now() + Duration::from_secs(12));
+    let (refused, until) = (
+        Arc::new(AtomicUsize::new(0)),
+        Instant::now() + Duration::from_secs(12),
+    );
     let counted = refused.clone();
     proxy.rules().judge = Some(Box::new(move |_| {
-        (Instant::now() < until).then(|| counted.fetch_add(1, Relaxed)).map(|_| Fault::RetryAfter(4))
+        (Instant::now() < until)
+            .then(|| counted.fetch_add(1, Relaxed))
+            .map(|_| Fault::RetryAfter(4))
     }));
-    in_parallel(4, &(0..60).collect::<Vec<_>>(), |index| tenancy.ask(&format!("eager-{index}"), json!({})));
+    in_parallel(4, &(0..60).collect::<Vec<_>>(), |index| {
+        tenancy.ask(&format!("eager-{index}"), json!({}))
+    });
     let are_served = || site.admin.get("clusters/eager")["status"]["groups"] == 60;
     within(3 * PATIENCE, "all are served in the end", are_served).unwrap();
-    assert!((1..30).contains(&refused.load(Relaxed)), "{refused:?} writes were refused");
+    assert!(
+        (1..30).contains(&refused.load(Relaxed)),
+        "{refused:?} writes were refused"
+    );
     assert_eq!(controller.log().matches("holding the lease").count(), 1);
 }
 
@@ -63,14 +87,22 @@ fn a_new_group_does_not_wait_for_the_list_of_accounts_unless_its_names_are_taken
     let (proxy, first) = (Proxy::start(&site).unwrap(), site.controller(""));
     let tenancy = site.register("early", json!({}));
     first.stop();
-    site.admin.create("serviceaccounts/early/early-account", json!({}));
-    site.admin.create("secrets/early/early-secret-kubeconfig", json!({}));
+    site.admin
+        .create("serviceaccounts/early/early-account", json!({}));
+    site.admin
+        .create("secrets/early/early-secret-kubeconfig", json!({}));
     let taken = ["early-account", "early-secret"];
-    taken.iter().chain(&["early-free"]).for_each(|group| tenancy.ask(group, json!({})));
+    taken
+        .iter()
+        .chain(&["early-free"])
+        .for_each(|group| tenancy.ask(group, json!({})));
 
-    proxy.rules().holds = Some(|target| target.contains("/namespaces/early/") && target.contains("limit="));
+    proxy.rules().holds =
+        Some(|target| target.contains("/namespaces/early/") && target.contains("limit="));
     let _controller = proxy.controller(&site, &binary().unwrap(), "").unwrap();
-    eventually("the federation is let in", || tenancy.slate.can_write("early-free"));
+    eventually("the federation is let in", || {
+        tenancy.slate.can_write("early-free")
+    });
     proxy.rules().holds = None;
     tenancy.until("early-free", "Provisioned");
     for group in taken {
@@ -83,9 +115,17 @@ fn a_new_group_does_not_wait_for_the_list_of_accounts_unless_its_names_are_taken
 fn a_page_that_gets_no_answer_is_asked_for_in_parts() {
     let site = Site::private();
     let proxy = Proxy::start(&site).unwrap();
-    proxy.rules().holds = Some(|target| target.contains("/clusternss?") && target.contains("limit=250"));
-    let controller = proxy.controller(&site, &binary().unwrap(), "").unwrap().ready().unwrap();
-    assert_eq!(controller.metric(r#"api_requests_total{method="GET",code="none""#), 1.0);
+    proxy.rules().holds =
+        Some(|target| target.contains("/clusternss?") && target.contains("limit=250"));
+    let controller = proxy
+        .controller(&site, &binary().unwrap(), "")
+        .unwrap()
+        .ready()
+        .unwrap();
+    assert_eq!(
+        controller.metric(r#"api_requests_total{method="GET",code="none""#),
+        1.0
+    );
 }
 
 #[test]
@@ -99,7 +139,10 @@ fn journeys_survive_a_lagging_watch_and_two_leaders() {
 
 #[test]
 fn journeys_survive_watches_that_go_silent() {
-    Disturber::start(&binary().unwrap()).unwrap().disturb(Disturbance::WatchesGoSilent).unwrap();
+    Disturber::start(&binary().unwrap())
+        .unwrap()
+        .disturb(Disturbance::WatchesGoSilent)
+        .unwrap();
 }
 
 #[test]
@@ -109,5 +152,7 @@ fn random_actions_under_random_faults_end_as_the_specs_say() {
 
 #[test]
 fn the_mutants_still_fit_the_source() {
-    MUTANTS.iter().for_each(|mutant| drop(mutant.edited().unwrap()));
+    MUTANTS
+        .iter()
+        .for_each(|mutant| drop(mutant.edited().unwrap()));
 }

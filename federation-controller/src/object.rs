@@ -52,7 +52,8 @@ struct MetadataFields {
 impl<'de> Deserialize<'de> for Object {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let json = Box::<RawValue>::deserialize(deserializer)?;
-        let Head { metadata } = serde_json::from_str(json.get()).map_err(serde::de::Error::custom)?;
+        let Head { metadata } =
+            serde_json::from_str(json.get()).map_err(serde::de::Error::custom)?;
         Ok(Self { metadata, json })
     }
 }
@@ -110,7 +111,10 @@ impl Object {
     }
 
     pub fn version(&self) -> &str {
-        self.metadata.resource_version.as_deref().unwrap_or_default()
+        self.metadata
+            .resource_version
+            .as_deref()
+            .unwrap_or_default()
     }
 
     pub fn label(&self, key: &str) -> Option<&str> {
@@ -118,7 +122,11 @@ impl Object {
     }
 
     pub fn annotation(&self, key: &str) -> Option<&str> {
-        self.metadata.annotations.as_ref()?.get(key).map(String::as_str)
+        self.metadata
+            .annotations
+            .as_ref()?
+            .get(key)
+            .map(String::as_str)
     }
 }
 
@@ -133,13 +141,18 @@ impl<T> Default for Items<'_, T> {
 
 impl<'de: 'a, 'a, T> Deserialize<'de> for Items<'a, T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Ok(Self(Option::deserialize(deserializer)?.unwrap_or_default(), PhantomData))
+        Ok(Self(
+            Option::deserialize(deserializer)?.unwrap_or_default(),
+            PhantomData,
+        ))
     }
 }
 
 impl<'a, T: Deserialize<'a>> Items<'a, T> {
     pub fn iter(&self) -> impl Iterator<Item = T> + use<'_, 'a, T> {
-        self.0.iter().filter_map(|item| serde_json::from_str(item.get()).ok())
+        self.0
+            .iter()
+            .filter_map(|item| serde_json::from_str(item.get()).ok())
     }
 
     pub fn is_empty(&self) -> bool {
@@ -152,10 +165,17 @@ pub fn abridged(text: &str) -> String {
     if text.len() <= LONGEST_NAME {
         return text.into();
     }
-    format!("{}…{}", &text[..text.floor_char_boundary(100)], checksum(text))
+    format!(
+        "{}…{}",
+        &text[..text.floor_char_boundary(100)],
+        checksum(text)
+    )
 }
 
 /// Sixteen hexadecimal digits, the same in every release.
 pub fn checksum(text: &str) -> String {
-    Sha256::digest(text)[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+    Sha256::digest(text)[..8]
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect()
 }

@@ -7,14 +7,29 @@ use std::path::Path;
 type Module = Vec<String>;
 
 fn read_modules(folder: &Path, parent: &Module, modules: &mut BTreeMap<Module, String>) {
-    for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+    for path in fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+    {
         let mut module = parent.clone();
-        module.extend(path.file_stem().and_then(|stem| stem.to_str()).filter(|stem| *stem != "mod").map(Into::into));
+        module.extend(
+            path.file_stem()
+                .and_then(|stem| stem.to_str())
+                .filter(|stem| *stem != "mod")
+                .map(Into::into),
+        );
         if path.is_dir() {
             read_modules(&path, &module, modules);
         } else {
             let source = fs::read_to_string(path).unwrap();
-            modules.insert(module, source.split("#[cfg(test)]\nmod tests {").next().unwrap().into());
+            modules.insert(
+                module,
+                source
+                    .split("#[cfg(test)]\nmod tests {")
+                    .next()
+                    .unwrap()
+                    .into(),
+            );
         }
     }
 }
@@ -53,15 +68,31 @@ fn imports(module: &Module, modules: &BTreeMap<Module, String>) -> BTreeSet<Modu
 #[test]
 fn no_files_import_each_other_in_a_circle() {
     let mut modules = BTreeMap::new();
-    read_modules(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src"), &Vec::new(), &mut modules);
-    let mut unread: BTreeMap<_, _> = modules.keys().map(|module| (module.clone(), imports(module, &modules))).collect();
-    assert!(unread.values().map(BTreeSet::len).sum::<usize>() > modules.len(), "the imports were not found");
-    while let Some(next) = unread.iter().find(|(_, needs)| needs.iter().all(|need| !unread.contains_key(need))) {
+    read_modules(
+        &Path::new(env!("CARGO_MANIFEST_DIR")).join("src"),
+        &Vec::new(),
+        &mut modules,
+    );
+    let mut unread: BTreeMap<_, _> = modules
+        .keys()
+        .map(|module| (module.clone(), imports(module, &modules)))
+        .collect();
+    assert!(
+        unread.values().map(BTreeSet::len).sum::<usize>() > modules.len(),
+        "the imports were not found"
+    );
+    while let Some(next) = unread
+        .iter()
+        .find(|(_, needs)| needs.iter().all(|need| !unread.contains_key(need)))
+    {
         unread.remove(&next.0.clone());
     }
     assert!(
         unread.is_empty(),
         "these are in a circle, or import one: {:?}",
-        unread.keys().map(|module| module.join("::")).collect::<Vec<_>>()
+        unread
+            .keys()
+            .map(|module| module.join("::"))
+            .collect::<Vec<_>>()
     );
 }

@@ -26,26 +26,86 @@ const KINDS: &[(&str, &str, &str, bool)] = &[
     ("groupusages", "slateci.io/v1alpha2", "GroupUsage", true),
     ("usagerecords", "slateci.io/v1alpha2", "UsageRecord", false),
     ("clusters.nrp", "nrp-nautilus.io/v1alpha1", "Cluster", false),
-    ("clusternamespaces", "nrp-nautilus.io/v1alpha1", "ClusterNamespace", true),
-    ("customresourcedefinitions", "apiextensions.k8s.io/v1", "CustomResourceDefinition", false),
-    ("validatingwebhookconfigurations", ADMISSION, "ValidatingWebhookConfiguration", false),
-    ("mutatingwebhookconfigurations", ADMISSION, "MutatingWebhookConfiguration", false),
-    ("validatingadmissionpolicies", ADMISSION, "ValidatingAdmissionPolicy", false),
-    ("validatingadmissionpolicybindings", ADMISSION, "ValidatingAdmissionPolicyBinding", false),
+    (
+        "clusternamespaces",
+        "nrp-nautilus.io/v1alpha1",
+        "ClusterNamespace",
+        true,
+    ),
+    (
+        "customresourcedefinitions",
+        "apiextensions.k8s.io/v1",
+        "CustomResourceDefinition",
+        false,
+    ),
+    (
+        "validatingwebhookconfigurations",
+        ADMISSION,
+        "ValidatingWebhookConfiguration",
+        false,
+    ),
+    (
+        "mutatingwebhookconfigurations",
+        ADMISSION,
+        "MutatingWebhookConfiguration",
+        false,
+    ),
+    (
+        "validatingadmissionpolicies",
+        ADMISSION,
+        "ValidatingAdmissionPolicy",
+        false,
+    ),
+    (
+        "validatingadmissionpolicybindings",
+        ADMISSION,
+        "ValidatingAdmissionPolicyBinding",
+        false,
+    ),
     ("namespaces", "v1", "Namespace", false),
     ("nodes", "v1", "Node", false),
     ("configmaps", "v1", "ConfigMap", true),
     ("endpoints", "v1", "Endpoints", true),
-    ("endpointslices", "discovery.k8s.io/v1", "EndpointSlice", true),
-    ("httproutes", "gateway.networking.k8s.io/v1", "HTTPRoute", true),
+    (
+        "endpointslices",
+        "discovery.k8s.io/v1",
+        "EndpointSlice",
+        true,
+    ),
+    (
+        "httproutes",
+        "gateway.networking.k8s.io/v1",
+        "HTTPRoute",
+        true,
+    ),
     ("gateways", "gateway.networking.k8s.io/v1", "Gateway", true),
-    ("resourceclaims", "resource.k8s.io/v1", "ResourceClaim", true),
-    ("resourceclaimtemplates", "resource.k8s.io/v1", "ResourceClaimTemplate", true),
-    ("resourceslices", "resource.k8s.io/v1", "ResourceSlice", false),
+    (
+        "resourceclaims",
+        "resource.k8s.io/v1",
+        "ResourceClaim",
+        true,
+    ),
+    (
+        "resourceclaimtemplates",
+        "resource.k8s.io/v1",
+        "ResourceClaimTemplate",
+        true,
+    ),
+    (
+        "resourceslices",
+        "resource.k8s.io/v1",
+        "ResourceSlice",
+        false,
+    ),
     ("jobs", "batch/v1", "Job", true),
     ("events", "v1", "Event", true),
     ("limitranges", "v1", "LimitRange", true),
-    ("persistentvolumeclaims", "v1", "PersistentVolumeClaim", true),
+    (
+        "persistentvolumeclaims",
+        "v1",
+        "PersistentVolumeClaim",
+        true,
+    ),
     ("pods", "v1", "Pod", true),
     ("resourcequotas", "v1", "ResourceQuota", true),
     ("secrets", "v1", "Secret", true),
@@ -56,14 +116,34 @@ const KINDS: &[(&str, &str, &str, bool)] = &[
     ("statefulsets", "apps/v1", "StatefulSet", true),
     ("cronjobs", "batch/v1", "CronJob", true),
     ("ingresses", "networking.k8s.io/v1", "Ingress", true),
-    ("ingressclasses", "networking.k8s.io/v1", "IngressClass", false),
+    (
+        "ingressclasses",
+        "networking.k8s.io/v1",
+        "IngressClass",
+        false,
+    ),
     ("storageclasses", "storage.k8s.io/v1", "StorageClass", false),
-    ("priorityclasses", "scheduling.k8s.io/v1", "PriorityClass", false),
+    (
+        "priorityclasses",
+        "scheduling.k8s.io/v1",
+        "PriorityClass",
+        false,
+    ),
     ("runtimeclasses", "node.k8s.io/v1", "RuntimeClass", false),
     ("deviceclasses", "resource.k8s.io/v1", "DeviceClass", false),
     ("leases", "coordination.k8s.io/v1", "Lease", true),
-    ("networkpolicies", "networking.k8s.io/v1", "NetworkPolicy", true),
-    ("poddisruptionbudgets", "policy/v1", "PodDisruptionBudget", true),
+    (
+        "networkpolicies",
+        "networking.k8s.io/v1",
+        "NetworkPolicy",
+        true,
+    ),
+    (
+        "poddisruptionbudgets",
+        "policy/v1",
+        "PodDisruptionBudget",
+        true,
+    ),
     ("roles", RBAC, "Role", true),
     ("rolebindings", RBAC, "RoleBinding", true),
     ("clusterroles", RBAC, "ClusterRole", false),
@@ -97,9 +177,13 @@ pub struct Actor {
 
 impl Actor {
     pub fn new(endpoint: &Endpoint, token: &str, namespace: &str) -> Self {
-        let ca = reqwest::Certificate::from_pem(endpoint.ca.as_bytes()).expect("the CA's certificate");
-        let client =
-            crate::http().tls_certs_only([ca]).timeout(Duration::from_secs(120)).build().expect("an HTTP client");
+        let ca =
+            reqwest::Certificate::from_pem(endpoint.ca.as_bytes()).expect("the CA's certificate");
+        let client = crate::http()
+            .tls_certs_only([ca])
+            .timeout(Duration::from_secs(120))
+            .build()
+            .expect("an HTTP client");
         Self {
             endpoint: endpoint.clone(),
             token: token.into(),
@@ -110,13 +194,21 @@ impl Actor {
     }
 
     pub fn with_token(&self, token: &str, namespace: &str) -> Self {
-        Self { token: token.into(), namespace: namespace.into(), kubeconfig: OnceLock::new(), ..self.clone() }
+        Self {
+            token: token.into(),
+            namespace: namespace.into(),
+            kubeconfig: OnceLock::new(),
+            ..self.clone()
+        }
     }
 
     /// The same person, with a kubeconfig that names another server.
     pub fn through(&self, url: &str) -> Self {
         Self {
-            endpoint: Endpoint { url: url.into(), ..self.endpoint.clone() },
+            endpoint: Endpoint {
+                url: url.into(),
+                ..self.endpoint.clone()
+            },
             kubeconfig: OnceLock::new(),
             ..self.clone()
         }
@@ -124,32 +216,58 @@ impl Actor {
 
     /// A service account, by a token that this actor asks for.
     pub fn as_account(&self, namespace: &str, name: &str) -> Self {
-        let path = format!("{}/token", path(&format!("serviceaccounts/{namespace}/{name}")));
-        let answer =
-            self.request("POST", &path, &json!({"spec": {"expirationSeconds": 30 * 86_400}})).expect("a token");
+        let path = format!(
+            "{}/token",
+            path(&format!("serviceaccounts/{namespace}/{name}"))
+        );
+        let answer = self
+            .request(
+                "POST",
+                &path,
+                &json!({"spec": {"expirationSeconds": 30 * 86_400}}),
+            )
+            .expect("a token");
         self.with_token(text(&answer["status"]["token"]), namespace)
     }
 
     pub fn prepare(&self, method: &str, path: &str) -> RequestBuilder {
         self.client
-            .request(method.parse().expect("a method"), format!("{}{path}", self.endpoint.url))
+            .request(
+                method.parse().expect("a method"),
+                format!("{}{path}", self.endpoint.url),
+            )
             .bearer_auth(&self.token)
     }
 
     pub fn request(&self, method: &str, path: &str, body: &Value) -> Answer {
-        let content = if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
-        let request = self.prepare(method, path).header("content-type", content).body(if body.is_null() {
-            String::new()
+        let content = if method == "PATCH" {
+            "application/merge-patch+json"
         } else {
-            body.to_string()
-        });
-        let answer = request.send().and_then(|response| Ok((response.status(), response.text()?)));
-        let (status, body) = answer.map_err(|error| Refusal { code: 0, message: format!("{error:?}") })?;
+            "application/json"
+        };
+        let request = self
+            .prepare(method, path)
+            .header("content-type", content)
+            .body(if body.is_null() {
+                String::new()
+            } else {
+                body.to_string()
+            });
+        let answer = request
+            .send()
+            .and_then(|response| Ok((response.status(), response.text()?)));
+        let (status, body) = answer.map_err(|error| Refusal {
+            code: 0,
+            message: format!("{error:?}"),
+        })?;
         let value = serde_json::from_str(&body).unwrap_or(json!({"message": body}));
         if status.is_success() {
             Ok(value)
         } else {
-            Err(Refusal { code: status.as_u16(), message: text(&value["message"]).into() })
+            Err(Refusal {
+                code: status.as_u16(),
+                message: text(&value["message"]).into(),
+            })
         }
     }
 
@@ -180,7 +298,8 @@ impl Actor {
     pub fn try_create(&self, address: &str, mut body: Value) -> Answer {
         let (collection, name) = address.rsplit_once('/').expect("an address with a name");
         let (_, version, kind, _) = kind(address);
-        (body["apiVersion"], body["kind"], body["metadata"]["name"]) = (version.into(), kind.into(), name.into());
+        (body["apiVersion"], body["kind"], body["metadata"]["name"]) =
+            (version.into(), kind.into(), name.into());
         self.request("POST", &path(collection), &body)
     }
 
@@ -192,15 +311,23 @@ impl Actor {
     /// What admission says to creating an object: its refusal, or else its warnings. Nothing is stored.
     pub fn objections(&self, collection: &str, mut body: Value) -> String {
         body["metadata"]["name"] = "tried".into();
-        let request =
-            self.prepare("POST", &path(&format!("{collection}?dryRun=All"))).header("content-type", "application/json");
+        let request = self
+            .prepare("POST", &path(&format!("{collection}?dryRun=All")))
+            .header("content-type", "application/json");
         let response = request.body(body.to_string()).send().expect("an answer");
         if !response.status().is_success() {
-            let status: Value = serde_json::from_str(&response.text().expect("a refusal")).expect("a status");
+            let status: Value =
+                serde_json::from_str(&response.text().expect("a refusal")).expect("a status");
             return format!("Failure: {}", text(&status["message"]));
         }
-        let warnings = response.headers().get_all("warning").iter().filter_map(|warning| warning.to_str().ok());
-        warnings.filter(|warning| !warning.contains("TokenRequest API")).collect()
+        let warnings = response
+            .headers()
+            .get_all("warning")
+            .iter()
+            .filter_map(|warning| warning.to_str().ok());
+        warnings
+            .filter(|warning| !warning.contains("TokenRequest API"))
+            .collect()
     }
 
     /// Waits until admission takes such an object.
@@ -208,17 +335,28 @@ impl Actor {
     pub fn until_admitted(&self, collection: &str, body: &Value) {
         eventually(&format!("{collection} admits {body}"), || {
             let said = self.objections(collection, body.clone());
-            if said.starts_with("Failure") { Err(said) } else { Ok(()) }
+            if said.starts_with("Failure") {
+                Err(said)
+            } else {
+                Ok(())
+            }
         });
     }
 
     /// Waits until admission refuses such an object with all these words.
     #[track_caller]
     pub fn until_refused(&self, collection: &str, body: &Value, words: &[&str]) {
-        eventually(&format!("{collection} refuses {body} with {words:?}"), || {
-            let said = self.objections(collection, body.clone());
-            if said.starts_with("Failure") && words.iter().all(|part| said.contains(part)) { Ok(()) } else { Err(said) }
-        });
+        eventually(
+            &format!("{collection} refuses {body} with {words:?}"),
+            || {
+                let said = self.objections(collection, body.clone());
+                if said.starts_with("Failure") && words.iter().all(|part| said.contains(part)) {
+                    Ok(())
+                } else {
+                    Err(said)
+                }
+            },
+        );
     }
 
     pub fn try_patch(&self, address: &str, patch: Value) -> Answer {
@@ -242,7 +380,12 @@ impl Actor {
     /// Whether a write in the namespace would be accepted. Nothing is stored.
     pub fn can_write(&self, namespace: &str) -> bool {
         let body = json!({"metadata": {"generateName": "probe-"}});
-        self.request("POST", &path(&format!("configmaps/{namespace}?dryRun=All")), &body).is_ok()
+        self.request(
+            "POST",
+            &path(&format!("configmaps/{namespace}?dryRun=All")),
+            &body,
+        )
+        .is_ok()
     }
 
     pub fn can_read(&self, namespace: &str) -> bool {
@@ -260,7 +403,9 @@ impl Actor {
             if test(&object) {
                 return Ok(object);
             }
-            object.pointer_mut("/metadata/managedFields").map(Value::take);
+            object
+                .pointer_mut("/metadata/managedFields")
+                .map(Value::take);
             Err(object.to_string().replace('"', ""))
         })
     }
@@ -274,7 +419,8 @@ impl Actor {
     #[track_caller]
     pub fn until_reason(&self, address: &str, expected: &str) -> String {
         let object = self.until(address, |object| {
-            reason(object) == expected && object["status"]["observedGeneration"] == object["metadata"]["generation"]
+            reason(object) == expected
+                && object["status"]["observedGeneration"] == object["metadata"]["generation"]
         });
         message(&object).into()
     }
@@ -285,7 +431,9 @@ impl Actor {
 
     /// The text under one key of a Secret.
     pub fn secret(&self, namespace: &str, name: &str, key: &str) -> String {
-        decode(text(&self.get(&format!("secrets/{namespace}/{name}"))["data"][key]))
+        decode(text(
+            &self.get(&format!("secrets/{namespace}/{name}"))["data"][key],
+        ))
     }
 
     /// The path of a kubeconfig for this actor.
@@ -322,7 +470,11 @@ impl Actor {
     pub fn command_line(&self, line: &str) -> anyhow::Result<Command> {
         let mut words = line.split_whitespace();
         let name = words.next().unwrap_or_default();
-        let mut command = self.command(if name == "federation-controller" { binary()? } else { program(name)? });
+        let mut command = self.command(if name == "federation-controller" {
+            binary()?
+        } else {
+            program(name)?
+        });
         command.args(words);
         Ok(command)
     }
@@ -330,17 +482,25 @@ impl Actor {
     /// What a command of the product's prints when it succeeds, with its wrapping undone.
     #[track_caller]
     pub fn says(&self, line: &str) -> String {
-        self.run(&format!("federation-controller {line}")).expect(line).split_whitespace().collect::<Vec<_>>().join(" ")
+        self.run(&format!("federation-controller {line}"))
+            .expect(line)
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     /// The one line with which it fails.
     #[track_caller]
     pub fn fails(&self, line: &str) -> String {
-        let mut command = self.command_line(&format!("federation-controller {line}")).expect("the program");
+        let mut command = self
+            .command_line(&format!("federation-controller {line}"))
+            .expect("the program");
         let output = command.output().expect("it starts");
         let error = String::from_utf8_lossy(&output.stderr).into_owned();
         assert!(
-            output.status.code() == Some(1) && error.starts_with("error: ") && error.lines().count() == 1,
+            output.status.code() == Some(1)
+                && error.starts_with("error: ")
+                && error.lines().count() == 1,
             "{line}: {error}"
         );
         error
@@ -348,15 +508,23 @@ impl Actor {
 
     /// The path of a kubeconfig that `change` makes of this actor's.
     pub fn kubeconfig_with(&self, change: impl FnOnce(&mut Value)) -> String {
-        let mut config =
-            serde_saphyr::from_str(&std::fs::read_to_string(self.kubeconfig()).expect("the kubeconfig")).expect("YAML");
+        let mut config = serde_saphyr::from_str(
+            &std::fs::read_to_string(self.kubeconfig()).expect("the kubeconfig"),
+        )
+        .expect("YAML");
         change(&mut config);
-        self.endpoint.scratch.write(&format!("kubeconfig-{:08x}", rand::random::<u32>()), config.to_string())
+        self.endpoint.scratch.write(
+            &format!("kubeconfig-{:08x}", rand::random::<u32>()),
+            config.to_string(),
+        )
     }
 
     /// Runs `kubectl apply` or `kubectl create` on a manifest.
     pub fn submit(&self, verb: &str, manifest: &str) -> anyhow::Result<String> {
-        let file = self.endpoint.scratch.write(&format!("manifest-{:08x}.yaml", rand::random::<u32>()), manifest);
+        let file = self.endpoint.scratch.write(
+            &format!("manifest-{:08x}.yaml", rand::random::<u32>()),
+            manifest,
+        );
         self.run(&format!("kubectl {verb} -f {file}"))
     }
 }
@@ -384,10 +552,20 @@ pub fn path(address: &str) -> String {
     let (plural, version, _, namespaced) = kind(address);
     let (address, query) = address.split_at(address.find('?').unwrap_or(address.len()));
     let mut parts = address.split('/').skip(1);
-    let namespace = if namespaced { parts.next().map(|namespace| format!("/namespaces/{namespace}")) } else { None };
+    let namespace = if namespaced {
+        parts
+            .next()
+            .map(|namespace| format!("/namespaces/{namespace}"))
+    } else {
+        None
+    };
     let rest: String = parts.flat_map(|part| ["/", part]).collect();
     let root = if version == "v1" { "api" } else { "apis" };
-    format!("/{root}/{version}{}/{}{rest}{query}", namespace.unwrap_or_default(), plural.trim_end_matches(".nrp"))
+    format!(
+        "/{root}/{version}{}/{}{rest}{query}",
+        namespace.unwrap_or_default(),
+        plural.trim_end_matches(".nrp")
+    )
 }
 
 fn kind(address: &str) -> (&'static str, &'static str, &'static str, bool) {

@@ -15,9 +15,15 @@ impl Plane {
             "matchConditions": [{"name": "controller", "expression": format!("request.userInfo.username == '{CONTROLLER_USER}'")}],
             "validations": [{"expression": expression, "message": message}],
         });
-        self.admin.create(&format!("validatingadmissionpolicies/{name}"), json!({"spec": spec}));
+        self.admin.create(
+            &format!("validatingadmissionpolicies/{name}"),
+            json!({"spec": spec}),
+        );
         let binding = json!({"spec": {"policyName": name, "validationActions": ["Deny"]}});
-        self.admin.create(&format!("validatingadmissionpolicybindings/{name}"), binding);
+        self.admin.create(
+            &format!("validatingadmissionpolicybindings/{name}"),
+            binding,
+        );
     }
 
     /// A real mutating webhook on a resource in these namespaces. `judge` turns an object into a JSON patch, or a refusal.
@@ -49,7 +55,10 @@ impl Plane {
             "timeoutSeconds": 30,
             "admissionReviewVersions": ["v1"],
         });
-        self.admin.create(&format!("mutatingwebhookconfigurations/{name}"), json!({"webhooks": [webhook]}));
+        self.admin.create(
+            &format!("mutatingwebhookconfigurations/{name}"),
+            json!({"webhooks": [webhook]}),
+        );
         server
     }
 }

@@ -18,7 +18,9 @@ pub struct Closed {
 
 /// The classes that [`requests`] name.
 pub fn prepare(plane: &Plane) {
-    let _ = plane.admin.try_create("runtimeclasses/exempt", json!({"handler": "runc"}));
+    let _ = plane
+        .admin
+        .try_create("runtimeclasses/exempt", json!({"handler": "runc"}));
 }
 
 pub fn requests() -> Vec<Closed> {
@@ -26,9 +28,21 @@ pub fn requests() -> Vec<Closed> {
     let volume = |source: Value| pod_with(json!({"volumes": [with(json!({"name": "v"}), source)]}));
     let privileged = || json!({"podSecurity": "privileged"});
     let allow = |key: &str, value: Value| json!({"allow": {key: value}});
-    let closed = |name, plural, body, refusal, exception| Closed { name, plural, body, refusal, exception };
+    let closed = |name, plural, body, refusal, exception| Closed {
+        name,
+        plural,
+        body,
+        refusal,
+        exception,
+    };
     vec![
-        closed("root", "pods", privileged_pod(), &["PodSecurity \"baseline", "privileged"][..], privileged()),
+        closed(
+            "root",
+            "pods",
+            privileged_pod(),
+            &["PodSecurity \"baseline", "privileged"][..],
+            privileged(),
+        ),
         closed(
             "disk",
             "pods",

@@ -13,18 +13,28 @@ use crate::process::{Daemon, cargo, free_port, run};
 use crate::wait::{PATIENCE, within};
 
 /// Programs are built as the code that asks for them was.
-pub const PROFILE: &str = if cfg!(debug_assertions) { "dev" } else { "release" };
+pub const PROFILE: &str = if cfg!(debug_assertions) {
+    "dev"
+} else {
+    "release"
+};
 
 /// The program under test: `FEDERATION_CONTROLLER`, or else a fresh build of the checkout.
 pub fn binary() -> Result<PathBuf> {
     static BUILT: OnceLock<Result<PathBuf, String>> = OnceLock::new();
     let build = || {
-        built(crate::workspace(), &format!("build --quiet --workspace --bin federation-controller --profile {PROFILE}"))
-            .map_err(|error| format!("{error:#}"))
+        built(
+            crate::workspace(),
+            &format!("build --quiet --workspace --bin federation-controller --profile {PROFILE}"),
+        )
+        .map_err(|error| format!("{error:#}"))
     };
     match std::env::var_os("FEDERATION_CONTROLLER") {
         Some(path) => Ok(std::path::absolute(path)?),
-        None => BUILT.get_or_init(build).clone().map_err(|error| anyhow!(error)),
+        None => BUILT
+            .get_or_init(build)
+            .clone()
+            .map_err(|error| anyhow!(error)),
     }
 }
 
@@ -32,11 +42,18 @@ pub fn binary() -> Result<PathBuf> {
 pub fn built(folder: &Path, line: &str) -> Result<PathBuf> {
     let mut words = line.split_whitespace();
     let mut cargo = cargo();
-    cargo.args(words.next()).arg("--message-format=json-render-diagnostics").args(words);
-    let messages =
-        run(cargo.current_dir(folder).stderr(Stdio::inherit())).map_err(|_| anyhow!("cargo {line} failed"))?;
-    let mut messages = messages.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
-    messages.find_map(|message| message["executable"].as_str().map(PathBuf::from)).context("cargo built no program")
+    cargo
+        .args(words.next())
+        .arg("--message-format=json-render-diagnostics")
+        .args(words);
+    let messages = run(cargo.current_dir(folder).stderr(Stdio::inherit()))
+        .map_err(|_| anyhow!("cargo {line} failed"))?;
+    let mut messages = messages
+        .lines()
+        .filter_map(|line| serde_json::from_str::<Value>(line).ok());
+    messages
+        .find_map(|message| message["executable"].as_str().map(PathBuf::from))
+        .context("cargo built no program")
 }
 
 pub struct Controller {
@@ -64,7 +81,10 @@ impl Controller {
     }
 
     pub fn ready(self) -> Result<Self> {
-        within(PATIENCE, "the controller is ready", || self.fetch("/readyz")).with_context(|| self.tail())?;
+        within(PATIENCE, "the controller is ready", || {
+            self.fetch("/readyz")
+        })
+        .with_context(|| self.tail())?;
         Ok(self)
     }
 
@@ -74,13 +94,19 @@ impl Controller {
             .build()
             .and_then(|client| client.get(format!("http://{}{path}", self.address)).send())
             .map_err(|error| error.to_string())?;
-        let (is_ok, body) = (response.status().is_success(), response.text().unwrap_or_default());
+        let (is_ok, body) = (
+            response.status().is_success(),
+            response.text().unwrap_or_default(),
+        );
         if is_ok { Ok(body) } else { Err(body) }
     }
 
     /// The sum of the series whose name and labels begin so, without the common prefix. It panics if the process is gone.
     pub fn metric(&self, start: &str) -> f64 {
-        let (page, start) = (self.fetch("/metrics").expect("the metrics"), format!("federation_controller_{start}"));
+        let (page, start) = (
+            self.fetch("/metrics").expect("the metrics"),
+            format!("federation_controller_{start}"),
+        );
         page.lines()
             .filter(|line| line.starts_with(&start))
             .filter_map(|line| line.rsplit_once(' ')?.1.parse::<f64>().ok())
@@ -93,24 +119,41 @@ impl Controller {
 
     /// The most memory that the process has had resident, in MiB.
     pub fn peak_memory(&self) -> f64 {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", self.pid())).expect("a running process");
-        let kibibytes =
-            status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse::<f64>().ok());
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.pid()))
+            .expect("a running process");
+        let kibibytes = status.lines().find_map(|line| {
+            line.strip_prefix("VmHWM:")?
+                .split_whitespace()
+                .next()?
+                .parse::<f64>()
+                .ok()
+        });
         kibibytes.expect("VmHWM") / 1024.0
     }
 
     /// How many of its sockets are connected to the port of this URL.
     pub fn connections_to(&self, url: &str) -> usize {
-        let port: u16 = url.rsplit(':').next().and_then(|port| port.parse().ok()).expect("a URL with a port");
+        let port: u16 = url
+            .rsplit(':')
+            .next()
+            .and_then(|port| port.parse().ok())
+            .expect("a URL with a port");
         let process = Path::new("/proc").join(self.pid().to_string());
         let descriptors = std::fs::read_dir(process.join("fd")).expect("a running process");
-        let files: Vec<_> = descriptors.filter_map(|file| std::fs::read_link(file.ok()?.path()).ok()).collect();
+        let files: Vec<_> = descriptors
+            .filter_map(|file| std::fs::read_link(file.ok()?.path()).ok())
+            .collect();
         let is_counted = |line: &&str| {
             let columns: Vec<_> = line.split_whitespace().collect();
             let (remote, inode) = (columns[2], columns[9]);
-            remote.ends_with(&format!(":{port:04X}")) && files.contains(&format!("socket:[{inode}]").into())
+            remote.ends_with(&format!(":{port:04X}"))
+                && files.contains(&format!("socket:[{inode}]").into())
         };
-        std::fs::read_to_string(process.join("net/tcp")).expect("a running process").lines().filter(is_counted).count()
+        std::fs::read_to_string(process.join("net/tcp"))
+            .expect("a running process")
+            .lines()
+            .filter(is_counted)
+            .count()
     }
 
     /// Sends SIGTERM, and says whether the exit was clean.

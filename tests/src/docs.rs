@@ -15,18 +15,30 @@ pub fn blocks(page: &str, heading: &str, language: &str) -> Vec<String> {
     let (_, rest) = text.split_once(&format!("# {heading}\n")).expect(heading);
     let section = rest.split("\n##").next().unwrap_or_default();
     let fence = format!("{language}\n");
-    let blocks: Vec<_> = section.split("```").filter_map(|block| block.strip_prefix(&fence)).map(Into::into).collect();
-    assert!(!blocks.is_empty(), "{page} has no {language} under {heading}");
+    let blocks: Vec<_> = section
+        .split("```")
+        .filter_map(|block| block.strip_prefix(&fence))
+        .map(Into::into)
+        .collect();
+    assert!(
+        !blocks.is_empty(),
+        "{page} has no {language} under {heading}"
+    );
     blocks
 }
 
 impl Actor {
     /// A shell that runs a script until a command fails. It finds kubectl, Helm, the product, and plugins in its folder.
     pub fn shell(&self, script: &str) -> Command {
-        let programs = [binary(), program("kubectl"), program("helm")].map(|path| path.expect("a program"));
-        let folders = programs.iter().filter_map(|path| path.parent()).chain([self.endpoint.scratch.path()]);
+        let programs =
+            [binary(), program("kubectl"), program("helm")].map(|path| path.expect("a program"));
+        let folders = programs
+            .iter()
+            .filter_map(|path| path.parent())
+            .chain([self.endpoint.scratch.path()]);
         let inherited = var_os("PATH").unwrap_or_default();
-        let path = join_paths(folders.map(Into::into).chain(split_paths(&inherited))).expect("a search path");
+        let path = join_paths(folders.map(Into::into).chain(split_paths(&inherited)))
+            .expect("a search path");
         let mut shell = self.command("sh");
         shell.args(["-ec", script]).env("PATH", path);
         shell

@@ -29,7 +29,9 @@ pub use wait::{eventually, throughout};
 
 /// The root of the checkout.
 pub fn workspace() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the crate is in the workspace")
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .parent()
+        .expect("the crate is in the workspace")
 }
 
 /// A JSON string's text, or nothing.
@@ -48,10 +50,16 @@ pub fn assert_has(text: &str, parts: &[&str]) {
 /// Like the controller's it speaks HTTP/1.1: one HTTP/2 connection carries only 100 watches.
 pub fn http() -> reqwest::blocking::ClientBuilder {
     use_ring();
-    reqwest::blocking::Client::builder().http1_only().no_proxy().tls_certs_only([])
+    reqwest::blocking::Client::builder()
+        .http1_only()
+        .no_proxy()
+        .tls_certs_only([])
 }
 
 fn use_ring() {
-    #[expect(deprecated, reason = "ring is the provider that the product is built with")]
+    #[expect(
+        deprecated,
+        reason = "ring is the provider that the product is built with"
+    )]
     let _ = rustls::crypto::ring::default_provider().install_default();
 }

@@ -4,8 +4,14 @@ use serde_json::{Value, json};
 
 /// A pod with these requests. An extended resource is given the equal limit that it needs.
 pub fn pod(requests: Value) -> Value {
-    let extended = requests.as_object().into_iter().flatten().filter(|(name, _)| name.contains('/'));
-    let limits: Value = extended.map(|(name, amount)| (name.clone(), amount.clone())).collect();
+    let extended = requests
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(name, _)| name.contains('/'));
+    let limits: Value = extended
+        .map(|(name, amount)| (name.clone(), amount.clone()))
+        .collect();
     json!({"spec": {"containers": [{"name": "main", "image": "pause", "resources": {"requests": requests, "limits": limits}}]}})
 }
 
@@ -73,7 +79,10 @@ pub fn claim(class: Option<&str>) -> Value {
 }
 
 pub fn service(fields: Value) -> Value {
-    with(json!({"spec": {"ports": [{"port": 80}]}}), json!({"spec": fields}))
+    with(
+        json!({"spec": {"ports": [{"port": 80}]}}),
+        json!({"spec": fields}),
+    )
 }
 
 pub fn backend() -> Value {
@@ -81,14 +90,16 @@ pub fn backend() -> Value {
 }
 
 pub fn ingress(class: Option<&str>, hosts: &[&str]) -> Value {
-    let rule =
-        |host| json!({"host": host, "http": {"paths": [{"path": "/", "pathType": "Prefix", "backend": backend()}]}});
+    let rule = |host| json!({"host": host, "http": {"paths": [{"path": "/", "pathType": "Prefix", "backend": backend()}]}});
     json!({"spec": {"ingressClassName": class, "rules": hosts.iter().map(rule).collect::<Value>()}})
 }
 
 /// A ClusterRoleBinding or webhook configuration with which the admin trusts a federation on purpose.
 pub fn trusted(object: Value) -> Value {
-    with(object, json!({"metadata": {"annotations": {"slateci.io/trust-tenant": "true"}}}))
+    with(
+        object,
+        json!({"metadata": {"annotations": {"slateci.io/trust-tenant": "true"}}}),
+    )
 }
 
 /// The key under which a quota counts a DeviceClass's devices.
@@ -98,7 +109,10 @@ pub fn devices_of(class: &str) -> String {
 
 /// A DeviceClass of one model.
 pub fn device_class(model: &str) -> Value {
-    let expression = format!("device.attributes['{}'].productName == '{model}'", crate::plane::DRIVER);
+    let expression = format!(
+        "device.attributes['{}'].productName == '{model}'",
+        crate::plane::DRIVER
+    );
     json!({"spec": {"selectors": [{"cel": {"expression": expression}}]}})
 }
 
@@ -112,5 +126,8 @@ pub fn brief(pod: Value) -> Value {
 }
 
 pub fn spare(pod: Value) -> Value {
-    with(pod, json!({"spec": {"priorityClassName": "federation-spare"}}))
+    with(
+        pod,
+        json!({"spec": {"priorityClassName": "federation-spare"}}),
+    )
 }

@@ -36,13 +36,19 @@ impl Options {
     /// For tests whose nodes have no kubelet, and would be tainted for that.
     pub fn with_idle_nodes(api_server_flags: &[&str]) -> Self {
         let api_server_flags = api_server_flags.iter().map(|&flag| flag.into()).collect();
-        Self { api_server_flags, manager_flags: vec!["--controllers=*,-nodelifecycle".into()], ..Self::default() }
+        Self {
+            api_server_flags,
+            manager_flags: vec!["--controllers=*,-nodelifecycle".into()],
+            ..Self::default()
+        }
     }
 }
 
 /// The flags that have Kubernetes 1.34 serve MutatingAdmissionPolicies.
-pub const MUTATING_POLICIES: [&str; 2] =
-    ["--feature-gates=MutatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1=true"];
+pub const MUTATING_POLICIES: [&str; 2] = [
+    "--feature-gates=MutatingAdmissionPolicy=true",
+    "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
+];
 
 pub struct Plane {
     // Fields drop in this order: the processes before their folder.
@@ -60,21 +66,27 @@ pub struct Plane {
 impl Plane {
     pub fn start(options: &Options) -> Result<Self> {
         let scratch = Arc::new(Scratch::new()?);
-        let (address, port) = (options.address.as_deref().unwrap_or("127.0.0.1"), free_port());
+        let (address, port) = (
+            options.address.as_deref().unwrap_or("127.0.0.1"),
+            free_port(),
+        );
         let ca = issue_certificates(&scratch, address)?;
         let secret = hex::encode(rand::random::<[u8; 16]>());
-        let users = ["admin", "manager", AUDITED].map(|user| format!("{user}-{secret},{user},{user},system:masters\n"));
+        let users = ["admin", "manager", AUDITED]
+            .map(|user| format!("{user}-{secret},{user},{user},system:masters\n"));
         scratch.write(
             "tokens.csv",
             users.concat() + &format!("kubelet-{secret},system:node:{NODE},kubelet,system:nodes\n"),
         );
-        let rules = json!([{"level": "Metadata", "users": [CONTROLLER_USER, AUDITED]}, {"level": "None"}]);
+        let rules =
+            json!([{"level": "Metadata", "users": [CONTROLLER_USER, AUDITED]}, {"level": "None"}]);
         scratch.write(
             "audit.yaml",
             json!({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": rules}).to_string(),
         );
 
-        let [store, peers] = [free_port(), free_port()].map(|port| format!("http://127.0.0.1:{port}"));
+        let [store, peers] =
+            [free_port(), free_port()].map(|port| format!("http://127.0.0.1:{port}"));
         let mut etcd = Command::new(program("etcd")?);
         etcd.args([
             "--data-dir=etcd",
@@ -88,7 +100,11 @@ impl Plane {
         etcd.args((!options.benchmark).then_some("--unsafe-no-fsync"));
         let etcd = Daemon::spawn(etcd.current_dir(scratch.path()), scratch.path(), "etcd")?;
 
-        let audit = if options.benchmark { "" } else { "--audit-policy-file=audit.yaml --audit-log-path=audit.log" };
+        let audit = if options.benchmark {
+            ""
+        } else {
+            "--audit-policy-file=audit.yaml --audit-log-path=audit.log"
+        };
         let api_server = format!(
             "--etcd-servers={store} --bind-address={address} --advertise-address={address} --secure-port={port} {audit} \
              --tls-cert-file=server.crt --tls-private-key-file=server.key --token-auth-file=tokens.csv --authorization-mode=Node,RBAC \
@@ -97,17 +113,26 @@ impl Plane {
              --endpoint-reconciler-type=none --allow-privileged"
         );
         let admin = Actor::new(
-            &Endpoint { url: format!("https://{address}:{port}"), ca, scratch: scratch.clone() },
+            &Endpoint {
+                url: format!("https://{address}:{port}"),
+                ca,
+                scratch: scratch.clone(),
+            },
             &format!("admin-{secret}"),
             "default",
         );
         let manager = format!(
             "--kubeconfig={} --root-ca-file=ca.crt --service-account-private-key-file=accounts.key --leader-elect=false \
              --secure-port=0 --kube-api-qps=1000 --kube-api-burst=1000",
-            admin.with_token(&format!("manager-{secret}"), "default").kubeconfig()
+            admin
+                .with_token(&format!("manager-{secret}"), "default")
+                .kubeconfig()
         );
         let flags = |own: String, extra: &[String]| {
-            own.split_whitespace().map(Into::into).chain(extra.iter().cloned()).collect()
+            own.split_whitespace()
+                .map(Into::into)
+                .chain(extra.iter().cloned())
+                .collect()
         };
         let plane = Self {
             manager: Mutex::default(),
@@ -126,31 +151,45 @@ impl Plane {
     }
 
     fn restart_manager(&self) -> Result<()> {
-        self.launch(&self.manager, "kube-controller-manager", &self.manager_flags, || {
-            self.admin.exists("configmaps/kube-public/kube-root-ca.crt")
-        })
+        self.launch(
+            &self.manager,
+            "kube-controller-manager",
+            &self.manager_flags,
+            || self.admin.exists("configmaps/kube-public/kube-root-ca.crt"),
+        )
     }
 
     /// Signs service accounts' tokens with a new key. The old one is accepted too, until [`Self::retire_old_keys`].
     pub fn add_signing_key(&self) -> Result<()> {
-        let (key, old) = (new_key()?, fs::read_to_string(self.scratch.path().join("accounts.pub"))?);
+        let (key, old) = (
+            new_key()?,
+            fs::read_to_string(self.scratch.path().join("accounts.pub"))?,
+        );
         self.scratch.write("accounts.key", key.serialize_pem());
-        self.scratch.write("accounts.pub", key.public_key_pem() + &old);
-        self.restart_api_server().and_then(|()| self.restart_manager())
+        self.scratch
+            .write("accounts.pub", key.public_key_pem() + &old);
+        self.restart_api_server()
+            .and_then(|()| self.restart_manager())
     }
 
     pub fn retire_old_keys(&self) -> Result<()> {
-        let key = KeyPair::from_pem(&fs::read_to_string(self.scratch.path().join("accounts.key"))?)?;
+        let key = KeyPair::from_pem(&fs::read_to_string(
+            self.scratch.path().join("accounts.key"),
+        )?)?;
         self.scratch.write("accounts.pub", key.public_key_pem());
         // A manager that is still starting exits if the API server is away for long.
-        self.restart_api_server().and_then(|()| self.restart_manager())
+        self.restart_api_server()
+            .and_then(|()| self.restart_manager())
     }
 
     /// Kills the API server if it runs, and starts it.
     pub fn restart_api_server(&self) -> Result<()> {
-        self.launch(&self.api_server, "kube-apiserver", &self.api_server_flags, || {
-            self.admin.request("GET", "/readyz", &Value::Null).is_ok()
-        })
+        self.launch(
+            &self.api_server,
+            "kube-apiserver",
+            &self.api_server_flags,
+            || self.admin.request("GET", "/readyz", &Value::Null).is_ok(),
+        )
     }
 
     fn launch(
@@ -166,7 +205,11 @@ impl Plane {
         let mut command = Command::new(program(name)?);
         // Go then collects its garbage a quarter as often, which saves the tests much time.
         command.envs((!self.is_benchmark).then_some(("GOGC", "400")));
-        let daemon = slot.insert(Daemon::spawn(command.args(flags).current_dir(folder), folder, name)?);
+        let daemon = slot.insert(Daemon::spawn(
+            command.args(flags).current_dir(folder),
+            folder,
+            name,
+        )?);
         let mut etcd = self.etcd.lock();
         let waited = within(PATIENCE, &format!("{name} is ready"), || {
             daemon.exit_status().or(etcd.exit_status()).is_some() || is_ready()
@@ -183,39 +226,65 @@ impl Plane {
     /// A node that is ready as far as the scheduler can tell, and runs nothing.
     pub fn add_node(&self, name: &str, labels: Value, allocatable: Value, taints: Value) {
         let status = json!({"capacity": crate::manifests::with(json!({"pods": "100", "memory": "1Ti"}), allocatable)});
-        self.admin.create(&format!("nodes/{name}"), json!({"metadata": {"labels": labels}, "status": status}));
-        self.admin.patch(&format!("nodes/{name}"), json!({"spec": {"taints": taints}}));
+        self.admin.create(
+            &format!("nodes/{name}"),
+            json!({"metadata": {"labels": labels}, "status": status}),
+        );
+        self.admin.patch(
+            &format!("nodes/{name}"),
+            json!({"spec": {"taints": taints}}),
+        );
     }
 
     /// Publishes devices of one model, as a driver on that node would.
     pub fn add_devices(&self, node: &str, model: &str, count: usize) {
         let device = |index| json!({"name": format!("{model}-{index}"), "attributes": {"productName": {"string": model}}});
-        let pool = json!({"name": format!("{node}-{model}"), "generation": 1, "resourceSliceCount": 1});
+        let pool =
+            json!({"name": format!("{node}-{model}"), "generation": 1, "resourceSliceCount": 1});
         let spec = json!({"driver": DRIVER, "nodeName": node, "pool": pool, "devices": (0..count).map(device).collect::<Value>()});
-        self.admin.create(&format!("resourceslices/{node}-{model}"), json!({"spec": spec}));
+        self.admin.create(
+            &format!("resourceslices/{node}-{model}"),
+            json!({"spec": spec}),
+        );
     }
 
     /// It has the API server's feature gates.
     pub fn scheduler(&self) -> Result<Daemon> {
         let mut command = Command::new(program("kube-scheduler")?);
-        command.args(["--kubeconfig", self.admin.kubeconfig(), "--leader-elect=false", "--secure-port=0"]);
-        command.args(self.api_server_flags.iter().filter(|flag| flag.starts_with("--feature-gates")));
-        Daemon::spawn(command.current_dir(self.scratch.path()), self.scratch.path(), "kube-scheduler")
+        command.args([
+            "--kubeconfig",
+            self.admin.kubeconfig(),
+            "--leader-elect=false",
+            "--secure-port=0",
+        ]);
+        command.args(
+            self.api_server_flags
+                .iter()
+                .filter(|flag| flag.starts_with("--feature-gates")),
+        );
+        Daemon::spawn(
+            command.current_dir(self.scratch.path()),
+            self.scratch.path(),
+            "kube-scheduler",
+        )
     }
 
     /// What its three processes have used, in seconds.
     pub fn cpu_time(&self) -> f64 {
-        let used = |slot: &Mutex<Option<Daemon>>| slot.lock().as_ref().map_or(0.0, Daemon::cpu_time);
+        let used =
+            |slot: &Mutex<Option<Daemon>>| slot.lock().as_ref().map_or(0.0, Daemon::cpu_time);
         used(&self.api_server) + used(&self.manager) + self.etcd.lock().cpu_time()
     }
 
     /// An admin whose requests are in the audit log.
     pub fn audited_admin(&self) -> Actor {
-        self.admin.with_token(&format!("{AUDITED}-{}", self.secret), "default")
+        self.admin
+            .with_token(&format!("{AUDITED}-{}", self.secret), "default")
     }
 
     pub fn kubelet(&self) -> Actor {
-        self.admin.with_token(&format!("kubelet-{}", self.secret), "default")
+        self.admin
+            .with_token(&format!("kubelet-{}", self.secret), "default")
     }
 
     /// The requests that the API server has had from a user, in order.
@@ -225,7 +294,9 @@ impl Plane {
             .lines()
             .filter(|line| line.contains(r#""stage":"RequestReceived""#))
             .filter_map(|line| serde_json::from_str::<Value>(line).ok());
-        entries.filter(|entry| entry["user"]["username"] == user).collect()
+        entries
+            .filter(|entry| entry["user"]["username"] == user)
+            .collect()
     }
 }
 
@@ -237,10 +308,13 @@ fn new_key() -> Result<KeyPair> {
 fn issue_certificates(scratch: &Scratch, address: &str) -> Result<String> {
     let mut params = CertificateParams::default();
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    params.distinguished_name.push(DnType::CommonName, "fixture CA");
+    params
+        .distinguished_name
+        .push(DnType::CommonName, "fixture CA");
     let ca = CertifiedIssuer::self_signed(params, new_key()?)?;
     let (key, accounts) = (new_key()?, new_key()?);
-    let server = CertificateParams::new([address, "localhost", "10.96.0.1"].map(String::from))?.signed_by(&key, &ca)?;
+    let server = CertificateParams::new([address, "localhost", "10.96.0.1"].map(String::from))?
+        .signed_by(&key, &ca)?;
     let files = [
         ("ca.crt", ca.pem()),
         ("server.crt", server.pem()),
@@ -248,6 +322,8 @@ fn issue_certificates(scratch: &Scratch, address: &str) -> Result<String> {
         ("accounts.key", accounts.serialize_pem()),
         ("accounts.pub", accounts.public_key_pem()),
     ];
-    files.into_iter().for_each(|(name, pem)| drop(scratch.write(name, pem)));
+    files
+        .into_iter()
+        .for_each(|(name, pem)| drop(scratch.write(name, pem)));
     Ok(ca.pem())
 }

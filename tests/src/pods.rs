@@ -30,7 +30,9 @@ impl Actor {
     #[track_caller]
     pub fn run_pod(&self, address: &str, pod: Value) -> i64 {
         // A quota refuses pods until Kubernetes has counted each of its resources.
-        eventually("the pod is admitted", || self.try_create(address, pod.clone()));
+        eventually("the pod is admitted", || {
+            self.try_create(address, pod.clone())
+        });
         self.start_pod(address)
     }
 
@@ -38,9 +40,9 @@ impl Actor {
     #[track_caller]
     pub fn start_pod(&self, address: &str) -> i64 {
         let _ = self.try_create(&format!("nodes/{NODE}"), json!({}));
-        let binding =
-            json!({"metadata": {"name": address.rsplit('/').next()}, "target": {"kind": "Node", "name": NODE}});
-        self.request("POST", &format!("{}/binding", path(address)), &binding).expect(address);
+        let binding = json!({"metadata": {"name": address.rsplit('/').next()}, "target": {"kind": "Node", "name": NODE}});
+        self.request("POST", &format!("{}/binding", path(address)), &binding)
+            .expect(address);
         self.report_start(address)
     }
 
@@ -53,7 +55,10 @@ impl Actor {
 
     fn report_start(&self, address: &str) -> i64 {
         let start = now();
-        self.set_pod_status(address, json!({"phase": "Running", "startTime": time(start)}));
+        self.set_pod_status(
+            address,
+            json!({"phase": "Running", "startTime": time(start)}),
+        );
         start
     }
 
@@ -62,9 +67,11 @@ impl Actor {
     pub fn finish_pod(&self, address: &str) -> i64 {
         let end = now();
         let state = json!({"terminated": {"exitCode": 0, "finishedAt": time(end)}});
-        let container =
-            json!({"name": "main", "image": "pause", "imageID": "", "ready": false, "restartCount": 0, "state": state});
-        self.set_pod_status(address, json!({"phase": "Succeeded", "containerStatuses": [container]}));
+        let container = json!({"name": "main", "image": "pause", "imageID": "", "ready": false, "restartCount": 0, "state": state});
+        self.set_pod_status(
+            address,
+            json!({"phase": "Succeeded", "containerStatuses": [container]}),
+        );
         end
     }
 
@@ -75,7 +82,12 @@ impl Actor {
 
     #[track_caller]
     pub fn set_pod_status(&self, address: &str, status: Value) {
-        self.request("PATCH", &format!("{}/status", path(address)), &json!({"status": status})).expect(address);
+        self.request(
+            "PATCH",
+            &format!("{}/status", path(address)),
+            &json!({"status": status}),
+        )
+        .expect(address);
     }
 }
 

@@ -17,8 +17,17 @@ impl Undertaker {
     fn new(script: &str, argument: impl AsRef<std::ffi::OsStr>) -> Result<Self> {
         // The pipe closes either way. In a group of its own the shell is spared by Ctrl-C.
         let mut shell = Command::new("sh");
-        shell.args(["-c", &format!("read -r _; {script}"), "sh"]).arg(argument).process_group(0);
-        Ok(Self(shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?))
+        shell
+            .args(["-c", &format!("read -r _; {script}"), "sh"])
+            .arg(argument)
+            .process_group(0);
+        Ok(Self(
+            shell
+                .stdin(Stdio::piped())
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .spawn()?,
+        ))
     }
 }
 
@@ -43,7 +52,10 @@ impl Scratch {
             .tempdir()?
             .keep();
         // Twice, because a process that is being killed may still add a file.
-        Ok(Self { _undertaker: Undertaker::new(r#"rm -rf "$1"; sleep 0.1; rm -rf "$1""#, &path)?, path })
+        Ok(Self {
+            _undertaker: Undertaker::new(r#"rm -rf "$1"; sleep 0.1; rm -rf "$1""#, &path)?,
+            path,
+        })
     }
 
     pub fn path(&self) -> &Path {
@@ -67,7 +79,11 @@ pub struct Daemon {
 
 impl Daemon {
     pub fn spawn(command: &mut Command, folder: &Path, name: &str) -> Result<Self> {
-        let (file, log) = tempfile::Builder::new().prefix(name).suffix(".log").tempfile_in(folder)?.keep()?;
+        let (file, log) = tempfile::Builder::new()
+            .prefix(name)
+            .suffix(".log")
+            .tempfile_in(folder)?
+            .keep()?;
         let child = command
             .stdin(Stdio::null())
             .stdout(File::try_clone(&file)?)
@@ -75,7 +91,14 @@ impl Daemon {
             .process_group(0)
             .spawn()
             .with_context(|| format!("cannot start {name}"))?;
-        Ok(Self { undertaker: Some(Undertaker::new(r#"kill -s KILL -- "-$1""#, child.id().to_string())?), child, log })
+        Ok(Self {
+            undertaker: Some(Undertaker::new(
+                r#"kill -s KILL -- "-$1""#,
+                child.id().to_string(),
+            )?),
+            child,
+            log,
+        })
     }
 
     pub fn pid(&self) -> u32 {
@@ -95,8 +118,14 @@ impl Daemon {
 
     /// User and system time, in seconds.
     pub fn cpu_time(&self) -> f64 {
-        let stat = fs::read_to_string(format!("/proc/{}/stat", self.pid())).expect("a running process");
-        stat.split(' ').skip(13).take(2).filter_map(|ticks| ticks.parse::<f64>().ok()).sum::<f64>() / 100.0
+        let stat =
+            fs::read_to_string(format!("/proc/{}/stat", self.pid())).expect("a running process");
+        stat.split(' ')
+            .skip(13)
+            .take(2)
+            .filter_map(|ticks| ticks.parse::<f64>().ok())
+            .sum::<f64>()
+            / 100.0
     }
 
     /// Sends a signal such as `TERM` or `STOP`.
@@ -122,7 +151,9 @@ impl Drop for Daemon {
 }
 
 pub fn signal(pid: u32, name: &str) {
-    let _ = Command::new("sh").args(["-c", r#"kill -s "$0" "$1""#, name, &pid.to_string()]).status();
+    let _ = Command::new("sh")
+        .args(["-c", r#"kill -s "$0" "$1""#, name, &pid.to_string()])
+        .status();
 }
 
 /// A port below the range from which the kernel picks for outgoing connections. None is given twice, since its
@@ -136,9 +167,16 @@ pub fn free_port() -> u16 {
 
 /// Runs a command to its end. Gives its output, or an error with all that it printed.
 pub fn run(command: &mut Command) -> Result<String> {
-    let output = command.output().with_context(|| format!("cannot run {:?}", command.get_program()))?;
-    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-    ensure!(output.status.success(), "{}", format!("{stdout}{stderr}").trim_end());
+    let output = command
+        .output()
+        .with_context(|| format!("cannot run {:?}", command.get_program()))?;
+    let [stdout, stderr] =
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    ensure!(
+        output.status.success(),
+        "{}",
+        format!("{stdout}{stderr}").trim_end()
+    );
     Ok(stdout)
 }
 
@@ -146,11 +184,18 @@ pub fn run(command: &mut Command) -> Result<String> {
 pub fn cargo() -> Command {
     let mut cargo = Command::new(env!("CARGO"));
     let is_inherited = |name: &str| {
-        ["CARGO_PKG_", "CARGO_MANIFEST_", "CARGO_BIN_", "CARGO_CRATE_", "OUT_DIR"]
-            .iter()
-            .any(|prefix| name.starts_with(prefix))
+        [
+            "CARGO_PKG_",
+            "CARGO_MANIFEST_",
+            "CARGO_BIN_",
+            "CARGO_CRATE_",
+            "OUT_DIR",
+        ]
+        .iter()
+        .any(|prefix| name.starts_with(prefix))
     };
-    for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_inherited)) {
+    for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_inherited))
+    {
         cargo.env_remove(name);
     }
     cargo.current_dir(crate::workspace());

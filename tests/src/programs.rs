@@ -14,7 +14,10 @@ const PINS: &str = include_str!("../packages.txt");
 
 /// The minor release of Kubernetes to run, such as `1.34`.
 pub fn kubernetes_version() -> String {
-    env::var("KUBERNETES_VERSION").ok().filter(|version| !version.is_empty()).unwrap_or_else(|| "1.34".into())
+    env::var("KUBERNETES_VERSION")
+        .ok()
+        .filter(|version| !version.is_empty())
+        .unwrap_or_else(|| "1.34".into())
 }
 
 /// The path of a program, which is downloaded if need be. `helm` is Helm 4, and `helm3` Helm 3.
@@ -41,8 +44,10 @@ pub fn program(name: &str) -> Result<PathBuf> {
             "KUBEBUILDER_ASSETS has no {name}: add it to {folder:?}, or unset the variable to have it downloaded"
         );
     }
-    let Some((file, checksum)) =
-        PINS.lines().filter_map(|line| line.split_once(' ')).find(|(file, _)| file.starts_with(&package))
+    let Some((file, checksum)) = PINS
+        .lines()
+        .filter_map(|line| line.split_once(' '))
+        .find(|(file, _)| file.starts_with(&package))
     else {
         bail!("no package of {name} is pinned; KUBERNETES_VERSION can be 1.30 or 1.34");
     };
@@ -57,7 +62,9 @@ fn unpacked(file: &str, checksum: &str) -> Result<PathBuf> {
         cfg!(all(target_os = "linux", target_arch = "x86_64")),
         "the pinned packages are for Linux on x86-64; set KUBEBUILDER_ASSETS"
     );
-    let cache = dirs::cache_dir().context("there is no cache folder")?.join("federation-controller");
+    let cache = dirs::cache_dir()
+        .context("there is no cache folder")?
+        .join("federation-controller");
     let folder = cache.join(file);
     fs::create_dir_all(&cache)?;
     let lock = File::create(cache.join(format!("{file}.lock")))?;
@@ -65,12 +72,17 @@ fn unpacked(file: &str, checksum: &str) -> Result<PathBuf> {
     if folder.is_dir() {
         return Ok(folder);
     }
-    let channel = Channel::from_name("conda-forge", &ChannelConfig::default_with_root_dir(cache.clone()));
+    let channel = Channel::from_name(
+        "conda-forge",
+        &ChannelConfig::default_with_root_dir(cache.clone()),
+    );
     crate::use_ring();
-    let response = reqwest::blocking::get(channel.platform_url(Subdir::Linux64).join(file)?)?.error_for_status()?;
+    let response = reqwest::blocking::get(channel.platform_url(Subdir::Linux64).join(file)?)?
+        .error_for_status()?;
     let style = ProgressStyle::with_template("{msg:44!} {wide_bar} {bytes:>10}/{total_bytes}")?;
-    let bar =
-        ProgressBar::new(response.content_length().unwrap_or_default()).with_style(style).with_message(file.to_owned());
+    let bar = ProgressBar::new(response.content_length().unwrap_or_default())
+        .with_style(style)
+        .with_message(file.to_owned());
     // What an interrupted download leaves here is replaced by the next.
     let partial = cache.join(format!("{file}.partial"));
     let _ = fs::remove_dir_all(&partial);
@@ -81,7 +93,10 @@ fn unpacked(file: &str, checksum: &str) -> Result<PathBuf> {
         extract_tar_bz2(download, &partial)
     }?;
     bar.finish();
-    ensure!(hex::encode(extracted.sha256) == checksum, "its checksum is not the pinned one");
+    ensure!(
+        hex::encode(extracted.sha256) == checksum,
+        "its checksum is not the pinned one"
+    );
     fs::rename(partial, &folder)?;
     Ok(folder)
 }

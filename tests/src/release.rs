@@ -40,12 +40,22 @@ impl Release {
             run(git.current_dir(workspace()).args(["archive", commit, "--output"]).arg(&archive)).with_context(|| {
                 format!("this checkout lacks commit {commit}, release {version}; if it is shallow, run: git fetch --unshallow")
             })?;
-            run(Command::new("tar").arg("-xf").arg(&archive).current_dir(&source))?;
+            run(Command::new("tar")
+                .arg("-xf")
+                .arg(&archive)
+                .current_dir(&source))?;
             fs::copy(source.join("federation-controller/src/main.rs"), main)?;
         }
-        let build =
-            format!("build --quiet --locked --workspace --bin {name} {flags} --profile {PROFILE} --target-dir ..");
-        let chart = source.join("charts/federation-controller").display().to_string();
-        Ok(Self { program: built(&source, &build)?, chart })
+        let build = format!(
+            "build --quiet --locked --workspace --bin {name} {flags} --profile {PROFILE} --target-dir .."
+        );
+        let chart = source
+            .join("charts/federation-controller")
+            .display()
+            .to_string();
+        Ok(Self {
+            program: built(&source, &build)?,
+            chart,
+        })
     }
 }

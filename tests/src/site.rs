@@ -20,7 +20,10 @@ pub struct Site {
 
 /// The folder of the chart.
 pub fn chart() -> String {
-    workspace().join("charts/federation-controller").display().to_string()
+    workspace()
+        .join("charts/federation-controller")
+        .display()
+        .to_string()
 }
 
 impl Site {
@@ -31,11 +34,16 @@ impl Site {
 
     /// Installs the chart. There is no kubelet, so its Deployment runs nothing: see [`Self::controller`].
     pub fn install(plane: Plane, helm: &str, chart: &str, flags: &str) -> Result<Self> {
-        let mut install = plane
-            .admin
-            .command_line(&format!("{helm} install federation-controller --namespace kube-system {flags}"))?;
+        let mut install = plane.admin.command_line(&format!(
+            "{helm} install federation-controller --namespace kube-system {flags}"
+        ))?;
         crate::process::run(install.arg(chart))?;
-        Ok(Self { account: plane.admin.as_account("kube-system", "federation-controller"), plane })
+        Ok(Self {
+            account: plane
+                .admin
+                .as_account("kube-system", "federation-controller"),
+            plane,
+        })
     }
 
     /// A site for one test alone, with no controller running.
@@ -59,31 +67,42 @@ impl Site {
 
     /// Starts a controller with these flags, and waits until it is ready.
     pub fn controller(&self, flags: &str) -> Controller {
-        self.spawn_controller(flags).ready().expect("a running controller")
+        self.spawn_controller(flags)
+            .ready()
+            .expect("a running controller")
     }
 
     /// Likewise, but does not wait.
     pub fn spawn_controller(&self, flags: &str) -> Controller {
-        let start = || Controller::spawn(Controller::command(&self.account)?.args(flags.split_whitespace()));
+        let start = || {
+            Controller::spawn(Controller::command(&self.account)?.args(flags.split_whitespace()))
+        };
         start().expect("a controller's process")
     }
 
     /// Lets long keys into a `ClusterNS`, as release 0.6 did, until [`Self::upgrade_chart`].
     pub fn store_long_keys(&self) {
-        self.admin.delete("validatingadmissionpolicybindings/federation-controller-keys");
-        let long =
-            json!({"apiVersion": "slateci.io/v1alpha2", "kind": "ClusterNS", "spec": {"quota": {"x".repeat(400): 1}}});
+        self.admin
+            .delete("validatingadmissionpolicybindings/federation-controller-keys");
+        let long = json!({"apiVersion": "slateci.io/v1alpha2", "kind": "ClusterNS", "spec": {"quota": {"x".repeat(400): 1}}});
         self.admin.until_admitted("clusternss/default", &long);
     }
 
     pub fn upgrade_chart(&self) {
-        self.admin.run(&format!("helm upgrade federation-controller {} -n kube-system", chart())).expect("an upgrade");
+        self.admin
+            .run(&format!(
+                "helm upgrade federation-controller {} -n kube-system",
+                chart()
+            ))
+            .expect("an upgrade");
     }
 
     /// Kills a controller with SIGKILL, and deletes its Lease so that the next need not wait for it.
     pub fn crash(&self, controller: Controller) {
         drop(controller);
-        let _ = self.admin.try_delete("leases/kube-system/federation-controller-0");
+        let _ = self
+            .admin
+            .try_delete("leases/kube-system/federation-controller-0");
     }
 
     /// The controller's requests so far, other than for Leases, watches and dry runs, as "verb path".
@@ -91,14 +110,29 @@ impl Site {
         let requests = self
             .requests_of(CONTROLLER_USER)
             .into_iter()
-            .filter(|request| request["objectRef"]["resource"] != "leases" && request["verb"] != "watch")
+            .filter(|request| {
+                request["objectRef"]["resource"] != "leases" && request["verb"] != "watch"
+            })
             .filter(|request| !text(&request["requestURI"]).ends_with("dryRun=All"));
-        requests.map(|request| format!("{} {}", text(&request["verb"]), text(&request["requestURI"]))).collect()
+        requests
+            .map(|request| {
+                format!(
+                    "{} {}",
+                    text(&request["verb"]),
+                    text(&request["requestURI"])
+                )
+            })
+            .collect()
     }
 
     /// Waits until the controller has made no request that names `subject` for two seconds, and returns those so far.
     pub fn until_quiet(&self, subject: &str) -> Vec<String> {
-        let requests = || self.requests().into_iter().filter(|request| request.contains(subject)).collect::<Vec<_>>();
+        let requests = || {
+            self.requests()
+                .into_iter()
+                .filter(|request| request.contains(subject))
+                .collect::<Vec<_>>()
+        };
         eventually("the controller is quiet", || {
             let before = requests();
             std::thread::sleep(std::time::Duration::from_secs(2));
@@ -106,7 +140,11 @@ impl Site {
             if after.len() == before.len() {
                 Ok(after)
             } else {
-                Err(after[before.len()..].iter().take(10).cloned().collect::<Vec<_>>())
+                Err(after[before.len()..]
+                    .iter()
+                    .take(10)
+                    .cloned()
+                    .collect::<Vec<_>>())
             }
         })
     }
@@ -134,19 +172,29 @@ impl Plane {
     #[track_caller]
     pub fn register(&self, name: &str, spec: Value) -> Tenancy {
         let spec = with(json!({"namespacePrefix": ""}), spec);
-        self.admin.create(&format!("clusters/{name}"), json!({"spec": spec}));
+        self.admin
+            .create(&format!("clusters/{name}"), json!({"spec": spec}));
         let tenancy = self.tenancy(name);
-        eventually("the federation's token works", || tenancy.slate.can_write(name));
+        eventually("the federation's token works", || {
+            tenancy.slate.can_write(name)
+        });
         tenancy
     }
 
     /// Takes the token of a `Cluster` that exists.
     #[track_caller]
     pub fn tenancy(&self, name: &str) -> Tenancy {
-        self.admin.until_reason(&format!("clusters/{name}"), "Provisioned");
+        self.admin
+            .until_reason(&format!("clusters/{name}"), "Provisioned");
         let account = self.admin.get(&format!("serviceaccounts/{name}/{name}"));
-        let token = self.admin.secret(name, text(&account["secrets"][0]["name"]), "token");
-        Tenancy { name: name.into(), admin: self.admin.clone(), slate: self.admin.with_token(&token, name) }
+        let token = self
+            .admin
+            .secret(name, text(&account["secrets"][0]["name"]), "token");
+        Tenancy {
+            name: name.into(),
+            admin: self.admin.clone(),
+            slate: self.admin.with_token(&token, name),
+        }
     }
 }
 
@@ -168,13 +216,15 @@ impl Tenancy {
     /// The federation asks for a group.
     #[track_caller]
     pub fn ask(&self, group: &str, spec: Value) {
-        self.slate.create(&self.address(group), json!({"spec": spec}));
+        self.slate
+            .create(&self.address(group), json!({"spec": spec}));
     }
 
     /// The federation changes a group's spec.
     #[track_caller]
     pub fn change(&self, group: &str, spec: Value) {
-        self.slate.patch(&self.address(group), json!({"spec": spec}));
+        self.slate
+            .patch(&self.address(group), json!({"spec": spec}));
     }
 
     /// Waits until the group's condition has this reason, and returns its message.
@@ -189,16 +239,23 @@ impl Tenancy {
         self.ask(group, spec);
         self.until(group, "Provisioned");
         eventually("the namespace is usable", || {
-            self.slate.can_write(group) && self.admin.exists(&format!("serviceaccounts/{group}/default"))
+            self.slate.can_write(group)
+                && self
+                    .admin
+                    .exists(&format!("serviceaccounts/{group}/default"))
         });
     }
 
     /// Someone who holds the group's kubeconfig as it is now.
     pub fn member(&self, group: &str) -> Actor {
-        let config: Value =
-            serde_saphyr::from_str(&self.admin.secret(&self.name, &format!("{group}-kubeconfig"), "kubeconfig"))
-                .expect("a kubeconfig");
-        self.admin.with_token(text(&config["users"][0]["user"]["token"]), group)
+        let config: Value = serde_saphyr::from_str(&self.admin.secret(
+            &self.name,
+            &format!("{group}-kubeconfig"),
+            "kubeconfig",
+        ))
+        .expect("a kubeconfig");
+        self.admin
+            .with_token(text(&config["users"][0]["user"]["token"]), group)
     }
 
     /// The group's ResourceQuota, as its spec has it.
@@ -209,26 +266,35 @@ impl Tenancy {
     /// Waits until admission enforces exactly this quota.
     #[track_caller]
     pub fn until_hard(&self, group: &str, hard: Value) {
-        self.admin.until(&format!("resourcequotas/{group}/slate"), |quota| {
-            quota["spec"]["hard"] == hard && quota["status"]["hard"] == hard
-        });
+        self.admin
+            .until(&format!("resourcequotas/{group}/slate"), |quota| {
+                quota["spec"]["hard"] == hard && quota["status"]["hard"] == hard
+            });
     }
 
     /// Waits until the namespace is parked, and checks that the federation is then shut out.
     #[track_caller]
     pub fn until_parked(&self, namespace: &str) {
-        let parked = self.admin.until(&format!("namespaces/{namespace}"), |namespace| {
-            namespace["metadata"]["labels"]["slateci.io/parked"] == "true"
-        });
+        let parked = self
+            .admin
+            .until(&format!("namespaces/{namespace}"), |namespace| {
+                namespace["metadata"]["labels"]["slateci.io/parked"] == "true"
+            });
         assert_eq!(parked["status"]["phase"], "Active");
-        eventually("the federation is shut out", || !self.slate.can_read(namespace));
+        eventually("the federation is shut out", || {
+            !self.slate.can_read(namespace)
+        });
     }
 
     /// Waits for an Event with this reason on the `Cluster` or a group, and returns it.
     #[track_caller]
     pub fn until_event(&self, object: &str, reason: &str) -> Value {
         eventually("there is such an Event", || {
-            self.admin.list(&format!("events?fieldSelector=involvedObject.name={object},reason={reason}")).pop()
+            self.admin
+                .list(&format!(
+                    "events?fieldSelector=involvedObject.name={object},reason={reason}"
+                ))
+                .pop()
         })
     }
 }

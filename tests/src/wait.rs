@@ -37,7 +37,11 @@ impl<T, E: Debug> Look for Result<T, E> {
     }
 }
 
-pub fn within<L: Look>(limit: Duration, what: &str, mut look: impl FnMut() -> L) -> anyhow::Result<L::Value> {
+pub fn within<L: Look>(
+    limit: Duration,
+    what: &str,
+    mut look: impl FnMut() -> L,
+) -> anyhow::Result<L::Value> {
     let started = Instant::now();
     loop {
         match look().outcome() {
@@ -45,7 +49,9 @@ pub fn within<L: Look>(limit: Duration, what: &str, mut look: impl FnMut() -> L)
             Err(seen) if started.elapsed() > limit => {
                 anyhow::bail!("gave up after {limit:?} waiting until {what}; last seen: {seen}")
             }
-            Err(_) => sleep((started.elapsed() / 8).clamp(Duration::from_millis(5), Duration::from_millis(200))),
+            Err(_) => sleep(
+                (started.elapsed() / 8).clamp(Duration::from_millis(5), Duration::from_millis(200)),
+            ),
         }
     }
 }
@@ -61,7 +67,10 @@ pub fn eventually<L: Look>(what: &str, look: impl FnMut() -> L) -> L::Value {
 /// Checks that something stays so. Only the absence of a change has to be watched for over time.
 #[track_caller]
 pub fn throughout(seconds: u64, what: &str, mut holds: impl FnMut() -> bool) {
-    assert!(within(Duration::from_secs(seconds), "", || !holds()).is_err(), "it did not stay so that {what}");
+    assert!(
+        within(Duration::from_secs(seconds), "", || !holds()).is_err(),
+        "it did not stay so that {what}"
+    );
 }
 
 /// Does `work` for each item, `width` at a time.
@@ -77,7 +86,14 @@ pub fn in_parallel<T: Sync>(width: usize, items: &[T], work: impl Fn(&T) + Sync)
 /// The fixture's waits panic when they give up.
 pub fn caught<T>(work: impl FnOnce() -> T) -> anyhow::Result<T> {
     let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
-    result.map_err(|panic| anyhow::anyhow!("{}", panic.downcast_ref::<String>().map_or("a panic", String::as_str)))
+    result.map_err(|panic| {
+        anyhow::anyhow!(
+            "{}",
+            panic
+                .downcast_ref::<String>()
+                .map_or("a panic", String::as_str)
+        )
+    })
 }
 
 /// Does `work` for each item, `width` at a time, and gives the results in order.
@@ -86,8 +102,10 @@ pub fn each<T: Sync, R: Send>(
     items: &[T],
     work: impl Fn(&T) -> anyhow::Result<R> + Sync,
 ) -> anyhow::Result<Vec<R>> {
-    let (results, indexed) =
-        (parking_lot::Mutex::new(std::collections::BTreeMap::new()), items.iter().enumerate().collect::<Vec<_>>());
+    let (results, indexed) = (
+        parking_lot::Mutex::new(std::collections::BTreeMap::new()),
+        items.iter().enumerate().collect::<Vec<_>>(),
+    );
     in_parallel(width, &indexed, |(index, item)| {
         // After a failure the rest would only make it slower to hear of.
         if results.lock().values().all(Result::is_ok) {

@@ -45,7 +45,10 @@ pub fn measure(site: &Site, pods: usize) -> Result<Figures> {
 fn make_other_namespaces(admin: &Actor, group: &str) {
     for namespace in [BARE, LIMITED] {
         admin.create(&format!("namespaces/{namespace}"), json!({}));
-        admin.create(&format!("rolebindings/{namespace}/federation"), binding("edit", FEDERATION, FEDERATION));
+        admin.create(
+            &format!("rolebindings/{namespace}/federation"),
+            binding("edit", FEDERATION, FEDERATION),
+        );
     }
     for kind in ["resourcequotas", "limitranges"] {
         let spec = admin.get(&format!("{kind}/{group}/slate"))["spec"].take();
@@ -57,7 +60,8 @@ fn make_other_namespaces(admin: &Actor, group: &str) {
 }
 
 fn compare(tenancy: &Tenancy, group: &str, pods: usize, size: &str) -> Figures {
-    let [mut whole, mut without_suspension, mut without_either] = [(); 3].map(|()| Times::default());
+    let [mut whole, mut without_suspension, mut without_either] =
+        [(); 3].map(|()| Times::default());
     let spell = |times: &mut Times| times.add(&tenancy.slate, group, pods.div_ceil(SPELLS));
     for _ in 0..SPELLS {
         spell(&mut whole);
@@ -68,8 +72,9 @@ fn compare(tenancy: &Tenancy, group: &str, pods: usize, size: &str) -> Figures {
     }
     let [ours, bare, limited] = whole.medians();
     // As parts of the time in `LIMITED` in the same spells, which no policy of ours touches.
-    let [without_suspension, without_either] =
-        [without_suspension, without_either].map(Times::medians).map(|[ours, _, limited]| ours / limited);
+    let [without_suspension, without_either] = [without_suspension, without_either]
+        .map(Times::medians)
+        .map(|[ours, _, limited]| ours / limited);
     let figures = [
         ("ms", ours),
         ("to_bare_ratio", ours / bare),
@@ -77,7 +82,9 @@ fn compare(tenancy: &Tenancy, group: &str, pods: usize, size: &str) -> Figures {
         ("allow_share", without_suspension - without_either),
         ("suspension_share", ours / limited - without_suspension),
     ];
-    figures.map(|(name, value)| (format!("pod_{size}_{name}"), value)).into()
+    figures
+        .map(|(name, value)| (format!("pod_{size}_{name}"), value))
+        .into()
 }
 
 impl Times {
@@ -114,7 +121,10 @@ fn without(admin: &Actor, part: &str, work: impl FnOnce()) {
     for binding in &bindings {
         let metadata = &binding["metadata"];
         let marks = json!({"labels": metadata["labels"], "annotations": metadata["annotations"]});
-        admin.create(&address(binding), json!({"metadata": marks, "spec": binding["spec"]}));
+        admin.create(
+            &address(binding),
+            json!({"metadata": marks, "spec": binding["spec"]}),
+        );
     }
     settle();
 }

@@ -8,7 +8,9 @@ use federation_tests::pods::{now, time};
 use federation_tests::wait::in_parallel;
 use federation_tests::{Site, json};
 
-use super::timing::{Figures, WIDTH, figures, first_write, names, percentile, until_quiet, until_rested};
+use super::timing::{
+    Figures, WIDTH, figures, first_write, names, percentile, until_quiet, until_rested,
+};
 
 const SAMPLES: usize = 40;
 const YEAR: i64 = 365 * 86_400;
@@ -20,12 +22,15 @@ pub fn measure(site: &Site, count: usize) -> Result<Figures> {
     let federations = ["booked", "undated"].map(|name| site.register(name, spec.clone()));
     let wish = |federation: &str, index: usize| {
         let from = first + YEAR * (index % count) as i64 / count as i64;
-        let term = (federation == "booked").then(|| json!({"from": time(from), "until": time(from + 3 * 86_400 + 1)}));
+        let term = (federation == "booked")
+            .then(|| json!({"from": time(from), "until": time(from + 3 * 86_400 + 1)}));
         json!({"quota": {"nvidia.com/gpu": 1}, "term": term})
     };
     for tenancy in &federations {
         let groups = Vec::from_iter(names(&tenancy.name, count).into_iter().enumerate());
-        in_parallel(WIDTH, &groups, |(index, group)| tenancy.ask(group, wish(&tenancy.name, *index)));
+        in_parallel(WIDTH, &groups, |(index, group)| {
+            tenancy.ask(group, wish(&tenancy.name, *index))
+        });
         until_quiet(&controller)?;
     }
     until_rested(site)?;
@@ -41,5 +46,9 @@ pub fn measure(site: &Site, count: usize) -> Result<Figures> {
         }
     }
     let [booked, undated] = times.map(|mut times| percentile(&mut times, 50));
-    Ok(figures([("bookings_new_group_ms", booked), ("bookings_undated_ms", undated), ("bookings_ratio", booked / undated)]))
+    Ok(figures([
+        ("bookings_new_group_ms", booked),
+        ("bookings_undated_ms", undated),
+        ("bookings_ratio", booked / undated),
+    ]))
 }

@@ -6,7 +6,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use federation_tests::actor::{name, path};
-use federation_tests::manifests::{brief, device_claim, device_class, devices_of, pod, spare, with};
+use federation_tests::manifests::{
+    brief, device_claim, device_class, devices_of, pod, spare, with,
+};
 use federation_tests::plane::DRIVER;
 use federation_tests::pods::{NODE, now, time};
 use federation_tests::wait::{PATIENCE, in_parallel};
@@ -23,20 +25,38 @@ pub fn claims(site: &Site, count: usize) -> Result<Figures> {
     let (admin, groups) = (&site.admin, names("", count.div_ceil(CLAIMS_PER_GROUP)));
     admin.create("deviceclasses/a100", device_class("a100"));
     admin.create(&format!("nodes/{NODE}"), json!({}));
-    let policy = json!({"quota": {devices_of("a100"): CLAIMS_PER_GROUP}, "allow": {"tolerations": ["*"]}});
+    let policy =
+        json!({"quota": {devices_of("a100"): CLAIMS_PER_GROUP}, "allow": {"tolerations": ["*"]}});
     let controller = site.controller("");
-    provide(&site.register(FEDERATION, json!({"groupDefaults": policy})), &controller, &groups, &json!({}))?;
+    provide(
+        &site.register(FEDERATION, json!({"groupDefaults": policy})),
+        &controller,
+        &groups,
+        &json!({}),
+    )?;
     controller.stop();
-    let places: Vec<_> = (0..count).map(|index| format!("{}/p{index}", groups[index / CLAIMS_PER_GROUP])).collect();
+    let places: Vec<_> = (0..count)
+        .map(|index| format!("{}/p{index}", groups[index / CLAIMS_PER_GROUP]))
+        .collect();
     let short = |place: &str| place.rsplit('/').next().unwrap_or_default().to_owned();
     in_parallel(WIDTH, &places, |place| {
         let spec = json!({"nodeName": NODE, "resourceClaims": [{"name": "gpu", "resourceClaimName": short(place)}]});
-        admin.create(&format!("pods/{place}"), with(pod(json!({})), json!({"spec": spec})));
-        admin.set_pod_status(&format!("pods/{place}"), json!({"phase": "Running", "startTime": time(now())}));
+        admin.create(
+            &format!("pods/{place}"),
+            with(pod(json!({})), json!({"spec": spec})),
+        );
+        admin.set_pod_status(
+            &format!("pods/{place}"),
+            json!({"phase": "Running", "startTime": time(now())}),
+        );
     });
     let peak = |devices: usize| {
         let controller = site.controller("");
-        let held = || controller.metric(&format!(r#"in_use{{federation="{FEDERATION}",resource="a100"#));
+        let held = || {
+            controller.metric(&format!(
+                r#"in_use{{federation="{FEDERATION}",resource="a100"#
+            ))
+        };
         eventually("it has counted them all", || held() == devices as f64);
         until_quiet(&controller)?;
         let peak = controller.peak_memory();
@@ -47,21 +67,39 @@ pub fn claims(site: &Site, count: usize) -> Result<Figures> {
     in_parallel(WIDTH, &places, |place| {
         let address = format!("resourceclaims/{place}");
         admin.create(&address, device_claim("a100", 1));
-        let results = json!([{"request": "gpu", "driver": DRIVER, "pool": NODE, "device": short(place)}]);
+        let results =
+            json!([{"request": "gpu", "driver": DRIVER, "pool": NODE, "device": short(place)}]);
         let holder = json!({"resource": "pods", "name": short(place), "uid": admin.uid(&format!("pods/{place}"))});
         let status = json!({"status": {"allocation": {"devices": {"results": results}}, "reservedFor": [holder]}});
-        admin.request("PATCH", &format!("{}/status", path(&address)), &status).expect("an allocation");
+        admin
+            .request("PATCH", &format!("{}/status", path(&address)), &status)
+            .expect("an allocation");
     });
-    Ok(figures([("claims_without_mib", without), ("claims_added_mib", peak(count)? - without)]))
+    Ok(figures([
+        ("claims_without_mib", without),
+        ("claims_added_mib", peak(count)? - without),
+    ]))
 }
 
 /// By turns on two full nodes: one of a group's spare pods, and one of plain pods with a low priority.
 pub fn preemption(site: &Site, count: usize) -> Result<Figures> {
     let (admin, _controller, _scheduler) = (&site.admin, site.controller(""), site.scheduler()?);
-    site.register(FEDERATION, json!({"groupDefaults": {"spare": {"cpu": 100, "memory": "1Ti"}}})).group("spare", json!({}));
+    site.register(
+        FEDERATION,
+        json!({"groupDefaults": {"spare": {"cpu": 100, "memory": "1Ti"}}}),
+    )
+    .group("spare", json!({}));
     admin.create("namespaces/plain", json!({}));
-    admin.create("priorityclasses/low", json!({"value": -1000, "preemptionPolicy": "Never"}));
-    let on = |node: &str| with(brief(pod(json!({"cpu": 1}))), json!({"spec": {"nodeSelector": {"pool": node}}}));
+    admin.create(
+        "priorityclasses/low",
+        json!({"value": -1000, "preemptionPolicy": "Never"}),
+    );
+    let on = |node: &str| {
+        with(
+            brief(pod(json!({"cpu": 1}))),
+            json!({"spec": {"nodeSelector": {"pool": node}}}),
+        )
+    };
     let (sender, bindings) = mpsc::channel();
     let _watching = watch(admin, "pods", move |change, pod| {
         if change == "MODIFIED" && pod["spec"]["nodeName"].is_string() {
@@ -77,14 +115,27 @@ pub fn preemption(site: &Site, count: usize) -> Result<Figures> {
         });
         loop {
             match bindings.recv_timeout(PATIENCE)? {
-                (bound, at) if bound == own => return Ok((address, (at - began).as_secs_f64() * 1000.0)),
+                (bound, at) if bound == own => {
+                    return Ok((address, (at - began).as_secs_f64() * 1000.0));
+                }
                 _ => {}
             }
         }
     };
-    let fillers = [("spare", spare(on("spare"))), ("plain", with(on("plain"), json!({"spec": {"priorityClassName": "low"}})))];
+    let fillers = [
+        ("spare", spare(on("spare"))),
+        (
+            "plain",
+            with(on("plain"), json!({"spec": {"priorityClassName": "low"}})),
+        ),
+    ];
     for (node, filler) in &fillers {
-        site.add_node(node, json!({"pool": node}), json!({"cpu": PODS_PER_NODE.to_string()}), json!([]));
+        site.add_node(
+            node,
+            json!({"pool": node}),
+            json!({"cpu": PODS_PER_NODE.to_string()}),
+            json!([]),
+        );
         (0..PODS_PER_NODE).try_for_each(|_| place(node, filler).map(drop))?;
     }
     let mut times = [Vec::new(), Vec::new()];
@@ -92,12 +143,19 @@ pub fn preemption(site: &Site, count: usize) -> Result<Figures> {
         for ((node, filler), times) in fillers.iter().zip(&mut times) {
             sleep(Duration::from_millis(100));
             let (address, took) = place("default", &on(node))?;
-            ensure!(admin.list(&format!("pods/{node}")).len() == PODS_PER_NODE - 1, "no pod was preempted");
+            ensure!(
+                admin.list(&format!("pods/{node}")).len() == PODS_PER_NODE - 1,
+                "no pod was preempted"
+            );
             times.push(took);
             admin.delete(&address);
             place(node, filler)?;
         }
     }
     let [of_spare, of_plain] = times.map(|mut times| percentile(&mut times, 50));
-    Ok(figures([("preemption_spare_ms", of_spare), ("preemption_plain_ms", of_plain), ("preemption_ratio", of_spare / of_plain)]))
+    Ok(figures([
+        ("preemption_spare_ms", of_spare),
+        ("preemption_plain_ms", of_plain),
+        ("preemption_ratio", of_spare / of_plain),
+    ]))
 }

@@ -23,8 +23,10 @@ pub fn options() -> Options {
 
 pub fn measure(site: &Site, count: usize) -> Result<Figures> {
     let (controller, groups) = (site.controller(""), names("", count));
-    let tenancy =
-        site.register(FEDERATION, json!({"groupDefaults": {"allow": {"tolerations": ["*"], "devices": ["*"]}}}));
+    let tenancy = site.register(
+        FEDERATION,
+        json!({"groupDefaults": {"allow": {"tolerations": ["*"], "devices": ["*"]}}}),
+    );
     provide(&tenancy, &controller, &groups, &json!({}))?;
     controller.stop();
     let controller = site.controller("");
@@ -38,12 +40,18 @@ pub fn measure(site: &Site, count: usize) -> Result<Figures> {
     let finish_pods = |beats: std::ops::Range<usize>| {
         for beat in beats {
             let started = Instant::now();
-            in_parallel(WIDTH, &groups, |group| _ = site.admin.finish_pod(&format!("pods/{group}/p{beat}")));
+            in_parallel(WIDTH, &groups, |group| {
+                _ = site.admin.finish_pod(&format!("pods/{group}/p{beat}"))
+            });
             sleep(BEAT.saturating_sub(started.elapsed()));
         }
     };
-    let writes =
-        || site.requests().iter().filter(|line| !line.starts_with("get ") && !line.starts_with("list ")).count();
+    let writes = || {
+        site.requests()
+            .iter()
+            .filter(|line| !line.starts_with("get ") && !line.starts_with("list "))
+            .count()
+    };
     // The first minute makes the records.
     finish_pods(0..BEATS_PER_MINUTE);
     let (before, cpu, started) = (writes(), controller.cpu_time(), Instant::now());
@@ -54,9 +62,18 @@ pub fn measure(site: &Site, count: usize) -> Result<Figures> {
     ensure!(records >= count, "only {records} groups have a record");
     Ok(figures([
         ("metering_without_pods_mib", without_pods),
-        ("metering_added_mib", controller.peak_memory() - without_pods),
-        ("metering_writes_per_group_minute", written as f64 / count as f64 / minutes),
-        ("metering_cpu_per_minute_s", (controller.cpu_time() - cpu) / minutes),
+        (
+            "metering_added_mib",
+            controller.peak_memory() - without_pods,
+        ),
+        (
+            "metering_writes_per_group_minute",
+            written as f64 / count as f64 / minutes,
+        ),
+        (
+            "metering_cpu_per_minute_s",
+            (controller.cpu_time() - cpu) / minutes,
+        ),
     ]))
 }
 
@@ -68,9 +85,15 @@ fn make_pods(site: &Site, groups: &[String]) {
     let body = with(pod(requests), json!({"spec": {"nodeName": NODE}}));
     in_parallel(WIDTH, groups, |group| {
         for index in 0..PODS_PER_GROUP {
-            for address in [format!("pods/{group}/p{index}"), format!("pods/theirs/{group}-p{index}")] {
+            for address in [
+                format!("pods/{group}/p{index}"),
+                format!("pods/theirs/{group}-p{index}"),
+            ] {
                 admin.create(&address, body.clone());
-                admin.set_pod_status(&address, json!({"phase": "Running", "startTime": time(now())}));
+                admin.set_pod_status(
+                    &address,
+                    json!({"phase": "Running", "startTime": time(now())}),
+                );
             }
         }
     });

@@ -23,31 +23,52 @@ pub fn measure(site: &Site, count: usize) -> Result<Figures> {
     controller.stop();
     let mut measured = restart(site, &tenancy, "none")?;
 
-    let days: Vec<_> = (1..=DAYS).rev().map(|ago| time(now() - ago * 86_400)[..10].to_owned()).collect();
+    let days: Vec<_> = (1..=DAYS)
+        .rev()
+        .map(|ago| time(now() - ago * 86_400)[..10].to_owned())
+        .collect();
     in_parallel(WIDTH, &groups, |group| write_year(site, group, &days));
 
     // One controller imports the records and brings the term to every group, so that the next has only to start.
     let controller = site.controller("");
-    let is_imported = || site.admin.list("groupusages?labelSelector=!slateci.io/usage&limit=1").is_empty();
+    let is_imported = || {
+        site.admin
+            .list("groupusages?labelSelector=!slateci.io/usage&limit=1")
+            .is_empty()
+    };
     within(20 * PATIENCE, "all is imported", || {
         sleep(Duration::from_secs(5));
         is_imported()
     })?;
     tenancy.set(json!({"term": {"hours": {"cpu": "1G"}}}));
     let all_hours = (count as i64 * DAYS * CPU_HOURS_A_DAY) as f64;
-    site.admin.until(&tenancy.cluster(), |cluster| cluster["status"]["hoursUsed"]["cpu"].as_f64() == Some(all_hours));
+    site.admin.until(&tenancy.cluster(), |cluster| {
+        cluster["status"]["hoursUsed"]["cpu"].as_f64() == Some(all_hours)
+    });
     until_quiet(&controller)?;
     controller.stop();
     measured.extend(restart(site, &tenancy, "year_term")?);
 
     let started = Instant::now();
-    let listed = site.admin.prepare("GET", &path("usagerecords")).send()?.error_for_status()?.bytes()?;
+    let listed = site
+        .admin
+        .prepare("GET", &path("usagerecords"))
+        .send()?
+        .error_for_status()?
+        .bytes()?;
     let bare = started.elapsed().as_secs_f64();
-    let line = format!("federation-controller usage --from {} --to {} -o csv", days[0], days[days.len() - 1]);
+    let line = format!(
+        "federation-controller usage --from {} --to {} -o csv",
+        days[0],
+        days[days.len() - 1]
+    );
     let started = Instant::now();
     let report = site.admin.run(&line)?;
     let took = started.elapsed().as_secs_f64();
-    ensure!(!listed.is_empty() && report.contains(&format!(",{},", groups[count - 1])), "the report lacks a group");
+    ensure!(
+        !listed.is_empty() && report.contains(&format!(",{},", groups[count - 1])),
+        "the report lacks a group"
+    );
     let slowdown = measured["records_year_term_start_s"] / measured["records_none_start_s"];
     measured.extend(figures([
         ("usage_bare_list_s", bare),
@@ -67,13 +88,18 @@ fn restart(site: &Site, tenancy: &Tenancy, label: &str) -> Result<Figures> {
     until_quiet(&controller)?;
     let memory = controller.peak_memory();
     controller.stop();
-    Ok([(format!("records_{label}_start_s"), took), (format!("records_{label}_mib"), memory)].into())
+    Ok([
+        (format!("records_{label}_start_s"), took),
+        (format!("records_{label}_mib"), memory),
+    ]
+    .into())
 }
 
 /// In the form of release 0.6, which is the only way to bring in the past.
 fn write_year(site: &Site, group: &str, days: &[String]) {
     let hours = json!({"cpu": CPU_HOURS_A_DAY, "memory": 24, "nvidia.com/gpu": 24});
-    let exact = json!({"cpu": "86400000", "memory": "92771293593600000", "nvidia.com/gpu": "86400000"});
+    let exact =
+        json!({"cpu": "86400000", "memory": "92771293593600000", "nvidia.com/gpu": "86400000"});
     let mut months = BTreeMap::<&str, Value>::new();
     for day in days {
         let status = months.entry(&day[..7]).or_default();
@@ -81,12 +107,14 @@ fn write_year(site: &Site, group: &str, days: &[String]) {
         status["completeUntil"] = format!("{day}T23:59:59Z").into();
     }
     for (month, mut status) in months {
-        (status["federation"], status["group"], status["month"]) = (FEDERATION.into(), group.into(), month.into());
+        (status["federation"], status["group"], status["month"]) =
+            (FEDERATION.into(), group.into(), month.into());
         let labels = json!({
             "app.kubernetes.io/managed-by": "federation-controller",
             "slateci.io/cluster": FEDERATION, "slateci.io/group": group, "slateci.io/month": month,
         });
         let record = json!({"metadata": {"labels": labels}, "status": status});
-        site.admin.create(&format!("groupusages/{FEDERATION}/{group}.{month}"), record);
+        site.admin
+            .create(&format!("groupusages/{FEDERATION}/{group}.{month}"), record);
     }
 }

@@ -20,9 +20,16 @@ pub struct Report {
 
 impl Report {
     pub fn table(&self) -> String {
-        let names: BTreeSet<_> = self.rounds.iter().flat_map(|(_, rounds)| rounds).flat_map(Figures::keys).collect();
+        let names: BTreeSet<_> = self
+            .rounds
+            .iter()
+            .flat_map(|(_, rounds)| rounds)
+            .flat_map(Figures::keys)
+            .collect();
         let row = |first: &str, cells: Vec<String>| {
-            cells.iter().fold(format!("{first:32}"), |row, cell| format!("{row}{cell:>30}")) + "\n"
+            cells.iter().fold(format!("{first:32}"), |row, cell| {
+                format!("{row}{cell:>30}")
+            }) + "\n"
         };
         let contenders = || self.rounds.iter().map(|(contender, _)| *contender);
         let heading = row(
@@ -37,32 +44,73 @@ impl Report {
                 (Contender::Budgeted, Contender::Controller),
                 (Contender::Everything, Contender::Controller),
             ];
-            let ratios =
-                pairs.map(|(contender, other)| self.ratio(contender, other, name).unwrap_or_else(|| "-".into()));
-            table + &row(name, contenders().map(|contender| self.caption(contender, name)).chain(ratios).collect())
+            let ratios = pairs.map(|(contender, other)| {
+                self.ratio(contender, other, name)
+                    .unwrap_or_else(|| "-".into())
+            });
+            table
+                + &row(
+                    name,
+                    contenders()
+                        .map(|contender| self.caption(contender, name))
+                        .chain(ratios)
+                        .collect(),
+                )
         })
     }
 
     pub fn save(&self, folder: &Path) -> Result<()> {
         fs::create_dir_all(folder)?;
-        let rounds: federation_tests::Value =
-            self.rounds.iter().map(|(contender, rounds)| (format!("{contender:?}"), json!(rounds))).collect();
+        let rounds: federation_tests::Value = self
+            .rounds
+            .iter()
+            .map(|(contender, rounds)| (format!("{contender:?}"), json!(rounds)))
+            .collect();
         let results = json!({"size": self.size, "rounds": rounds});
         fs::write(folder.join("benchmark.json"), format!("{results:#}\n"))?;
         let panels = [
-            ("first_write_p50_ms", "From asking to the first write, p50 (ms)".into()),
-            ("first_write_p95_ms", "From asking to the first write, p95 (ms)".into()),
-            ("burst_usable_s", format!("{} groups at once, until each has been written in (s)", self.size.burst)),
-            ("burst_complete_s", "The same, until each also has its kubeconfig and status (s)".into()),
-            ("together_cpu_s", "CPU time of that, control plane included, with all contenders at once (s)".into()),
+            (
+                "first_write_p50_ms",
+                "From asking to the first write, p50 (ms)".into(),
+            ),
+            (
+                "first_write_p95_ms",
+                "From asking to the first write, p95 (ms)".into(),
+            ),
+            (
+                "burst_usable_s",
+                format!(
+                    "{} groups at once, until each has been written in (s)",
+                    self.size.burst
+                ),
+            ),
+            (
+                "burst_complete_s",
+                "The same, until each also has its kubeconfig and status (s)".into(),
+            ),
+            (
+                "together_cpu_s",
+                "CPU time of that, control plane included, with all contenders at once (s)".into(),
+            ),
         ];
         let panel = |(name, title): (&str, String)| {
             let bar = |&(contender, _): &(Contender, _)| {
-                Some((format!("{contender:?}"), self.figure(contender, name)?, self.caption(contender, name)))
+                Some((
+                    format!("{contender:?}"),
+                    self.figure(contender, name)?,
+                    self.caption(contender, name),
+                ))
             };
-            Panel { title, bars: self.rounds.iter().filter_map(bar).collect() }
+            Panel {
+                title,
+                bars: self.rounds.iter().filter_map(bar).collect(),
+            }
         };
-        let measured: Vec<_> = panels.into_iter().map(panel).filter(|panel| !panel.bars.is_empty()).collect();
+        let measured: Vec<_> = panels
+            .into_iter()
+            .map(panel)
+            .filter(|panel| !panel.bars.is_empty())
+            .collect();
         if measured.is_empty() {
             return Ok(());
         }
@@ -70,14 +118,24 @@ impl Report {
     }
 
     fn values(&self, contender: Contender, name: &str) -> Vec<f64> {
-        let rounds = self.rounds.iter().filter(|(own, _)| *own == contender).flat_map(|(_, rounds)| rounds);
-        rounds.filter_map(|figures| figures.get(name).copied()).collect()
+        let rounds = self
+            .rounds
+            .iter()
+            .filter(|(own, _)| *own == contender)
+            .flat_map(|(_, rounds)| rounds);
+        rounds
+            .filter_map(|figures| figures.get(name).copied())
+            .collect()
     }
 
     /// The median of the rounds. Failures and needless writes are added up, since a median would hide a rare one.
     fn figure(&self, contender: Contender, name: &str) -> Option<f64> {
         let values = self.values(contender, name);
-        if name.ends_with("_total") { values.into_iter().reduce(f64::add) } else { median(values) }
+        if name.ends_with("_total") {
+            values.into_iter().reduce(f64::add)
+        } else {
+            median(values)
+        }
     }
 
     /// The median of each round's own ratio, which a drift in the machine's speed does not change, and their spread.
@@ -85,14 +143,20 @@ impl Report {
         if contender == other || name.ends_with("_total") {
             return None;
         }
-        let pairs = self.values(contender, name).into_iter().zip(self.values(other, name));
+        let pairs = self
+            .values(contender, name)
+            .into_iter()
+            .zip(self.values(other, name));
         let ratios: Vec<_> = pairs.map(|(own, others)| own / others).collect();
         Some(format!("{:.2}x{}", median(ratios.clone())?, spread(ratios)))
     }
 
     /// The figure, and its ratio to the baseline's.
     fn caption(&self, contender: Contender, name: &str) -> String {
-        match (self.figure(contender, name), self.ratio(contender, Contender::Direct, name)) {
+        match (
+            self.figure(contender, name),
+            self.ratio(contender, Contender::Direct, name),
+        ) {
             (Some(value), Some(ratio)) => format!("{value:.1} ({ratio})"),
             (Some(value), None) => format!("{value:.2}{}", spread(self.values(contender, name))),
             (None, _) => "-".into(),

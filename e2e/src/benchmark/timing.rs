@@ -37,7 +37,9 @@ impl Turn {
 }
 
 pub fn names(prefix: &str, count: usize) -> Vec<String> {
-    (0..count).map(|index| format!("slate-group-{prefix}{index}")).collect()
+    (0..count)
+        .map(|index| format!("slate-group-{prefix}{index}"))
+        .collect()
 }
 
 /// A change of the `Cluster` that every group has to follow.
@@ -58,10 +60,18 @@ pub fn figures<const N: usize>(values: [(&str, f64); N]) -> Figures {
 }
 
 /// Asks for the groups, and waits until the controller has finished with them.
-pub fn provide(tenancy: &Tenancy, controller: &Controller, groups: &[String], spec: &Value) -> Result<()> {
+pub fn provide(
+    tenancy: &Tenancy,
+    controller: &Controller,
+    groups: &[String],
+    spec: &Value,
+) -> Result<()> {
     in_parallel(WIDTH, groups, |group| tenancy.ask(group, spec.clone()));
     until_quiet(controller)?;
-    groups.last().iter().for_each(|youngest| drop(tenancy.until(youngest, "Provisioned")));
+    groups
+        .last()
+        .iter()
+        .for_each(|youngest| drop(tenancy.until(youngest, "Provisioned")));
     Ok(())
 }
 
@@ -69,7 +79,10 @@ pub fn provide(tenancy: &Tenancy, controller: &Controller, groups: &[String], sp
 pub fn first_write(slate: &Actor, group: &str) {
     let started = Instant::now();
     while let Err(refusal) = slate.try_create(&format!("secrets/{group}/first"), json!({})) {
-        assert!(started.elapsed() < PATIENCE, "{group} never became usable: {refusal:?}");
+        assert!(
+            started.elapsed() < PATIENCE,
+            "{group} never became usable: {refusal:?}"
+        );
         sleep(Duration::from_millis(2));
     }
 }
@@ -93,19 +106,37 @@ pub fn latency(
         finish(group);
         took.as_secs_f64() * 1000.0
     };
-    let mut times: Vec<_> =
-        names(&label.replace('_', "-"), WARM_UP + count).iter().map(time).collect::<Vec<_>>().split_off(WARM_UP);
-    [50, 95].map(|percent| (format!("{label}_p{percent}_ms"), percentile(&mut times, percent))).into()
+    let mut times: Vec<_> = names(&label.replace('_', "-"), WARM_UP + count)
+        .iter()
+        .map(time)
+        .collect::<Vec<_>>()
+        .split_off(WARM_UP);
+    [50, 95]
+        .map(|percent| {
+            (
+                format!("{label}_p{percent}_ms"),
+                percentile(&mut times, percent),
+            )
+        })
+        .into()
 }
 
 /// The CPU time that is `used` until a burst ends, and until Kubernetes has also done its own part for each namespace.
-pub fn cost_of(turn: Turn, plane: &Plane, used: impl Fn() -> f64, burst: impl Fn() -> Result<()>) -> Result<Figures> {
+pub fn cost_of(
+    turn: Turn,
+    plane: &Plane,
+    used: impl Fn() -> f64,
+    burst: impl Fn() -> Result<()>,
+) -> Result<Figures> {
     turn.share();
     let before = used();
     burst()?;
     let ready = used() - before;
     until_rested(plane)?;
-    Ok(figures([("together_cpu_s", ready), ("together_rested_cpu_s", used() - before)]))
+    Ok(figures([
+        ("together_cpu_s", ready),
+        ("together_rested_cpu_s", used() - before),
+    ]))
 }
 
 /// By nearest rank.
@@ -119,7 +150,8 @@ pub fn until_quiet(controller: &Controller) -> Result<()> {
     within(PATIENCE * 4, "the controller is quiet", || {
         let before = controller.metric("api_requests_total");
         sleep(Duration::from_secs(1));
-        controller.metric("api_requests_total") - before <= 1.0 && controller.metric("queue_depth") == 0.0
+        controller.metric("api_requests_total") - before <= 1.0
+            && controller.metric("queue_depth") == 0.0
     })
 }
 

@@ -115,7 +115,15 @@ impl Size {
 impl Trial {
     /// The others are about requests, connections and memory, which need neither several rounds nor a real disk.
     pub fn is_timed(self) -> bool {
-        !matches!(self, Self::Rollout(_) | Self::Federations(_) | Self::Metering(_) | Self::Records(_) | Self::Large(_) | Self::Claims(_))
+        !matches!(
+            self,
+            Self::Rollout(_)
+                | Self::Federations(_)
+                | Self::Metering(_)
+                | Self::Records(_)
+                | Self::Large(_)
+                | Self::Claims(_)
+        )
     }
 
     pub fn is_for(self, contender: Contender) -> bool {
@@ -127,14 +135,18 @@ impl Trial {
 
     fn options(self) -> Options {
         let options = match self {
-            Self::DefaultRate(_) => {
-                Options { manager_flags: DEFAULT_RATE.map(Into::into).into(), ..Options::default() }
-            }
+            Self::DefaultRate(_) => Options {
+                manager_flags: DEFAULT_RATE.map(Into::into).into(),
+                ..Options::default()
+            },
             Self::Metering(_) | Self::Large(_) | Self::Claims(_) => metering::options(),
             Self::Preemptions(_) => Options::with_idle_nodes(&[]),
             _ => Options::default(),
         };
-        Options { benchmark: self.is_timed(), ..options }
+        Options {
+            benchmark: self.is_timed(),
+            ..options
+        }
     }
 }
 
@@ -143,7 +155,10 @@ impl Contender {
         let limits = json!({"budget": {"requests.cpu": "1M", "requests.memory": "10Pi"}, "maxGroups": 100_000, "systemQuota": {"pods": 20}});
         let term = json!({"until": "2999-01-01", "hours": {"cpu": "1M"}});
         match self {
-            Self::Budgeted => Specs { cluster: limits, group: json!({}) },
+            Self::Budgeted => Specs {
+                cluster: limits,
+                group: json!({}),
+            },
             Self::Everything => Specs {
                 cluster: with(
                     limits,
@@ -151,7 +166,10 @@ impl Contender {
                 ),
                 group: json!({"members": {"users": {"oidc:ada": "Edit"}, "groups": {"oidc:atlas": "View"}}}),
             },
-            _ => Specs { cluster: json!({}), group: json!({}) },
+            _ => Specs {
+                cluster: json!({}),
+                group: json!({}),
+            },
         }
     }
 }

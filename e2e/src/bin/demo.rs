@@ -3,10 +3,10 @@
 use anyhow::{Result, bail};
 use clap::Parser;
 use console::style;
-use federation_tests::{json, Actor, Controller, Options, Site, Tenancy, eventually};
 use federation_tests::manifests::{self, brief, ingress};
 use federation_tests::pods::{now, time};
 use federation_tests::programs::program;
+use federation_tests::{Actor, Controller, Options, Site, Tenancy, eventually, json};
 
 /// Starts a private control plane, installs the chart, and shows what the controller does.
 #[derive(Parser)]
@@ -44,9 +44,13 @@ fn main() -> Result<()> {
     let ask = |group: &str, reason| {
         site.scratch.write(
             &format!("{group}.yaml"),
-            format!("apiVersion: slateci.io/v1alpha2\nkind: ClusterNS\nmetadata: {{name: {group}}}\n"),
+            format!(
+                "apiVersion: slateci.io/v1alpha2\nkind: ClusterNS\nmetadata: {{name: {group}}}\n"
+            ),
         );
-        slate.runs(&format!("kubectl create -f {group}.yaml")).map(|()| tenancy.until(group, reason))
+        slate
+            .runs(&format!("kubectl create -f {group}.yaml"))
+            .map(|()| tenancy.until(group, reason))
     };
     ask("atlas", "Provisioned")?;
     ask("cms", "Provisioned")?;
@@ -66,7 +70,9 @@ fn main() -> Result<()> {
 
     heading("A third group does not fit in the budget, and waits");
     ask("icecube", "BudgetExceeded")?;
-    eventually("the budget is shown", || site.admin.get("clusters/slate-system")["status"]["groups"] == 2);
+    eventually("the budget is shown", || {
+        site.admin.get("clusters/slate-system")["status"]["groups"] == 2
+    });
     admin.runs("federation-controller status")?;
 
     heading("A group is deleted. When its namespace is gone, the third starts by itself");
@@ -82,8 +88,14 @@ fn main() -> Result<()> {
         heading("The cluster stays up until Ctrl-C. It has no node, so pods stay Pending");
         println!("export KUBECONFIG={}", site.admin.kubeconfig());
         println!("alias kubectl={:?}", program("kubectl")?);
-        println!("alias federation-controller={:?}", federation_tests::controller::binary()?);
-        println!("# The federation's kubeconfig is {}", tenancy.slate.kubeconfig());
+        println!(
+            "alias federation-controller={:?}",
+            federation_tests::controller::binary()?
+        );
+        println!(
+            "# The federation's kubeconfig is {}",
+            tenancy.slate.kubeconfig()
+        );
         loop {
             std::thread::park();
         }
@@ -93,14 +105,19 @@ fn main() -> Result<()> {
 }
 
 fn refuse_and_allow(site: &Site, admin: &Person, member: &Person) -> Result<()> {
-    heading("What the site did not lend is closed. The refusal names the setting, and the admin makes an exception");
-    let claim = "kubectl --kubeconfig atlas.kubeconfig create ingress web --rule=atlas.example.org/=web:80";
+    heading(
+        "What the site did not lend is closed. The refusal names the setting, and the admin makes an exception",
+    );
+    let claim =
+        "kubectl --kubeconfig atlas.kubeconfig create ingress web --rule=atlas.example.org/=web:80";
     member.is_refused(claim)?;
     let exception = r#"{"spec":{"groups":{"atlas":{"allow":{"hosts":["atlas.example.org"]}}}}}"#;
     println!("{}", style(exception).dim());
     site.scratch.write("exception.json", exception);
     admin.runs("kubectl patch cluster slate-system --type merge --patch-file exception.json")?;
-    member.1.until_admitted("ingresses/atlas", &ingress(None, &["atlas.example.org"]));
+    member
+        .1
+        .until_admitted("ingresses/atlas", &ingress(None, &["atlas.example.org"]));
     member.runs(claim)
 }
 
@@ -112,39 +129,67 @@ fn take_back(site: &Site, tenancy: &Tenancy, admin: &Person, member: &Person) ->
 
     heading("The group can see what happened, and why");
     let events = "kubectl --kubeconfig atlas.kubeconfig get events -o custom-columns=REASON:.reason,MESSAGE:.message";
-    eventually("the eviction is reported", || !site.admin.list("events/atlas?fieldSelector=reason=Evicted").is_empty());
+    eventually("the eviction is reported", || {
+        !site
+            .admin
+            .list("events/atlas?fieldSelector=reason=Evicted")
+            .is_empty()
+    });
     member.runs(events)?;
 
     heading("The site raises the budget again, and the quotas come back by themselves");
     admin.runs("kubectl apply -f cluster.yaml")?;
     for group in ["atlas", "icecube"] {
-        eventually("the group has its CPUs", || tenancy.hard(group)["requests.cpu"] == "4");
+        eventually("the group has its CPUs", || {
+            tenancy.hard(group)["requests.cpu"] == "4"
+        });
         tenancy.until(group, "Provisioned");
     }
     admin.runs("kubectl get clusternss --namespace slate-system")
 }
 
 fn hand_over(site: &Site, admin: &Person) -> Result<()> {
-    heading("A portal has one GPU. A workshop has it for the next seconds, and a course books it from then");
+    heading(
+        "A portal has one GPU. A workshop has it for the next seconds, and a course books it from then",
+    );
     let (gpu, turn) = ("nvidia.com/gpu", now() + 15);
     let tenancy = site.register("portal", json!({"budget": {gpu: 1}, "reclaimAfter": "3s"}));
-    tenancy.ask("course", json!({"quota": {gpu: 1}, "term": {"from": time(turn), "until": time(turn + 3600)}}));
-    tenancy.group("workshop", json!({"quota": {gpu: 1}, "term": {"until": time(turn)}}));
+    tenancy.ask(
+        "course",
+        json!({"quota": {gpu: 1}, "term": {"from": time(turn), "until": time(turn + 3600)}}),
+    );
+    tenancy.group(
+        "workshop",
+        json!({"quota": {gpu: 1}, "term": {"until": time(turn)}}),
+    );
     tenancy.until("course", "Provisioned");
     let training = brief(manifests::pod(json!({gpu: 1})));
-    site.admin.run_pod("pods/workshop/training", training.clone());
+    site.admin
+        .run_pod("pods/workshop/training", training.clone());
     admin.runs("federation-controller calendar portal")?;
 
-    heading("Nobody has to do anything: the workshop gets notice, its pod goes, and the course's quota opens");
+    heading(
+        "Nobody has to do anything: the workshop gets notice, its pod goes, and the course's quota opens",
+    );
     site.admin.run_pod("pods/course/training", training);
-    eventually("the eviction is reported", || !site.admin.list("events/workshop?fieldSelector=reason=Evicted").is_empty());
-    admin.runs("kubectl get events --namespace workshop -o custom-columns=REASON:.reason,MESSAGE:.message")?;
+    eventually("the eviction is reported", || {
+        !site
+            .admin
+            .list("events/workshop?fieldSelector=reason=Evicted")
+            .is_empty()
+    });
+    admin.runs(
+        "kubectl get events --namespace workshop -o custom-columns=REASON:.reason,MESSAGE:.message",
+    )?;
     admin.runs("kubectl get pods --all-namespaces --field-selector metadata.name=training")
 }
 
 fn pod(name: &str, cpus: u32) -> String {
-    let container = format!("{{name: main, image: busybox, resources: {{requests: {{cpu: {cpus}}}}}}}");
-    format!("apiVersion: v1\nkind: Pod\nmetadata: {{name: {name}}}\nspec: {{containers: [{container}]}}\n")
+    let container =
+        format!("{{name: main, image: busybox, resources: {{requests: {{cpu: {cpus}}}}}}}");
+    format!(
+        "apiVersion: v1\nkind: Pod\nmetadata: {{name: {name}}}\nspec: {{containers: [{container}]}}\n"
+    )
 }
 
 fn heading(text: &str) {
@@ -167,7 +212,10 @@ impl Person {
         let output = self
             .1
             .command_line(line)?
-            .env("CLICOLOR_FORCE", u8::from(console::colors_enabled()).to_string())
+            .env(
+                "CLICOLOR_FORCE",
+                u8::from(console::colors_enabled()).to_string(),
+            )
             .output()?;
         // Kubernetes warns of the lasting token that SLATE needs on every request.
         let printed = [output.stdout, output.stderr].concat();

@@ -63,11 +63,16 @@ fn main() -> Result<()> {
             Part::Lasting => sabotage(&cli.kinds, &program)?,
             Part::Disturbances => {
                 let disturber = Disturber::start(&program)?;
-                for &disturbance in
-                    if cli.disturbances.is_empty() { Disturbance::value_variants() } else { &cli.disturbances }
-                {
+                for &disturbance in if cli.disturbances.is_empty() {
+                    Disturbance::value_variants()
+                } else {
+                    &cli.disturbances
+                } {
                     disturber.disturb(disturbance)?;
-                    println!("{disturbance:?}: all {} journeys ended as without it", JOURNEYS.len());
+                    println!(
+                        "{disturbance:?}: all {} journeys ended as without it",
+                        JOURNEYS.len()
+                    );
                 }
             }
             Part::Model => {
@@ -75,9 +80,15 @@ fn main() -> Result<()> {
                 println!("Model: {} seeds passed", cli.seeds);
             }
             Part::Mutants => {
-                for mutant in MUTANTS.iter().filter(|mutant| is_chosen(&cli.mutants, mutant.name)) {
+                for mutant in MUTANTS
+                    .iter()
+                    .filter(|mutant| is_chosen(&cli.mutants, mutant.name))
+                {
                     mutant.is_caught()?;
-                    println!("Mutant, {}: caught, because {}", mutant.name, mutant.complaint);
+                    println!(
+                        "Mutant, {}: caught, because {}",
+                        mutant.name, mutant.complaint
+                    );
                 }
             }
         }
@@ -91,37 +102,66 @@ fn is_chosen(chosen: &[String], name: &str) -> bool {
 
 fn sabotage(chosen: &[String], program: &Path) -> Result<()> {
     let mut kinds = lasting::Saboteur::start(program)?.kinds()?;
-    println!("The story makes {} kinds of write: {}", kinds.len(), kinds.join(", "));
+    println!(
+        "The story makes {} kinds of write: {}",
+        kinds.len(),
+        kinds.join(", ")
+    );
     if let Some(unknown) = chosen.iter().find(|kind| !kinds.contains(kind)) {
         bail!("{unknown} is not one of them");
     }
     kinds.retain(|kind| is_chosen(chosen, kind));
     for fault in lasting::FAULTS {
         let seen = lasting::Saboteur::start(program)?.play(&kinds, fault)?;
-        let missed: Vec<_> =
-            kinds.iter().zip(&seen).filter(|(kind, seen)| !seen.contains(*kind)).map(|(kind, _)| kind).collect();
-        println!("{fault:?}: {} struck, and all else was taken away", kinds.len() - missed.len());
-        missed.iter().for_each(|kind| println!("  never came about: {kind}"));
+        let missed: Vec<_> = kinds
+            .iter()
+            .zip(&seen)
+            .filter(|(kind, seen)| !seen.contains(*kind))
+            .map(|(kind, _)| kind)
+            .collect();
+        println!(
+            "{fault:?}: {} struck, and all else was taken away",
+            kinds.len() - missed.len()
+        );
+        missed
+            .iter()
+            .for_each(|kind| println!("  never came about: {kind}"));
     }
     Ok(())
 }
 
 fn replay(cli: &Cli, program: &Path) -> Result<()> {
     let mut bars = Vec::new();
-    for journey in JOURNEYS.iter().filter(|journey| is_chosen(&cli.journeys, journey.name)) {
+    for journey in JOURNEYS
+        .iter()
+        .filter(|journey| is_chosen(&cli.journeys, journey.name))
+    {
         let tally = writes::Replayer::start(program)?.replay(journey, None)?;
-        println!("{}: {} writes, {} faults struck and were survived", journey.name, tally.writes, tally.survived);
-        tally.missed.iter().for_each(|missed| println!("  never came about: {missed}"));
+        println!(
+            "{}: {} writes, {} faults struck and were survived",
+            journey.name, tally.writes, tally.survived
+        );
+        tally
+            .missed
+            .iter()
+            .for_each(|missed| println!("  never came about: {missed}"));
         bars.push((
             format!("{} ({} writes)", journey.name, tally.writes),
             tally.survived as f64,
-            format!("{} of {}", tally.survived, tally.survived + tally.missed.len()),
+            format!(
+                "{} of {}",
+                tally.survived,
+                tally.survived + tally.missed.len()
+            ),
         ));
     }
     std::fs::create_dir_all(&cli.out)?;
     draw(
         &cli.out.join("faults.svg"),
-        &[Panel { title: "Faults that struck and were survived, of those tried".into(), bars }],
+        &[Panel {
+            title: "Faults that struck and were survived, of those tried".into(),
+            bars,
+        }],
         false,
     )
 }

@@ -3,7 +3,9 @@
 use anyhow::{Context, Result};
 
 fn main() -> Result<()> {
-    let name = std::env::args().nth(1).context("usage: cargo program NAME")?;
+    let name = std::env::args()
+        .nth(1)
+        .context("usage: cargo program NAME")?;
     println!("{}", federation_tests::programs::program(&name)?.display());
     Ok(())
 }

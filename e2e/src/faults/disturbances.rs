@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use federation_tests::actor::reason;
-use federation_tests::{Value, json};
 use federation_tests::wait::{PATIENCE, caught, each, in_parallel, within};
+use federation_tests::{Value, json};
 
 use super::journeys::{JOURNEYS, Journey};
 use super::rig::Rig;
@@ -45,28 +45,52 @@ impl Disturber {
         let journeys: Vec<&'static Journey> = JOURNEYS.iter().collect();
         let states = each(journeys.len(), &journeys, |journey| {
             let run = rig.run();
-            rig.play(journey, &run, || ()).and_then(|()| rig.settled_state(&run))
+            rig.play(journey, &run, || ())
+                .and_then(|()| rig.settled_state(&run))
         });
         rig.verdict()?;
-        Ok(Self { journeys: journeys.into_iter().zip(states?).collect(), rig })
+        Ok(Self {
+            journeys: journeys.into_iter().zip(states?).collect(),
+            rig,
+        })
     }
 
     pub fn disturb(&self, disturbance: Disturbance) -> Result<()> {
         let rig = &self.rig;
-        let runs: Vec<_> = self.journeys.iter().map(|(journey, expected)| (*journey, expected, rig.run())).collect();
-        rig.during(|| (), || each(runs.len(), &runs, |(journey, _, run)| caught(|| (journey.prepare)(run))))
-            .flatten()?;
+        let runs: Vec<_> = self
+            .journeys
+            .iter()
+            .map(|(journey, expected)| (*journey, expected, rig.run()))
+            .collect();
+        rig.during(
+            || (),
+            || {
+                each(runs.len(), &runs, |(journey, _, run)| {
+                    caught(|| (journey.prepare)(run))
+                })
+            },
+        )
+        .flatten()?;
         let steps = || {
-            each(runs.len(), &runs, |(journey, _, run)| caught(|| (journey.steps)(run)).context(journey.name)).map(drop)
+            each(runs.len(), &runs, |(journey, _, run)| {
+                caught(|| (journey.steps)(run)).context(journey.name)
+            })
+            .map(drop)
         };
         let outcome = self.under(disturbance, steps);
         rig.proxy.rules().lag = None;
         // What the watcher saw is the cause, and a journey that never ends only the symptom.
-        rig.verdict().and(outcome).with_context(|| format!("{disturbance:?}"))?;
+        rig.verdict()
+            .and(outcome)
+            .with_context(|| format!("{disturbance:?}"))?;
         let ended = rig.until_quiet("").and_then(|()| {
-            runs.iter().try_for_each(|(journey, expected, run)| rig.until_state(run, expected).context(journey.name))
+            runs.iter().try_for_each(|(journey, expected, run)| {
+                rig.until_state(run, expected).context(journey.name)
+            })
         });
-        rig.verdict().and(ended).with_context(|| format!("{disturbance:?}"))
+        rig.verdict()
+            .and(ended)
+            .with_context(|| format!("{disturbance:?}"))
     }
 
     fn under(&self, disturbance: Disturbance, steps: impl FnOnce() -> Result<()>) -> Result<()> {
@@ -84,15 +108,21 @@ impl Disturber {
             Disturbance::ClustersLag => proxy.rules().lag = Some(("/clusters?", millis(2000))),
             Disturbance::QuotasLag => proxy.rules().lag = Some(("/resourcequotas?", millis(2000))),
             Disturbance::WatchesGoSilent => proxy.rules().silences += 1,
-            Disturbance::WatchesExpire => return rig.during(|| expire_after(600, false), steps).flatten(),
-            Disturbance::WatchesSkip => return rig.during(|| expire_after(1500, true), steps).flatten(),
+            Disturbance::WatchesExpire => {
+                return rig.during(|| expire_after(600, false), steps).flatten();
+            }
+            Disturbance::WatchesSkip => {
+                return rig.during(|| expire_after(1500, true), steps).flatten();
+            }
             Disturbance::StaleRestart => return self.restart_in_the_past(steps),
             Disturbance::TwoLeaders => return self.with_second_leader(steps),
             Disturbance::ApiServerRestart => {
                 let once = Once::new();
                 let restart = || {
                     sleep(millis(150));
-                    rig.site.restart_api_server().expect("the API server comes back");
+                    rig.site
+                        .restart_api_server()
+                        .expect("the API server comes back");
                 };
                 return rig.during(|| once.call_once(restart), steps).flatten();
             }
@@ -108,8 +138,10 @@ impl Disturber {
         let last = rig.history.latest_version();
         for fifth in 0..5 {
             let mut rules = rig.proxy.rules();
-            (rules.stale_at, rules.lag) =
-                (Some(first + (last - first) * fifth / 5), Some(("", Duration::from_secs(3))));
+            (rules.stale_at, rules.lag) = (
+                Some(first + (last - first) * fifth / 5),
+                Some(("", Duration::from_secs(3))),
+            );
             drop(rules);
             let restarted = rig.crash().and_then(|()| rig.until_leading());
             rig.proxy.rules().stale_at = None;
@@ -126,8 +158,19 @@ impl Disturber {
         let booked = json!({"term": {"from": "2035-02-01", "until": "2035-02-03"}});
         let second = proxy.controller(&rig.site, &rig.program, "")?;
         within(PATIENCE, "both lead", || second.shards_held() == 1)?;
-        rig.during(|| (), || steps().and_then(|()| race(&rig.run(), &proxy, &json!({}))).and_then(|()| race(&rig.run(), &proxy, &booked))).flatten()?;
-        ensure!(!proxy.rules().passed.is_empty(), "the second leader did nothing");
+        rig.during(
+            || (),
+            || {
+                steps()
+                    .and_then(|()| race(&rig.run(), &proxy, &json!({})))
+                    .and_then(|()| race(&rig.run(), &proxy, &booked))
+            },
+        )
+        .flatten()?;
+        ensure!(
+            !proxy.rules().passed.is_empty(),
+            "the second leader did nothing"
+        );
         second.stop();
         Ok(())
     }
@@ -139,12 +182,19 @@ fn race(run: &Run, second: &Proxy, spec: &Value) -> Result<()> {
     let ask = |indices: std::ops::Range<usize>| {
         let total = indices.end;
         in_parallel(8, &indices.collect::<Vec<_>>(), |index| {
-            drop(run.admin.create(&run.owner(&index.to_string()), json!({"spec": spec})))
+            drop(
+                run.admin
+                    .create(&run.owner(&index.to_string()), json!({"spec": spec})),
+            )
         });
         within(PATIENCE, "every request is answered", || {
             let groups = run.admin.list(&format!("clusternss/{}", run.federation));
-            let [granted, waiting] = ["Provisioned", "BudgetExceeded"]
-                .map(|expected| groups.iter().filter(|group| reason(group) == expected).count());
+            let [granted, waiting] = ["Provisioned", "BudgetExceeded"].map(|expected| {
+                groups
+                    .iter()
+                    .filter(|group| reason(group) == expected)
+                    .count()
+            });
             (granted >= 12 && granted + waiting == total).then_some(granted)
         })
     };
@@ -159,6 +209,9 @@ fn race(run: &Run, second: &Proxy, spec: &Value) -> Result<()> {
     ask(20..40)?;
     settle();
     second.rules().expiries += 1;
-    ensure!(ask(40..40)? == 12, "more than twelve groups have a namespace");
+    ensure!(
+        ask(40..40)? == 12,
+        "more than twelve groups have a namespace"
+    );
     Ok(())
 }

@@ -44,33 +44,64 @@ impl History {
         let record = |kind| {
             let changes = changes.clone();
             watch(admin, kind, move |event, object| {
-                let (version, mut object) =
-                    (text(&object["metadata"]["resourceVersion"]).parse().unwrap_or_default(), object.clone());
+                let (version, mut object) = (
+                    text(&object["metadata"]["resourceVersion"])
+                        .parse()
+                        .unwrap_or_default(),
+                    object.clone(),
+                );
                 object["metadata"]["managedFields"] = Value::Null;
-                changes.lock().insert((version, kind), Change { kind, event: event.into(), object, heard: now() });
+                changes.lock().insert(
+                    (version, kind),
+                    Change {
+                        kind,
+                        event: event.into(),
+                        object,
+                        heard: now(),
+                    },
+                );
             })
         };
-        Self { watches: KINDS.into_iter().map(record).collect(), changes }
+        Self {
+            watches: KINDS.into_iter().map(record).collect(),
+            changes,
+        }
     }
 
     pub fn latest_version(&self) -> u64 {
-        self.changes.lock().last_key_value().map_or(0, |((version, _), _)| *version)
+        self.changes
+            .lock()
+            .last_key_value()
+            .map_or(0, |((version, _), _)| *version)
     }
 
     /// How many namespaces whose names start so have been created, and how many deleted.
     pub fn namespace_counts(&self, prefix: &str) -> [usize; 2] {
         let changes = self.changes.lock();
         let of_prefix = || {
-            changes.values().filter(|change| change.kind == "namespaces" && name(&change.object).starts_with(prefix))
+            changes.values().filter(|change| {
+                change.kind == "namespaces" && name(&change.object).starts_with(prefix)
+            })
         };
         ["ADDED", "DELETED"].map(|event| of_prefix().filter(|change| change.event == event).count())
     }
 
     pub fn violations(&self) -> Vec<String> {
         let changes = self.changes.lock();
-        let pods = changes.values().filter(|change| change.kind == "pods").map(|change| &change.object);
-        let mut world = World { lives: Lives::of(pods), ..World::default() };
-        let mut violations: Vec<_> = self.watches.iter().filter_map(Watching::failure).map(String::from).collect();
+        let pods = changes
+            .values()
+            .filter(|change| change.kind == "pods")
+            .map(|change| &change.object);
+        let mut world = World {
+            lives: Lives::of(pods),
+            ..World::default()
+        };
+        let mut violations: Vec<_> = self
+            .watches
+            .iter()
+            .filter_map(Watching::failure)
+            .map(String::from)
+            .collect();
         for ((version, _), change) in changes.iter() {
             let metadata = &change.object["metadata"];
             let place = || {
@@ -82,7 +113,12 @@ impl History {
                     name(&change.object)
                 )
             };
-            violations.extend(world.step(change).err().map(|broken| format!("{broken}, {}", place())));
+            violations.extend(
+                world
+                    .step(change)
+                    .err()
+                    .map(|broken| format!("{broken}, {}", place())),
+            );
         }
         violations
     }
@@ -103,11 +139,16 @@ struct World<'a> {
 impl<'a> World<'a> {
     fn get(&self, kind: &str, namespace: &str, name: &str) -> &'a Value {
         let objects: &BTreeMap<(&str, &str, &str), &'a Value> = &self.objects;
-        objects.get(&(kind, namespace, name)).copied().unwrap_or(&Value::Null)
+        objects
+            .get(&(kind, namespace, name))
+            .copied()
+            .unwrap_or(&Value::Null)
     }
 
     fn all(&self, kind: &'a str, namespace: &'a str) -> impl Iterator<Item = &'a Value> {
-        self.objects.range((kind, namespace, "")..(kind, namespace, "~")).map(|(_, object)| *object)
+        self.objects
+            .range((kind, namespace, "")..(kind, namespace, "~"))
+            .map(|(_, object)| *object)
     }
 
     fn step(&mut self, change: &'a Change) -> Result<(), &'static str> {
@@ -117,7 +158,8 @@ impl<'a> World<'a> {
             "DELETED" => self.objects.remove(&(kind, namespace, name)),
             _ => self.objects.insert((kind, namespace, name), object),
         };
-        let is_home_foreign = !namespace.is_empty() && federation_of(self.get("namespaces", "", namespace)).is_none();
+        let is_home_foreign =
+            !namespace.is_empty() && federation_of(self.get("namespaces", "", namespace)).is_none();
         let is_bystander = before.is_some_and(|before| {
             before["metadata"]["labels"]["bystander"] == "true"
                 && (kind != "resourcequotas" || before["status"] == object["status"])
@@ -132,17 +174,22 @@ impl<'a> World<'a> {
             }
             "clusternss" => self.note_doomed(namespace),
             "namespaces" => return self.namespace_changed(change, before),
-            "resourcequotas" if name == "slate" && change.event != "DELETED" => return self.charge(namespace),
+            "resourcequotas" if name == "slate" && change.event != "DELETED" => {
+                return self.charge(namespace);
+            }
             // Those are the controller's own.
             "rolebindings" if ["slate:reclaimer", "slate:closer"].contains(&name) => {}
             "rolebindings"
-                if change.event == "ADDED" && object["metadata"]["labels"]["slateci.io/group"].is_string() =>
+                if change.event == "ADDED"
+                    && object["metadata"]["labels"]["slateci.io/group"].is_string() =>
             {
                 return self.access_given(namespace);
             }
             "pods" => return self.pod_changed(change, before),
             "groupusages" if change.event != "DELETED" => {
-                return self.lives.check_hours(object, self.all(kind, namespace), change.heard);
+                return self
+                    .lives
+                    .check_hours(object, self.all(kind, namespace), change.heard);
             }
             _ => {}
         }
@@ -154,9 +201,13 @@ impl<'a> World<'a> {
     }
 
     fn access_given(&self, group: &str) -> Result<(), &'static str> {
-        let (namespace, quota) = (self.get("namespaces", "", group), self.get("resourcequotas", group, "slate"));
+        let (namespace, quota) = (
+            self.get("namespaces", "", group),
+            self.get("resourcequotas", group, "slate"),
+        );
         // A raise may be under way, so it is enough that admission has some list to enforce.
-        if !quota["status"]["hard"].is_object() || self.get("limitranges", group, "slate").is_null() {
+        if !quota["status"]["hard"].is_object() || self.get("limitranges", group, "slate").is_null()
+        {
             return Err("there was access without limits");
         }
         if namespace["metadata"]["labels"]["slateci.io/allow"] != "true" {
@@ -166,25 +217,49 @@ impl<'a> World<'a> {
     }
 
     /// No journey deletes a pod, so one that goes from a namespace that stays has been evicted.
-    fn pod_changed(&self, change: &'a Change, before: Option<&'a Value>) -> Result<(), &'static str> {
-        let Some(pod) = before.filter(|before| !is_terminating(before)) else { return Ok(()) };
+    fn pod_changed(
+        &self,
+        change: &'a Change,
+        before: Option<&'a Value>,
+    ) -> Result<(), &'static str> {
+        let Some(pod) = before.filter(|before| !is_terminating(before)) else {
+            return Ok(());
+        };
         let group = text(&pod["metadata"]["namespace"]);
         let namespace = self.get("namespaces", "", group);
         let is_going = change.event == "DELETED" || is_terminating(&change.object);
         if !is_going || is_terminating(namespace) {
             return Ok(());
         }
-        let others = self.all("pods", group).filter(|other| !is_terminating(other));
+        let others = self
+            .all("pods", group)
+            .filter(|other| !is_terminating(other));
         let quota = self.get("resourcequotas", group, "slate");
-        pod_checks::check_eviction(self.cluster_of(namespace), namespace, quota, others.chain([pod]), change.heard)
+        pod_checks::check_eviction(
+            self.cluster_of(namespace),
+            namespace,
+            quota,
+            others.chain([pod]),
+            change.heard,
+        )
     }
 
     fn note_reservations(&mut self, cluster: &'a Value, before: Option<&Value>) {
-        let budget = cluster["spec"]["budget"]["requests.cpu"].as_u64().unwrap_or_default();
+        let budget = cluster["spec"]["budget"]["requests.cpu"]
+            .as_u64()
+            .unwrap_or_default();
         let ceilings = self.ceilings.entry(name(cluster)).or_default();
-        ceilings.values_mut().for_each(|ceiling| *ceiling = budget.max(*ceiling));
-        for (group, reserved) in cluster["status"]["reservations"]["groups"].as_object().into_iter().flatten() {
-            if before.is_none_or(|before| before["status"]["reservations"]["groups"][group] != *reserved) {
+        ceilings
+            .values_mut()
+            .for_each(|ceiling| *ceiling = budget.max(*ceiling));
+        for (group, reserved) in cluster["status"]["reservations"]["groups"]
+            .as_object()
+            .into_iter()
+            .flatten()
+        {
+            if before
+                .is_none_or(|before| before["status"]["reservations"]["groups"][group] != *reserved)
+            {
                 ceilings.insert(group, budget);
             }
         }
@@ -199,15 +274,30 @@ impl<'a> World<'a> {
         let deleted = self
             .all("clusternss", federation)
             .chain([cluster])
-            .filter(|owner| is_terminating(owner) && spec["groups"][name(owner)]["suspended"] != true);
-        self.doomed.extend(deleted.map(|owner| text(&owner["metadata"]["uid"])).collect::<Vec<_>>());
+            .filter(|owner| {
+                is_terminating(owner) && spec["groups"][name(owner)]["suspended"] != true
+            });
+        self.doomed.extend(
+            deleted
+                .map(|owner| text(&owner["metadata"]["uid"]))
+                .collect::<Vec<_>>(),
+        );
     }
 
-    fn namespace_changed(&mut self, change: &'a Change, before: Option<&Value>) -> Result<(), &'static str> {
+    fn namespace_changed(
+        &mut self,
+        change: &'a Change,
+        before: Option<&Value>,
+    ) -> Result<(), &'static str> {
         let (object, name) = (&change.object, name(&change.object));
-        let Some(federation) = federation_of(object) else { return Ok(()) };
-        let owner =
-            if name == federation { self.get("clusters", "", name) } else { self.get("clusternss", federation, name) };
+        let Some(federation) = federation_of(object) else {
+            return Ok(());
+        };
+        let owner = if name == federation {
+            self.get("clusters", "", name)
+        } else {
+            self.get("clusternss", federation, name)
+        };
         match (change.event.as_str(), before) {
             ("DELETED", _) => drop(self.charges.entry(federation).or_default().remove(name)),
             // An owner that was deleted just after its finalizer was added may be gone already.
@@ -227,16 +317,33 @@ impl<'a> World<'a> {
     }
 
     fn charge(&mut self, group: &'a str) -> Result<(), &'static str> {
-        let (namespace, quota) = (self.get("namespaces", "", group), self.get("resourcequotas", group, "slate"));
-        let Some(federation) = federation_of(namespace).filter(|federation| *federation != group) else {
+        let (namespace, quota) = (
+            self.get("namespaces", "", group),
+            self.get("resourcequotas", group, "slate"),
+        );
+        let Some(federation) = federation_of(namespace).filter(|federation| *federation != group)
+        else {
             return Ok(());
         };
-        let grant: Value =
-            serde_json::from_str(text(&namespace["metadata"]["annotations"]["slateci.io/quota"])).unwrap_or_default();
+        let grant: Value = serde_json::from_str(text(
+            &namespace["metadata"]["annotations"]["slateci.io/quota"],
+        ))
+        .unwrap_or_default();
         let lists = [&grant, &quota["spec"]["hard"], &quota["status"]["hard"]];
-        let cpus = lists.map(|list| text(&list["requests.cpu"]).parse().unwrap_or(0)).into_iter().max().unwrap_or(0);
-        let ceiling = self.ceilings.entry(federation).or_default().get(group).copied();
-        let budget = self.get("clusters", "", federation)["spec"]["budget"]["requests.cpu"].as_u64().max(ceiling);
+        let cpus = lists
+            .map(|list| text(&list["requests.cpu"]).parse().unwrap_or(0))
+            .into_iter()
+            .max()
+            .unwrap_or(0);
+        let ceiling = self
+            .ceilings
+            .entry(federation)
+            .or_default()
+            .get(group)
+            .copied();
+        let budget = self.get("clusters", "", federation)["spec"]["budget"]["requests.cpu"]
+            .as_u64()
+            .max(ceiling);
         let charges = self.charges.entry(federation).or_default();
         let has_grown = charges.insert(group, cpus).unwrap_or(0) < cpus;
         if has_grown && budget.is_some_and(|budget| charges.values().sum::<u64>() > budget) {

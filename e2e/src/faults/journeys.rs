@@ -41,7 +41,9 @@ pub const JOURNEYS: [Journey; 14] = [
         steps: |run| {
             run.group("b", 2, "BudgetExceeded");
             run.change(&run.owner("a"), cpus(2));
-            ["a", "b"].iter().for_each(|group| run.until_reason(&run.owner(group), "Provisioned"));
+            ["a", "b"]
+                .iter()
+                .for_each(|group| run.until_reason(&run.owner(group), "Provisioned"));
         },
     },
     Journey {
@@ -50,7 +52,9 @@ pub const JOURNEYS: [Journey; 14] = [
         steps: |run| {
             for (suspended, expected) in [(true, "Suspended"), (false, "Provisioned")] {
                 run.change(&run.cluster(), json!({"suspended": suspended}));
-                [run.cluster(), run.owner("a")].iter().for_each(|owner| run.until_reason(owner, expected));
+                [run.cluster(), run.owner("a")]
+                    .iter()
+                    .for_each(|owner| run.until_reason(owner, expected));
             }
         },
     },
@@ -58,11 +62,16 @@ pub const JOURNEYS: [Journey; 14] = [
         name: "revoke",
         prepare: Run::with_a_group,
         steps: |run| {
-            for (owner, account) in [(run.owner("a"), run.name("a")), (run.cluster(), run.federation.clone())] {
+            for (owner, account) in [
+                (run.owner("a"), run.name("a")),
+                (run.cluster(), run.federation.clone()),
+            ] {
                 let account = format!("serviceaccounts/{}/{account}", run.federation);
                 let old = run.until(&account, Value::is_object)["metadata"]["uid"].clone();
                 run.change(&owner, json!({"credentialsRevision": 1}));
-                run.until(&account, |new| new.is_object() && new["metadata"]["uid"] != old);
+                run.until(&account, |new| {
+                    new.is_object() && new["metadata"]["uid"] != old
+                });
                 run.until_reason(&owner, "Provisioned");
             }
         },
@@ -79,11 +88,18 @@ pub const JOURNEYS: [Journey; 14] = [
             run.group("a", 1, "NameTaken");
         },
         steps: |run| {
-            insist(|| run.admin.try_patch(&run.namespace("a"), handed_to(&run.federation)));
+            insist(|| {
+                run.admin
+                    .try_patch(&run.namespace("a"), handed_to(&run.federation))
+            });
             run.until_reason(&run.owner("a"), "Provisioned");
         },
     },
-    Journey { name: "delete-group", prepare: Run::with_a_group, steps: |run| run.delete(&run.owner("a")) },
+    Journey {
+        name: "delete-group",
+        prepare: Run::with_a_group,
+        steps: |run| run.delete(&run.owner("a")),
+    },
     Journey {
         name: "delete-recreate",
         prepare: Run::with_a_group,
@@ -92,7 +108,11 @@ pub const JOURNEYS: [Journey; 14] = [
             run.group("a", 4, "Provisioned");
         },
     },
-    Journey { name: "delete-federation", prepare: Run::with_a_group, steps: |run| run.delete(&run.cluster()) },
+    Journey {
+        name: "delete-federation",
+        prepare: Run::with_a_group,
+        steps: |run| run.delete(&run.cluster()),
+    },
     Journey {
         name: "retain",
         prepare: Run::with_a_group,

@@ -34,7 +34,11 @@ const UNREPORTED: [&str; 9] = [
     "POST pods/eviction",
 ];
 /// The cut, the notice, and the right to evict. If the eviction itself fails, the pod is deleted.
-const NEEDED_TO_EVICT: [&str; 3] = ["PUT resourcequotas", "PATCH namespaces", "POST rolebindings"];
+const NEEDED_TO_EVICT: [&str; 3] = [
+    "PUT resourcequotas",
+    "PATCH namespaces",
+    "POST rolebindings",
+];
 const ONLY_AT_THE_END: &str = "DELETE clusterrolebindings";
 
 /// One federation's lasting fault, and the kinds of write that it has seen.
@@ -57,14 +61,24 @@ struct Case<'a> {
 
 impl Saboteur {
     pub fn start(program: &Path) -> Result<Self> {
-        let (rig, scripts) = (Rig::start(program, &[])?, Arc::<Mutex<HashMap<String, Script>>>::default());
+        let (rig, scripts) = (
+            Rig::start(program, &[])?,
+            Arc::<Mutex<HashMap<String, Script>>>::default(),
+        );
         let judged = scripts.clone();
         rig.proxy.rules().judge = Some(Box::new(move |write| {
             let (mut scripts, kind) = (judged.lock(), kind_of(write));
-            let names = |name: &str| write.path.contains(name) || write.body.contains(&format!("\"{name}"));
-            let (_, script) = scripts.iter_mut().find(|(federation, _)| names(federation))?;
+            let names =
+                |name: &str| write.path.contains(name) || write.body.contains(&format!("\"{name}"));
+            let (_, script) = scripts
+                .iter_mut()
+                .find(|(federation, _)| names(federation))?;
             script.seen.insert(kind.clone());
-            script.fault.as_ref().filter(|(broken, _)| *broken == kind).map(|(_, fault)| *fault)
+            script
+                .fault
+                .as_ref()
+                .filter(|(broken, _)| *broken == kind)
+                .map(|(_, fault)| *fault)
         }));
         Ok(Self { rig, scripts })
     }
@@ -77,19 +91,38 @@ impl Saboteur {
 
     /// Plays the story once for each kind, all at once. Returns the kinds of write that each play saw.
     pub fn play(&self, kinds: &[impl AsRef<str>], fault: Fault) -> Result<Vec<BTreeSet<String>>> {
-        let cases: Vec<_> = kinds.iter().map(|kind| Case { run: self.rig.run(), kind: kind.as_ref() }).collect();
+        let cases: Vec<_> = kinds
+            .iter()
+            .map(|kind| Case {
+                run: self.rig.run(),
+                kind: kind.as_ref(),
+            })
+            .collect();
         let all = |act: &(dyn Fn(&Case<'_>) + Sync)| {
             let one = |case: &Case<'_>| {
-                caught(|| act(case))
-                    .with_context(|| format!("{} under {fault:?} at {}", case.run.federation, case.kind))
+                caught(|| act(case)).with_context(|| {
+                    format!("{} under {fault:?} at {}", case.run.federation, case.kind)
+                })
             };
-            self.rig.during(|| (), || each(cases.len(), &cases, one)).flatten()
+            self.rig
+                .during(|| (), || each(cases.len(), &cases, one))
+                .flatten()
         };
         all(&|case| case.prepare())?;
-        let script = |case: &Case<'_>| Script { fault: Some((case.kind.into(), fault)), seen: BTreeSet::new() };
-        self.scripts.lock().extend(cases.iter().map(|case| (case.run.federation.clone(), script(case))));
+        let script = |case: &Case<'_>| Script {
+            fault: Some((case.kind.into(), fault)),
+            seen: BTreeSet::new(),
+        };
+        self.scripts.lock().extend(
+            cases
+                .iter()
+                .map(|case| (case.run.federation.clone(), script(case))),
+        );
         let check_report = |case: &Case<'_>, is_last: bool| {
-            if !case.kind.is_empty() && !UNREPORTED.contains(&case.kind) && is_last == (case.kind == ONLY_AT_THE_END) {
+            if !case.kind.is_empty()
+                && !UNREPORTED.contains(&case.kind)
+                && is_last == (case.kind == ONLY_AT_THE_END)
+            {
                 case.until_reported();
             }
         };
@@ -100,7 +133,15 @@ impl Saboteur {
         all(&|case| check_report(case, true))?;
         self.rig.verdict()?;
         let mut scripts = self.scripts.lock();
-        Ok(cases.iter().map(|case| scripts.remove(&case.run.federation).unwrap_or_default().seen).collect())
+        Ok(cases
+            .iter()
+            .map(|case| {
+                scripts
+                    .remove(&case.run.federation)
+                    .unwrap_or_default()
+                    .seen
+            })
+            .collect())
     }
 }
 
@@ -110,16 +151,34 @@ impl Case<'_> {
         run.register_with(json!({
             "budget": {"requests.cpu": 20}, "systemQuota": {"pods": 5}, "reclaimAfter": "1s", "groupDefaults": {"memberAccess": "Edit"},
         }));
-        GROUPS.iter().for_each(|group| run.group(group, 2, "Provisioned"));
+        GROUPS
+            .iter()
+            .for_each(|group| run.group(group, 2, "Provisioned"));
         for group in ["suspended", "revoked", "parked"] {
-            run.change(&run.owner(group), json!({"members": {"users": {"ada": "Edit", "bob": "Edit", "eve": "View"}}}));
-            run.until(&format!("rolebindings/{}/slate:viewers", run.name(group)), Value::is_object);
-            run.until(&format!("rolebindings/{}/slate:editors", run.name(group)), Value::is_object);
+            run.change(
+                &run.owner(group),
+                json!({"members": {"users": {"ada": "Edit", "bob": "Edit", "eve": "View"}}}),
+            );
+            run.until(
+                &format!("rolebindings/{}/slate:viewers", run.name(group)),
+                Value::is_object,
+            );
+            run.until(
+                &format!("rolebindings/{}/slate:editors", run.name(group)),
+                Value::is_object,
+            );
         }
         loans::queue_two_pods(run, "cut");
-        run.admin.run_pod(&run.pod("revoked", "job"), pod(json!({"cpu": 1})));
-        run.until(&format!("limitranges/{}/slate", run.federation), Value::is_object);
-        run.admin.patch(&format!("rolebindings/{0}/{0}", run.name("suspended")), stuck());
+        run.admin
+            .run_pod(&run.pod("revoked", "job"), pod(json!({"cpu": 1})));
+        run.until(
+            &format!("limitranges/{}/slate", run.federation),
+            Value::is_object,
+        );
+        run.admin.patch(
+            &format!("rolebindings/{0}/{0}", run.name("suspended")),
+            stuck(),
+        );
     }
 
     /// Every owner is first given repairs to make, so that its giving is in trouble when the taking comes.
@@ -128,35 +187,61 @@ impl Case<'_> {
         let old_hash = token_hash(&admin.get(&run.cluster())).clone();
         for group in GROUPS.map(|group| run.name(group)) {
             admin.delete(&format!("limitranges/{group}/slate"));
-            admin.patch(&format!("networkpolicies/{group}/slate"), json!({"spec": {"ingress": [{}]}}));
+            admin.patch(
+                &format!("networkpolicies/{group}/slate"),
+                json!({"spec": {"ingress": [{}]}}),
+            );
         }
         admin.delete(&format!("limitranges/{}/slate", run.federation));
-        ["suspended", "parked", "cut"]
-            .iter()
-            .for_each(|group| admin.delete(&format!("secrets/{}/{}-kubeconfig", run.federation, run.name(group))));
+        ["suspended", "parked", "cut"].iter().for_each(|group| {
+            admin.delete(&format!(
+                "secrets/{}/{}-kubeconfig",
+                run.federation,
+                run.name(group)
+            ))
+        });
         run.create(&run.owner("new"), json!({}));
 
-        run.change(&run.cluster(), json!({"groups": {run.name("suspended"): {"suspended": true}}}));
+        run.change(
+            &run.cluster(),
+            json!({"groups": {run.name("suspended"): {"suspended": true}}}),
+        );
         run.change(&run.owner("cut"), cpus(1));
-        run.change(&run.owner("ended"), json!({"term": {"until": "2020-01-01"}}));
-        run.change(&run.owner("revoked"), json!({"members": {"users": {"ada": null}}}));
+        run.change(
+            &run.owner("ended"),
+            json!({"term": {"until": "2020-01-01"}}),
+        );
+        run.change(
+            &run.owner("revoked"),
+            json!({"members": {"users": {"ada": null}}}),
+        );
         loans::finish(run, &run.pod("revoked", "job"));
         admin.delete(&run.owner("deleted"));
         admin
-            .request("DELETE", &path(&run.owner("parked")), &json!({"propagationPolicy": "Orphan"}))
+            .request(
+                "DELETE",
+                &path(&run.owner("parked")),
+                &json!({"propagationPolicy": "Orphan"}),
+            )
             .expect("a deletion");
         self.revoke(1);
         self.until_shut(&run.name("suspended"), "slateci.io/suspended");
         self.until_shut(&run.name("parked"), "slateci.io/parked");
-        self.unless("PUT resourcequotas", &format!("resourcequotas/{}/slate", run.name("cut")), |quota| {
-            quota["spec"]["hard"]["requests.cpu"] == "1"
-        });
-        self.unless("PUT resourcequotas", &format!("resourcequotas/{}/slate", run.name("ended")), |quota| {
-            quota["spec"]["hard"]["pods"] == "0"
-        });
-        self.unless("PUT rolebindings", &format!("rolebindings/{}/slate:editors", run.name("revoked")), |binding| {
-            !binding["subjects"].to_string().contains("ada")
-        });
+        self.unless(
+            "PUT resourcequotas",
+            &format!("resourcequotas/{}/slate", run.name("cut")),
+            |quota| quota["spec"]["hard"]["requests.cpu"] == "1",
+        );
+        self.unless(
+            "PUT resourcequotas",
+            &format!("resourcequotas/{}/slate", run.name("ended")),
+            |quota| quota["spec"]["hard"]["pods"] == "0",
+        );
+        self.unless(
+            "PUT rolebindings",
+            &format!("rolebindings/{}/slate:editors", run.name("revoked")),
+            |binding| !binding["subjects"].to_string().contains("ada"),
+        );
         if !NEEDED_TO_EVICT.contains(&self.kind) {
             run.until(&run.pod("cut", "second"), Value::is_null);
         }
@@ -174,33 +259,54 @@ impl Case<'_> {
         [run.federation.clone(), run.name("revoked"), run.name("cut")]
             .iter()
             .for_each(|name| self.until_shut(name, "slateci.io/suspended"));
-        self.unless(ONLY_AT_THE_END, &format!("clusterrolebindings/{}", run.federation), Value::is_null);
+        self.unless(
+            ONLY_AT_THE_END,
+            &format!("clusterrolebindings/{}", run.federation),
+            Value::is_null,
+        );
     }
 
     fn revoke(&self, revision: u32) {
         let run = &self.run;
-        for (owner, account) in [(run.owner("revoked"), run.name("revoked")), (run.cluster(), run.federation.clone())] {
+        for (owner, account) in [
+            (run.owner("revoked"), run.name("revoked")),
+            (run.cluster(), run.federation.clone()),
+        ] {
             let account = format!("serviceaccounts/{}/{account}", run.federation);
             let old = run.admin.uid(&account);
             run.change(&owner, json!({"credentialsRevision": revision}));
-            self.unless("DELETE serviceaccounts", &account, |account| account["metadata"]["uid"] != old);
+            self.unless("DELETE serviceaccounts", &account, |account| {
+                account["metadata"]["uid"] != old
+            });
         }
     }
 
     fn until_shut(&self, namespace: &str, label: &str) {
-        self.unless("PATCH namespaces", &format!("namespaces/{namespace}"), |namespace| {
-            namespace["metadata"]["labels"][label] == "true"
-        });
+        self.unless(
+            "PATCH namespaces",
+            &format!("namespaces/{namespace}"),
+            |namespace| namespace["metadata"]["labels"][label] == "true",
+        );
         for binding in ["slate:members", "slate:viewers", "slate:editors"] {
-            self.unless("DELETE rolebindings", &format!("rolebindings/{namespace}/{binding}"), Value::is_null);
+            self.unless(
+                "DELETE rolebindings",
+                &format!("rolebindings/{namespace}/{binding}"),
+                Value::is_null,
+            );
         }
         // Only a patch takes a tenant's finalizer off.
         if self.kind != "PATCH rolebindings" {
-            self.unless("DELETE rolebindings", &format!("rolebindings/{namespace}/{namespace}"), Value::is_null);
+            self.unless(
+                "DELETE rolebindings",
+                &format!("rolebindings/{namespace}/{namespace}"),
+                Value::is_null,
+            );
         }
         if label.ends_with("suspended") {
             let quota = format!("resourcequotas/{namespace}/slate-suspended");
-            self.unless("POST resourcequotas", &quota, |quota| quota["status"]["hard"]["pods"] == "0");
+            self.unless("POST resourcequotas", &quota, |quota| {
+                quota["status"]["hard"]["pods"] == "0"
+            });
         }
     }
 
@@ -214,12 +320,20 @@ impl Case<'_> {
     fn until_reported(&self) {
         let names_it = |owner: &Value| {
             reason(owner) == "ApiError"
-                && ["a fault from the proxy", "no answer within"].iter().any(|cause| message(owner).contains(cause))
+                && ["a fault from the proxy", "no answer within"]
+                    .iter()
+                    .any(|cause| message(owner).contains(cause))
         };
-        eventually(&format!("a condition names the failure of {}", self.kind), || {
-            let groups = self.run.admin.list(&format!("clusternss/{}", self.run.federation));
-            groups.iter().any(names_it) || names_it(&self.run.admin.get(&self.run.cluster()))
-        });
+        eventually(
+            &format!("a condition names the failure of {}", self.kind),
+            || {
+                let groups = self
+                    .run
+                    .admin
+                    .list(&format!("clusternss/{}", self.run.federation));
+                groups.iter().any(names_it) || names_it(&self.run.admin.get(&self.run.cluster()))
+            },
+        );
     }
 }
 
@@ -229,7 +343,23 @@ fn token_hash(cluster: &Value) -> &Value {
 
 /// The method, the resource and any subresource.
 fn kind_of(write: &Write) -> String {
-    let segments: Vec<_> = write.path.split('/').skip(if write.path.starts_with("/api/") { 3 } else { 4 }).collect();
-    let own = if segments.len() > 2 && segments[0] == "namespaces" { &segments[2..] } else { &segments[..] };
-    format!("{} {}", write.method, own.iter().copied().step_by(2).collect::<Vec<_>>().join("/"))
+    let segments: Vec<_> = write
+        .path
+        .split('/')
+        .skip(if write.path.starts_with("/api/") {
+            3
+        } else {
+            4
+        })
+        .collect();
+    let own = if segments.len() > 2 && segments[0] == "namespaces" {
+        &segments[2..]
+    } else {
+        &segments[..]
+    };
+    format!(
+        "{} {}",
+        write.method,
+        own.iter().copied().step_by(2).collect::<Vec<_>>().join("/")
+    )
 }

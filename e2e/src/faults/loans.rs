@@ -18,16 +18,27 @@ pub const METER: Journey = Journey {
     prepare: |run| {
         run.with_a_group();
         run.create(&format!("nodes/{NODE}"), json!({}));
-        run.change(&run.cluster(), json!({"groupDefaults": {"allow": {"tolerations": ["*"], "devices": [GPU]}}}));
-        run.admin.until_admitted(&format!("pods/{}", run.name("a")), &placed_job());
+        run.change(
+            &run.cluster(),
+            json!({"groupDefaults": {"allow": {"tolerations": ["*"], "devices": [GPU]}}}),
+        );
+        run.admin
+            .until_admitted(&format!("pods/{}", run.name("a")), &placed_job());
     },
     steps: |run| {
         let job = run.pod("a", "job");
         run.create(&job, placed_job());
         let running = json!({"status": {"phase": "Running", "startTime": time(now())}});
-        insist(|| run.admin.request("PATCH", &format!("{}/status", path(&job)), &running));
+        insist(|| {
+            run.admin
+                .request("PATCH", &format!("{}/status", path(&job)), &running)
+        });
         let seconds = finish(run, &job);
-        let tenancy = Tenancy { name: run.federation.clone(), admin: run.admin.clone(), slate: run.admin.clone() };
+        let tenancy = Tenancy {
+            name: run.federation.clone(),
+            admin: run.admin.clone(),
+            slate: run.admin.clone(),
+        };
         eventually(&format!("{seconds} hours are recorded"), || {
             caught(|| tenancy.hours(&run.name("a"), GPU)).is_ok_and(|hours| hours == seconds as f64)
         });
@@ -62,9 +73,15 @@ pub const RECLAIM_RESTORE: Journey = Journey {
         let asked = now();
         run.change(&run.cluster(), json!({"budget": {"requests.cpu": 1}}));
         run.until(&run.pod("a", "second"), Value::is_null);
-        assert!(now() >= asked + NOTICE_SECONDS, "the notice was dated before the cut");
+        assert!(
+            now() >= asked + NOTICE_SECONDS,
+            "the notice was dated before the cut"
+        );
         run.until_limit("a", "requests.cpu", "1");
-        run.until(&format!("rolebindings/{}/slate:reclaimer", run.name("a")), Value::is_null);
+        run.until(
+            &format!("rolebindings/{}/slate:reclaimer", run.name("a")),
+            Value::is_null,
+        );
         run.change(&run.cluster(), json!({"budget": {"requests.cpu": 4}}));
         run.until_limit("a", "requests.cpu", "3");
         run.until_reason(&run.owner("a"), "Provisioned");
@@ -75,13 +92,26 @@ pub const RECLAIM_RESTORE: Journey = Journey {
 /// One person is added and removed while another works on, until a suspension shuts that one out too.
 pub const MEMBERS: Journey = Journey {
     name: "members",
-    prepare: |run| run.register_with(json!({"groupDefaults": {"memberAccess": "Edit", "allow": {"maxPriority": 0}}})),
+    prepare: |run| {
+        run.register_with(
+            json!({"groupDefaults": {"memberAccess": "Edit", "allow": {"maxPriority": 0}}}),
+        )
+    },
     steps: |run| {
-        run.create(&run.owner("a"), json!({"spec": {"members": {"users": {"bob": "Edit"}}}}));
+        run.create(
+            &run.owner("a"),
+            json!({"spec": {"members": {"users": {"bob": "Edit"}}}}),
+        );
         until_admitted(run, &["bob"]);
-        run.change(&run.owner("a"), json!({"members": {"users": {"ada": "Edit"}}}));
+        run.change(
+            &run.owner("a"),
+            json!({"members": {"users": {"ada": "Edit"}}}),
+        );
         until_admitted(run, &["ada", "bob"]);
-        run.change(&run.owner("a"), json!({"members": {"users": {"ada": null}}}));
+        run.change(
+            &run.owner("a"),
+            json!({"members": {"users": {"ada": null}}}),
+        );
         until_admitted(run, &["bob"]);
         run.until_reason(&run.owner("a"), "Provisioned");
         run.change(&run.owner("a"), json!({"suspended": true}));
@@ -97,7 +127,9 @@ fn placed_job() -> Value {
 
 /// They hold a CPU each. With no node they use no hours, and need no kubelet to go.
 pub fn queue_two_pods(run: &Run, group: &str) {
-    ["first", "second"].iter().for_each(|name| run.create(&run.pod(group, name), pod(json!({"cpu": 1}))));
+    ["first", "second"]
+        .iter()
+        .for_each(|name| run.create(&run.pod(group, name), pod(json!({"cpu": 1}))));
 }
 
 /// Ends a pod that has run for a second or more, and returns for how many.
@@ -108,17 +140,34 @@ pub fn finish(run: &Run, pod: &str) -> i64 {
 }
 
 fn until_term(run: &Run, reason: &str) {
-    run.until(&run.owner("a"), |group| group["status"]["conditions"][1]["reason"] == reason);
+    run.until(&run.owner("a"), |group| {
+        group["status"]["conditions"][1]["reason"] == reason
+    });
 }
 
 /// Asks the API server, not the bindings.
 fn until_admitted(run: &Run, expected: &[&str]) {
     let may_write = |user: &&str| {
-        let attributes = json!({"namespace": run.name("a"), "verb": "create", "resource": "configmaps"});
+        let attributes =
+            json!({"namespace": run.name("a"), "verb": "create", "resource": "configmaps"});
         let review = json!({"spec": {"user": user, "resourceAttributes": attributes}});
-        let ask = || run.admin.request("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", &review);
+        let ask = || {
+            run.admin.request(
+                "POST",
+                "/apis/authorization.k8s.io/v1/subjectaccessreviews",
+                &review,
+            )
+        };
         eventually("the API server answers", ask)["status"]["allowed"] == true
     };
-    let is_so = || ["ada", "bob"].into_iter().filter(may_write).eq(expected.iter().copied());
-    eventually(&format!("the members who can write are [{}]", expected.join(", ")), is_so);
+    let is_so = || {
+        ["ada", "bob"]
+            .into_iter()
+            .filter(may_write)
+            .eq(expected.iter().copied())
+    };
+    eventually(
+        &format!("the members who can write are [{}]", expected.join(", ")),
+        is_so,
+    );
 }

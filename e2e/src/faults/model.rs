@@ -23,24 +23,35 @@ const ACTIONS: usize = 80;
 pub fn explore(program: &Path, seeds: std::ops::Range<u64>) -> Result<()> {
     let rig = Rig::start(program, &[])?;
     seeds.into_iter().try_for_each(|seed| {
-        play(&rig, seed)
-            .with_context(|| format!("the model test failed; to try again: cargo faults model --seed {seed} --seeds 1"))
+        play(&rig, seed).with_context(|| {
+            format!(
+                "the model test failed; to try again: cargo faults model --seed {seed} --seeds 1"
+            )
+        })
     })
 }
 
 fn play(rig: &Rig, seed: u64) -> Result<()> {
-    let (run, mut rng, mut fates) = (rig.run(), StdRng::seed_from_u64(seed), StdRng::seed_from_u64(!seed));
+    let (run, mut rng, mut fates) = (
+        rig.run(),
+        StdRng::seed_from_u64(seed),
+        StdRng::seed_from_u64(!seed),
+    );
     run.with_a_group();
     rig.proxy.rules().judge = Some(Box::new(move |_| match fates.random_range(0..100) {
         0..2 => Some(Fault::Kill),
         2..7 => Some(Fault::LostReply),
-        7..16 => [409, 429, 500].choose(&mut fates).map(|&code| Fault::Status(code)),
+        7..16 => [409, 429, 500]
+            .choose(&mut fates)
+            .map(|&code| Fault::Status(code)),
         _ => None,
     }));
     let mut fates = StdRng::seed_from_u64(seed.rotate_left(32));
     rig.proxy.rules().read_judge = Some(Box::new(move |_| match fates.random_range(0..100) {
         0..3 => Some(Fault::LostReply),
-        3..9 => [429, 500].choose(&mut fates).map(|&code| Fault::Status(code)),
+        3..9 => [429, 500]
+            .choose(&mut fates)
+            .map(|&code| Fault::Status(code)),
         _ => None,
     }));
     let acted = rig.during(
@@ -60,8 +71,10 @@ fn play(rig: &Rig, seed: u64) -> Result<()> {
     let converged = rig.during(
         || (),
         || {
-            within(PATIENCE * 2, "the cluster is as the specs say", || check(&run).map_err(|error| error.to_string()))
-                .and_then(|()| rig.until_quiet(""))
+            within(PATIENCE * 2, "the cluster is as the specs say", || {
+                check(&run).map_err(|error| error.to_string())
+            })
+            .and_then(|()| rig.until_quiet(""))
         },
     );
     rig.verdict().and(acted).and(converged.flatten())
@@ -70,29 +83,68 @@ fn play(rig: &Rig, seed: u64) -> Result<()> {
 /// An action on a group that does not exist just fails, as it would for a person.
 fn act(rig: &Rig, run: &Run, rng: &mut StdRng) {
     let group = *GROUPS.choose(rng).expect("a group");
-    let (admin, owner, namespace, on) = (&run.admin, run.owner(group), run.name(group), rng.random_bool(0.35));
+    let (admin, owner, namespace, on) = (
+        &run.admin,
+        run.owner(group),
+        run.name(group),
+        rng.random_bool(0.35),
+    );
     let set = |address: &str, spec: Value| admin.try_patch(address, json!({"spec": spec}));
-    let raised =
-        |address: &str, pointer: &str| admin.get(address).pointer(pointer).and_then(Value::as_u64).unwrap_or(0) + 1;
+    let raised = |address: &str, pointer: &str| {
+        admin
+            .get(address)
+            .pointer(pointer)
+            .and_then(Value::as_u64)
+            .unwrap_or(0)
+            + 1
+    };
     let _ = match rng.random_range(0..20) {
         0..4 => admin.try_create(&owner, json!({"spec": cpus(rng.random_range(1..4))})),
         4..7 => set(&owner, cpus(rng.random_range(1..5))),
         7..9 => admin.try_delete(&owner),
         9 => set(&owner, json!({"suspended": on})),
-        10 => set(&owner, json!({"credentialsRevision": raised(&owner, "/spec/credentialsRevision")})),
-        11 => set(&run.cluster(), json!({"groups": {namespace: {"suspended": on}}})),
-        12 => set(&run.cluster(), json!({"groups": {namespace: {"access": (["None", "View", "Edit"].choose(rng))}}})),
-        13 => set(&run.cluster(), json!({"suspended": on && rng.random_bool(0.5)})),
-        14 => set(&run.cluster(), json!({"deletionPolicy": if on { "Retain" } else { "Delete" }})),
-        15 => set(&run.cluster(), json!({"budget": {"requests.cpu": rng.random_range(0..10)}})),
+        10 => set(
+            &owner,
+            json!({"credentialsRevision": raised(&owner, "/spec/credentialsRevision")}),
+        ),
+        11 => set(
+            &run.cluster(),
+            json!({"groups": {namespace: {"suspended": on}}}),
+        ),
+        12 => set(
+            &run.cluster(),
+            json!({"groups": {namespace: {"access": (["None", "View", "Edit"].choose(rng))}}}),
+        ),
+        13 => set(
+            &run.cluster(),
+            json!({"suspended": on && rng.random_bool(0.5)}),
+        ),
+        14 => set(
+            &run.cluster(),
+            json!({"deletionPolicy": if on { "Retain" } else { "Delete" }}),
+        ),
+        15 => set(
+            &run.cluster(),
+            json!({"budget": {"requests.cpu": rng.random_range(0..10)}}),
+        ),
         16 => admin.try_delete(&format!(
             "rolebindings/{namespace}/{}",
             [&namespace, "slate:members"].choose(rng).expect("a name")
         )),
-        17 => admin.try_delete(&format!("secrets/{}/{namespace}-kubeconfig", run.federation)),
+        17 => admin.try_delete(&format!(
+            "secrets/{}/{namespace}-kubeconfig",
+            run.federation
+        )),
         18 => {
-            let watch =
-                *["", "/clusters?", "/clusternss?", "/namespaces?", "/resourcequotas?"].choose(rng).expect("a watch");
+            let watch = *[
+                "",
+                "/clusters?",
+                "/clusternss?",
+                "/namespaces?",
+                "/resourcequotas?",
+            ]
+            .choose(rng)
+            .expect("a watch");
             rig.proxy.rules().lag = Some((watch, Duration::from_millis(rng.random_range(0..1500))));
             return;
         }
@@ -110,17 +162,28 @@ fn check(run: &Run) -> Result<()> {
             .unwrap_or(0)
     };
     let sum: u64 = GROUPS.iter().map(|group| granted(&run.name(group))).sum();
-    let budget = cluster["spec"]["budget"]["requests.cpu"].as_u64().unwrap_or(0);
+    let budget = cluster["spec"]["budget"]["requests.cpu"]
+        .as_u64()
+        .unwrap_or(0);
     ensure!(
-        cluster["status"]["allocated"]["requests.cpu"].as_str().unwrap_or("0") == sum.to_string(),
+        cluster["status"]["allocated"]["requests.cpu"]
+            .as_str()
+            .unwrap_or("0")
+            == sum.to_string(),
         "allocated is not {sum}"
     );
     for group in GROUPS.iter().filter(|group| **group != "theirs") {
-        let (owner, namespace) = (admin.get(&run.owner(group)), admin.get(&run.namespace(group)));
+        let (owner, namespace) = (
+            admin.get(&run.owner(group)),
+            admin.get(&run.namespace(group)),
+        );
         let group = run.name(group);
         let policy = &cluster["spec"]["groups"][&group];
         let is_stopped = cluster["spec"]["suspended"] == true || policy["suspended"] == true;
-        let (asked, has) = (owner["spec"]["quota"]["requests.cpu"].as_u64().unwrap_or(0), granted(&group));
+        let (asked, has) = (
+            owner["spec"]["quota"]["requests.cpu"].as_u64().unwrap_or(0),
+            granted(&group),
+        );
         let fits = asked <= has || sum - has + asked <= budget;
         let is_open = owner.is_object() && namespace.is_object() && !is_stopped;
         let expected = match () {
@@ -131,16 +194,29 @@ fn check(run: &Run) -> Result<()> {
             () => "Provisioned",
         };
         let has_kubeconfig = policy["access"] != "None";
-        let mut bindings: Vec<_> =
-            admin.list(&format!("rolebindings/{group}")).iter().map(|binding| name(binding).to_owned()).collect();
+        let mut bindings: Vec<_> = admin
+            .list(&format!("rolebindings/{group}"))
+            .iter()
+            .map(|binding| name(binding).to_owned())
+            .collect();
         bindings.sort();
         let wanted = [
             (is_open, group.as_str()),
-            (is_open && has_kubeconfig && owner["spec"]["suspended"] != true, "slate:members"),
+            (
+                is_open && has_kubeconfig && owner["spec"]["suspended"] != true,
+                "slate:members",
+            ),
         ];
-        ensure!(reason(&owner) == expected, "{group} is {} and should be {expected}", reason(&owner));
         ensure!(
-            bindings.iter().eq(wanted.iter().filter(|(is_wanted, _)| *is_wanted).map(|(_, name)| name)),
+            reason(&owner) == expected,
+            "{group} is {} and should be {expected}",
+            reason(&owner)
+        );
+        ensure!(
+            bindings.iter().eq(wanted
+                .iter()
+                .filter(|(is_wanted, _)| *is_wanted)
+                .map(|(_, name)| name)),
             "{group} has the bindings {bindings:?}"
         );
         ensure!(
@@ -148,16 +224,20 @@ fn check(run: &Run) -> Result<()> {
             "{group} has {has} CPUs and asks for {asked}"
         );
         ensure!(
-            namespace.is_null() || owner.is_null() == (namespace["metadata"]["labels"]["slateci.io/parked"] == "true"),
+            namespace.is_null()
+                || owner.is_null()
+                    == (namespace["metadata"]["labels"]["slateci.io/parked"] == "true"),
             "{group} is wrongly parked or not"
         );
         ensure!(
-            namespace.is_null() || is_stopped == admin.exists(&format!("resourcequotas/{group}/slate-suspended")),
+            namespace.is_null()
+                || is_stopped == admin.exists(&format!("resourcequotas/{group}/slate-suspended")),
             "{group} wrongly refuses pods or not"
         );
         let has_secret = admin.exists(&format!("secrets/{}/{group}-kubeconfig", run.federation));
         ensure!(
-            (owner.is_null() && namespace.is_object()) || has_secret == (namespace.is_object() && has_kubeconfig),
+            (owner.is_null() && namespace.is_object())
+                || has_secret == (namespace.is_object() && has_kubeconfig),
             "{group} wrongly has a kubeconfig or not"
         );
     }

@@ -36,7 +36,11 @@ enum Trial {
 pub const MUTANTS: [Mutant; 10] = [
     Mutant {
         name: "no finalizer",
-        edits: &[("controller/execute/records.rs", "finalizers.push(FINALIZER.into());", "finalizers.clear();")],
+        edits: &[(
+            "controller/execute/records.rs",
+            "finalizers.push(FINALIZER.into());",
+            "finalizers.clear();",
+        )],
         trial: Trial::Disturbance(Disturbance::AllWatchesLag),
         complaint: "a namespace was made for an owner with no finalizer",
     },
@@ -53,13 +57,21 @@ pub const MUTANTS: [Mutant; 10] = [
     Mutant {
         name: "deletion from the cache",
         edits: &[
-            ("controller/execute/fresh.rs", "let ids = [", "if owner.group.is_none() { return Ok(()); } let ids = ["),
+            (
+                "controller/execute/fresh.rs",
+                "let ids = [",
+                "if owner.group.is_none() { return Ok(()); } let ids = [",
+            ),
             (
                 "controller/execute/steps.rs",
                 "let system = Owner::",
                 "let cached = api.cache.lock().snapshot(owner).cluster; let system = Owner::",
             ),
-            ("controller/execute/steps.rs", "api.get(&cluster),", "api.get_meta(&cluster),"),
+            (
+                "controller/execute/steps.rs",
+                "api.get(&cluster),",
+                "api.get_meta(&cluster),",
+            ),
             (
                 "controller/execute/steps.rs",
                 "cluster.as_ref().map(Federation::of),",
@@ -91,31 +103,51 @@ pub const MUTANTS: [Mutant; 10] = [
     },
     Mutant {
         name: "allow is not marked",
-        edits: &[("plan/desired/allow.rs", ".flag(label::ALLOW, true)", ".flag(label::ALLOW, false)")],
+        edits: &[(
+            "plan/desired/allow.rs",
+            ".flag(label::ALLOW, true)",
+            ".flag(label::ALLOW, false)",
+        )],
         trial: Trial::Journey(loans::MEMBERS),
         complaint: "there was access before allow was recorded",
     },
     Mutant {
         name: "a restart counts again",
-        edits: &[("meter/rules/account.rs", "_ => latest.complete_until(),", "_ => 0,")],
+        edits: &[(
+            "meter/rules/account.rs",
+            "_ => latest.complete_until(),",
+            "_ => 0,",
+        )],
         trial: Trial::Journey(loans::METER),
         complaint: "hours were counted twice",
     },
     Mutant {
         name: "an ended term cuts nothing",
-        edits: &[("plan/rules/verdict.rs", "window = window.within(limits.window);", "")],
+        edits: &[(
+            "plan/rules/verdict.rs",
+            "window = window.within(limits.window);",
+            "",
+        )],
         trial: Trial::Journey(loans::TERM_END),
         complaint: "/slate is as expected",
     },
     Mutant {
         name: "no notice",
-        edits: &[("plan/rules/notice.rs", "deadline: since + length", "deadline: since + length / 100")],
+        edits: &[(
+            "plan/rules/notice.rs",
+            "deadline: since + length",
+            "deadline: since + length / 100",
+        )],
         trial: Trial::Journey(loans::RECLAIM_RESTORE),
         complaint: "a pod was evicted before its notice ended",
     },
     Mutant {
         name: "members outlast a suspension",
-        edits: &[("plan/decide/people.rs", "group.spec.suspended != Some(true);", "true;")],
+        edits: &[(
+            "plan/decide/people.rs",
+            "group.spec.suspended != Some(true);",
+            "true;",
+        )],
         trial: Trial::Journey(loans::MEMBERS),
         complaint: "the members who can write are []",
     },
@@ -123,17 +155,24 @@ pub const MUTANTS: [Mutant; 10] = [
 
 impl Mutant {
     pub fn is_caught(&self) -> Result<()> {
-        let program = self.build().with_context(|| format!("cannot build the mutant: {}", self.name))?;
+        let program = self
+            .build()
+            .with_context(|| format!("cannot build the mutant: {}", self.name))?;
         let outcome = match &self.trial {
             Trial::Disturbance(disturbance) => {
                 Disturber::start(&program).and_then(|disturber| disturber.disturb(*disturbance))
             }
-            Trial::Lasting(kind) => Saboteur::start(&program)?.play(&[kind], Fault::Status(403)).map(drop),
+            Trial::Lasting(kind) => Saboteur::start(&program)?
+                .play(&[kind], Fault::Status(403))
+                .map(drop),
             Trial::Journey(journey) => play_and_restart(&program, journey),
         };
         match outcome {
             Err(error) if format!("{error:#}").contains(self.complaint) => Ok(()),
-            Err(error) => Err(error.context(format!("the mutant failed for another cause: {}", self.name))),
+            Err(error) => Err(error.context(format!(
+                "the mutant failed for another cause: {}",
+                self.name
+            ))),
             Ok(()) => bail!("the mutant was not caught: {}", self.name),
         }
     }
@@ -143,25 +182,46 @@ impl Mutant {
         let mut files: Vec<(PathBuf, String)> = Vec::new();
         for (file, before, after) in self.edits {
             let path = PathBuf::from("federation-controller/src").join(file);
-            let source = files
-                .pop_if(|(last, _)| *last == path)
-                .map_or_else(|| fs::read_to_string(workspace().join(&path)), |(_, source)| Ok(source))?;
-            ensure!(source.matches(before).count() == 1, "{before:?} is not in {file} exactly once");
+            let source = files.pop_if(|(last, _)| *last == path).map_or_else(
+                || fs::read_to_string(workspace().join(&path)),
+                |(_, source)| Ok(source),
+            )?;
+            ensure!(
+                source.matches(before).count() == 1,
+                "{before:?} is not in {file} exactly once"
+            );
             files.push((path, source.replace(before, after)));
         }
         Ok(files)
     }
 
     fn build(&self) -> Result<PathBuf> {
-        let (target, copy) = (workspace().join("target"), workspace().join("target/mutant"));
+        let (target, copy) = (
+            workspace().join("target"),
+            workspace().join("target/mutant"),
+        );
         copy_checkout(&copy)?;
-        self.edited()?.into_iter().try_for_each(|(path, source)| fs::write(copy.join(path), source))?;
+        self.edited()?
+            .into_iter()
+            .try_for_each(|(path, source)| fs::write(copy.join(path), source))?;
         // Under another version and name it shares the compiled dependencies, and cargo cannot take it for the real one.
         let manifest = copy.join("federation-controller/Cargo.toml");
         let version = concat!("\nversion = \"", env!("CARGO_PKG_VERSION"), "+mutant\"");
-        fs::write(&manifest, fs::read_to_string(&manifest)?.replace("\nversion.workspace = true", version))?;
-        fs::copy(copy.join("federation-controller/src/main.rs"), copy.join("federation-controller/src/bin/mutant.rs"))?;
-        built(&copy, &format!("build --quiet --workspace --bin mutant --target-dir {}", target.display()))
+        fs::write(
+            &manifest,
+            fs::read_to_string(&manifest)?.replace("\nversion.workspace = true", version),
+        )?;
+        fs::copy(
+            copy.join("federation-controller/src/main.rs"),
+            copy.join("federation-controller/src/bin/mutant.rs"),
+        )?;
+        built(
+            &copy,
+            &format!(
+                "build --quiet --workspace --bin mutant --target-dir {}",
+                target.display()
+            ),
+        )
     }
 }
 

@@ -11,7 +11,11 @@ pub struct Lives<'a>(BTreeMap<&'a str, &'a Value>);
 
 impl<'a> Lives<'a> {
     pub fn of(versions: impl Iterator<Item = &'a Value>) -> Self {
-        Self(versions.map(|pod| (text(&pod["metadata"]["uid"]), pod)).collect())
+        Self(
+            versions
+                .map(|pod| (text(&pod["metadata"]["uid"]), pod))
+                .collect(),
+        )
     }
 
     /// With the others of its group, a record must not hold more than the group's pods had used when it was written.
@@ -23,11 +27,19 @@ impl<'a> Lives<'a> {
     ) -> Result<(), &'static str> {
         let group = &record["status"]["group"];
         let records = beside.filter(|other| other["status"]["group"] == *group);
-        let days: Vec<_> = records.flat_map(|record| record["status"]["exact"].as_object()).flatten().collect();
+        let days: Vec<_> = records
+            .flat_map(|record| record["status"]["exact"].as_object())
+            .flatten()
+            .collect();
         for resource in ["cpu", "nvidia.com/gpu"] {
             let recorded: i64 = days.iter().map(|(_, day)| whole(&day[resource])).sum();
-            let pods = self.0.values().filter(|pod| pod["metadata"]["namespace"] == *group);
-            let used: i64 = pods.map(|pod| thousandths(request(pod, resource)) * seconds_run(pod, heard)).sum();
+            let pods = self
+                .0
+                .values()
+                .filter(|pod| pod["metadata"]["namespace"] == *group);
+            let used: i64 = pods
+                .map(|pod| thousandths(request(pod, resource)) * seconds_run(pod, heard))
+                .sum();
             if recorded > used {
                 return Err("hours were counted twice");
             }
@@ -44,11 +56,17 @@ pub fn check_eviction<'a>(
     pods: impl Iterator<Item = &'a Value>,
     heard: i64,
 ) -> Result<(), &'static str> {
-    let notices: Value =
-        serde_json::from_str(text(&namespace["metadata"]["annotations"]["slateci.io/notice"])).unwrap_or_default();
+    let notices: Value = serde_json::from_str(text(
+        &namespace["metadata"]["annotations"]["slateci.io/notice"],
+    ))
+    .unwrap_or_default();
     let used: i64 = pods.map(|pod| thousandths(request(pod, "cpu"))).sum();
-    let notice_seconds = text(&cluster["spec"]["reclaimAfter"]).trim_end_matches('s').parse::<i64>();
-    let Ok(notice_seconds) = notice_seconds else { return Err("a pod was evicted unasked") };
+    let notice_seconds = text(&cluster["spec"]["reclaimAfter"])
+        .trim_end_matches('s')
+        .parse::<i64>();
+    let Ok(notice_seconds) = notice_seconds else {
+        return Err("a pod was evicted unasked");
+    };
     if used <= thousandths(&quota["status"]["hard"]["requests.cpu"]) {
         return Err("a pod was evicted though the use fitted the grant");
     }
@@ -61,11 +79,18 @@ pub fn check_eviction<'a>(
 
 fn seconds_run(pod: &Value, until: i64) -> i64 {
     let status = &pod["status"];
-    let (start, end) = (&status["startTime"], &status["containerStatuses"][0]["state"]["terminated"]["finishedAt"]);
+    let (start, end) = (
+        &status["startTime"],
+        &status["containerStatuses"][0]["state"]["terminated"]["finishedAt"],
+    );
     if start.is_null() {
         return 0;
     }
-    let end = if end.is_null() { until } else { second(end).min(until) };
+    let end = if end.is_null() {
+        until
+    } else {
+        second(end).min(until)
+    };
     (end - second(start)).max(0)
 }
 
@@ -74,7 +99,10 @@ fn request<'a>(pod: &'a Value, resource: &str) -> &'a Value {
 }
 
 fn thousandths(quantity: &Value) -> i64 {
-    text(quantity).strip_suffix('m').and_then(|number| number.parse().ok()).unwrap_or_else(|| 1000 * whole(quantity))
+    text(quantity)
+        .strip_suffix('m')
+        .and_then(|number| number.parse().ok())
+        .unwrap_or_else(|| 1000 * whole(quantity))
 }
 
 fn whole(number: &Value) -> i64 {

@@ -1,7 +1,7 @@
 //! A site, a controller behind the proxy, and the independent watcher.
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::thread::{scope, sleep};
 use std::time::Duration;
 
@@ -42,13 +42,19 @@ impl Rig {
 
     /// A new federation's name. None is the start of another.
     pub fn run(&self) -> Run {
-        Run::new(&self.site.admin, &format!("f{}x", self.runs.fetch_add(1, Relaxed)))
+        Run::new(
+            &self.site.admin,
+            &format!("f{}x", self.runs.fetch_add(1, Relaxed)),
+        )
     }
 
     /// Kills the controller with SIGKILL, and starts another.
     pub fn crash(&self) -> Result<()> {
         let mut controller = self.controller.lock();
-        controller.take().into_iter().for_each(|controller| self.site.crash(controller));
+        controller
+            .take()
+            .into_iter()
+            .for_each(|controller| self.site.crash(controller));
         self.proxy.rules().awaits_kill = false;
         *controller = Some(self.proxy.controller(&self.site, &self.program, "")?);
         Ok(())
@@ -56,7 +62,10 @@ impl Rig {
 
     pub fn until_leading(&self) -> Result<()> {
         within(PATIENCE, "the controller leads", || {
-            self.controller.lock().as_ref().is_some_and(|controller| controller.log().contains("holding the lease"))
+            self.controller
+                .lock()
+                .as_ref()
+                .is_some_and(|controller| controller.log().contains("holding the lease"))
         })
     }
 
@@ -76,11 +85,17 @@ impl Rig {
             });
             let result = caught(work);
             is_over.store(true, Relaxed);
-            troubler.join().map_err(|_| anyhow!("the trouble panicked"))??;
+            troubler
+                .join()
+                .map_err(|_| anyhow!("the trouble panicked"))??;
             result.with_context(|| {
                 format!(
                     "the controller's log ends:\n{}",
-                    self.controller.lock().as_ref().map(|controller| controller.tail()).unwrap_or_default()
+                    self.controller
+                        .lock()
+                        .as_ref()
+                        .map(|controller| controller.tail())
+                        .unwrap_or_default()
                 )
             })
         })
@@ -91,8 +106,11 @@ impl Rig {
         let writes = || -> Vec<_> {
             let rules = self.proxy.rules();
             let writes = rules.passed.iter().map(|(_, write)| write);
-            let named = writes.filter(|write| write.path.contains(subject) || write.body.contains(subject));
-            named.map(|write| format!("{} {}", write.method, write.path)).collect()
+            let named =
+                writes.filter(|write| write.path.contains(subject) || write.body.contains(subject));
+            named
+                .map(|write| format!("{} {}", write.method, write.path))
+                .collect()
         };
         within(PATIENCE, "the controller is quiet", || {
             let before = writes().len();
@@ -116,7 +134,9 @@ impl Rig {
     }
 
     pub fn until_state(&self, run: &Run, expected: &State) -> Result<()> {
-        within(PATIENCE, "the state is the fault-free one", || State::of(run, &self.history).compare(expected))
+        within(PATIENCE, "the state is the fault-free one", || {
+            State::of(run, &self.history).compare(expected)
+        })
     }
 
     /// Fails if the watcher has seen a promise broken at any moment.

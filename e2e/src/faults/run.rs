@@ -11,7 +11,10 @@ pub struct Run {
 
 impl Run {
     pub fn new(admin: &Actor, federation: &str) -> Self {
-        Self { admin: admin.clone(), federation: federation.into() }
+        Self {
+            admin: admin.clone(),
+            federation: federation.into(),
+        }
     }
 
     pub fn name(&self, group: &str) -> String {
@@ -40,7 +43,10 @@ impl Run {
 
     /// With a budget of 4 CPUs, unless `spec` says otherwise.
     pub fn register_with(&self, spec: Value) {
-        let usual = with(budget(4), json!({"groupDefaults": {"isolateNetwork": true}}));
+        let usual = with(
+            budget(4),
+            json!({"groupDefaults": {"isolateNetwork": true}}),
+        );
         self.create(&self.cluster(), json!({"spec": with(usual, spec)}));
         self.until_reason(&self.cluster(), "Provisioned");
     }
@@ -48,7 +54,10 @@ impl Run {
     /// A federation with one group, which also asks for a namespace that is someone else's.
     pub fn with_a_group(&self) {
         self.register();
-        let (theirs, mark) = (self.name("theirs"), json!({"labels": {"bystander": "true"}}));
+        let (theirs, mark) = (
+            self.name("theirs"),
+            json!({"labels": {"bystander": "true"}}),
+        );
         self.create(&self.namespace("theirs"), json!({"metadata": mark}));
         self.create(
             &format!("resourcequotas/{theirs}/slate"),
@@ -64,7 +73,11 @@ impl Run {
     }
 
     pub fn create(&self, address: &str, body: Value) {
-        insist(|| self.admin.try_create(address, body.clone()).or_else(|refusal| done_if(refusal, 409)));
+        insist(|| {
+            self.admin
+                .try_create(address, body.clone())
+                .or_else(|refusal| done_if(refusal, 409))
+        });
     }
 
     pub fn change(&self, address: &str, spec: Value) {
@@ -72,7 +85,11 @@ impl Run {
     }
 
     pub fn delete(&self, address: &str) {
-        insist(|| self.admin.try_delete(address).or_else(|refusal| done_if(refusal, 404)));
+        insist(|| {
+            self.admin
+                .try_delete(address)
+                .or_else(|refusal| done_if(refusal, 404))
+        });
         self.until(address, Value::is_null);
     }
 
@@ -97,5 +114,9 @@ pub fn insist(request: impl Fn() -> Answer) {
 
 /// An earlier try may have worked and lost its answer.
 fn done_if(refusal: Refusal, code: u16) -> Answer {
-    if refusal.code == code { Ok(Value::Null) } else { Err(refusal) }
+    if refusal.code == code {
+        Ok(Value::Null)
+    } else {
+        Err(refusal)
+    }
 }

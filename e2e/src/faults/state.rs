@@ -26,45 +26,88 @@ impl State {
     pub fn of(run: &Run, history: &History) -> Self {
         let federation = &run.federation;
         let labelled = PARTS.into_iter().chain(["clusterviews", "groupusages"]);
-        let parts = labelled.map(|kind| (kind, format!("{kind}?labelSelector=slateci.io/cluster={federation}")));
+        let parts = labelled.map(|kind| {
+            (
+                kind,
+                format!("{kind}?labelSelector=slateci.io/cluster={federation}"),
+            )
+        });
         let others = [
-            ("leases", "leases/kube-system?fieldSelector=metadata.name=federation-controller-meter".into()),
-            ("clusters", format!("clusters?fieldSelector=metadata.name={federation}")),
-            ("clusternss", format!("clusternss?fieldSelector=metadata.namespace={federation}")),
+            (
+                "leases",
+                "leases/kube-system?fieldSelector=metadata.name=federation-controller-meter".into(),
+            ),
+            (
+                "clusters",
+                format!("clusters?fieldSelector=metadata.name={federation}"),
+            ),
+            (
+                "clusternss",
+                format!("clusternss?fieldSelector=metadata.namespace={federation}"),
+            ),
         ];
-        let mut entries =
-            vec![("namespaces created and deleted".to_owned(), json!(history.namespace_counts(federation)))];
+        let mut entries = vec![(
+            "namespaces created and deleted".to_owned(),
+            json!(history.namespace_counts(federation)),
+        )];
         for (kind, address) in parts.chain(others) {
             // From the API server's cache: etcd would decode every federation's objects for each list.
             let objects = federation_tests::eventually("the API server answers", || {
                 run.admin.try_get(&format!("{address}&resourceVersion=0"))
             });
             // A crash can leave a record that has only its gap.
-            let is_gap_only = |object: &&Value| kind == "groupusages" && keys(&object["status"]["hours"]).is_empty();
+            let is_gap_only = |object: &&Value| {
+                kind == "groupusages" && keys(&object["status"]["hours"]).is_empty()
+            };
             let entry = |object: &Value| {
                 let mut object = object.clone();
                 without_times(kind, &mut object);
-                (format!("{kind}/{}/{}", text(&object["metadata"]["namespace"]), name(&object)), essence(object))
+                (
+                    format!(
+                        "{kind}/{}/{}",
+                        text(&object["metadata"]["namespace"]),
+                        name(&object)
+                    ),
+                    essence(object),
+                )
             };
             entries.extend(
-                objects["items"].as_array().into_iter().flatten().filter(|object| !is_gap_only(object)).map(entry),
+                objects["items"]
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .filter(|object| !is_gap_only(object))
+                    .map(entry),
             );
         }
         Self(
             entries
                 .into_iter()
-                .map(|(key, value)| (key.replace(federation, "F"), value.to_string().replace(federation, "F")))
+                .map(|(key, value)| {
+                    (
+                        key.replace(federation, "F"),
+                        value.to_string().replace(federation, "F"),
+                    )
+                })
                 .collect(),
         )
     }
 
     /// The first difference, if there is one.
     pub fn compare(&self, expected: &Self) -> Result<(), String> {
-        let differing = self.0.keys().chain(expected.0.keys()).find(|key| self.0.get(*key) != expected.0.get(*key));
+        let differing = self
+            .0
+            .keys()
+            .chain(expected.0.keys())
+            .find(|key| self.0.get(*key) != expected.0.get(*key));
         let [found, wanted] = [self, expected].map(|state| {
-            differing.and_then(|key| state.0.get(key)).map_or("absent".into(), |value| value.replace('"', ""))
+            differing
+                .and_then(|key| state.0.get(key))
+                .map_or("absent".into(), |value| value.replace('"', ""))
         });
-        differing.map_or(Ok(()), |key| Err(format!("{key} is {found} and should be {wanted}")))
+        differing.map_or(Ok(()), |key| {
+            Err(format!("{key} is {found} and should be {wanted}"))
+        })
     }
 }
 
@@ -80,14 +123,15 @@ fn without_times(kind: &str, object: &mut Value) {
             let status = object["status"].take();
             let days = status["hours"].as_object().into_iter().flatten();
             let resources: BTreeSet<_> = days.flat_map(|(_, hours)| keys(hours)).collect();
-            object["status"] =
-                json!({"of": [status["federation"], status["group"], status["runningPods"]], "used": resources});
+            object["status"] = json!({"of": [status["federation"], status["group"], status["runningPods"]], "used": resources});
         }
         "namespaces" => {
             if let Some(annotation) = object.pointer_mut("/metadata/annotations/slateci.io~1term") {
                 let record: Value = serde_json::from_str(text(annotation)).unwrap_or_default();
                 let terms = record["terms"].as_array().into_iter().flatten();
-                let terms: Vec<_> = terms.map(|term| [&term["of"], &term["until"], &term["hours"]]).collect();
+                let terms: Vec<_> = terms
+                    .map(|term| [&term["of"], &term["until"], &term["hours"]])
+                    .collect();
                 *annotation = json!([record["reason"], terms]);
             }
         }
@@ -99,14 +143,23 @@ fn without_times(kind: &str, object: &mut Value) {
 }
 
 fn keys(object: &Value) -> Vec<&String> {
-    object.as_object().into_iter().flat_map(|fields| fields.keys()).collect()
+    object
+        .as_object()
+        .into_iter()
+        .flat_map(|fields| fields.keys())
+        .collect()
 }
 
 fn essence(mut object: Value) -> Value {
     let mut metadata = object["metadata"].take();
     // The API server notes when a token was used, and the controller tries the tokens after each list.
-    metadata["labels"].as_object_mut().map(|labels| labels.remove("kubernetes.io/legacy-token-last-used"));
-    let mut annotations = metadata["annotations"].as_object().cloned().unwrap_or_default();
+    metadata["labels"]
+        .as_object_mut()
+        .map(|labels| labels.remove("kubernetes.io/legacy-token-last-used"));
+    let mut annotations = metadata["annotations"]
+        .as_object()
+        .cloned()
+        .unwrap_or_default();
     for varying in [
         "slateci.io/renew-at",
         "slateci.io/adopted-at",
@@ -116,17 +169,26 @@ fn essence(mut object: Value) -> Value {
         "slateci.io/federation-revocation",
         "kubernetes.io/service-account.uid",
     ] {
-        annotations.entry(varying).and_modify(|value| *value = "set".into());
+        annotations
+            .entry(varying)
+            .and_modify(|value| *value = "set".into());
     }
     // With a lagging watch, only the attempt to make a namespace shows that it is taken, and the finalizer comes before that.
     if object["status"]["conditions"][0]["reason"] == "NameTaken" {
         metadata["finalizers"].take();
     }
-    object["metadata"] =
-        json!([metadata["labels"], annotations, metadata["finalizers"], metadata["deletionTimestamp"].is_string()]);
+    object["metadata"] = json!([
+        metadata["labels"],
+        annotations,
+        metadata["finalizers"],
+        metadata["deletionTimestamp"].is_string()
+    ]);
     object["data"] = json!(keys(&object["data"]));
     let status = &mut object["status"];
-    status["conditions"] = json!([status["conditions"][0]["reason"], status["conditions"][1]["reason"]]);
+    status["conditions"] = json!([
+        status["conditions"][0]["reason"],
+        status["conditions"][1]["reason"]
+    ]);
     status["credentialExpiry"] = status["credentialExpiry"].is_string().into();
     status["observedGeneration"] = (status["observedGeneration"] == metadata["generation"]).into();
     status["reservations"] = status["reservations"]["groups"].take();

@@ -18,7 +18,13 @@ use super::run::Run;
 use super::state::State;
 use crate::proxy::{Fault, Write};
 
-const FAULTS: [Fault; 5] = [Fault::Kill, Fault::LostReply, Fault::Status(409), Fault::Status(429), Fault::Status(500)];
+const FAULTS: [Fault; 5] = [
+    Fault::Kill,
+    Fault::LostReply,
+    Fault::Status(409),
+    Fault::Status(429),
+    Fault::Status(500),
+];
 /// How many replays share the controller at once. Each has a federation of its own.
 const WIDTH: usize = 8;
 /// Some writes depend on timing, such as a status that says "waiting". A replay may miss them.
@@ -56,11 +62,20 @@ impl Replayer {
         let judged = scripts.clone();
         rig.proxy.rules().judge = Some(Box::new(move |write| {
             let (mut scripts, described) = (judged.lock(), describe(write));
-            let (federation, script) = scripts.iter_mut().find(|(federation, _)| described.contains(*federation))?;
+            let (federation, script) = scripts
+                .iter_mut()
+                .find(|(federation, _)| described.contains(*federation))?;
             let described = described.replace(federation, "F");
-            let earlier = script.seen.iter().filter(|(seen, _)| *seen == described).count();
+            let earlier = script
+                .seen
+                .iter()
+                .filter(|(seen, _)| *seen == described)
+                .count();
             script.seen.push((described, earlier));
-            script.fault.take_if(|(position, _)| script.seen.last() == Some(position)).map(|(_, fault)| fault)
+            script
+                .fault
+                .take_if(|(position, _)| script.seen.last() == Some(position))
+                .map(|(_, fault)| fault)
         }));
         Ok(Self { rig, scripts })
     }
@@ -68,47 +83,97 @@ impl Replayer {
     /// Tries every fault at every write or, with `sample`, so many of them chosen by a seed.
     pub fn replay(&self, journey: &Journey, sample: Option<(usize, u64)>) -> Result<Tally> {
         let (rig, run) = (&self.rig, self.rig.run());
-        self.play(journey, &run, None).with_context(|| format!("{} with no fault", journey.name))?;
+        self.play(journey, &run, None)
+            .with_context(|| format!("{} with no fault", journey.name))?;
         let expected = rig.settled_state(&run)?;
         rig.verdict()?;
-        let positions = self.scripts.lock().remove(&run.federation).unwrap_or_default().seen;
-        let mut cases: Vec<_> =
-            FAULTS.iter().flat_map(|&fault| positions.iter().map(move |position| (position.clone(), fault))).collect();
+        let positions = self
+            .scripts
+            .lock()
+            .remove(&run.federation)
+            .unwrap_or_default()
+            .seen;
+        let mut cases: Vec<_> = FAULTS
+            .iter()
+            .flat_map(|&fault| {
+                positions
+                    .iter()
+                    .map(move |position| (position.clone(), fault))
+            })
+            .collect();
         if let Some((count, seed)) = sample {
             cases.shuffle(&mut StdRng::seed_from_u64(seed));
             cases.truncate(count);
         }
         let (total, mut runs) = (cases.len(), Vec::new());
         for _ in 0..TRIES {
-            let results =
-                rig.during(|| (), || each(WIDTH, &cases, |case| self.survive(journey, case, &expected))).flatten()?;
-            cases = cases.into_iter().zip(&results).filter(|(_, (_, struck))| !struck).map(|(case, _)| case).collect();
+            let results = rig
+                .during(
+                    || (),
+                    || each(WIDTH, &cases, |case| self.survive(journey, case, &expected)),
+                )
+                .flatten()?;
+            cases = cases
+                .into_iter()
+                .zip(&results)
+                .filter(|(_, (_, struck))| !struck)
+                .map(|(case, _)| case)
+                .collect();
             runs.extend(results.into_iter().map(|(run, _)| run));
         }
         // A state that was right for a moment must still be right when all is at rest.
-        runs.iter().try_for_each(|run| rig.until_state(run, &expected))?;
+        runs.iter()
+            .try_for_each(|run| rig.until_state(run, &expected))?;
         rig.verdict()?;
-        let missed: Vec<_> =
-            cases.iter().map(|((write, earlier), fault)| format!("{fault:?} at {write} #{}", earlier + 1)).collect();
-        Ok(Tally { writes: positions.len(), survived: total - missed.len(), missed })
+        let missed: Vec<_> = cases
+            .iter()
+            .map(|((write, earlier), fault)| format!("{fault:?} at {write} #{}", earlier + 1))
+            .collect();
+        Ok(Tally {
+            writes: positions.len(),
+            survived: total - missed.len(),
+            missed,
+        })
     }
 
     /// Also says whether the fault struck.
-    fn survive(&self, journey: &Journey, case: &(Position, Fault), expected: &State) -> Result<(Run, bool)> {
+    fn survive(
+        &self,
+        journey: &Journey,
+        case: &(Position, Fault),
+        expected: &State,
+    ) -> Result<(Run, bool)> {
         let run = self.rig.run();
-        let outcome = self.play(journey, &run, Some(case.clone())).and_then(|()| self.rig.until_state(&run, expected));
-        outcome.with_context(|| format!("{} as {} with {:?} at {:?}", journey.name, run.federation, case.1, case.0))?;
+        let outcome = self
+            .play(journey, &run, Some(case.clone()))
+            .and_then(|()| self.rig.until_state(&run, expected));
+        outcome.with_context(|| {
+            format!(
+                "{} as {} with {:?} at {:?}",
+                journey.name, run.federation, case.1, case.0
+            )
+        })?;
         let is_pending = || self.scripts.lock()[&run.federation].fault.is_some();
         if is_pending() {
             self.rig.until_quiet(&run.federation)?;
         }
-        let struck = self.scripts.lock().remove(&run.federation).is_some_and(|script| script.fault.is_none());
+        let struck = self
+            .scripts
+            .lock()
+            .remove(&run.federation)
+            .is_some_and(|script| script.fault.is_none());
         Ok((run, struck))
     }
 
     fn play(&self, journey: &Journey, run: &Run, fault: Option<(Position, Fault)>) -> Result<()> {
         self.rig.play(journey, run, || {
-            drop(self.scripts.lock().insert(run.federation.clone(), Script { seen: Vec::new(), fault }))
+            drop(self.scripts.lock().insert(
+                run.federation.clone(),
+                Script {
+                    seen: Vec::new(),
+                    fault,
+                },
+            ))
         })
     }
 }
@@ -116,6 +181,15 @@ impl Replayer {
 /// The method and the object. An Event has a name of the moment, and goes by what it regards.
 fn describe(write: &Write) -> String {
     let body: Value = serde_json::from_str(&write.body).unwrap_or_default();
-    let name = body["regarding"]["name"].as_str().unwrap_or(text(&body["metadata"]["name"]));
-    format!("{} {} {}", write.method, write.path, if write.method == "POST" { name } else { "" }).trim_end().into()
+    let name = body["regarding"]["name"]
+        .as_str()
+        .unwrap_or(text(&body["metadata"]["name"]));
+    format!(
+        "{} {} {}",
+        write.method,
+        write.path,
+        if write.method == "POST" { name } else { "" }
+    )
+    .trim_end()
+    .into()
 }

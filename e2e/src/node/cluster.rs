@@ -23,8 +23,12 @@ impl Node {
     /// Starts the control plane and containerd.
     pub fn start() -> Result<Self> {
         // Pods reach the API server through the service `kubernetes`, which needs its endpoint.
-        let flags =
-            ["--endpoint-reconciler-type=lease", "--kubelet-preferred-address-types=InternalIP"].map(Into::into).into();
+        let flags = [
+            "--endpoint-reconciler-type=lease",
+            "--kubelet-preferred-address-types=InternalIP",
+        ]
+        .map(Into::into)
+        .into();
         let node = Self {
             plane: Plane::start(&Options {
                 address: Some(ADDRESS.into()),
@@ -40,8 +44,15 @@ impl Node {
             "/run/cni/pods.conflist",
             json!({"cniVersion": "0.4.0", "name": "pods", "plugins": [bridge]}).to_string(),
         )?;
-        node.spawn("containerd", Command::new("containerd").arg("--config").arg(super::file("containerd.toml")))?;
-        within(PATIENCE, "containerd is up", || run(Command::new("ctr").arg("version")))?;
+        node.spawn(
+            "containerd",
+            Command::new("containerd")
+                .arg("--config")
+                .arg(super::file("containerd.toml")),
+        )?;
+        within(PATIENCE, "containerd is up", || {
+            run(Command::new("ctr").arg("version"))
+        })?;
         Ok(node)
     }
 
@@ -63,7 +74,11 @@ impl Node {
                     "--config={config} --hostname-override={NODE} --node-ip={ADDRESS} --container-runtime-endpoint=unix:///run/containerd/containerd.sock"
                 ),
             ),
-            ("kube-scheduler", admin, "--leader-elect=false --secure-port=0".into()),
+            (
+                "kube-scheduler",
+                admin,
+                "--leader-elect=false --secure-port=0".into(),
+            ),
             (
                 "kube-proxy",
                 admin,
@@ -75,12 +90,18 @@ impl Node {
         for (name, actor, flags) in programs {
             self.spawn(
                 name,
-                actor.command(program(name)?).args(["--kubeconfig", actor.kubeconfig()]).args(flags.split(' ')),
+                actor
+                    .command(program(name)?)
+                    .args(["--kubeconfig", actor.kubeconfig()])
+                    .args(flags.split(' ')),
             )?;
         }
         let is_ready = || {
             admin.list("nodes").iter().any(|node| {
-                node["spec"]["taints"].is_null() && node["status"]["conditions"].to_string().contains("KubeletReady")
+                node["spec"]["taints"].is_null()
+                    && node["status"]["conditions"]
+                        .to_string()
+                        .contains("KubeletReady")
             })
         };
         within(PATIENCE, "the node is ready", is_ready).inspect_err(|_| self.explain())?;
@@ -90,16 +111,28 @@ impl Node {
 
     /// Prints what may tell why the test failed.
     pub fn explain(&self) {
-        self.daemons.lock().iter().for_each(|daemon| eprintln!("{}\n", daemon.tail()));
-        for line in
-            ["kubectl get pods,events --all-namespaces", "kubectl logs -n kube-system -l k8s-app=federation-controller"]
-        {
-            eprintln!("{}", self.plane.admin.run(line).unwrap_or_else(|error| error.to_string()));
+        self.daemons
+            .lock()
+            .iter()
+            .for_each(|daemon| eprintln!("{}\n", daemon.tail()));
+        for line in [
+            "kubectl get pods,events --all-namespaces",
+            "kubectl logs -n kube-system -l k8s-app=federation-controller",
+        ] {
+            eprintln!(
+                "{}",
+                self.plane
+                    .admin
+                    .run(line)
+                    .unwrap_or_else(|error| error.to_string())
+            );
         }
     }
 
     fn spawn(&self, name: &str, command: &mut Command) -> Result<()> {
-        self.daemons.lock().push(Daemon::spawn(command, self.plane.scratch.path(), name)?);
+        self.daemons
+            .lock()
+            .push(Daemon::spawn(command, self.plane.scratch.path(), name)?);
         Ok(())
     }
 }

@@ -30,14 +30,19 @@ pub fn build(binary: &Path, scratch: &Path) -> Result<()> {
         .args(["-static", "-Wall", "-Wextra", "-Werror", "-o"])
         .arg(pause.join("pause"))
         .arg(file("pause.c")))?;
-    fs::write(pause.join("Dockerfile"), "FROM scratch\nCOPY pause /\nUSER 65535\nENTRYPOINT [\"/pause\"]\n")?;
+    fs::write(
+        pause.join("Dockerfile"),
+        "FROM scratch\nCOPY pause /\nUSER 65535\nENTRYPOINT [\"/pause\"]\n",
+    )?;
     import(PAUSE, &pause.join("Dockerfile"), &pause, &[])
 }
 
 fn import(image: &str, dockerfile: &Path, context: &Path, flags: &[&str]) -> Result<()> {
     let buildah = || {
         let mut command = Command::new("buildah");
-        command.env("STORAGE_DRIVER", "vfs").env("BUILDAH_ISOLATION", "chroot");
+        command
+            .env("STORAGE_DRIVER", "vfs")
+            .env("BUILDAH_ISOLATION", "chroot");
         command
     };
     let archive = context.with_extension("tar");
@@ -47,8 +52,22 @@ fn import(image: &str, dockerfile: &Path, context: &Path, flags: &[&str]) -> Res
         .arg("--file")
         .arg(dockerfile)
         .arg(context))?;
-    run(buildah().args(["push", image, &format!("docker-archive:{}:{image}", archive.display())]))?;
-    run(Command::new("ctr").args(["--namespace=k8s.io", "images", "import", "--snapshotter=native"]).arg(&archive))?;
-    println!("Built {image}: {:.1} MiB", fs::metadata(archive)?.len() as f64 / 1_048_576.0);
+    run(buildah().args([
+        "push",
+        image,
+        &format!("docker-archive:{}:{image}", archive.display()),
+    ]))?;
+    run(Command::new("ctr")
+        .args([
+            "--namespace=k8s.io",
+            "images",
+            "import",
+            "--snapshotter=native",
+        ])
+        .arg(&archive))?;
+    println!(
+        "Built {image}: {:.1} MiB",
+        fs::metadata(archive)?.len() as f64 / 1_048_576.0
+    );
     Ok(())
 }

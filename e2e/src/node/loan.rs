@@ -21,17 +21,33 @@ const NOTICE_SECONDS: i64 = 5;
 pub fn preempt(plane: &Plane) -> Result<()> {
     let (admin, device) = (&plane.admin, "example.org/widget");
     let capacity = json!({"status": {"capacity": {device: "1"}}});
-    admin.request("PATCH", &path(&format!("nodes/{NODE}/status")), &capacity).map_err(|refusal| anyhow!(refusal.message))?;
-    let tenancy = plane.register("idle", json!({"groupDefaults": {"spare": {"cpu": 1, "memory": "1Gi", device: 1}}}));
+    admin
+        .request("PATCH", &path(&format!("nodes/{NODE}/status")), &capacity)
+        .map_err(|refusal| anyhow!(refusal.message))?;
+    let tenancy = plane.register(
+        "idle",
+        json!({"groupDefaults": {"spare": {"cpu": 1, "memory": "1Gi", device: 1}}}),
+    );
     tenancy.group("scavenger", json!({}));
     let mut work = pod(json!({device: 1}));
     work["spec"]["containers"][0]["image"] = PAUSE.into();
-    within(PATIENCE, "it is admitted", || tenancy.slate.try_create("pods/scavenger/work", spare(work.clone())))?;
+    within(PATIENCE, "it is admitted", || {
+        tenancy
+            .slate
+            .try_create("pods/scavenger/work", spare(work.clone()))
+    })?;
     let runs = |address: &str| admin.get(address)["status"]["phase"] == "Running";
-    within(PATIENCE, "the spare pod runs", || runs("pods/scavenger/work"))?;
+    within(PATIENCE, "the spare pod runs", || {
+        runs("pods/scavenger/work")
+    })?;
     admin.create("pods/default/urgent", work);
-    within(PATIENCE, "the site's pod runs in its place", || runs("pods/default/urgent"))?;
-    ensure!(!admin.exists("pods/scavenger/work"), "the spare pod is still there");
+    within(PATIENCE, "the site's pod runs in its place", || {
+        runs("pods/default/urgent")
+    })?;
+    ensure!(
+        !admin.exists("pods/scavenger/work"),
+        "the spare pod is still there"
+    );
     Ok(())
 }
 
@@ -41,24 +57,37 @@ pub fn take_back(plane: &Plane) -> Result<()> {
     // The kubelet's last word on a pod is gone with it.
     let last = Arc::new(Mutex::new(Value::Null));
     let noted = last.clone();
-    let _watching = watch(admin, "pods/borrower", move |_, pod| *noted.lock() = pod["status"].clone());
+    let _watching = watch(admin, "pods/borrower", move |_, pod| {
+        *noted.lock() = pod["status"].clone()
+    });
     let mut work = pod(json!({"cpu": CORES}));
     work["spec"]["containers"][0]["image"] = PAUSE.into();
     tenancy.slate.create("pods/borrower/work", work);
     within(PATIENCE, "it runs", || last.lock()["phase"] == "Running")?;
 
-    admin.run(&format!("federation-controller reclaim --cluster lender cpu=0 --after {NOTICE_SECONDS}s --yes"))?;
-    within(PATIENCE, "it is gone", || !admin.exists("pods/borrower/work"))?;
+    admin.run(&format!(
+        "federation-controller reclaim --cluster lender cpu=0 --after {NOTICE_SECONDS}s --yes"
+    ))?;
+    within(PATIENCE, "it is gone", || {
+        !admin.exists("pods/borrower/work")
+    })?;
     let stopped = || {
         let status = last.lock();
         let end = &status["containerStatuses"][0]["state"]["terminated"]["finishedAt"];
-        end.is_string().then(|| second(end) - second(&status["startTime"]))
+        end.is_string()
+            .then(|| second(end) - second(&status["startTime"]))
     };
     let ran = within(PATIENCE, "the kubelet says that it has stopped", stopped)?;
-    ensure!(ran >= NOTICE_SECONDS, "it was stopped after {ran} s, before its notice ended");
+    ensure!(
+        ran >= NOTICE_SECONDS,
+        "it was stopped after {ran} s, before its notice ended"
+    );
 
     let recorded = within(PATIENCE, "its end is recorded", || {
-        let has_ended = tenancy.records("borrower").last().is_some_and(|record| record["status"]["runningPods"] == 0);
+        let has_ended = tenancy
+            .records("borrower")
+            .last()
+            .is_some_and(|record| record["status"]["runningPods"] == 0);
         has_ended.then(|| tenancy.hours("borrower", "cpu") * 3600.0 / CORES)
     })?;
     println!("The kubelet ran it for {ran} s, and the record has {recorded:.1} s");

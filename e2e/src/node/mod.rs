@@ -20,7 +20,9 @@ fn file(name: &str) -> std::path::PathBuf {
 
 /// Fails with the reason if this host cannot run a kubelet.
 pub fn check_host() -> Result<()> {
-    run(Command::new(file("isolate.sh")).arg("check")).map(drop).map_err(|why| anyhow!("cannot run a node here: {why}"))
+    run(Command::new(file("isolate.sh")).arg("check"))
+        .map(drop)
+        .map_err(|why| anyhow!("cannot run a node here: {why}"))
 }
 
 /// Gets all that needs the network, and then runs this program again with `arguments` where there is none.

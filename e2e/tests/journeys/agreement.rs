@@ -21,12 +21,21 @@ impl Dice {
     }
 
     fn some(&mut self, of: Value) -> Value {
-        of.as_array().unwrap().iter().filter(|_| self.0.random_bool(0.6)).cloned().collect()
+        of.as_array()
+            .unwrap()
+            .iter()
+            .filter(|_| self.0.random_bool(0.6))
+            .cloned()
+            .collect()
     }
 
     /// One of them with this chance, and otherwise null.
     fn maybe(&mut self, chance: f64, of: Value) -> Value {
-        if self.0.random_bool(chance) { self.one(of) } else { Value::Null }
+        if self.0.random_bool(chance) {
+            self.one(of)
+        } else {
+            Value::Null
+        }
     }
 
     fn policy(&mut self) -> Value {
@@ -70,9 +79,15 @@ impl Dice {
             {"seLinuxOptions": {"user": "root"}}, {"appArmorProfile": {"type": "Unconfined"}}, {}, {}, {}, {}, {}, {}, {}, {},
         ]);
         let container = |dice: &mut Self, name| json!({"name": name, "image": dice.one(images.clone()), "securityContext": with(hardened.clone(), dice.one(lapses.clone()))});
-        let (mut main, first, scratch) = (container(self, "main"), container(self, "first"), self.claim());
-        main["resources"]["limits"] =
-            self.maybe(0.3, json!([{"a.org/gpu": "1"}, {"a.org/gpu": "0"}, {"b.org/nic": "1"}]));
+        let (mut main, first, scratch) = (
+            container(self, "main"),
+            container(self, "first"),
+            self.claim(),
+        );
+        main["resources"]["limits"] = self.maybe(
+            0.3,
+            json!([{"a.org/gpu": "1"}, {"a.org/gpu": "0"}, {"b.org/nic": "1"}]),
+        );
         let tolerations = json!([
             [{"key": "gpu", "operator": "Exists"}], [{"key": "spot", "value": "x"}, {"key": "gpu", "operator": "Exists"}], [{"operator": "Exists"}],
             [{"key": "node.kubernetes.io/unreachable", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 5}],
@@ -98,22 +113,50 @@ impl Dice {
 
     fn claim(&mut self) -> Value {
         let class = self.maybe(0.8, json!(["scratch", "fast", ""]));
-        let old = self.maybe(0.3, json!([{"volume.beta.kubernetes.io/storage-class": "fast"}])).clone();
+        let old = self
+            .maybe(
+                0.3,
+                json!([{"volume.beta.kubernetes.io/storage-class": "fast"}]),
+            )
+            .clone();
         let old = if class.is_null() { old } else { Value::Null };
-        with(claim(class.as_str()), json!({"metadata": {"annotations": old}}))
+        with(
+            claim(class.as_str()),
+            json!({"metadata": {"annotations": old}}),
+        )
     }
 
     fn object(&mut self) -> (&'static str, &'static str, Value) {
         match self.0.random_range(0..10) {
             0..3 => ("pods", "Pod", self.pod()),
-            3 => ("deployments", "Deployment", with(workload(self.pod()), json!({"spec": {"replicas": 0}}))),
+            3 => (
+                "deployments",
+                "Deployment",
+                with(workload(self.pod()), json!({"spec": {"replicas": 0}})),
+            ),
             4 => ("daemonsets", "DaemonSet", workload(self.pod())),
-            5 => ("persistentvolumeclaims", "PersistentVolumeClaim", self.claim()),
+            5 => (
+                "persistentvolumeclaims",
+                "PersistentVolumeClaim",
+                self.claim(),
+            ),
             6 | 7 => {
-                let hosts = json!(["a.org", "w.a.org", "*.a.org", "ba.org", "b.org", "x.b.org", ""]);
-                let (class, host) = (self.maybe(0.8, json!(["public", "internal"])), self.one(hosts));
+                let hosts = json!([
+                    "a.org", "w.a.org", "*.a.org", "ba.org", "b.org", "x.b.org", ""
+                ]);
+                let (class, host) = (
+                    self.maybe(0.8, json!(["public", "internal"])),
+                    self.one(hosts),
+                );
                 let more = json!({"tls": self.maybe(0.3, json!([[{"hosts": ["w.a.org"]}], [{"hosts": ["c.org"]}]])), "defaultBackend": self.maybe(0.1, json!([backend()]))});
-                ("ingresses", "Ingress", with(ingress(class.as_str(), &[text(&host)]), json!({"spec": more})))
+                (
+                    "ingresses",
+                    "Ingress",
+                    with(
+                        ingress(class.as_str(), &[text(&host)]),
+                        json!({"spec": more}),
+                    ),
+                )
             }
             _ => {
                 let addresses = json!([
@@ -127,7 +170,11 @@ impl Dice {
                     "2001:db8:1::c",
                     "2001:db8:0:1::"
                 ]);
-                ("services", "Service", service(json!({"externalIPs": [self.one(addresses)]})))
+                (
+                    "services",
+                    "Service",
+                    service(json!({"externalIPs": [self.one(addresses)]})),
+                )
             }
         }
     }
@@ -135,8 +182,12 @@ impl Dice {
 
 /// The rules that a refusal or warnings name.
 fn rules_in(said: &str) -> BTreeSet<String> {
-    let allow = said.match_indices(": allow.").map(|(at, _)| said[at + 2..].split(':').next().unwrap().into());
-    allow.chain(said.contains("PodSecurity").then(|| "podSecurity".into())).collect()
+    let allow = said
+        .match_indices(": allow.")
+        .map(|(at, _)| said[at + 2..].split(':').next().unwrap().into());
+    allow
+        .chain(said.contains("PodSecurity").then(|| "podSecurity".into()))
+        .collect()
 }
 
 #[test]
@@ -146,32 +197,59 @@ fn check_and_the_api_server_agree() {
     admin.create("priorityclasses/low", json!({"value": -5}));
     admin.create("priorityclasses/high", json!({"value": 10}));
     admin.create("runtimeclasses/kata", json!({"handler": "kata"}));
-    let lists = ["tolerations", "hosts", "externalIPs", "devices", "runtimeClasses"];
-    let open = with(lists.iter().map(|&list| (list, json!(["*"]))).collect(), json!({"maxPriority": 99}));
-    let tenancy = site.register("f", json!({"groupDefaults": {"podSecurity": "privileged", "allow": open}}));
-    let policies: BTreeMap<_, _> = (0..GROUPS).map(|index| (format!("g{index}"), dice.policy())).collect();
+    let lists = [
+        "tolerations",
+        "hosts",
+        "externalIPs",
+        "devices",
+        "runtimeClasses",
+    ];
+    let open = with(
+        lists.iter().map(|&list| (list, json!(["*"]))).collect(),
+        json!({"maxPriority": 99}),
+    );
+    let tenancy = site.register(
+        "f",
+        json!({"groupDefaults": {"podSecurity": "privileged", "allow": open}}),
+    );
+    let policies: BTreeMap<_, _> = (0..GROUPS)
+        .map(|index| (format!("g{index}"), dice.policy()))
+        .collect();
     let objects: Vec<_> = policies
         .keys()
         .flat_map(|group| (0..OBJECTS).map(move |index| (group, format!("o{index}"))))
         .map(|(group, name)| (group, name, dice.object()))
         .collect();
-    in_parallel(4, &policies.keys().collect::<Vec<_>>(), |group| tenancy.group(group, json!({})));
+    in_parallel(4, &policies.keys().collect::<Vec<_>>(), |group| {
+        tenancy.group(group, json!({}))
+    });
     in_parallel(4, &objects, |(group, name, (plural, _, body))| {
-        drop(tenancy.slate.create(&format!("{plural}/{group}/{name}"), body.clone()))
+        drop(
+            tenancy
+                .slate
+                .create(&format!("{plural}/{group}/{name}"), body.clone()),
+        )
     });
 
     let manifest = json!({"apiVersion": "slateci.io/v1alpha2", "kind": "Cluster", "metadata": {"name": "f"}, "spec": {"groupDefaults": null, "groups": policies}});
     let file = site.scratch.write("policy.json", manifest.to_string());
-    let output =
-        admin.command_line(&format!("federation-controller check -o json -f {file}")).unwrap().output().unwrap();
-    let report: Value = serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{output:?}"));
+    let output = admin
+        .command_line(&format!("federation-controller check -o json -f {file}"))
+        .unwrap()
+        .output()
+        .unwrap();
+    let report: Value =
+        serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{output:?}"));
     tenancy.set(manifest["spec"].clone());
     for (group, policy) in &policies {
         admin.until(&format!("namespaces/{group}"), |namespace| {
-            namespace["metadata"]["labels"]["pod-security.kubernetes.io/enforce"] == policy["podSecurity"]
+            namespace["metadata"]["labels"]["pod-security.kubernetes.io/enforce"]
+                == policy["podSecurity"]
         });
     }
-    eventually("admission has seen them", || site.until_quiet("namespaces").pop());
+    eventually("admission has seen them", || {
+        site.until_quiet("namespaces").pop()
+    });
 
     let (mut seen, mut disputes) = (BTreeMap::<String, usize>::new(), Vec::new());
     for (group, name, (plural, kind, body)) in &objects {
@@ -179,23 +257,38 @@ fn check_and_the_api_server_agree() {
             .as_array()
             .unwrap()
             .iter()
-            .filter(|found| found["namespace"] == **group && found["name"] == *name && found["kind"] == *kind);
+            .filter(|found| {
+                found["namespace"] == **group && found["name"] == *name && found["kind"] == *kind
+            });
         let found: BTreeSet<String> = findings.map(|found| text(&found["rule"]).into()).collect();
-        let said = tenancy.slate.objections(&format!("{plural}/{group}"), body.clone());
+        let said = tenancy
+            .slate
+            .objections(&format!("{plural}/{group}"), body.clone());
         let mut named = rules_in(&said);
         // Every namespace warns at baseline, whatever it enforces.
-        named.retain(|rule| rule != "podSecurity" || policies[*group]["podSecurity"] != "privileged");
+        named.retain(|rule| {
+            rule != "podSecurity" || policies[*group]["podSecurity"] != "privileged"
+        });
         // A refusal names only the first rule that is broken, and warnings name them all.
-        let agrees =
-            if said.contains("Failure") { !named.is_empty() && named.is_subset(&found) } else { named == found };
-        disputes.extend(
-            (!agrees).then(|| format!("{body}\nunder {}\ncheck: {found:?}\nserver: {said}\n", policies[*group])),
-        );
+        let agrees = if said.contains("Failure") {
+            !named.is_empty() && named.is_subset(&found)
+        } else {
+            named == found
+        };
+        disputes.extend((!agrees).then(|| {
+            format!(
+                "{body}\nunder {}\ncheck: {found:?}\nserver: {said}\n",
+                policies[*group]
+            )
+        }));
         named
             .into_iter()
             .chain(found.is_empty().then(|| "none".into()))
             .for_each(|rule| *seen.entry(rule).or_default() += 1);
     }
     assert!(disputes.is_empty(), "seed {SEED}:\n{}", disputes.join("\n"));
-    assert!(seen.len() == 13 && seen["none"] > objects.len() / 5, "the sample lacks a case: {seen:?}");
+    assert!(
+        seen.len() == 13 && seen["none"] > objects.len() / 5,
+        "the sample lacks a case: {seen:?}"
+    );
 }

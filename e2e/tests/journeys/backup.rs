@@ -7,13 +7,18 @@ use federation_tests::manifests::pod;
 use federation_tests::pods::now;
 use federation_tests::process::run;
 use federation_tests::release::Release;
-use federation_tests::{Controller, Options, Plane, Site, Tenancy, Value, eventually, json, throughout};
+use federation_tests::{
+    Controller, Options, Plane, Site, Tenancy, Value, eventually, json, throughout,
+};
 
 const GPU: &str = "nvidia.com/gpu";
 
 fn lend(site: &Site, name: &str) -> Tenancy {
     let policy = json!({"quota": {GPU: 7200}});
-    let tenancy = site.register(name, json!({"groupDefaults": policy, "term": {"hours": {GPU: 100_000}}}));
+    let tenancy = site.register(
+        name,
+        json!({"groupDefaults": policy, "term": {"hours": {GPU: 100_000}}}),
+    );
     tenancy.group(&format!("{name}-g"), json!({}));
     tenancy
 }
@@ -25,12 +30,16 @@ fn work(tenancy: &Tenancy, group: &str, job: &str) -> f64 {
     let start = tenancy.admin.run_pod(&address, pod(json!({GPU: 3600})));
     eventually("time has passed", || now() > start + 1);
     let total = before + (tenancy.admin.finish_pod(&address) - start) as f64;
-    eventually("its hours are recorded", || tenancy.hours(group, GPU) == total);
+    eventually("its hours are recorded", || {
+        tenancy.hours(group, GPU) == total
+    });
     total
 }
 
 fn until_used(tenancy: &Tenancy, hours: f64) {
-    tenancy.admin.until(&tenancy.cluster(), |cluster| cluster["status"]["hoursUsed"][GPU].as_f64() == Some(hours));
+    tenancy.admin.until(&tenancy.cluster(), |cluster| {
+        cluster["status"]["hoursUsed"][GPU].as_f64() == Some(hours)
+    });
 }
 
 #[test]
@@ -42,13 +51,20 @@ fn the_documented_backup_restores_the_same_report() {
     let report = old.admin.run("federation-controller usage -o csv").unwrap();
     assert!(report.contains(",f-g,"), "{report}");
     let follow = |site: &Site, heading| {
-        let mut shell = site.admin.shell(&blocks("backup.md", heading, "sh").concat());
+        let mut shell = site
+            .admin
+            .shell(&blocks("backup.md", heading, "sh").concat());
         run(shell.current_dir(old.scratch.path())).expect(heading);
     };
     follow(&old, "Back up");
     controller.stop();
 
-    for file in ["1-namespaces.json", "2-hours.json", "3-meter.json", "4-owners.json"] {
+    for file in [
+        "1-namespaces.json",
+        "2-hours.json",
+        "3-meter.json",
+        "4-owners.json",
+    ] {
         let path = old.scratch.path().join(file);
         let mut list: Value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
         for object in list["items"].as_array_mut().unwrap() {
@@ -63,9 +79,15 @@ fn the_documented_backup_restores_the_same_report() {
     let tenancy = new.tenancy("f");
     tenancy.until("f-g", "Provisioned");
     until_used(&tenancy, hours);
-    assert_eq!(new.admin.run("federation-controller usage -o csv").unwrap(), report);
+    assert_eq!(
+        new.admin.run("federation-controller usage -o csv").unwrap(),
+        report
+    );
     eventually("the federation's own report is the same", || {
-        tenancy.slate.run("federation-controller usage -o csv").is_ok_and(|own| own == report)
+        tenancy
+            .slate
+            .run("federation-controller usage -o csv")
+            .is_ok_and(|own| own == report)
     });
     until_used(&tenancy, work(&tenancy, "f-g", "after"));
 }
@@ -73,35 +95,64 @@ fn the_documented_backup_restores_the_same_report() {
 #[test]
 fn what_release_0_6_recorded_comes_over_once() {
     let old = Release::v0_6_0().unwrap();
-    let site = Site::install(Plane::start(&Options::with_idle_nodes(&[])).unwrap(), "helm", &old.chart, "").unwrap();
-    let controller = Controller::spawn(&mut site.account.command(&old.program)).unwrap().ready().unwrap();
+    let site = Site::install(
+        Plane::start(&Options::with_idle_nodes(&[])).unwrap(),
+        "helm",
+        &old.chart,
+        "",
+    )
+    .unwrap();
+    let controller = Controller::spawn(&mut site.account.command(&old.program))
+        .unwrap()
+        .ready()
+        .unwrap();
     let [kept, gone] = ["kept", "gone"].map(|name| lend(&site, name));
     let hours = work(&kept, "kept-g", "before");
     work(&gone, "gone-g", "before");
     // That release copies the records of a Cluster that is deleted to its own namespace.
     site.admin.delete(&gone.cluster());
     site.admin.until_gone(&gone.cluster());
-    let report = run(site.admin.command(&old.program).args(["usage", "-o", "csv"])).unwrap();
-    assert!(report.contains(",kept-g,") && report.contains(",gone-g,"), "{report}");
-    let is_the_same = || site.admin.run("federation-controller usage -o csv").unwrap() == report;
+    let report = run(site
+        .admin
+        .command(&old.program)
+        .args(["usage", "-o", "csv"]))
+    .unwrap();
+    assert!(
+        report.contains(",kept-g,") && report.contains(",gone-g,"),
+        "{report}"
+    );
+    let is_the_same = || {
+        site.admin
+            .run("federation-controller usage -o csv")
+            .unwrap()
+            == report
+    };
     controller.stop();
 
     // Under the old chart it gives no new access, and takes none away.
     let early = site.spawn_controller("");
     kept.ask("kept-new", json!({}));
-    throughout(4, "nobody new is let in", || !kept.slate.can_write("kept-new") && kept.slate.can_write("kept-g"));
+    throughout(4, "nobody new is let in", || {
+        !kept.slate.can_write("kept-new") && kept.slate.can_write("kept-g")
+    });
     early.stop();
 
     site.upgrade_chart();
     assert!(is_the_same(), "before the import");
     let controller = site.controller("");
     kept.until("kept-new", "Provisioned");
-    eventually("all is imported", || site.admin.list("groupusages?labelSelector=!slateci.io/usage").is_empty());
+    eventually("all is imported", || {
+        site.admin
+            .list("groupusages?labelSelector=!slateci.io/usage")
+            .is_empty()
+    });
     assert!(is_the_same(), "after the import");
 
     // The pod that has ended is still there for each new controller to see.
     site.crash(controller);
     let _controller = site.controller("");
-    throughout(6, "nothing is counted again", || is_the_same() && kept.hours("kept-g", GPU) == hours);
+    throughout(6, "nothing is counted again", || {
+        is_the_same() && kept.hours("kept-g", GPU) == hours
+    });
     until_used(&kept, work(&kept, "kept-g", "after"));
 }

@@ -23,7 +23,9 @@ fn works_with(helm: &str) {
         json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}}),
     );
     let standard = deploy("");
-    eventually("the restricted level admits its pod", || !admin.list("pods/kube-system").is_empty());
+    eventually("the restricted level admits its pod", || {
+        !admin.list("pods/kube-system").is_empty()
+    });
     assert_eq!(
         resources(&standard),
         json!({"requests": {"cpu": "100m", "memory": "256Mi"}, "limits": {"cpu": "1", "memory": "512Mi"}})
@@ -47,7 +49,10 @@ fn works_with(helm: &str) {
          --set clusters.lent.budget.cpu=200,podLabels.team=ops,siteName=north,extraEnv[0].name=OTEL_SERVICE_NAME,extraEnv[0].value=lender --set-file apiServerCA=ca.crt \
          --set usage.enabled=false,clusters.lent.reclaimAfter=15m,clusters.lent.term.until=2027-06-30",
     );
-    assert_eq!(resources(&overridden)["limits"], json!({"cpu": "1", "memory": "2Gi"}));
+    assert_eq!(
+        resources(&overridden)["limits"],
+        json!({"cpu": "1", "memory": "2Gi"})
+    );
     for part in [
         r#""replicas":3"#,
         "--shards=4",
@@ -65,9 +70,16 @@ fn works_with(helm: &str) {
     ] {
         assert!(overridden.to_string().contains(part), "{part}");
     }
-    assert_eq!(admin.get("configmaps/kube-system/federation-controller")["data"]["ca.crt"], admin.endpoint.ca);
+    assert_eq!(
+        admin.get("configmaps/kube-system/federation-controller")["data"]["ca.crt"],
+        admin.endpoint.ca
+    );
     assert!(admin.exists("networkpolicies/kube-system/federation-controller"));
-    assert_eq!(deploy(""), standard, "removing the overrides restores the defaults");
+    assert_eq!(
+        deploy(""),
+        standard,
+        "removing the overrides restores the defaults"
+    );
     assert_eq!(
         admin.get("clusters/lent")["spec"],
         json!({"budget": {"cpu": 200}, "reclaimAfter": "15m", "term": {"until": "2027-06-30"}})
@@ -85,14 +97,24 @@ fn works_with(helm: &str) {
         "extraRules.view[0].verb=get",
     ] {
         assert!(
-            run(&format!("template {package} --set {misspelt}")).unwrap_err().to_string().contains("schema"),
+            run(&format!("template {package} --set {misspelt}"))
+                .unwrap_err()
+                .to_string()
+                .contains("schema"),
             "{misspelt}"
         );
     }
-    let monitored =
-        run(&format!("template {package} --set serviceMonitor.enabled=true,prometheusRule.enabled=true")).unwrap();
+    let monitored = run(&format!(
+        "template {package} --set serviceMonitor.enabled=true,prometheusRule.enabled=true"
+    ))
+    .unwrap();
     let objects: Vec<Value> = serde_saphyr::from_multiple(&monitored).unwrap();
-    let of_kind = |kind| objects.iter().find(|object| object["kind"] == kind).expect(kind);
+    let of_kind = |kind| {
+        objects
+            .iter()
+            .find(|object| object["kind"] == kind)
+            .expect(kind)
+    };
     assert_eq!(
         of_kind("ServiceMonitor")["spec"]["endpoints"][0]["port"],
         of_kind("Service")["spec"]["ports"][0]["name"]

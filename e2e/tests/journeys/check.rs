@@ -10,11 +10,21 @@ use federation_tests::{Actor, Options, Site, Tenancy, Value, assert_has, eventua
 
 /// The exit code, and what it printed.
 fn check(admin: &Actor, arguments: &str, input: &[u8]) -> (i32, String) {
-    let mut command = admin.command_line(&format!("federation-controller check {arguments}")).unwrap();
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut command = admin
+        .command_line(&format!("federation-controller check {arguments}"))
+        .unwrap();
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     let _ = child.stdin.take().unwrap().write_all(input);
     let output = child.wait_with_output().unwrap();
-    (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+    (
+        output.status.code().unwrap(),
+        String::from_utf8([output.stdout, output.stderr].concat()).unwrap(),
+    )
 }
 
 /// Each as "rule kind namespace/name: message".
@@ -26,7 +36,12 @@ fn findings(admin: &Actor, arguments: &str, input: &[u8]) -> String {
             ["rule", "kind", "namespace", "name", "message"].map(|key| text(&found[key]));
         format!("{rule} {kind} {namespace}/{name}: {message}\n")
     };
-    serde_json::from_str::<Value>(&printed).unwrap()["findings"].as_array().unwrap().iter().map(line).collect()
+    serde_json::from_str::<Value>(&printed).unwrap()["findings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(line)
+        .collect()
 }
 
 const HEAD: &str = "apiVersion: slateci.io/v1alpha2\nkind: Cluster\nmetadata: {name: f}\n";
@@ -35,13 +50,28 @@ const HEAD: &str = "apiVersion: slateci.io/v1alpha2\nkind: Cluster\nmetadata: {n
 fn it_names_holes_mistakes_and_what_a_manifest_would_break_and_changes_nothing() {
     let site = Site::start(&Options::with_idle_nodes(&[])).unwrap();
     let (_controller, admin) = (site.controller(""), &site.admin);
-    site.add_node("gpu", json!({"pool": "lent"}), json!({"cpu": "1280", "nvidia.com/gpu": "8"}), json!([]));
+    site.add_node(
+        "gpu",
+        json!({"pool": "lent"}),
+        json!({"cpu": "1280", "nvidia.com/gpu": "8"}),
+        json!([]),
+    );
     admin.submit("apply", &format!("{HEAD}spec: {{namespacePrefix: at, budget: {{cpu: 5000, nvidia.com/gpus: 1, nvidia.com/gpu: 4}}, systemQuota: {{nvidia.com/gpu: 3}}, groupDefaults: {{podSecurity: privileged}}, groups: {{atlsa: {{access: Edit}}, f: {{}}}}}}")).unwrap();
     let tenancy = site.tenancy("f");
     tenancy.group("atlas", json!({"quota": {"nvidia.com/gpu": 2}}));
-    (0..10).for_each(|index| drop(tenancy.slate.create(&format!("pods/atlas/p{index}"), privileged_pod())));
-    tenancy.slate.create("pods/atlas/train", pod(json!({"nvidia.com/gpu": "1"})));
-    tenancy.slate.create("pods/f/hidden", pod(json!({"nvidia.com/gpu": "3"})));
+    (0..10).for_each(|index| {
+        drop(
+            tenancy
+                .slate
+                .create(&format!("pods/atlas/p{index}"), privileged_pod()),
+        )
+    });
+    tenancy
+        .slate
+        .create("pods/atlas/train", pod(json!({"nvidia.com/gpu": "1"})));
+    tenancy
+        .slate
+        .create("pods/f/hidden", pod(json!({"nvidia.com/gpu": "3"})));
     admin.create(
         "deployments/f/ingress",
         workload(
@@ -49,10 +79,16 @@ fn it_names_holes_mistakes_and_what_a_manifest_would_break_and_changes_nothing()
         ),
     );
     let trusted = json!({"metadata": {"annotations": {"slateci.io/trust-tenant": "true"}}});
-    admin.create("clusterrolebindings/ingress", with(binding("view", "f", "ingress"), trusted));
+    admin.create(
+        "clusterrolebindings/ingress",
+        with(binding("view", "f", "ingress"), trusted),
+    );
     assert_has(
         &admin.says("status"),
-        &["nvidia.com/gpu 1/2", "The system namespace also uses, outside the budget: nvidia.com/gpu 3"],
+        &[
+            "nvidia.com/gpu 1/2",
+            "The system namespace also uses, outside the budget: nvidia.com/gpu 3",
+        ],
     );
 
     let stored = findings(admin, "", b"");
@@ -65,13 +101,20 @@ fn it_names_holes_mistakes_and_what_a_manifest_would_break_and_changes_nothing()
         "5000 of requests.cpu, and the allowed nodes have 1280",
     ];
     assert_has(&stored, &expected);
-    assert!(["policiesMissing", " Pod ", "policy for \"f\""].iter().all(|part| !stored.contains(part)), "{stored}");
+    assert!(
+        ["policiesMissing", " Pod ", "policy for \"f\""]
+            .iter()
+            .all(|part| !stored.contains(part)),
+        "{stored}"
+    );
 
     // systemQuota was in the last manifest and is not in this one, so applying it would remove that.
     let policy = "{podSecurity: restricted, quota: {pods: 5}, defaultPriorityClass: nope, allow: {nodes: {pool: lend}, storageClasses: [nope]}}";
     let manifest = format!("{HEAD}spec:\n  budget: {{cpu: 8}}\n  groupDefaults: {policy}\n");
-    let (before, proposed) =
-        (admin.get("clusters/f")["spec"].take(), findings(&site.audited_admin(), "f -f -", manifest.as_bytes()));
+    let (before, proposed) = (
+        admin.get("clusters/f")["spec"].take(),
+        findings(&site.audited_admin(), "f -f -", manifest.as_bytes()),
+    );
     let expected = [
         "allow.devices Pod f/hidden",
         "podSecurity Pod atlas/p0: It breaks the level restricted: privileged",
@@ -87,26 +130,44 @@ fn it_names_holes_mistakes_and_what_a_manifest_would_break_and_changes_nothing()
     assert_has(&proposed, &expected);
     let (code, table) = check(admin, "-f -", manifest.as_bytes());
     (0..10).for_each(|index| assert_has(&table, &[&format!("atlas/p{index}")]));
-    assert!(code == 2 && table.lines().all(|line| line.chars().count() <= 80), "{table}");
+    assert!(
+        code == 2 && table.lines().all(|line| line.chars().count() <= 80),
+        "{table}"
+    );
     let is_harmless = |request: &Value| {
-        ["get", "list"].contains(&text(&request["verb"])) || text(&request["requestURI"]).contains("dryRun=All")
+        ["get", "list"].contains(&text(&request["verb"]))
+            || text(&request["requestURI"]).contains("dryRun=All")
     };
-    assert!(site.requests_of(AUDITED).iter().all(is_harmless) && admin.get("clusters/f")["spec"] == before);
+    assert!(
+        site.requests_of(AUDITED).iter().all(is_harmless)
+            && admin.get("clusters/f")["spec"] == before
+    );
 
     let as_json = serde_saphyr::from_str::<Value>(&manifest).unwrap();
     let other = json!({"apiVersion": "cluster.x-k8s.io/v1beta1", "kind": "Cluster", "metadata": {"name": "f"}});
-    let utf_16 = format!("\u{feff}{manifest}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf_16 = format!("\u{feff}{manifest}")
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
     let texts = [
         format!("\u{feff}# ours\n---\n{other}\n---\n{manifest}---\n").replace('\n', "\r\n"),
         format!("{other}{as_json:#}"),
         json!({"kind": "List", "items": [as_json]}).to_string(),
     ];
     for form in texts.map(String::into_bytes).into_iter().chain([utf_16]) {
-        assert_eq!(findings(admin, "-f -", &form), proposed, "{}", String::from_utf8_lossy(&form));
+        assert_eq!(
+            findings(admin, "-f -", &form),
+            proposed,
+            "{}",
+            String::from_utf8_lossy(&form)
+        );
     }
     let mistakes = [
         (format!("{HEAD}spec: {{maxgroups: 1}}"), "maxgroups"),
-        (format!("{HEAD}spec: {{groupDefaults: {{allow: {{registries: [nginx]}}}}}}"), "registries"),
+        (
+            format!("{HEAD}spec: {{groupDefaults: {{allow: {{registries: [nginx]}}}}}}"),
+            "registries",
+        ),
         (format!("{HEAD}---\n{HEAD}"), "twice"),
         ("spec: {maxGroups: 1}".into(), "kind: Cluster"),
         ("a: [".into(), "cannot read"),
@@ -114,7 +175,10 @@ fn it_names_holes_mistakes_and_what_a_manifest_would_break_and_changes_nothing()
     ];
     for (manifest, named) in mistakes {
         let (code, printed) = check(admin, "-f -", manifest.as_bytes());
-        assert!(code == 1 && printed.contains(named) && printed.lines().count() == 1, "{printed}");
+        assert!(
+            code == 1 && printed.contains(named) && printed.lines().count() == 1,
+            "{printed}"
+        );
     }
 
     without_a_policy_nobody_new_is_let_in(&site, &tenancy);
@@ -125,23 +189,44 @@ fn without_a_policy_nobody_new_is_let_in(site: &Site, tenancy: &Tenancy) {
     let older = json!({"metadata": {"labels": {"app.kubernetes.io/version": "0.6.0"}}});
     type Lapse<'a> = &'a dyn Fn(&str);
     let lapses: [(&str, Lapse); 2] = [
-        ("validatingadmissionpolicybindings/federation-controller-allow-pods", &|address| admin.delete(address)),
-        ("validatingadmissionpolicies/federation-controller-trust", &|address| {
-            drop(admin.patch(address, older.clone()))
-        }),
+        (
+            "validatingadmissionpolicybindings/federation-controller-allow-pods",
+            &|address| admin.delete(address),
+        ),
+        (
+            "validatingadmissionpolicies/federation-controller-trust",
+            &|address| drop(admin.patch(address, older.clone())),
+        ),
     ];
     for (index, (address, lapse)) in lapses.into_iter().enumerate() {
         lapse(address);
         let (policy, group) = (address.split_once('/').unwrap().1, format!("at-{index}"));
-        assert_has(&tenancy.until("atlas", "NotEnforced"), &[policy, "helm upgrade"]);
+        assert_has(
+            &tenancy.until("atlas", "NotEnforced"),
+            &[policy, "helm upgrade"],
+        );
         tenancy.ask(&group, json!({"quota": {"cpu": 1}}));
         tenancy.change("atlas", json!({"members": {"users": {&group: "View"}}}));
-        [&group, "atlas"].iter().for_each(|group| drop(tenancy.until(group, "NotEnforced")));
+        [&group, "atlas"]
+            .iter()
+            .for_each(|group| drop(tenancy.until(group, "NotEnforced")));
         assert!(!admin.exists(&format!("namespaces/{group}")));
-        assert!(!admin.get("rolebindings/atlas/slate:viewers").to_string().contains(&format!("\"{group}\"")));
+        assert!(
+            !admin
+                .get("rolebindings/atlas/slate:viewers")
+                .to_string()
+                .contains(&format!("\"{group}\""))
+        );
         assert!(member.can_read("atlas") && findings(admin, "", b"").contains("policiesMissing"));
-        admin.run(&format!("helm upgrade federation-controller {} -n kube-system --force-conflicts", chart())).unwrap();
-        [&group, "atlas"].iter().for_each(|group| drop(tenancy.until(group, "Provisioned")));
+        admin
+            .run(&format!(
+                "helm upgrade federation-controller {} -n kube-system --force-conflicts",
+                chart()
+            ))
+            .unwrap();
+        [&group, "atlas"]
+            .iter()
+            .for_each(|group| drop(tenancy.until(group, "Provisioned")));
     }
 }
 
@@ -153,29 +238,48 @@ fn a_stricter_default_of_the_api_server_is_never_lowered() {
         "defaults": {"enforce": "restricted"}, "exemptions": {"namespaces": ["cert-manager", "default", "kube-system", "kube-public"]},
     });
     let config = json!({"apiVersion": "apiserver.config.k8s.io/v1", "kind": "AdmissionConfiguration", "plugins": [{"name": "PodSecurity", "configuration": defaults}]});
-    let flag = format!("--admission-control-config-file={}", scratch.write("admission.json", config.to_string()));
+    let flag = format!(
+        "--admission-control-config-file={}",
+        scratch.write("admission.json", config.to_string())
+    );
     let site = Site::start(&Options::with_idle_nodes(&[&flag])).unwrap();
     let _controller = site.controller("");
     let tenancy = site.register("f", Value::Null);
     tenancy.set(json!({"groups": {"f-editors": {"access": "Edit"}}}));
-    ["f-viewers", "f-editors"].iter().for_each(|group| tenancy.group(group, json!({})));
+    ["f-viewers", "f-editors"]
+        .iter()
+        .for_each(|group| tenancy.group(group, json!({})));
     for namespace in ["f", "f-viewers", "f-editors"] {
         assert_has(
-            &tenancy.slate.objections(&format!("pods/{namespace}"), pod(json!({}))),
+            &tenancy
+                .slate
+                .objections(&format!("pods/{namespace}"), pod(json!({}))),
             &["PodSecurity \"restricted"],
         );
     }
     tenancy.ask("cert-manager", json!({}));
     tenancy.until("cert-manager", "NameNotAllowed");
 
-    tenancy.slate.create("deployments/f-editors/plain", workload(pod(json!({}))));
+    tenancy
+        .slate
+        .create("deployments/f-editors/plain", workload(pod(json!({}))));
     assert_has(
         &findings(&site.admin, "", b""),
         &["podSecurity Deployment f-editors/plain: It breaks the level restricted"],
     );
-    let patch =
-        serde_json::from_str::<Value>(&site.admin.run("federation-controller check f --exceptions").unwrap()).unwrap();
-    assert_eq!(patch, json!({"spec": {"groups": {"f-editors": {"podSecurity": "baseline"}}}}));
+    let patch = serde_json::from_str::<Value>(
+        &site
+            .admin
+            .run("federation-controller check f --exceptions")
+            .unwrap(),
+    )
+    .unwrap();
+    assert_eq!(
+        patch,
+        json!({"spec": {"groups": {"f-editors": {"podSecurity": "baseline"}}}})
+    );
     site.admin.patch("clusters/f", patch);
-    eventually("it has its pod", || site.admin.list("pods/f-editors").len() == 1);
+    eventually("it has its pod", || {
+        site.admin.list("pods/f-editors").len() == 1
+    });
 }

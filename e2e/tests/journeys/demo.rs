@@ -14,7 +14,9 @@ fn the_demo_tells_its_story_stays_up_and_leaves_nothing_after_ctrl_c() {
     // As in a terminal. A script's background job ignores SIGINT, and its children would inherit that.
     let mut command = Command::new("env");
     command.args(["--default-signal=INT", env!("CARGO_BIN_EXE_demo"), "--keep"]);
-    command.env("TMPDIR", temporary.path()).env("FEDERATION_CONTROLLER", binary().unwrap());
+    command
+        .env("TMPDIR", temporary.path())
+        .env("FEDERATION_CONTROLLER", binary().unwrap());
     let mut demo = Daemon::spawn(&mut command, logs.path(), "demo").unwrap();
     within(PATIENCE * 3, "the story ends", || {
         demo.log().contains("federation's kubeconfig is") || demo.exit_status().is_some()
@@ -29,20 +31,30 @@ fn the_demo_tells_its_story_stays_up_and_leaves_nothing_after_ctrl_c() {
         "BudgetExceeded",
         "icecube   True",
     ];
-    let taking_back = ["atlas/simulation (cpu 3", "use fits: cpu 100m of 2", "ReclaimNotice", "Evicted"];
+    let taking_back = [
+        "atlas/simulation (cpu 3",
+        "use fits: cpu 100m of 2",
+        "ReclaimNotice",
+        "Evicted",
+    ];
     for part in lending.into_iter().chain(taking_back) {
         assert!(story.contains(part), "no {part:?} in:\n{story}");
     }
-    let kubeconfig = story.lines().find_map(|line| line.strip_prefix("export KUBECONFIG=")).unwrap();
-    let cluster = run(Command::new(program("kubectl").unwrap()).env("HOME", logs.path()).args([
-        "--kubeconfig",
-        kubeconfig,
-        "get",
-        "cluster",
-        "slate-system",
-        "-o",
-        "json",
-    ]))
+    let kubeconfig = story
+        .lines()
+        .find_map(|line| line.strip_prefix("export KUBECONFIG="))
+        .unwrap();
+    let cluster = run(Command::new(program("kubectl").unwrap())
+        .env("HOME", logs.path())
+        .args([
+            "--kubeconfig",
+            kubeconfig,
+            "get",
+            "cluster",
+            "slate-system",
+            "-o",
+            "json",
+        ]))
     .unwrap();
     assert_eq!(
         text(&serde_json::from_str::<serde_json::Value>(&cluster).unwrap()["spec"]["Namespace"]),
@@ -53,9 +65,17 @@ fn the_demo_tells_its_story_stays_up_and_leaves_nothing_after_ctrl_c() {
         let folders = std::fs::read_dir("/proc")
             .unwrap()
             .filter_map(|entry| std::fs::read_link(entry.ok()?.path().join("cwd")).ok());
-        folders.filter(|folder| folder.starts_with(temporary.path())).count()
+        folders
+            .filter(|folder| folder.starts_with(temporary.path()))
+            .count()
     };
     assert_eq!(processes(), 4);
     demo.signal("INT");
-    eventually("nothing is left", || processes() == 0 && std::fs::read_dir(temporary.path()).unwrap().next().is_none());
+    eventually("nothing is left", || {
+        processes() == 0
+            && std::fs::read_dir(temporary.path())
+                .unwrap()
+                .next()
+                .is_none()
+    });
 }

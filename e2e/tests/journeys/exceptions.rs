@@ -11,7 +11,9 @@ use federation_tests::process::run;
 use federation_tests::programs::program;
 use federation_tests::release::Release;
 use federation_tests::site::chart;
-use federation_tests::{Controller, Options, Plane, Site, Tenancy, Value, assert_has, eventually, json, text};
+use federation_tests::{
+    Controller, Options, Plane, Site, Tenancy, Value, assert_has, eventually, json, text,
+};
 
 const FEDERATION: &str = "slate-system";
 
@@ -21,25 +23,40 @@ fn gpus(count: &str) -> Value {
 
 /// Each thing that is now closed in a group of its own, and some in the system namespace. By address.
 fn workloads() -> BTreeMap<String, Value> {
-    let own = |Closed { name, plural, body, .. }: Closed| (format!("{plural}/{name}/work"), body);
+    let own = |Closed {
+                   name, plural, body, ..
+               }: Closed| (format!("{plural}/{name}/work"), body);
     let nightly = |pod: Value| {
         let template = with(pod, json!({"spec": {"restartPolicy": "Never"}}));
         json!({"spec": {"schedule": "0 0 29 2 *", "jobTemplate": {"spec": {"template": template}}}})
     };
     let others = [
         ("pods/asked/work", pod(gpus("4"))),
-        ("cronjobs/nightly/work", nightly(closed::requests().remove(0).body)),
+        (
+            "cronjobs/nightly/work",
+            nightly(closed::requests().remove(0).body),
+        ),
         ("deployments/plain/work", workload(pod(json!({})))),
-        ("services/plain/work", service(json!({"type": "NodePort", "selector": {"app": "work"}}))),
+        (
+            "services/plain/work",
+            service(json!({"type": "NodePort", "selector": {"app": "work"}})),
+        ),
         ("pods/slate-system/big", pod(json!({"cpu": "6"}))),
         ("pods/slate-system/nfs", closed::requests().remove(2).body),
         ("persistentvolumeclaims/slate-system/data", claim(None)),
     ];
-    closed::requests().into_iter().map(own).chain(others.map(|(address, body)| (address.into(), body))).collect()
+    closed::requests()
+        .into_iter()
+        .map(own)
+        .chain(others.map(|(address, body)| (address.into(), body)))
+        .collect()
 }
 
 fn expected_patch() -> Value {
-    let mut groups: Value = closed::requests().into_iter().map(|request| (request.name, request.exception)).collect();
+    let mut groups: Value = closed::requests()
+        .into_iter()
+        .map(|request| (request.name, request.exception))
+        .collect();
     groups["asked"] = json!({"quota": {"requests.amd.com/gpu": "4"}});
     groups["nightly"] = json!({"podSecurity": "privileged"});
     groups[FEDERATION] = json!({"allow": {"volumeTypes": ["nfs"]}});
@@ -55,17 +72,27 @@ fn fill(site: &Site) -> Tenancy {
     let strict = json!({"allow": {"registries": ["registry.example.org"]}});
     tenancy.set(json!({"budget": {"requests.storage": "1Ti"}, "reclaimAfter": "0s", "credentialsRevision": 1}));
     site.admin
-        .until(&format!("namespaces/{FEDERATION}"), |namespace| namespace.to_string().contains("credentials-revision"));
+        .until(&format!("namespaces/{FEDERATION}"), |namespace| {
+            namespace.to_string().contains("credentials-revision")
+        });
     let tenancy = eventually("the new token works", || {
         Some(site.tenancy(FEDERATION)).filter(|new| new.slate.token != tenancy.slate.token)
     });
-    for group in closed::requests().iter().map(|request| request.name).chain(["nightly", "plain", "strict"]) {
+    for group in closed::requests()
+        .iter()
+        .map(|request| request.name)
+        .chain(["nightly", "plain", "strict"])
+    {
         tenancy.group(group, json!({}));
     }
     tenancy.group("asked", json!({"quota": gpus("4")}));
-    workloads().into_iter().for_each(|(address, body)| drop(tenancy.slate.create(&address, body)));
+    workloads()
+        .into_iter()
+        .for_each(|(address, body)| drop(tenancy.slate.create(&address, body)));
     // It breaks a rule of the site's own, and so earns no exception.
-    tenancy.slate.create("pods/strict/work", closed::requests().remove(2).body);
+    tenancy
+        .slate
+        .create("pods/strict/work", closed::requests().remove(2).body);
     tenancy.set(json!({"groups": {"strict": strict}}));
 
     let orphaned = site.register("gone", json!({"deletionPolicy": "Retain"}));
@@ -76,18 +103,38 @@ fn fill(site: &Site) -> Tenancy {
 }
 
 fn living_pods(site: &Site) -> Vec<Value> {
-    let pods = site.admin.list("pods").into_iter().filter(|pod| pod["metadata"]["namespace"] != "kube-system");
-    pods.map(|pod| json!([name(&pod), pod["metadata"]["uid"], pod["metadata"]["deletionTimestamp"]])).collect()
+    let pods = site
+        .admin
+        .list("pods")
+        .into_iter()
+        .filter(|pod| pod["metadata"]["namespace"] != "kube-system");
+    pods.map(|pod| {
+        json!([
+            name(&pod),
+            pod["metadata"]["uid"],
+            pod["metadata"]["deletionTimestamp"]
+        ])
+    })
+    .collect()
 }
 
 fn upgrade_by_the_changelog(helm: &str) {
     let old = Release::v0_6_0().unwrap();
-    let site =
-        Site::install(Plane::start(&Options::with_idle_nodes(&[])).unwrap(), helm, &old.chart, "--set logLevel=debug")
-            .unwrap();
-    let controller = Controller::spawn(&mut site.account.command(&old.program)).unwrap().ready().unwrap();
+    let site = Site::install(
+        Plane::start(&Options::with_idle_nodes(&[])).unwrap(),
+        helm,
+        &old.chart,
+        "--set logLevel=debug",
+    )
+    .unwrap();
+    let controller = Controller::spawn(&mut site.account.command(&old.program))
+        .unwrap()
+        .ready()
+        .unwrap();
     let tenancy = fill(&site);
-    eventually("the Deployment has its pod", || site.admin.list("pods/plain").len() == 1);
+    eventually("the Deployment has its pod", || {
+        site.admin.list("pods/plain").len() == 1
+    });
     let (member, pods) = (tenancy.member("plain"), living_pods(&site));
 
     let asked = site
@@ -100,22 +147,33 @@ fn upgrade_by_the_changelog(helm: &str) {
         serde_json::from_slice::<Value>(&asked.stdout).unwrap_or_else(|_| panic!("{asked:?}")),
         expected_patch()
     );
-    let notes = String::from_utf8_lossy(&asked.stderr).split_whitespace().collect::<Vec<_>>().join(" ");
+    let notes = String::from_utf8_lossy(&asked.stderr)
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ");
     assert_has(
         &notes,
-        &["cannot see traffic between groups", "Pod strict/work would still be refused", "namespacePrefix"],
+        &[
+            "cannot see traffic between groups",
+            "Pod strict/work would still be refused",
+            "namespacePrefix",
+        ],
     );
     let is_harmless = |request: &Value| {
-        ["get", "list"].contains(&text(&request["verb"])) || text(&request["requestURI"]).contains("dryRun=All")
+        ["get", "list"].contains(&text(&request["verb"]))
+            || text(&request["requestURI"]).contains("dryRun=All")
     };
     assert!(site.requests_of(AUDITED).iter().all(is_harmless));
 
-    let [look, stop, rest] = &blocks("../CHANGELOG.md", "Upgrading to 0.7.0", "sh")[..] else { panic!("three blocks") };
+    let [look, stop, rest] = &blocks("../CHANGELOG.md", "Upgrading to 0.7.0", "sh")[..] else {
+        panic!("three blocks")
+    };
     let helm = program(helm).unwrap().display().to_string();
     // No kubelet runs the Deployment, so there is nothing to wait for.
     let follow = |steps: &str| {
-        let steps =
-            steps.replace("helm upgrade", &format!("{helm} upgrade")).replace("charts/federation-controller", &chart());
+        let steps = steps
+            .replace("helm upgrade", &format!("{helm} upgrade"))
+            .replace("charts/federation-controller", &chart());
         run(&mut site.admin.shell(&steps.replace(" --wait\n", "\n"))).unwrap()
     };
     follow(look);
@@ -125,16 +183,25 @@ fn upgrade_by_the_changelog(helm: &str) {
     let _controller = site.controller("");
 
     for group in site.admin.list(&format!("clusternss/{FEDERATION}")) {
-        site.admin.until(&format!("networkpolicies/{}/slate", name(&group)), Value::is_object);
+        site.admin.until(
+            &format!("networkpolicies/{}/slate", name(&group)),
+            Value::is_object,
+        );
         tenancy.until(name(&group), "Provisioned");
     }
     site.until_quiet("");
     assert_eq!(living_pods(&site), pods, "no pod is stopped");
-    assert!(member.can_read("plain") && tenancy.member("plain").token == member.token, "no token is revoked");
+    assert!(
+        member.can_read("plain") && tenancy.member("plain").token == member.token,
+        "no token is revoked"
+    );
     for request in closed::requests() {
         for namespace in ["plain", "gone-g"] {
             assert_has(
-                &site.admin.objections(&format!("{}/{namespace}", request.plural), request.body.clone()),
+                &site.admin.objections(
+                    &format!("{}/{namespace}", request.plural),
+                    request.body.clone(),
+                ),
                 request.refusal,
             );
         }
@@ -143,12 +210,20 @@ fn upgrade_by_the_changelog(helm: &str) {
     assert_eq!(site.admin.says("check slate-system --exceptions"), "{}");
 
     for (address, body) in workloads() {
-        site.admin.patch(&address, json!({"metadata": {"finalizers": null}}));
+        site.admin
+            .patch(&address, json!({"metadata": {"finalizers": null}}));
         site.admin.remove_pod(&address);
-        eventually(&format!("{address} is admitted again"), || tenancy.slate.try_create(&address, body.clone()));
+        eventually(&format!("{address} is admitted again"), || {
+            tenancy.slate.try_create(&address, body.clone())
+        });
     }
-    tenancy.slate.run("kubectl create job now --from cronjob/work -n nightly").unwrap();
-    eventually("the CronJob's pod is admitted", || site.admin.list("pods/nightly").len() == 1);
+    tenancy
+        .slate
+        .run("kubectl create job now --from cronjob/work -n nightly")
+        .unwrap();
+    eventually("the CronJob's pod is admitted", || {
+        site.admin.list("pods/nightly").len() == 1
+    });
 }
 
 #[test]

@@ -6,14 +6,24 @@ use federation_tests::{Options, Plane, Site, Value, assert_has, json, workspace}
 /// The flags in the row of the docs' table that starts so, for Helm 4 and Helm 3.
 fn documented(row: &str) -> [String; 2] {
     let page = std::fs::read_to_string(workspace().join("docs/install.md")).unwrap();
-    let cells: Vec<_> =
-        page.lines().find(|line| line.starts_with(&format!("| {row}"))).expect(row).split('|').collect();
+    let cells: Vec<_> = page
+        .lines()
+        .find(|line| line.starts_with(&format!("| {row}")))
+        .expect(row)
+        .split('|')
+        .collect();
     [cells[2], cells[3]].map(|cell| cell.split('`').nth(1).unwrap_or_default().into())
 }
 
 fn values_take_over_and_suspend(installer: &str, helm: &str, column: usize) {
     // There is no kubelet, so only a Deployment of no replicas can be waited for.
-    let site = Site::install(Plane::start(&Options::default()).unwrap(), installer, &chart(), "--set replicas=0").unwrap();
+    let site = Site::install(
+        Plane::start(&Options::default()).unwrap(),
+        installer,
+        &chart(),
+        "--set replicas=0",
+    )
+    .unwrap();
     let _controller = site.controller("");
     let tenancy = site.register("made", json!({}));
     let upgrade = |flags: &str| {
@@ -35,11 +45,18 @@ fn values_take_over_and_suspend(installer: &str, helm: &str, column: usize) {
     }
     assert_eq!(spec()["maxGroups"], 3);
     tenancy.set(json!({"maxGroups": 4}));
-    upgrade(&format!("--set clusters.made.maxGroups=5 {}", documented("The field was changed")[column])).unwrap();
+    upgrade(&format!(
+        "--set clusters.made.maxGroups=5 {}",
+        documented("The field was changed")[column]
+    ))
+    .unwrap();
     assert!(spec()["maxGroups"] == 5 && spec()["Namespace"] == "made");
 
-    let notes =
-        upgrade(&format!("--set clusters.made.suspended=true {}", documented("The values suspend")[column])).unwrap();
+    let notes = upgrade(&format!(
+        "--set clusters.made.suspended=true {}",
+        documented("The values suspend")[column]
+    ))
+    .unwrap();
     assert_has(&notes, &["Cluster made is suspended", "--wait=legacy"]);
     site.admin.until_reason("clusters/made", "Suspended");
 }
@@ -64,7 +81,8 @@ fn argo_cd_is_told_to_keep_all_that_helm_keeps() {
         "--kube-version=1.34.0",
         "--set=clusters.a.maxGroups=1",
     ]);
-    let objects: Vec<Value> = serde_saphyr::from_multiple(&federation_tests::process::run(&mut helm).unwrap()).unwrap();
+    let objects: Vec<Value> =
+        serde_saphyr::from_multiple(&federation_tests::process::run(&mut helm).unwrap()).unwrap();
     let is_kept = |object: &&Value| {
         object["kind"] == "CustomResourceDefinition"
             || object["metadata"]["annotations"]["helm.sh/resource-policy"] == "keep"
@@ -72,7 +90,8 @@ fn argo_cd_is_told_to_keep_all_that_helm_keeps() {
     assert!(objects.iter().filter(is_kept).count() > 10);
     for object in objects.iter().filter(is_kept) {
         assert_eq!(
-            object["metadata"]["annotations"]["argocd.argoproj.io/sync-options"], "Prune=false,Delete=false",
+            object["metadata"]["annotations"]["argocd.argoproj.io/sync-options"],
+            "Prune=false,Delete=false",
             "{}",
             object["metadata"]
         );

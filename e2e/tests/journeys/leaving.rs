@@ -18,8 +18,14 @@ fn a_released_site_keeps_all_its_data_and_can_go_back_or_come_back() {
         "--set clusters.slate-system.maxGroups=5 --set-string clusters.slate-system.namespacePrefix=",
     )
     .unwrap();
-    let (controller, tenancy, admin) = (site.controller(""), site.tenancy("slate-system"), site.admin.clone());
-    ["kept", "half-deleted"].iter().for_each(|group| tenancy.group(group, json!({})));
+    let (controller, tenancy, admin) = (
+        site.controller(""),
+        site.tenancy("slate-system"),
+        site.admin.clone(),
+    );
+    ["kept", "half-deleted"]
+        .iter()
+        .for_each(|group| tenancy.group(group, json!({})));
     tenancy.slate.create("secrets/kept/data", json!({}));
     let member = tenancy.member("kept");
     let works = || {
@@ -29,25 +35,43 @@ fn a_released_site_keeps_all_its_data_and_can_go_back_or_come_back() {
     };
 
     controller.stop();
-    admin.run("helm uninstall federation-controller -n kube-system").unwrap();
-    assert!(works() && admin.get("clusters/slate-system")["metadata"]["deletionTimestamp"].is_null());
+    admin
+        .run("helm uninstall federation-controller -n kube-system")
+        .unwrap();
+    assert!(
+        works() && admin.get("clusters/slate-system")["metadata"]["deletionTimestamp"].is_null()
+    );
     tenancy.slate.delete(&tenancy.address("half-deleted"));
     assert!(
-        admin.run("federation-controller release --dry-run").unwrap().contains("3 objects")
+        admin
+            .run("federation-controller release --dry-run")
+            .unwrap()
+            .contains("3 objects")
             && admin.exists(&tenancy.address("half-deleted"))
     );
-    assert!(admin.run("federation-controller release").unwrap().contains("Released 3 objects"));
+    assert!(
+        admin
+            .run("federation-controller release")
+            .unwrap()
+            .contains("Released 3 objects")
+    );
     assert!(!admin.exists(&tenancy.address("half-deleted")));
-    for crd in ["clusters", "clusternss"].map(|plural| format!("customresourcedefinitions/{plural}.slateci.io")) {
+    for crd in ["clusters", "clusternss"]
+        .map(|plural| format!("customresourcedefinitions/{plural}.slateci.io"))
+    {
         admin.delete(&crd);
         admin.until_gone(&crd);
     }
     assert!(works());
 
     Legacy::Go.install(&admin);
-    eventually("the old CRDs are served", || admin.try_create("clusters/slate-system", json!({})));
+    eventually("the old CRDs are served", || {
+        admin.try_create("clusters/slate-system", json!({}))
+    });
     ["kept", "half-deleted"].iter().for_each(|group| {
-        drop(eventually("SLATE asks again", || tenancy.slate.try_create(&tenancy.address(group), json!({}))))
+        drop(eventually("SLATE asks again", || {
+            tenancy.slate.try_create(&tenancy.address(group), json!({}))
+        }))
     });
     assert!(works());
     admin.run("federation-controller migrate --yes").unwrap();
@@ -77,15 +101,30 @@ fn a_restore_in_any_order_converges_with_no_loss() {
         let tenancy = site.register("saved", budget(6));
         for (group, count) in [("saved-a", 4), ("saved-b", 2)] {
             tenancy.group(group, cpus(count));
-            tenancy.slate.create(&format!("configmaps/{group}/data"), json!({"data": {"results": "42"}}));
+            tenancy.slate.create(
+                &format!("configmaps/{group}/data"),
+                json!({"data": {"results": "42"}}),
+            );
         }
-        let objects = KINDS.iter().flat_map(|kind| site.admin.list(kind).into_iter().map(move |object| (kind, object)));
+        let objects = KINDS.iter().flat_map(|kind| {
+            site.admin
+                .list(kind)
+                .into_iter()
+                .map(move |object| (kind, object))
+        });
         let addressed = objects.map(|(kind, object)| {
-            ([kind, text(&object["metadata"]["namespace"]), name(&object)].join("/").replace("//", "/"), object)
+            (
+                [kind, text(&object["metadata"]["namespace"]), name(&object)]
+                    .join("/")
+                    .replace("//", "/"),
+                object,
+            )
         });
         addressed
             .filter(|(address, _)| {
-                address.contains("/saved") && !address.ends_with("/default") && !address.ends_with(".crt")
+                address.contains("/saved")
+                    && !address.ends_with("/default")
+                    && !address.ends_with(".crt")
             })
             .collect()
     };
@@ -99,29 +138,41 @@ fn a_restore_in_any_order_converges_with_no_loss() {
         // As restore tools do: keep what exists, and try again what lacks its namespace.
         eventually("all is restored", || {
             pending.retain_mut(|(address, object)| {
-                for field in ["uid", "resourceVersion", "managedFields", "creationTimestamp"] {
+                for field in [
+                    "uid",
+                    "resourceVersion",
+                    "managedFields",
+                    "creationTimestamp",
+                ] {
                     object["metadata"][field] = Value::Null;
                 }
                 object["status"] = Value::Null;
-                site.admin.try_create(address, object.clone()).is_err_and(|refusal| refusal.code != 409)
+                site.admin
+                    .try_create(address, object.clone())
+                    .is_err_and(|refusal| refusal.code != 409)
             });
             pending.is_empty()
         });
-        for (group, count) in [("a", "4"), ("b", "2")].map(|(group, count)| (format!("{federation}-{group}"), count)) {
+        for (group, count) in
+            [("a", "4"), ("b", "2")].map(|(group, count)| (format!("{federation}-{group}"), count))
+        {
             let tenancy = site.tenancy(&federation);
             tenancy.until(&group, "Provisioned");
             tenancy.until_hard(&group, json!({"requests.cpu": count}));
             let data = format!("configmaps/{group}/data");
             eventually("new credentials reach the data", || {
-                site.tenancy(&federation).slate.try_get(&data).is_ok() && tenancy.member(&group).try_get(&data).is_ok()
+                site.tenancy(&federation).slate.try_get(&data).is_ok()
+                    && tenancy.member(&group).try_get(&data).is_ok()
             });
             assert!(
                 site.admin.get(&format!("namespaces/{group}"))["metadata"]["labels"]["slateci.io/parked"].is_null()
             );
         }
-        site.tenancy(&federation).until_event(&federation, "TokenChanged");
-        site.admin.until(&format!("clusters/{federation}"), |cluster| {
-            cluster["status"]["allocated"] == json!({"requests.cpu": "6"})
-        });
+        site.tenancy(&federation)
+            .until_event(&federation, "TokenChanged");
+        site.admin
+            .until(&format!("clusters/{federation}"), |cluster| {
+                cluster["status"]["allocated"] == json!({"requests.cpu": "6"})
+            });
     }
 }

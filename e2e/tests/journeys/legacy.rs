@@ -20,7 +20,14 @@ pub struct OldSite {
 impl Legacy {
     fn names(self) -> [&'static str; 6] {
         match self {
-            Self::Go => ["federation-controller", "slateci.io", "v1alpha2", "clusters", "clusternss", "ClusterNS"],
+            Self::Go => [
+                "federation-controller",
+                "slateci.io",
+                "v1alpha2",
+                "clusters",
+                "clusternss",
+                "ClusterNS",
+            ],
             Self::Nrp => [
                 "nrp-controller",
                 "nrp-nautilus.io",
@@ -38,7 +45,10 @@ impl Legacy {
         self.install(admin);
         let create = |address: &str, namespace: &str| {
             eventually("the CRD is served", || {
-                admin.try_create(address, json!({"spec": {"Namespace": namespace, "Organization": "slate"}}))
+                admin.try_create(
+                    address,
+                    json!({"spec": {"Namespace": namespace, "Organization": "slate"}}),
+                )
             })
         };
 
@@ -52,20 +62,36 @@ impl Legacy {
         let owner = json!({"apiVersion": cluster["apiVersion"], "kind": "Cluster", "name": cluster["metadata"]["name"], "uid": cluster["metadata"]["uid"]});
         admin.create(
             "namespaces/slate-system",
-            if self == Self::Nrp { json!({"metadata": {"ownerReferences": [owner]}}) } else { json!({}) },
+            if self == Self::Nrp {
+                json!({"metadata": {"ownerReferences": [owner]}})
+            } else {
+                json!({})
+            },
         );
         admin.create(
             "serviceaccounts/slate-system/slate-system",
             json!({"secrets": [{"name": "slate-system-token-3f9a"}]}),
         );
-        admin.create("secrets/slate-system/slate-system-token-3f9a", token_secret("slate-system"));
-        admin.create("rolebindings/slate-system/slate-system", binding("federation-cluster", "", "slate-system"));
+        admin.create(
+            "secrets/slate-system/slate-system-token-3f9a",
+            token_secret("slate-system"),
+        );
+        admin.create(
+            "rolebindings/slate-system/slate-system",
+            binding("federation-cluster", "", "slate-system"),
+        );
         admin.create(
             "clusterrolebindings/slate-system",
             binding("federation-cluster-global", "slate-system", "slate-system"),
         );
-        admin.create("clusterrolebindings/long-gone", binding("federation-cluster-global", "long-gone", "long-gone"));
-        admin.create("clusterrolebindings/ingress-nginx", binding("view", "slate-system", "ingress-nginx"));
+        admin.create(
+            "clusterrolebindings/long-gone",
+            binding("federation-cluster-global", "long-gone", "long-gone"),
+        );
+        admin.create(
+            "clusterrolebindings/ingress-nginx",
+            binding("view", "slate-system", "ingress-nginx"),
+        );
 
         // payroll is the site's own, and was hijacked.
         for group in GROUPS.into_iter().chain(["payroll"]) {
@@ -75,12 +101,23 @@ impl Legacy {
                 &format!("rolebindings/{group}/{group}"),
                 binding("federation-cluster", "slate-system", "slate-system"),
             );
-            admin.create(&format!("secrets/{group}/data"), json!({"stringData": {"a": "b"}}));
-            eventually("a pod runs", || admin.try_create(&format!("pods/{group}/big"), pod(json!({"cpu": "64"}))));
+            admin.create(
+                &format!("secrets/{group}/data"),
+                json!({"stringData": {"a": "b"}}),
+            );
+            eventually("a pod runs", || {
+                admin.try_create(&format!("pods/{group}/big"), pod(json!({"cpu": "64"})))
+            });
         }
         admin.create("namespaces/slate-group-unbound", json!({}));
-        create(&format!("{groups}/slate-system/slate-group-unbound"), "slate-group-unbound");
-        let slate = admin.with_token(&admin.secret("slate-system", "slate-system-token-3f9a", "token"), "slate-system");
+        create(
+            &format!("{groups}/slate-system/slate-group-unbound"),
+            "slate-group-unbound",
+        );
+        let slate = admin.with_token(
+            &admin.secret("slate-system", "slate-system-token-3f9a", "token"),
+            "slate-system",
+        );
         OldSite { plane, slate }
     }
 
@@ -90,7 +127,10 @@ impl Legacy {
         let text = json!({"type": "string"});
         let spec = json!({"type": "object", "required": ["Namespace", "Organization"], "properties": {"Namespace": text, "Organization": text}});
         let versions = json!([{"name": version, "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object", "properties": {"spec": spec}}}}]);
-        for (plural, kind, scope) in [("clusters", "Cluster", "Cluster"), (plural, kind, "Namespaced")] {
+        for (plural, kind, scope) in [
+            ("clusters", "Cluster", "Cluster"),
+            (plural, kind, "Namespaced"),
+        ] {
             let crd = json!({"spec": {"group": group, "scope": scope, "names": {"plural": plural, "kind": kind}, "versions": versions}});
             admin.create(&format!("customresourcedefinitions/{plural}.{group}"), crd);
         }
@@ -99,7 +139,10 @@ impl Legacy {
             (
                 "federation-cluster",
                 json!([
-                    all("", json!(["pods", "secrets", "configmaps", "serviceaccounts"])),
+                    all(
+                        "",
+                        json!(["pods", "secrets", "configmaps", "serviceaccounts"])
+                    ),
                     all(group, json!([plural]))
                 ]),
             ),
@@ -114,7 +157,10 @@ impl Legacy {
         }
         admin.create(&format!("serviceaccounts/kube-system/{name}"), json!({}));
         for binding_name in [name, "federation-binding"] {
-            admin.create(&format!("clusterrolebindings/{binding_name}"), binding("cluster-admin", "kube-system", name));
+            admin.create(
+                &format!("clusterrolebindings/{binding_name}"),
+                binding("cluster-admin", "kube-system", name),
+            );
         }
         let labels = json!({"app.kubernetes.io/name": name});
         let pod = json!({"serviceAccountName": name, "containers": [{"name": name, "image": "old:0.4.4"}]});

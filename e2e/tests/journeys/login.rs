@@ -18,17 +18,31 @@ echo '{"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential"
 
 /// Runs a script with the kubeconfig that has no secret.
 fn logged_in(person: &Actor, script: &str) -> anyhow::Result<String> {
-    run(person.shell(script).env("KUBECONFIG", "atlas.yaml").env("ID_TOKEN", &person.token))
+    run(person
+        .shell(script)
+        .env("KUBECONFIG", "atlas.yaml")
+        .env("ID_TOKEN", &person.token))
 }
 
 /// The values in the docs, with this issuer.
 fn values(issuer: &Issuer) -> Value {
-    let example = |heading| serde_saphyr::from_str::<Value>(&blocks("install.md", heading, "yaml")[0]).unwrap();
-    let mut values = with(example("Personal logins"), json!({"login": {"issuerUrl": issuer.server.url}}));
+    let example = |heading| {
+        serde_saphyr::from_str::<Value>(&blocks("install.md", heading, "yaml")[0]).unwrap()
+    };
+    let mut values = with(
+        example("Personal logins"),
+        json!({"login": {"issuerUrl": issuer.server.url}}),
+    );
     for heading in ["Kueue", "ResourceClaims", "Charts that bring Roles"] {
         let mut more = example(heading);
-        let earlier = values["extraRules"]["edit"].as_array().cloned().unwrap_or_default();
-        if let Some(rules) = more["extraRules"].get_mut("edit").and_then(Value::as_array_mut) {
+        let earlier = values["extraRules"]["edit"]
+            .as_array()
+            .cloned()
+            .unwrap_or_default();
+        if let Some(rules) = more["extraRules"]
+            .get_mut("edit")
+            .and_then(Value::as_array_mut)
+        {
             rules.extend(earlier);
         }
         values = with(values, more);
@@ -42,31 +56,65 @@ fn values(issuer: &Issuer) -> Value {
 #[test]
 fn people_come_and_go_one_by_one_and_suspension_and_parking_shut_all_out() {
     let (issuer, plane) = Issuer::with_plane().unwrap();
-    plane.scratch.write("values.json", values(&issuer).to_string());
+    plane
+        .scratch
+        .write("values.json", values(&issuer).to_string());
     let site = Site::install(plane, "helm", &chart(), "-f values.json").unwrap();
-    let deployment = site.admin.get("deployments/kube-system/federation-controller");
-    let flags = deployment["spec"]["template"]["spec"]["containers"][0]["args"].as_array().unwrap().iter().map(text);
-    let _controller = site.controller(&flags.filter(|flag| flag.starts_with("--oidc")).collect::<Vec<_>>().join(" "));
-    fs::set_permissions(site.scratch.write("kubectl-oidc_login", PLUGIN), Permissions::from_mode(0o700)).unwrap();
+    let deployment = site
+        .admin
+        .get("deployments/kube-system/federation-controller");
+    let flags = deployment["spec"]["template"]["spec"]["containers"][0]["args"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(text);
+    let _controller = site.controller(
+        &flags
+            .filter(|flag| flag.starts_with("--oidc"))
+            .collect::<Vec<_>>()
+            .join(" "),
+    );
+    fs::set_permissions(
+        site.scratch.write("kubectl-oidc_login", PLUGIN),
+        Permissions::from_mode(0o700),
+    )
+    .unwrap();
     let portal = site.tenancy("portal");
     portal.group("atlas", json!({}));
-    let person = |email, groups| site.admin.with_token(&issuer.token(email, groups, 3600), "atlas");
-    let (editor, viewer) = (person("ada@example.org", &[]), person("viewer@example.org", &["atlas"]));
+    let person = |email, groups| {
+        site.admin
+            .with_token(&issuer.token(email, groups, 3600), "atlas")
+    };
+    let (editor, viewer) = (
+        person("ada@example.org", &[]),
+        person("viewer@example.org", &["atlas"]),
+    );
     eventually("the API server knows the person, and refuses her", || {
-        editor.try_get("pods/atlas").is_err_and(|refusal| refusal.message.contains("oidc:ada@example.org"))
+        editor
+            .try_get("pods/atlas")
+            .is_err_and(|refusal| refusal.message.contains("oidc:ada@example.org"))
     });
 
-    let [add, remove] = &blocks("portals.md", "Add and remove people", "sh")[..] else { panic!("two blocks") };
+    let [add, remove] = &blocks("portals.md", "Add and remove people", "sh")[..] else {
+        panic!("two blocks")
+    };
     run(&mut portal.slate.shell(add)).unwrap();
-    eventually("both are in", || editor.can_write("atlas") && viewer.can_read("atlas"));
+    eventually("both are in", || {
+        editor.can_write("atlas") && viewer.can_read("atlas")
+    });
     assert!(!viewer.can_write("atlas") && !editor.can_read("portal"));
     for heading in ["Get in", "See what your group has", "Everyday work"] {
         logged_in(&editor, &blocks("members.md", heading, "sh").concat()).expect(heading);
     }
     assert!(site.admin.exists("deployments/atlas/web"));
-    assert_has(&logged_in(&viewer, "federation-controller status").unwrap(), &["atlas  View access, through portal"]);
+    assert_has(
+        &logged_in(&viewer, "federation-controller status").unwrap(),
+        &["atlas  View access, through portal"],
+    );
     assert_eq!(
-        fs::read_to_string(site.scratch.path().join("login-arguments")).unwrap().trim(),
+        fs::read_to_string(site.scratch.path().join("login-arguments"))
+            .unwrap()
+            .trim(),
         format!(
             "get-token --oidc-issuer-url={} --oidc-client-id={CLIENT_ID} --oidc-extra-scope=email --oidc-extra-scope=groups",
             issuer.server.url
@@ -78,13 +126,22 @@ fn people_come_and_go_one_by_one_and_suspension_and_parking_shut_all_out() {
     let are_in = || [&editor, &viewer].map(|person| person.can_read("atlas"));
     for suspender in [&portal.slate, &site.admin] {
         let said = suspender.says("suspend atlas");
-        assert!(!said.contains("slate:"), "the members' bindings are the controller's own: {said}");
+        assert!(
+            !said.contains("slate:"),
+            "the members' bindings are the controller's own: {said}"
+        );
         assert!(
             !site.admin.exists("rolebindings/atlas/slate:editors")
                 && !site.admin.exists("rolebindings/atlas/slate:viewers")
         );
         eventually("both are shut out", || are_in() == [false, false]);
-        assert_has(&editor.fails("status"), &["suspended or parked, or you are not a member", "ask your federation"]);
+        assert_has(
+            &editor.fails("status"),
+            &[
+                "suspended or parked, or you are not a member",
+                "ask your federation",
+            ],
+        );
         suspender.says("resume atlas");
         assert!(
             site.admin.exists("rolebindings/atlas/slate:editors")
@@ -94,14 +151,24 @@ fn people_come_and_go_one_by_one_and_suspension_and_parking_shut_all_out() {
     }
 
     run(&mut portal.slate.shell(remove)).unwrap();
-    eventually("one is out, and the other works on", || are_in() == [false, true]);
+    eventually("one is out, and the other works on", || {
+        are_in() == [false, true]
+    });
     assert_has(
-        &logged_in(&editor, "kubectl get pods").unwrap_err().to_string(),
+        &logged_in(&editor, "kubectl get pods")
+            .unwrap_err()
+            .to_string(),
         &["Forbidden", "oidc:ada@example.org"],
     );
     logged_in(&viewer, "kubectl get deployment web").unwrap();
-    let late = site.admin.with_token(&issuer.token("viewer@example.org", &["atlas"], -600), "atlas");
-    assert_has(&late.fails("status"), &["the token expired at 2", "log in again"]);
+    let late = site.admin.with_token(
+        &issuer.token("viewer@example.org", &["atlas"], -600),
+        "atlas",
+    );
+    assert_has(
+        &late.fails("status"),
+        &["the token expired at 2", "log in again"],
+    );
 
     run(&mut portal.slate.shell(add)).unwrap();
     eventually("both are in again", || are_in() == [true, true]);
@@ -113,12 +180,17 @@ fn people_come_and_go_one_by_one_and_suspension_and_parking_shut_all_out() {
 fn only_the_site_decides_what_the_kubeconfig_runs(portal: &Tenancy) {
     let kubeconfig = portal.admin.says("kubeconfig atlas --login");
     assert!(!kubeconfig.contains("token:"), "{kubeconfig}");
-    let (view, change) = ("clusterviews/portal/portal", json!({"status": {"login": {"clientId": "other"}}}));
+    let (view, change) = (
+        "clusterviews/portal/portal",
+        json!({"status": {"login": {"clientId": "other"}}}),
+    );
     let attempts = [
         portal.slate.try_patch(view, change.clone()),
         portal.slate.try_patch(&format!("{view}/status"), change),
         portal.slate.try_delete(view),
-        portal.slate.try_create("groupusages/portal/atlas.2020-01", json!({})),
+        portal
+            .slate
+            .try_create("groupusages/portal/atlas.2020-01", json!({})),
     ];
     assert_eq!(attempts.map(|attempt| attempt.unwrap_err().code), [403; 4]);
 }
@@ -127,7 +199,8 @@ fn the_sites_extra_rules_hold(portal: &Tenancy, editor: &Actor, viewer: &Actor) 
     let holders = |action: &str| {
         let (verb, resource) = action.split_once(' ').unwrap();
         let (resource, group) = resource.split_once('.').unwrap();
-        let attributes = json!({"verb": verb, "group": group, "resource": resource, "namespace": "atlas"});
+        let attributes =
+            json!({"verb": verb, "group": group, "resource": resource, "namespace": "atlas"});
         let (path, review) = (
             "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews",
             json!({"spec": {"resourceAttributes": attributes}}),
@@ -135,23 +208,46 @@ fn the_sites_extra_rules_hold(portal: &Tenancy, editor: &Actor, viewer: &Actor) 
         [viewer, editor, &portal.slate]
             .map(|actor| actor.request("POST", path, &review).unwrap()["status"]["allowed"] == true)
     };
-    assert_eq!(holders("list localqueues.kueue.x-k8s.io"), [true, true, true]);
-    assert_eq!(holders("create localqueues.kueue.x-k8s.io"), [false, false, false]);
-    assert_eq!(holders("create resourceclaims.resource.k8s.io"), [false, true, true]);
+    assert_eq!(
+        holders("list localqueues.kueue.x-k8s.io"),
+        [true, true, true]
+    );
+    assert_eq!(
+        holders("create localqueues.kueue.x-k8s.io"),
+        [false, false, false]
+    );
+    assert_eq!(
+        holders("create resourceclaims.resource.k8s.io"),
+        [false, true, true]
+    );
 
-    editor.run("kubectl create role elect --verb=get,update --resource=leases").unwrap();
-    editor.run("kubectl create rolebinding elect --role=elect --serviceaccount=atlas:default").unwrap();
+    editor
+        .run("kubectl create role elect --verb=get,update --resource=leases")
+        .unwrap();
+    editor
+        .run("kubectl create rolebinding elect --role=elect --serviceaccount=atlas:default")
+        .unwrap();
     let more = editor.run("kubectl create role more --verb=delete --resource=resourcequotas");
     assert_has(&more.unwrap_err().to_string(), &["not currently held"]);
 
-    if portal.admin.request("GET", "/apis/resource.k8s.io/v1", &Value::Null).is_err() {
+    if portal
+        .admin
+        .request("GET", "/apis/resource.k8s.io/v1", &Value::Null)
+        .is_err()
+    {
         return;
     }
-    portal.admin.create("deviceclasses/gpu.nvidia.com", json!({"spec": {}}));
+    portal
+        .admin
+        .create("deviceclasses/gpu.nvidia.com", json!({"spec": {}}));
     let claim = |count: u32| {
         let request = json!({"name": "gpus", "exactly": {"deviceClassName": "gpu.nvidia.com", "count": count}});
         let claim = json!({"metadata": {"generateName": "gpus-"}, "spec": {"devices": {"requests": [request]}}});
-        editor.request("POST", "/apis/resource.k8s.io/v1/namespaces/atlas/resourceclaims", &claim)
+        editor.request(
+            "POST",
+            "/apis/resource.k8s.io/v1/namespaces/atlas/resourceclaims",
+            &claim,
+        )
     };
     eventually("a claim within the quota is admitted", || claim(2));
     assert_has(&claim(1).unwrap_err().message, &["exceeded quota"]);

@@ -56,9 +56,15 @@ fn words(text: &str) -> String {
 fn keep_working(slate: Actor, stop: Arc<AtomicBool>) -> std::thread::JoinHandle<usize> {
     std::thread::spawn(move || {
         let round = |index| {
-            let has_todays_kinds = slate.try_get("customresourcedefinitions/clusternss.slateci.io").is_ok();
+            let has_todays_kinds = slate
+                .try_get("customresourcedefinitions/clusternss.slateci.io")
+                .is_ok();
             slate
-                .try_get(if has_todays_kinds { "clusternss/slate-system" } else { "clusternamespaces/slate-system" })
+                .try_get(if has_todays_kinds {
+                    "clusternss/slate-system"
+                } else {
+                    "clusternamespaces/slate-system"
+                })
                 .unwrap();
             slate.try_get("nodes").unwrap();
             for namespace in GROUPS.into_iter().chain(["slate-system"]) {
@@ -76,7 +82,9 @@ fn migrates(legacy: Legacy, helm: &str) {
     let (before, foreign) = (uids(&admin), untouched(&admin));
     let client = keep_working(slate.clone(), stop.clone());
 
-    let plan = admin.run("federation-controller migrate --dry-run").unwrap();
+    let plan = admin
+        .run("federation-controller migrate --dry-run")
+        .unwrap();
     let expected = [
         "Delete ClusterRoleBinding federation-binding",
         "Hand namespace slate-system to slate-system",
@@ -88,19 +96,42 @@ fn migrates(legacy: Legacy, helm: &str) {
         "slate-group-unbound is named by",
         "ingress-nginx gives view",
     ];
-    expected.iter().for_each(|part| assert!(words(&plan).contains(part), "no {part:?} in:\n{plan}"));
-    assert!(admin.run("federation-controller migrate").unwrap_err().to_string().contains("nothing was changed"));
-    assert_eq!(admin.run("federation-controller migrate --dry-run").unwrap(), plan);
+    expected
+        .iter()
+        .for_each(|part| assert!(words(&plan).contains(part), "no {part:?} in:\n{plan}"));
+    assert!(
+        admin
+            .run("federation-controller migrate")
+            .unwrap_err()
+            .to_string()
+            .contains("nothing was changed")
+    );
+    assert_eq!(
+        admin
+            .run("federation-controller migrate --dry-run")
+            .unwrap(),
+        plan
+    );
 
     // It is killed after each write in turn, and run again.
     let proxy = Proxy::start(&plane).unwrap();
     proxy.rules().judge = Some(Box::new(|_| Some(Fault::Kill)));
     let mut interruptions = 0;
     loop {
-        let mut command = admin.through(proxy.url()).command_line("federation-controller migrate").unwrap();
-        let mut migration = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        let mut command = admin
+            .through(proxy.url())
+            .command_line("federation-controller migrate")
+            .unwrap();
+        let mut migration = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
         let _ = migration.stdin.take().unwrap().write_all(b"y\r\n");
-        eventually("it has written or ended", || proxy.rules().awaits_kill || migration.try_wait().unwrap().is_some());
+        eventually("it has written or ended", || {
+            proxy.rules().awaits_kill || migration.try_wait().unwrap().is_some()
+        });
         migration.kill().unwrap();
         let status = migration.wait().unwrap();
         if !std::mem::take(&mut proxy.rules().awaits_kill) {
@@ -110,8 +141,16 @@ fn migrates(legacy: Legacy, helm: &str) {
         interruptions += 1;
     }
     assert!(interruptions >= 10, "{interruptions}");
-    assert!(admin.run("federation-controller migrate --yes").unwrap().starts_with("There is nothing to migrate"));
-    assert!(admin.list("deployments/kube-system").is_empty() && admin.list("pods/kube-system").is_empty());
+    assert!(
+        admin
+            .run("federation-controller migrate --yes")
+            .unwrap()
+            .starts_with("There is nothing to migrate")
+    );
+    assert!(
+        admin.list("deployments/kube-system").is_empty()
+            && admin.list("pods/kube-system").is_empty()
+    );
     assert_eq!(
         admin
             .list("clusterrolebindings")
@@ -124,24 +163,47 @@ fn migrates(legacy: Legacy, helm: &str) {
     let site = Site::install(plane, helm, &chart(), "").unwrap();
     let _controller = site.controller("");
     let tenancy = site.tenancy("slate-system");
-    GROUPS.iter().for_each(|group| drop(tenancy.until(group, "Provisioned")));
+    GROUPS
+        .iter()
+        .for_each(|group| drop(tenancy.until(group, "Provisioned")));
     slate.create("clusternss/slate-system/slate-group-new", json!({}));
-    eventually("the old token gets a new group", || slate.can_write("slate-group-new"));
+    eventually("the old token gets a new group", || {
+        slate.can_write("slate-group-new")
+    });
     stop.store(true, Relaxed);
     assert!(client.join().expect("no request failed") > 10);
     eventually("the view is there", || {
         admin.run("federation-controller kubeconfig --cluster slate-system -o own.yaml")
     });
-    assert!(admin.run("kubectl --kubeconfig own.yaml get clusternss").unwrap().contains("slate-group-new"));
+    assert!(
+        admin
+            .run("kubectl --kubeconfig own.yaml get clusternss")
+            .unwrap()
+            .contains("slate-group-new")
+    );
 
-    assert_eq!(admin.get("clusters/slate-system")["spec"]["Namespace"], "slate-system");
+    assert_eq!(
+        admin.get("clusters/slate-system")["spec"]["Namespace"],
+        "slate-system"
+    );
     assert!(
         admin.list("resourcequotas/slate-group-atlas").is_empty()
             && admin.get("namespaces/slate-system")["metadata"]["ownerReferences"].is_null()
     );
-    assert_eq!(slate.try_delete("customresourcedefinitions/clusters.slateci.io").unwrap_err().code, 403);
+    assert_eq!(
+        slate
+            .try_delete("customresourcedefinitions/clusters.slateci.io")
+            .unwrap_err()
+            .code,
+        403
+    );
     assert_eq!((uids(&admin), untouched(&admin)), (before, foreign));
-    assert!(admin.run("federation-controller migrate --yes").unwrap().starts_with("There is nothing to migrate"));
+    assert!(
+        admin
+            .run("federation-controller migrate --yes")
+            .unwrap()
+            .starts_with("There is nothing to migrate")
+    );
 }
 
 #[test]
@@ -169,14 +231,25 @@ fn installing_without_migrating_harms_nothing_and_the_condition_names_the_comman
     let OldSite { plane, slate } = Legacy::Go.site();
     let admin = plane.admin.clone();
     let (before, foreign) = (uids(&admin), untouched(&admin));
-    assert!(admin.run(&format!("helm3 install federation-controller {} -n kube-system", chart())).is_err());
+    assert!(
+        admin
+            .run(&format!(
+                "helm3 install federation-controller {} -n kube-system",
+                chart()
+            ))
+            .is_err()
+    );
     admin
         .run("kubectl delete -n kube-system deployment/federation-controller clusterrolebinding/federation-controller")
         .unwrap();
     let site = Site::install(plane, "helm3", &chart(), "--take-ownership").unwrap();
     admin.delete("clusterrolebindings/federation-binding");
     let _controller = site.controller("");
-    assert!(admin.until_reason("clusters/slate-system", "NameTaken").contains("federation-controller migrate"));
+    assert!(
+        admin
+            .until_reason("clusters/slate-system", "NameTaken")
+            .contains("federation-controller migrate")
+    );
     assert!(
         admin
             .until_reason("clusternss/slate-system/slate-group-atlas", "NoFederation")

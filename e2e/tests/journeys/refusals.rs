@@ -23,7 +23,10 @@ fn on_a_server_with_other_admission_plugins() {
     let plane = Plane::start(&Options::with_idle_nodes(&[plugins])).unwrap();
     let rule = json!({"apiGroups": ["gateway.networking.k8s.io", "resource.k8s.io"], "verbs": ["create"],
         "resources": ["httproutes", "gateways", "resourceclaims", "resourceclaimtemplates"]});
-    let values = plane.scratch.write("values.json", json!({"extraRules": {"edit": [rule]}}).to_string());
+    let values = plane.scratch.write(
+        "values.json",
+        json!({"extraRules": {"edit": [rule]}}).to_string(),
+    );
     let site = Site::install(plane, "helm", &chart(), &format!("-f {values}")).unwrap();
     let controller = site.controller("");
     let tenancy = site.register("f", json!({}));
@@ -38,27 +41,52 @@ fn on_a_server_with_other_admission_plugins() {
     ];
     let failures = cases.map(|(group, case)| {
         tenancy.group(group, json!({}));
-        federation_tests::wait::caught(|| case(&site, &tenancy)).err().map(|error| format!("{group}: {error}"))
+        federation_tests::wait::caught(|| case(&site, &tenancy))
+            .err()
+            .map(|error| format!("{group}: {error}"))
     });
     assert_eq!(failures.into_iter().flatten().collect::<Vec<_>>(), [""; 0]);
 
     // A new default class stops no pod, even while the controller is away.
     controller.stop();
-    site.admin.create("priorityclasses/usual", json!({"value": 100, "globalDefault": true}));
-    site.admin.create("priorityclasses/lower", json!({"value": 50}));
+    site.admin.create(
+        "priorityclasses/usual",
+        json!({"value": 100, "globalDefault": true}),
+    );
+    site.admin
+        .create("priorityclasses/lower", json!({"value": 50}));
     let of_class = |class: &str| pod_with(json!({"priorityClassName": class}));
-    tenancy.slate.until_refused("pods/tolerations", &of_class("lower"), &["allow.maxPriority"]);
-    assert_eq!(tenancy.slate.create("pods/tolerations/plain", pod(json!({})))["spec"]["priority"], 100);
+    tenancy.slate.until_refused(
+        "pods/tolerations",
+        &of_class("lower"),
+        &["allow.maxPriority"],
+    );
+    assert_eq!(
+        tenancy
+            .slate
+            .create("pods/tolerations/plain", pod(json!({})))["spec"]["priority"],
+        100
+    );
     let _controller = site.controller("");
-    ["lower", "usual"].iter().for_each(|class| tenancy.slate.until_admitted("pods/tolerations", &of_class(class)));
+    ["lower", "usual"].iter().for_each(|class| {
+        tenancy
+            .slate
+            .until_admitted("pods/tolerations", &of_class(class))
+    });
 }
 
 fn tolerations_that_admission_adds(_: &Site, tenancy: &Tenancy) {
     tenancy.set(json!({"groups": {"tolerations": {"quota": {"a.org/gpu": 1}, "allow": {"tolerations": ["spot"]}}}}));
     let made = eventually("it is admitted", || {
-        tenancy.slate.try_create("pods/tolerations/sized", pod(json!({"cpu": "1", "a.org/gpu": "1"})))
+        tenancy.slate.try_create(
+            "pods/tolerations/sized",
+            pod(json!({"cpu": "1", "a.org/gpu": "1"})),
+        )
     });
-    assert_has(&made["spec"]["tolerations"].to_string(), &["node.kubernetes.io/memory-pressure", "a.org/gpu"]);
+    assert_has(
+        &made["spec"]["tolerations"].to_string(),
+        &["node.kubernetes.io/memory-pressure", "a.org/gpu"],
+    );
     let tolerant = json!({"spec": {"tolerations": [{"key": "a.org/gpu", "operator": "Exists"}]}});
     tenancy.slate.until_refused(
         "pods/tolerations",
@@ -71,20 +99,39 @@ fn a_default_storage_class_that_is_not_allowed(site: &Site, tenancy: &Tenancy) {
     let default = json!({"metadata": {"annotations": {"storageclass.kubernetes.io/is-default-class": "true"}}, "provisioner": "a.org/disk"});
     site.admin.create("storageclasses/costly", default);
     let template = with(claim(None), json!({"metadata": {"name": "data"}}));
-    let set = with(workload(pod(json!({}))), json!({"spec": {"serviceName": "s", "volumeClaimTemplates": [template]}}));
-    let warning = || tenancy.slate.objections("statefulsets/storage", set.clone());
+    let set = with(
+        workload(pod(json!({}))),
+        json!({"spec": {"serviceName": "s", "volumeClaimTemplates": [template]}}),
+    );
+    let warning = || {
+        tenancy
+            .slate
+            .objections("statefulsets/storage", set.clone())
+    };
     tenancy.set(json!({"groups": {"storage": {"allow": {"storageClasses": ["scratch"]}}}}));
-    eventually("kubectl warns", || warning().contains(r#"allow.storageClasses: the default storage class \"costly\""#));
+    eventually("kubectl warns", || {
+        warning().contains(r#"allow.storageClasses: the default storage class \"costly\""#)
+    });
     tenancy.set(json!({"groups": {"storage": {"allow": {"storageClasses": ["costly"]}}}}));
     eventually("it no longer does", || warning().is_empty());
 }
 
 fn a_daemon_set_for_nodes_that_were_not_lent(site: &Site, tenancy: &Tenancy) {
-    site.add_node("lent", json!({"pool": "lent"}), json!({"cpu": "1"}), json!([]));
+    site.add_node(
+        "lent",
+        json!({"pool": "lent"}),
+        json!({"cpu": "1"}),
+        json!([]),
+    );
     site.add_node("reserved", json!({}), json!({"cpu": "1"}), json!([]));
     tenancy.set(json!({"groups": {"daemons": {"allow": {"nodes": {"pool": "lent"}}}}}));
     let set = workload(pod(json!({})));
-    eventually("kubectl warns", || tenancy.slate.objections("daemonsets/daemons", set.clone()).contains("allow.nodes"));
+    eventually("kubectl warns", || {
+        tenancy
+            .slate
+            .objections("daemonsets/daemons", set.clone())
+            .contains("allow.nodes")
+    });
     tenancy.slate.create("daemonsets/daemons/agent", set);
     eventually("the pod for the other node is refused", || {
         site.admin
@@ -95,7 +142,13 @@ fn a_daemon_set_for_nodes_that_were_not_lent(site: &Site, tenancy: &Tenancy) {
     let pods = eventually("the lent node has its pod", || {
         Some(site.admin.list("pods/daemons")).filter(|pods| !pods.is_empty())
     });
-    assert!(pods.len() == 1 && pods[0]["spec"]["affinity"].to_string().contains(r#"["lent"]"#), "{pods:?}");
+    assert!(
+        pods.len() == 1
+            && pods[0]["spec"]["affinity"]
+                .to_string()
+                .contains(r#"["lent"]"#),
+        "{pods:?}"
+    );
 }
 
 fn routes_and_listeners(site: &Site, tenancy: &Tenancy) {
@@ -106,39 +159,64 @@ fn routes_and_listeners(site: &Site, tenancy: &Tenancy) {
             "spec": {"group": "gateway.networking.k8s.io", "scope": "Namespaced", "names": {"kind": kind, "plural": plural},
                 "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema}]},
         });
-        site.admin.create(&format!("customresourcedefinitions/{plural}.gateway.networking.k8s.io"), crd);
+        site.admin.create(
+            &format!("customresourcedefinitions/{plural}.gateway.networking.k8s.io"),
+            crd,
+        );
     }
     tenancy.set(json!({"groups": {"routes": {"allow": {"hosts": ["{group}.example.org"]}}}}));
-    let of =
-        |kind: &str, spec: Value| json!({"apiVersion": "gateway.networking.k8s.io/v1", "kind": kind, "spec": spec});
+    let of = |kind: &str, spec: Value| json!({"apiVersion": "gateway.networking.k8s.io/v1", "kind": kind, "spec": spec});
     let route = |hosts: Value| of("HTTPRoute", json!({"hostnames": hosts}));
     let gateway = |host: Value| {
-        of("Gateway", json!({"listeners": [{"protocol": "TCP"}, with(json!({"protocol": "HTTP"}), host)]}))
+        of(
+            "Gateway",
+            json!({"listeners": [{"protocol": "TCP"}, with(json!({"protocol": "HTTP"}), host)]}),
+        )
     };
-    tenancy.slate.until_admitted("httproutes/routes", &route(json!(["*.routes.example.org"])));
-    tenancy.slate.until_admitted("gateways/routes", &gateway(json!({"hostname": "routes.example.org"})));
+    tenancy
+        .slate
+        .until_admitted("httproutes/routes", &route(json!(["*.routes.example.org"])));
+    tenancy.slate.until_admitted(
+        "gateways/routes",
+        &gateway(json!({"hostname": "routes.example.org"})),
+    );
     for (collection, body) in [
-        ("httproutes/routes", route(json!(["routes.example.org", "login.example.org"]))),
+        (
+            "httproutes/routes",
+            route(json!(["routes.example.org", "login.example.org"])),
+        ),
         ("httproutes/routes", route(json!([]))),
-        ("gateways/routes", gateway(json!({"hostname": "*.example.org"}))),
+        (
+            "gateways/routes",
+            gateway(json!({"hostname": "*.example.org"})),
+        ),
         ("gateways/routes", gateway(json!({}))),
     ] {
-        assert_has(&tenancy.slate.objections(collection, body), &["Failure", "allow.hosts"]);
+        assert_has(
+            &tenancy.slate.objections(collection, body),
+            &["Failure", "allow.hosts"],
+        );
     }
 }
 
 fn an_update_that_adds_nothing(_: &Site, tenancy: &Tenancy) {
-    let set =
-        |allow: Value| tenancy.set(json!({"groups": {"large": {"allow": allow, "defaultRequests": {}, "quota": {}}}}));
+    let set = |allow: Value| {
+        tenancy
+            .set(json!({"groups": {"large": {"allow": allow, "defaultRequests": {}, "quota": {}}}}))
+    };
     let slate = &tenancy.slate;
     set(json!({"hosts": ["*"]}));
-    let hosts: Vec<_> = (0..3000).map(|index| format!("host-{index}.example.org")).collect();
+    let hosts: Vec<_> = (0..3000)
+        .map(|index| format!("host-{index}.example.org"))
+        .collect();
     let hosts: Vec<_> = hosts.iter().map(String::as_str).collect();
     let sized = json!({"requests": {"cpu": "1m", "memory": "1Mi"}});
     let containers: Value = (0..600)
         .map(|index| json!({"name": format!("c{index}"), "image": format!("i{index}"), "resources": sized}))
         .collect();
-    eventually("it is admitted", || slate.try_create("ingresses/large/many", ingress(None, &hosts)));
+    eventually("it is admitted", || {
+        slate.try_create("ingresses/large/many", ingress(None, &hosts))
+    });
     slate.create(
         "pods/large/many",
         json!({"metadata": {"finalizers": ["example.org/hold"]}, "spec": {"containers": containers}}),
@@ -148,11 +226,20 @@ fn an_update_that_adds_nothing(_: &Site, tenancy: &Tenancy) {
     set(json!({"hosts": others, "registries": others}));
     slate.until_refused("pods/large", &pod(json!({})), &["allow.registries"]);
     slate.patch("pods/large/many", json!({"metadata": {"finalizers": null}}));
-    slate.patch("pods/large/many", json!({"spec": {"activeDeadlineSeconds": 60}}));
-    slate.patch("ingresses/large/many", json!({"metadata": {"labels": {"a": "b"}}}));
+    slate.patch(
+        "pods/large/many",
+        json!({"spec": {"activeDeadlineSeconds": 60}}),
+    );
+    slate.patch(
+        "ingresses/large/many",
+        json!({"metadata": {"labels": {"a": "b"}}}),
+    );
     slate.patch("ingresses/large/many", ingress(None, &hosts[1..]));
     assert_has(
-        &slate.try_patch("ingresses/large/many", ingress(None, &hosts)).unwrap_err().message,
+        &slate
+            .try_patch("ingresses/large/many", ingress(None, &hosts))
+            .unwrap_err()
+            .message,
         &["host-0.example.org"],
     );
 }
@@ -162,12 +249,20 @@ fn kinds_and_fields_of_newer_releases(_: &Site, tenancy: &Tenancy) {
         return;
     }
     let slate = &tenancy.slate;
-    let fast = with(claim(None), json!({"spec": {"volumeAttributesClassName": "fast"}}));
-    let scratch = pod_with(json!({"volumes": [{"name": "v", "ephemeral": {"volumeClaimTemplate": fast}}]}));
+    let fast = with(
+        claim(None),
+        json!({"spec": {"volumeAttributesClassName": "fast"}}),
+    );
+    let scratch =
+        pod_with(json!({"volumes": [{"name": "v", "ephemeral": {"volumeClaimTemplate": fast}}]}));
     let devices = |request: Value| json!({"spec": {"devices": {"requests": [with(json!({"name": "gpu"}), request)]}}});
     let exactly = devices(json!({"exactly": {"deviceClassName": "a100"}}));
     let requests = [
-        ("persistentvolumeclaims/newer", fast, r#"allow.volumeAttributesClasses: the VolumeAttributesClass "fast""#),
+        (
+            "persistentvolumeclaims/newer",
+            fast,
+            r#"allow.volumeAttributesClasses: the VolumeAttributesClass "fast""#,
+        ),
         ("pods/newer", scratch, "allow.volumeAttributesClasses"),
         (
             "resourceclaims/newer",
@@ -179,33 +274,56 @@ fn kinds_and_fields_of_newer_releases(_: &Site, tenancy: &Tenancy) {
             devices(json!({"firstAvailable": [{"name": "a", "deviceClassName": "a100"}]})),
             "allow.devices",
         ),
-        ("resourceclaimtemplates/newer", json!({"spec": exactly}), "allow.devices"),
+        (
+            "resourceclaimtemplates/newer",
+            json!({"spec": exactly}),
+            "allow.devices",
+        ),
     ];
-    requests
-        .iter()
-        .for_each(|(collection, body, words)| assert_has(&slate.objections(collection, body.clone()), &[words]));
+    requests.iter().for_each(|(collection, body, words)| {
+        assert_has(&slate.objections(collection, body.clone()), &[words])
+    });
     let quota = json!({"a100.deviceclass.resource.k8s.io/devices": 1});
     tenancy.set(json!({"groups": {"newer": {"quota": quota, "allow": {"volumeAttributesClasses": ["fast"]}}}}));
-    requests.iter().for_each(|(collection, body, _)| slate.until_admitted(collection, body));
+    requests
+        .iter()
+        .for_each(|(collection, body, _)| slate.until_admitted(collection, body));
 
     let warning = |pod: Value| slate.objections("deployments/newer", workload(pod));
-    assert_has(&warning(sized_as_a_whole()), &["defaultRequests", "128Mi", "a request of its own"]);
+    assert_has(
+        &warning(sized_as_a_whole()),
+        &["defaultRequests", "128Mi", "a request of its own"],
+    );
     assert_eq!(
-        warning(with(sized_as_a_whole(), json!({"spec": {"resources": {"requests": {"memory": "256Mi"}}}}))),
+        warning(with(
+            sized_as_a_whole(),
+            json!({"spec": {"resources": {"requests": {"memory": "256Mi"}}}})
+        )),
         ""
     );
 }
 
 #[test]
 fn with_mutating_policies_a_pod_that_is_sized_as_a_whole_gets_no_default_requests_of_that() {
-    assert_eq!(kubernetes_version(), "1.34", "only that release has MutatingAdmissionPolicies");
+    assert_eq!(
+        kubernetes_version(),
+        "1.34",
+        "only that release has MutatingAdmissionPolicies"
+    );
     let site = Site::start(&Options::with_idle_nodes(&MUTATING_POLICIES)).unwrap();
     let _controller = site.controller("");
     let tenancy = site.register("f", json!({}));
     tenancy.group("g", json!({}));
-    let made = eventually("it is admitted", || tenancy.slate.try_create("pods/g/whole", sized_as_a_whole()));
-    assert_eq!(made["spec"]["containers"][1]["resources"]["requests"], json!({"cpu": "100m", "memory": "0"}));
-    site.admin.until("resourcequotas/g/slate", |quota| quota["status"]["used"]["requests.memory"] == "200Mi");
+    let made = eventually("it is admitted", || {
+        tenancy.slate.try_create("pods/g/whole", sized_as_a_whole())
+    });
+    assert_eq!(
+        made["spec"]["containers"][1]["resources"]["requests"],
+        json!({"cpu": "100m", "memory": "0"})
+    );
+    site.admin.until("resourcequotas/g/slate", |quota| {
+        quota["status"]["used"]["requests.memory"] == "200Mi"
+    });
     tenancy.group("daemons", json!({}));
     a_daemon_set_for_nodes_that_were_not_lent(&site, &tenancy);
 }

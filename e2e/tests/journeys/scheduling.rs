@@ -7,44 +7,82 @@ use federation_tests::programs::kubernetes_version;
 use federation_tests::{Options, Site, Value, eventually, json, throughout};
 
 fn needing(cpus: &str, spec: Value) -> Value {
-    with(pod(json!({"cpu": cpus})), json!({"spec": with(json!({"terminationGracePeriodSeconds": 0}), spec)}))
+    with(
+        pod(json!({"cpu": cpus})),
+        json!({"spec": with(json!({"terminationGracePeriodSeconds": 0}), spec)}),
+    )
 }
 
 #[test]
 fn a_tenants_pods_land_only_on_lent_nodes_and_yield_to_the_sites() {
-    assert_eq!(kubernetes_version(), "1.34", "only that release has MutatingAdmissionPolicies");
+    assert_eq!(
+        kubernetes_version(),
+        "1.34",
+        "only that release has MutatingAdmissionPolicies"
+    );
     let site = Site::start(&Options::with_idle_nodes(&MUTATING_POLICIES)).unwrap();
-    let (_controller, _scheduler, admin) = (site.controller(""), site.scheduler().unwrap(), &site.admin);
-    site.add_node("lent", json!({"example.org/pool": "lent"}), json!({"cpu": "4"}), json!([]));
+    let (_controller, _scheduler, admin) =
+        (site.controller(""), site.scheduler().unwrap(), &site.admin);
+    site.add_node(
+        "lent",
+        json!({"example.org/pool": "lent"}),
+        json!({"cpu": "4"}),
+        json!([]),
+    );
     site.add_node("reserved", json!({}), json!({"cpu": "64"}), json!([]));
     admin.create("priorityclasses/backfill", json!({"value": -10}));
-    admin.create("priorityclasses/usual", json!({"value": 5, "globalDefault": true}));
+    admin.create(
+        "priorityclasses/usual",
+        json!({"value": 5, "globalDefault": true}),
+    );
     let policy = json!({"allow": {"nodes": {"example.org/pool": "lent"}, "maxPriority": -1}, "defaultPriorityClass": "backfill"});
     let tenancy = site.register("f", json!({"groupDefaults": policy}));
     tenancy.group("g", json!({}));
     let node_of = |address: &str| admin.get(address)["spec"]["nodeName"].take();
 
     // The manifests know nothing of the site.
-    let first = eventually("pods are filled in", || tenancy.slate.try_create("pods/g/first", needing("3", json!({}))));
-    assert!(first["spec"]["priority"] == -10 && first["spec"]["nodeSelector"] == json!({"example.org/pool": "lent"}));
+    let first = eventually("pods are filled in", || {
+        tenancy
+            .slate
+            .try_create("pods/g/first", needing("3", json!({})))
+    });
+    assert!(
+        first["spec"]["priority"] == -10
+            && first["spec"]["nodeSelector"] == json!({"example.org/pool": "lent"})
+    );
     admin.until("pods/g/first", |pod| pod["spec"]["nodeName"] == "lent");
-    tenancy.slate.create("pods/g/second", needing("3", json!({})));
-    admin.until("pods/g/second", |pod| pod["status"]["conditions"][0]["reason"] == "Unschedulable");
+    tenancy
+        .slate
+        .create("pods/g/second", needing("3", json!({})));
+    admin.until("pods/g/second", |pod| {
+        pod["status"]["conditions"][0]["reason"] == "Unschedulable"
+    });
     assert!(
         tenancy
             .slate
-            .objections("pods/g", needing("1", json!({"priorityClassName": "usual"})))
+            .objections(
+                "pods/g",
+                needing("1", json!({"priorityClassName": "usual"}))
+            )
             .contains("allow.maxPriority")
     );
     assert!(
         tenancy
             .slate
-            .objections("pods/g", needing("1", json!({"nodeSelector": {"example.org/pool": "x"}})))
+            .objections(
+                "pods/g",
+                needing("1", json!({"nodeSelector": {"example.org/pool": "x"}}))
+            )
             .contains("allow.nodes")
     );
 
-    admin.create("pods/default/deadline", needing("4", json!({"nodeSelector": {"example.org/pool": "lent"}})));
-    admin.until("pods/default/deadline", |pod| pod["spec"]["nodeName"] == "lent");
+    admin.create(
+        "pods/default/deadline",
+        needing("4", json!({"nodeSelector": {"example.org/pool": "lent"}})),
+    );
+    admin.until("pods/default/deadline", |pod| {
+        pod["spec"]["nodeName"] == "lent"
+    });
     assert!(admin.list("pods/g").iter().map(name).eq(["second"]));
     throughout(3, "the tenant's pod waits", || {
         node_of("pods/g/second").is_null() && node_of("pods/default/deadline") == "lent"

@@ -17,45 +17,96 @@ fn commands(heading: &str) -> Vec<String> {
 #[test]
 fn a_portal_picks_the_site_with_free_gpus_and_reports_use_with_one_site_down() {
     let sites = SITES.map(|_| Site::start(&Options::with_idle_nodes(&[])).unwrap());
-    let [fetch, merge] = &commands("Get a kubeconfig from each site")[..] else { panic!("two blocks") };
+    let [fetch, merge] = &commands("Get a kubeconfig from each site")[..] else {
+        panic!("two blocks")
+    };
     let (mut controllers, mut portals) = (Vec::new(), Vec::new());
     for (site, (name, gpus)) in sites.iter().zip(SITES) {
         controllers.push(site.controller(&format!("--site-name {name}")));
         let portal = site.register("portal", json!({"budget": {"nvidia.com/gpu": gpus}}));
         portal.group("cms", json!({"quota": {"nvidia.com/gpu": 2}}));
-        site.admin.until("clusterviews/portal/portal", |view| view["status"]["groups"] == 1);
+        site.admin.until("clusterviews/portal/portal", |view| {
+            view["status"]["groups"] == 1
+        });
         let file = sites[0].scratch.path().join(format!("{name}.yaml"));
-        run(&mut site.admin.shell(&fetch.replace("north.yaml", file.to_str().unwrap()))).unwrap();
+        run(&mut site
+            .admin
+            .shell(&fetch.replace("north.yaml", file.to_str().unwrap())))
+        .unwrap();
         portals.push(portal);
     }
     let [north, south, west] = sites;
-    let shell = |script: &str| north.admin.shell(&format!("export KUBECONFIG=sites.yaml\n{script}"));
+    let shell = |script: &str| {
+        north
+            .admin
+            .shell(&format!("export KUBECONFIG=sites.yaml\n{script}"))
+    };
     run(&mut shell(merge)).unwrap();
 
-    let [status, views] = &commands("See what is free")[..] else { panic!("two blocks") };
+    let [status, views] = &commands("See what is free")[..] else {
+        panic!("two blocks")
+    };
     let overview = run(&mut shell(status)).unwrap();
-    let headings: Vec<_> = overview.lines().filter(|line| line.starts_with("==")).collect();
-    assert_eq!(headings, ["== portal@north", "== portal@south", "== portal@west"], "four contexts name three sites");
+    let headings: Vec<_> = overview
+        .lines()
+        .filter(|line| line.starts_with("=="))
+        .collect();
+    assert_eq!(
+        headings,
+        ["== portal@north", "== portal@south", "== portal@west"],
+        "four contexts name three sites"
+    );
     assert_has(&overview, &["Free: nvidia.com/gpu 6"]);
-    let free = |view: &str| serde_json::from_str::<Value>(view).unwrap()["requests.nvidia.com/gpu"].take();
-    let free_gpus = || run(&mut shell(views)).unwrap().lines().map(free).collect::<Vec<_>>();
-    assert_eq!(free_gpus(), ["2", "6", "0"], "only the second has room for four");
+    let free =
+        |view: &str| serde_json::from_str::<Value>(view).unwrap()["requests.nvidia.com/gpu"].take();
+    let free_gpus = || {
+        run(&mut shell(views))
+            .unwrap()
+            .lines()
+            .map(free)
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(
+        free_gpus(),
+        ["2", "6", "0"],
+        "only the second has room for four"
+    );
 
-    north.scratch.write("group.yaml", &blocks("portals.md", "Make a group", "yaml")[0]);
+    north.scratch.write(
+        "group.yaml",
+        &blocks("portals.md", "Make a group", "yaml")[0],
+    );
     run(&mut shell(&commands("Make a group").concat())).unwrap();
-    eventually("the group's kubeconfig works", || run(&mut shell("kubectl --kubeconfig atlas.yaml get pods")));
-    eventually("the view shows the grant", || free_gpus() == ["2", "2", "0"]);
+    eventually("the group's kubeconfig works", || {
+        run(&mut shell("kubectl --kubeconfig atlas.yaml get pods"))
+    });
+    eventually("the view shows the grant", || {
+        free_gpus() == ["2", "2", "0"]
+    });
 
-    let work = [(&portals[0], "cms"), (&portals[1], "atlas"), (&portals[2], "cms")];
-    let starts = work
-        .map(|(portal, group)| portal.admin.run_pod(&format!("pods/{group}/job"), pod(json!({"nvidia.com/gpu": "2"}))));
+    let work = [
+        (&portals[0], "cms"),
+        (&portals[1], "atlas"),
+        (&portals[2], "cms"),
+    ];
+    let starts = work.map(|(portal, group)| {
+        portal.admin.run_pod(
+            &format!("pods/{group}/job"),
+            pod(json!({"nvidia.com/gpu": "2"})),
+        )
+    });
     eventually("each has run for a while", || now() > starts[2] + 1);
-    work.iter().for_each(|(portal, group)| _ = portal.admin.finish_pod(&format!("pods/{group}/job")));
-    eventually("all is recorded", || work.iter().all(|(portal, group)| portal.hours(group, "nvidia.com/gpu") > 0.0));
+    work.iter()
+        .for_each(|(portal, group)| _ = portal.admin.finish_pod(&format!("pods/{group}/job")));
+    eventually("all is recorded", || {
+        work.iter()
+            .all(|(portal, group)| portal.hours(group, "nvidia.com/gpu") > 0.0)
+    });
     let report = &commands("Report use")[0];
     let gpu_rows = |csv: &str| -> Vec<String> {
         let rows = csv.lines().filter(|row| row.contains(",nvidia.com/gpu,"));
-        rows.map(|row| row.split(',').take(3).collect::<Vec<_>>().join(" ")).collect()
+        rows.map(|row| row.split(',').take(3).collect::<Vec<_>>().join(" "))
+            .collect()
     };
     assert_eq!(
         gpu_rows(&run(&mut shell(report)).unwrap()),
@@ -75,15 +126,33 @@ fn a_portal_picks_the_site_with_free_gpus_and_reports_use_with_one_site_down() {
     assert_eq!(gpu_rows(&csv), ["north portal cms", "south portal atlas"]);
     assert_has(&errors, &["portal@west", "cannot reach"]);
     let [overview, _] = failing(status);
-    assert_has(&overview, &["== portal@north", "atlas", "of 500 hours left"]);
-    assert_has(overview.lines().last().unwrap(), &["== portal@west: cannot reach", "no answer"]);
+    assert_has(
+        &overview,
+        &["== portal@north", "atlas", "of 500 hours left"],
+    );
+    assert_has(
+        overview.lines().last().unwrap(),
+        &["== portal@west: cannot reach", "no answer"],
+    );
 
     // A site's suspension is one line too.
     drop(silent);
     south.admin.says("suspend --cluster portal");
     let [json, _] = failing("federation-controller status --all-contexts -o json");
     let report: Value = serde_json::from_str(&json).unwrap();
-    assert_eq!(report["sites"][0]["federations"][0]["free"], json!({"requests.nvidia.com/gpu": "2"}));
-    assert_eq!([&report["failed"][0]["context"], &report["failed"][1]["context"]], ["portal@south", "portal@west"]);
-    assert_has(&report["failed"][0]["error"].to_string(), &["the site has suspended the federation portal"]);
+    assert_eq!(
+        report["sites"][0]["federations"][0]["free"],
+        json!({"requests.nvidia.com/gpu": "2"})
+    );
+    assert_eq!(
+        [
+            &report["failed"][0]["context"],
+            &report["failed"][1]["context"]
+        ],
+        ["portal@south", "portal@west"]
+    );
+    assert_has(
+        &report["failed"][0]["error"].to_string(),
+        &["the site has suspended the federation portal"],
+    );
 }

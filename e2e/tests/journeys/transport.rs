@@ -6,14 +6,20 @@ use std::time::{Duration, Instant};
 use federation_e2e::proxy::{Fault, Proxy};
 use federation_tests::controller::binary;
 use federation_tests::wait::{in_parallel, within};
-use federation_tests::{Controller, Options, Site, Tenancy, assert_has, eventually, json, throughout};
+use federation_tests::{
+    Controller, Options, Site, Tenancy, assert_has, eventually, json, throughout,
+};
 use parking_lot::Mutex;
 
 #[test]
 fn reads_and_watches_that_fail_cost_little() {
     let site = Site::private();
     let proxy = Proxy::start(&site).unwrap();
-    let controller = proxy.controller(&site, &binary().unwrap(), "").unwrap().ready().unwrap();
+    let controller = proxy
+        .controller(&site, &binary().unwrap(), "")
+        .unwrap()
+        .ready()
+        .unwrap();
     let tenancy = site.register("f", json!({}));
     tenancy.group("f-a", json!({}));
     site.until_quiet("");
@@ -28,7 +34,9 @@ fn strike_pods(proxy: &Proxy, fate: fn(usize) -> Option<Fault>) -> Arc<Mutex<Vec
     let seen = reads.clone();
     let mut rules = proxy.rules();
     rules.read_judge = Some(Box::new(move |target| {
-        target.starts_with("/api/v1/pods?").then(|| seen.lock().push(target.to_owned()))?;
+        target
+            .starts_with("/api/v1/pods?")
+            .then(|| seen.lock().push(target.to_owned()))?;
         fate(seen.lock().len())
     }));
     rules.resets += 1;
@@ -40,7 +48,14 @@ fn a_watch_goes_on_from_its_version(proxy: &Proxy, controller: &Controller, tena
     throughout(4, "it stays ready", || controller.fetch("/readyz").is_ok());
     eventually("it watches again", || reads.lock().len() > 1);
     tenancy.group("f-b", json!({}));
-    assert!(reads.lock().iter().all(|target| target.contains("watch=true")), "{:?}", reads.lock());
+    assert!(
+        reads
+            .lock()
+            .iter()
+            .all(|target| target.contains("watch=true")),
+        "{:?}",
+        reads.lock()
+    );
 }
 
 fn a_suspension_does_not_wait_for_a_get_that_hangs(proxy: &Proxy, tenancy: &Tenancy) {
@@ -48,7 +63,9 @@ fn a_suspension_does_not_wait_for_a_get_that_hangs(proxy: &Proxy, tenancy: &Tena
     let seen = hung.clone();
     proxy.rules().read_judge = Some(Box::new(move |target| {
         let is_first = seen.lock().is_empty() && !target.contains("watch=true");
-        is_first.then(|| seen.lock().push(target.to_owned())).map(|()| Fault::Hang)
+        is_first
+            .then(|| seen.lock().push(target.to_owned()))
+            .map(|()| Fault::Hang)
     }));
     tenancy.change("f-b", json!({"quota": {"cpu": 1}}));
     eventually("a GET hangs", || !hung.lock().is_empty());
@@ -58,7 +75,11 @@ fn a_suspension_does_not_wait_for_a_get_that_hangs(proxy: &Proxy, tenancy: &Tena
         eventually("writes are refused", || !tenancy.slate.can_write(group));
     }
     // The request that hangs is given up after 15 s.
-    assert!(started.elapsed() < Duration::from_secs(10), "it waited for {:?}", hung.lock());
+    assert!(
+        started.elapsed() < Duration::from_secs(10),
+        "it waited for {:?}",
+        hung.lock()
+    );
 }
 
 fn a_watch_that_is_closed_at_once_backs_off(proxy: &Proxy, controller: &Controller) {
@@ -67,16 +88,24 @@ fn a_watch_that_is_closed_at_once_backs_off(proxy: &Proxy, controller: &Controll
     assert!(reads.lock().len() > 1);
     eventually("it says so", || controller.fetch("/readyz").is_err());
     proxy.rules().read_judge = None;
-    within(Duration::from_secs(30), "it recovers", || controller.fetch("/readyz").is_ok()).unwrap();
+    within(Duration::from_secs(30), "it recovers", || {
+        controller.fetch("/readyz").is_ok()
+    })
+    .unwrap();
 }
 
 #[test]
 fn requests_that_a_goaway_turned_back_are_sent_again() {
     let site = Site::start(&Options::with_idle_nodes(&["--goaway-chance=0.02"])).unwrap();
     let mut command = Controller::command(&site.account).unwrap();
-    command.env("OTEL_EXPORTER_OTLP_ENDPOINT", "http://127.0.0.1:1").env("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc");
+    command
+        .env("OTEL_EXPORTER_OTLP_ENDPOINT", "http://127.0.0.1:1")
+        .env("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc");
     let controller = Controller::spawn(&mut command).unwrap().ready().unwrap();
-    assert_has(&controller.log(), &["OTEL_EXPORTER_OTLP_PROTOCOL", "not supported"]);
+    assert_has(
+        &controller.log(),
+        &["OTEL_EXPORTER_OTLP_PROTOCOL", "not supported"],
+    );
     let tenancy = site.register("f", json!({}));
     let groups: Vec<_> = (0..100).map(|index| format!("f-{index}")).collect();
     in_parallel(16, &groups, |group| tenancy.group(group, json!({})));

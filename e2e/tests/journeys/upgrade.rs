@@ -1,7 +1,7 @@
 //! From release 0.5.0, built from this repository's history.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread::{scope, sleep};
 use std::time::Duration;
 
@@ -29,7 +29,9 @@ fn fill(site: &Site) -> Tenancy {
     site.admin.create("namespaces/adopted", handed_to("old"));
     for group in ["live", "suspended", "parked", "adopted", "going"] {
         tenancy.group(group, json!({}));
-        tenancy.slate.create(&format!("configmaps/{group}/data"), stuck());
+        tenancy
+            .slate
+            .create(&format!("configmaps/{group}/data"), stuck());
     }
     tenancy.ask("waiting", cpus(9));
     tenancy.slate.delete(&tenancy.address("parked"));
@@ -42,7 +44,9 @@ fn fill(site: &Site) -> Tenancy {
 
 /// Which objects there are, what limits and rights they hold, and where each group stands.
 fn inventory(site: &Site, tenancy: &Tenancy) -> BTreeMap<String, Value> {
-    GROUPS.iter().for_each(|(group, expected)| drop(tenancy.until(group, expected)));
+    GROUPS
+        .iter()
+        .for_each(|(group, expected)| drop(tenancy.until(group, expected)));
     site.until_quiet("");
     let made = PARTS.iter().flat_map(|kind| {
         site.admin
@@ -50,14 +54,22 @@ fn inventory(site: &Site, tenancy: &Tenancy) -> BTreeMap<String, Value> {
             .into_iter()
             .map(move |object| (*kind, object))
     });
-    let owners = ["clusters", "clusternss"]
-        .into_iter()
-        .flat_map(|kind| site.admin.list(kind).into_iter().map(move |object| (kind, object)));
+    let owners = ["clusters", "clusternss"].into_iter().flat_map(|kind| {
+        site.admin
+            .list(kind)
+            .into_iter()
+            .map(move |object| (kind, object))
+    });
     let entry = |(kind, object): (&str, Value)| {
         let (metadata, status) = (&object["metadata"], &object["status"]);
-        let record = ["quota", "held", "adopted"].map(|key| &metadata["annotations"][format!("slateci.io/{key}")]);
-        let flags = ["slateci.io/parked", "slateci.io/suspended", "pod-security.kubernetes.io/enforce"]
-            .map(|key| &metadata["labels"][key]);
+        let record = ["quota", "held", "adopted"]
+            .map(|key| &metadata["annotations"][format!("slateci.io/{key}")]);
+        let flags = [
+            "slateci.io/parked",
+            "slateci.io/suspended",
+            "pod-security.kubernetes.io/enforce",
+        ]
+        .map(|key| &metadata["labels"][key]);
         let essence = json!([
             metadata["uid"],
             record,
@@ -69,35 +81,65 @@ fn inventory(site: &Site, tenancy: &Tenancy) -> BTreeMap<String, Value> {
             status["quota"],
             status["allocated"]
         ]);
-        (format!("{kind}/{}/{}", text(&metadata["namespace"]), name(&object)), essence)
+        (
+            format!("{kind}/{}/{}", text(&metadata["namespace"]), name(&object)),
+            essence,
+        )
     };
-    let tokens = ("tokens".into(), json!([site.tenancy("old").slate.token, tenancy.member("live").token]));
+    let tokens = (
+        "tokens".into(),
+        json!([
+            site.tenancy("old").slate.token,
+            tenancy.member("live").token
+        ]),
+    );
     made.chain(owners).map(entry).chain([tokens]).collect()
 }
 
 #[track_caller]
 fn assert_same(before: &BTreeMap<String, Value>, after: &BTreeMap<String, Value>) {
-    before.keys().chain(after.keys()).for_each(|key| assert_eq!(before.get(key), after.get(key), "{key}"));
+    before
+        .keys()
+        .chain(after.keys())
+        .for_each(|key| assert_eq!(before.get(key), after.get(key), "{key}"));
 }
 
 /// As in a rolling upgrade, the new replica is ready before the old one stops.
 fn replace(running: Controller, next: Controller) -> Controller {
     assert!(running.stop());
-    eventually("it has looked at every group", || next.metric("reconciles_total") > GROUPS.len() as f64);
+    eventually("it has looked at every group", || {
+        next.metric("reconciles_total") > GROUPS.len() as f64
+    });
     next
 }
 
 fn upgrade(helm: &str, flags: &str) {
     let old = Release::v0_5_0().unwrap();
-    let site =
-        Site::install(Plane::start(&Options::default()).unwrap(), helm, &old.chart, "--set clusters.old.maxGroups=9")
-            .unwrap();
-    let controller = Controller::spawn(&mut site.account.command(&old.program)).unwrap().ready().unwrap();
+    let site = Site::install(
+        Plane::start(&Options::default()).unwrap(),
+        helm,
+        &old.chart,
+        "--set clusters.old.maxGroups=9",
+    )
+    .unwrap();
+    let controller = Controller::spawn(&mut site.account.command(&old.program))
+        .unwrap()
+        .ready()
+        .unwrap();
     let tenancy = fill(&site);
-    let (before, member, is_over) = (inventory(&site, &tenancy), tenancy.member("live"), AtomicBool::new(false));
+    let (before, member, is_over) = (
+        inventory(&site, &tenancy),
+        tenancy.member("live"),
+        AtomicBool::new(false),
+    );
 
     let move_about = || {
-        site.admin.run(&format!("{helm} upgrade federation-controller {} -n kube-system {flags}", chart())).unwrap();
+        site.admin
+            .run(&format!(
+                "{helm} upgrade federation-controller {} -n kube-system {flags}",
+                chart()
+            ))
+            .unwrap();
         let controller = replace(controller, site.controller(""));
         assert_same(&before, &inventory(&site, &tenancy));
         controller
@@ -106,7 +148,9 @@ fn upgrade(helm: &str, flags: &str) {
         let client = scope.spawn(|| {
             while !is_over.load(Relaxed) {
                 assert!(
-                    tenancy.slate.can_write("live") && tenancy.slate.can_write("old") && member.can_write("live"),
+                    tenancy.slate.can_write("live")
+                        && tenancy.slate.can_write("old")
+                        && member.can_write("live"),
                     "a request failed"
                 );
                 sleep(Duration::from_millis(20));

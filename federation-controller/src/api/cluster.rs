@@ -85,16 +85,30 @@ pub struct ClusterSpec {
 impl ClusterSpec {
     /// The organization of the federation and its groups.
     pub fn organization(&self) -> &str {
-        self.organization.as_deref().filter(|name| !name.is_empty()).unwrap_or("slate")
+        self.organization
+            .as_deref()
+            .filter(|name| !name.is_empty())
+            .unwrap_or("slate")
     }
 
     /// Every list that can name a DeviceClass.
     pub(crate) fn device_lists(&mut self) -> impl Iterator<Item = &mut ResourceList> {
-        let policies = self.group_defaults.iter_mut().chain(self.groups.iter_mut().flat_map(BTreeMap::values_mut));
-        let of_policies =
-            policies.flat_map(|policy| [policy.quota.as_mut(), policy.outside_term.as_mut(), policy.term.as_mut().and_then(|term| term.hours.as_mut())]);
+        let policies = self
+            .group_defaults
+            .iter_mut()
+            .chain(self.groups.iter_mut().flat_map(BTreeMap::values_mut));
+        let of_policies = policies.flat_map(|policy| {
+            [
+                policy.quota.as_mut(),
+                policy.outside_term.as_mut(),
+                policy.term.as_mut().and_then(|term| term.hours.as_mut()),
+            ]
+        });
         let hours = self.term.as_mut().and_then(|term| term.hours.as_mut());
-        [self.budget.as_mut(), self.system_quota.as_mut(), hours].into_iter().chain(of_policies).flatten()
+        [self.budget.as_mut(), self.system_quota.as_mut(), hours]
+            .into_iter()
+            .chain(of_policies)
+            .flatten()
     }
 }
 

@@ -70,5 +70,7 @@ pub fn ready(conditions: &[Condition]) -> Option<&Condition> {
 
 /// The `InTerm` condition in a list.
 pub fn in_term(conditions: &[Condition]) -> Option<&Condition> {
-    conditions.iter().find(|condition| condition.type_ == IN_TERM)
+    conditions
+        .iter()
+        .find(|condition| condition.type_ == IN_TERM)
 }

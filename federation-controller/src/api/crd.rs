@@ -39,7 +39,10 @@ fn owner_crds() -> [CustomResourceDefinition; 2] {
                 column("Max", "integer", ".spec.maxGroups"),
                 column("Allocated", "string", ".status.summary"),
             ],
-            [column("Parked", "integer", ".status.parkedGroups"), column("Shard", "integer", ".status.shard")],
+            [
+                column("Parked", "integer", ".status.parkedGroups"),
+                column("Shard", "integer", ".status.shard"),
+            ],
         ),
     ]
 }
@@ -53,14 +56,28 @@ fn report_crds() -> [CustomResourceDefinition; 3] {
         column("Until", "string", ".status.term.until"),
     ];
     let usage = |field| {
-        [("Group", "group"), ("Month", "month"), ("Complete until", "completeUntil")]
-            .map(|(name, key)| column(name, "string", &format!(".{field}.{key}")))
+        [
+            ("Group", "group"),
+            ("Month", "month"),
+            ("Complete until", "completeUntil"),
+        ]
+        .map(|(name, key)| column(name, "string", &format!(".{field}.{key}")))
     };
     // With no status subresource, one write makes such an object whole.
     [
         crd::<ClusterView>("Namespaced", &view, schema::<ClusterView>(), Value::Null),
-        crd::<GroupUsage>("Namespaced", &usage("status"), schema::<GroupUsage>(), Value::Null),
-        crd::<UsageRecord>("Cluster", &usage("spec"), schema::<UsageRecord>(), Value::Null),
+        crd::<GroupUsage>(
+            "Namespaced",
+            &usage("status"),
+            schema::<GroupUsage>(),
+            Value::Null,
+        ),
+        crd::<UsageRecord>(
+            "Cluster",
+            &usage("spec"),
+            schema::<UsageRecord>(),
+            Value::Null,
+        ),
     ]
 }
 
@@ -69,29 +86,47 @@ fn owner_crd<K: Resource + JsonSchema>(
     columns: impl IntoIterator<Item = Value>,
     wide: impl IntoIterator<Item = Value>,
 ) -> CustomResourceDefinition {
-    let condition =
-        |name, type_, field| column(name, "string", &format!(r#".status.conditions[?(@.type=="{type_}")].{field}"#));
-    let wide = wide.into_iter().chain([condition("Message", READY, "message")]).map(|mut column| {
-        column["priority"] = 1.into();
-        column
-    });
-    let age = column("Age", "date", ".metadata.creationTimestamp");
-    let columns: Vec<_> = [condition("Ready", READY, "status"), condition("Reason", READY, "reason")]
+    let condition = |name, type_, field| {
+        column(
+            name,
+            "string",
+            &format!(r#".status.conditions[?(@.type=="{type_}")].{field}"#),
+        )
+    };
+    let wide = wide
         .into_iter()
-        .chain(columns)
-        .chain([age])
-        .chain(wide)
-        .collect();
+        .chain([condition("Message", READY, "message")])
+        .map(|mut column| {
+            column["priority"] = 1.into();
+            column
+        });
+    let age = column("Age", "date", ".metadata.creationTimestamp");
+    let columns: Vec<_> = [
+        condition("Ready", READY, "status"),
+        condition("Reason", READY, "reason"),
+    ]
+    .into_iter()
+    .chain(columns)
+    .chain([age])
+    .chain(wide)
+    .collect();
     // Each object's name becomes a namespace's, so it has to be a DNS label.
-    let (mut schema, name) = (schema::<K>(), json!({"type": "string", "maxLength": 63, "pattern": DNS_LABEL}));
+    let (mut schema, name) = (
+        schema::<K>(),
+        json!({"type": "string", "maxLength": 63, "pattern": DNS_LABEL}),
+    );
     schema["properties"]["metadata"] = json!({"type": "object", "properties": {"name": name}});
     crd::<K>(scope, &columns, schema, json!({"status": {}}))
 }
 
-fn crd<K: Resource>(scope: &str, columns: &[Value], schema: Value, subresources: Value) -> CustomResourceDefinition {
+fn crd<K: Resource>(
+    scope: &str,
+    columns: &[Value],
+    schema: Value,
+    subresources: Value,
+) -> CustomResourceDefinition {
     // Helm never deletes a CRD. Argo CD would, and with it every object of the kind.
-    let annotations =
-        json!({annotation::VERSION: VERSION, "argocd.argoproj.io/sync-options": "Prune=false,Delete=false"});
+    let annotations = json!({annotation::VERSION: VERSION, "argocd.argoproj.io/sync-options": "Prune=false,Delete=false"});
     let crd = json!({
         "metadata": {"name": format!("{}.{}", K::URL_PATH_SEGMENT, K::GROUP), "annotations": annotations},
         "spec": {
@@ -120,14 +155,23 @@ fn schema<K: JsonSchema>() -> Value {
         settings.inline_subschemas = true;
         settings.meta_schema = None;
     });
-    settings.with_transform(RecursiveTransform(tidy)).into_generator().into_root_schema_for::<K>().to_value()
+    settings
+        .with_transform(RecursiveTransform(tidy))
+        .into_generator()
+        .into_root_schema_for::<K>()
+        .to_value()
 }
 
 /// Takes out what the Rust types put in and Kubernetes does not want.
 fn tidy(schema: &mut Schema) {
     // Without `nullable` the API server drops a key that has no value, as if it were not there.
-    ["nullable", "default", "title"].into_iter().for_each(|key| drop(schema.remove(key)));
-    if schema.get("format").is_some_and(|format| format == "uint32") {
+    ["nullable", "default", "title"]
+        .into_iter()
+        .for_each(|key| drop(schema.remove(key)));
+    if schema
+        .get("format")
+        .is_some_and(|format| format == "uint32")
+    {
         schema.remove("format");
     }
     if let Some(Value::Array(values)) = schema.get_mut("enum") {

@@ -46,7 +46,9 @@ pub struct ClusterNSSpec {
 impl ClusterNSSpec {
     /// Every list that can name a DeviceClass.
     pub(crate) fn device_lists(&mut self) -> impl Iterator<Item = &mut ResourceList> {
-        self.quota.iter_mut().chain(self.term.as_mut().and_then(|term| term.hours.as_mut()))
+        self.quota
+            .iter_mut()
+            .chain(self.term.as_mut().and_then(|term| term.hours.as_mut()))
     }
 }
 

@@ -29,7 +29,9 @@ pub use policy::{Access, GroupPolicy, PodSecurity};
 pub(crate) use quantity::Amount;
 pub use quantity::Quantity;
 pub(crate) use record::{Series, UsageRecord, UsageRecordSpec};
-pub(crate) use resource_name::{CLAIMED_DEVICES, DEVICE_CLASS_DOMAIN, OF_STORAGE_CLASS, ResourceClass, ResourceName};
+pub(crate) use resource_name::{
+    CLAIMED_DEVICES, DEVICE_CLASS_DOMAIN, OF_STORAGE_CLASS, ResourceClass, ResourceName,
+};
 pub use resources::ResourceList;
 pub(crate) use resources::Resources;
 pub use term::{Hours, Term};

@@ -188,7 +188,13 @@ pub const ALIAS_QUOTA: &str = "slate-aliases";
 /// The ResourceQuota that refuses new pods under site suspension.
 pub const SUSPENSION_QUOTA: &str = "slate-suspended";
 /// All the ResourceQuotas that a namespace can have.
-pub const QUOTAS: [&str; 5] = [LIMITS, GUARANTEED_QUOTA, SPARE_QUOTA, ALIAS_QUOTA, SUSPENSION_QUOTA];
+pub const QUOTAS: [&str; 5] = [
+    LIMITS,
+    GUARANTEED_QUOTA,
+    SPARE_QUOTA,
+    ALIAS_QUOTA,
+    SUSPENSION_QUOTA,
+];
 /// The RoleBinding of a group's account.
 pub const MEMBERS_BINDING: &str = "slate:members";
 /// The RoleBinding of the members who may view.
@@ -251,5 +257,8 @@ pub fn counting() -> String {
 /// Whether `name` could name a namespace.
 pub fn is_dns_label(name: &str) -> bool {
     let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
-    (1..=63).contains(&name.len()) && name.chars().all(allowed) && !name.starts_with('-') && !name.ends_with('-')
+    (1..=63).contains(&name.len())
+        && name.chars().all(allowed)
+        && !name.starts_with('-')
+        && !name.ends_with('-')
 }

@@ -89,7 +89,9 @@ impl PodSecurity {
 }
 
 /// What a group's kubeconfig, or a member, can do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 pub enum Access {
     None,
     View,

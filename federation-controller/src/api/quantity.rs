@@ -79,11 +79,17 @@ impl Amount {
     pub fn as_bytes(self) -> String {
         let exact = |base: i128, suffixes: [&str; 6]| {
             let units = (1..=6).map(|power| 1000 * base.pow(power)).zip(suffixes);
-            let (unit, suffix) = units.take_while(|(unit, _)| self.0 != 0 && self.0 % unit == 0).last()?;
+            let (unit, suffix) = units
+                .take_while(|(unit, _)| self.0 != 0 && self.0 % unit == 0)
+                .last()?;
             Some(format!("{}{suffix}", self.0 / unit))
         };
         let spellings = [exact(1024, BINARY), exact(1000, DECIMAL)];
-        spellings.into_iter().flatten().min_by_key(String::len).unwrap_or_else(|| self.to_string())
+        spellings
+            .into_iter()
+            .flatten()
+            .min_by_key(String::len)
+            .unwrap_or_else(|| self.to_string())
     }
 }
 
@@ -97,10 +103,14 @@ impl FromStr for Amount {
             return Err("is longer than 32 characters");
         }
         let text = text.strip_prefix('+').unwrap_or(text);
-        let (number, suffix) =
-            text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
+        let (number, suffix) = text.split_at(
+            text.find(|c: char| !c.is_ascii_digit() && c != '.')
+                .unwrap_or(text.len()),
+        );
         let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
-        let digits: u128 = format!("{whole}{fraction}").parse().map_err(|_| MALFORMED)?;
+        let digits: u128 = format!("{whole}{fraction}")
+            .parse()
+            .map_err(|_| MALFORMED)?;
         let (twos, tens) = scale(suffix).ok_or(MALFORMED)?;
         if digits == 0 {
             return Ok(Self::ZERO);
@@ -112,13 +122,21 @@ impl FromStr for Amount {
             None if shift < 0 => Some(1),
             power => power.and_then(|power| digits.checked_mul(power)),
         };
-        thousandths.filter(|&value| value <= i64::MAX as u128 * 1000).map(|value| Self(value as i128)).ok_or(TOO_LARGE)
+        thousandths
+            .filter(|&value| value <= i64::MAX as u128 * 1000)
+            .map(|value| Self(value as i128))
+            .ok_or(TOO_LARGE)
     }
 }
 
 /// The powers of two and of ten that a suffix stands for.
 fn scale(suffix: &str) -> Option<(u32, i32)> {
-    let rank = |suffixes: [&str; 6]| suffixes.iter().position(|known| *known == suffix).map(|index| index as u8 + 1);
+    let rank = |suffixes: [&str; 6]| {
+        suffixes
+            .iter()
+            .position(|known| *known == suffix)
+            .map(|index| index as u8 + 1)
+    };
     Some(match (suffix, rank(BINARY), rank(DECIMAL)) {
         (_, Some(rank), _) => (10 * u32::from(rank), 0),
         (_, _, Some(rank)) => (0, 3 * i32::from(rank)),
@@ -126,13 +144,20 @@ fn scale(suffix: &str) -> Option<(u32, i32)> {
         ("m", ..) => (0, -3),
         ("u", ..) => (0, -6),
         ("n", ..) => (0, -9),
-        _ => (0, suffix.strip_prefix(['e', 'E'])?.parse::<i8>().ok()?.into()),
+        _ => (
+            0,
+            suffix.strip_prefix(['e', 'E'])?.parse::<i8>().ok()?.into(),
+        ),
     })
 }
 
 impl fmt::Display for Amount {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.is_whole() { write!(f, "{}", self.0 / 1000) } else { write!(f, "{}m", self.0) }
+        if self.is_whole() {
+            write!(f, "{}", self.0 / 1000)
+        } else {
+            write!(f, "{}m", self.0)
+        }
     }
 }
 
@@ -184,12 +209,29 @@ mod tests {
     #[test]
     fn sums_are_exact_where_floats_are_not() {
         assert_eq!(amount("0.1") + amount("0.2"), amount("0.3"));
-        assert_eq!((amount("4Ei") + amount("1")).as_bytes(), "4611686018427387905");
+        assert_eq!(
+            (amount("4Ei") + amount("1")).as_bytes(),
+            "4611686018427387905"
+        );
     }
 
     #[test]
     fn malformed_negative_and_huge_values_are_refused() {
-        for text in ["", ".", "16GB", "-1", "1 Gi", "1.2.3", "1K", "Gi", "1e", "9Ei", "1e99", "１", &"1".repeat(33)] {
+        for text in [
+            "",
+            ".",
+            "16GB",
+            "-1",
+            "1 Gi",
+            "1.2.3",
+            "1K",
+            "Gi",
+            "1e",
+            "9Ei",
+            "1e99",
+            "１",
+            &"1".repeat(33),
+        ] {
             assert!(text.parse::<Amount>().is_err(), "{text}");
         }
     }

@@ -50,7 +50,11 @@ impl<'a> ResourceName<'a> {
             return Self(resource).class();
         }
         if let Some((_, counted)) = self.0.split_once(OF_STORAGE_CLASS) {
-            return if counted == "requests.storage" { StorageBytes } else { StorageClaims };
+            return if counted == "requests.storage" {
+                StorageBytes
+            } else {
+                StorageClaims
+            };
         }
         match self.bare() {
             _ if self.device_class().is_some() => ClaimedDevice,
@@ -71,7 +75,10 @@ impl<'a> ResourceName<'a> {
     /// As a pod names it.
     pub fn bare(self) -> &'a str {
         let has_class = self.device_class().or(self.storage_class()).is_some();
-        let stripped = self.0.strip_prefix("requests.").or_else(|| self.0.strip_prefix("limits."));
+        let stripped = self
+            .0
+            .strip_prefix("requests.")
+            .or_else(|| self.0.strip_prefix("limits."));
         stripped.filter(|_| !has_class).unwrap_or(self.0)
     }
 
@@ -99,7 +106,10 @@ impl<'a> ResourceName<'a> {
 
     /// The DeviceClass's own name, if this is how a pod asks for its devices with no claim.
     pub fn as_claimed(self) -> Option<String> {
-        let class = self.bare().strip_prefix(DEVICE_CLASS_DOMAIN)?.strip_prefix('/')?;
+        let class = self
+            .bare()
+            .strip_prefix(DEVICE_CLASS_DOMAIN)?
+            .strip_prefix('/')?;
         Some(format!("{class}{CLAIMED_DEVICES}"))
     }
 
@@ -142,11 +152,17 @@ impl<'a> ResourceName<'a> {
     }
 
     pub fn is_device(self) -> bool {
-        matches!(self.class(), ResourceClass::Device | ResourceClass::ClaimedDevice)
+        matches!(
+            self.class(),
+            ResourceClass::Device | ResourceClass::ClaimedDevice
+        )
     }
 
     pub fn is_storage(self) -> bool {
-        matches!(self.class(), ResourceClass::StorageBytes | ResourceClass::StorageClaims)
+        matches!(
+            self.class(),
+            ResourceClass::StorageBytes | ResourceClass::StorageClaims
+        )
     }
 
     /// Whether it is storage, a load balancer or a node port: hardware that no eviction frees.
@@ -162,7 +178,12 @@ impl<'a> ResourceName<'a> {
 
     /// Whether evicting pods, and deleting the claims that they leave, frees it.
     pub fn is_held_by_pods(self) -> bool {
-        self.is_of_nodes() || self.is_limit() || matches!(self.class(), ResourceClass::Pods | ResourceClass::ClaimedDevice)
+        self.is_of_nodes()
+            || self.is_limit()
+            || matches!(
+                self.class(),
+                ResourceClass::Pods | ResourceClass::ClaimedDevice
+            )
     }
 
     /// Whether its hours are counted.
@@ -186,8 +207,14 @@ mod tests {
             ("hugepages-x.example.org/hugepages-2Mi", Device),
             ("count/widgets.example.storage", Objects),
             ("requests.storage", StorageBytes),
-            ("requests.storageclass.storage.k8s.io/requests.storage", StorageBytes),
-            ("fast.storageclass.storage.k8s.io/persistentvolumeclaims", StorageClaims),
+            (
+                "requests.storageclass.storage.k8s.io/requests.storage",
+                StorageBytes,
+            ),
+            (
+                "fast.storageclass.storage.k8s.io/persistentvolumeclaims",
+                StorageClaims,
+            ),
             ("limits.deviceclass.resource.k8s.io/devices", ClaimedDevice),
             ("limits.memory", Memory),
             ("requests.hugepages-2Mi", OtherNodeBytes),

@@ -41,12 +41,17 @@ impl Resources {
 
     /// Whether no amount in `other` is larger than here.
     pub fn covers(&self, other: &Self) -> bool {
-        other.iter().all(|(name, &amount)| self.amount(name) >= amount)
+        other
+            .iter()
+            .all(|(name, &amount)| self.amount(name) >= amount)
     }
 
     /// The entries whose names pass a test.
     pub fn only(&self, test: impl Fn(ResourceName<'_>) -> bool) -> Self {
-        self.iter().filter(|(name, _)| test(ResourceName::of(name))).map(|(name, &amount)| (name, amount)).collect()
+        self.iter()
+            .filter(|(name, _)| test(ResourceName::of(name)))
+            .map(|(name, &amount)| (name, amount))
+            .collect()
     }
 
     /// Lowers each amount to at most what `caps` has, if that lists it.
@@ -58,12 +63,17 @@ impl Resources {
 
     /// The entries that are larger than in `other`.
     pub fn above(&self, other: &Self) -> Self {
-        self.iter().filter(|&(name, &amount)| amount > other.amount(name)).map(|(name, &amount)| (name, amount)).collect()
+        self.iter()
+            .filter(|&(name, &amount)| amount > other.amount(name))
+            .map(|(name, &amount)| (name, amount))
+            .collect()
     }
 
     /// What is left of each amount when `other` is taken, which is never below zero.
     pub fn less(&self, other: &Self) -> Self {
-        self.iter().map(|(name, &amount)| (name, amount - other.amount(name).min(amount))).collect()
+        self.iter()
+            .map(|(name, &amount)| (name, amount - other.amount(name).min(amount)))
+            .collect()
     }
 
     /// The same resources, each at zero.
@@ -78,12 +88,18 @@ impl Resources {
 
     /// The same amounts, as those of spare pods.
     pub fn as_spare(&self) -> Self {
-        self.iter().map(|(name, &amount)| (ResourceName::of(name).as_spare(), amount)).collect()
+        self.iter()
+            .map(|(name, &amount)| (ResourceName::of(name).as_spare(), amount))
+            .collect()
     }
 
     /// An amount as people write it for that resource.
     pub fn show(name: &str, amount: Amount) -> String {
-        if ResourceName::of(name).is_bytes() { amount.as_bytes() } else { amount.to_string() }
+        if ResourceName::of(name).is_bytes() {
+            amount.as_bytes()
+        } else {
+            amount.to_string()
+        }
     }
 }
 
@@ -111,20 +127,33 @@ impl DerefMut for Resources {
 
 impl<K: Into<String>> FromIterator<(K, Amount)> for Resources {
     fn from_iter<I: IntoIterator<Item = (K, Amount)>>(items: I) -> Self {
-        Self(items.into_iter().map(|(name, amount)| (name.into(), amount)).collect())
+        Self(
+            items
+                .into_iter()
+                .map(|(name, amount)| (name.into(), amount))
+                .collect(),
+        )
     }
 }
 
 /// For lists that Kubernetes or the controller wrote. An entry that is no quantity is left out.
 impl From<&ResourceList> for Resources {
     fn from(list: &ResourceList) -> Self {
-        list.0.iter().filter_map(|(name, quantity)| Some((name, quantity.0.parse().ok()?))).collect()
+        list.0
+            .iter()
+            .filter_map(|(name, quantity)| Some((name, quantity.0.parse().ok()?)))
+            .collect()
     }
 }
 
 impl From<&Resources> for ResourceList {
     fn from(resources: &Resources) -> Self {
-        Self(resources.iter().map(|(name, &amount)| (name.clone(), Quantity(Resources::show(name, amount)))).collect())
+        Self(
+            resources
+                .iter()
+                .map(|(name, &amount)| (name.clone(), Quantity(Resources::show(name, amount))))
+                .collect(),
+        )
     }
 }
 

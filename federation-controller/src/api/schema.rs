@@ -80,7 +80,10 @@ pub fn registries(_: &mut SchemaGenerator) -> Schema {
 }
 
 pub fn hosts(_: &mut SchemaGenerator) -> Schema {
-    allow_list(253, "^([-A-Za-z0-9]|[{]group[}])+([.]([-A-Za-z0-9]|[{]group[}])+)*$")
+    allow_list(
+        253,
+        "^([-A-Za-z0-9]|[{]group[}])+([.]([-A-Za-z0-9]|[{]group[}])+)*$",
+    )
 }
 
 pub fn addresses(_: &mut SchemaGenerator) -> Schema {

@@ -1,20 +1,20 @@
 //! Every federation's book, kept in step with the cache.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
-use std::borrow::Cow;
 
 use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
 
 use super::book::Book;
-use super::limits::Limits;
 use super::cuts::{GrantUse, cuts};
 use super::entry::Holding;
+use super::limits::Limits;
 use crate::api::Resources;
 use crate::cache::Cache;
-use crate::plan::observed::{Quota, Allowance, Demands, Federation, Meta, Namespace, Snapshot};
 use crate::plan::decide::{self, is_suspension_in_force};
+use crate::plan::observed::{Allowance, Demands, Federation, Meta, Namespace, Quota, Snapshot};
 use crate::plan::owner::Owner;
 use crate::plan::rules::policy::Policy;
 use crate::wakeups::Wakeups;
@@ -36,7 +36,11 @@ struct Cuts {
 
 impl Books {
     pub fn new(wakeups: Arc<Wakeups>) -> Self {
-        Self { books: Mutex::default(), cuts: Mutex::default(), wakeups }
+        Self {
+            books: Mutex::default(),
+            cuts: Mutex::default(),
+            wakeups,
+        }
     }
 
     /// Whatever is done to a book may make room for a group that waits.
@@ -53,57 +57,110 @@ impl Books {
 
     /// Drops the empty books of federations that are gone.
     pub fn tidy(&self, cache: &Cache) {
-        self.books.lock().retain(|federation, book| !book.is_empty() || cache.clusters.get("", federation).is_some());
+        self.books.lock().retain(|federation, book| {
+            !book.is_empty() || cache.clusters.get("", federation).is_some()
+        });
     }
 
     pub fn see_cluster(&self, cache: &Cache, federation: &str) {
-        let limits = cache.clusters.get("", federation).map(|cluster| Limits::of(&cluster.spec, !cache.settings.no_usage));
-        self.with(federation, |book| book.set_limits(limits.unwrap_or_default()));
+        let limits = cache
+            .clusters
+            .get("", federation)
+            .map(|cluster| Limits::of(&cluster.spec, !cache.settings.no_usage));
+        self.with(federation, |book| {
+            book.set_limits(limits.unwrap_or_default())
+        });
     }
 
     /// Brings a group's entry up to date.
     pub fn see_group(&self, cache: &Cache, owner: &Owner) {
         let (snapshot, group) = (cache.snapshot(owner), owner.name());
-        let Some(namespace) = snapshot.owned() else { return self.with(&owner.federation, |book| book.forget(group)) };
+        let Some(namespace) = snapshot.owned() else {
+            return self.with(&owner.federation, |book| book.forget(group));
+        };
         let limits = snapshot.limits();
         let quota = limits.as_deref();
-        let holding = Holding { closed: is_suspension_in_force(&snapshot), ..Holding::of(&namespace, quota) };
+        let holding = Holding {
+            closed: is_suspension_in_force(&snapshot),
+            ..Holding::of(&namespace, quota)
+        };
         let share = holding.share().into_owned();
         let granted = &share.grant;
         // A cut that has been made must not take back what the group is granted later.
-        if let Some(Cuts { by_group, displaced, .. }) = self.cuts.lock().get_mut(&owner.federation) {
-            if by_group.get(group).is_some_and(|cut| cut.iter().all(|(name, &cut)| granted.amount(name) <= cut)) {
+        if let Some(Cuts {
+            by_group,
+            displaced,
+            ..
+        }) = self.cuts.lock().get_mut(&owner.federation)
+        {
+            if by_group
+                .get(group)
+                .is_some_and(|cut| cut.iter().all(|(name, &cut)| granted.amount(name) <= cut))
+            {
                 by_group.remove(group);
             }
             if !share.is_pending() {
                 displaced.remove(group);
             }
         }
-        let has_all = |quota: &Quota| granted.only(|name| name.can_be_scoped()).keys().all(|name| quota.hard.contains_key(name));
-        let is_settled = quota.map_or(granted.is_empty(), |quota| quota.lagging.is_none() && has_all(quota));
-        self.with(&owner.federation, |book| book.observe(group, holding, is_settled));
+        let has_all = |quota: &Quota| {
+            granted
+                .only(|name| name.can_be_scoped())
+                .keys()
+                .all(|name| quota.hard.contains_key(name))
+        };
+        let is_settled = quota.map_or(granted.is_empty(), |quota| {
+            quota.lagging.is_none() && has_all(quota)
+        });
+        self.with(&owner.federation, |book| {
+            book.observe(group, holding, is_settled)
+        });
     }
 
     /// Works the cuts out again, and wakes the groups for which that is news.
-    pub fn recut(&self, cache: &Cache, federation: &str, started_in: impl Fn(&Namespace) -> Option<Resources>) {
+    pub fn recut(
+        &self,
+        cache: &Cache,
+        federation: &str,
+        started_in: impl Fn(&Namespace) -> Option<Resources>,
+    ) {
         let before = self.cuts.lock().remove(federation);
-        let Some(cluster) = cache.clusters.get("", federation) else { return };
-        let by_group = self.work_out_cuts(cache, cluster, started_in).unwrap_or_default();
+        let Some(cluster) = cache.clusters.get("", federation) else {
+            return;
+        };
+        let by_group = self
+            .work_out_cuts(cache, cluster, started_in)
+            .unwrap_or_default();
         let displaced = BTreeSet::from_iter(self.with(federation, |book| {
             book.review_offers();
             book.displaced(&by_group)
         }));
         let before = before.filter(|before| before.decided_on.same_intent(&cluster.meta));
         for (group, cut) in &by_group {
-            if before.as_ref().and_then(|before| before.by_group.get(group)) != Some(cut) {
+            if before
+                .as_ref()
+                .and_then(|before| before.by_group.get(group))
+                != Some(cut)
+            {
                 self.wakeups.wake(Owner::group(federation, group));
             }
         }
-        for group in displaced.iter().filter(|group| before.as_ref().is_none_or(|before| !before.displaced.contains(*group))) {
+        for group in displaced.iter().filter(|group| {
+            before
+                .as_ref()
+                .is_none_or(|before| !before.displaced.contains(*group))
+        }) {
             self.wakeups.wake(Owner::group(federation, group));
         }
         if !by_group.is_empty() || !displaced.is_empty() {
-            self.cuts.lock().insert(federation.into(), Cuts { decided_on: cluster.meta.clone(), by_group, displaced });
+            self.cuts.lock().insert(
+                federation.into(),
+                Cuts {
+                    decided_on: cluster.meta.clone(),
+                    by_group,
+                    displaced,
+                },
+            );
         }
     }
 
@@ -113,32 +170,59 @@ impl Books {
         cluster: &Federation,
         started_in: impl Fn(&Namespace) -> Option<Resources>,
     ) -> Option<BTreeMap<String, Resources>> {
-        let (federation, policy) = (&cluster.meta.name, Policy::new(&cluster.meta.name, &cluster.spec, None));
+        let (federation, policy) = (
+            &cluster.meta.name,
+            Policy::new(&cluster.meta.name, &cluster.spec, None),
+        );
         policy.reclaim_after()?;
         let mut budget = policy.budget().ok()?;
         self.with(federation, |book| {
-            budget.retain(|name, limit| book.allocated().amount(name) > *limit && book.is_counted(name))
+            budget.retain(|name, limit| {
+                book.allocated().amount(name) > *limit && book.is_counted(name)
+            })
         });
         if budget.is_empty() {
             return None;
         }
         let grant_use = |namespace: &Arc<Namespace>| {
             let name = &namespace.meta.name;
-            let limits = cache.snapshot(&Owner::group(federation, name)).limits().map(Cow::into_owned);
-            Some((name.clone(), GrantUse::of(namespace, limits.as_ref(), started_in(namespace))?))
+            let limits = cache
+                .snapshot(&Owner::group(federation, name))
+                .limits()
+                .map(Cow::into_owned);
+            Some((
+                name.clone(),
+                GrantUse::of(namespace, limits.as_ref(), started_in(namespace))?,
+            ))
         };
-        Some(cuts(&budget, &cache.group_namespaces_of(federation).filter_map(grant_use).collect()))
+        Some(cuts(
+            &budget,
+            &cache
+                .group_namespaces_of(federation)
+                .filter_map(grant_use)
+                .collect(),
+        ))
     }
 
     /// Cuts that were worked out for another budget count for nothing.
     pub fn demands_on(&self, snapshot: &Snapshot) -> Demands {
-        let (federation, Some(group)) = (&snapshot.owner.federation, &snapshot.owner.group) else { return Demands::default() };
+        let (federation, Some(group)) = (&snapshot.owner.federation, &snapshot.owner.group) else {
+            return Demands::default();
+        };
         let followed = self.with(federation, |book| book.followed(group));
         let all = self.cuts.lock();
-        let is_current = |cuts: &&Cuts| snapshot.cluster.as_ref().is_some_and(|cluster| cuts.decided_on.same_intent(&cluster.meta));
+        let is_current = |cuts: &&Cuts| {
+            snapshot
+                .cluster
+                .as_ref()
+                .is_some_and(|cluster| cuts.decided_on.same_intent(&cluster.meta))
+        };
         let cuts = all.get(federation).filter(is_current);
         Demands {
-            cuts: cuts.and_then(|cuts| cuts.by_group.get(group)).cloned().unwrap_or_default(),
+            cuts: cuts
+                .and_then(|cuts| cuts.by_group.get(group))
+                .cloned()
+                .unwrap_or_default(),
             is_displaced: cuts.is_some_and(|cuts| cuts.displaced.contains(group)),
             followed,
         }
@@ -148,7 +232,9 @@ impl Books {
     pub fn describe(&self, snapshot: &mut Snapshot) {
         let Snapshot { owner, related, .. } = snapshot;
         self.with(&owner.federation, |book| match &owner.group {
-            Some(group) => related.charge = book.holding(group).map(|holding| holding.charge.clone()),
+            Some(group) => {
+                related.charge = book.holding(group).map(|holding| holding.charge.clone())
+            }
             None => {
                 let (open, parked) = book.counts();
                 related.group_count = open + parked;
@@ -164,7 +250,9 @@ impl Books {
         let (federation, Some(group)) = (&snapshot.owner.federation, &snapshot.owner.group) else {
             return Allowance::None;
         };
-        let Some((raise, subject)) = decide::request(snapshot, Timestamp::now()).zip(snapshot.subject()) else {
+        let Some((raise, subject)) =
+            decide::request(snapshot, Timestamp::now()).zip(snapshot.subject())
+        else {
             self.with(federation, |book| book.withdraw(group));
             return Allowance::None;
         };

@@ -18,7 +18,11 @@ pub struct GrantUse {
 
 impl GrantUse {
     /// `None` for a namespace that is on its way out: nobody is cut for its sake.
-    pub fn of(namespace: &Namespace, quota: Option<&Quota>, started: Option<Resources>) -> Option<Self> {
+    pub fn of(
+        namespace: &Namespace,
+        quota: Option<&Quota>,
+        started: Option<Resources>,
+    ) -> Option<Self> {
         let used = quota.map(|quota| quota.used.clone()).unwrap_or_default();
         (!namespace.is_terminating()).then(|| Self {
             granted: Grant::recorded(namespace, quota).total(),
@@ -31,9 +35,16 @@ impl GrantUse {
     fn steps(&self, resource: &str) -> Option<[i128; 4]> {
         let (name, granted) = (ResourceName::of(resource), self.granted.amount(resource));
         let used = granted.min(*self.used.get(resource)?);
-        let started = self.started.as_ref().filter(|_| name.is_metered() || name.class() == ResourceClass::Pods);
+        let started = self
+            .started
+            .as_ref()
+            .filter(|_| name.is_metered() || name.class() == ResourceClass::Pods);
         let running = started.map_or(used, |started| used.min(started.amount(name.bare())));
-        let least = if name.is_held_by_pods() { Amount::ZERO } else { used };
+        let least = if name.is_held_by_pods() {
+            Amount::ZERO
+        } else {
+            used
+        };
         Some([granted, used, running, least].map(Amount::thousandths))
     }
 }
@@ -41,21 +52,45 @@ impl GrantUse {
 /// By group, the lower grants with which the sum fits the budget.
 ///
 /// Making some of the cuts does not change the rest, so it does not matter when, or by which replica, each is made.
-pub fn cuts(budget: &Resources, groups: &BTreeMap<String, GrantUse>) -> BTreeMap<String, Resources> {
+pub fn cuts(
+    budget: &Resources,
+    groups: &BTreeMap<String, GrantUse>,
+) -> BTreeMap<String, Resources> {
     let mut cuts = BTreeMap::<String, Resources>::new();
-    for (resource, limit) in budget.iter().map(|(resource, limit)| (resource, limit.thousandths())) {
-        let holders: Vec<_> =
-            groups.iter().filter(|(_, group)| group.granted.amount(resource) > Amount::ZERO).collect();
-        let Some(steps) = holders.iter().map(|(_, group)| group.steps(resource)).collect::<Option<Vec<_>>>() else {
+    for (resource, limit) in budget
+        .iter()
+        .map(|(resource, limit)| (resource, limit.thousandths()))
+    {
+        let holders: Vec<_> = groups
+            .iter()
+            .filter(|(_, group)| group.granted.amount(resource) > Amount::ZERO)
+            .collect();
+        let Some(steps) = holders
+            .iter()
+            .map(|(_, group)| group.steps(resource))
+            .collect::<Option<Vec<_>>>()
+        else {
             continue;
         };
-        let is_enough = |&step: &usize| steps.iter().map(|steps| steps[step]).sum::<i128>() <= limit;
+        let is_enough =
+            |&step: &usize| steps.iter().map(|steps| steps[step]).sum::<i128>() <= limit;
         let last = (1..3).find(is_enough).unwrap_or(3);
-        let shares: Vec<_> = steps.iter().map(|steps| Share { least: steps[last], most: steps[last - 1] }).collect();
-        for ((name, group), kept) in holders.into_iter().zip(level(&shares, limit, grain(resource))) {
+        let shares: Vec<_> = steps
+            .iter()
+            .map(|steps| Share {
+                least: steps[last],
+                most: steps[last - 1],
+            })
+            .collect();
+        for ((name, group), kept) in holders
+            .into_iter()
+            .zip(level(&shares, limit, grain(resource)))
+        {
             let kept = Amount::from_thousandths(kept);
             if kept < group.granted.amount(resource) {
-                cuts.entry(name.clone()).or_default().insert(resource.clone(), kept);
+                cuts.entry(name.clone())
+                    .or_default()
+                    .insert(resource.clone(), kept);
             }
         }
     }
@@ -79,11 +114,19 @@ fn grain(resource: &str) -> i128 {
 
 /// Brings the largest shares down to the highest common level that fits. What is left over goes to the first.
 fn level(shares: &[Share], limit: i128, step: i128) -> Vec<i128> {
-    let at = |steps: i128| shares.iter().map(move |share| (steps * step).clamp(share.least, share.most));
+    let at = |steps: i128| {
+        shares
+            .iter()
+            .map(move |share| (steps * step).clamp(share.least, share.most))
+    };
     let (mut fits, mut too_high) = (0, limit / step + 1);
     while too_high - fits > 1 {
         let middle = fits.midpoint(too_high);
-        if at(middle).sum::<i128>() <= limit { fits = middle } else { too_high = middle }
+        if at(middle).sum::<i128>() <= limit {
+            fits = middle
+        } else {
+            too_high = middle
+        }
     }
     let mut left = (limit - at(fits).sum::<i128>()).max(0);
     let top_up = |(kept, next): (i128, i128)| {
@@ -113,11 +156,19 @@ mod tests {
             granted: of(resource, granted),
             used: of(resource, used),
         };
-        let uses: BTreeMap<_, _> =
-            groups.iter().enumerate().map(|(index, group)| (format!("g{index:02}"), grant_use(group))).collect();
+        let uses: BTreeMap<_, _> = groups
+            .iter()
+            .enumerate()
+            .map(|(index, group)| (format!("g{index:02}"), grant_use(group)))
+            .collect();
         let cuts = cuts(&of(resource, budget), &uses);
         uses.iter()
-            .map(|(name, grant_use)| cuts.get(name).unwrap_or(&grant_use.granted).amount(resource).approximate() as u64)
+            .map(|(name, grant_use)| {
+                cuts.get(name)
+                    .unwrap_or(&grant_use.granted)
+                    .amount(resource)
+                    .approximate() as u64
+            })
             .collect()
     }
 
@@ -132,7 +183,15 @@ mod tests {
 
     #[test]
     fn use_that_is_not_counted_yet_cuts_nothing() {
-        let uses = [("g".into(), GrantUse { started: None, granted: of(GPU, 8), used: Resources::default() })].into();
+        let uses = [(
+            "g".into(),
+            GrantUse {
+                started: None,
+                granted: of(GPU, 8),
+                used: Resources::default(),
+            },
+        )]
+        .into();
         assert!(cuts(&of(GPU, 1), &uses).is_empty());
     }
 
@@ -140,23 +199,38 @@ mod tests {
     fn cuts_fit_the_budget_take_no_more_than_needed_and_are_fair() {
         for seed in 0..1000 {
             let mut rng = StdRng::seed_from_u64(seed);
-            let groups: Vec<(u64, u64)> =
-                (0..rng.random_range(1..12)).map(|_| (rng.random_range(0..20), rng.random_range(0..24))).collect();
+            let groups: Vec<(u64, u64)> = (0..rng.random_range(1..12))
+                .map(|_| (rng.random_range(0..20), rng.random_range(0..24)))
+                .collect();
             let budget = rng.random_range(0..120);
             let kept = after(GPU, budget, &groups);
-            assert_eq!(kept.iter().sum::<u64>(), budget.min(groups.iter().map(|group| group.0).sum()), "seed {seed}");
+            assert_eq!(
+                kept.iter().sum::<u64>(),
+                budget.min(groups.iter().map(|group| group.0).sum()),
+                "seed {seed}"
+            );
 
-            let each = || groups.iter().zip(&kept).map(|(&(granted, used), &kept)| (granted, used.min(granted), kept));
+            let each = || {
+                groups
+                    .iter()
+                    .zip(&kept)
+                    .map(|(&(granted, used), &kept)| (granted, used.min(granted), kept))
+            };
             let takes_from_use = each().any(|(_, used, kept)| kept < used);
             assert!(
-                each().all(|(granted, used, kept)| kept <= if takes_from_use { used } else { granted }),
+                each().all(
+                    |(granted, used, kept)| kept <= if takes_from_use { used } else { granted }
+                ),
                 "seed {seed}"
             );
             // Nobody keeps two more than one who lost something of the same sort.
-            let losers = each().filter(|&(granted, used, kept)| kept < if takes_from_use { used } else { granted });
+            let losers = each().filter(|&(granted, used, kept)| {
+                kept < if takes_from_use { used } else { granted }
+            });
             let lowest = losers.map(|(.., kept)| kept).min().unwrap_or(u64::MAX - 1);
             assert!(
-                each().all(|(_, used, kept)| kept <= lowest + 1 || (!takes_from_use && kept == used)),
+                each()
+                    .all(|(_, used, kept)| kept <= lowest + 1 || (!takes_from_use && kept == used)),
                 "seed {seed}"
             );
 
@@ -171,9 +245,20 @@ mod tests {
 
     #[test]
     fn a_pod_that_never_ran_goes_before_another_groups_that_runs() {
-        let group =
-            |started| GrantUse { granted: of(GPU, 1), used: of(GPU, 1), started: Some(of("nvidia.com/gpu", started)) };
-        let groups = [("a".into(), group(0)), ("b".into(), group(1)), ("c".into(), group(0))].into();
-        assert_eq!(cuts(&of(GPU, 1), &groups), [("a".into(), of(GPU, 0)), ("c".into(), of(GPU, 0))].into());
+        let group = |started| GrantUse {
+            granted: of(GPU, 1),
+            used: of(GPU, 1),
+            started: Some(of("nvidia.com/gpu", started)),
+        };
+        let groups = [
+            ("a".into(), group(0)),
+            ("b".into(), group(1)),
+            ("c".into(), group(0)),
+        ]
+        .into();
+        assert_eq!(
+            cuts(&of(GPU, 1), &groups),
+            [("a".into(), of(GPU, 0)), ("c".into(), of(GPU, 0))].into()
+        );
     }
 }

@@ -28,7 +28,10 @@ pub struct Holding {
 impl Holding {
     pub fn of(namespace: &Namespace, quota: Option<&Quota>) -> Self {
         let charge = grant::charge(namespace, quota);
-        let share = Share { grant: Grant::recorded(namespace, quota).total(), booking: namespace.booking().unwrap_or_default() };
+        let share = Share {
+            grant: Grant::recorded(namespace, quota).total(),
+            booking: namespace.booking().unwrap_or_default(),
+        };
         Self {
             share: (share.grant != charge || !share.booking.is_plain()).then(|| share.into()),
             charge,
@@ -39,19 +42,27 @@ impl Holding {
     }
 
     pub fn share(&self) -> Cow<'_, Share> {
-        self.share.as_deref().map_or_else(|| Cow::Owned(self.charge.clone().into()), Cow::Borrowed)
+        self.share
+            .as_deref()
+            .map_or_else(|| Cow::Owned(self.charge.clone().into()), Cow::Borrowed)
     }
 
     /// `None` unless it has hardware for some dates only.
     pub fn booking(&self) -> Option<&Booking> {
-        Some(&self.share.as_ref()?.booking).filter(|booking| booking.window.has_dates() && !booking.quota.is_zero())
+        Some(&self.share.as_ref()?.booking)
+            .filter(|booking| booking.window.has_dates() && !booking.quota.is_zero())
     }
 
     /// Use above the grant is counted on to end only if it can be evicted.
     pub fn spans(&self, limits: &Limits, resource: &str) -> Vec<(Window, Amount)> {
         let is_evictable = limits.notice.is_some() && ResourceName::of(resource).is_held_by_pods();
-        let lasting = (!is_evictable || self.share.is_none()).then(|| (Window::default(), self.charge.amount(resource)));
-        self.share.iter().flat_map(|share| limits.spans(share, resource)).chain(lasting).collect()
+        let lasting = (!is_evictable || self.share.is_none())
+            .then(|| (Window::default(), self.charge.amount(resource)));
+        self.share
+            .iter()
+            .flat_map(|share| limits.spans(share, resource))
+            .chain(lasting)
+            .collect()
     }
 }
 
@@ -77,14 +88,22 @@ impl Entry {
     }
 
     pub fn firm_cost(&self) -> Resources {
-        let mut cost = self.holding.as_ref().map(|holding| holding.charge.clone()).unwrap_or_default();
-        self.reservation.iter().for_each(|reserved| cost.raise_to(&reserved.grant));
+        let mut cost = self
+            .holding
+            .as_ref()
+            .map(|holding| holding.charge.clone())
+            .unwrap_or_default();
+        self.reservation
+            .iter()
+            .for_each(|reserved| cost.raise_to(&reserved.grant));
         cost
     }
 
     pub fn cost(&self) -> Resources {
         let mut cost = self.firm_cost();
-        self.promise.iter().for_each(|request| cost.raise_to(&request.raise.grant));
+        self.promise
+            .iter()
+            .for_each(|request| cost.raise_to(&request.raise.grant));
         cost
     }
 
@@ -94,12 +113,26 @@ impl Entry {
     }
 
     pub fn line(&self, limits: &Limits, resource: &str) -> Timeline {
-        self.line_with(self.promise.as_ref().map(|request| &request.raise), limits, resource)
+        self.line_with(
+            self.promise.as_ref().map(|request| &request.raise),
+            limits,
+            resource,
+        )
     }
 
     fn line_with(&self, promise: Option<&Share>, limits: &Limits, resource: &str) -> Timeline {
-        let mut spans = self.holding.as_ref().map(|holding| holding.spans(limits, resource)).unwrap_or_default();
-        spans.extend(self.reservation.as_deref().into_iter().chain(promise).flat_map(|share| limits.spans(share, resource)));
+        let mut spans = self
+            .holding
+            .as_ref()
+            .map(|holding| holding.spans(limits, resource))
+            .unwrap_or_default();
+        spans.extend(
+            self.reservation
+                .as_deref()
+                .into_iter()
+                .chain(promise)
+                .flat_map(|share| limits.spans(share, resource)),
+        );
         Timeline::of(&spans)
     }
 }
@@ -125,11 +158,25 @@ pub struct Sums {
 impl Sums {
     /// Adds an entry's namespace to the counts, or with a step of -1 takes it out.
     pub fn count(&mut self, group: &str, entry: &Entry, step: i64) {
-        let Some(holding) = &entry.holding else { return };
-        let window = holding.booking().map(|booking| booking.window).unwrap_or_default();
-        for (index, time) in [(&mut self.starts, window.from), (&mut self.ends, window.until)] {
-            let Some(key) = time.map(|time| (time, group.to_owned())) else { continue };
-            let _ = if step > 0 { index.insert(key) } else { index.remove(&key) };
+        let Some(holding) = &entry.holding else {
+            return;
+        };
+        let window = holding
+            .booking()
+            .map(|booking| booking.window)
+            .unwrap_or_default();
+        for (index, time) in [
+            (&mut self.starts, window.from),
+            (&mut self.ends, window.until),
+        ] {
+            let Some(key) = time.map(|time| (time, group.to_owned())) else {
+                continue;
+            };
+            let _ = if step > 0 {
+                index.insert(key)
+            } else {
+                index.remove(&key)
+            };
         }
         self.namespaces += step;
         self.parked += step * i64::from(holding.parked);
@@ -147,7 +194,10 @@ impl Sums {
 
     /// Carries the change in one entry's cost.
     pub fn reallocate(&mut self, before: &Resources, after: &Resources) {
-        for name in before.keys().chain(after.keys().filter(|name| !before.contains_key(*name))) {
+        for name in before
+            .keys()
+            .chain(after.keys().filter(|name| !before.contains_key(*name)))
+        {
             match self.allocated.amount(name) - before.amount(name) + after.amount(name) {
                 Amount::ZERO => self.allocated.remove(name),
                 sum => self.allocated.insert(name.clone(), sum),

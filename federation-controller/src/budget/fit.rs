@@ -37,30 +37,70 @@ impl Fit<'_> {
             if window.start() < self.soonest() && firm.at(window.start().max(self.now)) < asked {
                 (window.from, at_once) = (None, asked);
             }
-            window.until = window.until.map(|until| if firm.at(until - Duration::from_nanos(1)) < asked { until.max(self.soonest()) } else { until });
-            let now = self.collision_now(resource, at_once).map(|others| (Window::default(), others));
-            let (when, others) = now.or_else(|| self.collisions(resource, &[lasting, (window, asked)]).first().copied())?;
+            window.until = window.until.map(|until| {
+                if firm.at(until - Duration::from_nanos(1)) < asked {
+                    until.max(self.soonest())
+                } else {
+                    until
+                }
+            });
+            let now = self
+                .collision_now(resource, at_once)
+                .map(|others| (Window::default(), others));
+            let (when, others) = now.or_else(|| {
+                self.collisions(resource, &[lasting, (window, asked)])
+                    .first()
+                    .copied()
+            })?;
             let from = when.from.filter(|&from| from > self.now);
-            Some(Excess { resource: resource.clone(), asked, budget, others, from })
+            Some(Excess {
+                resource: resource.clone(),
+                asked,
+                budget,
+                others,
+                from,
+            })
         };
-        self.limits.budget.iter().filter(|(resource, _)| raise.levels(resource).1 > Amount::ZERO).filter_map(excess).collect()
+        self.limits
+            .budget
+            .iter()
+            .filter(|(resource, _)| raise.levels(resource).1 > Amount::ZERO)
+            .filter_map(excess)
+            .collect()
     }
 
     /// What the others are charged now, if that leaves no room. Unlike the plan, it has the pods that have yet to go.
     fn collision_now(&self, resource: &str, asked: Amount) -> Option<Amount> {
         let others = self.sums.allocated.amount(resource) - self.entry.cost().amount(resource);
         let own = asked.max(self.entry.firm_cost().amount(resource));
-        (asked > Amount::ZERO && others + own > self.limits.budget.amount(resource)).then_some(others)
+        (asked > Amount::ZERO && others + own > self.limits.budget.amount(resource))
+            .then_some(others)
     }
 
     /// The stretches in which the group would have more than it has, and the budget no room, each with what the others have.
     fn collisions(&self, resource: &str, asked: &[(Window, Amount)]) -> Vec<(Window, Amount)> {
         let (budget, mut found) = (self.limits.budget.amount(resource), Vec::new());
-        let (own, firm) = (self.entry.line(self.limits, resource), self.entry.firm_line(self.limits, resource));
-        walk(&[&self.sums.planned[resource], &own, &firm, &Timeline::of(asked)], self.now, |when, levels| {
-            let &[all, own, firm, asked] = levels else { return };
-            found.extend((asked > firm && all - own + asked > budget).then_some((when, all - own)));
-        });
+        let (own, firm) = (
+            self.entry.line(self.limits, resource),
+            self.entry.firm_line(self.limits, resource),
+        );
+        walk(
+            &[
+                &self.sums.planned[resource],
+                &own,
+                &firm,
+                &Timeline::of(asked),
+            ],
+            self.now,
+            |when, levels| {
+                let &[all, own, firm, asked] = levels else {
+                    return;
+                };
+                found.extend(
+                    (asked > firm && all - own + asked > budget).then_some((when, all - own)),
+                );
+            },
+        );
         found
     }
 
@@ -70,7 +110,11 @@ impl Fit<'_> {
         for resource in self.limits.budget.keys() {
             let (always, in_window) = raise.levels(resource);
             let during = |amount| self.collisions(resource, &[(Window::default(), amount)]);
-            let at_once = if ResourceName::of(resource).is_held_by_pods() { always } else { raise.grant.amount(resource) };
+            let at_once = if ResourceName::of(resource).is_held_by_pods() {
+                always
+            } else {
+                raise.grant.amount(resource)
+            };
             if self.collision_now(resource, at_once).is_some() || !during(always).is_empty() {
                 return None;
             }
@@ -78,16 +122,28 @@ impl Fit<'_> {
         }
         busy.sort_by_key(|when| when.start());
         let window = raise.booking.window;
-        let length = self.limits.notice.and(window.until).map(|until| until.duration_since(window.start().max(self.now)));
+        let length = self
+            .limits
+            .notice
+            .and(window.until)
+            .map(|until| until.duration_since(window.start().max(self.now)));
         let first_from = |earliest: Timestamp| {
             busy.iter().fold(earliest, |start, when| {
-                let end = length.and_then(|length| start.checked_add(length).ok()).unwrap_or(Timestamp::MAX);
-                if when.start() < end { start.max(when.end()) } else { start }
+                let end = length
+                    .and_then(|length| start.checked_add(length).ok())
+                    .unwrap_or(Timestamp::MAX);
+                if when.start() < end {
+                    start.max(when.end())
+                } else {
+                    start
+                }
             })
         };
         // That would be out of date at once, so the next whole day is offered in its place.
         let first = match first_from(window.start().max(self.soonest())) {
-            first if first == self.soonest() => first_from(midnight(day_of(first).tomorrow().ok()?)),
+            first if first == self.soonest() => {
+                first_from(midnight(day_of(first).tomorrow().ok()?))
+            }
             first => first,
         };
         (first < self.limits.until.unwrap_or(Timestamp::MAX)).then_some(first)

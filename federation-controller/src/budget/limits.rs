@@ -26,7 +26,10 @@ impl Limits {
             budget: policy.budget().unwrap_or_default(),
             max_groups: spec.max_groups,
             notice: policy.reclaim_after().filter(|_| can_evict),
-            until: spec.term.as_ref().and_then(|term| term::end(term.until.as_ref()?)),
+            until: spec
+                .term
+                .as_ref()
+                .and_then(|term| term::end(term.until.as_ref()?)),
         }
     }
 
@@ -42,6 +45,15 @@ impl Limits {
     /// For how long a share is charged what of a resource. Where nothing is evicted, an end cannot be counted on.
     pub fn spans(&self, share: &Share, resource: &str) -> [(Window, Amount); 2] {
         let ((always, in_window), window) = (share.levels(resource), share.booking.window);
-        [(Window::default(), always), (Window { until: self.notice.and(window.until), ..window }, in_window)]
+        [
+            (Window::default(), always),
+            (
+                Window {
+                    until: self.notice.and(window.until),
+                    ..window
+                },
+                in_window,
+            ),
+        ]
     }
 }

@@ -28,9 +28,9 @@ mod tests;
 mod timeline;
 
 pub use self::book::{Book, RESERVATION_USE};
-pub use self::entry::Holding;
-pub use self::limits::Limits;
-pub use self::shortfall::Shortfall;
 pub use self::books::Books;
 pub use self::cuts::{GrantUse, cuts};
+pub use self::entry::Holding;
 pub use self::ledger::Ledger;
+pub use self::limits::Limits;
+pub use self::shortfall::Shortfall;

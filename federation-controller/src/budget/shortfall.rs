@@ -1,9 +1,9 @@
 use std::mem::discriminant;
 
 use crate::api::{Amount, Reason, Resources};
-use k8s_openapi::jiff::Timestamp;
 use crate::plan::calendar::as_from;
 use crate::plan::finding::{Finding, some_of};
+use k8s_openapi::jiff::Timestamp;
 
 /// Why a request has to wait.
 #[derive(Clone, Debug, PartialEq)]
@@ -43,19 +43,33 @@ impl Shortfall {
     pub fn is_like(&self, other: &Self) -> bool {
         match (self, other) {
             _ if (self.offer(), self.holders()) != (other.offer(), other.holders()) => false,
-            (Self::Budget { excesses: own, .. }, Self::Budget { excesses: others, .. }) => {
-                own.iter().map(|excess| &excess.resource).eq(others.iter().map(|excess| &excess.resource))
-            }
+            (
+                Self::Budget { excesses: own, .. },
+                Self::Budget {
+                    excesses: others, ..
+                },
+            ) => own
+                .iter()
+                .map(|excess| &excess.resource)
+                .eq(others.iter().map(|excess| &excess.resource)),
             _ => discriminant(self) == discriminant(other),
         }
     }
 
     pub fn offer(&self) -> Option<Timestamp> {
-        if let Self::Budget { first_date, .. } = self { *first_date } else { None }
+        if let Self::Budget { first_date, .. } = self {
+            *first_date
+        } else {
+            None
+        }
     }
 
     pub fn holders(&self) -> &[String] {
-        if let Self::Late { holders, .. } = self { holders } else { &[] }
+        if let Self::Late { holders, .. } = self {
+            holders
+        } else {
+            &[]
+        }
     }
 
     pub fn finding(&self, federation: &str, group: &str) -> Finding {
@@ -73,22 +87,40 @@ impl Shortfall {
                     some_of(holders)
                 ),
             ),
-            Self::Budget { excesses, first_date } => {
-                let listed =
-                    |show: &dyn Fn(&Excess) -> String| excesses.iter().map(show).collect::<Vec<_>>().join(" and ");
+            Self::Budget {
+                excesses,
+                first_date,
+            } => {
+                let listed = |show: &dyn Fn(&Excess) -> String| {
+                    excesses.iter().map(show).collect::<Vec<_>>().join(" and ")
+                };
                 let asked = listed(&|excess| {
-                    format!("{} of {}", Resources::show(&excess.resource, excess.asked), excess.resource)
+                    format!(
+                        "{} of {}",
+                        Resources::show(&excess.resource, excess.asked),
+                        excess.resource
+                    )
                 });
                 let budget = listed(&|excess| Resources::show(&excess.resource, excess.budget));
                 let others = listed(&|excess| Resources::show(&excess.resource, excess.others));
-                let offer = first_date.map(|date| format!("It would fit with a term from {}. ", as_from(date))).unwrap_or_default();
-                let when = excesses.iter().map(|excess| excess.from).min().flatten().map(|from| format!(" from {}", as_from(from)));
+                let offer = first_date
+                    .map(|date| format!("It would fit with a term from {}. ", as_from(date)))
+                    .unwrap_or_default();
+                let when = excesses
+                    .iter()
+                    .map(|excess| excess.from)
+                    .min()
+                    .flatten()
+                    .map(|from| format!(" from {}", as_from(from)));
                 let message = format!(
                     "{group} asks for {asked}, which does not fit in the budget of {budget} of Cluster {federation}. \
                      {offer}It goes ahead by itself when there is room: ask for less, shrink another group, or have the site raise the budget."
                 );
                 Finding {
-                    aside: format!(" Other groups had {others}{} when it was refused.", when.unwrap_or_default()),
+                    aside: format!(
+                        " Other groups had {others}{} when it was refused.",
+                        when.unwrap_or_default()
+                    ),
                     ..Finding::new(Reason::BudgetExceeded, message)
                 }
             }

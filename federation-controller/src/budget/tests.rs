@@ -5,8 +5,8 @@ use k8s_openapi::jiff::Timestamp;
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 
 use super::book::{Book, RESERVATION_LIFE};
-use super::limits::Limits;
 use super::entry::Holding;
+use super::limits::Limits;
 use super::shortfall::Shortfall;
 use crate::api::{Amount, Resources};
 
@@ -16,7 +16,10 @@ fn cpus(count: u64) -> Resources {
 
 fn book(budget: u64) -> Book {
     let mut book = Book::default();
-    book.set_limits(Limits { budget: cpus(budget), ..Limits::default() });
+    book.set_limits(Limits {
+        budget: cpus(budget),
+        ..Limits::default()
+    });
     book
 }
 
@@ -25,14 +28,27 @@ fn at(second: i64) -> Timestamp {
 }
 
 fn show(book: &mut Book, group: &str, granted: u64, used: u64) {
-    book.observe(group, Holding { charge: cpus(granted.max(used)), share: Some(Box::new(cpus(granted).into())), ..Holding::default() }, true);
+    book.observe(
+        group,
+        Holding {
+            charge: cpus(granted.max(used)),
+            share: Some(Box::new(cpus(granted).into())),
+            ..Holding::default()
+        },
+        true,
+    );
 }
 
 #[test]
 fn room_goes_to_the_oldest_that_fits() {
     let mut book = book(10);
     show(&mut book, "first", 10, 0);
-    for (group, created, count) in [("young", 4, 3), ("too-big", 1, 9), ("old", 2, 3), ("small", 5, 1)] {
+    for (group, created, count) in [
+        ("young", 4, 3),
+        ("too-big", 1, 9),
+        ("old", 2, 3),
+        ("small", 5, 1),
+    ] {
         assert!(book.ask(group, at(created), &cpus(count).into()).is_err());
     }
     show(&mut book, "first", 6, 0);
@@ -44,7 +60,15 @@ fn room_goes_to_the_oldest_that_fits() {
 fn a_terminating_namespace_keeps_its_charge_without_its_quota() {
     let mut book = book(10);
     show(&mut book, "going", 2, 10);
-    book.observe("going", Holding { charge: cpus(2), terminating: true, ..Holding::default() }, true);
+    book.observe(
+        "going",
+        Holding {
+            charge: cpus(2),
+            terminating: true,
+            ..Holding::default()
+        },
+        true,
+    );
     assert!(book.ask("next", at(0), &cpus(1).into()).is_err());
     book.forget("going");
     assert_eq!(book.take_woken(), ["next"]);
@@ -54,7 +78,10 @@ fn a_terminating_namespace_keeps_its_charge_without_its_quota() {
 fn nothing_is_granted_while_a_groups_use_is_unknown() {
     let mut book = book(10);
     book.observe("adopted", Holding::default(), true);
-    assert!(matches!(book.ask("next", at(0), &cpus(1).into()), Err(Shortfall::Uncounted { .. })));
+    assert!(matches!(
+        book.ask("next", at(0), &cpus(1).into()),
+        Err(Shortfall::Uncounted { .. })
+    ));
     show(&mut book, "adopted", 0, 9);
     assert_eq!(book.take_woken(), ["next"]);
 }
@@ -66,7 +93,10 @@ fn another_replicas_reservation_displaces_a_promise() {
     book.ask("young", at(2), &cpus(5).into()).unwrap();
     book.reserve(&[("theirs".into(), cpus(5).into())].into(), now);
     assert_eq!(book.draft().into_keys().collect::<Vec<_>>(), ["old"]);
-    assert_eq!(book.reserved_for(RESERVATION_LIFE, now + RESERVATION_LIFE), ["theirs"]);
+    assert_eq!(
+        book.reserved_for(RESERVATION_LIFE, now + RESERVATION_LIFE),
+        ["theirs"]
+    );
 }
 
 /// The cluster that the book describes, worked out the slow way.
@@ -83,21 +113,44 @@ struct Model {
 
 impl Model {
     fn sum(&self) -> u64 {
-        self.namespaces.values().map(|(granted, used)| granted.max(used)).sum()
+        self.namespaces
+            .values()
+            .map(|(granted, used)| granted.max(used))
+            .sum()
     }
 
     fn committed(&self) -> u64 {
-        let charge = |group| self.namespaces.get(group).map_or(0, |&(granted, used)| granted.max(used));
-        self.sum() + self.in_flight.iter().map(|(group, count)| count.saturating_sub(charge(group))).sum::<u64>()
+        let charge = |group| {
+            self.namespaces
+                .get(group)
+                .map_or(0, |&(granted, used)| granted.max(used))
+        };
+        self.sum()
+            + self
+                .in_flight
+                .iter()
+                .map(|(group, count)| count.saturating_sub(charge(group)))
+                .sum::<u64>()
     }
 
     fn places(&self) -> usize {
-        self.namespaces.keys().chain(self.in_flight.keys()).collect::<BTreeSet<_>>().len()
+        self.namespaces
+            .keys()
+            .chain(self.in_flight.keys())
+            .collect::<BTreeSet<_>>()
+            .len()
     }
 
     fn reconcile(&mut self, book: &mut Book, group: &str) {
-        let (Some(&wanted), false) = (self.wanted.get(group), self.in_flight.contains_key(group)) else { return };
-        if let Some(namespace) = self.namespaces.get_mut(group).filter(|(granted, _)| wanted <= *granted) {
+        let (Some(&wanted), false) = (self.wanted.get(group), self.in_flight.contains_key(group))
+        else {
+            return;
+        };
+        if let Some(namespace) = self
+            .namespaces
+            .get_mut(group)
+            .filter(|(granted, _)| wanted <= *granted)
+        {
             namespace.0 = wanted;
             book.withdraw(group);
             show(book, group, wanted, namespace.1);
@@ -105,8 +158,14 @@ impl Model {
             let (draft, places) = (book.draft(), self.places());
             book.reserve(&draft, Instant::now());
             self.in_flight.insert(group.into(), wanted);
-            assert!(self.committed() <= self.budget, "a grant took the sum over the budget");
-            assert!(self.places() <= places.max(self.max_groups as usize), "a group was let in over maxGroups");
+            assert!(
+                self.committed() <= self.budget,
+                "a grant took the sum over the budget"
+            );
+            assert!(
+                self.places() <= places.max(self.max_groups as usize),
+                "a group was let in over maxGroups"
+            );
         }
     }
 
@@ -123,9 +182,20 @@ impl Model {
 fn the_budget_holds_over_random_histories() {
     for seed in 0..300 {
         let mut rng = StdRng::seed_from_u64(seed);
-        let (mut book, mut model) = (Book::default(), Model { budget: 30, max_groups: 8, ..Model::default() });
+        let (mut book, mut model) = (
+            Book::default(),
+            Model {
+                budget: 30,
+                max_groups: 8,
+                ..Model::default()
+            },
+        );
         for _ in 0..200 {
-            book.set_limits(Limits { budget: cpus(model.budget), max_groups: Some(model.max_groups), ..Limits::default() });
+            book.set_limits(Limits {
+                budget: cpus(model.budget),
+                max_groups: Some(model.max_groups),
+                ..Limits::default()
+            });
             let group = format!("g{}", rng.random_range(0..10));
             match rng.random_range(0..12) {
                 0..4 => drop(model.wanted.insert(group.clone(), rng.random_range(1..12))),
@@ -145,14 +215,27 @@ fn the_budget_holds_over_random_histories() {
                 10 => model.budget = rng.random_range(0..60),
                 _ => model.max_groups = rng.random_range(0..10),
             }
-            book.set_limits(Limits { budget: cpus(model.budget), max_groups: Some(model.max_groups), ..Limits::default() });
+            book.set_limits(Limits {
+                budget: cpus(model.budget),
+                max_groups: Some(model.max_groups),
+                ..Limits::default()
+            });
             model.reconcile(&mut book, &group);
             while let woken @ [_, ..] = &book.take_woken()[..] {
-                woken.iter().for_each(|group| model.reconcile(&mut book, group));
+                woken
+                    .iter()
+                    .for_each(|group| model.reconcile(&mut book, group));
             }
-            assert_eq!(book.allocated().amount("cpu"), Amount::whole(model.committed()), "seed {seed}");
+            assert_eq!(
+                book.allocated().amount("cpu"),
+                Amount::whole(model.committed()),
+                "seed {seed}"
+            );
             for (group, (request, _)) in &book.waiting {
-                assert!(book.fits(group, &request.raise).is_err(), "seed {seed}: {group} fits and still waits");
+                assert!(
+                    book.fits(group, &request.raise).is_err(),
+                    "seed {seed}: {group} fits and still waits"
+                );
             }
         }
     }

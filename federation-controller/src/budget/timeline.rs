@@ -14,7 +14,10 @@ pub struct Timeline(BTreeMap<Timestamp, Amount>);
 impl Timeline {
     /// At each time, the largest of the amounts whose window has it.
     pub fn of(spans: &[(Window, Amount)]) -> Self {
-        let mut times: Vec<_> = spans.iter().flat_map(|(window, _)| [window.start(), window.end()]).collect();
+        let mut times: Vec<_> = spans
+            .iter()
+            .flat_map(|(window, _)| [window.start(), window.end()])
+            .collect();
         times.sort();
         let (mut line, mut before) = (Self::default(), Amount::ZERO);
         for time in times.into_iter().filter(|&time| time < Timestamp::MAX) {
@@ -27,13 +30,21 @@ impl Timeline {
     }
 
     pub fn at(&self, time: Timestamp) -> Amount {
-        self.0.range(..=time).fold(Amount::ZERO, |level, (_, &change)| level + change)
+        self.0
+            .range(..=time)
+            .fold(Amount::ZERO, |level, (_, &change)| level + change)
     }
 
     /// Takes one part of a sum out, and puts another in.
     pub fn replace(&mut self, before: &Self, after: &Self) {
-        before.0.iter().for_each(|(&time, &change)| self.change(time, Amount::ZERO - change));
-        after.0.iter().for_each(|(&time, &change)| self.change(time, change));
+        before
+            .0
+            .iter()
+            .for_each(|(&time, &change)| self.change(time, Amount::ZERO - change));
+        after
+            .0
+            .iter()
+            .for_each(|(&time, &change)| self.change(time, change));
     }
 
     fn change(&mut self, time: Timestamp, by: Amount) {
@@ -47,7 +58,9 @@ impl Timeline {
 /// Visits each stretch of time in which none of the lines changes, with their levels. The first has `now` in it.
 pub fn walk(lines: &[&Timeline], now: Timestamp, mut visit: impl FnMut(Window, &[Amount])) {
     let numbered = lines.iter().enumerate();
-    let mut changes: Vec<_> = numbered.flat_map(|(index, line)| line.0.iter().map(move |(&time, &by)| (time, index, by))).collect();
+    let mut changes: Vec<_> = numbered
+        .flat_map(|(index, line)| line.0.iter().map(move |(&time, &by)| (time, index, by)))
+        .collect();
     changes.sort_by_key(|&(time, ..)| time);
     let (mut levels, mut since) = (vec![Amount::ZERO; lines.len()], Timestamp::MIN);
     for (time, index, by) in changes {

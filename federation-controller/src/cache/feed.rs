@@ -3,7 +3,7 @@
 use crate::api::names::{self, label};
 use crate::object::Object;
 use crate::plan::address::{Id, Kind};
-use crate::plan::observed::{ACCOUNT_ANNOTATION, Detail, Holders, CachedObject, is_in_force};
+use crate::plan::observed::{ACCOUNT_ANNOTATION, CachedObject, Detail, Holders, is_in_force};
 
 pub const PUBLIC_NAMESPACE: &str = "kube-public";
 
@@ -30,7 +30,8 @@ pub enum Feed {
 
 impl Feed {
     /// Those that an older chart's role does not let the controller list. Taking away must not wait for them.
-    pub const OF_THIS_RELEASE: [Self; 2] = [Self::Site(Kind::Service), Self::Site(Kind::PriorityClass)];
+    pub const OF_THIS_RELEASE: [Self; 2] =
+        [Self::Site(Kind::Service), Self::Site(Kind::PriorityClass)];
 
     pub fn of(id: &Id) -> Self {
         match id.kind {
@@ -57,7 +58,11 @@ impl Feed {
     /// Whether it asks only for objects that have our labels. A tenant can take those off a binding, which still works.
     pub fn is_ours_only(&self) -> bool {
         use Kind::{ClusterView, LimitRange, NetworkPolicy, ResourceQuota, Secret};
-        matches!(self, Self::Site(ResourceQuota | LimitRange | NetworkPolicy | ClusterView) | Self::System(Secret, _))
+        matches!(
+            self,
+            Self::Site(ResourceQuota | LimitRange | NetworkPolicy | ClusterView)
+                | Self::System(Secret, _)
+        )
     }
 
     /// What is kept of an object. Anyone can put our labels on one, so it must have a name that we use too.
@@ -65,7 +70,10 @@ impl Feed {
         if self.kind() == Kind::RoleBinding
             && let Some(holders) = Holders::of(object, controller_namespace)
         {
-            return Some(CachedObject { detail: Detail::Holders(holders), ..CachedObject::of(Kind::RoleBinding, object) });
+            return Some(CachedObject {
+                detail: Detail::Holders(holders),
+                ..CachedObject::of(Kind::RoleBinding, object)
+            });
         }
         let (name, namespace) = (object.name(), object.namespace());
         let has_our_name = match self.kind() {
@@ -74,14 +82,20 @@ impl Feed {
             Kind::ResourceQuota => names::QUOTAS.contains(&name),
             Kind::LimitRange | Kind::NetworkPolicy => name == names::LIMITS,
             Kind::Secret => {
-                let is_federations = object.annotation(ACCOUNT_ANNOTATION).is_some_and(|account| account == namespace);
-                is_federations || names::group_of_secret(name).is_some() || name == names::token_secret(namespace)
+                let is_federations = object
+                    .annotation(ACCOUNT_ANNOTATION)
+                    .is_some_and(|account| account == namespace);
+                is_federations
+                    || names::group_of_secret(name).is_some()
+                    || name == names::token_secret(namespace)
             }
             kind if Kind::ADMISSION.contains(&kind) => is_in_force(kind, object),
             _ => true,
         };
-        let is_selected =
-            !self.is_ours_only() || object.label(label::MANAGED_BY).is_some_and(|by| by == names::CONTROLLER);
+        let is_selected = !self.is_ours_only()
+            || object
+                .label(label::MANAGED_BY)
+                .is_some_and(|by| by == names::CONTROLLER);
         let cached = (has_our_name && is_selected).then(|| CachedObject::of(self.kind(), object));
         cached.filter(|cached| self.kind() != Kind::Service || !cached.ports().is_empty())
     }

@@ -13,7 +13,10 @@ pub struct SharedCache {
 
 impl SharedCache {
     pub fn new(cache: Cache) -> Self {
-        Self { cache: Mutex::new(cache), watched: Notify::new() }
+        Self {
+            cache: Mutex::new(cache),
+            watched: Notify::new(),
+        }
     }
 
     pub fn lock(&self) -> MutexGuard<'_, Cache> {

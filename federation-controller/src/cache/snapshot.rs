@@ -7,7 +7,9 @@ use super::feed::{Feed, PUBLIC_NAMESPACE};
 use super::stores::Cache;
 use crate::api::{Resources, Term};
 use crate::plan::address::{Id, Kind};
-use crate::plan::observed::{Aliases, Group, Level, Namespace, Owned, CachedObject, Reading, Server, Snapshot, Related};
+use crate::plan::observed::{
+    Aliases, CachedObject, Group, Level, Namespace, Owned, Reading, Related, Server, Snapshot,
+};
 use crate::plan::owner::Owner;
 use crate::plan::rules::term;
 
@@ -16,10 +18,18 @@ impl Cache {
     pub fn snapshot(&self, owner: &Owner) -> Snapshot {
         let federation = &owner.federation;
         let with_object = |id: Id| {
-            let other_secrets =
-                || self.objects.get(&Feed::OtherSecrets(id.namespace.clone())).filter(|_| id.kind == Kind::Secret);
-            let cached = self.cached(&id).or_else(|| other_secrets()?.get(&id.namespace, &id.name).cloned())?;
-            let admitted = self.admitted.get(&id).and_then(|admitted| admitted.view(&cached, Instant::now()));
+            let other_secrets = || {
+                self.objects
+                    .get(&Feed::OtherSecrets(id.namespace.clone()))
+                    .filter(|_| id.kind == Kind::Secret)
+            };
+            let cached = self
+                .cached(&id)
+                .or_else(|| other_secrets()?.get(&id.namespace, &id.name).cloned())?;
+            let admitted = self
+                .admitted
+                .get(&id)
+                .and_then(|admitted| admitted.view(&cached, Instant::now()));
             Some((id, admitted.map_or(cached, Arc::new)))
         };
         Snapshot {
@@ -27,10 +37,21 @@ impl Cache {
             settings: self.settings.clone(),
             cluster: self.clusters.get("", federation).cloned(),
             group: self.group(owner),
-            system: Owned::prove(&Owner::system(federation), self.namespaces.get("", federation)),
+            system: Owned::prove(
+                &Owner::system(federation),
+                self.namespaces.get("", federation),
+            ),
             namespace: self.namespace(owner.name()),
-            objects: owner.child_ids().into_iter().filter_map(with_object).collect(),
-            other_bindings: self.other_bindings.get(owner.name()).cloned().unwrap_or_default(),
+            objects: owner
+                .child_ids()
+                .into_iter()
+                .filter_map(with_object)
+                .collect(),
+            other_bindings: self
+                .other_bindings
+                .get(owner.name())
+                .cloned()
+                .unwrap_or_default(),
             admission: self.admission.clone(),
             terms: self.terms(owner),
             hours: Reading::default(),
@@ -41,21 +62,37 @@ impl Cache {
     }
 
     pub fn terms(&self, owner: &Owner) -> Vec<(Level, Term)> {
-        term::terms(owner, self.clusters.get("", &owner.federation).map(Arc::as_ref), self.group(owner).as_deref())
+        term::terms(
+            owner,
+            self.clusters.get("", &owner.federation).map(Arc::as_ref),
+            self.group(owner).as_deref(),
+        )
     }
 
     pub fn aliases(&self, federation: &str) -> Aliases {
-        self.clusters.get("", federation).map(|cluster| cluster.aliases()).unwrap_or_default()
+        self.clusters
+            .get("", federation)
+            .map(|cluster| cluster.aliases())
+            .unwrap_or_default()
     }
 
     fn group(&self, owner: &Owner) -> Option<Arc<Group>> {
-        let (group, aliases) = (self.groups.get(&owner.federation, owner.group.as_ref()?)?, self.aliases(&owner.federation));
-        Some(if aliases.is_empty() { group.clone() } else { (**group).clone().respelt(&aliases).into() })
+        let (group, aliases) = (
+            self.groups.get(&owner.federation, owner.group.as_ref()?)?,
+            self.aliases(&owner.federation),
+        );
+        Some(if aliases.is_empty() {
+            group.clone()
+        } else {
+            (**group).clone().respelt(&aliases).into()
+        })
     }
 
     fn namespace(&self, name: &str) -> Option<Arc<Namespace>> {
         let stored = self.namespaces.get("", name)?;
-        let Some(overrides) = self.overrides.get(name) else { return Some(stored.clone()) };
+        let Some(overrides) = self.overrides.get(name) else {
+            return Some(stored.clone());
+        };
         let mut namespace = (**stored).clone();
         overrides.iter().for_each(|mark| mark.apply(&mut namespace));
         Some(Arc::new(namespace))
@@ -68,19 +105,41 @@ impl Cache {
             None => self.related_to_federation(snapshot),
         };
         let rejection = || {
-            let hash = snapshot.cached(&snapshot.owner.secret_id()).and_then(CachedObject::token_hash)?;
-            self.rejected.get(&snapshot.owner.federation)?.get(hash).cloned()
+            let hash = snapshot
+                .cached(&snapshot.owner.secret_id())
+                .and_then(CachedObject::token_hash)?;
+            self.rejected
+                .get(&snapshot.owner.federation)?
+                .get(hash)
+                .cloned()
         };
-        let services = || self.services.get(snapshot.owner.name()).cloned().unwrap_or_default();
+        let services = || {
+            self.services
+                .get(snapshot.owner.name())
+                .cloned()
+                .unwrap_or_default()
+        };
         let services = self.is_synced(&Feed::Site(Kind::Service)).then(services);
-        Related { rejected_in: rejection(), published: self.published(), services, ..related }
+        Related {
+            rejected_in: rejection(),
+            published: self.published(),
+            services,
+            ..related
+        }
     }
 
     /// What `kube-public` says of the API server.
     pub fn published(&self) -> Server {
-        let [info, root] = ["cluster-info", "kube-root-ca.crt"].map(|name| self.public.get(PUBLIC_NAMESPACE, name));
-        let ca = [info, root].into_iter().flatten().find_map(|server| server.ca.clone());
-        Server { url: info.and_then(|server| server.url.clone()), ca }
+        let [info, root] = ["cluster-info", "kube-root-ca.crt"]
+            .map(|name| self.public.get(PUBLIC_NAMESPACE, name));
+        let ca = [info, root]
+            .into_iter()
+            .flatten()
+            .find_map(|server| server.ca.clone());
+        Server {
+            url: info.and_then(|server| server.url.clone()),
+            ca,
+        }
     }
 
     fn related_to_group(&self, snapshot: &Snapshot) -> Related {
@@ -88,20 +147,28 @@ impl Cache {
         if snapshot.namespace.is_none() {
             let bindings = self.objects_in(&Feed::Site(Kind::ClusterRoleBinding));
             let foreign = bindings.filter(|(_, cached)| cached.owner.is_none());
-            related.cluster_bindings = foreign.map(|(name, cached)| (name.into(), cached.clone())).collect();
+            related.cluster_bindings = foreign
+                .map(|(name, cached)| (name.into(), cached.clone()))
+                .collect();
         }
         related
     }
 
     fn related_to_federation(&self, snapshot: &Snapshot) -> Related {
         let federation = &snapshot.owner.federation;
-        let secrets = Feed::in_system(federation).into_iter().flat_map(|feed| self.objects_in(&feed));
-        let invalidated = secrets.filter(|(_, cached)| cached.token().is_some_and(|token| token.marked_invalid));
+        let secrets = Feed::in_system(federation)
+            .into_iter()
+            .flat_map(|feed| self.objects_in(&feed));
+        let invalidated =
+            secrets.filter(|(_, cached)| cached.token().is_some_and(|token| token.marked_invalid));
         let mut related = Related {
             invalidated_tokens: invalidated.map(|(name, _)| name.into()).collect(),
             ..Related::default()
         };
-        if snapshot.subject().is_some_and(|cluster| cluster.deleted.is_some()) {
+        if snapshot
+            .subject()
+            .is_some_and(|cluster| cluster.deleted.is_some())
+        {
             related.group_namespaces = self.group_namespaces_of(federation).cloned().collect();
             related.groups = self.groups_of(federation).cloned().collect();
         }

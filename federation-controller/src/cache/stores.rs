@@ -5,7 +5,10 @@ use std::time::Instant;
 use super::feed::Feed;
 use crate::api::names::POLICIES;
 use crate::plan::address::{Id, Kind};
-use crate::plan::observed::{DeviceClass, DeviceSupport, Admission, Admitted, Federation, Group, Namespace, Override, Owned, CachedObject, CachedObjects, Server, Settings};
+use crate::plan::observed::{
+    Admission, Admitted, CachedObject, CachedObjects, DeviceClass, DeviceSupport, Federation,
+    Group, Namespace, Override, Owned, Server, Settings,
+};
 use crate::plan::owner::Owner;
 use crate::runtime::store::{Key, Store};
 
@@ -32,10 +35,16 @@ pub struct Cache {
 
 impl Cache {
     pub fn cached(&self, id: &Id) -> Option<Arc<CachedObject>> {
-        self.objects.get(&Feed::of(id))?.get(&id.namespace, &id.name).cloned()
+        self.objects
+            .get(&Feed::of(id))?
+            .get(&id.namespace, &id.name)
+            .cloned()
     }
 
-    pub fn objects_in(&self, feed: &Feed) -> impl Iterator<Item = (&str, &Arc<CachedObject>)> + use<'_> {
+    pub fn objects_in(
+        &self,
+        feed: &Feed,
+    ) -> impl Iterator<Item = (&str, &Arc<CachedObject>)> + use<'_> {
         self.objects.get(feed).into_iter().flat_map(Store::iter)
     }
 
@@ -60,23 +69,38 @@ impl Cache {
 
     /// Whether the accounts and Secrets of a system namespace are known.
     pub fn knows_credentials(&self, federation: &str) -> bool {
-        Feed::in_system(federation).iter().all(|feed| self.is_synced(feed))
+        Feed::in_system(federation)
+            .iter()
+            .all(|feed| self.is_synced(feed))
     }
 
     /// Works out what the watches of the site's policies and classes come to.
     pub fn review_admission(&mut self) {
-        let is_in_force = |name: &str| Kind::ADMISSION.iter().all(|kind| self.cached(&kind.named(name)).is_some());
+        let is_in_force = |name: &str| {
+            Kind::ADMISSION
+                .iter()
+                .all(|kind| self.cached(&kind.named(name)).is_some())
+        };
         // Older policies come with a role that cannot list these, and after an upgrade the lists take a moment.
-        let is_upgraded = Feed::OF_THIS_RELEASE.iter().all(|feed| self.is_synced(feed));
-        let missing_policy = POLICIES.into_iter().find(|name| !is_in_force(name) || !is_upgraded);
+        let is_upgraded = Feed::OF_THIS_RELEASE
+            .iter()
+            .all(|feed| self.is_synced(feed));
+        let missing_policy = POLICIES
+            .into_iter()
+            .find(|name| !is_in_force(name) || !is_upgraded);
         let classes = self.objects_in(&Feed::Site(Kind::PriorityClass));
-        let priorities = classes.filter_map(|(name, class)| Some((name.to_owned(), class.priority()?))).collect();
+        let priorities = classes
+            .filter_map(|(name, class)| Some((name.to_owned(), class.priority()?)))
+            .collect();
         self.admission.missing_policy = missing_policy;
         self.admission.priorities = Arc::new(priorities);
     }
 
     pub fn device_classes(&self) -> Vec<DeviceClass> {
-        self.objects_in(&Feed::Site(Kind::DeviceClass)).filter_map(|(_, class)| class.device_class()).cloned().collect()
+        self.objects_in(&Feed::Site(Kind::DeviceClass))
+            .filter_map(|(_, class)| class.device_class())
+            .cloned()
+            .collect()
     }
 
     /// Has the site's DeviceClasses watched from now on.
@@ -87,56 +111,91 @@ impl Cache {
     }
 
     pub fn has_current_policies(&self) -> bool {
-        self.objects_in(&Feed::Site(Kind::ValidatingAdmissionPolicy)).count() == POLICIES.len()
+        self.objects_in(&Feed::Site(Kind::ValidatingAdmissionPolicy))
+            .count()
+            == POLICIES.len()
     }
 
     /// Those that have a `Cluster`, or a namespace that has outlived it.
     pub fn federations(&self) -> BTreeSet<String> {
-        let owners = self.namespaces.iter().filter_map(|(_, namespace)| namespace.owner.as_ref());
-        let names = self.clusters.iter().map(|(name, _)| name).chain(owners.map(|owner| owner.federation.as_str()));
-        names.collect::<BTreeSet<_>>().into_iter().map(Into::into).collect()
+        let owners = self
+            .namespaces
+            .iter()
+            .filter_map(|(_, namespace)| namespace.owner.as_ref());
+        let names = self
+            .clusters
+            .iter()
+            .map(|(name, _)| name)
+            .chain(owners.map(|owner| owner.federation.as_str()));
+        names
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .map(Into::into)
+            .collect()
     }
 
     /// Whether the federation has a system namespace in which objects can be made.
     pub fn has_home(&self, federation: &str) -> bool {
-        Owned::prove(&Owner::system(federation), self.namespaces.get("", federation))
-            .is_some_and(|home| !home.is_terminating())
+        Owned::prove(
+            &Owner::system(federation),
+            self.namespaces.get("", federation),
+        )
+        .is_some_and(|home| !home.is_terminating())
     }
 
-    pub fn group_namespaces_of<'a>(&'a self, federation: &'a str) -> impl Iterator<Item = &'a Arc<Namespace>> {
+    pub fn group_namespaces_of<'a>(
+        &'a self,
+        federation: &'a str,
+    ) -> impl Iterator<Item = &'a Arc<Namespace>> {
         let is_of = move |(name, namespace): &(&str, &Arc<Namespace>)| {
-            namespace
-                .owner
-                .as_ref()
-                .is_some_and(|owner| owner.federation == federation && owner.group.as_deref() == Some(name))
+            namespace.owner.as_ref().is_some_and(|owner| {
+                owner.federation == federation && owner.group.as_deref() == Some(name)
+            })
         };
-        self.namespaces.iter().filter(is_of).map(|(_, namespace)| namespace)
+        self.namespaces
+            .iter()
+            .filter(is_of)
+            .map(|(_, namespace)| namespace)
     }
 
     pub fn groups_of<'a>(&'a self, federation: &'a str) -> impl Iterator<Item = &'a Arc<Group>> {
-        self.groups.iter().map(|(_, group)| group).filter(move |group| group.meta.namespace == federation)
+        self.groups
+            .iter()
+            .map(|(_, group)| group)
+            .filter(move |group| group.meta.namespace == federation)
     }
 
     /// Everything that there may be work for in a federation, oldest first: so the budget serves them.
     pub fn owners_in(&self, federation: &str) -> Vec<Owner> {
         let mut groups: Vec<_> = self.groups_of(federation).collect();
         groups.sort_by_key(|group| group.meta.created);
-        let namespaces = self.group_namespaces_of(federation).map(|namespace| namespace.meta.name.as_str());
+        let namespaces = self
+            .group_namespaces_of(federation)
+            .map(|namespace| namespace.meta.name.as_str());
         let names = groups
             .iter()
             .map(|group| group.meta.name.as_str())
             .chain(namespaces.filter(|name| self.groups.get(federation, name).is_none()));
-        [Owner::system(federation)].into_iter().chain(names.map(|group| Owner::group(federation, group))).collect()
+        [Owner::system(federation)]
+            .into_iter()
+            .chain(names.map(|group| Owner::group(federation, group)))
+            .collect()
     }
 
     /// Shard 0 has the federations that are not placed yet, and those that have no `Cluster`.
     pub fn shard_of(&self, federation: &str) -> u32 {
-        self.clusters.get("", federation).and_then(|cluster| cluster.status.shard).unwrap_or_default()
+        self.clusters
+            .get("", federation)
+            .and_then(|cluster| cluster.status.shard)
+            .unwrap_or_default()
     }
 
     /// `None` while the federation is being handed to another shard.
     pub fn settled_shard_of(&self, federation: &str) -> Option<u32> {
-        let is_moving = self.clusters.get("", federation).is_some_and(|cluster| cluster.status.next_shard.is_some());
+        let is_moving = self
+            .clusters
+            .get("", federation)
+            .is_some_and(|cluster| cluster.status.next_shard.is_some());
         (!is_moving).then(|| self.shard_of(federation))
     }
 }

@@ -11,7 +11,9 @@ use super::stores::Cache;
 use crate::api::names::{self, label};
 use crate::api::{ClusterSpec, Reason, ready};
 use crate::plan::address::Kind;
-use crate::plan::observed::{DeviceSupport, Federation, Group, Namespace, CachedObject, CachedObjects, Server};
+use crate::plan::observed::{
+    CachedObject, CachedObjects, DeviceSupport, Federation, Group, Namespace, Server,
+};
 use crate::plan::owner::Owner;
 use crate::runtime::store::{Change, Key, Update};
 use crate::runtime::watch::Event;
@@ -41,7 +43,9 @@ impl Cache {
         match feed.kind() {
             Kind::Cluster => {
                 let classes = self.device_classes();
-                for change in self.clusters.update(update, |object| Some(Federation::of(object).among(&classes))) {
+                for change in self.clusters.update(update, |object| {
+                    Some(Federation::of(object).among(&classes))
+                }) {
                     self.cluster_changed(&change, &mut effects);
                 }
             }
@@ -51,26 +55,45 @@ impl Cache {
                 }
             }
             Kind::Namespace => {
-                for change in self.namespaces.update(update, |object| Some(Namespace::of(object))) {
+                for change in self
+                    .namespaces
+                    .update(update, |object| Some(Namespace::of(object)))
+                {
                     self.namespace_changed(&change, &mut effects);
                     effects.namespaces.push(change);
                 }
             }
             Kind::ConfigMap => {
-                let view = |object: &_| Some(Server::of(object)).filter(|server| *server != Server::default());
+                let view = |object: &_| {
+                    Some(Server::of(object)).filter(|server| *server != Server::default())
+                };
                 if !self.public.update(update, view).is_empty() {
-                    effects.swept.extend(self.clusters.iter().map(|(name, _)| name.to_owned()));
+                    effects
+                        .swept
+                        .extend(self.clusters.iter().map(|(name, _)| name.to_owned()));
                 }
             }
             _ => {
                 let view = |object: &_| feed.cached(object, &self.settings.namespace);
-                let changes = self.objects.get_mut(feed).map(|store| store.update(update, view)).unwrap_or_default();
-                changes.iter().for_each(|change| self.object_changed(feed.kind(), change, &mut effects));
-                if feed.kind() == Kind::DeviceClass && self.is_synced(feed) && (is_listed || !changes.is_empty()) {
+                let changes = self
+                    .objects
+                    .get_mut(feed)
+                    .map(|store| store.update(update, view))
+                    .unwrap_or_default();
+                changes
+                    .iter()
+                    .for_each(|change| self.object_changed(feed.kind(), change, &mut effects));
+                if feed.kind() == Kind::DeviceClass
+                    && self.is_synced(feed)
+                    && (is_listed || !changes.is_empty())
+                {
                     self.device_classes_changed(&mut effects);
                 }
-                let is_admission = Kind::ADMISSION.contains(&feed.kind()) || feed.kind() == Kind::PriorityClass;
-                if (is_admission && !changes.is_empty()) || (is_listed && Feed::OF_THIS_RELEASE.contains(feed)) {
+                let is_admission =
+                    Kind::ADMISSION.contains(&feed.kind()) || feed.kind() == Kind::PriorityClass;
+                if (is_admission && !changes.is_empty())
+                    || (is_listed && Feed::OF_THIS_RELEASE.contains(feed))
+                {
                     self.review_admission();
                     effects.swept.extend(self.federations());
                 }
@@ -79,7 +102,9 @@ impl Cache {
         if let Feed::System(_, federation) | Feed::OtherSecrets(federation) = feed {
             if !self.knows_credentials(federation) {
                 // The sweep at the end of the listing reaches every group that has a ClusterNS.
-                effects.now.retain(|owner| self.groups.get(federation, owner.name()).is_none());
+                effects
+                    .now
+                    .retain(|owner| self.groups.get(federation, owner.name()).is_none());
             } else if is_listed {
                 effects.swept.push(federation.clone());
                 effects.relisted.push(federation.clone());
@@ -90,17 +115,26 @@ impl Cache {
 
     fn device_classes_changed(&mut self, effects: &mut Effects) {
         let classes = self.device_classes();
-        for change in self.clusters.revise(|cluster| cluster.clone().among(&classes)) {
+        for change in self
+            .clusters
+            .revise(|cluster| cluster.clone().among(&classes))
+        {
             self.cluster_changed(&change, effects);
         }
-        if std::mem::replace(&mut self.admission.devices, DeviceSupport::Served) != DeviceSupport::Served {
+        if std::mem::replace(&mut self.admission.devices, DeviceSupport::Served)
+            != DeviceSupport::Served
+        {
             effects.swept.extend(self.federations());
         }
     }
 
     fn cluster_changed(&mut self, change: &Change<Federation>, effects: &mut Effects) {
         let federation = &change.key.0;
-        if change.new.iter().any(|cluster| cluster.device_classes().next().is_some()) {
+        if change
+            .new
+            .iter()
+            .any(|cluster| cluster.device_classes().next().is_some())
+        {
             self.ask_about_devices();
         }
         let life = |cluster: &Federation| {
@@ -112,7 +146,11 @@ impl Cache {
                 cluster.aliases(),
             )
         };
-        let edit = change.old.as_ref().zip(change.new.as_ref()).filter(|(old, new)| life(old) == life(new));
+        let edit = change
+            .old
+            .as_ref()
+            .zip(change.new.as_ref())
+            .filter(|(old, new)| life(old) == life(new));
         // Other changes are to status or metadata, which groups do not depend on.
         if let Some((old, new)) = edit.filter(|(old, new)| old.meta.same_intent(&new.meta)) {
             if !is_report_of_error(&old.status.conditions, &new.status.conditions) {
@@ -122,10 +160,19 @@ impl Cache {
         }
         effects.now.push(Owner::system(federation));
         if let Some((old, new)) = edit {
-            effects.now.extend(changed_policies(&old.spec, &new.spec).map(|group| Owner::group(federation, group)));
+            effects.now.extend(
+                changed_policies(&old.spec, &new.spec).map(|group| Owner::group(federation, group)),
+            );
         }
-        let shared =
-            |cluster: &Federation| (ClusterSpec { groups: None, ..cluster.spec.clone() }, cluster.unreadable.clone());
+        let shared = |cluster: &Federation| {
+            (
+                ClusterSpec {
+                    groups: None,
+                    ..cluster.spec.clone()
+                },
+                cluster.unreadable.clone(),
+            )
+        };
         if edit.is_none_or(|(old, new)| shared(old) != shared(new)) {
             effects.swept.push(federation.clone());
         }
@@ -138,17 +185,36 @@ impl Cache {
         if change.new.iter().any(|group| group.asks_for_device_class()) {
             self.ask_about_devices();
         }
-        if change.new.as_ref().is_some_and(|group| group.spec.namespace.is_none()) {
-            self.asked_at.entry(owner.clone()).or_insert_with(Instant::now);
-        } else if let Some(at) = self.asked_at.remove(&owner).filter(|_| change.new.is_some()) {
+        if change
+            .new
+            .as_ref()
+            .is_some_and(|group| group.spec.namespace.is_none())
+        {
+            self.asked_at
+                .entry(owner.clone())
+                .or_insert_with(Instant::now);
+        } else if let Some(at) = self
+            .asked_at
+            .remove(&owner)
+            .filter(|_| change.new.is_some())
+        {
             effects.readied.push((owner.clone(), at.elapsed()));
         }
-        if change.new.as_ref().is_none_or(|group| group.meta.deleted.is_some()) {
+        if change
+            .new
+            .as_ref()
+            .is_none_or(|group| group.meta.deleted.is_some())
+        {
             effects.recounted.push(owner.federation.clone());
         }
-        let is_echo = change.old.as_ref().zip(change.new.as_ref()).is_some_and(|(old, new)| {
-            old.meta.same_intent(&new.meta) && is_report_of_error(&old.status.conditions, &new.status.conditions)
-        });
+        let is_echo = change
+            .old
+            .as_ref()
+            .zip(change.new.as_ref())
+            .is_some_and(|(old, new)| {
+                old.meta.same_intent(&new.meta)
+                    && is_report_of_error(&old.status.conditions, &new.status.conditions)
+            });
         if !is_echo {
             effects.now.push(owner);
         }
@@ -159,12 +225,15 @@ impl Cache {
         if change.new.is_none() {
             self.overrides.remove(name);
         }
-        let labelled =
-            [&change.old, &change.new].into_iter().filter_map(|namespace| namespace.as_ref()?.owner.as_ref());
+        let labelled = [&change.old, &change.new]
+            .into_iter()
+            .filter_map(|namespace| namespace.as_ref()?.owner.as_ref());
         for owner in labelled.filter(|owner| owner.name() == name) {
             recount(owner, effects);
             effects.now.push(owner.clone());
-            effects.swept.extend(owner.group.is_none().then(|| name.clone()));
+            effects
+                .swept
+                .extend(owner.group.is_none().then(|| name.clone()));
         }
         self.wake_claimants(name, effects);
     }
@@ -176,15 +245,22 @@ impl Cache {
         }
         match kind {
             Kind::Service => index(&mut self.services, &change.key, change.new.clone()),
-            Kind::RoleBinding => {
-                index(&mut self.other_bindings, &change.key, change.new.clone().filter(|cached| cached.holders().is_some()))
-            }
+            Kind::RoleBinding => index(
+                &mut self.other_bindings,
+                &change.key,
+                change
+                    .new
+                    .clone()
+                    .filter(|cached| cached.holders().is_some()),
+            ),
             _ => {}
         }
         let objects = || [&change.old, &change.new].into_iter().flatten();
         match kind {
             Kind::ClusterRoleBinding => {
-                if objects().any(|cached| cached.owner.is_some()) || self.clusters.get("", name).is_some() {
+                if objects().any(|cached| cached.owner.is_some())
+                    || self.clusters.get("", name).is_some()
+                {
                     effects.now.push(Owner::system(name));
                 }
                 for accounts in objects()
@@ -199,15 +275,19 @@ impl Cache {
                         .for_each(|name| self.wake_claimants(name, effects));
                 }
             }
-            Kind::ValidatingAdmissionPolicy | Kind::ValidatingAdmissionPolicyBinding | Kind::PriorityClass | Kind::DeviceClass => {}
+            Kind::ValidatingAdmissionPolicy
+            | Kind::ValidatingAdmissionPolicyBinding
+            | Kind::PriorityClass
+            | Kind::DeviceClass => {}
             Kind::ClusterView => effects.recounted.push(namespace.clone()),
             Kind::ServiceAccount if name == namespace || name == "default" => {
                 effects.now.push(Owner::system(namespace))
             }
             Kind::ServiceAccount => effects.now.push(Owner::group(namespace, name)),
-            Kind::Secret => effects
-                .now
-                .push(Owner { federation: namespace.clone(), group: names::group_of_secret(name).map(Into::into) }),
+            Kind::Secret => effects.now.push(Owner {
+                federation: namespace.clone(),
+                group: names::group_of_secret(name).map(Into::into),
+            }),
             // The namespace says whose it is: a tenant can write the object's own labels.
             _ => {
                 let home = self.namespaces.get("", namespace);
@@ -225,8 +305,14 @@ impl Cache {
 
     /// Wakes all that ask for a name, since it may have come free.
     fn wake_claimants(&self, name: &str, effects: &mut Effects) {
-        effects.now.extend(self.groups.namespaces_with(name).map(|federation| Owner::group(federation, name)));
-        effects.now.extend(self.clusters.get("", name).map(|_| Owner::system(name)));
+        effects.now.extend(
+            self.groups
+                .namespaces_with(name)
+                .map(|federation| Owner::group(federation, name)),
+        );
+        effects
+            .now
+            .extend(self.clusters.get("", name).map(|_| Owner::system(name)));
     }
 }
 
@@ -237,9 +323,14 @@ fn recount(owner: &Owner, effects: &mut Effects) {
     }
 }
 
-fn index(by_namespace: &mut HashMap<String, CachedObjects>, (name, namespace): &Key, cached: Option<Arc<CachedObject>>) {
+fn index(
+    by_namespace: &mut HashMap<String, CachedObjects>,
+    (name, namespace): &Key,
+    cached: Option<Arc<CachedObject>>,
+) {
     if let Some(cached) = cached {
-        Arc::make_mut(by_namespace.entry(namespace.clone()).or_default()).insert(name.clone(), cached);
+        Arc::make_mut(by_namespace.entry(namespace.clone()).or_default())
+            .insert(name.clone(), cached);
     } else if let Some(objects) = by_namespace.get_mut(namespace) {
         Arc::make_mut(objects).remove(name);
         if objects.is_empty() {
@@ -249,10 +340,20 @@ fn index(by_namespace: &mut HashMap<String, CachedObjects>, (name, namespace): &
 }
 
 /// The groups whose policy by name differs.
-fn changed_policies<'a>(old: &'a ClusterSpec, new: &'a ClusterSpec) -> impl Iterator<Item = &'a String> {
+fn changed_policies<'a>(
+    old: &'a ClusterSpec,
+    new: &'a ClusterSpec,
+) -> impl Iterator<Item = &'a String> {
     let policy = |spec: &'a ClusterSpec, group: &str| spec.groups.as_ref()?.get(group);
-    let named: BTreeSet<_> = old.groups.iter().chain(&new.groups).flat_map(|groups| groups.keys()).collect();
-    named.into_iter().filter(move |group| policy(old, group) != policy(new, group))
+    let named: BTreeSet<_> = old
+        .groups
+        .iter()
+        .chain(&new.groups)
+        .flat_map(|groups| groups.keys())
+        .collect();
+    named
+        .into_iter()
+        .filter(move |group| policy(old, group) != policy(new, group))
 }
 
 /// A failed reconcile is retried after its backoff. Its own report must not bring it back sooner.

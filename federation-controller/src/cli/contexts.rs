@@ -23,7 +23,11 @@ pub struct Answers<T> {
 
 impl<T> Answers<T> {
     pub fn exit_code(&self) -> ExitCode {
-        if self.failed.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+        if self.failed.is_empty() {
+            ExitCode::SUCCESS
+        } else {
+            ExitCode::FAILURE
+        }
     }
 }
 
@@ -35,7 +39,10 @@ pub struct Failure {
 
 impl Failure {
     fn new(context: String, error: &anyhow::Error) -> Self {
-        Self { context, error: describe(&**error).lines().next().unwrap_or_default().into() }
+        Self {
+            context,
+            error: describe(&**error).lines().next().unwrap_or_default().into(),
+        }
     }
 }
 
@@ -59,7 +66,13 @@ pub async fn ask_all<T>(
     controller_namespace: &str,
     ask: impl AsyncFn(&Site) -> Result<T>,
 ) -> Result<Answers<T>> {
-    let (mut targets, mut answers) = (Vec::new(), Answers { reached: Vec::new(), failed: Vec::new() });
+    let (mut targets, mut answers) = (
+        Vec::new(),
+        Answers {
+            reached: Vec::new(),
+            failed: Vec::new(),
+        },
+    );
     for (context, connection) in connection.each_context()? {
         match connection.config().await {
             Ok(config) => add(&mut targets, context, config),
@@ -82,10 +95,22 @@ pub async fn ask_all<T>(
 }
 
 fn add(targets: &mut Vec<Target>, context: String, config: Config) {
-    let identity = json!([address(&config), config.proxy_url.as_ref().map(ToString::to_string), config.auth_info]);
+    let identity = json!([
+        address(&config),
+        config.proxy_url.as_ref().map(ToString::to_string),
+        config.auth_info
+    ]);
     let namespace = config.default_namespace.clone();
-    let Some(known) = targets.iter_mut().find(|target| target.identity == identity) else {
-        targets.push(Target { context, identity, config, namespaces: vec![namespace] });
+    let Some(known) = targets
+        .iter_mut()
+        .find(|target| target.identity == identity)
+    else {
+        targets.push(Target {
+            context,
+            identity,
+            config,
+            namespaces: vec![namespace],
+        });
         return;
     };
     // Of `G` and `G@SITE`, only the second says which site it is.

@@ -34,7 +34,13 @@ impl Inventory {
     /// Reads as much as the caller may.
     pub async fn take(site: &Site) -> Result<Self> {
         let mut inventory = Self::default();
-        let Self { clusters, groups, namespaces, cluster_bindings, .. } = &mut inventory;
+        let Self {
+            clusters,
+            groups,
+            namespaces,
+            cluster_bindings,
+            ..
+        } = &mut inventory;
         let mut quotas = BTreeMap::new();
         let quota = |quota: Object| {
             if names::QUOTAS.contains(&quota.name()) {
@@ -43,20 +49,25 @@ impl Inventory {
         };
         let ours = names::selector();
         let listed = tokio::try_join!(
-            list(site, Kind::Cluster, "", |cluster| _ =
-                clusters.insert(cluster.name().into(), Federation::of(&cluster))),
+            list(site, Kind::Cluster, "", |cluster| _ = clusters
+                .insert(cluster.name().into(), Federation::of(&cluster))),
             list(site, Kind::ClusterNS, "", |group| add_group(groups, &group)),
-            list(site, Kind::Namespace, "", |namespace| _ =
-                namespaces.insert(namespace.name().into(), Namespace::of(&namespace))),
+            list(site, Kind::Namespace, "", |namespace| _ = namespaces
+                .insert(namespace.name().into(), Namespace::of(&namespace))),
             list(site, Kind::ResourceQuota, &ours, quota),
             list(site, Kind::ClusterRoleBinding, "", |binding| _ =
-                cluster_bindings.insert(binding.name().into(), Binding::of(&binding))),
+                cluster_bindings
+                    .insert(binding.name().into(), Binding::of(&binding))),
         )?;
         inventory.unlisted = <[_; 5]>::from(listed).into_iter().flatten().collect();
         for (name, namespace) in &inventory.namespaces {
             let find = |quota: &str| quotas.get(&Kind::ResourceQuota.within(name, quota));
-            inventory.quotas.extend(Quota::of_grant(namespace, find).map(|quota| (name.clone(), quota.into_owned())));
-            inventory.spare_quotas.extend(find(names::SPARE_QUOTA).map(|quota| (name.clone(), quota.clone())));
+            inventory.quotas.extend(
+                Quota::of_grant(namespace, find).map(|quota| (name.clone(), quota.into_owned())),
+            );
+            inventory
+                .spare_quotas
+                .extend(find(names::SPARE_QUOTA).map(|quota| (name.clone(), quota.clone())));
         }
         for cluster in std::mem::take(&mut inventory.clusters).into_values() {
             inventory.add_cluster(cluster);
@@ -66,8 +77,13 @@ impl Inventory {
 
     /// Its devices go by the names that the controller has recorded.
     pub fn add_cluster(&mut self, cluster: Federation) {
-        let aliases = self.namespaces.get(&cluster.meta.name).map(Namespace::aliases).unwrap_or_default();
-        self.clusters.insert(cluster.meta.name.clone(), cluster.respelt(aliases));
+        let aliases = self
+            .namespaces
+            .get(&cluster.meta.name)
+            .map(Namespace::aliases)
+            .unwrap_or_default();
+        self.clusters
+            .insert(cluster.meta.name.clone(), cluster.respelt(aliases));
     }
 
     /// Fails if something could not be listed.
@@ -77,7 +93,10 @@ impl Inventory {
 
     /// Fails if something could not be listed for this cause.
     pub fn but_for<E: std::error::Error + Send + Sync + 'static>(mut self) -> Result<Self> {
-        let first = self.unlisted.extract_if(.., |_, error| error.is::<E>()).next();
+        let first = self
+            .unlisted
+            .extract_if(.., |_, error| error.is::<E>())
+            .next();
         first.map_or(Ok(self), |(_, error)| Err(error))
     }
 
@@ -88,18 +107,31 @@ impl Inventory {
     /// Adds what a federation's own token can read. Says whether the caller may list its groups.
     pub async fn add_federations_own(&mut self, site: &Site, federation: &str) -> Result<bool> {
         if !self.has(Kind::ClusterNS) {
-            let listed =
-                site.for_each(Kind::ClusterNS, federation, "", |group| add_group(&mut self.groups, &group)).await;
+            let listed = site
+                .for_each(Kind::ClusterNS, federation, "", |group| {
+                    add_group(&mut self.groups, &group)
+                })
+                .await;
             if unless::<Forbidden, _>(listed)?.is_none() {
                 return Ok(false);
             }
         }
         if !self.has(Kind::Namespace) {
             let names = self.groups.keys().map(Owner::name).chain([federation]);
-            let get = async |name| unless::<Forbidden, _>(site.get(&Kind::Namespace.named(name)).await);
-            let found: Vec<_> = stream::iter(names).map(get).buffered(AT_ONCE).try_collect().await?;
-            self.namespaces
-                .extend(found.iter().flatten().flatten().map(|found| (found.name().into(), Namespace::of(found))));
+            let get =
+                async |name| unless::<Forbidden, _>(site.get(&Kind::Namespace.named(name)).await);
+            let found: Vec<_> = stream::iter(names)
+                .map(get)
+                .buffered(AT_ONCE)
+                .try_collect()
+                .await?;
+            self.namespaces.extend(
+                found
+                    .iter()
+                    .flatten()
+                    .flatten()
+                    .map(|found| (found.name().into(), Namespace::of(found))),
+            );
         }
         Ok(true)
     }
@@ -108,7 +140,10 @@ impl Inventory {
     pub fn book(&self, federation: &str, limits: Limits) -> Book {
         let mut book = Book::default();
         book.now = Timestamp::now();
-        for namespace in self.namespaces_of(federation).filter(|namespace| namespace.meta.name != federation) {
+        for namespace in self
+            .namespaces_of(federation)
+            .filter(|namespace| namespace.meta.name != federation)
+        {
             let name = &namespace.meta.name;
             book.observe(name, Holding::of(namespace, self.quotas.get(name)), true);
         }
@@ -117,25 +152,37 @@ impl Inventory {
     }
 
     pub fn owner_of(&self, namespace: &str) -> Option<&Owner> {
-        self.namespaces.get(namespace)?.owner.as_ref().filter(|owner| owner.name() == namespace)
+        self.namespaces
+            .get(namespace)?
+            .owner
+            .as_ref()
+            .filter(|owner| owner.name() == namespace)
     }
 
     pub fn belongs_to(&self, namespace: &str, federation: &str) -> bool {
-        self.owner_of(namespace).is_some_and(|owner| owner.federation == federation)
+        self.owner_of(namespace)
+            .is_some_and(|owner| owner.federation == federation)
     }
 
     /// The system namespace among them.
     pub fn namespaces_of<'a>(&'a self, federation: &'a str) -> impl Iterator<Item = &'a Namespace> {
-        self.namespaces.values().filter(move |namespace| self.belongs_to(&namespace.meta.name, federation))
+        self.namespaces
+            .values()
+            .filter(move |namespace| self.belongs_to(&namespace.meta.name, federation))
     }
 
     pub fn groups_of<'a>(&'a self, federation: &'a str) -> impl Iterator<Item = &'a Group> {
-        self.groups.values().filter(move |group| group.meta.namespace == federation)
+        self.groups
+            .values()
+            .filter(move |group| group.meta.namespace == federation)
     }
 }
 
 fn add_group(groups: &mut BTreeMap<Owner, Group>, group: &Object) {
-    groups.insert(Owner::group(group.namespace(), group.name()), Group::of(group));
+    groups.insert(
+        Owner::group(group.namespace(), group.name()),
+        Group::of(group),
+    );
 }
 
 /// Returns why the kind cannot be listed, if that is for lack of rights or of the CRD.

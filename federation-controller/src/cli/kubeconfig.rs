@@ -55,14 +55,23 @@ pub async fn run(site: &Site, args: Args) -> Result<()> {
                 with_token(site, &owner, &group).await?
             };
             if Reason::Suspended.is_in(ready(&group.status.conditions)) {
-                issued.notes.push("The group is suspended, so this kubeconfig has no access for now.".into());
+                issued.notes.push(
+                    "The group is suspended, so this kubeconfig has no access for now.".into(),
+                );
             }
             issued
         }
-        None => for_federation(site, &Owner::system(valid(args.cluster.as_deref().unwrap_or_default())?)).await?,
+        None => {
+            for_federation(
+                site,
+                &Owner::system(valid(args.cluster.as_deref().unwrap_or_default())?),
+            )
+            .await?
+        }
     };
     match &args.output {
-        Some(path) => write_privately(path, &issued.kubeconfig).with_context(|| format!("cannot write {path:?}"))?,
+        Some(path) => write_privately(path, &issued.kubeconfig)
+            .with_context(|| format!("cannot write {path:?}"))?,
         None => print(&issued.kubeconfig)?,
     }
     issued.notes.iter().for_each(|note| eprintln!("{note}"));
@@ -71,15 +80,26 @@ pub async fn run(site: &Site, args: Args) -> Result<()> {
 
 async fn with_token(site: &Site, owner: &Owner, group: &Group) -> Result<Issued> {
     let secret = site.get(&owner.secret_id()).await?;
-    let Some((rest, token)) = secret.and_then(|secret| SecretFields::of(&secret).split_kubeconfig()) else {
-        let cause =
-            trouble(group).unwrap_or("the site's policy gives it access: None, or its Secret is being repaired");
+    let Some((rest, token)) =
+        secret.and_then(|secret| SecretFields::of(&secret).split_kubeconfig())
+    else {
+        let cause = trouble(group)
+            .unwrap_or("the site's policy gives it access: None, or its Secret is being repaired");
         bail!("{} has no kubeconfig: {cause}", owner.name());
     };
     let (place, claims) = kubeconfig::Site::of(&rest)
         .zip(Claims::of(&token))
-        .with_context(|| format!("{} is damaged; a running controller repairs it", owner.secret_id()))?;
-    let tense = if claims.expires > Timestamp::now() { "expires" } else { "expired" };
+        .with_context(|| {
+            format!(
+                "{} is damaged; a running controller repairs it",
+                owner.secret_id()
+            )
+        })?;
+    let tense = if claims.expires > Timestamp::now() {
+        "expires"
+    } else {
+        "expired"
+    };
     Ok(Issued {
         kubeconfig: kubeconfig::render(owner, &place, &token),
         notes: vec![format!("The token {tense} at {}.", claims.expires)],
@@ -89,17 +109,33 @@ async fn with_token(site: &Site, owner: &Owner, group: &Group) -> Result<Issued>
 /// All that it runs comes from the view, which only the controller writes.
 async fn with_login(site: &Site, owner: &Owner, group: &Group) -> Result<Issued> {
     if site.namespace(owner).await?.is_none() {
-        bail!("{} has no namespace: {}", owner.name(), trouble(group).unwrap_or("it is being made again"));
+        bail!(
+            "{} has no namespace: {}",
+            owner.name(),
+            trouble(group).unwrap_or("it is being made again")
+        );
     }
     let (place, view) = read_view(site, owner).await?;
     let login = view.login.context(
         "the site has not said how people log in; ask the site's admin to set login.issuerUrl and login.clientId in the chart",
     )?;
-    let mut notes = vec!["It has no secret in it, and needs kubelogin: kubectl krew install oidc-login".to_owned()];
-    if group.spec.members.as_ref().is_none_or(|members| *members == Members::default()) {
-        notes.push(format!("The group has no members yet: name them in spec.members of {owner}."));
+    let mut notes = vec![
+        "It has no secret in it, and needs kubelogin: kubectl krew install oidc-login".to_owned(),
+    ];
+    if group
+        .spec
+        .members
+        .as_ref()
+        .is_none_or(|members| *members == Members::default())
+    {
+        notes.push(format!(
+            "The group has no members yet: name them in spec.members of {owner}."
+        ));
     }
-    Ok(Issued { kubeconfig: kubeconfig::render_login(owner, &place, &login), notes })
+    Ok(Issued {
+        kubeconfig: kubeconfig::render_login(owner, &place, &login),
+        notes,
+    })
 }
 
 async fn for_federation(site: &Site, owner: &Owner) -> Result<Issued> {
@@ -107,17 +143,27 @@ async fn for_federation(site: &Site, owner: &Owner) -> Result<Issued> {
         site.cluster(&owner.federation).await?;
         bail!("{owner} has no namespace, and so no token; federation-controller status says why");
     };
-    let token = site.get(&owner.secret_id()).await?.and_then(|secret| SecretFields::of(&secret).token());
-    let token = token.with_context(|| format!("{owner} has no token; federation-controller status says why"))?;
+    let token = site
+        .get(&owner.secret_id())
+        .await?
+        .and_then(|secret| SecretFields::of(&secret).token());
+    let token = token
+        .with_context(|| format!("{owner} has no token; federation-controller status says why"))?;
     let (place, _) = read_view(site, owner).await?;
     let mut notes = vec![format!(
         "The token does not expire. To end it, run: federation-controller revoke --cluster {}",
         owner.name()
     )];
     if namespace.is(label::SUSPENDED) || namespace.is(label::PARKED) {
-        notes.push("The federation is suspended or parked, so this kubeconfig has no access for now.".into());
+        notes.push(
+            "The federation is suspended or parked, so this kubeconfig has no access for now."
+                .into(),
+        );
     }
-    Ok(Issued { kubeconfig: kubeconfig::render(owner, &place, &token), notes })
+    Ok(Issued {
+        kubeconfig: kubeconfig::render(owner, &place, &token),
+        notes,
+    })
 }
 
 async fn read_view(site: &Site, owner: &Owner) -> Result<(kubeconfig::Site, ClusterViewStatus)> {
@@ -127,7 +173,14 @@ async fn read_view(site: &Site, owner: &Owner) -> Result<(kubeconfig::Site, Clus
             "{federation} has no ClusterView yet; federation-controller status says whether a controller is running"
         )
     })?;
-    Ok((kubeconfig::Site::new(Some(&view.site), &view.server, view.certificate_authority_data.clone()), view))
+    Ok((
+        kubeconfig::Site::new(
+            Some(&view.site),
+            &view.server,
+            view.certificate_authority_data.clone(),
+        ),
+        view,
+    ))
 }
 
 /// Why the group is not ready.
@@ -140,7 +193,12 @@ fn trouble(group: &Group) -> Option<&str> {
 }
 
 fn write_privately(path: &Path, text: &str) -> std::io::Result<()> {
-    let mut file = File::options().write(true).create(true).truncate(true).mode(0o600).open(path)?;
+    let mut file = File::options()
+        .write(true)
+        .create(true)
+        .truncate(true)
+        .mode(0o600)
+        .open(path)?;
     if file.metadata()?.is_file() {
         file.set_permissions(Permissions::from_mode(0o600))?;
     }

@@ -82,7 +82,10 @@ enum Command {
 
 /// Runs the program with the process's arguments.
 pub fn main() -> ExitCode {
-    #[expect(deprecated, reason = "ring is kube's provider, and needs no more than a C compiler")]
+    #[expect(
+        deprecated,
+        reason = "ring is kube's provider, and needs no more than a C compiler"
+    )]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let matches = definition().try_get_matches_from(std::env::args_os().map(with_two_dashes));
     let cli = match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
@@ -95,9 +98,14 @@ pub fn main() -> ExitCode {
     };
     match dispatch(cli) {
         Err(error)
-            if error.downcast_ref::<std::io::Error>().is_none_or(|error| error.kind() != ErrorKind::BrokenPipe) =>
+            if error
+                .downcast_ref::<std::io::Error>()
+                .is_none_or(|error| error.kind() != ErrorKind::BrokenPipe) =>
         {
-            eprintln!("error: {}", plain(describe(&*error).lines().next().unwrap_or_default()));
+            eprintln!(
+                "error: {}",
+                plain(describe(&*error).lines().next().unwrap_or_default())
+            );
             ExitCode::FAILURE
         }
         outcome => outcome.unwrap_or(ExitCode::SUCCESS),
@@ -105,17 +113,26 @@ pub fn main() -> ExitCode {
 }
 
 fn dispatch(cli: Cli) -> Result<ExitCode> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
     let Some(command) = cli.command else {
-        return run::run(&runtime, &cli.connection, cli.controller_namespace, cli.run).map(|()| ExitCode::SUCCESS);
+        return run::run(&runtime, &cli.connection, cli.controller_namespace, cli.run)
+            .map(|()| ExitCode::SUCCESS);
     };
     let site = Site::connect(&cli.connection, cli.controller_namespace.clone());
     runtime.block_on(async {
         let done = match command {
             Command::Check(args) => return check::run(&site.await?, args).await,
-            Command::Status(args) => return status::run(&cli.connection, &cli.controller_namespace, args).await,
-            Command::Usage(args) => return usage::run(&cli.connection, &cli.controller_namespace, args).await,
-            Command::Calendar(args) => return calendar::run(&cli.connection, &cli.controller_namespace, args).await,
+            Command::Status(args) => {
+                return status::run(&cli.connection, &cli.controller_namespace, args).await;
+            }
+            Command::Usage(args) => {
+                return usage::run(&cli.connection, &cli.controller_namespace, args).await;
+            }
+            Command::Calendar(args) => {
+                return calendar::run(&cli.connection, &cli.controller_namespace, args).await;
+            }
             Command::Reclaim(args) => reclaim::run(&site.await?, args).await,
             Command::Kubeconfig(args) => kubeconfig::run(&site.await?, args).await,
             Command::Revoke(change) => revoke::run(&site.await?, &change).await,
@@ -136,23 +153,40 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
 
 /// As a plugin the program has only the commands: `kubectl federation` must never start a controller.
 fn definition() -> clap::Command {
-    let is_plugin =
-        std::env::args_os().next().is_some_and(|path| Path::new(&path).file_stem().is_some_and(|name| name == PLUGIN));
+    let is_plugin = std::env::args_os().next().is_some_and(|path| {
+        Path::new(&path)
+            .file_stem()
+            .is_some_and(|name| name == PLUGIN)
+    });
     if !is_plugin {
         return Cli::command();
     }
-    let command =
-        Cli::command().name(PLUGIN).bin_name("kubectl federation").about("Looks after the federations at a site");
+    let command = Cli::command()
+        .name(PLUGIN)
+        .bin_name("kubectl federation")
+        .about("Looks after the federations at a site");
     command
         .subcommand_required(true)
         .arg_required_else_help(true)
-        .mut_args(|arg| if arg.is_global_set() { arg } else { arg.hide(true) })
+        .mut_args(|arg| {
+            if arg.is_global_set() {
+                arg
+            } else {
+                arg.hide(true)
+            }
+        })
 }
 
 /// Programs in Go take `-kubeconfig` for `--kubeconfig`.
 fn with_two_dashes(argument: OsString) -> OsString {
-    let name = argument.to_str().and_then(|text| text.strip_prefix('-')?.split('=').next());
-    if name.is_some_and(|name| Cli::command().get_arguments().any(|known| known.get_long() == Some(name))) {
+    let name = argument
+        .to_str()
+        .and_then(|text| text.strip_prefix('-')?.split('=').next());
+    if name.is_some_and(|name| {
+        Cli::command()
+            .get_arguments()
+            .any(|known| known.get_long() == Some(name))
+    }) {
         return [OsString::from("-"), argument].into_iter().collect();
     }
     argument

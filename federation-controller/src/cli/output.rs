@@ -20,27 +20,54 @@ pub fn list(heading: &str, items: &[String]) -> Result<()> {
     if items.is_empty() {
         return Ok(());
     }
-    print(&items.iter().fold(format!("\n{}", wrap(heading, "", "")), |text, item| text + &wrap(item, "  - ", "    ")))
+    print(
+        &items
+            .iter()
+            .fold(format!("\n{}", wrap(heading, "", "")), |text, item| {
+                text + &wrap(item, "  - ", "    ")
+            }),
+    )
 }
 
 /// Makes text that tenants can write harmless to a terminal.
 pub fn plain(text: &str) -> String {
     let is_safe = |c: char| "\"'\\".contains(c) || c.escape_debug().len() == 1;
-    text.chars().map(|c| if is_safe(c) { c.to_string() } else { c.escape_debug().to_string() }).collect()
+    text.chars()
+        .map(|c| {
+            if is_safe(c) {
+                c.to_string()
+            } else {
+                c.escape_debug().to_string()
+            }
+        })
+        .collect()
 }
 
 /// Plain text, wrapped to the terminal. Names and commands are never broken at a dash.
 pub fn wrap(text: &str, first: &str, rest: &str) -> String {
-    let width = console::Term::stdout().size_checked().map_or(80, |(_, columns)| usize::from(columns).clamp(40, 120));
-    let options = textwrap::Options::new(width).initial_indent(first).subsequent_indent(rest);
-    textwrap::fill(&plain(text), options.break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation)) + "\n"
+    let width = console::Term::stdout()
+        .size_checked()
+        .map_or(80, |(_, columns)| usize::from(columns).clamp(40, 120));
+    let options = textwrap::Options::new(width)
+        .initial_indent(first)
+        .subsequent_indent(rest);
+    textwrap::fill(
+        &plain(text),
+        options
+            .break_words(false)
+            .word_splitter(textwrap::WordSplitter::NoHyphenation),
+    ) + "\n"
 }
 
 /// The first column of a row that is indented by two. A name that is too long for it gets a line of its own, so that
 /// it can still be copied.
 pub fn cell(name: &str, width: usize) -> String {
     let name = plain(name);
-    if name.len() > width { format!("{name}\n  {:width$}", "") } else { format!("{name:width$}") }
+    if name.len() > width {
+        format!("{name}\n  {:width$}", "")
+    } else {
+        format!("{name:width$}")
+    }
 }
 
 /// Asks on stderr. Only a yes lets the command go on.
@@ -53,30 +80,41 @@ pub fn confirm(question: &str) -> Result<()> {
     }
     match answer.trim().to_lowercase().as_str() {
         "y" | "yes" => Ok(()),
-        _ if answer.is_empty() => bail!("nothing was changed, since there was no answer; in a script, pass --yes"),
+        _ if answer.is_empty() => {
+            bail!("nothing was changed, since there was no answer; in a script, pass --yes")
+        }
         _ => bail!("nothing was changed"),
     }
 }
 
 /// A spinner on stderr, if that is a terminal. It is cleared when dropped.
 pub fn spinner(message: &str) -> ProgressBar {
-    let style = ProgressStyle::with_template("{spinner} {wide_msg} {elapsed}").expect("a valid template");
-    let spinner =
-        ProgressBar::new_spinner().with_style(style).with_message(plain(message)).with_finish(ProgressFinish::AndClear);
+    let style =
+        ProgressStyle::with_template("{spinner} {wide_msg} {elapsed}").expect("a valid template");
+    let spinner = ProgressBar::new_spinner()
+        .with_style(style)
+        .with_message(plain(message))
+        .with_finish(ProgressFinish::AndClear);
     spinner.enable_steady_tick(Duration::from_millis(120));
     spinner
 }
 
 /// A bar on stderr, likewise.
 pub fn bar(steps: usize) -> ProgressBar {
-    let style = ProgressStyle::with_template("{bar:24} {pos}/{len} {wide_msg}").expect("a valid template");
-    ProgressBar::new(steps as u64).with_style(style).with_finish(ProgressFinish::AndClear)
+    let style =
+        ProgressStyle::with_template("{bar:24} {pos}/{len} {wide_msg}").expect("a valid template");
+    ProgressBar::new(steps as u64)
+        .with_style(style)
+        .with_finish(ProgressFinish::AndClear)
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
     fn escapes_and_reordering_marks_do_not_reach_the_terminal() {
-        assert_eq!(super::plain("é \"a\"\u{1b}[2J\n\u{202e}"), r#"é "a"\u{1b}[2J\n\u{202e}"#);
+        assert_eq!(
+            super::plain("é \"a\"\u{1b}[2J\n\u{202e}"),
+            r#"é "a"\u{1b}[2J\n\u{202e}"#
+        );
     }
 }

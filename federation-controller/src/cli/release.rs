@@ -31,13 +31,18 @@ pub async fn run(site: &Site, args: Args) -> Result<()> {
     for kind in [Kind::Cluster, Kind::ClusterNS] {
         let note = |object: Object| {
             let meta = Meta::of(&object.metadata);
-            held.extend(meta.has_finalizer.then(|| (kind, meta, object.metadata.finalizers.unwrap_or_default())));
+            held.extend(
+                meta.has_finalizer
+                    .then(|| (kind, meta, object.metadata.finalizers.unwrap_or_default())),
+            );
         };
         unless::<Unserved, _>(site.for_each(kind, "", "", note).await)?;
     }
     let total = held.len();
     if args.dry_run {
-        return say(&format!("Would remove the finalizer {FINALIZER} from {total} objects."));
+        return say(&format!(
+            "Would remove the finalizer {FINALIZER} from {total} objects."
+        ));
     }
     let progress = bar(total);
     let released = stream::iter(held).map(async |(kind, meta, mut finalizers)| {
@@ -47,18 +52,30 @@ pub async fn run(site: &Site, args: Args) -> Result<()> {
             // The Go controller leaves a Cluster with this mark alone, and would otherwise make a stray namespace for it.
             metadata["annotations"] = json!({UPGRADED_BY: CONTROLLER});
         }
-        site.patch(&kind.within(&meta.namespace, &meta.name), json!({"metadata": metadata}))
-            .await
-            .map(|_| progress.inc(1))
+        site.patch(
+            &kind.within(&meta.namespace, &meta.name),
+            json!({"metadata": metadata}),
+        )
+        .await
+        .map(|_| progress.inc(1))
     });
     released.buffered(8).try_collect::<()>().await?;
     drop(progress);
     say(&format!(
         "Released {total} objects. Every namespace, account and token stays. The CRDs can now be deleted, or another controller installed."
     ))?;
-    let suspended = site.list(Kind::Namespace, "", &format!("{},{}", names::selector(), label::SUSPENDED)).await?;
+    let suspended = site
+        .list(
+            Kind::Namespace,
+            "",
+            &format!("{},{}", names::selector(), label::SUSPENDED),
+        )
+        .await?;
     list(
         "These namespaces stay suspended:",
-        &suspended.iter().map(|namespace| namespace.name().to_owned()).collect::<Vec<_>>(),
+        &suspended
+            .iter()
+            .map(|namespace| namespace.name().to_owned())
+            .collect::<Vec<_>>(),
     )
 }

@@ -42,7 +42,12 @@ pub struct Args {
     #[arg(long, value_name = "ID", requires = "oidc_issuer_url")]
     oidc_client_id: Option<String>,
     /// A scope to ask for besides openid; repeat it for more
-    #[arg(long, value_name = "SCOPE", value_delimiter = ',', requires = "oidc_issuer_url")]
+    #[arg(
+        long,
+        value_name = "SCOPE",
+        value_delimiter = ',',
+        requires = "oidc_issuer_url"
+    )]
     oidc_scope: Vec<String>,
     /// Do not look at pods: no hours are counted, and no pod is evicted
     #[arg(long)]
@@ -52,7 +57,12 @@ pub struct Args {
     shards: u32,
 }
 
-pub fn run(runtime: &Runtime, connection: &Connection, namespace: String, args: Args) -> Result<()> {
+pub fn run(
+    runtime: &Runtime,
+    connection: &Connection,
+    namespace: String,
+    args: Args,
+) -> Result<()> {
     let _telemetry = telemetry::init(args.verbosity, args.log_format)?;
     runtime.block_on(async {
         let config = connection.config().await?;
@@ -65,11 +75,14 @@ pub fn run(runtime: &Runtime, connection: &Connection, namespace: String, args: 
             own_server,
             shards: args.shards,
             no_usage: args.no_usage,
-            login: args.oidc_issuer_url.zip(args.oidc_client_id).map(|(issuer_url, client_id)| Login {
-                issuer_url,
-                client_id,
-                scopes: args.oidc_scope,
-            }),
+            login: args
+                .oidc_issuer_url
+                .zip(args.oidc_client_id)
+                .map(|(issuer_url, client_id)| Login {
+                    issuer_url,
+                    client_id,
+                    scopes: args.oidc_scope,
+                }),
         };
         controller::run(config, settings, &args.listen.0).await
     })
@@ -81,8 +94,16 @@ struct Listen(Vec<SocketAddr>);
 
 /// `:8080` means every address. The IPv6 one takes IPv4 too, and a host without IPv6 has the other.
 fn listen_address(text: &str) -> Result<Listen, AddrParseError> {
-    let hosts: &[&str] = if text.starts_with(':') { &["[::]", "0.0.0.0"] } else { &[""] };
-    hosts.iter().map(|host| format!("{host}{text}").parse()).collect::<Result<_, _>>().map(Listen)
+    let hosts: &[&str] = if text.starts_with(':') {
+        &["[::]", "0.0.0.0"]
+    } else {
+        &[""]
+    };
+    hosts
+        .iter()
+        .map(|host| format!("{host}{text}").parse())
+        .collect::<Result<_, _>>()
+        .map(Listen)
 }
 
 /// Only the certificates are taken, since every tenant gets a copy: a key in the same file must not go with them.
@@ -93,18 +114,29 @@ fn authority(text: &str) -> Result<Authority> {
     let mut blocks = pem::parse_many(std::fs::read(text)?)?;
     blocks.retain(|block| block.tag() == "CERTIFICATE");
     ensure!(!blocks.is_empty(), "it has no certificate in PEM form");
-    let certificates = pem::encode_many_config(&blocks, EncodeConfig::new().set_line_ending(LineEnding::LF));
+    let certificates =
+        pem::encode_many_config(&blocks, EncodeConfig::new().set_line_ending(LineEnding::LF));
     Ok(Authority::Certificates(STANDARD.encode(certificates)))
 }
 
 fn issuer(text: &str) -> Result<String> {
-    let is_https = text.parse::<http::Uri>().is_ok_and(|url| url.scheme_str() == Some("https"));
-    ensure!(is_https, "use the API server's issuer, such as https://login.example.org");
+    let is_https = text
+        .parse::<http::Uri>()
+        .is_ok_and(|url| url.scheme_str() == Some("https"));
+    ensure!(
+        is_https,
+        "use the API server's issuer, such as https://login.example.org"
+    );
     Ok(text.into())
 }
 
 fn site_name(text: &str) -> Result<String> {
-    let is_plain = text.chars().all(|c| c.is_alphanumeric() || "-_.: ".contains(c));
-    ensure!(is_plain && (1..=100).contains(&text.len()), "use up to 100 letters, digits, spaces and the signs - _ . :");
+    let is_plain = text
+        .chars()
+        .all(|c| c.is_alphanumeric() || "-_.: ".contains(c));
+    ensure!(
+        is_plain && (1..=100).contains(&text.len()),
+        "use up to 100 letters, digits, spaces and the signs - _ . :"
+    );
     Ok(text.into())
 }

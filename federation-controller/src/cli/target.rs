@@ -31,7 +31,9 @@ impl Change {
     pub async fn owner(&self, site: &Site) -> Result<Owner> {
         match (&self.group, &self.cluster) {
             (Some(group), _) => find_group(site, group, self.namespace.as_deref()).await,
-            (None, cluster) => Ok(Owner::system(valid(cluster.as_deref().unwrap_or_default())?)),
+            (None, cluster) => Ok(Owner::system(valid(
+                cluster.as_deref().unwrap_or_default(),
+            )?)),
         }
     }
 
@@ -45,15 +47,23 @@ impl Change {
         let (started, spinner) = (Instant::now(), spinner("Waiting for the controller"));
         while let Some(what) = pending().await? {
             // A moment without a holder is a handover.
-            if started.elapsed() > Duration::from_secs(3) && site.is_controller_running().await? == Some(false) {
+            if started.elapsed() > Duration::from_secs(3)
+                && site.is_controller_running().await? == Some(false)
+            {
                 bail!("the change is stored but not in force, because no controller is running");
             }
             if started.elapsed() > self.timeout.unsigned_abs() {
-                let cause = site.failure(owner).await?.unwrap_or_else(|| "See federation-controller status".into());
+                let cause = site
+                    .failure(owner)
+                    .await?
+                    .unwrap_or_else(|| "See federation-controller status".into());
                 bail!("the change is stored but not in force: still waiting for {what}. {cause}");
             }
             spinner.set_message(format!("Waiting for {what}"));
-            tokio::time::sleep((started.elapsed() / 4).clamp(Duration::from_millis(20), Duration::from_secs(2))).await;
+            tokio::time::sleep(
+                (started.elapsed() / 4).clamp(Duration::from_millis(20), Duration::from_secs(2)),
+            )
+            .await;
         }
         Ok(())
     }
@@ -67,7 +77,11 @@ pub fn count(what: &str, count: usize) -> Option<String> {
 pub fn valid(name: &str) -> Result<&str> {
     Some(name)
         .filter(|name| is_dns_label(name))
-        .with_context(|| format!("{name:?} is not a valid name: names have lower-case letters, digits and dashes"))
+        .with_context(|| {
+            format!(
+                "{name:?} is not a valid name: names have lower-case letters, digits and dashes"
+            )
+        })
 }
 
 /// The namespace says whose a group is. One that has none yet is found by its `ClusterNS`.
@@ -76,7 +90,8 @@ pub async fn find_group(site: &Site, group: &str, federation: Option<&str>) -> R
     if let Some(federation) = federation {
         return Ok(Owner::group(valid(federation)?, group));
     }
-    let namespace = unless::<Forbidden, _>(site.get(&Kind::Namespace.named(group)).await)?.flatten();
+    let namespace =
+        unless::<Forbidden, _>(site.get(&Kind::Namespace.named(group)).await)?.flatten();
     match namespace.and_then(|namespace| Owner::of(&namespace.metadata)) {
         Some(owner) if owner.group.is_some() => return Ok(owner),
         Some(_) => {
@@ -86,11 +101,21 @@ pub async fn find_group(site: &Site, group: &str, federation: Option<&str>) -> R
     }
     let found = match unless::<Forbidden, _>(site.list_named(Kind::ClusterNS, "", group).await)? {
         Some(found) => found,
-        None => site.list_named(Kind::ClusterNS, site.client.default_namespace(), group).await?,
+        None => {
+            site.list_named(Kind::ClusterNS, site.client.default_namespace(), group)
+                .await?
+        }
     };
-    match &found.iter().map(|found| found.namespace()).collect::<Vec<_>>()[..] {
+    match &found
+        .iter()
+        .map(|found| found.namespace())
+        .collect::<Vec<_>>()[..]
+    {
         [] => bail!("there is no group {group}; federation-controller status lists them"),
         [federation] => Ok(Owner::group(federation, group)),
-        several => bail!("{group} is asked for in {}; choose one with --namespace", several.join(" and ")),
+        several => bail!(
+            "{group} is asked for in {}; choose one with --namespace",
+            several.join(" and ")
+        ),
     }
 }

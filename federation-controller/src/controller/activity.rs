@@ -1,7 +1,7 @@
 //! What the worker is doing, for those who wait for it or tell of it.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::collections::HashSet;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
@@ -15,7 +15,10 @@ pub struct Activity {
 
 impl Activity {
     pub fn runs_in(&self, is_concerned: impl Fn(&str) -> bool) -> bool {
-        self.running.lock().iter().any(|owner| is_concerned(&owner.federation))
+        self.running
+            .lock()
+            .iter()
+            .any(|owner| is_concerned(&owner.federation))
     }
 
     /// How many owners wait for a reconcile.

@@ -29,7 +29,11 @@ const RECHECK: Duration = Duration::from_secs(10);
 pub async fn run(context: Arc<Context>) {
     let (mut pause, mut last_full) = (PERIOD, tokio::time::Instant::now());
     loop {
-        let federations = match tokio::time::timeout_at(last_full + pause, context.intake.signals.next_relisted()).await
+        let federations = match tokio::time::timeout_at(
+            last_full + pause,
+            context.intake.signals.next_relisted(),
+        )
+        .await
         {
             Ok(relisted) => relisted,
             Err(_) => {
@@ -40,7 +44,11 @@ pub async fn run(context: Arc<Context>) {
         for federation in federations {
             let was_sound = !context.cache.lock().rejected.contains_key(&federation);
             if let Err(error) = audit(&context, &federation).await {
-                debug!(federation, cause = describe(&*error), "cannot try the stored tokens");
+                debug!(
+                    federation,
+                    cause = describe(&*error),
+                    "cannot try the stored tokens"
+                );
                 if pause == PERIOD {
                     (pause, last_full) = (RECHECK, tokio::time::Instant::now());
                 }
@@ -58,15 +66,28 @@ async fn audit(context: &Context, federation: &str) -> anyhow::Result<()> {
     for secrets in by_signer(context, federation).into_values() {
         // One that works speaks for the rest. One that does not may only have expired.
         for name in secrets {
-            let Some((secret, token)) = read(context, federation, &name).await? else { continue };
-            let Some(hash) = secret.token_hash() else { continue };
+            let Some((secret, token)) = read(context, federation, &name).await? else {
+                continue;
+            };
+            let Some(hash) = secret.token_hash() else {
+                continue;
+            };
             context.transport.throttle.turn().await;
             if is_accepted(&context.anonymous, &token).await? {
                 break;
             }
             rejected.insert(hash.to_owned(), secret.uid.clone());
-            context.cache.lock().rejected.entry(federation.into()).or_default().insert(hash.into(), secret.uid.clone());
-            let owner = Owner { federation: federation.into(), group: group_of_secret(&name).map(Into::into) };
+            context
+                .cache
+                .lock()
+                .rejected
+                .entry(federation.into())
+                .or_default()
+                .insert(hash.into(), secret.uid.clone());
+            let owner = Owner {
+                federation: federation.into(),
+                group: group_of_secret(&name).map(Into::into),
+            };
             context.wakeups.wake(owner);
         }
     }
@@ -92,27 +113,52 @@ fn by_signer(context: &Context, federation: &str) -> BTreeMap<Option<u64>, Vec<S
     };
     for (name, secret) in cache.objects_in(&Feed::System(Kind::Secret, federation.into())) {
         let is_federations = name == token_secret(federation)
-            && secret.token().is_some_and(|token| token.hash.is_some() && !token.marked_invalid);
-        let signer = secret.credential().filter(|_| is_served(name)).map(|credential| credential.signer);
+            && secret
+                .token()
+                .is_some_and(|token| token.hash.is_some() && !token.marked_invalid);
+        let signer = secret
+            .credential()
+            .filter(|_| is_served(name))
+            .map(|credential| credential.signer);
         if is_federations || signer.is_some() {
             classes.entry(signer).or_default().push(name.into());
         }
     }
-    classes.values_mut().for_each(|names| names.shuffle(&mut rand::rng()));
+    classes
+        .values_mut()
+        .for_each(|names| names.shuffle(&mut rand::rng()));
     classes
 }
 
 /// The cache keeps no token.
-async fn read(context: &Context, federation: &str, name: &str) -> kube::Result<Option<(CachedObject, String)>> {
+async fn read(
+    context: &Context,
+    federation: &str,
+    name: &str,
+) -> kube::Result<Option<(CachedObject, String)>> {
     let mut found = None;
-    let note = |secret| found = SecretFields::of(&secret).token().map(|token| (CachedObject::of(Kind::Secret, &secret), token));
-    context.transport.list(&Collection::new(&Kind::Secret.path(federation), "").named(name), note).await?;
+    let note = |secret| {
+        found = SecretFields::of(&secret)
+            .token()
+            .map(|token| (CachedObject::of(Kind::Secret, &secret), token))
+    };
+    context
+        .transport
+        .list(
+            &Collection::new(&Kind::Secret.path(federation), "").named(name),
+            note,
+        )
+        .await?;
     Ok(found)
 }
 
 async fn is_accepted(anonymous: &Client, token: &str) -> anyhow::Result<bool> {
-    let Ok(mut bearer) = HeaderValue::try_from(format!("Bearer {token}")) else { return Ok(false) };
+    let Ok(mut bearer) = HeaderValue::try_from(format!("Bearer {token}")) else {
+        return Ok(false);
+    };
     bearer.set_sensitive(true);
-    let request = Request::get("/api").header(AUTHORIZATION, bearer).body(Vec::new().into())?;
+    let request = Request::get("/api")
+        .header(AUTHORIZATION, bearer)
+        .body(Vec::new().into())?;
     Ok(anonymous.send(request).await?.status() != StatusCode::UNAUTHORIZED)
 }

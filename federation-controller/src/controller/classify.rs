@@ -14,7 +14,12 @@ pub enum Class {
 }
 
 impl Class {
-    const ALL: [Self; 4] = [Self::TakingAway, Self::Cluster, Self::FirstAccess, Self::Rest];
+    const ALL: [Self; 4] = [
+        Self::TakingAway,
+        Self::Cluster,
+        Self::FirstAccess,
+        Self::Rest,
+    ];
     /// How many of each may run at once. A federation gets half.
     pub const CAPS: [usize; 4] = [16, 32, 64, 16];
 
@@ -26,18 +31,28 @@ impl Class {
 /// `loss` is what a plan would take away. Within a class, what someone waits for goes before what follows from a change elsewhere.
 pub fn classify(snapshot: &Snapshot, loss: Option<Loss>, lane: String) -> Place {
     let group = snapshot.group.as_deref();
-    let is_unanswered = group.is_some_and(|group| group.status.observed_generation != Some(group.meta.generation));
+    let is_unanswered =
+        group.is_some_and(|group| group.status.observed_generation != Some(group.meta.generation));
     let (class, goes_first) = match loss {
         _ if snapshot.owner.group.is_none() => (Class::Cluster, true),
         Some(loss) => (Class::TakingAway, loss == Loss::Access),
         None if awaits_access(snapshot) => (Class::FirstAccess, true),
         None => (Class::Rest, is_unanswered),
     };
-    Place { class: class as usize, lane, goes_first }
+    Place {
+        class: class as usize,
+        lane,
+        goes_first,
+    }
 }
 
 /// Whether it is a new group that its federation cannot enter yet.
 pub fn awaits_access(snapshot: &Snapshot) -> bool {
-    snapshot.group.as_ref().is_some_and(|group| group.spec.namespace.is_none() && group.meta.deleted.is_none())
-        && snapshot.cached(&snapshot.owner.federation_binding_id()).is_none()
+    snapshot
+        .group
+        .as_ref()
+        .is_some_and(|group| group.spec.namespace.is_none() && group.meta.deleted.is_none())
+        && snapshot
+            .cached(&snapshot.owner.federation_binding_id())
+            .is_none()
 }

@@ -72,10 +72,17 @@ impl Context {
             count(method, response.map(|response| response.status()));
             response.inspect(|response| observer.observe(response));
         };
-        let [transport, multiplexed] = [client::open(config.clone())?, multiplex::client(&config)?].map(|client| {
-            Arc::new(Transport::new(client::supervise(client, REQUEST_TIMEOUT, observe.clone()), throttle.clone()))
-        });
-        let cache = Arc::new(SharedCache::new(Cache { settings: settings.clone(), ..Cache::default() }));
+        let [transport, multiplexed] = [client::open(config.clone())?, multiplex::client(&config)?]
+            .map(|client| {
+                Arc::new(Transport::new(
+                    client::supervise(client, REQUEST_TIMEOUT, observe.clone()),
+                    throttle.clone(),
+                ))
+            });
+        let cache = Arc::new(SharedCache::new(Cache {
+            settings: settings.clone(),
+            ..Cache::default()
+        }));
         let wakeups = Arc::new(Wakeups::default());
         let intake = Arc::new(Intake {
             books: Arc::new(Books::new(wakeups.clone())),
@@ -114,15 +121,28 @@ impl Context {
     }
 
     pub fn shared_by(&self, federation: &str) -> Arc<Shared> {
-        self.shared.lock().entry(federation.into()).or_insert_with(|| Arc::new(Shared::new(self.books.clone()))).clone()
+        self.shared
+            .lock()
+            .entry(federation.into())
+            .or_insert_with(|| Arc::new(Shared::new(self.books.clone())))
+            .clone()
     }
 
     pub fn api(&self, is_urgent: bool) -> Api<'_> {
-        Api { transport: &self.multiplexed, cache: &self.cache, sink: &*self.intake, is_urgent }
+        Api {
+            transport: &self.multiplexed,
+            cache: &self.cache,
+            sink: &*self.intake,
+            is_urgent,
+        }
     }
 
     pub fn observer(&self) -> Observer<'_> {
-        Observer { cache: &self.cache, books: &self.books, meter: &self.meter }
+        Observer {
+            cache: &self.cache,
+            books: &self.books,
+            meter: &self.meter,
+        }
     }
 
     pub fn meter_tasks(&self) -> meter::Tasks<'_> {
@@ -144,10 +164,12 @@ impl Work for Context {
 
     fn wind_down(&self, shard: u32, successor: &str) -> bool {
         let cache = self.cache.lock();
-        self.meter.wind_down(successor, |federation| cache.shard_of(federation) == shard)
+        self.meter
+            .wind_down(successor, |federation| cache.shard_of(federation) == shard)
     }
 
     fn is_running(&self, shard: u32) -> bool {
-        self.activity.runs_in(|federation| self.cache.lock().shard_of(federation) == shard)
+        self.activity
+            .runs_in(|federation| self.cache.lock().shard_of(federation) == shard)
     }
 }

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use kube_runtime::wait::{Condition, conditions::is_crd_established};
 use anyhow::{Context as _, Result};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::api::{Patch, PatchParams};
 use kube::{Api, ResourceExt};
+use kube_runtime::wait::{Condition, conditions::is_crd_established};
 use tracing::{info, warn};
 
 use super::context::Context;
@@ -46,10 +46,15 @@ async fn until_served(context: Arc<Context>, crd: CustomResourceDefinition) -> R
             Ok(true) => return Ok(()),
             Ok(false) => probe.set(Some("is not served yet".into())),
             Err(kube::Error::Api(status)) if status.code == 401 => {
-                return Err(kube::Error::Api(status)).context("the API server does not accept the credentials");
+                return Err(kube::Error::Api(status))
+                    .context("the API server does not accept the credentials");
             }
             Err(error) => {
-                warn!(crd = crd.name_any(), cause = describe(&error), "cannot register the CRD");
+                warn!(
+                    crd = crd.name_any(),
+                    cause = describe(&error),
+                    "cannot register the CRD"
+                );
                 probe.set(Some(describe(&error)));
             }
         }
@@ -58,9 +63,13 @@ async fn until_served(context: Arc<Context>, crd: CustomResourceDefinition) -> R
 }
 
 /// Writes the CRD unless it is current or later, and says whether it is served.
-pub async fn install_crd(api: &Api<CustomResourceDefinition>, crd: &CustomResourceDefinition) -> kube::Result<bool> {
+pub async fn install_crd(
+    api: &Api<CustomResourceDefinition>,
+    crd: &CustomResourceDefinition,
+) -> kube::Result<bool> {
     let name = crd.name_any();
-    let release = |crd: &CustomResourceDefinition| crd.annotations().get(annotation::VERSION).cloned();
+    let release =
+        |crd: &CustomResourceDefinition| crd.annotations().get(annotation::VERSION).cloned();
     let live = match api.get_opt(&name).await? {
         Some(live) if is_from_later_release(&live.metadata) => {
             warn!(
@@ -70,12 +79,21 @@ pub async fn install_crd(api: &Api<CustomResourceDefinition>, crd: &CustomResour
             );
             live
         }
-        Some(live) if release(&live) == release(crd) && live.spec.versions == crd.spec.versions => live,
+        Some(live) if release(&live) == release(crd) && live.spec.versions == crd.spec.versions => {
+            live
+        }
         before => {
             // The version keeps this from undoing a later release that writes at the same moment.
             let mut crd = crd.clone();
-            crd.metadata.resource_version = before.and_then(|before| before.metadata.resource_version);
-            let applied = api.patch(&name, &PatchParams::apply(HELM_MANAGER).force(), &Patch::Apply(crd)).await?;
+            crd.metadata.resource_version =
+                before.and_then(|before| before.metadata.resource_version);
+            let applied = api
+                .patch(
+                    &name,
+                    &PatchParams::apply(HELM_MANAGER).force(),
+                    &Patch::Apply(crd),
+                )
+                .await?;
             info!(crd = name, "registered the CRD");
             applied
         }

@@ -16,9 +16,16 @@ use crate::runtime::retry::Backoff;
 const WHILE_UNSERVED: Duration = Duration::from_mins(5);
 
 pub async fn run(context: Arc<Context>) {
-    context.cache.until(|cache| cache.admission.devices != DeviceSupport::Unasked).await;
+    context
+        .cache
+        .until(|cache| cache.admission.devices != DeviceSupport::Unasked)
+        .await;
     let mut backoff = Backoff::up_to(Duration::from_secs(10));
-    while let Err(error) = context.api(false).each_metadata(Kind::DeviceClass, "", drop).await {
+    while let Err(error) = context
+        .api(false)
+        .each_metadata(Kind::DeviceClass, "", drop)
+        .await
+    {
         if error.is(Cause::NotFound) {
             record(&context, DeviceSupport::Unserved);
             sleep(WHILE_UNSERVED).await;
@@ -34,7 +41,10 @@ fn record(context: &Context, support: DeviceSupport) {
     let mut cache = context.cache.lock();
     if cache.admission.devices != support {
         cache.admission.devices = support;
-        cache.federations().iter().for_each(|federation| context.wakeups.wake_all(federation));
+        cache
+            .federations()
+            .iter()
+            .for_each(|federation| context.wakeups.wake_all(federation));
         context.cache.watched.notify_waiters();
     }
 }

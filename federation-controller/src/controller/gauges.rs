@@ -22,37 +22,68 @@ const MOST_RESOURCES: usize = 32;
 pub fn register(context: &Context, registry: &mut Registry) {
     let cache = context.cache.lock();
     let names = cache.clusters.iter().map(|(name, _)| name);
-    let worked: Vec<_> = names.filter(|name| context.fence.tenure.holds(cache.shard_of(name))).collect();
+    let worked: Vec<_> = names
+        .filter(|name| context.fence.tenure.holds(cache.shard_of(name)))
+        .collect();
     usage(context, &worked, registry);
     terms(&cache, &context.meter, &worked, registry);
     notices(&cache, &worked, registry);
-    let late = gauge_family(registry, "late_handovers", "The groups whose pods keep another's booking from starting");
+    let late = gauge_family(
+        registry,
+        "late_handovers",
+        "The groups whose pods keep another's booking from starting",
+    );
     for federation in worked {
         context.books.with(federation, |book| {
-            book.late_holders().into_iter().for_each(|holder| _ = late(&[("federation", federation), ("holder", holder)]).set(1.0));
+            book.late_holders().into_iter().for_each(|holder| {
+                _ = late(&[("federation", federation), ("holder", holder)]).set(1.0)
+            });
         });
     }
 }
 
 fn usage(context: &Context, federations: &[&str], registry: &mut Registry) {
     let hours = Family::<Labels, Counter<f64, AtomicU64>>::default();
-    registry.register("usage_hours", "The hours that this process has recorded", hours.clone());
-    let in_use = gauge_family(registry, "in_use", "The cores, GiB or devices that a federation's pods hold");
-    let failing = gauge_family(registry, "meter_failing", "Whether a federation's hours cannot be recorded");
+    registry.register(
+        "usage_hours",
+        "The hours that this process has recorded",
+        hours.clone(),
+    );
+    let in_use = gauge_family(
+        registry,
+        "in_use",
+        "The cores, GiB or devices that a federation's pods hold",
+    );
+    let failing = gauge_family(
+        registry,
+        "meter_failing",
+        "Whether a federation's hours cannot be recorded",
+    );
     for &federation in federations {
         // A counter that first appears at 1 shows no increase.
         context.metrics.evictions_in(federation);
-        failing(&[("federation", federation)]).set(context.meter.failure(federation).is_some().into());
-        let Some(figures) = context.meter.figures(federation) else { continue };
-        let mut names: Vec<_> =
-            figures.held.keys().chain(figures.written.keys()).map(String::as_str).chain(["cpu", "memory"]).collect();
+        failing(&[("federation", federation)])
+            .set(context.meter.failure(federation).is_some().into());
+        let Some(figures) = context.meter.figures(federation) else {
+            continue;
+        };
+        let mut names: Vec<_> = figures
+            .held
+            .keys()
+            .chain(figures.written.keys())
+            .map(String::as_str)
+            .chain(["cpu", "memory"])
+            .collect();
         names.sort_by_key(|name| (ResourceName::of(name).is_device(), name.len(), *name));
         names.dedup();
         for resource in names.into_iter().take(MOST_RESOURCES) {
             in_use(&[("federation", federation), ("resource", resource)])
                 .set(ResourceName::of(resource).in_units(figures.held.amount(resource)));
             hours
-                .get_or_create(&vec![("federation", federation.into()), ("resource", resource.into())])
+                .get_or_create(&vec![
+                    ("federation", federation.into()),
+                    ("resource", resource.into()),
+                ])
                 .inc_by(of(&figures.written, resource));
         }
     }
@@ -60,19 +91,44 @@ fn usage(context: &Context, federations: &[&str], registry: &mut Registry) {
 
 fn terms(cache: &Cache, meter: &Meter, federations: &[&str], registry: &mut Registry) {
     let mut gauges = |name, help| gauge_family(registry, name, help);
-    let objects = gauges("terms", "Clusters and groups under a term, by the reason of InTerm");
+    let objects = gauges(
+        "terms",
+        "Clusters and groups under a term, by the reason of InTerm",
+    );
     let given = gauges("term_hours", "The hours of a federation's term");
     let used = gauges("term_hours_used", "The hours that count against it");
-    let end = gauges("term_end_timestamp_seconds", "When a federation's term ends");
+    let end = gauges(
+        "term_end_timestamp_seconds",
+        "When a federation's term ends",
+    );
     let count = |kind, federation: &str, conditions: &[_]| {
-        let reason =
-            in_term(conditions).map(|condition| condition.reason.replace(|c: char| !c.is_ascii_alphabetic(), ""));
-        reason.map(|reason| objects(&[("kind", kind), ("federation", federation), ("reason", &reason)]).inc())
+        let reason = in_term(conditions).map(|condition| {
+            condition
+                .reason
+                .replace(|c: char| !c.is_ascii_alphabetic(), "")
+        });
+        reason.map(|reason| {
+            objects(&[
+                ("kind", kind),
+                ("federation", federation),
+                ("reason", &reason),
+            ])
+            .inc()
+        })
     };
-    for (federation, cluster) in cache.clusters.iter().filter(|(name, _)| federations.contains(name)) {
+    for (federation, cluster) in cache
+        .clusters
+        .iter()
+        .filter(|(name, _)| federations.contains(name))
+    {
         count("Cluster", federation, &cluster.status.conditions);
-        let Some(limits) = cluster.spec.term.as_ref().map(Limits::parse) else { continue };
-        limits.window.until.map(|until| end(&[("federation", federation)]).set(until.as_second() as f64));
+        let Some(limits) = cluster.spec.term.as_ref().map(Limits::parse) else {
+            continue;
+        };
+        limits
+            .window
+            .until
+            .map(|until| end(&[("federation", federation)]).set(until.as_second() as f64));
         let owner = Owner::system(federation);
         let mut reading = meter.reading(&owner, &cache.terms(&owner));
         reading.fold(&cluster.aliases());
@@ -84,21 +140,43 @@ fn terms(cache: &Cache, meter: &Meter, federations: &[&str], registry: &mut Regi
             }
         }
     }
-    for (_, group) in cache.groups.iter().filter(|(_, group)| federations.contains(&group.meta.namespace.as_str())) {
+    for (_, group) in cache
+        .groups
+        .iter()
+        .filter(|(_, group)| federations.contains(&group.meta.namespace.as_str()))
+    {
         count("ClusterNS", &group.meta.namespace, &group.status.conditions);
     }
 }
 
 fn notices(cache: &Cache, federations: &[&str], registry: &mut Registry) {
-    let given = gauge_family(registry, "notices", "Namespaces that have been told to fit their grants");
-    let overdue = gauge_family(registry, "overdue_notices", "Those of them whose notice has ended");
+    let given = gauge_family(
+        registry,
+        "notices",
+        "Namespaces that have been told to fit their grants",
+    );
+    let overdue = gauge_family(
+        registry,
+        "overdue_notices",
+        "Those of them whose notice has ended",
+    );
     for &federation in federations {
         given(&[("federation", federation)]).set(0.0);
         overdue(&[("federation", federation)]).set(0.0);
     }
     for (_, namespace) in cache.namespaces.iter() {
-        let Some(deadline) = namespace.notices().values().map(|notice| notice.first_deadline()).min() else { continue };
-        let Some(owner) = namespace.owner.as_ref().filter(|owner| federations.contains(&owner.federation.as_str()))
+        let Some(deadline) = namespace
+            .notices()
+            .values()
+            .map(|notice| notice.first_deadline())
+            .min()
+        else {
+            continue;
+        };
+        let Some(owner) = namespace
+            .owner
+            .as_ref()
+            .filter(|owner| federations.contains(&owner.federation.as_str()))
         else {
             continue;
         };

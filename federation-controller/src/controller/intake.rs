@@ -37,7 +37,9 @@ impl Signals {
     /// Waits until the Secrets of some federations have been listed, and names those.
     pub async fn next_relisted(&self) -> Vec<String> {
         self.has_relisted.notified().await;
-        std::mem::take(&mut *self.relisted.lock()).into_iter().collect()
+        std::mem::take(&mut *self.relisted.lock())
+            .into_iter()
+            .collect()
     }
 }
 
@@ -58,7 +60,11 @@ impl Sink for Intake {
             self.signals.relisted.lock().insert(federation);
             self.signals.has_relisted.notify_one();
         }
-        for (_, took) in effects.readied.iter().filter(|(owner, _)| self.fence.works(&owner.federation)) {
+        for (_, took) in effects
+            .readied
+            .iter()
+            .filter(|(owner, _)| self.fence.works(&owner.federation))
+        {
             self.time_to_ready.observe(took.as_secs_f64());
         }
     }
@@ -74,7 +80,8 @@ impl Intake {
             self.books.see_group(&self.cache.lock(), group);
         }
         for change in &effects.namespaces {
-            self.meter.see_namespace(change.old.as_deref(), change.new.as_deref());
+            self.meter
+                .see_namespace(change.old.as_deref(), change.new.as_deref());
         }
     }
 }

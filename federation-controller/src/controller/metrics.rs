@@ -27,14 +27,18 @@ impl Default for Metrics {
     fn default() -> Self {
         let metrics = Self {
             reconciles: Family::default(),
-            durations: Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.001, 4.0, 8))),
+            durations: Family::new_with_constructor(|| {
+                Histogram::new(exponential_buckets(0.001, 4.0, 8))
+            }),
             requests: Family::default(),
             evictions: Family::default(),
             time_to_ready: Histogram::new(exponential_buckets(0.02, 2.0, 14)),
         };
         // A counter that first appears at 1 shows no increase.
         for kind in [Kind::Cluster, Kind::ClusterNS] {
-            ["success", "conflict", "error"].into_iter().for_each(|result| drop(metrics.reconciles_of(kind, result)));
+            ["success", "conflict", "error"]
+                .into_iter()
+                .for_each(|result| drop(metrics.reconciles_of(kind, result)));
         }
         metrics
     }
@@ -45,7 +49,9 @@ impl Metrics {
         let requests = self.requests.clone();
         move |method, code| {
             let code = code.map_or_else(|| "none".into(), |code| code.as_str().into());
-            requests.get_or_create(&vec![("method", method.to_string()), ("code", code)]).inc();
+            requests
+                .get_or_create(&vec![("method", method.to_string()), ("code", code)])
+                .inc();
         }
     }
 
@@ -56,18 +62,37 @@ impl Metrics {
             Some(_) => "error",
         };
         self.reconciles_of(kind, result).inc();
-        self.durations.get_or_create(&vec![("kind", format!("{kind:?}"))]).observe(took.as_secs_f64());
+        self.durations
+            .get_or_create(&vec![("kind", format!("{kind:?}"))])
+            .observe(took.as_secs_f64());
     }
 
     pub fn evictions_in(&self, federation: &str) -> Counter {
-        self.evictions.get_or_create_owned(&vec![("federation", federation.into())])
+        self.evictions
+            .get_or_create_owned(&vec![("federation", federation.into())])
     }
 
     pub fn register(&self, registry: &mut Registry) {
-        registry.register("reconciles", "Reconciles, by result", self.reconciles.clone());
-        registry.register("reconcile_duration_seconds", "How long a reconcile took", self.durations.clone());
-        registry.register("evictions", "Pods that a reclaim has evicted", self.evictions.clone());
-        registry.register("api_requests", "Requests to the API server", self.requests.clone());
+        registry.register(
+            "reconciles",
+            "Reconciles, by result",
+            self.reconciles.clone(),
+        );
+        registry.register(
+            "reconcile_duration_seconds",
+            "How long a reconcile took",
+            self.durations.clone(),
+        );
+        registry.register(
+            "evictions",
+            "Pods that a reclaim has evicted",
+            self.evictions.clone(),
+        );
+        registry.register(
+            "api_requests",
+            "Requests to the API server",
+            self.requests.clone(),
+        );
         registry.register(
             "time_to_ready_seconds",
             "From first seeing a group to its being ready",
@@ -76,7 +101,10 @@ impl Metrics {
     }
 
     fn reconciles_of(&self, kind: Kind, result: &str) -> Counter {
-        self.reconciles.get_or_create_owned(&vec![("kind", format!("{kind:?}")), ("result", result.into())])
+        self.reconciles.get_or_create_owned(&vec![
+            ("kind", format!("{kind:?}")),
+            ("result", result.into()),
+        ])
     }
 }
 
@@ -88,5 +116,12 @@ pub fn gauge_family(
 ) -> impl Fn(&[(&'static str, &str)]) -> Gauge<f64, AtomicU64> + use<> {
     let family = Family::<Labels, Gauge<f64, AtomicU64>>::default();
     registry.register(name, help, family.clone());
-    move |labels| family.get_or_create_owned(&labels.iter().map(|&(key, value)| (key, value.into())).collect())
+    move |labels| {
+        family.get_or_create_owned(
+            &labels
+                .iter()
+                .map(|&(key, value)| (key, value.into()))
+                .collect(),
+        )
+    }
 }

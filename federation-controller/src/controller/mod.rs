@@ -57,14 +57,16 @@ use crate::runtime::lease::Elector;
 pub async fn run(config: Config, settings: Settings, listen: &[SocketAddr]) -> Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
-    let listener = TcpListener::bind(listen)
-        .await
-        .with_context(|| format!("cannot listen on {listen:?}; choose another address with --listen"))?;
+    let listener = TcpListener::bind(listen).await.with_context(|| {
+        format!("cannot listen on {listen:?}; choose another address with --listen")
+    })?;
     info!(version = VERSION, address = %listener.local_addr()?, "starting");
     let context = Arc::new(Context::new(config, settings)?);
     let leases = context.health.probe("watch of leases");
     let scraped = context.clone();
-    tokio::spawn(admin::serve(listener, context.health.clone(), move || scrape::scrape(&scraped)));
+    tokio::spawn(admin::serve(listener, context.health.clone(), move || {
+        scrape::scrape(&scraped)
+    }));
 
     let elector = Elector::new(
         &context.transport,
@@ -105,7 +107,14 @@ async fn work(context: &Arc<Context>, elector: &Elector<'_>, leases: Probe) -> R
     tokio::spawn(audit::run(context.clone()));
     tokio::spawn(sharding::run(context.clone()));
     context.watches.start_site().await;
-    let events = context.outbox.send(context.api(false), &context.fence, || context.activity.depth() > 0);
-    tokio::join!(elector.run(leases), meter, terms::run(context.observer(), &context.wakeups), events);
+    let events = context.outbox.send(context.api(false), &context.fence, || {
+        context.activity.depth() > 0
+    });
+    tokio::join!(
+        elector.run(leases),
+        meter,
+        terms::run(context.observer(), &context.wakeups),
+        events
+    );
     Ok(())
 }

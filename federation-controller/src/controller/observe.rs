@@ -1,10 +1,10 @@
 //! Puts a snapshot together from the cache, the books and the meter.
 
+use crate::api::Term;
 use crate::budget::Books;
 use crate::cache::SharedCache;
 use crate::meter::Meter;
 use crate::plan::observed::{DeviceSupport, Level, Reading, Snapshot};
-use crate::api::Term;
 use crate::plan::owner::Owner;
 
 #[derive(Clone, Copy)]
@@ -20,7 +20,10 @@ impl Observer<'_> {
         let mut snapshot = self.cache.lock().snapshot(owner);
         snapshot.hours = self.reading(owner, &snapshot.terms);
         snapshot.demands = self.books.demands_on(&snapshot);
-        if let Some(namespace) = snapshot.owned().filter(|_| snapshot.admission.devices == DeviceSupport::Served) {
+        if let Some(namespace) = snapshot
+            .owned()
+            .filter(|_| snapshot.admission.devices == DeviceSupport::Served)
+        {
             let started = self.meter.started_in(&namespace).unwrap_or_default();
             snapshot.claimed = started.only(|name| name.device_class().is_some());
         }
@@ -47,7 +50,10 @@ impl Observer<'_> {
     /// A reclaim's cuts spare the pods that run, so they wait until those are known, unless the meter fails.
     pub fn recut(self, federation: &str) {
         if self.meter.knows_pods() || self.meter.failure(federation).is_some() {
-            self.books.recut(&self.cache.lock(), federation, |namespace| self.meter.started_in(namespace));
+            self.books
+                .recut(&self.cache.lock(), federation, |namespace| {
+                    self.meter.started_in(namespace)
+                });
         }
     }
 }

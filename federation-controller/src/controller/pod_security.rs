@@ -29,7 +29,9 @@ pub async fn run(context: Arc<Context>) {
             context.transport.throttle.turn().await;
             match least_level(&context.transport.client, PROBE_NAMESPACE).await {
                 Ok(level) => break level,
-                Err(error) if backoff.failures() >= PASSING_FAILURES => report_failure(&context, &error),
+                Err(error) if backoff.failures() >= PASSING_FAILURES => {
+                    report_failure(&context, &error)
+                }
                 Err(_) => {}
             }
             tokio::time::sleep(backoff.fail()).await;
@@ -41,7 +43,10 @@ pub async fn run(context: Arc<Context>) {
 
 /// A level that was known stays so.
 fn report_failure(context: &Context, error: &kube::Error) {
-    let cause = format!("the dry run of a pod in namespace {PROBE_NAMESPACE} fails: {}", describe(error));
+    let cause = format!(
+        "the dry run of a pod in namespace {PROBE_NAMESPACE} fails: {}",
+        describe(error)
+    );
     warn!(cause, "cannot learn the default pod security level");
     if context.cache.lock().admission.least_level.known().is_none() {
         record(context, LeastLevel::Failing(cause));
@@ -52,7 +57,10 @@ fn record(context: &Context, level: LeastLevel) {
     let mut cache = context.cache.lock();
     if cache.admission.least_level != level {
         cache.admission.least_level = level;
-        cache.federations().iter().for_each(|federation| context.wakeups.wake_all(federation));
+        cache
+            .federations()
+            .iter()
+            .for_each(|federation| context.wakeups.wake_all(federation));
     }
 }
 
@@ -61,18 +69,32 @@ fn record(context: &Context, level: LeastLevel) {
 /// A site's webhook may harden the pod, but will hardly take its `nfs` volume away. OpenShift refuses that volume before
 /// pod security sees it, so the second try has none.
 pub async fn least_level(client: &Client, namespace: &str) -> kube::Result<PodSecurity> {
-    let (kind, dry_run) = (Kind::Pod.resource(), PostParams { dry_run: true, field_manager: None });
+    let (kind, dry_run) = (
+        Kind::Pod.resource(),
+        PostParams {
+            dry_run: true,
+            field_manager: None,
+        },
+    );
     let pods = Api::<DynamicObject>::namespaced_with(client.clone(), namespace, &kind);
     let try_with = async |volumes| {
         let spec = json!({"containers": [{"name": "probe", "image": "probe"}], "volumes": volumes});
-        match pods.create(&dry_run, &DynamicObject::new("probe", &kind).data(json!({"spec": spec}))).await {
+        match pods
+            .create(
+                &dry_run,
+                &DynamicObject::new("probe", &kind).data(json!({"spec": spec})),
+            )
+            .await
+        {
             Err(error) if Cause::of(&error) == Cause::PodSecurity => Ok(PodSecurity::Restricted),
             // Policies are asked after pod security.
             Err(error) if Cause::of(&error) != Cause::Policy => Err(error),
             _ => Ok(PodSecurity::Baseline),
         }
     };
-    match try_with(json!([{"name": "probe", "nfs": {"server": "probe.invalid", "path": "/"}}])).await {
+    match try_with(json!([{"name": "probe", "nfs": {"server": "probe.invalid", "path": "/"}}]))
+        .await
+    {
         Err(_) => try_with(json!([])).await,
         known => known,
     }

@@ -66,12 +66,27 @@ pub async fn reconcile(context: &Context, owner: &Owner, class: Class, failures:
     let started = Instant::now();
     let shared = context.shared_by(&owner.federation);
     let api = context.api(matches!(class, Class::TakingAway | Class::Cluster));
-    let writer = Writer { api, fence: &context.fence, federation: &owner.federation, begin_by: None };
+    let writer = Writer {
+        api,
+        fence: &context.fence,
+        federation: &owner.federation,
+        begin_by: None,
+    };
     let executor = Executor::new(writer, &shared, &context.outbox, &context.metrics);
-    let reconcile = Reconcile { context, owner, class, shared: &shared, writer, executor, due: Mutex::default() };
+    let reconcile = Reconcile {
+        context,
+        owner,
+        class,
+        shared: &shared,
+        writer,
+        executor,
+        due: Mutex::default(),
+    };
 
     let outcome = reconcile.run(failures).await;
-    context.metrics.reconciled(owner.id().kind, outcome.as_ref().err(), started.elapsed());
+    context
+        .metrics
+        .reconciled(owner.id().kind, outcome.as_ref().err(), started.elapsed());
     let by = *reconcile.due.lock();
     match outcome {
         Ok(true) => by.map_or(Next::Done, Next::After),
@@ -81,7 +96,11 @@ pub async fn reconcile(context: &Context, owner: &Owner, class: Class, failures:
             Next::Failed { by }
         }
         Err(error) => {
-            debug!(failures, cause = error.to_string(), "the reconcile will be tried again");
+            debug!(
+                failures,
+                cause = error.to_string(),
+                "the reconcile will be tried again"
+            );
             Next::Failed { by }
         }
     }
@@ -95,7 +114,9 @@ impl Reconcile<'_> {
         let error = match (self.executor.take_failure(), ended) {
             (None, Ok(Ending::Unfinished)) => return Ok(false),
             (None, Ok(Ending::Settled(None))) => return Ok(true),
-            (None, Ok(Ending::Settled(Some(found)))) => return self.report(&found.0, &found.1).await.map(|()| true),
+            (None, Ok(Ending::Settled(Some(found)))) => {
+                return self.report(&found.0, &found.1).await.map(|()| true);
+            }
             (Some(first), Err(last)) if first.is_conflict() && !last.is_conflict() => last,
             (Some(error), _) | (None, Err(error)) => error,
         };
@@ -111,18 +132,26 @@ impl Reconcile<'_> {
         let executor = &self.executor;
         let mut fresh = None;
         if is_retry {
-            fresh = Some(self.read(&self.context.observer().snapshot(self.owner)).await?);
+            fresh = Some(
+                self.read(&self.context.observer().snapshot(self.owner))
+                    .await?,
+            );
         }
         let mut has_withdrawn = false;
         for _ in 0..MOST_PLANS {
             let snapshot = self.snapshot();
             let plan = plan(&snapshot, Timestamp::now());
             self.arrange(&plan);
-            let (withdraws, has_work) = (executor.can_run(&plan.withdraw), executor.has_work(&plan, &snapshot));
+            let (withdraws, has_work) = (
+                executor.can_run(&plan.withdraw),
+                executor.has_work(&plan, &snapshot),
+            );
             let proof = fresh.as_ref().filter(|fresh| fresh.covers(&snapshot));
             // A failure is to be reported, so only after a success can the rest be left for later.
-            let is_past_urgent =
-                self.class == Class::TakingAway && has_withdrawn && !withdraws && !executor.has_failed(|_| true);
+            let is_past_urgent = self.class == Class::TakingAway
+                && has_withdrawn
+                && !withdraws
+                && !executor.has_failed(|_| true);
             if is_past_urgent && (has_work || !plan.is_enforced(&snapshot)) {
                 // The other limits usually tighten with a cut, and later they would need the reads again.
                 if let Some(proof) = proof.filter(|_| !plan.raises()) {
@@ -133,17 +162,24 @@ impl Reconcile<'_> {
             if !has_work {
                 return conclude(plan, snapshot);
             }
-            if self.class == Class::FirstAccess && !awaits_access(&snapshot) && !withdraws && !executor.has_failed(|_| true) {
+            if self.class == Class::FirstAccess
+                && !awaits_access(&snapshot)
+                && !withdraws
+                && !executor.has_failed(|_| true)
+            {
                 return Ok(Ending::Unfinished);
             }
             let Some(proof) = proof else {
-                fresh = self.unless_overtaken(&snapshot, || executor.admit(&plan, &snapshot)).await?;
+                fresh = self
+                    .unless_overtaken(&snapshot, || executor.admit(&plan, &snapshot))
+                    .await?;
                 if fresh.is_none() {
                     fresh = Some(self.read(&snapshot).await?);
                 }
                 continue;
             };
-            self.unless_overtaken(&snapshot, || executor.run(&plan, &snapshot, proof)).await?;
+            self.unless_overtaken(&snapshot, || executor.run(&plan, &snapshot, proof))
+                .await?;
             has_withdrawn |= withdraws;
         }
         Err(Error::Stale)
@@ -151,7 +187,11 @@ impl Reconcile<'_> {
 
     async fn read(&self, snapshot: &Snapshot) -> Result<Fresh> {
         let read = || Box::pin(Fresh::read(self.writer.api, self.shared, self.owner));
-        if self.writer.api.is_urgent { read().await } else { self.unless_overtaken(snapshot, read).await }
+        if self.writer.api.is_urgent {
+            read().await
+        } else {
+            self.unless_overtaken(snapshot, read).await
+        }
     }
 
     fn snapshot(&self) -> Snapshot {
@@ -162,10 +202,17 @@ impl Reconcile<'_> {
         let mut snapshot = observer.full_snapshot(self.owner);
         let related = &mut snapshot.related;
         related.credentials = self.context.watches.credentials(&self.owner.federation);
-        Gathered { evidence: related.evidence, workload: related.workload, are_names_free: related.are_names_free } =
-            self.executor.gathered();
+        Gathered {
+            evidence: related.evidence,
+            workload: related.workload,
+            are_names_free: related.are_names_free,
+        } = self.executor.gathered();
         snapshot.related.allowance = match self.context.books.ask(&snapshot) {
-            Allowance::Promised(_) if self.executor.has_failed(|step| matches!(step, Step::Reserve(_))) => {
+            Allowance::Promised(_)
+                if self
+                    .executor
+                    .has_failed(|step| matches!(step, Step::Reserve(_))) =>
+            {
                 Allowance::None
             }
             allowance => allowance,
@@ -181,16 +228,25 @@ impl Reconcile<'_> {
             Watch::Stop => self.context.watches.stop_system(federation),
             Watch::Leave => {}
         }
-        let has_reservations =
-            self.owner.group.is_none() && self.context.books.with(federation, |book| !book.reservations().is_empty());
-        let times = plan.requeue_after.into_iter().chain(has_reservations.then_some(EXPIRY_CHECK));
+        let has_reservations = self.owner.group.is_none()
+            && self
+                .context
+                .books
+                .with(federation, |book| !book.reservations().is_empty());
+        let times = plan
+            .requeue_after
+            .into_iter()
+            .chain(has_reservations.then_some(EXPIRY_CHECK));
         let mut due = self.due.lock();
         *due = times.map(|delay| Instant::now() + delay).chain(*due).min();
     }
 
     async fn report(&self, snapshot: &Snapshot, finding: &Finding) -> Result<()> {
         let outbox = &self.context.outbox;
-        self.unless_overtaken(snapshot, || report(self.writer, self.shared, outbox, snapshot, finding)).await
+        self.unless_overtaken(snapshot, || {
+            report(self.writer, self.shared, outbox, snapshot, finding)
+        })
+        .await
     }
 
     /// Drops slow work if a withdrawal has come up since it began. A dropped write may still land, as one that timed out may.
@@ -204,11 +260,18 @@ impl Reconcile<'_> {
         let new_withdrawal = async {
             loop {
                 sleep(HANG).await;
-                let (current, now) = (self.context.observer().snapshot(self.owner), Timestamp::now());
+                let (current, now) = (
+                    self.context.observer().snapshot(self.owner),
+                    Timestamp::now(),
+                );
                 let is_news = match loss(&current, now) {
                     Some(Loss::Access) => true,
                     // A namespace that this work has just made lacks its quota, which is no cause to stop making that.
-                    Some(Loss::Hardware) if began.namespace.is_some() && loss(began, began_at).is_none() => true,
+                    Some(Loss::Hardware)
+                        if began.namespace.is_some() && loss(began, began_at).is_none() =>
+                    {
+                        true
+                    }
                     _ => !Intent::of(began).holds_in(&current),
                 };
                 if is_news && self.executor.can_run(&plan(&current, now).withdraw) {
@@ -232,18 +295,24 @@ fn conclude(mut plan: Plan, snapshot: Snapshot) -> Result<Ending> {
     if plan.has_tasks() {
         Err(Error::Undone)
     } else {
-        Ok(Ending::Settled(plan.report.map(|finding| (snapshot, finding).into())))
+        Ok(Ending::Settled(
+            plan.report.map(|finding| (snapshot, finding).into()),
+        ))
     }
 }
 
 fn worth_reporting(error: &Error, failures: u32, took: Duration) -> Option<Finding> {
-    let has_lasted =
-        if error.is_conflict() { failures >= PERSISTENT_CONFLICTS } else { failures >= PERSISTENT || took >= SLOW };
+    let has_lasted = if error.is_conflict() {
+        failures >= PERSISTENT_CONFLICTS
+    } else {
+        failures >= PERSISTENT || took >= SLOW
+    };
     match error {
         Error::Refused(finding) => Some(finding.clone()),
-        Error::Request { .. } if has_lasted => {
-            Some(Finding::new(Reason::ApiError, format!("The controller {error}. It is being retried.")))
-        }
+        Error::Request { .. } if has_lasted => Some(Finding::new(
+            Reason::ApiError,
+            format!("The controller {error}. It is being retried."),
+        )),
         Error::Undone if has_lasted => Some(Finding::new(
             Reason::ApiError,
             "What the controller writes does not stay as written. Look for a webhook or another controller that changes its labels or annotations. It is being retried.",

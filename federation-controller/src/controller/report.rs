@@ -15,7 +15,13 @@ use crate::plan::rules::ownership::Guard;
 use crate::request::{Event, Outbox, Result, Write, Writer};
 
 /// The reasons that are no cause for a Warning.
-const ROUTINE: [Reason; 5] = [Reason::NotStarted, Reason::Provisioned, Reason::Provisioning, Reason::Terminating, Reason::Open];
+const ROUTINE: [Reason; 5] = [
+    Reason::NotStarted,
+    Reason::Provisioned,
+    Reason::Provisioning,
+    Reason::Terminating,
+    Reason::Open,
+];
 
 pub async fn report(
     writer: Writer<'_>,
@@ -24,19 +30,23 @@ pub async fn report(
     snapshot: &Snapshot,
     finding: &Finding,
 ) -> Result<()> {
-    let (Some(subject), now) = (snapshot.subject(), Timestamp::now()) else { return Ok(()) };
+    let (Some(subject), now) = (snapshot.subject(), Timestamp::now()) else {
+        return Ok(());
+    };
     let summary = status::summary(snapshot, finding, now);
     let mut viewed = Ok(());
     if let Some(group) = &snapshot.group {
         let status = status::of_group(snapshot, group, &summary);
         if status != group.status {
-            let body =
-                json!({"metadata": {"name": subject.name, "resourceVersion": subject.version}, "status": status});
-            writer.write(&snapshot.owner.id(), Write::ReplaceStatus(body)).await?;
+            let body = json!({"metadata": {"name": subject.name, "resourceVersion": subject.version}, "status": status});
+            writer
+                .write(&snapshot.owner.id(), Write::ReplaceStatus(body))
+                .await?;
         }
     } else {
-        let publication =
-            shared.ledger.publish(writer, subject, |status| status::amend_cluster(status, snapshot, &summary));
+        let publication = shared.ledger.publish(writer, subject, |status| {
+            status::amend_cluster(status, snapshot, &summary)
+        });
         let published;
         (viewed, published) = tokio::join!(write_view(writer, snapshot, now), publication);
         published?;
@@ -46,8 +56,12 @@ pub async fn report(
 }
 
 async fn write_view(writer: Writer<'_>, snapshot: &Snapshot, now: Timestamp) -> Result<()> {
-    let Some(view) = view(snapshot, now) else { return Ok(()) };
-    execute::apply(writer, &Records::new(snapshot), &view, &Guard::ByName).await.map(drop)
+    let Some(view) = view(snapshot, now) else {
+        return Ok(());
+    };
+    execute::apply(writer, &Records::new(snapshot), &view, &Guard::ByName)
+        .await
+        .map(drop)
 }
 
 fn announce(outbox: &Outbox, snapshot: &Snapshot, finding: &Finding, summary: &Summary) {
@@ -57,16 +71,38 @@ fn announce(outbox: &Outbox, snapshot: &Snapshot, finding: &Finding, summary: &S
             .iter()
             .any(|before| before.type_ == condition.type_ && before.reason == condition.reason)
         {
-            info!(reason = condition.reason, detail = condition.message, "the condition changed");
-            let is_routine = ROUTINE.iter().any(|reason| reason.to_string() == condition.reason);
-            let type_ = if is_routine { EventType::Normal } else { EventType::Warning };
-            outbox.post(Event::new(snapshot, type_, &condition.reason, &condition.message));
+            info!(
+                reason = condition.reason,
+                detail = condition.message,
+                "the condition changed"
+            );
+            let is_routine = ROUTINE
+                .iter()
+                .any(|reason| reason.to_string() == condition.reason);
+            let type_ = if is_routine {
+                EventType::Normal
+            } else {
+                EventType::Warning
+            };
+            outbox.post(Event::new(
+                snapshot,
+                type_,
+                &condition.reason,
+                &condition.message,
+            ));
         }
     }
     let before = snapshot.condition();
-    for warning in
-        finding.warnings.iter().filter(|warning| before.is_none_or(|before| !before.message.contains(*warning)))
+    for warning in finding
+        .warnings
+        .iter()
+        .filter(|warning| before.is_none_or(|before| !before.message.contains(*warning)))
     {
-        outbox.post(Event::new(snapshot, EventType::Warning, "PolicyWarning", warning));
+        outbox.post(Event::new(
+            snapshot,
+            EventType::Warning,
+            "PolicyWarning",
+            warning,
+        ));
     }
 }

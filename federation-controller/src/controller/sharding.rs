@@ -42,13 +42,28 @@ fn take_up(context: &Context, shards: &BTreeSet<u32>) {
         return;
     }
     let cache = context.cache.lock();
-    let namespaces = cache.namespaces.iter().filter_map(|(_, namespace)| namespace.owner.as_ref());
-    let bindings = cache.objects_in(&Feed::Site(Kind::ClusterRoleBinding)).filter_map(|(_, cached)| cached.owner.as_ref());
-    let federations: BTreeSet<&str> = (namespaces.chain(bindings).map(|owner| owner.federation.as_str()))
-        .chain(cache.clusters.iter().map(|(name, _)| name))
-        .chain(cache.groups.iter().map(|(_, group)| group.meta.namespace.as_str()))
-        .collect();
-    for federation in federations.into_iter().filter(|federation| shards.contains(&cache.shard_of(federation))) {
+    let namespaces = cache
+        .namespaces
+        .iter()
+        .filter_map(|(_, namespace)| namespace.owner.as_ref());
+    let bindings = cache
+        .objects_in(&Feed::Site(Kind::ClusterRoleBinding))
+        .filter_map(|(_, cached)| cached.owner.as_ref());
+    let federations: BTreeSet<&str> = (namespaces
+        .chain(bindings)
+        .map(|owner| owner.federation.as_str()))
+    .chain(cache.clusters.iter().map(|(name, _)| name))
+    .chain(
+        cache
+            .groups
+            .iter()
+            .map(|(_, group)| group.meta.namespace.as_str()),
+    )
+    .collect();
+    for federation in federations
+        .into_iter()
+        .filter(|federation| shards.contains(&cache.shard_of(federation)))
+    {
         context.wakeups.wake_all(federation);
     }
 }
@@ -57,12 +72,16 @@ fn take_up(context: &Context, shards: &BTreeSet<u32>) {
 fn put_down(context: &Context) {
     let cache = context.cache.lock();
     context.books.tidy(&cache);
-    context
-        .shared
-        .lock()
-        .retain(|federation, shared| cache.clusters.get("", federation).is_some() || Arc::strong_count(shared) > 1);
+    context.shared.lock().retain(|federation, shared| {
+        cache.clusters.get("", federation).is_some() || Arc::strong_count(shared) > 1
+    });
     drop(cache);
-    for federation in context.watches.federations().iter().filter(|federation| !context.fence.works(federation)) {
+    for federation in context
+        .watches
+        .federations()
+        .iter()
+        .filter(|federation| !context.fence.works(federation))
+    {
         context.watches.stop_system(federation);
         context.books.with(federation, |book| book.withdraw_all());
     }
@@ -90,7 +109,11 @@ async fn plan(context: &Context) {
         let is_registering = cluster.spec.namespace.is_none()
             && Timestamp::now().duration_since(cluster.meta.created) < SignedDuration::from_secs(5);
         if load.shard != Some(shard) && !is_registering && (shards > 1 || load.shard.is_some()) {
-            let field = if load.shard.is_none() && shard == 0 { "shard" } else { "nextShard" };
+            let field = if load.shard.is_none() && shard == 0 {
+                "shard"
+            } else {
+                "nextShard"
+            };
             patch(context, cluster, json!({"status": {field: shard}})).await;
         }
     }
@@ -100,7 +123,12 @@ async fn plan(context: &Context) {
 async fn hand_over(context: &Context) -> bool {
     let (tenure, mut is_draining) = (&context.fence.tenure, false);
     for cluster in clusters(context) {
-        let (from, Some(to)) = (cluster.status.shard.unwrap_or_default(), cluster.status.next_shard) else { continue };
+        let (from, Some(to)) = (
+            cluster.status.shard.unwrap_or_default(),
+            cluster.status.next_shard,
+        ) else {
+            continue;
+        };
         let is_retired = from >= context.settings.shards && tenure.is_vacant(from);
         if !tenure.holds(if is_retired { 0 } else { from }) {
             continue;
@@ -124,10 +152,23 @@ async fn hand_over(context: &Context) -> bool {
 async fn patch(context: &Context, cluster: &Federation, patch: Value) -> bool {
     let api = context.api(false);
     api.wait_for_turn().await;
-    let written = api.write(&Kind::Cluster.named(&cluster.meta.name), Write::PatchStatus(patch)).await;
-    written.inspect_err(|error| debug!(cause = error.to_string(), "the move will be tried again")).is_ok()
+    let written = api
+        .write(
+            &Kind::Cluster.named(&cluster.meta.name),
+            Write::PatchStatus(patch),
+        )
+        .await;
+    written
+        .inspect_err(|error| debug!(cause = error.to_string(), "the move will be tried again"))
+        .is_ok()
 }
 
 fn clusters(context: &Context) -> Vec<Arc<Federation>> {
-    context.cache.lock().clusters.iter().map(|(_, cluster)| cluster.clone()).collect()
+    context
+        .cache
+        .lock()
+        .clusters
+        .iter()
+        .map(|(_, cluster)| cluster.clone())
+        .collect()
 }

@@ -23,7 +23,17 @@ pub async fn run(observer: Observer<'_>, wakeups: &Wakeups) {
                 continue;
             }
             let reading = observer.reading(&owner, &terms);
-            let recorded = || Some(observer.cache.lock().namespaces.get("", owner.name())?.term()?.message);
+            let recorded = || {
+                Some(
+                    observer
+                        .cache
+                        .lock()
+                        .namespaces
+                        .get("", owner.name())?
+                        .term()?
+                        .message,
+                )
+            };
             let verdict = Verdict::of(&owner, &terms, &reading, Timestamp::now()).message;
             if reading.is_pending() {
                 continue;

@@ -54,7 +54,14 @@ impl Watches {
         sink: Arc<dyn Sink + Send>,
         health: Health,
     ) -> Self {
-        Self { transport, multiplexed, cache, sink, health, in_system: Mutex::default() }
+        Self {
+            transport,
+            multiplexed,
+            cache,
+            sink,
+            health,
+            in_system: Mutex::default(),
+        }
     }
 
     /// Starts the cluster-wide watches, and returns when all have listed.
@@ -66,23 +73,41 @@ impl Watches {
         let have_listed = |cache: &Cache| {
             let are_synced = |feeds: &[Feed]| feeds.iter().all(|feed| cache.is_synced(feed));
             // Without the classes, a device could go by another name than before the restart, and its grant be cut.
-            let knows_devices = !matches!(cache.admission.devices, DeviceSupport::Pending | DeviceSupport::Failing(_));
-            are_synced(&feeds) && ((are_synced(&Feed::OF_THIS_RELEASE) && knows_devices) || !cache.has_current_policies())
+            let knows_devices = !matches!(
+                cache.admission.devices,
+                DeviceSupport::Pending | DeviceSupport::Failing(_)
+            );
+            are_synced(&feeds)
+                && ((are_synced(&Feed::OF_THIS_RELEASE) && knows_devices)
+                    || !cache.has_current_policies())
         };
         self.cache.until(have_listed).await;
         self.cache.lock().review_admission();
     }
 
     pub fn start_system(&self, federation: &str) {
-        let start = || (Feed::in_system(federation).into_iter().map(|feed| self.watch(feed)).collect(), Instant::now());
-        self.in_system.lock().entry(federation.into()).or_insert_with(start);
+        let start = || {
+            (
+                Feed::in_system(federation)
+                    .into_iter()
+                    .map(|feed| self.watch(feed))
+                    .collect(),
+                Instant::now(),
+            )
+        };
+        self.in_system
+            .lock()
+            .entry(federation.into())
+            .or_insert_with(start);
     }
 
     pub fn stop_system(&self, federation: &str) {
         self.in_system.lock().remove(federation);
         let mut cache = self.cache.lock();
         cache.rejected.remove(federation);
-        Feed::in_system(federation).iter().for_each(|feed| drop(cache.objects.remove(feed)));
+        Feed::in_system(federation)
+            .iter()
+            .for_each(|feed| drop(cache.objects.remove(feed)));
     }
 
     /// The federations whose system namespaces are watched.
@@ -94,16 +119,33 @@ impl Watches {
         if self.cache.lock().knows_credentials(federation) {
             return Credentials::Known;
         }
-        if self.in_system.lock().get(federation).is_none_or(|(_, began)| began.elapsed() < PATIENCE) {
+        if self
+            .in_system
+            .lock()
+            .get(federation)
+            .is_none_or(|(_, began)| began.elapsed() < PATIENCE)
+        {
             return Credentials::Pending;
         }
-        let problem =
-            |feed: &Feed| Some(format!("{}: {}", probe_name(feed), self.health.problem_of(&probe_name(feed))?));
-        Feed::in_system(federation).iter().find_map(problem).map_or(Credentials::Pending, Credentials::Failing)
+        let problem = |feed: &Feed| {
+            Some(format!(
+                "{}: {}",
+                probe_name(feed),
+                self.health.problem_of(&probe_name(feed))?
+            ))
+        };
+        Feed::in_system(federation)
+            .iter()
+            .find_map(problem)
+            .map_or(Credentials::Pending, Credentials::Failing)
     }
 
     pub fn watch(&self, feed: Feed) -> impl Future<Output = ()> + use<> {
-        let transport = if matches!(feed, Feed::Site(_)) { self.transport.clone() } else { self.multiplexed.clone() };
+        let transport = if matches!(feed, Feed::Site(_)) {
+            self.transport.clone()
+        } else {
+            self.multiplexed.clone()
+        };
         let cache = self.cache.clone();
         let sink = self.sink.clone();
         let probe = self.health.probe(&probe_name(&feed));
@@ -111,7 +153,10 @@ impl Watches {
         async move {
             let handle = |event| {
                 sink.absorb(&feed, Update::Watched(&event));
-                let is_awaited = matches!(feed.kind(), Kind::Namespace | Kind::Cluster | Kind::ClusterNS | Kind::DeviceClass);
+                let is_awaited = matches!(
+                    feed.kind(),
+                    Kind::Namespace | Kind::Cluster | Kind::ClusterNS | Kind::DeviceClass
+                );
                 if is_awaited || matches!(event, Event::ListDone) {
                     cache.watched.notify_waiters();
                 }
@@ -122,15 +167,20 @@ impl Watches {
 }
 
 fn collection(feed: &Feed) -> Collection {
-    let selector = if feed.is_ours_only() { names::selector() } else { String::new() };
+    let selector = if feed.is_ours_only() {
+        names::selector()
+    } else {
+        String::new()
+    };
     match feed {
         Feed::Site(Kind::ConfigMap) => Collection::new(&Kind::ConfigMap.path(PUBLIC_NAMESPACE), ""),
         Feed::Site(kind) => Collection::new(&kind.path(""), &selector),
         Feed::System(kind, federation) => Collection::new(&kind.path(federation), &selector),
-        Feed::OtherSecrets(federation) => {
-            Collection::new(&Kind::Secret.path(federation), &format!("{}!={CONTROLLER}", label::MANAGED_BY))
-                .metadata_only()
-        }
+        Feed::OtherSecrets(federation) => Collection::new(
+            &Kind::Secret.path(federation),
+            &format!("{}!={CONTROLLER}", label::MANAGED_BY),
+        )
+        .metadata_only(),
     }
 }
 

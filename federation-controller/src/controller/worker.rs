@@ -63,17 +63,26 @@ impl Worker {
         for owner in woken.owners {
             self.wake(owner);
         }
-        for federation in woken.federations.into_iter().filter(|federation| self.context.fence.works(federation)) {
+        for federation in woken
+            .federations
+            .into_iter()
+            .filter(|federation| self.context.fence.works(federation))
+        {
             let owners = self.context.cache.lock().owners_in(&federation);
             self.sweeps.insert(federation, owners.into_iter());
         }
         for federation in woken.recounted {
-            self.timers.set(Owner::system(&federation), Instant::now() + GATHER);
+            self.timers
+                .set(Owner::system(&federation), Instant::now() + GATHER);
         }
     }
 
     fn sweep(&mut self) {
-        let owners: Vec<_> = self.sweeps.values_mut().flat_map(|rest| rest.take(SWEEP_STEP)).collect();
+        let owners: Vec<_> = self
+            .sweeps
+            .values_mut()
+            .flat_map(|rest| rest.take(SWEEP_STEP))
+            .collect();
         self.sweeps.retain(|_, rest| rest.len() > 0);
         for owner in owners {
             self.wake(owner);
@@ -95,9 +104,17 @@ impl Worker {
             return;
         }
         let snapshot = self.context.observer().snapshot(&owner);
-        let loss = may_take_away.then(|| loss(&snapshot, Timestamp::now())).flatten();
+        let loss = may_take_away
+            .then(|| loss(&snapshot, Timestamp::now()))
+            .flatten();
         // A federation can also put a `ClusterNS` in each of its groups' namespaces, and gets no more lanes for that.
-        let home = self.context.cache.lock().namespaces.get("", &owner.federation).and_then(|home| home.owner.clone());
+        let home = self
+            .context
+            .cache
+            .lock()
+            .namespaces
+            .get("", &owner.federation)
+            .and_then(|home| home.owner.clone());
         let lane = home.as_ref().unwrap_or(&owner).federation.clone();
         self.queue.add(owner, classify(&snapshot, loss, lane));
     }
@@ -111,7 +128,10 @@ impl Worker {
             self.timers.cancel(&owner);
             self.context.activity.running.lock().insert(owner.clone());
             let failures = self.backoffs.get(&owner).map_or(0, Backoff::failures);
-            let (context, span) = (self.context.clone(), info_span!("reconcile", object = %owner));
+            let (context, span) = (
+                self.context.clone(),
+                info_span!("reconcile", object = %owner),
+            );
             let job = async move {
                 let next = reconcile(&context, &owner, Class::of(&place), failures).await;
                 (owner, next)
@@ -119,18 +139,26 @@ impl Worker {
             self.jobs.spawn(job.instrument(span));
         }
         let unswept: usize = self.sweeps.values().map(ExactSizeIterator::len).sum();
-        self.context.activity.set_depth(self.queue.depth() + unswept);
+        self.context
+            .activity
+            .set_depth(self.queue.depth() + unswept);
     }
 
     fn finish(&mut self, (owner, next): (Owner, Next)) {
         self.queue.finish(&owner);
         self.context.activity.running.lock().remove(&owner);
-        if let Next::After(at) | Next::Continue { by: Some(at) } | Next::Failed { by: Some(at) } = next {
+        if let Next::After(at) | Next::Continue { by: Some(at) } | Next::Failed { by: Some(at) } =
+            next
+        {
             self.timers.set(owner.clone(), at);
         }
         if let Next::Failed { .. } = next {
-            let backoff = self.backoffs.entry(owner.clone()).or_insert_with(|| Backoff::up_to(LONGEST_BACKOFF));
-            self.timers.set(owner.clone(), Instant::now() + backoff.fail());
+            let backoff = self
+                .backoffs
+                .entry(owner.clone())
+                .or_insert_with(|| Backoff::up_to(LONGEST_BACKOFF));
+            self.timers
+                .set(owner.clone(), Instant::now() + backoff.fail());
         } else {
             self.backoffs.remove(&owner);
         }

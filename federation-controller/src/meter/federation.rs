@@ -70,7 +70,10 @@ struct Failure {
 
 impl Federation {
     pub fn new(name: &str) -> Self {
-        Self { account: Account::new(name), ..Self::default() }
+        Self {
+            account: Account::new(name),
+            ..Self::default()
+        }
     }
 
     /// What is due. `is_blind` while the watch of pods is broken, and `has_home` while the system namespace can be written.
@@ -80,20 +83,43 @@ impl Federation {
         if !is_blind {
             urgent.extend(self.jobs_of_series(now));
         }
-        let copies = self.copies.stale.iter().filter(|(group, _)| has_home && !self.unimported.contains_key(group));
-        let mut others: Vec<_> = copies.map(|(group, month)| Job::Copy(group.clone(), *month)).collect();
-        others.extend(self.imported.keys().filter(|id| !self.is_copy(id)).cloned().map(Job::MarkImported));
+        let copies = self
+            .copies
+            .stale
+            .iter()
+            .filter(|(group, _)| has_home && !self.unimported.contains_key(group));
+        let mut others: Vec<_> = copies
+            .map(|(group, month)| Job::Copy(group.clone(), *month))
+            .collect();
+        others.extend(
+            self.imported
+                .keys()
+                .filter(|id| !self.is_copy(id))
+                .cloned()
+                .map(Job::MarkImported),
+        );
         if !self.failures.is_empty() {
             let due: std::collections::HashSet<_> = urgent.iter().chain(&others).collect();
             self.failures.retain(|job, _| is_blind || due.contains(job));
         }
-        let is_rested = |job: &Job| self.failures.get(job).is_none_or(|failure| failure.retry_at <= now);
-        urgent.into_iter().filter(is_rested).chain(others.into_iter().filter(is_rested).take(BATCH)).collect()
+        let is_rested = |job: &Job| {
+            self.failures
+                .get(job)
+                .is_none_or(|failure| failure.retry_at <= now)
+        };
+        urgent
+            .into_iter()
+            .filter(is_rested)
+            .chain(others.into_iter().filter(is_rested).take(BATCH))
+            .collect()
     }
 
     /// Whether a `GroupUsage` is about to be derived anew, which also marks it.
     fn is_copy(&self, id: &Id) -> bool {
-        let key = id.name.split_once('.').and_then(|(group, month)| Some((group.to_owned(), month.parse().ok()?)));
+        let key = id
+            .name
+            .split_once('.')
+            .and_then(|(group, month)| Some((group.to_owned(), month.parse().ok()?)));
         key.is_some_and(|key| self.copies.stale.contains(&key))
     }
 
@@ -101,10 +127,16 @@ impl Federation {
     fn jobs_of_series(&self, now: i64) -> Vec<Job> {
         let mut jobs = Vec::new();
         let flush_until = self.wind_down.as_ref().map(|wind_down| wind_down.until);
-        for (name, series) in
-            self.account.series.iter().filter(|(_, series)| !self.unimported.contains_key(&series.group))
+        for (name, series) in self
+            .account
+            .series
+            .iter()
+            .filter(|(_, series)| !self.unimported.contains_key(&series.group))
         {
-            let is_flushed = series.runs.uncounted_since().is_some_and(|since| Some(since) < flush_until);
+            let is_flushed = series
+                .runs
+                .uncounted_since()
+                .is_some_and(|since| Some(since) < flush_until);
             if series.is_unlisted {
                 jobs.push((false, Job::ListPods(name.clone())));
             } else if is_flushed || self.account.due(name).is_some_and(|due| due <= now) {
@@ -127,12 +159,22 @@ impl Federation {
     pub fn fail(&mut self, job: Job, cause: Option<String>, now: i64) {
         let since = self.failures.get(&job).map_or(now, |failure| failure.since);
         let retry_at = now + if since == now { 1 } else { RETRY };
-        self.failures.insert(job, Failure { since, retry_at, cause });
+        self.failures.insert(
+            job,
+            Failure {
+                since,
+                retry_at,
+                cause,
+            },
+        );
     }
 
     /// The cause of the oldest failure, if that has lasted.
     pub fn failure(&self, now: i64) -> Option<String> {
-        let lasting = self.failures.values().filter(|failure| failure.since + PATIENCE <= now);
+        let lasting = self
+            .failures
+            .values()
+            .filter(|failure| failure.since + PATIENCE <= now);
         lasting
             .filter_map(|failure| Some((failure.since, failure.cause.as_ref()?)))
             .min()

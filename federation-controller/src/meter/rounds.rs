@@ -29,7 +29,14 @@ pub struct Rounds<'a> {
 
 impl<'a> Rounds<'a> {
     pub fn new(meter: &'a Meter, api: Api<'a>, fence: &'a Fence) -> Self {
-        Self { meter, api, fence, began: None, inherited: BTreeSet::new(), last: BTreeMap::new() }
+        Self {
+            meter,
+            api,
+            fence,
+            began: None,
+            inherited: BTreeSet::new(),
+            last: BTreeMap::new(),
+        }
     }
 
     pub async fn round(&mut self) -> Result<()> {
@@ -42,7 +49,8 @@ impl<'a> Rounds<'a> {
     }
 
     fn tend(&mut self) {
-        self.inherited.retain(|&shard| self.fence.tenure.holds(shard));
+        self.inherited
+            .retain(|&shard| self.fence.tenure.holds(shard));
         let cache = self.api.cache.lock();
         let mut state = self.meter.lock();
         for (name, _) in cache.clusters.iter() {
@@ -54,10 +62,13 @@ impl<'a> Rounds<'a> {
                 federation.hand_over();
             }
             // The handover has not come, and another would need what has ended since.
-            federation.wind_down.take_if(|wind_down| wind_down.began.elapsed() > 2 * LONGEST_WIND_DOWN);
+            federation
+                .wind_down
+                .take_if(|wind_down| wind_down.began.elapsed() > 2 * LONGEST_WIND_DOWN);
             federation.account.tend(self.began.unwrap_or_default(), now);
-            let has_work =
-                !federation.unimported.is_empty() || !federation.imported.is_empty() || federation.has_jobs_running;
+            let has_work = !federation.unimported.is_empty()
+                || !federation.imported.is_empty()
+                || federation.has_jobs_running;
             has_work || !federation.account.is_empty() || cache.clusters.get("", name).is_some()
         });
     }
@@ -69,16 +80,23 @@ impl<'a> Rounds<'a> {
             return Ok(());
         }
         let is_off = self.meter.lock().is_off;
-        let lease =
-            if is_off { None } else { Some(lease::read(self.api, self.began.unwrap_or_else(this_second)).await?) };
+        let lease = if is_off {
+            None
+        } else {
+            Some(lease::read(self.api, self.began.unwrap_or_else(this_second)).await?)
+        };
         self.began = lease.as_ref().map(|lease| lease.began);
         if held != self.inherited || self.api.cache.lock().settings.shards > 1 {
             let home = self.api.cache.lock().settings.namespace.clone();
             let note = |copy| _ = self.meter.lock().see_copy(&home, &copy, true);
-            self.api.each_metadata(Kind::GroupUsage, &names::unimported(), note).await?;
+            self.api
+                .each_metadata(Kind::GroupUsage, &names::unimported(), note)
+                .await?;
         }
         for name in self.newly_worked(&held) {
-            let handover = lease.as_ref().and_then(|lease| self.handover_of(&name, lease));
+            let handover = lease
+                .as_ref()
+                .and_then(|lease| self.handover_of(&name, lease));
             let mut state = self.meter.lock();
             let (seen_since, now) = (state.seen_since.unwrap_or_default(), state.horizon());
             let account = &mut state.federation(&name).account;
@@ -92,17 +110,32 @@ impl<'a> Rounds<'a> {
 
     fn newly_worked(&self, held: &BTreeSet<u32>) -> Vec<String> {
         let (cache, state) = (self.api.cache.lock(), self.meter.lock());
-        let idle = state.federations.iter().filter(|(_, federation)| !federation.account.is_worked());
-        idle.map(|(name, _)| name).filter(|name| held.contains(&cache.shard_of(name))).cloned().collect()
+        let idle = state
+            .federations
+            .iter()
+            .filter(|(_, federation)| !federation.account.is_worked());
+        idle.map(|(name, _)| name)
+            .filter(|name| held.contains(&cache.shard_of(name)))
+            .cloned()
+            .collect()
     }
 
     /// The newest heartbeat that names it counts, since it may have changed shards.
     fn handover_of(&self, federation: &str, lease: &Lease) -> Option<Handover> {
-        let naming = lease.heartbeats.values().filter_map(|beat| Some((beat.at, beat.open.get(federation)?)));
+        let naming = lease
+            .heartbeats
+            .values()
+            .filter_map(|beat| Some((beat.at, beat.open.get(federation)?)));
         let named = naming.max_by_key(|(at, _)| *at);
         let cache = self.api.cache.lock();
-        let of_shard = lease.heartbeats.get(&cache.shard_of(federation)).map(|beat| beat.at);
-        let created = cache.clusters.get("", federation).map(|cluster| cluster.meta.created.as_second());
+        let of_shard = lease
+            .heartbeats
+            .get(&cache.shard_of(federation))
+            .map(|beat| beat.at);
+        let created = cache
+            .clusters
+            .get("", federation)
+            .map(|cluster| cluster.meta.created.as_second());
         match named {
             Some((_, handover)) => Some(handover.clone()),
             None => of_shard.map(|at| Handover::idle(created.unwrap_or(this_second()).max(at))),
@@ -113,14 +146,23 @@ impl<'a> Rounds<'a> {
     async fn beat(&mut self) -> Result<()> {
         let (beats, wound_down) = self.heartbeats();
         let gist = |beat: &Heartbeat| -> Vec<_> {
-            let open = beat.open.iter().filter(|(_, open)| open.uncounted_since.is_some() || !open.gaps.is_empty());
-            open.map(|(name, open)| (name.clone(), open.gaps.clone())).collect()
+            let open = beat
+                .open
+                .iter()
+                .filter(|(_, open)| open.uncounted_since.is_some() || !open.gaps.is_empty());
+            open.map(|(name, open)| (name.clone(), open.gaps.clone()))
+                .collect()
         };
         let is_due = |(shard, beat): (&u32, &Heartbeat)| {
-            self.last.get(shard).is_none_or(|last| beat.at >= last.at + HEARTBEAT || gist(beat) != gist(last))
+            self.last
+                .get(shard)
+                .is_none_or(|last| beat.at >= last.at + HEARTBEAT || gist(beat) != gist(last))
         };
         let mut written = Ok(());
-        if let Some(began) = self.began.filter(|_| beats.iter().any(is_due) || !wound_down.is_empty()) {
+        if let Some(began) = self
+            .began
+            .filter(|_| beats.iter().any(is_due) || !wound_down.is_empty())
+        {
             written = lease::beat(self.api, &beats).await;
             match &written {
                 Ok(()) => self.last = beats,
@@ -141,23 +183,44 @@ impl<'a> Rounds<'a> {
     fn heartbeats(&self) -> (BTreeMap<u32, Heartbeat>, Vec<String>) {
         let (cache, mut state) = (self.api.cache.lock(), self.meter.lock());
         let (at, is_blind) = (state.horizon(), state.blind_since.is_some());
-        let mut beats: BTreeMap<_, _> =
-            self.inherited.iter().map(|&shard| (shard, Heartbeat { at, ..Heartbeat::default() })).collect();
+        let mut beats: BTreeMap<_, _> = self
+            .inherited
+            .iter()
+            .map(|&shard| {
+                (
+                    shard,
+                    Heartbeat {
+                        at,
+                        ..Heartbeat::default()
+                    },
+                )
+            })
+            .collect();
         let mut wound_down = Vec::new();
-        for (name, federation) in state.federations.iter_mut().filter(|(_, federation)| federation.account.is_worked())
+        for (name, federation) in state
+            .federations
+            .iter_mut()
+            .filter(|(_, federation)| federation.account.is_worked())
         {
-            if federation.wind_down.as_ref().is_some_and(|wind_down| !wind_down.is_done)
+            if federation
+                .wind_down
+                .as_ref()
+                .is_some_and(|wind_down| !wind_down.is_done)
                 && !federation.has_jobs_running
-                && federation.jobs(at, is_blind, cache.has_home(name)).is_empty()
+                && federation
+                    .jobs(at, is_blind, cache.has_home(name))
+                    .is_empty()
                 && !federation.has_failed_write()
             {
                 wound_down.push(name.clone());
             }
             let handover = federation.account.handover(at);
-            let beat = beats.get_mut(&cache.shard_of(name)).filter(|beat| beat.open.len() < MOST_HANDOVERS);
-            if let Some(beat) =
-                beat.filter(|_| handover != Handover::idle(at) || cache.clusters.get("", name).is_some())
-            {
+            let beat = beats
+                .get_mut(&cache.shard_of(name))
+                .filter(|beat| beat.open.len() < MOST_HANDOVERS);
+            if let Some(beat) = beat.filter(|_| {
+                handover != Handover::idle(at) || cache.clusters.get("", name).is_some()
+            }) {
                 beat.open.insert(name.clone(), handover);
             }
         }

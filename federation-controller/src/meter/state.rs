@@ -7,7 +7,7 @@ use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
 
 use super::federation::{Federation, LONGEST_WIND_DOWN, PATIENCE, WindDown};
-use super::rules::{series_name, Latest, Source, stamp};
+use super::rules::{Latest, Source, series_name, stamp};
 use crate::api::names::{self, DERIVED, annotation, label};
 use crate::api::{Amount, Hours, Resources, Term};
 use crate::object::Object;
@@ -69,7 +69,13 @@ pub struct Figures {
 
 impl Meter {
     pub fn new(is_off: bool) -> Self {
-        Self { state: Mutex::new(State { is_off, ..State::default() }), ..Self::default() }
+        Self {
+            state: Mutex::new(State {
+                is_off,
+                ..State::default()
+            }),
+            ..Self::default()
+        }
     }
 
     pub(super) fn lock(&self) -> MutexGuard<'_, State> {
@@ -95,38 +101,70 @@ impl Meter {
             return Reading::Off;
         }
         let now = state.horizon();
-        let Federation { account, totals, unimported, waiting, .. } = state.federation(&owner.federation);
+        let Federation {
+            account,
+            totals,
+            unimported,
+            waiting,
+            ..
+        } = state.federation(&owner.federation);
         let mut used = |group: Option<&str>, term| {
-            let is_importing = group.map_or(!unimported.is_empty(), |group| unimported.contains_key(group));
-            (account.is_worked() && !is_importing).then(|| totals.used(account, group, count_from(term), now))?
+            let is_importing = group.map_or(!unimported.is_empty(), |group| {
+                unimported.contains_key(group)
+            });
+            (account.is_worked() && !is_importing)
+                .then(|| totals.used(account, group, count_from(term), now))?
         };
         let own = owner.group.as_deref();
-        let known = terms.iter().map_while(|(level, term)| used(own.filter(|_| *level != Level::Cluster), term));
+        let known = terms
+            .iter()
+            .map_while(|(level, term)| used(own.filter(|_| *level != Level::Cluster), term));
         let by_term: Vec<_> = known.map(|usage| usage.hours()).collect();
         // A group's own hours count from the day of its policy's term, else of its own, else of the `Cluster`'s.
-        let (_, main) = terms.iter().find(|(level, _)| *level != Level::Cluster).unwrap_or(&terms[0]);
+        let (_, main) = terms
+            .iter()
+            .find(|(level, _)| *level != Level::Cluster)
+            .unwrap_or(&terms[0]);
         if let Some(own) = used(own, main).filter(|_| by_term.len() == terms.len()) {
-            return Reading::Known { by_term, own: own.hours() };
+            return Reading::Known {
+                by_term,
+                own: own.hours(),
+            };
         }
         if waiting.insert(owner.name().into()) {
             self.round_due.notify_one();
             self.jobs_due.notify_one();
         }
-        state.failure(&owner.federation).map_or(Reading::Pending(by_term), Reading::Failing)
+        state
+            .failure(&owner.federation)
+            .map_or(Reading::Pending(by_term), Reading::Failing)
     }
 
     /// The owners whose hours may have changed since the last call, each with whether it was waiting for them.
     pub fn take_active(&self) -> BTreeMap<Owner, bool> {
         let mut active = BTreeMap::new();
         for (name, federation) in &mut self.lock().federations {
-            let busy = federation.account.series.values().filter(|series| series.runs.uncounted_since().is_some());
+            let busy = federation
+                .account
+                .series
+                .values()
+                .filter(|series| series.runs.uncounted_since().is_some());
             let mut changed: BTreeSet<_> = busy.map(|series| series.group.clone()).collect();
             changed.append(&mut federation.changed);
             if federation.account.is_worked() && !changed.is_empty() {
-                active.extend(changed.iter().chain([name]).map(|group| (Owner::of_namespace(name, group), false)));
+                active.extend(
+                    changed
+                        .iter()
+                        .chain([name])
+                        .map(|group| (Owner::of_namespace(name, group), false)),
+                );
             }
             let waiting = std::mem::take(&mut federation.waiting);
-            active.extend(waiting.iter().map(|group| (Owner::of_namespace(name, group), true)));
+            active.extend(
+                waiting
+                    .iter()
+                    .map(|group| (Owner::of_namespace(name, group), true)),
+            );
         }
         active
     }
@@ -141,8 +179,13 @@ impl Meter {
         let (state, owner) = (self.lock(), owner_of(namespace)?);
         state.seen_since?;
         let name = series_name(&owner.federation, owner.name(), series_id(namespace));
-        let series = state.federations.get(&owner.federation).and_then(|federation| federation.account.series.get(&name));
-        let Some(runs) = series.map(|series| &series.runs) else { return Some(Resources::default()) };
+        let series = state
+            .federations
+            .get(&owner.federation)
+            .and_then(|federation| federation.account.series.get(&name));
+        let Some(runs) = series.map(|series| &series.runs) else {
+            return Some(Resources::default());
+        };
         let mut held: Resources = runs.running().sum();
         held.insert("pods".into(), Amount::whole(runs.count_running().1.into()));
         Some(held)
@@ -150,9 +193,20 @@ impl Meter {
 
     pub fn figures(&self, federation: &str) -> Option<Figures> {
         let state = self.lock();
-        let federation = state.federations.get(federation).filter(|_| !state.is_off)?;
-        let held = federation.account.series.values().flat_map(|series| series.runs.running()).sum();
-        Some(Figures { held, written: federation.written.clone() })
+        let federation = state
+            .federations
+            .get(federation)
+            .filter(|_| !state.is_off)?;
+        let held = federation
+            .account
+            .series
+            .values()
+            .flat_map(|series| series.runs.running())
+            .sum();
+        Some(Figures {
+            held,
+            written: federation.written.clone(),
+        })
     }
 
     /// Has these federations' use recorded for a handover, and says whether that is done or has taken too long.
@@ -161,12 +215,27 @@ impl Meter {
     pub fn wind_down(&self, successor: &str, is_leaving: impl Fn(&str) -> bool) -> bool {
         let mut state = self.lock();
         let mut is_done = true;
-        for (_, federation) in state.federations.iter_mut().filter(|(name, it)| it.account.is_worked() && is_leaving(name)) {
-            let earlier = federation.wind_down.take_if(|wind_down| !wind_down.successors.contains(successor));
+        for (_, federation) in state
+            .federations
+            .iter_mut()
+            .filter(|(name, it)| it.account.is_worked() && is_leaving(name))
+        {
+            let earlier = federation
+                .wind_down
+                .take_if(|wind_down| !wind_down.successors.contains(successor));
             let wind_down = federation.wind_down.get_or_insert_with(|| {
                 self.hurry();
-                let successors = earlier.into_iter().flat_map(|earlier| earlier.successors).chain([successor.into()]).collect();
-                WindDown { successors, until: this_second(), began: Instant::now(), is_done: false }
+                let successors = earlier
+                    .into_iter()
+                    .flat_map(|earlier| earlier.successors)
+                    .chain([successor.into()])
+                    .collect();
+                WindDown {
+                    successors,
+                    until: this_second(),
+                    began: Instant::now(),
+                    is_done: false,
+                }
             });
             is_done &= wind_down.is_done || wind_down.began.elapsed() > LONGEST_WIND_DOWN;
         }
@@ -176,17 +245,25 @@ impl Meter {
     /// A namespace that becomes ours may have pods already, and one that stops being ours has none that count.
     pub fn see_namespace(&self, old: Option<&Namespace>, new: Option<&Namespace>) {
         let mut state = self.lock();
-        let [before, after] = [old, new].map(|namespace| Some((owner_of(namespace?)?, series_id(namespace?))));
+        let [before, after] =
+            [old, new].map(|namespace| Some((owner_of(namespace?)?, series_id(namespace?))));
         if before == after || state.seen_since.is_none() {
             return;
         }
         if let Some((owner, id)) = before {
-            let runs = &mut state.federation(&owner.federation).account.series_of(owner.name(), id).runs;
+            let runs = &mut state
+                .federation(&owner.federation)
+                .account
+                .series_of(owner.name(), id)
+                .runs;
             runs.begin_list();
             runs.finish_list(this_second());
         }
         if let Some((owner, id)) = after.filter(|_| old.is_some()) {
-            let series = state.federation(&owner.federation).account.series_of(owner.name(), id);
+            let series = state
+                .federation(&owner.federation)
+                .account
+                .series_of(owner.name(), id);
             series.runs.raise_floor(this_second());
             series.is_unlisted = true;
         }
@@ -195,7 +272,9 @@ impl Meter {
 
 impl State {
     pub fn federation(&mut self, name: &str) -> &mut Federation {
-        self.federations.entry(name.into()).or_insert_with(|| Federation::new(name))
+        self.federations
+            .entry(name.into())
+            .or_insert_with(|| Federation::new(name))
     }
 
     /// Until when all is known.
@@ -204,14 +283,23 @@ impl State {
     }
 
     pub fn note_trouble(&mut self, trouble: Trouble, cause: Option<String>) {
-        let since = self.troubles.remove(&trouble).map_or_else(this_second, |(since, _)| since);
-        self.troubles.extend(cause.map(|cause| (trouble, (since, cause))));
+        let since = self
+            .troubles
+            .remove(&trouble)
+            .map_or_else(this_second, |(since, _)| since);
+        self.troubles
+            .extend(cause.map(|cause| (trouble, (since, cause))));
     }
 
     pub fn failure(&self, federation: &str) -> Option<String> {
         let now = this_second();
-        let general = self.troubles.values().find(|(since, _)| since + PATIENCE <= now);
-        general.map(|(_, cause)| cause.clone()).or_else(|| self.federations.get(federation)?.failure(now))
+        let general = self
+            .troubles
+            .values()
+            .find(|(since, _)| since + PATIENCE <= now);
+        general
+            .map(|(_, cause)| cause.clone())
+            .or_else(|| self.federations.get(federation)?.failure(now))
     }
 
     pub fn see_latest(&mut self, update: Update<'_>) {
@@ -222,7 +310,9 @@ impl State {
             let new = change.new.as_deref();
             let Some(latest) = new.or(old) else { continue };
             let federation = self.federation(&latest.spec.federation);
-            federation.account.see_latest(name, change.new.clone(), this_second());
+            federation
+                .account
+                .see_latest(name, change.new.clone(), this_second());
             if is_first_list {
                 continue;
             }
@@ -238,39 +328,77 @@ impl State {
 
     pub fn see_copy_event(&mut self, controller_namespace: &str, event: &Event) {
         match event {
-            Event::Listing => self.federations.values_mut().for_each(|it| it.copies.begin_list(&it.account)),
-            Event::ListDone => self.federations.values_mut().for_each(|it| it.copies.finish_list(this_second())),
-            Event::Listed(copy) | Event::Applied(copy) => _ = self.see_copy(controller_namespace, copy, true),
+            Event::Listing => self
+                .federations
+                .values_mut()
+                .for_each(|it| it.copies.begin_list(&it.account)),
+            Event::ListDone => self
+                .federations
+                .values_mut()
+                .for_each(|it| it.copies.finish_list(this_second())),
+            Event::Listed(copy) | Event::Applied(copy) => {
+                _ = self.see_copy(controller_namespace, copy, true)
+            }
             Event::Deleted(copy) => _ = self.see_copy(controller_namespace, copy, false),
             Event::Interrupted | Event::Resumed => {}
         }
     }
 
     /// Takes in the metadata of a `GroupUsage`. One in a place where the controller puts none counts for nothing.
-    pub fn see_copy(&mut self, controller_namespace: &str, copy: &Object, exists: bool) -> Option<()> {
-        let owner = Owner::of(&copy.metadata)
-            .filter(|owner| [&owner.federation, controller_namespace].contains(&copy.namespace()))?;
-        let (federation, id) = (self.federation(&owner.federation), Id::of(Kind::GroupUsage, copy));
+    pub fn see_copy(
+        &mut self,
+        controller_namespace: &str,
+        copy: &Object,
+        exists: bool,
+    ) -> Option<()> {
+        let owner = Owner::of(&copy.metadata).filter(|owner| {
+            [&owner.federation, controller_namespace].contains(&copy.namespace())
+        })?;
+        let (federation, id) = (
+            self.federation(&owner.federation),
+            Id::of(Kind::GroupUsage, copy),
+        );
         if exists && copy.label(label::USAGE).is_none() {
-            if federation.imported.get(&id).is_none_or(|version| version != copy.version()) {
-                federation.unimported.entry(owner.name().into()).or_default().insert(id);
+            if federation
+                .imported
+                .get(&id)
+                .is_none_or(|version| version != copy.version())
+            {
+                federation
+                    .unimported
+                    .entry(owner.name().into())
+                    .or_default()
+                    .insert(id);
             }
             return Some(());
         }
         let month = copy.label(label::MONTH)?.parse().ok()?;
-        if id == Kind::GroupUsage.within(&owner.federation, &names::usage_record(owner.name(), month)) {
+        if id
+            == Kind::GroupUsage.within(&owner.federation, &names::usage_record(owner.name(), month))
+        {
             let sources = Source::all(&federation.account, owner.name(), month);
-            let expected = stamp(&sources, copy.uid(), copy.metadata.generation.unwrap_or_default());
-            let is_right =
-                copy.label(label::USAGE) == Some(DERIVED) && copy.annotation(annotation::STAMP) == Some(&expected);
-            federation.copies.see_copy(owner.name(), month, sources.is_empty() || (exists && is_right));
+            let expected = stamp(
+                &sources,
+                copy.uid(),
+                copy.metadata.generation.unwrap_or_default(),
+            );
+            let is_right = copy.label(label::USAGE) == Some(DERIVED)
+                && copy.annotation(annotation::STAMP) == Some(&expected);
+            federation.copies.see_copy(
+                owner.name(),
+                month,
+                sources.is_empty() || (exists && is_right),
+            );
         }
         Some(())
     }
 }
 
 pub(super) fn owner_of(namespace: &Namespace) -> Option<&Owner> {
-    namespace.owner.as_ref().filter(|owner| owner.name() == namespace.meta.name)
+    namespace
+        .owner
+        .as_ref()
+        .filter(|owner| owner.name() == namespace.meta.name)
 }
 
 pub(super) fn series_id(namespace: &Namespace) -> &str {

@@ -14,9 +14,9 @@ use super::rounds::Rounds;
 use super::state::{Meter, Trouble};
 use crate::api::names::{self, label};
 use crate::cache::Feed;
-use crate::plan::observed::DeviceSupport;
 use crate::plan::address::Kind;
 use crate::plan::calendar::this_second;
+use crate::plan::observed::DeviceSupport;
 use crate::request::{Api, Fence, Writer};
 use crate::runtime::admin::{Health, Probe};
 use crate::runtime::store::Update;
@@ -72,27 +72,53 @@ impl<'a> Tasks<'a> {
             }
             // A reclaim's cuts wait to know which pods run.
             if let Event::ListDone = event {
-                cache.clusters.iter().for_each(|(federation, _)| self.wakeups.recount(federation));
+                cache
+                    .clusters
+                    .iter()
+                    .for_each(|(federation, _)| self.wakeups.recount(federation));
                 self.meter.hurry();
             }
         };
-        follow(self.transport, &Collection::new(&Kind::Pod.path(""), ""), probe, handle).await;
+        follow(
+            self.transport,
+            &Collection::new(&Kind::Pod.path(""), ""),
+            probe,
+            handle,
+        )
+        .await;
     }
 
     async fn watch_claims(self) {
         if self.meter.lock().is_off {
             return;
         }
-        self.api.cache.until(|cache| cache.objects_in(&Feed::Site(Kind::DeviceClass)).next().is_some()).await;
+        self.api
+            .cache
+            .until(|cache| {
+                cache
+                    .objects_in(&Feed::Site(Kind::DeviceClass))
+                    .next()
+                    .is_some()
+            })
+            .await;
         let handle = |event| {
             let cache = self.api.cache.lock();
             self.meter.lock().see_claim_event(&cache, &event);
         };
-        follow(self.transport, &Collection::new(&Kind::ResourceClaim.path(""), ""), self.health.probe(CLAIMS), handle).await;
+        follow(
+            self.transport,
+            &Collection::new(&Kind::ResourceClaim.path(""), ""),
+            self.health.probe(CLAIMS),
+            handle,
+        )
+        .await;
     }
 
     async fn watch_records(self, probe: Probe) {
-        let latest = Collection::new(&Kind::UsageRecord.path(""), &format!("{},{}", names::selector(), label::LATEST));
+        let latest = Collection::new(
+            &Kind::UsageRecord.path(""),
+            &format!("{},{}", names::selector(), label::LATEST),
+        );
         let handle = |event| {
             self.meter.lock().see_latest(Update::Watched(&event));
             if let Event::ListDone = event {
@@ -107,17 +133,25 @@ impl<'a> Tasks<'a> {
         while !self.meter.lock().latest.is_synced() {
             sleep(ROUND).await;
         }
-        let copies = Collection::new(&Kind::GroupUsage.path(""), &names::selector()).metadata_only();
+        let copies =
+            Collection::new(&Kind::GroupUsage.path(""), &names::selector()).metadata_only();
         let home = self.api.cache.lock().settings.namespace.clone();
         let probe = Health::default().probe("watch of groupusages");
-        follow(self.transport, &copies, probe, |event| self.meter.lock().see_copy_event(&home, &event)).await;
+        follow(self.transport, &copies, probe, |event| {
+            self.meter.lock().see_copy_event(&home, &event)
+        })
+        .await;
     }
 
     async fn rounds(self) {
         let mut rounds = Rounds::new(self.meter, self.api, self.fence);
         let mut failing = HashMap::new();
         loop {
-            let failure = rounds.round().await.err().map(|error| format!("the controller {error}"));
+            let failure = rounds
+                .round()
+                .await
+                .err()
+                .map(|error| format!("the controller {error}"));
             if let Some(cause) = &failure {
                 tracing::warn!(cause, "metering will be tried again");
                 sleep(ROUND).await;
@@ -128,15 +162,35 @@ impl<'a> Tasks<'a> {
     }
 
     /// Wakes each `Cluster` whose condition has to change. Returns, by federation, what it should say.
-    fn report_failures(self, of_round: Option<String>, before: &HashMap<String, String>) -> HashMap<String, String> {
+    fn report_failures(
+        self,
+        of_round: Option<String>,
+        before: &HashMap<String, String>,
+    ) -> HashMap<String, String> {
         let mut state = self.meter.lock();
         state.note_trouble(Trouble::Lease, of_round);
-        for (trouble, probe) in [(Trouble::Pods, PODS), (Trouble::Claims, CLAIMS), (Trouble::Records, RECORDS)] {
-            state.note_trouble(trouble, self.health.problem_of(probe).map(|problem| format!("the {probe}: {problem}")));
+        for (trouble, probe) in [
+            (Trouble::Pods, PODS),
+            (Trouble::Claims, CLAIMS),
+            (Trouble::Records, RECORDS),
+        ] {
+            state.note_trouble(
+                trouble,
+                self.health
+                    .problem_of(probe)
+                    .map(|problem| format!("the {probe}: {problem}")),
+            );
         }
-        let failing: HashMap<_, _> =
-            state.federations.keys().filter_map(|name| Some((name.clone(), state.failure(name)?))).collect();
-        for name in before.keys().chain(failing.keys()).filter(|name| before.get(*name) != failing.get(*name)) {
+        let failing: HashMap<_, _> = state
+            .federations
+            .keys()
+            .filter_map(|name| Some((name.clone(), state.failure(name)?)))
+            .collect();
+        for name in before
+            .keys()
+            .chain(failing.keys())
+            .filter(|name| before.get(*name) != failing.get(*name))
+        {
             self.wakeups.recount(name);
         }
         failing
@@ -147,7 +201,12 @@ impl<'a> Tasks<'a> {
         loop {
             for (federation, jobs) in self.due_jobs() {
                 running.push(async move {
-                    let writer = Writer { api: self.api, fence: self.fence, federation: &federation, begin_by: None };
+                    let writer = Writer {
+                        api: self.api,
+                        fence: self.fence,
+                        federation: &federation,
+                        begin_by: None,
+                    };
                     run_jobs(self.meter, writer, jobs).await;
                 });
             }
@@ -166,8 +225,10 @@ impl<'a> Tasks<'a> {
         let (cache, mut state) = (self.api.cache.lock(), self.meter.lock());
         let is_blind = state.blind_since.is_some() || state.is_off;
         let mut due = Vec::new();
-        for (name, federation) in
-            state.federations.iter_mut().filter(|(_, it)| it.account.is_worked() && !it.has_jobs_running)
+        for (name, federation) in state
+            .federations
+            .iter_mut()
+            .filter(|(_, it)| it.account.is_worked() && !it.has_jobs_running)
         {
             let jobs = federation.jobs(this_second(), is_blind, cache.has_home(name));
             if !jobs.is_empty() {

@@ -19,7 +19,11 @@ impl State {
             Event::Interrupted => _ = self.blind_since.get_or_insert(now),
             Event::Listing => {
                 self.blind_since.get_or_insert(now);
-                for series in self.federations.values_mut().flat_map(|it| it.account.series.values_mut()) {
+                for series in self
+                    .federations
+                    .values_mut()
+                    .flat_map(|it| it.account.series.values_mut())
+                {
                     series.runs.begin_list();
                 }
             }
@@ -32,7 +36,9 @@ impl State {
 
     fn finish_pod_list(&mut self, now: i64) {
         self.seen_since = Some(now);
-        let Some(since) = self.blind_since.take() else { return };
+        let Some(since) = self.blind_since.take() else {
+            return;
+        };
         for Federation { account, .. } in self.federations.values_mut() {
             let mut has_lost_pods = false;
             for series in account.series.values_mut() {
@@ -54,10 +60,17 @@ impl State {
         let mut pod = MeteredPod::of(object, now)?;
         pod.requests = cache.aliases(&owner.federation).fold(pod.requests);
         let cluster = cache.clusters.get("", &owner.federation);
-        let policy = cluster.map(|cluster| Policy::new(&owner.federation, &cluster.spec, owner.group.as_deref()));
-        let runs = &mut self.federation(&owner.federation).account.series_of(owner.name(), series_id(namespace)).runs;
+        let policy = cluster
+            .map(|cluster| Policy::new(&owner.federation, &cluster.spec, owner.group.as_deref()));
+        let runs = &mut self
+            .federation(&owner.federation)
+            .account
+            .series_of(owner.name(), series_id(namespace))
+            .runs;
         runs.raise_floor(namespace.ours_since().as_second());
-        runs.see(pod, now, |resource| policy.is_some_and(|policy| policy.names(resource)));
+        runs.see(pod, now, |resource| {
+            policy.is_some_and(|policy| policy.names(resource))
+        });
         if is_deleted {
             runs.see_deletion(object.uid(), now);
         }
@@ -66,19 +79,30 @@ impl State {
 
     pub fn see_claim_event(&mut self, cache: &Cache, event: &Event) {
         let now = this_second();
-        let blind_since = if let ClaimWatch::BlindSince(since) = self.claims { since } else { now };
-        let accounts = self.federations.values_mut().map(|federation| &mut federation.account);
+        let blind_since = if let ClaimWatch::BlindSince(since) = self.claims {
+            since
+        } else {
+            now
+        };
+        let accounts = self
+            .federations
+            .values_mut()
+            .map(|federation| &mut federation.account);
         match event {
             Event::Interrupted => self.claims = ClaimWatch::BlindSince(blind_since),
             Event::Listing => {
                 self.claims = ClaimWatch::BlindSince(blind_since);
-                accounts.flat_map(|account| account.series.values_mut()).for_each(|series| series.claims.release_all(now));
+                accounts
+                    .flat_map(|account| account.series.values_mut())
+                    .for_each(|series| series.claims.release_all(now));
             }
             Event::Resumed => self.claims = ClaimWatch::Watching,
             Event::ListDone => {
                 self.claims = ClaimWatch::Watching;
                 // A claim that came and went meanwhile has left no trace.
-                for account in accounts.filter(|account| account.is_worked() && now - blind_since > 1) {
+                for account in
+                    accounts.filter(|account| account.is_worked() && now - blind_since > 1)
+                {
                     account.add_gap(Gap::between(blind_since, now), false);
                 }
             }
@@ -90,9 +114,18 @@ impl State {
     pub fn see_claim(&mut self, cache: &Cache, claim: &Object, is_deleted: bool) -> Option<()> {
         let namespace = cache.namespaces.get("", claim.namespace())?;
         let owner = owner_of(namespace)?;
-        let allocation = if is_deleted { Allocation::default() } else { Allocation::of(claim) };
-        let series = self.federation(&owner.federation).account.series_of(owner.name(), series_id(namespace));
-        series.claims.see(claim.uid(), allocation, &mut series.runs, this_second());
+        let allocation = if is_deleted {
+            Allocation::default()
+        } else {
+            Allocation::of(claim)
+        };
+        let series = self
+            .federation(&owner.federation)
+            .account
+            .series_of(owner.name(), series_id(namespace));
+        series
+            .claims
+            .see(claim.uid(), allocation, &mut series.runs, this_second());
         Some(())
     }
 }

@@ -2,7 +2,10 @@
 
 use std::fmt;
 
-use k8s_openapi::api::{ admissionregistration::v1 as admission, core::v1 as core, networking::v1 as networking, rbac::v1 as rbac, };
+use k8s_openapi::api::{
+    admissionregistration::v1 as admission, core::v1 as core, networking::v1 as networking,
+    rbac::v1 as rbac,
+};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::Resource;
 use kube::core::{ApiResource, DynamicObject, GroupVersionKind};
@@ -43,7 +46,12 @@ pub enum Kind {
 impl Kind {
     pub fn resource(self) -> ApiResource {
         // The bindings are those of the oldest Kubernetes, which lacks these.
-        let of_devices = |kind, plural| ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk("resource.k8s.io", "v1", kind), plural);
+        let of_devices = |kind, plural| {
+            ApiResource::from_gvk_with_plural(
+                &GroupVersionKind::gvk("resource.k8s.io", "v1", kind),
+                plural,
+            )
+        };
         let erase = match self {
             Self::DeviceClass => return of_devices("DeviceClass", "deviceclasses"),
             Self::ResourceClaim => return of_devices("ResourceClaim", "resourceclaims"),
@@ -55,9 +63,15 @@ impl Kind {
             Self::Pod => ApiResource::erase::<core::Pod>,
             Self::Service => ApiResource::erase::<core::Service>,
             Self::Lease => ApiResource::erase::<k8s_openapi::api::coordination::v1::Lease>,
-            Self::PriorityClass => ApiResource::erase::<k8s_openapi::api::scheduling::v1::PriorityClass>,
-            Self::ValidatingWebhookConfiguration => ApiResource::erase::<admission::ValidatingWebhookConfiguration>,
-            Self::MutatingWebhookConfiguration => ApiResource::erase::<admission::MutatingWebhookConfiguration>,
+            Self::PriorityClass => {
+                ApiResource::erase::<k8s_openapi::api::scheduling::v1::PriorityClass>
+            }
+            Self::ValidatingWebhookConfiguration => {
+                ApiResource::erase::<admission::ValidatingWebhookConfiguration>
+            }
+            Self::MutatingWebhookConfiguration => {
+                ApiResource::erase::<admission::MutatingWebhookConfiguration>
+            }
             Self::CustomResourceDefinition => ApiResource::erase::<CustomResourceDefinition>,
             Self::Namespace => ApiResource::erase::<core::Namespace>,
             Self::ResourceQuota => ApiResource::erase::<core::ResourceQuota>,
@@ -68,23 +82,39 @@ impl Kind {
             Self::ServiceAccount => ApiResource::erase::<core::ServiceAccount>,
             Self::Secret => ApiResource::erase::<core::Secret>,
             Self::ConfigMap => ApiResource::erase::<core::ConfigMap>,
-            Self::ValidatingAdmissionPolicy => ApiResource::erase::<admission::ValidatingAdmissionPolicy>,
-            Self::ValidatingAdmissionPolicyBinding => ApiResource::erase::<admission::ValidatingAdmissionPolicyBinding>,
+            Self::ValidatingAdmissionPolicy => {
+                ApiResource::erase::<admission::ValidatingAdmissionPolicy>
+            }
+            Self::ValidatingAdmissionPolicyBinding => {
+                ApiResource::erase::<admission::ValidatingAdmissionPolicyBinding>
+            }
         };
         erase(&())
     }
 
     /// The URL path of its objects in a namespace, or with an empty one of all.
     pub fn path(self, namespace: &str) -> String {
-        DynamicObject::url_path(&self.resource(), Some(namespace).filter(|namespace| !namespace.is_empty()))
+        DynamicObject::url_path(
+            &self.resource(),
+            Some(namespace).filter(|namespace| !namespace.is_empty()),
+        )
     }
 
-    pub const WEBHOOKS: [Self; 2] = [Self::ValidatingWebhookConfiguration, Self::MutatingWebhookConfiguration];
-    pub const ADMISSION: [Self; 2] = [Self::ValidatingAdmissionPolicy, Self::ValidatingAdmissionPolicyBinding];
+    pub const WEBHOOKS: [Self; 2] = [
+        Self::ValidatingWebhookConfiguration,
+        Self::MutatingWebhookConfiguration,
+    ];
+    pub const ADMISSION: [Self; 2] = [
+        Self::ValidatingAdmissionPolicy,
+        Self::ValidatingAdmissionPolicyBinding,
+    ];
 
     /// Whether such an object lets someone in for as long as it exists.
     pub fn gives_access(self) -> bool {
-        matches!(self, Self::RoleBinding | Self::ClusterRoleBinding | Self::ServiceAccount | Self::Secret)
+        matches!(
+            self,
+            Self::RoleBinding | Self::ClusterRoleBinding | Self::ServiceAccount | Self::Secret
+        )
     }
 
     pub fn named(self, name: &str) -> Id {
@@ -92,7 +122,11 @@ impl Kind {
     }
 
     pub fn within(self, namespace: &str, name: &str) -> Id {
-        Id { kind: self, namespace: namespace.into(), name: name.into() }
+        Id {
+            kind: self,
+            namespace: namespace.into(),
+            name: name.into(),
+        }
     }
 }
 
@@ -150,8 +184,10 @@ impl Owner {
     }
 
     pub fn secret_id(&self) -> Id {
-        let name =
-            self.group.as_deref().map_or_else(|| names::token_secret(&self.federation), names::kubeconfig_secret);
+        let name = self.group.as_deref().map_or_else(
+            || names::token_secret(&self.federation),
+            names::kubeconfig_secret,
+        );
         Kind::Secret.within(&self.federation, &name)
     }
 
@@ -163,7 +199,11 @@ impl Owner {
     pub fn people_id(&self, access: Access) -> Id {
         self.child(
             Kind::RoleBinding,
-            if access == Access::Edit { names::EDITORS_BINDING } else { names::VIEWERS_BINDING },
+            if access == Access::Edit {
+                names::EDITORS_BINDING
+            } else {
+                names::VIEWERS_BINDING
+            },
         )
     }
 
@@ -189,18 +229,34 @@ impl Owner {
 
     /// The RoleBindings through which the controller lets tenants into a namespace. It deletes these to shut them out.
     pub fn tenant_binding_ids(&self) -> [Id; 4] {
-        [self.federation_binding_id(), self.members_id(), self.people_id(Access::View), self.people_id(Access::Edit)]
+        [
+            self.federation_binding_id(),
+            self.members_id(),
+            self.people_id(Access::View),
+            self.people_id(Access::Edit),
+        ]
     }
 
     /// Every object that a decision about the owner looks at, besides the custom resources and the namespaces.
     pub fn child_ids(&self) -> Vec<Id> {
         let mut ids = self.tenant_binding_ids().to_vec();
         ids.extend(names::QUOTAS.map(|name| self.child(Kind::ResourceQuota, name)));
-        ids.extend([Kind::LimitRange, Kind::NetworkPolicy].map(|kind| self.child(kind, names::LIMITS)));
-        ids.extend([self.account_id(), self.secret_id(), self.reclaimer_id(), self.closer_id()]);
+        ids.extend(
+            [Kind::LimitRange, Kind::NetworkPolicy].map(|kind| self.child(kind, names::LIMITS)),
+        );
+        ids.extend([
+            self.account_id(),
+            self.secret_id(),
+            self.reclaimer_id(),
+            self.closer_id(),
+        ]);
         if self.group.is_none() {
             ids.push(self.child(Kind::RoleBinding, names::CONTROLLER_BINDING));
-            ids.extend([self.global_binding_id(), self.child(Kind::ServiceAccount, "default"), self.view_id()]);
+            ids.extend([
+                self.global_binding_id(),
+                self.child(Kind::ServiceAccount, "default"),
+                self.view_id(),
+            ]);
         }
         ids
     }

@@ -23,17 +23,27 @@ pub fn at(second: i64) -> Timestamp {
 
 /// The start of a day.
 pub fn midnight(day: Date) -> Timestamp {
-    Offset::UTC.to_timestamp(day.into()).unwrap_or(Timestamp::MAX)
+    Offset::UTC
+        .to_timestamp(day.into())
+        .unwrap_or(Timestamp::MAX)
 }
 
 /// A start as a term would have it: a day, or a time.
 pub fn as_from(start: Timestamp) -> String {
-    if start == midnight(day_of(start)) { day_of(start).to_string() } else { start.to_string() }
+    if start == midnight(day_of(start)) {
+        day_of(start).to_string()
+    } else {
+        start.to_string()
+    }
 }
 
 /// Likewise an end, whose day is the last that is included.
 pub fn as_until(end: Timestamp) -> String {
-    day_of(end).yesterday().ok().filter(|_| end == midnight(day_of(end))).map_or_else(|| end.to_string(), |day| day.to_string())
+    day_of(end)
+        .yesterday()
+        .ok()
+        .filter(|_| end == midnight(day_of(end)))
+        .map_or_else(|| end.to_string(), |day| day.to_string())
 }
 
 /// Written as `2027-01`.
@@ -50,7 +60,9 @@ impl Month {
     }
 
     pub fn days(self) -> impl Iterator<Item = Date> {
-        self.0.series(Span::new().days(1)).take(self.0.days_in_month() as usize)
+        self.0
+            .series(Span::new().days(1))
+            .take(self.0.days_in_month() as usize)
     }
 
     pub fn start(self) -> Timestamp {

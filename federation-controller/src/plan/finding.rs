@@ -15,13 +15,21 @@ pub struct Finding {
 
 impl Finding {
     pub fn new(reason: Reason, message: impl Into<String>) -> Self {
-        Self { reason, message: message.into(), aside: String::new(), warnings: Vec::new() }
+        Self {
+            reason,
+            message: message.into(),
+            aside: String::new(),
+            warnings: Vec::new(),
+        }
     }
 
     pub fn ready(namespace: &str, warnings: impl IntoIterator<Item = String>) -> Self {
         Self {
             warnings: warnings.into_iter().collect(),
-            ..Self::new(Reason::Provisioned, format!("Namespace {namespace} is ready."))
+            ..Self::new(
+                Reason::Provisioned,
+                format!("Namespace {namespace} is ready."),
+            )
         }
     }
 }
@@ -34,5 +42,13 @@ pub fn quoted(text: &str) -> String {
 /// The first few names, for a message.
 pub fn some_of(names: &[impl AsRef<str>]) -> String {
     let first: Vec<_> = names.iter().take(3).map(AsRef::as_ref).collect();
-    format!("{}{}", first.join(", "), if names.len() > first.len() { " and others" } else { "" })
+    format!(
+        "{}{}",
+        first.join(", "),
+        if names.len() > first.len() {
+            " and others"
+        } else {
+            ""
+        }
+    )
 }

@@ -15,23 +15,38 @@ pub struct Owner {
 
 impl Owner {
     pub fn system(federation: &str) -> Self {
-        Self { federation: federation.into(), group: None }
+        Self {
+            federation: federation.into(),
+            group: None,
+        }
     }
 
     pub fn group(federation: &str, group: &str) -> Self {
-        Self { federation: federation.into(), group: Some(group.into()) }
+        Self {
+            federation: federation.into(),
+            group: Some(group.into()),
+        }
     }
 
     /// The owner of one of a federation's namespaces.
     pub fn of_namespace(federation: &str, namespace: &str) -> Self {
-        Self { federation: federation.into(), group: (namespace != federation).then(|| namespace.into()) }
+        Self {
+            federation: federation.into(),
+            group: (namespace != federation).then(|| namespace.into()),
+        }
     }
 
     /// The owner that an object's labels name.
     pub fn of(meta: &ObjectMeta) -> Option<Self> {
-        let labels =
-            meta.labels.as_ref().filter(|labels| labels.get(label::MANAGED_BY).is_some_and(|by| by == CONTROLLER))?;
-        Some(Self { federation: labels.get(label::CLUSTER)?.clone(), group: labels.get(label::GROUP).cloned() })
+        let labels = meta.labels.as_ref().filter(|labels| {
+            labels
+                .get(label::MANAGED_BY)
+                .is_some_and(|by| by == CONTROLLER)
+        })?;
+        Some(Self {
+            federation: labels.get(label::CLUSTER)?.clone(),
+            group: labels.get(label::GROUP).cloned(),
+        })
     }
 
     /// The name of its namespace, and of its account.
@@ -45,7 +60,10 @@ impl Owner {
             (label::CLUSTER, Some(&self.federation)),
             (label::GROUP, self.group.as_deref()),
         ];
-        labels.into_iter().filter_map(|(key, value)| Some((key.into(), value?.into()))).collect()
+        labels
+            .into_iter()
+            .filter_map(|(key, value)| Some((key.into(), value?.into())))
+            .collect()
     }
 }
 

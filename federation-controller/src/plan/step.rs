@@ -134,7 +134,10 @@ pub enum Step {
 impl Plan {
     /// Whether admission enforces the plan's quota.
     pub fn is_enforced(&self, snapshot: &Snapshot) -> bool {
-        self.hard.is_empty() || snapshot.limits().is_some_and(|quota| quota.enforces(&self.hard))
+        self.hard.is_empty()
+            || snapshot
+                .limits()
+                .is_some_and(|quota| quota.enforces(&self.hard))
     }
 
     /// Has the owner looked at again after this delay, or sooner.
@@ -144,11 +147,21 @@ impl Plan {
 
     /// Whether its limits include a raise.
     pub fn raises(&self) -> bool {
-        self.limits.iter().flat_map(|Task(chains)| chains).flatten().any(|step| matches!(step, Step::Reserve(_)))
+        self.limits
+            .iter()
+            .flat_map(|Task(chains)| chains)
+            .flatten()
+            .any(|step| matches!(step, Step::Reserve(_)))
     }
 
     pub fn has_tasks(&self) -> bool {
-        let lists = [&self.withdraw, &self.limits, &self.grant, &self.renew, &self.prune];
+        let lists = [
+            &self.withdraw,
+            &self.limits,
+            &self.grant,
+            &self.renew,
+            &self.prune,
+        ];
         self.create.is_some() || lists.iter().any(|tasks| !tasks.is_empty())
     }
 }

@@ -52,35 +52,55 @@ impl Write {
     /// The request, and the verb by which an error names it.
     fn into_request(self, id: &Id) -> (&'static str, Built) {
         let (url, name) = (url(id), id.name.as_str());
-        let post = PostParams { field_manager: Some(CONTROLLER.into()), dry_run: false };
-        let patch = PatchParams { field_manager: Some(CONTROLLER.into()), ..PatchParams::default() };
+        let post = PostParams {
+            field_manager: Some(CONTROLLER.into()),
+            dry_run: false,
+        };
+        let patch = PatchParams {
+            field_manager: Some(CONTROLLER.into()),
+            ..PatchParams::default()
+        };
         let typed = |mut body: Value| {
             let resource = id.kind.resource();
-            (body["apiVersion"], body["kind"]) = (resource.api_version.into(), resource.kind.into());
+            (body["apiVersion"], body["kind"]) =
+                (resource.api_version.into(), resource.kind.into());
             body.to_string().into_bytes()
         };
         let delete = |options: Value| {
-            url.delete(name, &Default::default()).map(|request| request.map(|_| options.to_string().into_bytes()))
+            url.delete(name, &Default::default())
+                .map(|request| request.map(|_| options.to_string().into_bytes()))
         };
         match self {
             Write::Create(body) => ("create", url.create(&post, typed(body))),
             Write::Replace(body) => ("update", url.replace(name, &post, typed(body))),
-            Write::ReplaceStatus(body) => {
-                ("update the status of", url.replace_subresource("status", name, &post, typed(body)))
-            }
+            Write::ReplaceStatus(body) => (
+                "update the status of",
+                url.replace_subresource("status", name, &post, typed(body)),
+            ),
             Write::Patch(body) => ("patch", url.patch(name, &patch, &Patch::Merge(body))),
-            Write::PatchStatus(body) => {
-                ("patch the status of", url.patch_subresource("status", name, &patch, &Patch::Merge(body)))
+            Write::PatchStatus(body) => (
+                "patch the status of",
+                url.patch_subresource("status", name, &patch, &Patch::Merge(body)),
+            ),
+            Write::Delete(preconditions) => {
+                ("delete", delete(json!({"preconditions": preconditions})))
             }
-            Write::Delete(preconditions) => ("delete", delete(json!({"preconditions": preconditions}))),
             Write::DeleteWith(options) => ("delete", delete(options)),
             Write::Evict(options) => {
                 let body = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}, "deleteOptions": options});
-                ("evict", url.create_subresource("eviction", name, &post, body.to_string().into_bytes()))
+                (
+                    "evict",
+                    url.create_subresource("eviction", name, &post, body.to_string().into_bytes()),
+                )
             }
             Write::Token(seconds) => {
-                let body = json!({"spec": {"expirationSeconds": seconds}}).to_string().into_bytes();
-                ("get a token for", url.create_subresource("token", name, &post, body))
+                let body = json!({"spec": {"expirationSeconds": seconds}})
+                    .to_string()
+                    .into_bytes();
+                (
+                    "get a token for",
+                    url.create_subresource("token", name, &post, body),
+                )
             }
         }
     }
@@ -90,14 +110,19 @@ impl Api<'_> {
     pub async fn get(self, id: &Id) -> Result<Option<Object>> {
         self.wait_for_turn().await;
         let gone = self.if_gone(id);
-        let object = self.read(id, || url(id).get(&id.name, &GetParams::default())).await?;
-        self.sink.absorb(&Feed::of(id), object.as_ref().map_or(gone, Update::Read));
+        let object = self
+            .read(id, || url(id).get(&id.name, &GetParams::default()))
+            .await?;
+        self.sink
+            .absorb(&Feed::of(id), object.as_ref().map_or(gone, Update::Read));
         Ok(object)
     }
 
     pub async fn get_meta(self, id: &Id) -> Result<Option<ObjectMeta>> {
         self.wait_for_turn().await;
-        let object = self.read(id, || url(id).get_metadata(&id.name, &GetParams::default())).await?;
+        let object = self
+            .read(id, || url(id).get_metadata(&id.name, &GetParams::default()))
+            .await?;
         Ok(object.map(|object| object.metadata))
     }
 
@@ -115,7 +140,8 @@ impl Api<'_> {
     /// Reads all objects that match into the cache, and counts them.
     pub async fn list(self, kind: Kind, namespace: &str, selector: &str) -> Result<usize> {
         let mut count = 0;
-        self.list_with(kind, namespace, selector, |_| count += 1).await?;
+        self.list_with(kind, namespace, selector, |_| count += 1)
+            .await?;
         Ok(count)
     }
 
@@ -136,28 +162,63 @@ impl Api<'_> {
     }
 
     /// Hands over each object that matches, and keeps none.
-    pub async fn each(self, kind: Kind, namespace: &str, selector: &str, handle: impl FnMut(Object)) -> Result<()> {
-        let listed = self.transport.list(&Collection::new(&kind.path(namespace), selector), handle).await;
-        listed.map(drop).map_err(|error| Error::of("list", &kind.within(namespace, "*"), &error))
+    pub async fn each(
+        self,
+        kind: Kind,
+        namespace: &str,
+        selector: &str,
+        handle: impl FnMut(Object),
+    ) -> Result<()> {
+        let listed = self
+            .transport
+            .list(&Collection::new(&kind.path(namespace), selector), handle)
+            .await;
+        listed
+            .map(drop)
+            .map_err(|error| Error::of("list", &kind.within(namespace, "*"), &error))
     }
 
     /// Likewise their metadata, in the whole cluster.
-    pub async fn each_metadata(self, kind: Kind, selector: &str, handle: impl FnMut(Object)) -> Result<()> {
-        let listed = self.transport.list(&Collection::new(&kind.path(""), selector).metadata_only(), handle).await;
-        listed.map(drop).map_err(|error| Error::of("list", &kind.named("*"), &error))
+    pub async fn each_metadata(
+        self,
+        kind: Kind,
+        selector: &str,
+        handle: impl FnMut(Object),
+    ) -> Result<()> {
+        let listed = self
+            .transport
+            .list(
+                &Collection::new(&kind.path(""), selector).metadata_only(),
+                handle,
+            )
+            .await;
+        listed
+            .map(drop)
+            .map_err(|error| Error::of("list", &kind.named("*"), &error))
     }
 
     pub async fn wait_for_turn(self) {
         let throttle = &self.transport.throttle;
-        if self.is_urgent { throttle.pause().await } else { throttle.turn().await }
+        if self.is_urgent {
+            throttle.pause().await
+        } else {
+            throttle.turn().await
+        }
     }
 
     /// Writes at once, whoever holds the Lease. Reconciles go through a [`Writer`](super::Writer).
     pub async fn write(self, id: &Id, write: Write) -> Result<Object> {
-        let (is_delete, is_token) = (matches!(write, Write::Delete(_)), matches!(write, Write::Token(_)));
+        let (is_delete, is_token) = (
+            matches!(write, Write::Delete(_)),
+            matches!(write, Write::Token(_)),
+        );
         let (gone, (verb, request)) = (self.if_gone(id), write.into_request(id));
         let answer = self.send(verb, id, request).await;
-        if is_delete && answer.as_ref().is_err_and(|error| error.is(Cause::NotFound)) {
+        if is_delete
+            && answer
+                .as_ref()
+                .is_err_and(|error| error.is(Cause::NotFound))
+        {
             self.sink.absorb(&Feed::of(id), gone);
             return answer;
         }
@@ -167,9 +228,14 @@ impl Api<'_> {
         // A delete answers with the object or a status. A namespace outlives the request, and
         // any other object does only while it has finalizers.
         let is_going = meta.deletion_timestamp.is_some() || is_delete;
-        let is_gone = is_going && id.kind != Kind::Namespace && meta.finalizers.iter().flatten().next().is_none();
+        let is_gone = is_going
+            && id.kind != Kind::Namespace
+            && meta.finalizers.iter().flatten().next().is_none();
         if !is_token {
-            self.sink.absorb(&Feed::of(id), if is_gone { gone } else { Update::Read(&object) });
+            self.sink.absorb(
+                &Feed::of(id),
+                if is_gone { gone } else { Update::Read(&object) },
+            );
         }
         Ok(object)
     }
@@ -181,11 +247,18 @@ impl Api<'_> {
     }
 
     async fn send(self, verb: &'static str, id: &Id, request: Built) -> Result<Object> {
-        let size = self.cache.lock().groups.get(&id.namespace, &id.name).map(|group| group.size);
+        let size = self
+            .cache
+            .lock()
+            .groups
+            .get(&id.namespace, &id.name)
+            .map(|group| group.size);
         let is_large = id.kind == Kind::ClusterNS && !self.is_urgent && size > Some(LARGE_ANSWER);
         // Boxed, or every reconcile would carry room for all the requests that it could have under way.
         let answer = Box::pin(self.transport.object(request, is_large));
-        let answer = answer.instrument(debug_span!("request", verb, object = %id)).await;
+        let answer = answer
+            .instrument(debug_span!("request", verb, object = %id))
+            .await;
         answer.map_err(|error| Error::of(verb, id, &error))
     }
 }

@@ -19,7 +19,12 @@ pub enum Error {
     #[error("this replica no longer works the federation")]
     Fenced,
     #[error("cannot {verb} {id}: {sentence}")]
-    Request { verb: &'static str, id: Box<Id>, cause: Cause, sentence: String },
+    Request {
+        verb: &'static str,
+        id: Box<Id>,
+        cause: Cause,
+        sentence: String,
+    },
 }
 
 impl From<Finding> for Error {
@@ -31,7 +36,12 @@ impl From<Finding> for Error {
 impl Error {
     pub fn of(verb: &'static str, id: &Id, error: &kube::Error) -> Self {
         let sentence = describe(error).trim_end_matches('.').into();
-        Self::Request { verb, id: id.clone().into(), cause: Cause::of(error), sentence }
+        Self::Request {
+            verb,
+            id: id.clone().into(),
+            cause: Cause::of(error),
+            sentence,
+        }
     }
 
     pub fn is(&self, expected: Cause) -> bool {
@@ -40,6 +50,8 @@ impl Error {
 
     /// Someone else wrote first, which is routine.
     pub fn is_conflict(&self) -> bool {
-        matches!(self, Self::Stale | Self::Undone) || self.is(Cause::Conflict) || self.is(Cause::AlreadyExists)
+        matches!(self, Self::Stale | Self::Undone)
+            || self.is(Cause::Conflict)
+            || self.is(Cause::AlreadyExists)
     }
 }

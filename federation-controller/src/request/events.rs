@@ -33,15 +33,29 @@ impl Event {
     /// On the `Cluster` or `ClusterNS`. `None` if there is no such object.
     pub fn new(snapshot: &Snapshot, type_: EventType, reason: &str, note: &str) -> Option<Self> {
         let (regarding, uid) = (snapshot.owner.id(), Some(snapshot.subject()?.uid.clone()));
-        Some(Self { regarding, uid, type_, ..Self::to_members(snapshot, reason, note) })
+        Some(Self {
+            regarding,
+            uid,
+            type_,
+            ..Self::to_members(snapshot, reason, note)
+        })
     }
 
     /// A Warning on the namespace's quota, and so in the namespace.
     pub fn to_members(snapshot: &Snapshot, reason: &str, note: &str) -> Self {
-        let (federation, regarding) =
-            (snapshot.owner.federation.clone(), snapshot.owner.child(Kind::ResourceQuota, LIMITS));
+        let (federation, regarding) = (
+            snapshot.owner.federation.clone(),
+            snapshot.owner.child(Kind::ResourceQuota, LIMITS),
+        );
         let uid = snapshot.cached(&regarding).map(|quota| quota.uid.clone());
-        Self { federation, regarding, uid, reason: reason.into(), type_: EventType::Warning, note: note.into() }
+        Self {
+            federation,
+            regarding,
+            uid,
+            reason: reason.into(),
+            type_: EventType::Warning,
+            note: note.into(),
+        }
     }
 }
 
@@ -53,7 +67,11 @@ pub struct Outbox {
 
 impl Outbox {
     pub fn new(identity: String) -> Self {
-        Self { identity, events: Mutex::default(), filled: Notify::new() }
+        Self {
+            identity,
+            events: Mutex::default(),
+            filled: Notify::new(),
+        }
     }
 
     /// Has the Event sent later. A crash can lose it.
@@ -76,8 +94,17 @@ impl Outbox {
                 continue;
             };
             let federation = event.federation.clone();
-            if let Err(error) =
-                self.publish(Writer { api, fence, federation: &federation, begin_by: None }, event).await
+            if let Err(error) = self
+                .publish(
+                    Writer {
+                        api,
+                        fence,
+                        federation: &federation,
+                        begin_by: None,
+                    },
+                    event,
+                )
+                .await
             {
                 tracing::debug!(cause = error.to_string(), "an event is lost");
             }
@@ -102,9 +129,19 @@ impl Outbox {
             secondary: None,
         };
         // A recorder that lived on would keep every Event, and repeat an old note for a new cause.
-        let reporter = Reporter { controller: CONTROLLER.into(), instance: Some(self.identity.clone()) };
+        let reporter = Reporter {
+            controller: CONTROLLER.into(),
+            instance: Some(self.identity.clone()),
+        };
         let recorder = Recorder::new(writer.api.transport.client.clone(), reporter);
         let failed = |error| Error::of("record an Event on", &id, &error);
-        writer.fenced(|| async { recorder.publish(&recorded, &regarding).await.map_err(failed) }).await
+        writer
+            .fenced(|| async {
+                recorder
+                    .publish(&recorded, &regarding)
+                    .await
+                    .map_err(failed)
+            })
+            .await
     }
 }

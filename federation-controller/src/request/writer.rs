@@ -21,12 +21,18 @@ pub struct Fence {
 
 impl Fence {
     pub fn new(cache: Arc<SharedCache>) -> Self {
-        Self { tenure: Tenure::default(), cache }
+        Self {
+            tenure: Tenure::default(),
+            cache,
+        }
     }
 
     /// Whether new work may start. It may not while the federation is being handed to another shard.
     pub fn works(&self, federation: &str) -> bool {
-        self.cache.lock().settled_shard_of(federation).is_some_and(|shard| self.tenure.holds(shard))
+        self.cache
+            .lock()
+            .settled_shard_of(federation)
+            .is_some_and(|shard| self.tenure.holds(shard))
     }
 
     /// If a write may begin, the time by which it must be over.
@@ -50,7 +56,10 @@ impl Writer<'_> {
     }
 
     /// A slow request goes on for as long as the Lease is renewed, and so fails by its own timeout.
-    pub async fn fenced<T, F: Future<Output = Result<T>>>(self, request: impl FnOnce() -> F) -> Result<T> {
+    pub async fn fenced<T, F: Future<Output = Result<T>>>(
+        self,
+        request: impl FnOnce() -> F,
+    ) -> Result<T> {
         self.api.wait_for_turn().await;
         if self.begin_by.is_some_and(|limit| Instant::now() > limit) {
             return Err(Error::Stale);

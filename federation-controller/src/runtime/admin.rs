@@ -27,7 +27,11 @@ pub struct Probe {
 
 impl Health {
     pub fn probe(&self, name: &str) -> Probe {
-        let probe = Probe { health: self.clone(), name: name.into(), id: rand::random() };
+        let probe = Probe {
+            health: self.clone(),
+            name: name.into(),
+            id: rand::random(),
+        };
         probe.set(Some("has not synced yet".into()));
         probe
     }
@@ -38,7 +42,11 @@ impl Health {
     }
 
     pub fn problems(&self) -> Vec<String> {
-        self.0.lock().iter().map(|(name, (_, problem))| format!("{name}: {problem}")).collect()
+        self.0
+            .lock()
+            .iter()
+            .map(|(name, (_, problem))| format!("{name}: {problem}"))
+            .collect()
     }
 }
 
@@ -71,11 +79,19 @@ pub async fn serve(
         problems if problems.is_empty() => (StatusCode::OK, "ok\n".into()),
         problems => (StatusCode::SERVICE_UNAVAILABLE, problems.join("\n") + "\n"),
     };
-    let router =
-        Router::new().route("/healthz", get(async || "ok\n")).route("/readyz", get(async move || readiness())).route(
+    let router = Router::new()
+        .route("/healthz", get(async || "ok\n"))
+        .route("/readyz", get(async move || readiness()))
+        .route(
             "/metrics",
             get(async move || {
-                ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], metrics())
+                (
+                    [(
+                        CONTENT_TYPE,
+                        "application/openmetrics-text; version=1.0.0; charset=utf-8",
+                    )],
+                    metrics(),
+                )
             }),
         );
     axum::serve(listener, router).await

@@ -10,7 +10,10 @@ pub struct Batch(Mutex<Option<Instant>>);
 
 impl Batch {
     /// Returns when a request that began after this call has succeeded, which may be another caller's.
-    pub async fn share<E, F: Future<Output = Result<(), E>>>(&self, request: impl FnOnce() -> F) -> Result<(), E> {
+    pub async fn share<E, F: Future<Output = Result<(), E>>>(
+        &self,
+        request: impl FnOnce() -> F,
+    ) -> Result<(), E> {
         let asked = Instant::now();
         let mut last = self.0.lock().await;
         if last.is_none_or(|began| began <= asked) {
@@ -37,9 +40,16 @@ mod tests {
         let request = async || {
             made.set(made.get() + 1);
             yield_now().await;
-            if made.get() == failing { Err(()) } else { Ok(()) }
+            if made.get() == failing {
+                Err(())
+            } else {
+                Ok(())
+            }
         };
-        (join_all((0..4).map(|_| batch.share(request))).await, made.get())
+        (
+            join_all((0..4).map(|_| batch.share(request))).await,
+            made.get(),
+        )
     }
 
     #[tokio::test]
@@ -49,6 +59,9 @@ mod tests {
 
     #[tokio::test]
     async fn a_failed_request_serves_nobody() {
-        assert_eq!(four_ask(2).await, (vec![Ok(()), Err(()), Ok(()), Ok(())], 3));
+        assert_eq!(
+            four_ask(2).await,
+            (vec![Ok(()), Err(()), Ok(()), Ok(())], 3)
+        );
     }
 }

@@ -35,12 +35,16 @@ pub struct Connection {
 impl Connection {
     /// An empty flag counts as absent, as it does for programs written in Go.
     pub async fn config(&self) -> Result<Config> {
-        let options =
-            KubeConfigOptions { context: self.context.clone().filter(|name| !name.is_empty()), ..Default::default() };
+        let options = KubeConfigOptions {
+            context: self.context.clone().filter(|name| !name.is_empty()),
+            ..Default::default()
+        };
         let mut config = match self.file() {
-            Some(path) => async { Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await }
-                .await
-                .with_context(|| format!("cannot use kubeconfig {path:?}"))?,
+            Some(path) => async {
+                Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await
+            }
+            .await
+            .with_context(|| format!("cannot use kubeconfig {path:?}"))?,
             None => match Config::from_kubeconfig(&options).await {
                 Ok(config) => config,
                 Err(error) => Config::incluster()
@@ -51,7 +55,10 @@ impl Connection {
             },
         };
         if let Some(master) = self.master.as_deref().filter(|master| !master.is_empty()) {
-            config.cluster_url = server_url(master).map_err(anyhow::Error::msg).context("--master")?.parse()?;
+            config.cluster_url = server_url(master)
+                .map_err(anyhow::Error::msg)
+                .context("--master")?
+                .parse()?;
         }
         config.connect_timeout = Some(Duration::from_secs(5));
         config.read_timeout = Some(WATCH_TIMEOUT + Duration::from_secs(10));
@@ -66,16 +73,32 @@ impl Connection {
             "--all-contexts asks every site, so it cannot be used with --context or --master"
         );
         let kubeconfig = match self.file() {
-            Some(path) => Kubeconfig::read_from(path).with_context(|| format!("cannot use kubeconfig {path:?}"))?,
+            Some(path) => Kubeconfig::read_from(path)
+                .with_context(|| format!("cannot use kubeconfig {path:?}"))?,
             None => Kubeconfig::read().context(NO_KUBECONFIG)?,
         };
-        ensure!(!kubeconfig.contexts.is_empty(), "the kubeconfig has no contexts");
+        ensure!(
+            !kubeconfig.contexts.is_empty(),
+            "the kubeconfig has no contexts"
+        );
         let names = kubeconfig.contexts.into_iter().map(|context| context.name);
-        Ok(names.map(|name| (name.clone(), Self { context: Some(name), ..self.clone() })).collect())
+        Ok(names
+            .map(|name| {
+                (
+                    name.clone(),
+                    Self {
+                        context: Some(name),
+                        ..self.clone()
+                    },
+                )
+            })
+            .collect())
     }
 
     fn file(&self) -> Option<&PathBuf> {
-        self.kubeconfig.as_ref().filter(|path| !path.as_os_str().is_empty())
+        self.kubeconfig
+            .as_ref()
+            .filter(|path| !path.as_os_str().is_empty())
     }
 }
 
@@ -86,9 +109,17 @@ pub fn address(config: &Config) -> String {
 
 /// Reads an API server's address, which is HTTPS unless it says otherwise.
 pub fn server_url(text: &str) -> Result<String, String> {
-    let url = if text.contains("://") { text.into() } else { format!("https://{text}") };
-    let valid = url.parse::<Uri>().is_ok_and(|uri| matches!(uri.scheme_str(), Some("http" | "https")));
-    valid.then_some(url).ok_or_else(|| format!("{text:?} is not an address such as https://k8s.example.org:6443"))
+    let url = if text.contains("://") {
+        text.into()
+    } else {
+        format!("https://{text}")
+    };
+    let valid = url
+        .parse::<Uri>()
+        .is_ok_and(|uri| matches!(uri.scheme_str(), Some("http" | "https")));
+    valid
+        .then_some(url)
+        .ok_or_else(|| format!("{text:?} is not an address such as https://k8s.example.org:6443"))
 }
 
 pub fn connect(config: Config, timeout: Duration) -> Result<Client> {
@@ -117,8 +148,13 @@ pub fn supervise(
             if is_eviction && let Ok(Ok(response)) = &mut answer {
                 response.headers_mut().remove(RETRY_AFTER);
             }
-            observe(&method, answer.as_ref().ok().and_then(|answer| answer.as_ref().ok()));
-            Ok::<_, BoxError>(answer.map_err(|_| format!("no answer within {} s", timeout.as_secs()))??)
+            observe(
+                &method,
+                answer.as_ref().ok().and_then(|answer| answer.as_ref().ok()),
+            );
+            Ok::<_, BoxError>(
+                answer.map_err(|_| format!("no answer within {} s", timeout.as_secs()))??,
+            )
         }
     });
     Client::new(service, namespace)

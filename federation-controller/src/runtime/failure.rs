@@ -23,16 +23,34 @@ pub enum Cause {
 
 impl Cause {
     pub fn of(error: &kube::Error) -> Self {
-        let kube::Error::Api(status) = error else { return Self::Other };
+        let kube::Error::Api(status) = error else {
+            return Self::Other;
+        };
         match status.code {
             // A webhook chooses its own code, so its 404 does not mean that the object is gone.
             _ if status.message.starts_with("admission webhook \"") => Self::Webhook,
-            _ if status.message.contains("is forbidden: ValidatingAdmissionPolicy '") => Self::Policy,
+            _ if status
+                .message
+                .contains("is forbidden: ValidatingAdmissionPolicy '") =>
+            {
+                Self::Policy
+            }
             403 if status.message.contains("violates PodSecurity") => Self::PodSecurity,
-            429 | 500 if status.message.to_lowercase().replace(' ', "").contains("disruptionbudget") => {
+            429 | 500
+                if status
+                    .message
+                    .to_lowercase()
+                    .replace(' ', "")
+                    .contains("disruptionbudget") =>
+            {
                 Self::DisruptionBudget
             }
-            403 if status.message.contains("attempting to grant RBAC permissions") => Self::Escalation,
+            403 if status
+                .message
+                .contains("attempting to grant RBAC permissions") =>
+            {
+                Self::Escalation
+            }
             404 => Self::NotFound,
             409 if status.is_already_exists() => Self::AlreadyExists,
             409 => Self::Conflict,
@@ -54,7 +72,11 @@ pub fn describe(error: &(dyn std::error::Error + 'static)) -> String {
             _ => (error.to_string(), false),
         };
         if !line.contains(&text) {
-            line = if line.is_empty() { text } else { format!("{line}: {text}") };
+            line = if line.is_empty() {
+                text
+            } else {
+                format!("{line}: {text}")
+            };
         }
         if is_last {
             break;
@@ -70,17 +92,27 @@ mod tests {
     use super::*;
 
     fn cause(code: u16, message: &str) -> Cause {
-        Cause::of(&kube::Error::Api(Status::failure(message, "").with_code(code).boxed()))
+        Cause::of(&kube::Error::Api(
+            Status::failure(message, "").with_code(code).boxed(),
+        ))
     }
 
     #[test]
     fn a_denial_is_one_whatever_its_code_and_nothing_else_is() {
         for code in [400, 403, 404, 409, 422] {
-            assert_eq!(cause(code, r#"admission webhook "a.example.org" denied the request: no"#), Cause::Webhook);
+            assert_eq!(
+                cause(
+                    code,
+                    r#"admission webhook "a.example.org" denied the request: no"#
+                ),
+                Cause::Webhook
+            );
         }
-        let policy =
-            r#"limitranges "slate" is forbidden: ValidatingAdmissionPolicy 'a' with binding 'a' denied request: no"#;
+        let policy = r#"limitranges "slate" is forbidden: ValidatingAdmissionPolicy 'a' with binding 'a' denied request: no"#;
         assert_eq!(cause(422, policy), Cause::Policy);
-        assert_eq!(cause(422, r#"Namespace "denied" is invalid"#), Cause::Invalid);
+        assert_eq!(
+            cause(422, r#"Namespace "denied" is invalid"#),
+            Cause::Invalid
+        );
     }
 }

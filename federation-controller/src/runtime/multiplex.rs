@@ -4,12 +4,12 @@ use std::error::Error;
 use std::sync::Arc;
 use std::time::Duration;
 
-use hyper_util::client::legacy::{self, connect::HttpConnector};
 use anyhow::Result;
 use http::{Request, Response};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
+use hyper_util::client::legacy::{self, connect::HttpConnector};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use kube::client::{Body, ConfigExt};
 use kube::{Client, Config};
@@ -34,8 +34,15 @@ pub fn client(config: &Config) -> Result<Client> {
     let (connector, connections) = (connector(config)?, Arc::new(Mutex::new(Vec::new())));
     let send = move |request: Request<Body>| {
         let mut connections = connections.lock();
-        let connection = connections.iter().find(|open| Arc::strong_count(open) <= STREAMS).cloned();
-        let connection = connection.unwrap_or_else(|| connections.push_mut(Arc::new(pool(connector.clone()))).clone());
+        let connection = connections
+            .iter()
+            .find(|open| Arc::strong_count(open) <= STREAMS)
+            .cloned();
+        let connection = connection.unwrap_or_else(|| {
+            connections
+                .push_mut(Arc::new(pool(connector.clone())))
+                .clone()
+        });
         async move {
             let response = send_until_begun(&connection, request).await?;
             // The stream is counted for as long as its body lives.
@@ -55,7 +62,10 @@ pub fn client(config: &Config) -> Result<Client> {
 }
 
 /// A server that sheds a connection says which requests it never began, and those are safe to send again.
-async fn send_until_begun(pool: &Pool, request: Request<Body>) -> Result<Response<Incoming>, BoxError> {
+async fn send_until_begun(
+    pool: &Pool,
+    request: Request<Body>,
+) -> Result<Response<Incoming>, BoxError> {
     let (head, body) = request.into_parts();
     let body = body.collect_bytes().await?;
     let send = || pool.request(Request::from_parts(head.clone(), body.clone().into()));
@@ -74,7 +84,8 @@ fn was_never_begun(error: &(dyn Error + 'static)) -> bool {
         error.is_remote() && (is_shed || error.reason() == Some(h2::Reason::REFUSED_STREAM))
     };
     std::iter::successors(Some(error), |&error| error.source()).any(|cause| {
-        cause.downcast_ref().is_some_and(is_refusal) || cause.downcast_ref().is_some_and(hyper::Error::is_canceled)
+        cause.downcast_ref().is_some_and(is_refusal)
+            || cause.downcast_ref().is_some_and(hyper::Error::is_canceled)
     })
 }
 
@@ -83,7 +94,9 @@ fn connector(config: &Config) -> Result<HttpsConnector<HttpConnector>> {
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
     tcp.set_connect_timeout(config.connect_timeout);
-    let mut tls = HttpsConnectorBuilder::new().with_tls_config(config.rustls_client_config()?).https_or_http();
+    let mut tls = HttpsConnectorBuilder::new()
+        .with_tls_config(config.rustls_client_config()?)
+        .https_or_http();
     if let Some(name) = config.tls_server_name.clone() {
         tls = tls.with_server_name_resolver(FixedServerNameResolver::new(name.try_into()?));
     }

@@ -40,14 +40,29 @@ struct Lane<K> {
 impl<K: Clone + Eq + Hash> Queue<K> {
     /// `caps` has how many jobs of each class may run at once. No lane gets more than half of those.
     pub fn new(caps: &[usize]) -> Self {
-        let classes = caps.iter().map(|&cap| Class { cap, lanes: VecDeque::new() }).collect();
-        Self { classes, waiting: HashMap::new(), running: HashMap::new(), arrivals: 0 }
+        let classes = caps
+            .iter()
+            .map(|&cap| Class {
+                cap,
+                lanes: VecDeque::new(),
+            })
+            .collect();
+        Self {
+            classes,
+            waiting: HashMap::new(),
+            running: HashMap::new(),
+            arrivals: 0,
+        }
     }
 
     /// For a key that is not running. One that waits already moves only forwards.
     pub fn add(&mut self, key: K, place: Place) {
         let rank = |place: &Place| (place.class, !place.goes_first);
-        if self.waiting.get(&key).is_some_and(|(earlier, _)| rank(earlier) <= rank(&place)) {
+        if self
+            .waiting
+            .get(&key)
+            .is_some_and(|(earlier, _)| rank(earlier) <= rank(&place))
+        {
             return;
         }
         if let Some((earlier, position)) = self.waiting.remove(&key) {
@@ -85,21 +100,32 @@ impl<K: Clone + Eq + Hash> Queue<K> {
     /// A lane that was idle has the next turn.
     fn lane(&mut self, place: &Place) -> &mut Lane<K> {
         let lanes = &mut self.classes[place.class].lanes;
-        let index = lanes.iter().position(|lane| lane.name == place.lane).unwrap_or_else(|| {
-            lanes.push_front(Lane { name: place.lane.clone(), waiting: BTreeMap::new(), running: 0 });
-            0
-        });
+        let index = lanes
+            .iter()
+            .position(|lane| lane.name == place.lane)
+            .unwrap_or_else(|| {
+                lanes.push_front(Lane {
+                    name: place.lane.clone(),
+                    waiting: BTreeMap::new(),
+                    running: 0,
+                });
+                0
+            });
         &mut lanes[index]
     }
 }
 
 impl<K> Class<K> {
     fn start(&mut self) -> Option<K> {
-        self.lanes.retain(|lane| lane.running > 0 || !lane.waiting.is_empty());
+        self.lanes
+            .retain(|lane| lane.running > 0 || !lane.waiting.is_empty());
         if self.lanes.iter().map(|lane| lane.running).sum::<usize>() >= self.cap {
             return None;
         }
-        let turn = self.lanes.iter().position(|lane| lane.can_start(self.cap / 2))?;
+        let turn = self
+            .lanes
+            .iter()
+            .position(|lane| lane.can_start(self.cap / 2))?;
         let mut lane = self.lanes.remove(turn)?;
         let (_, key) = lane.waiting.pop_first()?;
         lane.running += 1;
@@ -110,7 +136,8 @@ impl<K> Class<K> {
 
 impl<K> Lane<K> {
     fn can_start(&self, share: usize) -> bool {
-        let places = |(&(is_ordinary, _), _): (&Position, _)| if is_ordinary { share / 2 } else { share };
+        let places =
+            |(&(is_ordinary, _), _): (&Position, _)| if is_ordinary { share / 2 } else { share };
         self.running < self.waiting.first_key_value().map_or(0, places)
     }
 }
@@ -121,7 +148,14 @@ mod tests {
 
     fn add(queue: &mut Queue<String>, lane: &str, count: usize, class: usize, goes_first: bool) {
         for index in 0..count {
-            queue.add(format!("{lane}{index}"), Place { class, lane: lane.into(), goes_first });
+            queue.add(
+                format!("{lane}{index}"),
+                Place {
+                    class,
+                    lane: lane.into(),
+                    goes_first,
+                },
+            );
         }
     }
 
@@ -149,8 +183,18 @@ mod tests {
         add(&mut queue, "a", 9, 1, true);
         add(&mut queue, "b", 9, 1, true);
         assert_eq!(started(&mut queue).len(), 2);
-        queue.add("a8".into(), Place { class: 0, lane: "a".into(), goes_first: true });
-        assert_eq!((started(&mut queue), queue.depth()), (vec!["a8".into()], 15));
+        queue.add(
+            "a8".into(),
+            Place {
+                class: 0,
+                lane: "a".into(),
+                goes_first: true,
+            },
+        );
+        assert_eq!(
+            (started(&mut queue), queue.depth()),
+            (vec!["a8".into()], 15)
+        );
     }
 
     #[test]
@@ -158,7 +202,11 @@ mod tests {
         let mut queue = Queue::new(&[8]);
         add(&mut queue, "a", 9, 0, false);
         assert_eq!(started(&mut queue), ["a0", "a1"]);
-        let place = |goes_first| Place { class: 0, lane: "a".into(), goes_first };
+        let place = |goes_first| Place {
+            class: 0,
+            lane: "a".into(),
+            goes_first,
+        };
         queue.add("a7".into(), place(true));
         queue.add("a7".into(), place(false));
         assert_eq!(started(&mut queue), ["a7"]);

@@ -18,13 +18,18 @@ impl Backoff {
             .with_max_interval(longest)
             .with_max_elapsed_time(None)
             .build();
-        Self { delays, failures: 0 }
+        Self {
+            delays,
+            failures: 0,
+        }
     }
 
     /// Counts a failure, and says how long to wait.
     pub fn fail(&mut self) -> Duration {
         self.failures = self.failures.saturating_add(1);
-        self.delays.next_backoff().unwrap_or(self.delays.max_interval)
+        self.delays
+            .next_backoff()
+            .unwrap_or(self.delays.max_interval)
     }
 
     pub fn failures(&self) -> u32 {

@@ -2,7 +2,6 @@
 
 use std::io::{IsTerminal, stderr};
 
-use tracing_subscriber::prelude::*;
 use anyhow::{Context, Result};
 use opentelemetry::Key;
 use opentelemetry::trace::TracerProvider;
@@ -10,6 +9,7 @@ use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::trace::SdkTracerProvider;
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 use tracing_subscriber::{EnvFilter, fmt};
 
 #[derive(clap::ValueEnum, Clone, Copy, Debug)]
@@ -41,43 +41,67 @@ pub fn init(verbosity: u8, format: LogFormat) -> Result<Telemetry> {
         .filter(|text| !text.is_empty())
         .unwrap_or_else(|| format!("error,{CRATE}={level}"));
     // The client logs whole response bodies, tokens included, when it cannot decode them.
-    let filter =
-        EnvFilter::try_new(format!("{directives},kube_client::client=off")).context("RUST_LOG is not valid")?;
+    let filter = EnvFilter::try_new(format!("{directives},kube_client::client=off"))
+        .context("RUST_LOG is not valid")?;
     let logs = match format {
-        LogFormat::Text => {
-            fmt::layer().with_writer(stderr).with_target(false).with_ansi(stderr().is_terminal()).boxed()
-        }
-        LogFormat::Json => fmt::layer().with_writer(stderr).json().flatten_event(true).with_span_list(false).boxed(),
+        LogFormat::Text => fmt::layer()
+            .with_writer(stderr)
+            .with_target(false)
+            .with_ansi(stderr().is_terminal())
+            .boxed(),
+        LogFormat::Json => fmt::layer()
+            .with_writer(stderr)
+            .json()
+            .flatten_event(true)
+            .with_span_list(false)
+            .boxed(),
     };
     let unsupported = wants_traces().then(unsupported_setting).flatten();
-    let provider = (wants_traces() && unsupported.is_none()).then(traces).transpose()?;
+    let provider = (wants_traces() && unsupported.is_none())
+        .then(traces)
+        .transpose()?;
     let traces = provider.as_ref().map(|provider| {
         tracing_opentelemetry::layer()
             .with_tracer(provider.tracer(CRATE))
             .with_filter(Targets::new().with_target(CRATE, Level::DEBUG))
     });
-    tracing_subscriber::registry().with(logs.with_filter(filter)).with(traces).init();
+    tracing_subscriber::registry()
+        .with(logs.with_filter(filter))
+        .with(traces)
+        .init();
     // An operator may put these variables in every pod, and that must not stop the controller.
     if let Some(setting) = unsupported {
-        tracing::warn!("{setting} is not supported, so no traces are sent: use http/protobuf, with no compression");
+        tracing::warn!(
+            "{setting} is not supported, so no traces are sent: use http/protobuf, with no compression"
+        );
     }
     Ok(Telemetry(provider))
 }
 
 /// The exporter reads the other standard variables itself.
 fn wants_traces() -> bool {
-    let has_endpoint = ["OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"]
-        .into_iter()
-        .any(|name| !variable(name).is_empty());
-    has_endpoint && variable("OTEL_SDK_DISABLED") != "true" && variable("OTEL_TRACES_EXPORTER") != "none"
+    let has_endpoint = [
+        "OTEL_EXPORTER_OTLP_ENDPOINT",
+        "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT",
+    ]
+    .into_iter()
+    .any(|name| !variable(name).is_empty());
+    has_endpoint
+        && variable("OTEL_SDK_DISABLED") != "true"
+        && variable("OTEL_TRACES_EXPORTER") != "none"
 }
 
 fn unsupported_setting() -> Option<String> {
-    [("PROTOCOL", "http/protobuf"), ("COMPRESSION", "none")].into_iter().find_map(|(setting, supported)| {
-        let names = [format!("OTEL_EXPORTER_OTLP_TRACES_{setting}"), format!("OTEL_EXPORTER_OTLP_{setting}")];
-        let name = names.into_iter().find(|name| !variable(name).is_empty())?;
-        (variable(&name) != supported).then(|| format!("{name}={:?}", variable(&name)))
-    })
+    [("PROTOCOL", "http/protobuf"), ("COMPRESSION", "none")]
+        .into_iter()
+        .find_map(|(setting, supported)| {
+            let names = [
+                format!("OTEL_EXPORTER_OTLP_TRACES_{setting}"),
+                format!("OTEL_EXPORTER_OTLP_{setting}"),
+            ];
+            let name = names.into_iter().find(|name| !variable(name).is_empty())?;
+            (variable(&name) != supported).then(|| format!("{name}={:?}", variable(&name)))
+        })
 }
 
 fn variable(name: &str) -> String {
@@ -90,9 +114,13 @@ fn traces() -> Result<SdkTracerProvider> {
         .build()
         .context("cannot use the OTEL_EXPORTER_OTLP variables")?;
     // The SDK finds a name in OTEL_SERVICE_NAME or OTEL_RESOURCE_ATTRIBUTES, and otherwise makes one up.
-    let given = Resource::builder().build().get(&Key::from_static_str("service.name")).map(|name| name.to_string());
-    let service =
-        given.filter(|name| !name.starts_with("unknown_service")).unwrap_or_else(|| env!("CARGO_PKG_NAME").into());
+    let given = Resource::builder()
+        .build()
+        .get(&Key::from_static_str("service.name"))
+        .map(|name| name.to_string());
+    let service = given
+        .filter(|name| !name.starts_with("unknown_service"))
+        .unwrap_or_else(|| env!("CARGO_PKG_NAME").into());
     Ok(SdkTracerProvider::builder()
         .with_batch_exporter(exporter)
         .with_resource(Resource::builder().with_service_name(service).build())

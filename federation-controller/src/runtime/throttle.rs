@@ -20,13 +20,22 @@ pub struct Throttle {
 
 impl Throttle {
     pub fn observe<B>(&self, response: &Response<B>) {
-        if ![StatusCode::TOO_MANY_REQUESTS, StatusCode::SERVICE_UNAVAILABLE].contains(&response.status()) {
+        if ![
+            StatusCode::TOO_MANY_REQUESTS,
+            StatusCode::SERVICE_UNAVAILABLE,
+        ]
+        .contains(&response.status())
+        {
             return;
         }
-        let seconds = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        let seconds = response
+            .headers()
+            .get(RETRY_AFTER)
+            .and_then(|value| value.to_str().ok()?.parse().ok());
         if let Some(seconds) = seconds {
             let mut until = self.paused_until.lock();
-            *until = Some(Instant::now() + Duration::from_secs(seconds).min(LONGEST_PAUSE)).max(*until);
+            *until =
+                Some(Instant::now() + Duration::from_secs(seconds).min(LONGEST_PAUSE)).max(*until);
         }
     }
 
@@ -55,7 +64,9 @@ impl Throttle {
 
     /// The end of the last pause, unless it is longer ago than `past`.
     fn end_within(&self, past: Duration) -> Option<Instant> {
-        self.paused_until.lock().filter(|&end| Instant::now() < end + past)
+        self.paused_until
+            .lock()
+            .filter(|&end| Instant::now() < end + past)
     }
 }
 

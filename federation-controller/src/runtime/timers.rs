@@ -12,7 +12,10 @@ pub struct Timers<K> {
 
 impl<K> Default for Timers<K> {
     fn default() -> Self {
-        Self { by_time: BTreeSet::new(), by_key: HashMap::new() }
+        Self {
+            by_time: BTreeSet::new(),
+            by_key: HashMap::new(),
+        }
     }
 }
 
@@ -33,7 +36,9 @@ impl<K: Clone + Ord + Hash> Timers<K> {
     }
 
     pub async fn next(&mut self) -> K {
-        let Some((at, key)) = self.by_time.first().cloned() else { return std::future::pending().await };
+        let Some((at, key)) = self.by_time.first().cloned() else {
+            return std::future::pending().await;
+        };
         sleep_until(at).await;
         self.cancel(&key);
         key

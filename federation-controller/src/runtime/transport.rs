@@ -1,7 +1,7 @@
 //! Reads the API server's answers in bounded memory, however large a user has made the objects.
 
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use futures::{AsyncRead, AsyncReadExt};
 use kube::api::{ListParams, WatchParams};
@@ -65,40 +65,78 @@ impl Collection {
     /// For a caller that a person waits for. A page is still limited in bytes.
     pub fn in_few_pages(self) -> Self {
         let most_items = 16 * PAGE_ITEMS;
-        Self { most_items, first_limit: most_items.into(), ..self }
+        Self {
+            most_items,
+            first_limit: most_items.into(),
+            ..self
+        }
     }
 
     pub fn metadata_only(self) -> Self {
-        Self { metadata_only: true, ..self }
+        Self {
+            metadata_only: true,
+            ..self
+        }
     }
 
     pub fn named(self, name: &str) -> Self {
-        Self { name: Some(name.into()), ..self }
+        Self {
+            name: Some(name.into()),
+            ..self
+        }
     }
 
     fn page(&self, limit: u32, continue_token: Option<String>) -> Built {
-        let field_selector = self.name.as_ref().map(|name| format!("metadata.name={name}"));
-        let params =
-            ListParams { continue_token, field_selector, ..ListParams::default().labels(&self.selector).limit(limit) };
-        if self.metadata_only { self.url.list_metadata(&params) } else { self.url.list(&params) }
+        let field_selector = self
+            .name
+            .as_ref()
+            .map(|name| format!("metadata.name={name}"));
+        let params = ListParams {
+            continue_token,
+            field_selector,
+            ..ListParams::default().labels(&self.selector).limit(limit)
+        };
+        if self.metadata_only {
+            self.url.list_metadata(&params)
+        } else {
+            self.url.list(&params)
+        }
     }
 
     pub fn watch(&self, version: &str) -> Built {
-        let params = WatchParams::default().labels(&self.selector).timeout(WATCH_TIMEOUT.as_secs() as u32);
-        if self.metadata_only { self.url.watch_metadata(&params, version) } else { self.url.watch(&params, version) }
+        let params = WatchParams::default()
+            .labels(&self.selector)
+            .timeout(WATCH_TIMEOUT.as_secs() as u32);
+        if self.metadata_only {
+            self.url.watch_metadata(&params, version)
+        } else {
+            self.url.watch(&params, version)
+        }
     }
 }
 
 impl Transport {
     pub fn new(client: Client, throttle: Arc<Throttle>) -> Self {
-        Self { client, throttle, large_requests: Semaphore::new(1), large_answers: Semaphore::new(1) }
+        Self {
+            client,
+            throttle,
+            large_requests: Semaphore::new(1),
+            large_answers: Semaphore::new(1),
+        }
     }
 
     /// The caller has waited for the throttle. A connection's buffers grow with its answers, and stay so, and
     /// that is why requests that are known to have large ones are also sent one at a time.
     pub async fn object(&self, request: Built, is_large: bool) -> kube::Result<Object> {
-        let _turn = if is_large { Some(self.large_requests.acquire().await) } else { None };
-        let stream = self.client.request_stream(request.map_err(Error::BuildRequest)?).await?;
+        let _turn = if is_large {
+            Some(self.large_requests.acquire().await)
+        } else {
+            None
+        };
+        let stream = self
+            .client
+            .request_stream(request.map_err(Error::BuildRequest)?)
+            .await?;
         let (body, _permit) = self.read(Box::pin(stream), u64::MAX).await?;
         serde_json::from_slice(&body).map_err(Error::SerdeError)
     }
@@ -119,15 +157,28 @@ impl Transport {
     }
 
     /// Hands each object to `handle`, and returns the version of the list.
-    pub async fn list(&self, of: &Collection, mut handle: impl FnMut(Object)) -> kube::Result<String> {
+    pub async fn list(
+        &self,
+        of: &Collection,
+        mut handle: impl FnMut(Object),
+    ) -> kube::Result<String> {
         let (mut limit, mut continue_token) = (of.first_limit.load(Relaxed), None);
         loop {
             self.throttle.turn().await;
-            let request = of.page(limit, continue_token.clone()).map_err(Error::BuildRequest)?;
+            let request = of
+                .page(limit, continue_token.clone())
+                .map_err(Error::BuildRequest)?;
             let answer = self.client.request_stream(request).await;
             // A page can be so large that the server does not even begin its answer in time.
             let is_unanswered = matches!(answer, Err(Error::Service(_)));
-            of.first_limit.store(if is_unanswered { limit.div_ceil(8) } else { limit }, Relaxed);
+            of.first_limit.store(
+                if is_unanswered {
+                    limit.div_ceil(8)
+                } else {
+                    limit
+                },
+                Relaxed,
+            );
             let most = if limit > 1 { PAGE_BYTES } else { u64::MAX };
             let (body, _permit) = self.read(Box::pin(answer?), most).await?;
             if body.len() as u64 == most {
@@ -150,7 +201,11 @@ impl Transport {
 }
 
 /// Says whether that was all.
-async fn read_up_to(stream: impl AsyncRead + Unpin, most: u64, body: &mut Vec<u8>) -> kube::Result<bool> {
+async fn read_up_to(
+    stream: impl AsyncRead + Unpin,
+    most: u64,
+    body: &mut Vec<u8>,
+) -> kube::Result<bool> {
     match tokio::time::timeout(REQUEST_TIMEOUT, stream.take(most).read_to_end(body)).await {
         Ok(read) => Ok((read.map_err(|error| Error::Service(error.into()))? as u64) < most),
         Err(_) => Err(Error::Service("the answer broke off".into())),

@@ -69,9 +69,22 @@ struct Watcher<'a, F> {
 }
 
 /// Hands each event to `handle`.
-pub async fn follow(transport: &Transport, collection: &Collection, probe: Probe, handle: impl FnMut(Event)) {
+pub async fn follow(
+    transport: &Transport,
+    collection: &Collection,
+    probe: Probe,
+    handle: impl FnMut(Event),
+) {
     let backoff = Backoff::up_to(LONGEST_WAIT);
-    let mut watcher = Watcher { transport, collection, probe, handle, version: None, backoff, failing_since: None };
+    let mut watcher = Watcher {
+        transport,
+        collection,
+        probe,
+        handle,
+        version: None,
+        backoff,
+        failing_since: None,
+    };
     loop {
         if let Err(error) = watcher.list_and_watch().await {
             watcher.note_failure(&error);
@@ -87,7 +100,10 @@ impl<F: FnMut(Event)> Watcher<'_, F> {
             None => self.list().await?,
         };
         self.transport.throttle.turn().await;
-        let request = self.collection.watch(&version).map_err(Error::BuildRequest)?;
+        let request = self
+            .collection
+            .watch(&version)
+            .map_err(Error::BuildRequest)?;
         let mut lines = pin!(self.transport.client.request_stream(request).await?);
         let (mut line, mut is_steady) = (Vec::new(), false);
         let steady_at = tokio::time::Instant::now() + STEADY;
@@ -112,7 +128,10 @@ impl<F: FnMut(Event)> Watcher<'_, F> {
     async fn list(&mut self) -> kube::Result<String> {
         let handle = &mut self.handle;
         handle(Event::Listing);
-        let version = self.transport.list(self.collection, |object| handle(Event::Listed(object))).await?;
+        let version = self
+            .transport
+            .list(self.collection, |object| handle(Event::Listed(object)))
+            .await?;
         handle(Event::ListDone);
         // A list says nothing of whether the watch that failed will work.
         if self.failing_since.is_none() {
@@ -146,17 +165,27 @@ impl<F: FnMut(Event)> Watcher<'_, F> {
 
     fn note_failure(&mut self, error: &Error) {
         (self.handle)(Event::Interrupted);
-        let code = if let Error::Api(status) = error { Some(status.code) } else { None };
+        let code = if let Error::Api(status) = error {
+            Some(status.code)
+        } else {
+            None
+        };
         // Only a watch that had listed counts. The first lists are often refused until RBAC has seen a new binding.
         if self.version.is_some() {
             self.failing_since.get_or_insert_with(Instant::now);
         }
-        let has_lasted = self.failing_since.is_some_and(|since| since.elapsed() >= OUTAGE);
+        let has_lasted = self
+            .failing_since
+            .is_some_and(|since| since.elapsed() >= OUTAGE);
         if has_lasted || self.failing_since.is_none() {
             self.probe.set(Some(describe(error)));
         }
         if has_lasted || self.backoff.failures() > 8 {
-            tracing::warn!(watch = self.probe.name(), cause = describe(error), "a watch keeps failing");
+            tracing::warn!(
+                watch = self.probe.name(),
+                cause = describe(error),
+                "a watch keeps failing"
+            );
         }
         // A server that asks for less load is not helped by a list.
         if code == Some(410) || (has_lasted && code != Some(429)) {

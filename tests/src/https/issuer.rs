@@ -28,11 +28,16 @@ impl Issuer {
              --oidc-username-claim=email --oidc-username-prefix=oidc: --oidc-groups-claim=groups --oidc-groups-prefix=oidc:",
             listener.local_addr()?
         );
-        let plane = Plane::start(&Options::with_idle_nodes(&flags.split_whitespace().collect::<Vec<_>>()))?;
+        let plane = Plane::start(&Options::with_idle_nodes(
+            &flags.split_whitespace().collect::<Vec<_>>(),
+        ))?;
         let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
-        let [x, y] = [1..33, 33..65].map(|bytes| URL_SAFE_NO_PAD.encode(&key.public_key_raw()[bytes]));
+        let [x, y] =
+            [1..33, 33..65].map(|bytes| URL_SAFE_NO_PAD.encode(&key.public_key_raw()[bytes]));
         let server = Server::on(listener, &plane, move |url, path, _| match path {
-            "/keys" => json!({"keys": [{"kty": "EC", "crv": "P-256", "alg": "ES256", "use": "sig", "x": x, "y": y}]}),
+            "/keys" => {
+                json!({"keys": [{"kty": "EC", "crv": "P-256", "alg": "ES256", "use": "sig", "x": x, "y": y}]})
+            }
             _ => json!({"issuer": url, "jwks_uri": format!("{url}/keys")}),
         })?;
         Ok((Self { server, key }, plane))
@@ -43,9 +48,14 @@ impl Issuer {
         let claims = json!({
             "iss": self.server.url, "aud": CLIENT_ID, "sub": email, "email": email, "groups": groups, "exp": now() + seconds,
         });
-        let signed = [json!({"alg": "ES256"}), claims].map(|part| URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
+        let signed = [json!({"alg": "ES256"}), claims]
+            .map(|part| URL_SAFE_NO_PAD.encode(part.to_string()))
+            .join(".");
         let signature = self.key.sign(signed.as_bytes()).expect("a signature");
-        format!("{signed}.{}", URL_SAFE_NO_PAD.encode(fixed_width(&signature)))
+        format!(
+            "{signed}.{}",
+            URL_SAFE_NO_PAD.encode(fixed_width(&signature))
+        )
     }
 }
 
@@ -53,5 +63,9 @@ impl Issuer {
 fn fixed_width(der: &[u8]) -> Vec<u8> {
     let (first, rest) = der[4..].split_at(der[3].into());
     let padded = [first, &rest[2..]].map(|number| [&[0; 32], number].concat());
-    padded.iter().flat_map(|number| &number[number.len() - 32..]).copied().collect()
+    padded
+        .iter()
+        .flat_map(|number| &number[number.len() - 32..])
+        .copied()
+        .collect()
 }

@@ -23,7 +23,10 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn start(plane: &Plane, handler: impl Fn(&str, &str, &str) -> Value + Send + Sync + 'static) -> Result<Self> {
+    pub fn start(
+        plane: &Plane,
+        handler: impl Fn(&str, &str, &str) -> Value + Send + Sync + 'static,
+    ) -> Result<Self> {
         Self::on(TcpListener::bind("127.0.0.1:0")?, plane, handler)
     }
 
@@ -34,17 +37,31 @@ impl Server {
         handler: impl Fn(&str, &str, &str) -> Value + Send + Sync + 'static,
     ) -> Result<Self> {
         let config = Arc::new(plane.server_config()?);
-        let (url, handler) = (format!("https://{}", listener.local_addr()?), Arc::new(handler) as Arc<Handler>);
+        let (url, handler) = (
+            format!("https://{}", listener.local_addr()?),
+            Arc::new(handler) as Arc<Handler>,
+        );
         let (own_url, weak): (_, Weak<Handler>) = (url.clone(), Arc::downgrade(&handler));
         std::thread::spawn(move || {
-            for (socket, handler) in listener.incoming().flatten().map_while(|socket| Some((socket, weak.upgrade()?))) {
+            for (socket, handler) in listener
+                .incoming()
+                .flatten()
+                .map_while(|socket| Some((socket, weak.upgrade()?)))
+            {
                 let (config, url) = (config.clone(), own_url.clone());
                 std::thread::spawn(move || {
-                    answer(StreamOwned::new(ServerConnection::new(config)?, socket), &url, &*handler)
+                    answer(
+                        StreamOwned::new(ServerConnection::new(config)?, socket),
+                        &url,
+                        &*handler,
+                    )
                 });
             }
         });
-        Ok(Self { url, _handler: handler })
+        Ok(Self {
+            url,
+            _handler: handler,
+        })
     }
 }
 
@@ -53,7 +70,9 @@ impl Plane {
     pub fn server_config(&self) -> Result<ServerConfig> {
         let certificate = CertificateDer::from_pem_file(self.scratch.path().join("server.crt"))?;
         let key = PrivateKeyDer::from_pem_file(self.scratch.path().join("server.key"))?;
-        let provider = CryptoProvider::get_default().context("TLS is not set up")?.clone();
+        let provider = CryptoProvider::get_default()
+            .context("TLS is not set up")?
+            .clone();
         Ok(ServerConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()?
             .with_no_client_auth()
@@ -61,7 +80,11 @@ impl Plane {
     }
 }
 
-fn answer(mut stream: StreamOwned<ServerConnection, TcpStream>, url: &str, handler: &Handler) -> Result<()> {
+fn answer(
+    mut stream: StreamOwned<ServerConnection, TcpStream>,
+    url: &str,
+    handler: &Handler,
+) -> Result<()> {
     let (mut received, mut chunk) = (Vec::new(), [0; 8192]);
     let body = loop {
         let count = stream.read(&mut chunk)?;
@@ -69,11 +92,25 @@ fn answer(mut stream: StreamOwned<ServerConnection, TcpStream>, url: &str, handl
         received.extend_from_slice(&chunk[..count]);
         let mut headers = [httparse::EMPTY_HEADER; 32];
         let mut request = httparse::Request::new(&mut headers);
-        let httparse::Status::Complete(start) = request.parse(&received)? else { continue };
-        let length = request.headers.iter().find(|header| header.name.eq_ignore_ascii_case("content-length"));
-        if received.len() >= start + length.map_or(Ok(0), |header| String::from_utf8_lossy(header.value).parse())? {
-            break handler(url, request.path.unwrap_or_default(), &String::from_utf8_lossy(&received[start..]))
-                .to_string();
+        let httparse::Status::Complete(start) = request.parse(&received)? else {
+            continue;
+        };
+        let length = request
+            .headers
+            .iter()
+            .find(|header| header.name.eq_ignore_ascii_case("content-length"));
+        if received.len()
+            >= start
+                + length.map_or(Ok(0), |header| {
+                    String::from_utf8_lossy(header.value).parse()
+                })?
+        {
+            break handler(
+                url,
+                request.path.unwrap_or_default(),
+                &String::from_utf8_lossy(&received[start..]),
+            )
+            .to_string();
         }
     };
     write!(

@@ -8,15 +8,26 @@ use federation_tests::{Site, Value, assert_has, json};
 #[test]
 fn long_quota_keys_do_not_reach_the_clusters_status() {
     let site = Site::shared();
-    let tenancy =
-        site.register("wordy", json!({"budget": {"cpu": 1000}, "groupDefaults": {"allow": {"devices": ["*"]}}}));
+    let tenancy = site.register(
+        "wordy",
+        json!({"budget": {"cpu": 1000}, "groupDefaults": {"allow": {"devices": ["*"]}}}),
+    );
     let domain = vec!["d".repeat(58); 4].join(".");
     in_parallel(4, &(0..8).collect::<Vec<_>>(), |group| {
-        let quota: Value = (0..64).map(|key| (format!("{domain}/{group}-{key:061}"), json!(1))).collect();
+        let quota: Value = (0..64)
+            .map(|key| (format!("{domain}/{group}-{key:061}"), json!(1)))
+            .collect();
         tenancy.group(&format!("wordy-{group}"), json!({"quota": quota}));
     });
-    let status = site.admin.until("clusters/wordy", |cluster| cluster["status"]["groups"] == 8)["status"].take();
-    assert!(status.to_string().len() < 25_000, "{}", status.to_string().len());
+    let status = site
+        .admin
+        .until("clusters/wordy", |cluster| cluster["status"]["groups"] == 8)["status"]
+        .take();
+    assert!(
+        status.to_string().len() < 25_000,
+        "{}",
+        status.to_string().len()
+    );
     assert!(status["allocated"]["requests.cpu"] == "256" && status["allocated"]["pods"] == "1600");
 }
 
@@ -30,7 +41,9 @@ fn large_refused_objects_cost_no_memory_and_are_summed_up() {
     let before = controller.peak_memory();
     controller.stop();
     site.store_long_keys();
-    let (text, name) = ("x".repeat(1_000_000), |index| format!("example.org/{index:060}"));
+    let (text, name) = ("x".repeat(1_000_000), |index| {
+        format!("example.org/{index:060}")
+    });
     in_parallel(2, &(0..COUNT).collect::<Vec<_>>(), |index| {
         let body = match index % 3 {
             0 if index % 2 == 0 => json!({"spec": {"term": {"hours": {&text[..500_000]: 1}}}}),
@@ -38,7 +51,9 @@ fn large_refused_objects_cost_no_memory_and_are_summed_up() {
             1 => json!({"spec": {"quota": {&text[..500_000]: 1}}}),
             _ => json!({"metadata": {"finalizers": (0..5000).map(name).collect::<Vec<_>>()}}),
         };
-        tenancy.slate.create(&tenancy.address(&format!("heavy-{index}")), body);
+        tenancy
+            .slate
+            .create(&tenancy.address(&format!("heavy-{index}")), body);
         tenancy.slate.create(
             &format!("rolebindings/heavy-g/b{index}"),
             binding("federation-cluster", "heavy", &format!("a{index}")),
@@ -49,17 +64,33 @@ fn large_refused_objects_cost_no_memory_and_are_summed_up() {
     // A debug build on a busy machine takes minutes to decode that much.
     within(PATIENCE * 5, "every one is answered", || {
         controller.shards_held() == 1
-            && controller.metric(r#"objects{kind="ClusterNS",federation="heavy",reason="Provisioning""#) == 0.0
+            && controller
+                .metric(r#"objects{kind="ClusterNS",federation="heavy",reason="Provisioning""#)
+                == 0.0
     })
     .unwrap();
-    assert_eq!(reason(&site.admin.get(&tenancy.address("heavy-2"))), "TooManyGroups");
+    assert_eq!(
+        reason(&site.admin.get(&tenancy.address("heavy-2"))),
+        "TooManyGroups"
+    );
     // The objects are over 50 MiB.
-    assert!(controller.peak_memory() < before + 30.0, "{before} MiB, then {}", controller.peak_memory());
+    assert!(
+        controller.peak_memory() < before + 30.0,
+        "{before} MiB, then {}",
+        controller.peak_memory()
+    );
 
-    let status = site.admin.run("federation-controller status heavy").unwrap();
+    let status = site
+        .admin
+        .run("federation-controller status heavy")
+        .unwrap();
     assert_has(
         &status,
-        &["1 group (at most 1), 90 refused", "60 refused with TooManyGroups", "30 refused with InvalidQuota"],
+        &[
+            "1 group (at most 1), 90 refused",
+            "60 refused with TooManyGroups",
+            "30 refused with InvalidQuota",
+        ],
     );
     assert!(status.lines().count() < 30, "{status}");
 }
@@ -69,7 +100,9 @@ fn large_refused_objects_cost_no_memory_and_are_summed_up() {
 fn the_watches_of_forty_federations_share_a_few_connections() {
     let site = Site::private();
     let controller = site.controller("");
-    let tenancies: Vec<_> = (0..40).map(|index| site.register(&format!("many-{index}"), json!({}))).collect();
+    let tenancies: Vec<_> = (0..40)
+        .map(|index| site.register(&format!("many-{index}"), json!({})))
+        .collect();
     tenancies[39].group("many-g", json!({}));
     let connections = controller.connections_to(&site.admin.endpoint.url);
     assert!((15..25).contains(&connections), "{connections}");
@@ -101,7 +134,9 @@ fn a_long_key_is_refused_and_one_that_is_stored_blocks_nothing() {
     let _controller = site.controller("");
     tenancy.set(json!({"groupDefaults": {"podSecurity": "restricted"}}));
     let enforced = "pod-security.kubernetes.io/enforce";
-    site.admin.until("namespaces/keys-g", |namespace| namespace["metadata"]["labels"][enforced] == "restricted");
+    site.admin.until("namespaces/keys-g", |namespace| {
+        namespace["metadata"]["labels"][enforced] == "restricted"
+    });
     tenancy.slate.delete(&tenancy.address("keys-g"));
     site.admin.until_gone(&tenancy.address("keys-g"));
 }
@@ -112,16 +147,27 @@ fn large_pods_cost_no_memory_when_they_are_metered_or_evicted() {
     let controller = site.controller("");
     let tenancy = site.register("bulk", json!({"reclaimAfter": "0s"}));
     let groups = Vec::from_iter((0..6).map(|index| format!("bulk-{index}")));
-    groups.iter().for_each(|group| tenancy.group(group, json!({})));
+    groups
+        .iter()
+        .for_each(|group| tenancy.group(group, json!({})));
     let before = controller.peak_memory();
     let options = vec![json!({"name": "a"}); 200_000];
     for group in &groups {
         tenancy.slate.create(
             &format!("pods/{group}/large"),
-            with(pod(json!({})), json!({"spec": {"dnsConfig": {"options": options}}})),
+            with(
+                pod(json!({})),
+                json!({"spec": {"dnsConfig": {"options": options}}}),
+            ),
         );
     }
     tenancy.set(json!({"groupDefaults": {"quota": {"pods": 0}}}));
-    groups.iter().for_each(|group| site.admin.until_gone(&format!("pods/{group}/large")));
-    assert!(controller.peak_memory() < before + 25.0, "{before} MiB, then {}", controller.peak_memory());
+    groups
+        .iter()
+        .for_each(|group| site.admin.until_gone(&format!("pods/{group}/large")));
+    assert!(
+        controller.peak_memory() < before + 25.0,
+        "{before} MiB, then {}",
+        controller.peak_memory()
+    );
 }

@@ -1,8 +1,8 @@
 //! No grant takes a federation over its budget.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use federation_tests::actor::reason;
 use federation_tests::manifests::{budget, cpus, pod, stuck, unstuck};
@@ -16,12 +16,17 @@ fn highest_sum(tenancy: &Tenancy) -> (Arc<AtomicU64>, Watching) {
     let shared = highest.clone();
     let watching = watch(
         &tenancy.admin,
-        &format!("resourcequotas?labelSelector=slateci.io/group,slateci.io/cluster={}", tenancy.name),
+        &format!(
+            "resourcequotas?labelSelector=slateci.io/group,slateci.io/cluster={}",
+            tenancy.name
+        ),
         move |change, quota| {
             let cpus: u64 = if change == "DELETED" {
                 0
             } else {
-                text(&quota["spec"]["hard"]["requests.cpu"]).parse().unwrap_or_default()
+                text(&quota["spec"]["hard"]["requests.cpu"])
+                    .parse()
+                    .unwrap_or_default()
             };
             quotas.insert(quota["metadata"]["uid"].clone(), cpus);
             shared.fetch_max(quotas.values().sum(), Relaxed);
@@ -33,9 +38,17 @@ fn highest_sum(tenancy: &Tenancy) -> (Arc<AtomicU64>, Watching) {
 fn until_split(tenancy: &Tenancy, granted: usize, waiting: usize) {
     eventually("every request is answered", || {
         let groups = tenancy.admin.list(&format!("clusternss/{}", tenancy.name));
-        let counts = ["Provisioned", "BudgetExceeded"]
-            .map(|expected| groups.iter().filter(|group| reason(group) == expected).count());
-        if counts == [granted, waiting] { Ok(()) } else { Err(counts) }
+        let counts = ["Provisioned", "BudgetExceeded"].map(|expected| {
+            groups
+                .iter()
+                .filter(|group| reason(group) == expected)
+                .count()
+        });
+        if counts == [granted, waiting] {
+            Ok(())
+        } else {
+            Err(counts)
+        }
     });
 }
 
@@ -43,11 +56,14 @@ fn until_split(tenancy: &Tenancy, granted: usize, waiting: usize) {
 fn of_forty_groups_at_once_exactly_ten_fit() {
     let tenancy = Site::shared().register("forty", budget(10));
     let (highest, _watching) = highest_sum(&tenancy);
-    in_parallel(40, &(0..40).collect::<Vec<_>>(), |index| tenancy.ask(&format!("forty-{index}"), json!({})));
+    in_parallel(40, &(0..40).collect::<Vec<_>>(), |index| {
+        tenancy.ask(&format!("forty-{index}"), json!({}))
+    });
     until_split(&tenancy, 10, 30);
     assert_eq!(highest.load(Relaxed), 10);
     tenancy.admin.until("clusters/forty", |cluster| {
-        cluster["status"]["allocated"] == json!({"requests.cpu": "10"}) && cluster["status"]["groups"] == 10
+        cluster["status"]["allocated"] == json!({"requests.cpu": "10"})
+            && cluster["status"]["groups"] == 10
     });
 }
 
@@ -59,7 +75,9 @@ fn the_budget_holds_while_two_hundred_requests_race_and_the_controller_is_killed
     let (highest, _watching) = highest_sum(&tenancy);
     std::thread::scope(|scope| {
         scope.spawn(|| {
-            in_parallel(8, &(0..200).collect::<Vec<_>>(), |index| tenancy.ask(&format!("race-{index}"), json!({})))
+            in_parallel(8, &(0..200).collect::<Vec<_>>(), |index| {
+                tenancy.ask(&format!("race-{index}"), json!({}))
+            })
         });
         for progress in [5, 25, 45] {
             eventually("grants are under way", || highest.load(Relaxed) >= progress);
@@ -70,18 +88,25 @@ fn the_budget_holds_while_two_hundred_requests_race_and_the_controller_is_killed
     until_split(&tenancy, 60, 140);
     assert_eq!(highest.load(Relaxed), 60);
 
-    site.admin.until("clusters/race", |cluster| cluster["status"]["reservations"]["groups"].is_null());
+    site.admin.until("clusters/race", |cluster| {
+        cluster["status"]["reservations"]["groups"].is_null()
+    });
     let before = site.until_quiet("").len();
     site.crash(controller);
     let controller = site.controller("");
-    eventually("it has looked at every group", || controller.metric("reconciles_total") > 200.0);
+    eventually("it has looked at every group", || {
+        controller.metric("reconciles_total") > 200.0
+    });
     let since: Vec<_> = site
         .until_quiet("")
         .split_off(before)
         .into_iter()
         .filter(|request| !request.starts_with("get") && !request.starts_with("list"))
         .collect();
-    assert_eq!(since, [""; 0], "a restart writes nothing, however many wait");
+    assert_eq!(
+        since, [""; 0],
+        "a restart writes nothing, however many wait"
+    );
 }
 
 #[test]
@@ -90,15 +115,29 @@ fn in_a_burst_groups_share_reservations_and_the_federation_is_let_in_before_the_
     let controller = site.controller("");
     let tenancy = site.register("burst", budget(200));
     controller.stop();
-    in_parallel(8, &(0..200).collect::<Vec<_>>(), |index| tenancy.ask(&format!("burst-{index}"), json!({})));
+    in_parallel(8, &(0..200).collect::<Vec<_>>(), |index| {
+        tenancy.ask(&format!("burst-{index}"), json!({}))
+    });
     let before = site.requests().len();
     let _controller = site.controller("");
     until_split(&tenancy, 200, 0);
 
     let requests = site.requests().split_off(before);
-    let count = |requests: &[String], part| requests.iter().filter(|request| request.contains(part)).count();
-    assert!(count(&requests, "/clusters/burst/status") < 150, "{}", count(&requests, "/clusters/burst/status"));
-    let last_limit = requests.iter().rposition(|request| request.contains("/limitranges")).unwrap();
+    let count = |requests: &[String], part| {
+        requests
+            .iter()
+            .filter(|request| request.contains(part))
+            .count()
+    };
+    assert!(
+        count(&requests, "/clusters/burst/status") < 150,
+        "{}",
+        count(&requests, "/clusters/burst/status")
+    );
+    let last_limit = requests
+        .iter()
+        .rposition(|request| request.contains("/limitranges"))
+        .unwrap();
     assert!(count(&requests[..last_limit], "/serviceaccounts?") < 100);
 }
 
@@ -106,13 +145,22 @@ fn in_a_burst_groups_share_reservations_and_the_federation_is_let_in_before_the_
 fn shrinking_a_quota_under_running_pods_frees_nothing_until_they_go() {
     let tenancy = Site::shared().register("shrink", budget(10));
     tenancy.group("shrink-a", cpus(8));
-    tenancy.slate.create("pods/shrink-a/big", pod(json!({"cpu": "8"})));
+    tenancy
+        .slate
+        .create("pods/shrink-a/big", pod(json!({"cpu": "8"})));
     tenancy.ask("shrink-b", cpus(5));
     let message = tenancy.until("shrink-b", "BudgetExceeded");
-    assert!(["5 of requests.cpu", "budget of 10", "had 8"].iter().all(|figure| message.contains(figure)), "{message}");
+    assert!(
+        ["5 of requests.cpu", "budget of 10", "had 8"]
+            .iter()
+            .all(|figure| message.contains(figure)),
+        "{message}"
+    );
     tenancy.change("shrink-a", cpus(1));
     tenancy.until_hard("shrink-a", json!({"requests.cpu": "1"}));
-    throughout(2, "the second group waits", || !tenancy.admin.exists("namespaces/shrink-b"));
+    throughout(2, "the second group waits", || {
+        !tenancy.admin.exists("namespaces/shrink-b")
+    });
     tenancy.slate.delete("pods/shrink-a/big");
     tenancy.until("shrink-b", "Provisioned");
 }
@@ -123,7 +171,9 @@ fn a_lingering_namespace_keeps_its_charge_across_a_restart() {
     let controller = site.controller("");
     let tenancy = site.register("linger", budget(10));
     tenancy.group("linger-a", cpus(8));
-    tenancy.slate.create("pods/linger-a/big", pod(json!({"cpu": "8"})));
+    tenancy
+        .slate
+        .create("pods/linger-a/big", pod(json!({"cpu": "8"})));
     tenancy.slate.create("configmaps/linger-a/held", stuck());
     tenancy.change("linger-a", cpus(1));
     tenancy.until_hard("linger-a", json!({"requests.cpu": "1"}));
@@ -133,7 +183,11 @@ fn a_lingering_namespace_keeps_its_charge_across_a_restart() {
     site.crash(controller);
     let _controller = site.controller("");
     tenancy.ask("linger-b", cpus(5));
-    assert!(tenancy.until("linger-b", "BudgetExceeded").contains("had 8"));
+    assert!(
+        tenancy
+            .until("linger-b", "BudgetExceeded")
+            .contains("had 8")
+    );
     site.admin.patch("configmaps/linger-a/held", unstuck());
     tenancy.until("linger-b", "Provisioned");
     assert!(!site.admin.exists("namespaces/linger-a"));
@@ -152,7 +206,11 @@ fn a_raise_that_does_not_fit_keeps_the_old_grant_and_the_oldest_that_fits_goes_f
     }
     tenancy.set(budget(8));
     tenancy.until("queue-z", "Provisioned");
-    eventually("it is refused anew", || tenancy.until("queue-y", "BudgetExceeded").contains("budget of 8"));
+    eventually("it is refused anew", || {
+        tenancy
+            .until("queue-y", "BudgetExceeded")
+            .contains("budget of 8")
+    });
     tenancy.set(budget(105));
     tenancy.until_hard("queue-a", json!({"requests.cpu": "99"}));
     tenancy.until("queue-y", "Provisioned");
@@ -166,45 +224,66 @@ fn lowering_a_budget_takes_nothing_away_and_an_invalid_one_blocks_new_grants() {
     tenancy.ask("lower-b", json!({}));
     tenancy.until("lower-b", "BudgetExceeded");
     tenancy.set(json!({"budget": {"requests.cpu": 100, "gpu": 1}}));
-    assert!(tenancy.until("lower-b", "InvalidQuota").contains("spec.budget"));
+    assert!(
+        tenancy
+            .until("lower-b", "InvalidQuota")
+            .contains("spec.budget")
+    );
     tenancy.admin.until_reason("clusters/lower", "InvalidQuota");
     Site::shared().until_quiet("lower-a");
-    assert_eq!(reason(&tenancy.admin.get(&tenancy.address("lower-a"))), "Provisioned");
+    assert_eq!(
+        reason(&tenancy.admin.get(&tenancy.address("lower-a"))),
+        "Provisioned"
+    );
     assert_eq!(tenancy.hard("lower-a"), json!({"requests.cpu": "8"}));
 }
 
 #[test]
 fn gpus_and_storage_classes_can_be_budgeted() {
     let fast = "fast.storageclass.storage.k8s.io/requests.storage";
-    let tenancy = Site::shared().register("gpus", json!({"budget": {"nvidia.com/gpu": 1, fast: "10Gi"}}));
+    let tenancy = Site::shared().register(
+        "gpus",
+        json!({"budget": {"nvidia.com/gpu": 1, fast: "10Gi"}}),
+    );
     tenancy.group("gpus-none", json!({}));
-    tenancy.group("gpus-one", json!({"quota": {"limits.nvidia.com/gpu": 1, fast: "10Gi"}}));
+    tenancy.group(
+        "gpus-one",
+        json!({"quota": {"limits.nvidia.com/gpu": 1, fast: "10Gi"}}),
+    );
     let with_gpus = |group: &str, count: &str| {
-        tenancy.slate.try_create(&format!("pods/{group}/p{count}"), pod(json!({"nvidia.com/gpu": count})))
+        tenancy.slate.try_create(
+            &format!("pods/{group}/p{count}"),
+            pod(json!({"nvidia.com/gpu": count})),
+        )
     };
     let claim = json!({"spec": {"storageClassName": "fast", "accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}});
     for refused in [
         with_gpus("gpus-none", "1"),
         with_gpus("gpus-one", "8"),
-        tenancy.slate.try_create("persistentvolumeclaims/gpus-none/c", claim.clone()),
+        tenancy
+            .slate
+            .try_create("persistentvolumeclaims/gpus-none/c", claim.clone()),
     ] {
         assert!(refused.unwrap_err().message.contains("exceeded quota"));
     }
     with_gpus("gpus-one", "1").unwrap();
-    tenancy.slate.create("persistentvolumeclaims/gpus-one/c", claim);
+    tenancy
+        .slate
+        .create("persistentvolumeclaims/gpus-one/c", claim);
 }
 
 #[test]
 fn a_parked_namespace_counts_towards_max_groups() {
-    let tenancy = Site::shared().register("max", json!({"maxGroups": 1, "deletionPolicy": "Retain"}));
+    let tenancy =
+        Site::shared().register("max", json!({"maxGroups": 1, "deletionPolicy": "Retain"}));
     tenancy.group("max-a", json!({}));
     tenancy.slate.delete(&tenancy.address("max-a"));
     tenancy.until_parked("max-a");
     tenancy.ask("max-b", json!({}));
     tenancy.until("max-b", "TooManyGroups");
-    tenancy
-        .admin
-        .until("clusters/max", |cluster| cluster["status"]["parkedGroups"] == 1 && cluster["status"]["groups"] == 0);
+    tenancy.admin.until("clusters/max", |cluster| {
+        cluster["status"]["parkedGroups"] == 1 && cluster["status"]["groups"] == 0
+    });
     tenancy.admin.delete("namespaces/max-a");
     tenancy.until("max-b", "Provisioned");
     tenancy.admin.until_gone("secrets/max/max-a-kubeconfig");
@@ -220,25 +299,50 @@ fn the_admin_is_warned_of_quotas_on_limits() {
         json!({"apiVersion": "slateci.io/v1alpha2", "kind": "Cluster", "metadata": {"name": "warned"}, "spec": spec})
             .to_string(),
     );
-    let output = site.admin.command_line(&format!("kubectl apply -f {file}")).unwrap().output().unwrap();
+    let output = site
+        .admin
+        .command_line(&format!("kubectl apply -f {file}"))
+        .unwrap()
+        .output()
+        .unwrap();
     let tenancy = site.tenancy("warned");
     let message = site.admin.until_reason("clusters/warned", "Provisioned");
     assert!(message.contains("limits.memory"), "{message}");
-    assert!(String::from_utf8_lossy(&output.stderr).contains("limits.memory"), "{output:?}");
-    assert_eq!(tenancy.until_event("warned", "PolicyWarning")["type"], "Warning");
+    assert!(
+        String::from_utf8_lossy(&output.stderr).contains("limits.memory"),
+        "{output:?}"
+    );
+    assert_eq!(
+        tenancy.until_event("warned", "PolicyWarning")["type"],
+        "Warning"
+    );
     tenancy.set(json!({"groups": null}));
-    assert!(!site.admin.until_reason("clusters/warned", "Provisioned").contains("Warning"));
+    assert!(
+        !site
+            .admin
+            .until_reason("clusters/warned", "Provisioned")
+            .contains("Warning")
+    );
 }
 
 #[test]
 fn a_refusal_names_every_resource_and_a_cut_by_name_says_what_was_cut() {
     let spec = json!({"budget": {"cpu": 4, "nvidia.com/gpu": 1}, "groups": {"told-cut": cpus(2)}});
     let tenancy = Site::shared().register("told", spec);
-    tenancy.ask("told-both", json!({"quota": {"cpu": 5, "nvidia.com/gpu": 2}}));
+    tenancy.ask(
+        "told-both",
+        json!({"quota": {"cpu": 5, "nvidia.com/gpu": 2}}),
+    );
     assert_has(
         &tenancy.until("told-both", "BudgetExceeded"),
-        &["5 of requests.cpu and 2 of requests.nvidia.com/gpu", "budget of 4 and 1"],
+        &[
+            "5 of requests.cpu and 2 of requests.nvidia.com/gpu",
+            "budget of 4 and 1",
+        ],
     );
     tenancy.ask("told-cut", json!({"quota": {"cpu": 3}}));
-    assert_has(&tenancy.until("told-cut", "Provisioned"), &["cuts requests.cpu from 3 to 2"]);
+    assert_has(
+        &tenancy.until("told-cut", "Provisioned"),
+        &["cuts requests.cpu from 3 to 2"],
+    );
 }

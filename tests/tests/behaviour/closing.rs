@@ -10,7 +10,8 @@ fn reads_secrets(actor: &Actor, namespace: &str) -> bool {
 /// Each binding, without what any write changes.
 fn bindings(site: &Site, namespace: &str) -> Vec<Value> {
     let essence = |binding: Value| {
-        let metadata = ["name", "labels", "annotations", "finalizers"].map(|field| &binding["metadata"][field]);
+        let metadata = ["name", "labels", "annotations", "finalizers"]
+            .map(|field| &binding["metadata"][field]);
         json!([metadata, binding["roleRef"], binding["subjects"]])
     };
     let mut all = site.admin.list(&format!("rolebindings/{namespace}"));
@@ -22,11 +23,20 @@ fn bindings(site: &Site, namespace: &str) -> Vec<Value> {
 fn bind_others(site: &Site, tenancy: &Tenancy, namespace: &str) -> Actor {
     let (slate, federation) = (&tenancy.slate, tenancy.name.as_str());
     let again = || binding("federation-cluster", federation, federation);
-    slate.create(&format!("rolebindings/{namespace}/again"), with(again(), stuck()));
-    slate.create(&format!("rolebindings/{namespace}/{}", "long".repeat(500)), again());
+    slate.create(
+        &format!("rolebindings/{namespace}/again"),
+        with(again(), stuck()),
+    );
+    slate.create(
+        &format!("rolebindings/{namespace}/{}", "long".repeat(500)),
+        again(),
+    );
     slate.create(&format!("serviceaccounts/{namespace}/app"), json!({}));
     let rules = json!([{"apiGroups": [""], "resources": ["secrets"], "verbs": ["list"]}]);
-    slate.create(&format!("roles/{namespace}/reader"), json!({"rules": rules}));
+    slate.create(
+        &format!("roles/{namespace}/reader"),
+        json!({"rules": rules}),
+    );
     let subjects = json!([
         {"kind": "User", "name": "ada"},
         {"kind": "ServiceAccount", "name": "app"},
@@ -46,33 +56,61 @@ fn a_suspension_ends_reads_through_any_binding_and_resuming_restores_each_exactl
     let site = Site::shared();
     let tenancy = site.register("close", json!({}));
     tenancy.group("close-g", json!({}));
-    let apps = ["close", "close-g"].map(|namespace| (namespace, bind_others(site, &tenancy, namespace)));
+    let apps =
+        ["close", "close-g"].map(|namespace| (namespace, bind_others(site, &tenancy, namespace)));
     // Ways to outlast it: one of our names that the namespace has no use for, and a full count of bindings.
-    tenancy.slate.create("rolebindings/close-g/slate:controller", binding("federation-cluster", "close", "close"));
-    tenancy.change("close-g", json!({"quota": {"count/rolebindings.rbac.authorization.k8s.io": 1}}));
+    tenancy.slate.create(
+        "rolebindings/close-g/slate:controller",
+        binding("federation-cluster", "close", "close"),
+    );
+    tenancy.change(
+        "close-g",
+        json!({"quota": {"count/rolebindings.rbac.authorization.k8s.io": 1}}),
+    );
     tenancy.until("close-g", "Provisioned");
-    let before = apps.each_ref().map(|(namespace, _)| bindings(site, namespace));
+    let before = apps
+        .each_ref()
+        .map(|(namespace, _)| bindings(site, namespace));
 
     assert_has(
         &site.admin.says("suspend --cluster close"),
-        &["It has closed these", "close-g/again gives federation-cluster to close/close"],
+        &[
+            "It has closed these",
+            "close-g/again gives federation-cluster to close/close",
+        ],
     );
     for (namespace, app) in &apps {
-        eventually("reads have ended", || !reads_secrets(&tenancy.slate, namespace) && !reads_secrets(app, namespace));
-        site.admin.until_gone(&format!("rolebindings/{namespace}/slate:closer"));
+        eventually("reads have ended", || {
+            !reads_secrets(&tenancy.slate, namespace) && !reads_secrets(app, namespace)
+        });
+        site.admin
+            .until_gone(&format!("rolebindings/{namespace}/slate:closer"));
     }
     site.admin.until_reason("clusters/close", "Suspended");
-    site.admin.patch(&tenancy.address("close-g"), json!({"spec": {"quota": null}}));
+    site.admin.patch(
+        &tenancy.address("close-g"),
+        json!({"spec": {"quota": null}}),
+    );
     let late = binding("federation-group-view", "close", "close");
-    eventually("there is room", || site.admin.try_create("rolebindings/close-g/late", late.clone()));
-    site.admin.until("rolebindings/close-g/late", |binding| binding["subjects"][0]["kind"] == "Group");
+    eventually("there is room", || {
+        site.admin
+            .try_create("rolebindings/close-g/late", late.clone())
+    });
+    site.admin.until("rolebindings/close-g/late", |binding| {
+        binding["subjects"][0]["kind"] == "Group"
+    });
     site.admin.delete("rolebindings/close-g/late");
 
     site.admin.says("resume --cluster close");
-    assert_eq!(apps.each_ref().map(|(namespace, _)| bindings(site, namespace)), before);
+    assert_eq!(
+        apps.each_ref()
+            .map(|(namespace, _)| bindings(site, namespace)),
+        before
+    );
     for (namespace, app) in &apps {
         eventually("it reads again", || reads_secrets(app, namespace));
-        site.admin.until_gone(&format!("rolebindings/{namespace}/slate:closer"));
+        site.admin
+            .until_gone(&format!("rolebindings/{namespace}/slate:closer"));
     }
 }
 
@@ -85,11 +123,15 @@ fn parking_leaves_only_the_namespaces_own_accounts_their_bindings() {
     let before = bindings(site, "keep-g");
     tenancy.slate.delete(&tenancy.address("keep-g"));
     site.admin.until_gone(&tenancy.address("keep-g"));
-    eventually("the federation is out", || !reads_secrets(&tenancy.slate, "keep-g"));
+    eventually("the federation is out", || {
+        !reads_secrets(&tenancy.slate, "keep-g")
+    });
     assert!(reads_secrets(&app, "keep-g"));
 
     tenancy.set(json!({"groups": {"keep-g": {"suspended": true}}}));
-    eventually("a suspension stops those too", || !reads_secrets(&app, "keep-g"));
+    eventually("a suspension stops those too", || {
+        !reads_secrets(&app, "keep-g")
+    });
     tenancy.set(json!({"groups": null}));
     eventually("they are back", || reads_secrets(&app, "keep-g"));
     assert!(!reads_secrets(&tenancy.slate, "keep-g"));
@@ -103,10 +145,19 @@ fn the_condition_names_a_binding_that_cannot_be_closed_or_restored() {
     let tenancy = site.register("stiff", json!({}));
     tenancy.group("stiff-g", json!({}));
     bind_others(site, &tenancy, "stiff-g");
-    let staff = site.admin.create("rolebindings/stiff-g/staff", binding("admin", "default", "staff"));
+    let staff = site.admin.create(
+        "rolebindings/stiff-g/staff",
+        binding("admin", "default", "staff"),
+    );
 
-    assert_has(&site.admin.says("suspend stiff-g"), &["cannot close these bindings", "stiff-g/staff"]);
-    assert_has(&tenancy.until("stiff-g", "Suspended"), &["cannot close RoleBinding \"staff\","]);
+    assert_has(
+        &site.admin.says("suspend stiff-g"),
+        &["cannot close these bindings", "stiff-g/staff"],
+    );
+    assert_has(
+        &tenancy.until("stiff-g", "Suspended"),
+        &["cannot close RoleBinding \"staff\","],
+    );
     site.until_quiet("stiff-g");
     assert!(
         site.admin.get("rolebindings/stiff-g/staff") == staff
@@ -117,8 +168,16 @@ fn the_condition_names_a_binding_that_cannot_be_closed_or_restored() {
         "roles/stiff-g/reader",
         json!({"rules": [{"apiGroups": [""], "resources": ["podtemplates"], "verbs": ["delete"]}]}),
     );
-    assert_has(&site.admin.says("resume stiff-g"), &["has not restored", "stiff-g/mixed"]);
-    assert_has(&tenancy.until("stiff-g", "Provisioned"), &["cannot restore RoleBinding \"mixed\","]);
+    assert_has(
+        &site.admin.says("resume stiff-g"),
+        &["has not restored", "stiff-g/mixed"],
+    );
+    assert_has(
+        &tenancy.until("stiff-g", "Provisioned"),
+        &["cannot restore RoleBinding \"mixed\","],
+    );
     site.admin.delete("rolebindings/stiff-g/mixed");
-    site.admin.until(&tenancy.address("stiff-g"), |group| !group["status"].to_string().contains("Warning"));
+    site.admin.until(&tenancy.address("stiff-g"), |group| {
+        !group["status"].to_string().contains("Warning")
+    });
 }

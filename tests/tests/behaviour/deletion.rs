@@ -6,7 +6,9 @@ use federation_tests::{Site, Tenancy, eventually, json};
 fn with_data(site: &Site, name: &str, spec: federation_tests::Value) -> (Tenancy, String) {
     let (tenancy, group) = (site.register(name, spec), format!("{name}-g"));
     tenancy.group(&group, cpus(3));
-    tenancy.slate.create(&format!("configmaps/{group}/data"), json!({}));
+    tenancy
+        .slate
+        .create(&format!("configmaps/{group}/data"), json!({}));
     (tenancy, group)
 }
 
@@ -14,7 +16,10 @@ fn assert_parked(tenancy: &Tenancy, group: &str) {
     tenancy.until_parked(group);
     assert!(
         tenancy.admin.exists(&format!("configmaps/{group}/data"))
-            && tenancy.admin.list(&format!("rolebindings/{group}")).is_empty()
+            && tenancy
+                .admin
+                .list(&format!("rolebindings/{group}"))
+                .is_empty()
     );
     assert_eq!(tenancy.hard(group)["requests.cpu"], "3");
 }
@@ -26,14 +31,20 @@ fn deleting_a_cluster_deletes_its_groups_and_then_itself() {
     tenancy.group("whole-first", json!({}));
     tenancy.slate.delete(&tenancy.address("whole-first"));
     site.admin.until_gone(&tenancy.address("whole-first"));
-    for address in
-        ["namespaces/whole-first", "serviceaccounts/whole/whole-first", "secrets/whole/whole-first-kubeconfig"]
-    {
+    for address in [
+        "namespaces/whole-first",
+        "serviceaccounts/whole/whole-first",
+        "secrets/whole/whole-first-kubeconfig",
+    ] {
         assert!(!site.admin.exists(address), "{address}");
     }
     site.admin.delete("clusters/whole");
     site.admin.until_gone("clusters/whole");
-    for address in [&format!("namespaces/{group}"), "namespaces/whole", "clusterrolebindings/whole"] {
+    for address in [
+        &format!("namespaces/{group}"),
+        "namespaces/whole",
+        "clusterrolebindings/whole",
+    ] {
         assert!(!site.admin.exists(address), "{address}");
     }
 }
@@ -45,7 +56,11 @@ fn a_foreign_finalizer_is_named_and_not_forced_and_a_new_request_waits() {
     let first = site.admin.uid("namespaces/held-g");
     tenancy.slate.patch("configmaps/held-g/data", stuck());
     tenancy.slate.delete(&tenancy.address(&group));
-    eventually("the condition names it", || tenancy.until(&group, "Terminating").contains("example.org/hold"));
+    eventually("the condition names it", || {
+        tenancy
+            .until(&group, "Terminating")
+            .contains("example.org/hold")
+    });
 
     tenancy.slate.patch(&tenancy.address(&group), unstuck());
     tenancy.ask(&group, json!({}));
@@ -73,10 +88,17 @@ fn retain_parks_and_new_owners_take_everything_back_with_the_same_tokens() {
     tenancy.until_parked("retain");
     assert!(!site.admin.exists("clusterrolebindings/retain"));
 
-    assert_eq!(site.register("retain", json!({})).slate.token, tenancy.slate.token);
+    assert_eq!(
+        site.register("retain", json!({})).slate.token,
+        tenancy.slate.token
+    );
     tenancy.until(&group, "Provisioned");
-    eventually("all is back", || tenancy.slate.try_get("pods/retain-g/app").is_ok() && member.can_read(&group));
-    assert!(site.admin.get("namespaces/retain-g")["metadata"]["labels"]["slateci.io/parked"].is_null());
+    eventually("all is back", || {
+        tenancy.slate.try_get("pods/retain-g/app").is_ok() && member.can_read(&group)
+    });
+    assert!(
+        site.admin.get("namespaces/retain-g")["metadata"]["labels"]["slateci.io/parked"].is_null()
+    );
 }
 
 #[test]
@@ -101,7 +123,10 @@ fn a_group_deleted_under_site_suspension_is_parked_and_stays_suspended() {
     tenancy.slate.delete(&tenancy.address(&group));
     site.admin.until_gone(&tenancy.address(&group));
     assert_parked(&tenancy, &group);
-    assert!(site.admin.exists("resourcequotas/evidence-g/slate-suspended"));
+    assert!(
+        site.admin
+            .exists("resourcequotas/evidence-g/slate-suspended")
+    );
 }
 
 #[test]
@@ -125,7 +150,10 @@ fn an_admin_keeps_a_namespace_by_removing_the_marks() {
     site.admin.delete("resourcequotas/kept-g/slate");
     tenancy.slate.delete(&tenancy.address(&group));
     site.admin.until_gone(&tenancy.address(&group));
-    assert_eq!(site.admin.get("namespaces/kept-g")["status"]["phase"], "Active");
+    assert_eq!(
+        site.admin.get("namespaces/kept-g")["status"]["phase"],
+        "Active"
+    );
     assert!(!site.admin.exists("resourcequotas/kept-g/slate"));
 }
 
@@ -139,7 +167,10 @@ fn deleting_either_crd_parks_the_namespaces_with_their_data() {
         site.admin.delete(&crd);
         site.admin.until_gone(&crd);
         assert_parked(&tenancy, &group);
-        assert_eq!(site.admin.get(&format!("namespaces/{name}"))["status"]["phase"], "Active");
+        assert_eq!(
+            site.admin.get(&format!("namespaces/{name}"))["status"]["phase"],
+            "Active"
+        );
         assert!(controller.stop());
     }
 }
@@ -168,6 +199,9 @@ fn the_condition_says_how_to_find_a_pod_that_holds_up_a_deletion() {
     tenancy.slate.patch("pods/clung-g/limpet", stuck());
     tenancy.slate.delete(&tenancy.address(&group));
     let message = tenancy.until(&group, "Terminating");
-    let found = site.admin.run(&message[message.find("kubectl").unwrap()..]).unwrap();
+    let found = site
+        .admin
+        .run(&message[message.find("kubectl").unwrap()..])
+        .unwrap();
     federation_tests::assert_has(&found, &["limpet", "example.org/hold"]);
 }

@@ -6,11 +6,16 @@ use federation_tests::{Site, Tenancy, Value, assert_has, json, text};
 #[track_caller]
 fn until_bound(tenancy: &Tenancy, group: &str, viewers: &[&str], editors: &[&str]) {
     for (binding, expected) in [("viewers", viewers), ("editors", editors)] {
-        tenancy.admin.until(&format!("rolebindings/{group}/slate:{binding}"), |binding| {
-            let subjects = binding["subjects"].as_array().into_iter().flatten();
-            subjects.map(|subject| text(&subject["name"])).eq(expected.iter().copied())
-                && binding.is_null() == expected.is_empty()
-        });
+        tenancy.admin.until(
+            &format!("rolebindings/{group}/slate:{binding}"),
+            |binding| {
+                let subjects = binding["subjects"].as_array().into_iter().flatten();
+                subjects
+                    .map(|subject| text(&subject["name"]))
+                    .eq(expected.iter().copied())
+                    && binding.is_null() == expected.is_empty()
+            },
+        );
     }
 }
 
@@ -22,7 +27,10 @@ fn members_get_at_most_what_the_site_allows_and_leave_one_by_one() {
         "crew-g",
         json!({"members": {"users": {"oidc:a": "Edit", "oidc:b": "Edit"}, "groups": {"oidc:all": "View"}}}),
     );
-    assert_has(&tenancy.until("crew-g", "Provisioned"), &["memberAccess is View", "oidc:a"]);
+    assert_has(
+        &tenancy.until("crew-g", "Provisioned"),
+        &["memberAccess is View", "oidc:a"],
+    );
     until_bound(&tenancy, "crew-g", &["oidc:a", "oidc:b", "oidc:all"], &[]);
 
     tenancy.set(json!({"groupDefaults": {"memberAccess": "Edit", "access": "None"}}));
@@ -34,12 +42,16 @@ fn members_get_at_most_what_the_site_allows_and_leave_one_by_one() {
 
     // The others are never unbound, and a quota that is refused holds up no removal.
     let uid = site.admin.uid("rolebindings/crew-g/slate:editors");
-    tenancy.change("crew-g", json!({"members": {"users": {"oidc:a": null}}, "quota": {"nonsense": 1}}));
+    tenancy.change(
+        "crew-g",
+        json!({"members": {"users": {"oidc:a": null}}, "quota": {"nonsense": 1}}),
+    );
     until_bound(&tenancy, "crew-g", &["oidc:all"], &["oidc:b"]);
     assert_eq!(site.admin.uid("rolebindings/crew-g/slate:editors"), uid);
-    tenancy
-        .slate
-        .patch("rolebindings/crew-g/slate:editors", json!({"subjects": binding("", "crew-g", "default")["subjects"]}));
+    tenancy.slate.patch(
+        "rolebindings/crew-g/slate:editors",
+        json!({"subjects": binding("", "crew-g", "default")["subjects"]}),
+    );
     until_bound(&tenancy, "crew-g", &["oidc:all"], &["oidc:b"]);
 
     tenancy.change("crew-g", json!({"suspended": true, "quota": null}));
@@ -58,12 +70,36 @@ fn members_get_at_most_what_the_site_allows_and_leave_one_by_one() {
 fn kubernetes_own_names_and_too_many_members_are_refused() {
     let tenancy = Site::shared().register("crowd", json!({}));
     let refusal = |members| {
-        tenancy.slate.try_create("clusternss/crowd/crowd-g", json!({"spec": {"members": members}})).unwrap_err().message
+        tenancy
+            .slate
+            .try_create(
+                "clusternss/crowd/crowd-g",
+                json!({"spec": {"members": members}}),
+            )
+            .unwrap_err()
+            .message
     };
-    assert_has(&refusal(json!({"groups": {"system:authenticated": "View"}})), &["system:"]);
-    assert_has(&refusal(json!({"users": {"system:serviceaccount:kube-system:default": "View"}})), &["system:"]);
-    let many: Value = (0..1000).map(|index| (format!("oidc:{index}"), json!("View"))).collect();
-    assert_has(&refusal(json!({"users": many, "groups": {"oidc:all": "View"}})), &["at most 1,000"]);
+    assert_has(
+        &refusal(json!({"groups": {"system:authenticated": "View"}})),
+        &["system:"],
+    );
+    assert_has(
+        &refusal(json!({"users": {"system:serviceaccount:kube-system:default": "View"}})),
+        &["system:"],
+    );
+    let many: Value = (0..1000)
+        .map(|index| (format!("oidc:{index}"), json!("View")))
+        .collect();
+    assert_has(
+        &refusal(json!({"users": many, "groups": {"oidc:all": "View"}})),
+        &["at most 1,000"],
+    );
     tenancy.group("crowd-g", json!({"members": {"users": many}}));
-    assert_eq!(tenancy.admin.get("rolebindings/crowd-g/slate:viewers")["subjects"].as_array().unwrap().len(), 1000);
+    assert_eq!(
+        tenancy.admin.get("rolebindings/crowd-g/slate:viewers")["subjects"]
+            .as_array()
+            .unwrap()
+            .len(),
+        1000
+    );
 }

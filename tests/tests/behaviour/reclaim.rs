@@ -9,7 +9,10 @@ const GPU: &str = "nvidia.com/gpu";
 const GPUS: &str = "requests.nvidia.com/gpu";
 
 fn lend(name: &str, gpus: u64, each: u64) -> Tenancy {
-    Site::shared().register(name, json!({"budget": {GPU: gpus}, "groupDefaults": {"quota": {GPU: each}}}))
+    Site::shared().register(
+        name,
+        json!({"budget": {GPU: gpus}, "groupDefaults": {"quota": {GPU: each}}}),
+    )
 }
 
 fn job(fields: Value) -> Value {
@@ -18,7 +21,10 @@ fn job(fields: Value) -> Value {
 
 fn notice(tenancy: &Tenancy, namespace: &str) -> Value {
     let namespace = tenancy.admin.get(&format!("namespaces/{namespace}"));
-    serde_json::from_str(text(&namespace["metadata"]["annotations"]["slateci.io/notice"])).unwrap_or_default()
+    serde_json::from_str(text(
+        &namespace["metadata"]["annotations"]["slateci.io/notice"],
+    ))
+    .unwrap_or_default()
 }
 
 fn is_leaving(pod: &Value) -> bool {
@@ -28,12 +34,20 @@ fn is_leaving(pod: &Value) -> bool {
 #[test]
 fn grants_are_cut_and_after_the_notice_the_newest_pods_go() {
     let (site, tenancy) = (Site::shared(), lend("recall", 8, 4));
-    ["recall-busy", "recall-idle"].iter().for_each(|group| tenancy.group(group, json!({})));
+    ["recall-busy", "recall-idle"]
+        .iter()
+        .for_each(|group| tenancy.group(group, json!({})));
     let start = site.admin.run_pod("pods/recall-busy/old", job(json!({})));
-    tenancy.slate.create("pods/recall-busy/waiting", job(json!({})));
+    tenancy
+        .slate
+        .create("pods/recall-busy/waiting", job(json!({})));
     eventually("a second has passed", || now() > start);
-    site.admin.run_pod("pods/recall-busy/new", job(json!({"spec": {"terminationGracePeriodSeconds": 86_400}})));
-    site.admin.run_pod("pods/recall-busy/no-gpu", pod(json!({})));
+    site.admin.run_pod(
+        "pods/recall-busy/new",
+        job(json!({"spec": {"terminationGracePeriodSeconds": 86_400}})),
+    );
+    site.admin
+        .run_pod("pods/recall-busy/no-gpu", pod(json!({})));
 
     tenancy.set(json!({"budget": {GPU: 1}}));
     site.admin.until_reason(&tenancy.cluster(), "Provisioned");
@@ -41,18 +55,34 @@ fn grants_are_cut_and_after_the_notice_the_newest_pods_go() {
     tenancy.set(json!({"reclaimAfter": "1h"}));
     tenancy.until_hard("recall-idle", json!({GPUS: "0"}));
     tenancy.until_hard("recall-busy", json!({GPUS: "1"}));
-    let given =
-        eventually("there is a notice", || Some(notice(&tenancy, "recall-busy")[GPUS].take()).filter(Value::is_object));
+    let given = eventually("there is a notice", || {
+        Some(notice(&tenancy, "recall-busy")[GPUS].take()).filter(Value::is_object)
+    });
     assert_eq!(second(&given["deadline"]) - second(&given["since"]), 3600);
-    site.admin.until(&tenancy.address("recall-busy"), |group| message(group).contains(text(&given["deadline"])));
-    let events = tenancy.member("recall-busy").list("events/recall-busy?fieldSelector=reason=ReclaimNotice");
+    site.admin.until(&tenancy.address("recall-busy"), |group| {
+        message(group).contains(text(&given["deadline"]))
+    });
+    let events = tenancy
+        .member("recall-busy")
+        .list("events/recall-busy?fieldSelector=reason=ReclaimNotice");
     assert_has(text(&events[0]["message"]), &[text(&given["deadline"])]);
     assert!(
-        notice(&tenancy, "recall-idle").is_null() && !site.admin.exists("rolebindings/recall-idle/slate:reclaimer")
+        notice(&tenancy, "recall-idle").is_null()
+            && !site
+                .admin
+                .exists("rolebindings/recall-idle/slate:reclaimer")
     );
 
-    site.admin.until("rolebindings/recall-busy/slate:reclaimer", Value::is_object);
-    assert_eq!(tenancy.slate.try_delete("rolebindings/recall-busy/slate:reclaimer").unwrap_err().code, 403);
+    site.admin
+        .until("rolebindings/recall-busy/slate:reclaimer", Value::is_object);
+    assert_eq!(
+        tenancy
+            .slate
+            .try_delete("rolebindings/recall-busy/slate:reclaimer")
+            .unwrap_err()
+            .code,
+        403
+    );
     tenancy.change("recall-busy", json!({"quota": {"nonsense": 1}}));
     tenancy.until("recall-busy", "InvalidQuota");
     assert_eq!(notice(&tenancy, "recall-busy")[GPUS], given);
@@ -60,16 +90,24 @@ fn grants_are_cut_and_after_the_notice_the_newest_pods_go() {
 
     tenancy.set(json!({"reclaimAfter": "0s"}));
     site.admin.until_gone("pods/recall-busy/waiting");
-    assert_eq!(site.admin.until("pods/recall-busy/new", is_leaving)["metadata"]["deletionGracePeriodSeconds"], 300);
+    assert_eq!(
+        site.admin.until("pods/recall-busy/new", is_leaving)["metadata"]["deletionGracePeriodSeconds"],
+        300
+    );
     throughout(4, "the others stay", || {
-        ["old", "no-gpu"].iter().all(|name| !is_leaving(&site.admin.get(&format!("pods/recall-busy/{name}"))))
+        ["old", "no-gpu"]
+            .iter()
+            .all(|name| !is_leaving(&site.admin.get(&format!("pods/recall-busy/{name}"))))
     });
     site.admin.remove_pod("pods/recall-busy/new");
-    site.admin.until_gone("rolebindings/recall-busy/slate:reclaimer");
+    site.admin
+        .until_gone("rolebindings/recall-busy/slate:reclaimer");
 
     tenancy.change("recall-busy", json!({"quota": null}));
     tenancy.set(json!({"budget": {GPU: 8}}));
-    ["recall-busy", "recall-idle"].iter().for_each(|group| tenancy.until_hard(group, json!({GPUS: "4"})));
+    ["recall-busy", "recall-idle"]
+        .iter()
+        .for_each(|group| tenancy.until_hard(group, json!({GPUS: "4"})));
 }
 
 #[test]
@@ -80,27 +118,42 @@ fn no_setting_of_a_tenant_keeps_a_pod_and_only_a_webhook_of_the_site_does() {
         json!({"quota": {"count/rolebindings.rbac.authorization.k8s.io": 2, "count/events.events.k8s.io": 0}}),
     );
     for name in ["guarded", "hook"] {
-        site.admin.run_pod(&format!("pods/holdout-g/{name}"), job(json!({"metadata": {"labels": {"app": name}}})));
+        site.admin.run_pod(
+            &format!("pods/holdout-g/{name}"),
+            job(json!({"metadata": {"labels": {"app": name}}})),
+        );
     }
     let selector = json!({"matchLabels": {"app": "guarded"}});
-    tenancy
-        .slate
-        .create("poddisruptionbudgets/holdout-g/never", json!({"spec": {"minAvailable": 1, "selector": selector}}));
-    tenancy.slate.create("services/holdout-g/hook", service(json!({"selector": {"app": "hook"}})));
+    tenancy.slate.create(
+        "poddisruptionbudgets/holdout-g/never",
+        json!({"spec": {"minAvailable": 1, "selector": selector}}),
+    );
+    tenancy.slate.create(
+        "services/holdout-g/hook",
+        service(json!({"selector": {"app": "hook"}})),
+    );
     let client = json!({"service": {"namespace": "holdout-g", "name": "hook"}});
     let webhook = json!({"name": "hook.example.org", "clientConfig": client, "sideEffects": "None", "admissionReviewVersions": ["v1"]});
-    site.admin.create("validatingwebhookconfigurations/holdout", json!({"webhooks": [webhook]}));
+    site.admin.create(
+        "validatingwebhookconfigurations/holdout",
+        json!({"webhooks": [webhook]}),
+    );
     site.admin.run_pod("pods/holdout/system", pod(json!({})));
 
     tenancy.set(json!({"budget": {GPU: 0}, "reclaimAfter": "0s", "systemQuota": {"pods": 0}}));
-    site.admin.until(&tenancy.address("holdout-g"), |group| message(group).contains("not evicted: hook."));
+    site.admin.until(&tenancy.address("holdout-g"), |group| {
+        message(group).contains("not evicted: hook.")
+    });
     assert!(!is_leaving(&site.admin.get("pods/holdout-g/guarded")));
     tenancy.set(json!({"deletionPolicy": "Retain"}));
     site.admin.until_reason(&tenancy.cluster(), "Provisioned");
     tenancy.slate.delete(&tenancy.address("holdout-g"));
     tenancy.until_parked("holdout-g");
     site.admin.until("pods/holdout-g/guarded", is_leaving);
-    assert!(!is_leaving(&site.admin.get("pods/holdout-g/hook")) && !is_leaving(&site.admin.get("pods/holdout/system")));
+    assert!(
+        !is_leaving(&site.admin.get("pods/holdout-g/hook"))
+            && !is_leaving(&site.admin.get("pods/holdout/system"))
+    );
 
     tenancy.set(json!({"term": {"until": time(now())}}));
     site.admin.until("pods/holdout/system", is_leaving);
@@ -111,7 +164,10 @@ fn deleting_a_group_does_not_leave_its_pods_a_long_grace_period() {
     let (site, tenancy) = (Site::shared(), lend("lingerer", 1, 1));
     tenancy.set(json!({"reclaimAfter": "1h"}));
     tenancy.group("lingerer-g", json!({}));
-    site.admin.run_pod("pods/lingerer-g/job", job(json!({"spec": {"terminationGracePeriodSeconds": 31_000_000}})));
+    site.admin.run_pod(
+        "pods/lingerer-g/job",
+        job(json!({"spec": {"terminationGracePeriodSeconds": 31_000_000}})),
+    );
     tenancy.slate.delete(&tenancy.address("lingerer-g"));
     tenancy.until("lingerer-g", "Terminating");
     let grace = site.admin.until("pods/lingerer-g/job", is_leaving)["metadata"]["deletionGracePeriodSeconds"].as_u64();
@@ -127,23 +183,34 @@ fn stays(site: &Site, address: &str) -> bool {
 fn no_pod_goes_that_could_have_stayed_and_the_last_to_start_goes_first() {
     let (site, tenancy) = (Site::shared(), lend("thrift", 4, 4));
     tenancy.group("thrift-g", json!({}));
-    tenancy.slate.create("pods/thrift-g/made-first", job(json!({})));
+    tenancy
+        .slate
+        .create("pods/thrift-g/made-first", job(json!({})));
     for (name, gpus) in [("large", 2), ("small", 1)] {
-        let start = site.admin.run_pod(&format!("pods/thrift-g/{name}"), pod(json!({GPU: gpus})));
+        let start = site
+            .admin
+            .run_pod(&format!("pods/thrift-g/{name}"), pod(json!({GPU: gpus})));
         eventually("a second has passed", || now() > start);
     }
     site.admin.start_pod("pods/thrift-g/made-first");
     tenancy.set(json!({"budget": {GPU: 1}, "reclaimAfter": "0s"}));
-    ["large", "made-first"]
-        .iter()
-        .for_each(|name| drop(site.admin.until(&format!("pods/thrift-g/{name}"), is_leaving)));
-    throughout(4, "the small one stays", || stays(site, "pods/thrift-g/small"));
+    ["large", "made-first"].iter().for_each(|name| {
+        drop(
+            site.admin
+                .until(&format!("pods/thrift-g/{name}"), is_leaving),
+        )
+    });
+    throughout(4, "the small one stays", || {
+        stays(site, "pods/thrift-g/small")
+    });
 }
 
 #[test]
 fn a_pod_that_never_ran_goes_before_another_groups_that_runs() {
     let (site, tenancy) = (Site::shared(), lend("fair", 2, 1));
-    ["fair-a", "fair-b"].iter().for_each(|group| tenancy.group(group, json!({})));
+    ["fair-a", "fair-b"]
+        .iter()
+        .for_each(|group| tenancy.group(group, json!({})));
     tenancy.slate.create("pods/fair-a/waiting", job(json!({})));
     site.admin.run_pod("pods/fair-b/running", job(json!({})));
     tenancy.set(json!({"budget": {GPU: 1}, "reclaimAfter": "0s"}));
@@ -155,7 +222,11 @@ fn a_pod_that_never_ran_goes_before_another_groups_that_runs() {
 fn a_second_cut_has_a_notice_of_its_own() {
     let (site, tenancy) = (Site::shared(), lend("twice", 2, 2));
     tenancy.group("twice-g", json!({}));
-    ["a", "b"].iter().for_each(|name| _ = site.admin.run_pod(&format!("pods/twice-g/{name}"), job(json!({}))));
+    ["a", "b"].iter().for_each(|name| {
+        _ = site
+            .admin
+            .run_pod(&format!("pods/twice-g/{name}"), job(json!({})))
+    });
     tenancy.set(json!({"budget": {GPU: 1}, "reclaimAfter": "6s"}));
     site.admin.until("pods/twice-g/b", is_leaving);
     let asked = now();
@@ -171,9 +242,13 @@ fn a_pod_that_is_shrinking_counts_at_its_old_size() {
     tenancy.group("resize-g", json!({"quota": {"limits.memory": "8Gi"}}));
     let sized = |size| json!({"requests": {"memory": size}, "limits": {"memory": size}});
     let container = json!({"name": "main", "image": "pause", "resources": sized("1Gi")});
-    site.admin.run_pod("pods/resize-g/job", json!({"spec": {"containers": [container]}}));
+    site.admin.run_pod(
+        "pods/resize-g/job",
+        json!({"spec": {"containers": [container]}}),
+    );
     let status = json!({"name": "main", "image": "pause", "imageID": "", "ready": true, "restartCount": 0, "resources": sized("8Gi")});
-    site.admin.set_pod_status("pods/resize-g/job", json!({"containerStatuses": [status]}));
+    site.admin
+        .set_pod_status("pods/resize-g/job", json!({"containerStatuses": [status]}));
     tenancy.change("resize-g", json!({"quota": {"limits.memory": "2Gi"}}));
     site.admin.until("pods/resize-g/job", is_leaving);
 }
@@ -183,9 +258,15 @@ fn a_full_count_of_bindings_does_not_keep_a_deleted_group() {
     let (site, tenancy) = (Site::shared(), lend("brim", 1, 1));
     tenancy.set(json!({"reclaimAfter": "1h"}));
     tenancy.group("brim-g", json!({}));
-    tenancy.change("brim-g", json!({"quota": {"count/rolebindings.rbac.authorization.k8s.io": 0}}));
+    tenancy.change(
+        "brim-g",
+        json!({"quota": {"count/rolebindings.rbac.authorization.k8s.io": 0}}),
+    );
     tenancy.until("brim-g", "Provisioned");
-    site.admin.run_pod("pods/brim-g/job", job(json!({"spec": {"terminationGracePeriodSeconds": 600}})));
+    site.admin.run_pod(
+        "pods/brim-g/job",
+        job(json!({"spec": {"terminationGracePeriodSeconds": 600}})),
+    );
     tenancy.slate.delete(&tenancy.address("brim-g"));
     eventually("access has ended", || !tenancy.slate.can_read("brim-g"));
     site.admin.until("pods/brim-g/job", is_leaving);

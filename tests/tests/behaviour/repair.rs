@@ -6,7 +6,10 @@ use federation_tests::{Site, eventually, json};
 #[test]
 fn every_object_carries_the_labels_and_comes_back_when_deleted() {
     let site = Site::shared();
-    let tenancy = site.register("mend", json!({"systemQuota": {"pods": 9}, "groupDefaults": {"isolateNetwork": true}}));
+    let tenancy = site.register(
+        "mend",
+        json!({"systemQuota": {"pods": 9}, "groupDefaults": {"isolateNetwork": true}}),
+    );
     tenancy.group("mend-g", json!({}));
     let of_group = [
         "resourcequotas/mend-g/slate",
@@ -30,18 +33,25 @@ fn every_object_carries_the_labels_and_comes_back_when_deleted() {
     for address in of_group.into_iter().chain(of_cluster) {
         let uid = site.admin.uid(address);
         site.admin.delete(address);
-        let metadata =
-            site.admin.until(address, |object| !object.is_null() && object["metadata"]["uid"] != uid)["metadata"]
-                .clone();
+        let metadata = site.admin.until(address, |object| {
+            !object.is_null() && object["metadata"]["uid"] != uid
+        })["metadata"]
+            .clone();
         assert!(
             metadata["labels"]["app.kubernetes.io/managed-by"] == "federation-controller"
                 && metadata["labels"]["slateci.io/cluster"] == "mend",
             "{address}"
         );
-        assert_eq!(metadata["labels"]["slateci.io/group"] == "mend-g", of_group.contains(&address), "{address}");
+        assert_eq!(
+            metadata["labels"]["slateci.io/group"] == "mend-g",
+            of_group.contains(&address),
+            "{address}"
+        );
         assert!(metadata["ownerReferences"].is_null(), "{address}");
     }
-    eventually("the kubeconfig works", || tenancy.member("mend-g").can_read("mend-g"));
+    eventually("the kubeconfig works", || {
+        tenancy.member("mend-g").can_read("mend-g")
+    });
 }
 
 #[test]
@@ -50,7 +60,11 @@ fn a_changed_object_is_put_right_and_what_others_added_stays() {
     let tenancy = site.register("drift", json!({}));
     tenancy.group("drift-g", json!({}));
     let changes = [
-        ("resourcequotas/drift-g/slate", "/spec", json!({"spec": {"hard": {"pods": "999", "secrets": "1"}}})),
+        (
+            "resourcequotas/drift-g/slate",
+            "/spec",
+            json!({"spec": {"hard": {"pods": "999", "secrets": "1"}}}),
+        ),
         (
             "limitranges/drift-g/slate",
             "/spec",
@@ -66,22 +80,35 @@ fn a_changed_object_is_put_right_and_what_others_added_stays() {
             "/metadata/labels/slateci.io~1cluster",
             json!({"metadata": {"labels": {"app.kubernetes.io/managed-by": null, "slateci.io/cluster": "other"}}}),
         ),
-        ("clusterrolebindings/drift", "/subjects", json!({"subjects": []})),
+        (
+            "clusterrolebindings/drift",
+            "/subjects",
+            json!({"subjects": []}),
+        ),
         (
             "namespaces/drift-g",
             "/metadata/labels/pod-security.kubernetes.io~1warn",
             json!({"metadata": {"labels": {"pod-security.kubernetes.io/warn": null}}}),
         ),
-        ("clusternss/drift/drift-g", "/metadata/finalizers", json!({"metadata": {"finalizers": null}})),
+        (
+            "clusternss/drift/drift-g",
+            "/metadata/finalizers",
+            json!({"metadata": {"finalizers": null}}),
+        ),
     ];
     for (address, field, mut patch) in changes {
         let before = site.admin.get(address).pointer(field).cloned();
-        (patch["metadata"]["labels"]["team"], patch["metadata"]["annotations"]["note"]) =
-            ("blue".into(), "mine".into());
+        (
+            patch["metadata"]["labels"]["team"],
+            patch["metadata"]["annotations"]["note"],
+        ) = ("blue".into(), "mine".into());
         site.admin.patch(address, patch);
-        let after = site.admin.until(address, |object| object.pointer(field) == before.as_ref());
+        let after = site
+            .admin
+            .until(address, |object| object.pointer(field) == before.as_ref());
         assert!(
-            after["metadata"]["labels"]["team"] == "blue" && after["metadata"]["annotations"]["note"] == "mine",
+            after["metadata"]["labels"]["team"] == "blue"
+                && after["metadata"]["annotations"]["note"] == "mine",
             "{address}"
         );
     }
@@ -90,14 +117,18 @@ fn a_changed_object_is_put_right_and_what_others_added_stays() {
         json!({"stringData": {"kubeconfig": "nonsense"}, "immutable": true}),
     );
     eventually("the kubeconfig works", || {
-        site.admin.secret("drift", "drift-g-kubeconfig", "kubeconfig") != "nonsense"
+        site.admin
+            .secret("drift", "drift-g-kubeconfig", "kubeconfig")
+            != "nonsense"
             && tenancy.member("drift-g").can_read("drift-g")
     });
 
     let status = site.admin.get("clusternss/drift/drift-g")["status"].clone();
-    site.admin.patch("clusternss/drift/drift-g/status", json!({"status": null}));
+    site.admin
+        .patch("clusternss/drift/drift-g/status", json!({"status": null}));
     site.admin.until("clusternss/drift/drift-g", |group| {
-        group["status"]["quota"] == status["quota"] && group["status"]["credentialExpiry"].is_string()
+        group["status"]["quota"] == status["quota"]
+            && group["status"]["credentialExpiry"].is_string()
     });
 }
 
@@ -106,22 +137,36 @@ fn a_restart_mends_what_happened_meanwhile_and_otherwise_only_reads() {
     let site = Site::private();
     let controller = site.controller("");
     let tenancy = site.register("still", json!({"budget": {"cpu": "2000m"}, "groupDefaults": {"quota": {"cpu": "1000m", "memory": "1.5Gi"}, "isolateNetwork": true}}));
-    ["still-a", "still-b"].iter().for_each(|group| tenancy.group(group, json!({})));
+    ["still-a", "still-b"]
+        .iter()
+        .for_each(|group| tenancy.group(group, json!({})));
     controller.stop();
     site.admin.delete("rolebindings/still-a/slate:members");
-    site.admin.create("rolebindings/still-a/slate:members", binding("admin", "still", "still-a"));
+    site.admin.create(
+        "rolebindings/still-a/slate:members",
+        binding("admin", "still", "still-a"),
+    );
     let controller = site.controller("");
     site.admin
-        .until("rolebindings/still-a/slate:members", |binding| binding["roleRef"]["name"] == "federation-group-view");
-    site.admin.until("clusters/still", |cluster| cluster["status"]["reservations"]["groups"].is_null());
+        .until("rolebindings/still-a/slate:members", |binding| {
+            binding["roleRef"]["name"] == "federation-group-view"
+        });
+    site.admin.until("clusters/still", |cluster| {
+        cluster["status"]["reservations"]["groups"].is_null()
+    });
 
     let before = site.until_quiet("").len();
     assert!(controller.stop());
     let controller = site.controller("");
-    eventually("it has looked at everything", || controller.metric("reconciles_total") >= 3.0);
+    eventually("it has looked at everything", || {
+        controller.metric("reconciles_total") >= 3.0
+    });
     let since = site.until_quiet("").split_off(before);
     assert!(
-        since.iter().all(|request| request.starts_with("list") || request.starts_with("get /apis/apiextensions")),
+        since
+            .iter()
+            .all(|request| request.starts_with("list")
+                || request.starts_with("get /apis/apiextensions")),
         "{since:?}"
     );
 }
@@ -131,10 +176,14 @@ fn an_error_that_lasts_is_reported_and_holds_up_nobody_else() {
     let site = Site::shared();
     // The quota leaves no room for the controller's own bindings.
     let tenancy = site.register("erring", json!({}));
-    tenancy.ask("erring-bad", json!({"quota": {"count/rolebindings.rbac.authorization.k8s.io": 0}}));
+    tenancy.ask(
+        "erring-bad",
+        json!({"quota": {"count/rolebindings.rbac.authorization.k8s.io": 0}}),
+    );
     let message = tenancy.until("erring-bad", "ApiError");
     assert!(
-        message.contains("cannot create RoleBinding erring-bad/") && message.contains("exceeded quota"),
+        message.contains("cannot create RoleBinding erring-bad/")
+            && message.contains("exceeded quota"),
         "{message}"
     );
     assert!(site.admin.get(&tenancy.address("erring-bad"))["spec"]["Namespace"].is_null());

@@ -21,7 +21,9 @@ fn may(actor: &Actor, action: &str) -> bool {
 fn each_identity_has_these_rights_and_no_others() {
     let site = Site::shared();
     let tenancy = site.register("home", json!({"groups": {"editors": {"access": "Edit"}}}));
-    ["viewers", "editors"].iter().for_each(|group| tenancy.group(group, json!({})));
+    ["viewers", "editors"]
+        .iter()
+        .for_each(|group| tenancy.group(group, json!({})));
     site.register("away", json!({}));
     // Federation, View member, Edit member, controller. OWN is the member's namespace.
     let table = [
@@ -71,7 +73,10 @@ fn each_identity_has_these_rights_and_no_others() {
         ("update leases.coordination.k8s.io kube-system", "----"),
         ("list secrets", "----"),
         ("delete serviceaccounts", "---C"),
-        ("list validatingwebhookconfigurations.admissionregistration.k8s.io", "---C"),
+        (
+            "list validatingwebhookconfigurations.admissionregistration.k8s.io",
+            "---C",
+        ),
         ("list nodes", "F---"),
         ("list namespaces", "---C"),
         ("list storageclasses.storage.k8s.io", "F---"),
@@ -81,8 +86,14 @@ fn each_identity_has_these_rights_and_no_others() {
         ("create namespaces", "---C"),
         ("patch clusters.slateci.io", "---C"),
         ("delete clusters.slateci.io", "----"),
-        ("delete customresourcedefinitions.apiextensions.k8s.io", "----"),
-        ("create clusterrolebindings.rbac.authorization.k8s.io", "---C"),
+        (
+            "delete customresourcedefinitions.apiextensions.k8s.io",
+            "----",
+        ),
+        (
+            "create clusterrolebindings.rbac.authorization.k8s.io",
+            "---C",
+        ),
         ("bind clusterroles.rbac.authorization.k8s.io", "----"),
         ("escalate clusterroles.rbac.authorization.k8s.io", "----"),
         ("impersonate users", "----"),
@@ -96,7 +107,13 @@ fn each_identity_has_these_rights_and_no_others() {
     for (action, expected) in table {
         let actual: String = actors
             .iter()
-            .map(|(letter, actor, own)| if may(actor, &action.replace("OWN", own)) { *letter } else { '-' })
+            .map(|(letter, actor, own)| {
+                if may(actor, &action.replace("OWN", own)) {
+                    *letter
+                } else {
+                    '-'
+                }
+            })
             .collect();
         assert_eq!(actual, expected, "{action}");
     }
@@ -105,10 +122,15 @@ fn each_identity_has_these_rights_and_no_others() {
 
 #[test]
 fn no_role_of_the_chart_has_a_wildcard_or_escalate() {
-    let roles = Site::shared().admin.list("clusterroles?labelSelector=app.kubernetes.io/name=federation-controller");
+    let roles = Site::shared()
+        .admin
+        .list("clusterroles?labelSelector=app.kubernetes.io/name=federation-controller");
     assert_eq!(roles.len(), 7);
     for rules in roles.iter().map(|role| role["rules"].to_string()) {
-        assert!(!rules.contains('*') && !rules.contains("escalate"), "{rules}");
+        assert!(
+            !rules.contains('*') && !rules.contains("escalate"),
+            "{rules}"
+        );
     }
 }
 
@@ -141,14 +163,21 @@ fn a_tenant_who_wants_more_is_refused() {
             tenant.try_create("clusterrolebindings/more", binding("federation-cluster-global", "greedy", "greedy")),
         ];
         for (index, attempt) in attempts.into_iter().enumerate() {
-            assert_eq!(attempt.expect_err(&index.to_string()).code, 403, "attempt {index}");
+            assert_eq!(
+                attempt.expect_err(&index.to_string()).code,
+                403,
+                "attempt {index}"
+            );
         }
     }
     // Our labels on an object of the tenant's own decide nothing elsewhere.
     let other = site.register("bystander", json!({}));
     other.group("bystander-g", json!({}));
     let labels = json!({"app.kubernetes.io/managed-by": "federation-controller", "slateci.io/cluster": "bystander", "slateci.io/group": "bystander-g"});
-    tenancy.slate.create("serviceaccounts/greedy/bystander-g", json!({"metadata": {"labels": labels}}));
+    tenancy.slate.create(
+        "serviceaccounts/greedy/bystander-g",
+        json!({"metadata": {"labels": labels}}),
+    );
     tenancy.slate.create(
         "clusternss/greedy/bystander-g",
         json!({"metadata": {"labels": labels, "finalizers": ["slateci.io/cleanup"]}}),
@@ -166,34 +195,70 @@ fn the_api_server_keeps_the_controllers_own_token_to_what_is_its_own() {
         json!({"app.kubernetes.io/managed-by": "federation-controller", "slateci.io/cluster": "fence"}),
     );
     site.admin.create("namespaces/fence-site", json!({}));
-    site.admin.create("resourcequotas/fence-site/theirs", json!({}));
-    site.admin.create("namespaces/fence-given", handed_to("other"));
-    site.admin.create("clusterrolebindings/fence-site", binding("view", "fence-site", "default"));
-    let credentials = binding("federation-controller-credentials", "kube-system", "federation-controller");
+    site.admin
+        .create("resourcequotas/fence-site/theirs", json!({}));
+    site.admin
+        .create("namespaces/fence-given", handed_to("other"));
+    site.admin.create(
+        "clusterrolebindings/fence-site",
+        binding("view", "fence-site", "default"),
+    );
+    let credentials = binding(
+        "federation-controller-credentials",
+        "kube-system",
+        "federation-controller",
+    );
     let attempts = [
         ("POST", "rolebindings/kube-system", credentials.clone()),
-        ("POST", "rolebindings/fence-site", binding("federation-cluster", "kube-system", "federation-controller")),
+        (
+            "POST",
+            "rolebindings/fence-site",
+            binding("federation-cluster", "kube-system", "federation-controller"),
+        ),
         ("POST", "clusterrolebindings", credentials),
         ("DELETE", "clusterrolebindings/fence-site", json!({})),
         ("DELETE", "resourcequotas/fence-site/theirs", json!({})),
         ("DELETE", "namespaces/fence-site", json!({})),
-        ("PATCH", "namespaces/fence-site", json!({"metadata": {"labels": ours}})),
+        (
+            "PATCH",
+            "namespaces/fence-site",
+            json!({"metadata": {"labels": ours}}),
+        ),
         ("PATCH", "namespaces/fence-site", handed_to("fence")),
-        ("PATCH", "namespaces/fence-given", json!({"metadata": {"labels": ours}})),
-        ("PATCH", "namespaces/kube-system", json!({"metadata": {"labels": ours}})),
+        (
+            "PATCH",
+            "namespaces/fence-given",
+            json!({"metadata": {"labels": ours}}),
+        ),
+        (
+            "PATCH",
+            "namespaces/kube-system",
+            json!({"metadata": {"labels": ours}}),
+        ),
         ("POST", "pods/federation-controller-probe", pod(json!({}))),
         ("POST", "namespaces", json!({})),
-        ("POST", "namespaces", json!({"metadata": {"labels": ours, "generateName": "kube-"}})),
+        (
+            "POST",
+            "namespaces",
+            json!({"metadata": {"labels": ours, "generateName": "kube-"}}),
+        ),
     ];
     for (method, address, mut body) in attempts {
         match method {
-            "POST" if body["metadata"]["generateName"].is_null() => body["metadata"]["name"] = "fence-attempt".into(),
+            "POST" if body["metadata"]["generateName"].is_null() => {
+                body["metadata"]["name"] = "fence-attempt".into()
+            }
             "DELETE" => body["dryRun"] = json!(["All"]),
             _ => {}
         }
-        let answer =
-            controller.request(method, &format!("{}?dryRun=All", federation_tests::actor::path(address)), &body);
-        let is_denied = answer.as_ref().is_err_and(|refusal| refusal.message.contains("federation-controller may"));
+        let answer = controller.request(
+            method,
+            &format!("{}?dryRun=All", federation_tests::actor::path(address)),
+            &body,
+        );
+        let is_denied = answer
+            .as_ref()
+            .is_err_and(|refusal| refusal.message.contains("federation-controller may"));
         assert!(is_denied, "{method} {address}: {answer:?}");
     }
 }

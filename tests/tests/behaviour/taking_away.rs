@@ -15,7 +15,9 @@ fn a_group_whose_binding_cannot_be_repaired_is_revoked_and_renewed_all_the_same(
     tenancy.group("jam-g", json!({}));
     let member = tenancy.member("jam-g");
     tenancy.change("jam-g", json!({"quota": {BINDINGS: 0}}));
-    site.admin.until("resourcequotas/jam-g/slate", |quota| quota["status"]["hard"][BINDINGS] == "0");
+    site.admin.until("resourcequotas/jam-g/slate", |quota| {
+        quota["status"]["hard"][BINDINGS] == "0"
+    });
     tenancy.slate.delete("rolebindings/jam-g/jam-g");
     tenancy.until("jam-g", "ApiError");
     site.admin.says("revoke jam-g --timeout 30s");
@@ -44,9 +46,13 @@ fn a_federation_cannot_outlast_its_revocation_by_deleting_the_controllers_bindin
         &["is dead", "no new one yet", "exceeded quota"],
     );
     assert!(!tenancy.slate.can_read("coup"));
-    eventually("the group's token is dead too", || !member.can_read("coup-g"));
+    eventually("the group's token is dead too", || {
+        !member.can_read("coup-g")
+    });
     tenancy.set(json!({"systemQuota": null}));
-    eventually("there is a new token", || site.tenancy("coup").slate.can_write("coup-g"));
+    eventually("there is a new token", || {
+        site.tenancy("coup").slate.can_write("coup-g")
+    });
 }
 
 #[test]
@@ -56,7 +62,12 @@ fn a_refused_repair_in_the_system_namespace_is_the_clusters_error_alone() {
     let tenancy = site.register("strict", json!({"systemQuota": {"pods": 5}}));
     tenancy.group("strict-g", json!({}));
     let member = tenancy.member("strict-g");
-    site.require("no-ranges", "limitranges", "request.namespace != 'strict'", "no LimitRanges here");
+    site.require(
+        "no-ranges",
+        "limitranges",
+        "request.namespace != 'strict'",
+        "no LimitRanges here",
+    );
     eventually("the repair is refused", || {
         let _ = site.admin.try_delete("limitranges/strict/slate");
         reason(&site.admin.get("clusters/strict")) == "ApiError"
@@ -83,7 +94,10 @@ fn a_terminating_namespace_is_shut_and_can_be_suspended() {
     let slate = &tenancy.slate;
     slate.create("secrets/dying-g/data", stuck());
     slate.patch("rolebindings/dying-g/dying-g", stuck());
-    slate.create("rolebindings/dying-g/spare", binding("federation-cluster", "dying", "default"));
+    slate.create(
+        "rolebindings/dying-g/spare",
+        binding("federation-cluster", "dying", "default"),
+    );
     slate.patch("rolebindings/dying-g/spare", stuck());
     slate.delete(&tenancy.address("dying-g"));
     tenancy.until("dying-g", "Terminating");
@@ -93,9 +107,14 @@ fn a_terminating_namespace_is_shut_and_can_be_suspended() {
             .try_patch("secrets/dying-g/data", json!({}))
             .is_err_and(|refusal| refusal.message.contains("is being deleted"))
     });
-    assert_has(&site.admin.says("suspend --cluster dying"), &["RoleBinding dying-g/spare"]);
+    assert_has(
+        &site.admin.says("suspend --cluster dying"),
+        &["RoleBinding dying-g/spare"],
+    );
     assert!(!site.admin.exists("rolebindings/dying-g/dying-g"));
-    eventually("the federation cannot read", || slate.try_get("secrets/dying-g/data").is_err());
+    eventually("the federation cannot read", || {
+        slate.try_get("secrets/dying-g/data").is_err()
+    });
 }
 
 #[test]
@@ -105,27 +124,56 @@ fn a_parked_namespace_refuses_tenants_but_not_its_own_pods_until_it_is_suspended
     tenancy.group("vault-g", json!({}));
     let slate = &tenancy.slate;
     slate.create("configmaps/vault-g/data", json!({}));
-    slate.create("rolebindings/vault-g/again", binding("federation-cluster", "vault", "vault"));
-    slate.create("rolebindings/vault-g/app", binding("federation-cluster", "vault-g", "default"));
+    slate.create(
+        "rolebindings/vault-g/again",
+        binding("federation-cluster", "vault", "vault"),
+    );
+    slate.create(
+        "rolebindings/vault-g/app",
+        binding("federation-cluster", "vault-g", "default"),
+    );
     slate.create("pods/vault-g/app", pod(json!({})));
-    let request = json!({"spec": {"boundObjectRef": {"apiVersion": "v1", "kind": "Pod", "name": "app"}}});
-    let answer = site.admin.request("POST", &path("serviceaccounts/vault-g/default/token"), &request).unwrap();
-    let application = site.admin.with_token(text(&answer["status"]["token"]), "vault-g");
+    let request =
+        json!({"spec": {"boundObjectRef": {"apiVersion": "v1", "kind": "Pod", "name": "app"}}});
+    let answer = site
+        .admin
+        .request(
+            "POST",
+            &path("serviceaccounts/vault-g/default/token"),
+            &request,
+        )
+        .unwrap();
+    let application = site
+        .admin
+        .with_token(text(&answer["status"]["token"]), "vault-g");
     slate.delete(&tenancy.address("vault-g"));
     site.admin.until_gone(&tenancy.address("vault-g"));
 
-    eventually("the federation cannot write", || !slate.can_write("vault-g"));
+    eventually("the federation cannot write", || {
+        !slate.can_write("vault-g")
+    });
     let lasting_token = site.admin.as_account("vault-g", "default");
-    assert_has(&lasting_token.try_delete("configmaps/vault-g/data").unwrap_err().message, &["vault-g is parked"]);
+    assert_has(
+        &lasting_token
+            .try_delete("configmaps/vault-g/data")
+            .unwrap_err()
+            .message,
+        &["vault-g is parked"],
+    );
     assert!(application.can_write("vault-g"));
     assert_has(
         &site.admin.says("status vault"),
         &["RoleBinding vault-g/app gives federation-cluster to vault-g/default"],
     );
     site.admin.says("suspend vault-g");
-    eventually("the pod's token is stopped too", || !application.can_write("vault-g"));
+    eventually("the pod's token is stopped too", || {
+        !application.can_write("vault-g")
+    });
     let said = site.admin.says("resume vault-g");
-    assert!(said.contains("parked") && !said.contains("Resumed"), "{said}");
+    assert!(
+        said.contains("parked") && !said.contains("Resumed"),
+        "{said}"
+    );
 }
 
 #[test]
@@ -143,9 +191,19 @@ fn the_bindings_left_in_a_namespace_without_our_labels_are_named_and_not_touched
         site.admin.fails("suspend stray-g"),
         site.admin.says("suspend --cluster stray"),
     ];
-    said.iter()
-        .for_each(|text| assert_has(text, &["RoleBinding stray-g/stray-g", "RoleBinding stray-g/slate:members"]));
-    assert!(site.admin.get("namespaces/stray-g") == before && site.admin.list("rolebindings/stray-g").len() == 2);
+    said.iter().for_each(|text| {
+        assert_has(
+            text,
+            &[
+                "RoleBinding stray-g/stray-g",
+                "RoleBinding stray-g/slate:members",
+            ],
+        )
+    });
+    assert!(
+        site.admin.get("namespaces/stray-g") == before
+            && site.admin.list("rolebindings/stray-g").len() == 2
+    );
 }
 
 #[test]
@@ -153,26 +211,41 @@ fn deleting_with_cascade_orphan_parks_even_if_the_controller_is_down() {
     let site = Site::private();
     let controller = site.controller("");
     let tenancy = site.register("orphan", json!({}));
-    ["orphan-a", "orphan-b"].iter().for_each(|group| tenancy.group(group, json!({})));
+    ["orphan-a", "orphan-b"]
+        .iter()
+        .for_each(|group| tenancy.group(group, json!({})));
     controller.stop();
-    tenancy.slate.run("kubectl delete clusterns orphan-a --cascade=orphan --wait=false").unwrap();
+    tenancy
+        .slate
+        .run("kubectl delete clusterns orphan-a --cascade=orphan --wait=false")
+        .unwrap();
     // As the garbage collector would, whenever it has learnt of the CRD.
-    let collected =
-        site.admin.try_patch(&tenancy.address("orphan-a"), json!({"metadata": {"finalizers": ["slateci.io/cleanup"]}}));
+    let collected = site.admin.try_patch(
+        &tenancy.address("orphan-a"),
+        json!({"metadata": {"finalizers": ["slateci.io/cleanup"]}}),
+    );
     assert_has(&collected.unwrap_err().message, &["stays until"]);
     let _controller = site.controller("");
     tenancy.until_parked("orphan-a");
-    site.admin.run("kubectl delete cluster orphan --cascade=orphan").unwrap();
-    ["orphan", "orphan-b"].iter().for_each(|namespace| tenancy.until_parked(namespace));
+    site.admin
+        .run("kubectl delete cluster orphan --cascade=orphan")
+        .unwrap();
+    ["orphan", "orphan-b"]
+        .iter()
+        .for_each(|namespace| tenancy.until_parked(namespace));
 }
 
 #[test]
 fn a_removed_grant_of_a_budgeted_resource_is_free_when_its_pod_ends() {
     let gpus = json!({"quota": {"nvidia.com/gpu": 4}});
-    let tenancy =
-        Site::shared().register("loan", json!({"budget": {"nvidia.com/gpu": 4}, "groupDefaults": {"quota": {}}}));
+    let tenancy = Site::shared().register(
+        "loan",
+        json!({"budget": {"nvidia.com/gpu": 4}, "groupDefaults": {"quota": {}}}),
+    );
     tenancy.group("loan-a", gpus.clone());
-    tenancy.slate.create("pods/loan-a/train", pod(json!({"nvidia.com/gpu": "4"})));
+    tenancy
+        .slate
+        .create("pods/loan-a/train", pod(json!({"nvidia.com/gpu": "4"})));
     tenancy.ask("loan-b", gpus);
     tenancy.until("loan-b", "BudgetExceeded");
     tenancy.change("loan-a", json!({"quota": null}));
@@ -187,10 +260,20 @@ fn with_many_groups_a_suspension_goes_first_stops_all_writes_at_once_and_counts_
     const GROUPS: usize = 150;
     let site = Site::private();
     let controller = site.controller("");
-    let (tenancy, other) = (site.register("wide", json!({})), site.register("beside", json!({})));
-    in_parallel(8, &(0..GROUPS).collect::<Vec<_>>(), |index| tenancy.ask(&format!("wide-{index:03}"), json!({})));
+    let (tenancy, other) = (
+        site.register("wide", json!({})),
+        site.register("beside", json!({})),
+    );
+    in_parallel(8, &(0..GROUPS).collect::<Vec<_>>(), |index| {
+        tenancy.ask(&format!("wide-{index:03}"), json!({}))
+    });
     eventually("all are ready", || {
-        site.admin.list("clusternss/wide").iter().filter(|group| reason(group) == "Provisioned").count() == GROUPS
+        site.admin
+            .list("clusternss/wide")
+            .iter()
+            .filter(|group| reason(group) == "Provisioned")
+            .count()
+            == GROUPS
     });
 
     // The order of the requests shows who went first, with no clock.
@@ -200,23 +283,48 @@ fn with_many_groups_a_suspension_goes_first_stops_all_writes_at_once_and_counts_
     let requests = site.until_quiet("wide").split_off(before);
     let closed = requests
         .iter()
-        .position(|request| request.starts_with("delete") && request.contains("wide-149/rolebindings"))
+        .position(|request| {
+            request.starts_with("delete") && request.contains("wide-149/rolebindings")
+        })
         .unwrap();
-    assert!(requests[..closed].iter().filter(|request| request.contains("/networkpolicies")).count() < GROUPS / 3);
+    assert!(
+        requests[..closed]
+            .iter()
+            .filter(|request| request.contains("/networkpolicies"))
+            .count()
+            < GROUPS / 3
+    );
 
     // The one label is enough, with no controller to close any group.
     controller.stop();
     tenancy.set(json!({"suspended": true}));
-    site.admin.patch("namespaces/wide", json!({"metadata": {"labels": {"slateci.io/suspended": "true"}}}));
-    eventually("writes are refused", || !tenancy.slate.can_write("wide-000"));
+    site.admin.patch(
+        "namespaces/wide",
+        json!({"metadata": {"labels": {"slateci.io/suspended": "true"}}}),
+    );
+    eventually("writes are refused", || {
+        !tenancy.slate.can_write("wide-000")
+    });
     assert!(
-        !tenancy.slate.can_write("wide-148") && other.slate.can_write("beside") && site.admin.can_write("wide-000")
+        !tenancy.slate.can_write("wide-148")
+            && other.slate.can_write("beside")
+            && site.admin.can_write("wide-000")
     );
 
     let (sender, messages) = std::sync::mpsc::channel();
-    let _watching = watch(&site.admin, "clusters", move |_, cluster| drop(sender.send(message(cluster).to_owned())));
+    let _watching = watch(&site.admin, "clusters", move |_, cluster| {
+        drop(sender.send(message(cluster).to_owned()))
+    });
     let _controller = site.spawn_controller("");
     site.admin.until_reason("clusters/wide", "Suspended");
-    assert!(site.admin.list("rolebindings?labelSelector=slateci.io/group").is_empty());
-    assert!(messages.try_iter().any(|message| message.contains("namespaces are still to be closed")));
+    assert!(
+        site.admin
+            .list("rolebindings?labelSelector=slateci.io/group")
+            .is_empty()
+    );
+    assert!(
+        messages
+            .try_iter()
+            .any(|message| message.contains("namespaces are still to be closed"))
+    );
 }

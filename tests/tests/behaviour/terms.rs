@@ -11,7 +11,9 @@ const GPU: &str = "nvidia.com/gpu";
 fn until_term(admin: &Actor, address: &str, status: &str, reason: &str) -> Value {
     admin.until(address, |object| {
         let condition = &object["status"]["conditions"][1];
-        condition["type"] == "InTerm" && condition["status"] == status && condition["reason"] == reason
+        condition["type"] == "InTerm"
+            && condition["status"] == status
+            && condition["reason"] == reason
     })
 }
 
@@ -29,42 +31,84 @@ fn a_term_ends_at_its_time_and_an_extension_brings_the_grant_back() {
     tenancy.set(json!({"term": {"until": time(now() + 5)}}));
     until_term(&site.admin, &tenancy.cluster(), "False", "Ended");
     let ended = until_term(&site.admin, &tenancy.address("dated-g"), "False", "Ended");
-    assert_eq!(ended["status"]["conditions"][0], before["status"]["conditions"][0]);
-    let closed = ["pods", "requests.cpu", "requests.storage", "persistentvolumeclaims", "services.loadbalancers", "services.nodeports"];
-    assert_eq!(tenancy.hard("dated-g"), closed.into_iter().map(|name| (name, "0")).collect::<Value>());
+    assert_eq!(
+        ended["status"]["conditions"][0],
+        before["status"]["conditions"][0]
+    );
+    let closed = [
+        "pods",
+        "requests.cpu",
+        "requests.storage",
+        "persistentvolumeclaims",
+        "services.loadbalancers",
+        "services.nodeports",
+    ];
+    assert_eq!(
+        tenancy.hard("dated-g"),
+        closed
+            .into_iter()
+            .map(|name| (name, "0"))
+            .collect::<Value>()
+    );
     for namespace in ["dated", "dated-g"] {
         eventually("no pod can start", || {
-            tenancy.slate.objections(&format!("pods/{namespace}"), pod(json!({}))).contains("exceeded quota")
+            tenancy
+                .slate
+                .objections(&format!("pods/{namespace}"), pod(json!({})))
+                .contains("exceeded quota")
         });
         assert!(tenancy.slate.can_write(namespace));
     }
     tenancy.until_event("dated-g", "Ended");
-    site.admin.until(&tenancy.cluster(), |cluster| cluster["status"]["allocated"]["requests.cpu"].is_null());
+    site.admin.until(&tenancy.cluster(), |cluster| {
+        cluster["status"]["allocated"]["requests.cpu"].is_null()
+    });
 
     tenancy.set(json!({"term": null}));
     tenancy.until_hard("dated-g", quota);
-    eventually("the system namespace is open", || tenancy.hard("dated")["pods"] == "20");
-    site.admin.until(&tenancy.address("dated-g"), |group| group["status"]["conditions"][1].is_null());
-    assert!(site.admin.get("namespaces/dated-g")["metadata"]["annotations"]["slateci.io/term"].is_null());
+    eventually("the system namespace is open", || {
+        tenancy.hard("dated")["pods"] == "20"
+    });
+    site.admin.until(&tenancy.address("dated-g"), |group| {
+        group["status"]["conditions"][1].is_null()
+    });
+    assert!(
+        site.admin.get("namespaces/dated-g")["metadata"]["annotations"]["slateci.io/term"]
+            .is_null()
+    );
 }
 
 #[test]
 fn spent_hours_close_that_resource_and_asking_again_does_not_renew_them() {
     let site = Site::shared();
-    let tenancy =
-        site.register("hourly", json!({"groupDefaults": {"term": {"hours": {GPU: 3}}, "allow": {"devices": [GPU]}}}));
+    let tenancy = site.register(
+        "hourly",
+        json!({"groupDefaults": {"term": {"hours": {GPU: 3}}, "allow": {"devices": [GPU]}}}),
+    );
     let asked = json!({"term": {"hours": {GPU: 1_000_000}}});
     tenancy.group("hourly-g", asked.clone());
     until_term(&site.admin, &tenancy.address("hourly-g"), "True", "Open");
-    site.admin.run_pod("pods/hourly-g/job", pod(json!({GPU: 3600})));
-    let spent = until_term(&site.admin, &tenancy.address("hourly-g"), "False", "HoursSpent");
+    site.admin
+        .run_pod("pods/hourly-g/job", pod(json!({GPU: 3600})));
+    let spent = until_term(
+        &site.admin,
+        &tenancy.address("hourly-g"),
+        "False",
+        "HoursSpent",
+    );
     assert!(spent["status"]["hoursUsed"][GPU].as_f64() >= Some(3.0));
     assert_eq!(
-        (&tenancy.hard("hourly-g")["requests.nvidia.com/gpu"], &tenancy.hard("hourly-g")["requests.cpu"]),
+        (
+            &tenancy.hard("hourly-g")["requests.nvidia.com/gpu"],
+            &tenancy.hard("hourly-g")["requests.cpu"]
+        ),
         (&json!("0"), &json!("32"))
     );
     let namespace = tenancy.member("hourly-g").get("namespaces/hourly-g");
-    assert_has(text(&namespace["metadata"]["annotations"]["slateci.io/term"]), &["HoursSpent", "hoursUsed"]);
+    assert_has(
+        text(&namespace["metadata"]["annotations"]["slateci.io/term"]),
+        &["HoursSpent", "hoursUsed"],
+    );
     assert!(site.admin.get(&tenancy.cluster())["status"]["conditions"][1].is_null());
 
     site.admin.remove_pod("pods/hourly-g/job");
@@ -77,22 +121,40 @@ fn spent_hours_close_that_resource_and_asking_again_does_not_renew_them() {
     tenancy.group("hourly-h", json!({}));
     until_term(&site.admin, &tenancy.address("hourly-h"), "True", "Open");
     tenancy.set(json!({"term": {"hours": {GPU: 3}}}));
-    until_term(&site.admin, &tenancy.address("hourly-h"), "False", "HoursSpent");
+    until_term(
+        &site.admin,
+        &tenancy.address("hourly-h"),
+        "False",
+        "HoursSpent",
+    );
     tenancy.set(
         json!({"term": {"countFrom": "2999-01-01"}, "groups": {"hourly-g": {"term": {"countFrom": "2998-01-01"}}}}),
     );
     until_term(&site.admin, &tenancy.address("hourly-g"), "True", "Open");
-    eventually("the limit is lifted", || tenancy.hard("hourly-g")["requests.nvidia.com/gpu"].is_null());
+    eventually("the limit is lifted", || {
+        tenancy.hard("hourly-g")["requests.nvidia.com/gpu"].is_null()
+    });
 }
 
 #[test]
 fn a_date_or_a_notice_that_cannot_be_read_is_refused_with_its_form() {
     let admin = &Site::shared().admin;
-    let refusal = |spec| admin.try_create("clusters/misdated", json!({"spec": spec})).unwrap_err().message;
+    let refusal = |spec| {
+        admin
+            .try_create("clusters/misdated", json!({"spec": spec}))
+            .unwrap_err()
+            .message
+    };
     for until in ["30/06/2027", "2027-02-30", "June", "2027-06-30 17:00"] {
-        assert_has(&refusal(json!({"groupDefaults": {"term": {"until": until}}})), &["form 2027-06-30"]);
+        assert_has(
+            &refusal(json!({"groupDefaults": {"term": {"until": until}}})),
+            &["form 2027-06-30"],
+        );
     }
-    assert_has(&refusal(json!({"term": {"countFrom": "2027-1-1"}})), &["form 2027-01-01"]);
+    assert_has(
+        &refusal(json!({"term": {"countFrom": "2027-1-1"}})),
+        &["form 2027-01-01"],
+    );
     ["1d", "721h", "-1s"]
         .iter()
         .for_each(|after| assert_has(&refusal(json!({"reclaimAfter": after})), &["0s to 720h"]));
@@ -102,7 +164,10 @@ fn a_date_or_a_notice_that_cannot_be_read_is_refused_with_its_form() {
 fn a_term_that_is_renewed_late_gets_back_what_still_fits() {
     let site = Site::shared();
     let quota = json!({"quota": {"cpu": 2, GPU: 2}});
-    let tenancy = site.register("late", json!({"budget": {"cpu": 4, GPU: 2}, "groupDefaults": quota}));
+    let tenancy = site.register(
+        "late",
+        json!({"budget": {"cpu": 4, GPU: 2}, "groupDefaults": quota}),
+    );
     tenancy.group("late-a", json!({}));
     tenancy.change("late-a", json!({"term": {"until": "2020-01-01"}}));
     tenancy.group("late-b", json!({}));

@@ -32,8 +32,13 @@ fn record(federation: &str, group: &str, month: &str, gpu_hours: u64) -> Value {
 
 /// The exit code, stdout and stderr.
 fn usage(actor: &Actor, arguments: &str) -> (i32, String, String) {
-    let output = actor.command_line(&format!("federation-controller usage {arguments}")).unwrap().output().unwrap();
-    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    let output = actor
+        .command_line(&format!("federation-controller usage {arguments}"))
+        .unwrap()
+        .output()
+        .unwrap();
+    let [stdout, stderr] =
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     (output.status.code().unwrap(), stdout, stderr)
 }
 
@@ -44,10 +49,19 @@ fn the_admin_and_the_federation_get_the_same_hours_and_gaps_in_every_form() {
     let tenancy = site.register("hours", json!({}));
     tenancy.group("hours-g", json!({}));
     let gap = json!({"from": format!("{june}-11T08:00:00Z"), "to": format!("{june}-11T09:00:00Z")});
-    for (group, month, hours) in [("hours-g", &may, 7), ("hours-g", &june, 600), ("007", &june, 200)] {
+    for (group, month, hours) in [
+        ("hours-g", &may, 7),
+        ("hours-g", &june, 600),
+        ("007", &june, 200),
+    ] {
         let mut record = record("hours", group, month, hours);
-        record["status"]["gaps"] = if *month == june { json!([gap]) } else { json!([]) };
-        site.admin.create(&format!("groupusages/hours/{group}.{month}"), record);
+        record["status"]["gaps"] = if *month == june {
+            json!([gap])
+        } else {
+            json!([])
+        };
+        site.admin
+            .create(&format!("groupusages/hours/{group}.{month}"), record);
     }
 
     let row = |group, gpus: f64| json!({"site": "=north", "federation": "hours", "group": group, "period": june, "hours": {"cpu": 3.0, "nvidia.com/gpu": gpus}});
@@ -62,19 +76,40 @@ fn the_admin_and_the_federation_get_the_same_hours_and_gaps_in_every_form() {
     let gap = format!("Gap at =north from {june}-11 08:00:00 UTC");
     let reach = format!("reach until {june}-21 00:00:00 UTC");
     let table = tenancy.slate.says(&format!("usage --month {june}"));
-    let bars = format!("hours-g {} 1,200.0 75% 007 {} 400.0 25% Total 1,600.0", "█".repeat(24), "█".repeat(8));
+    let bars = format!(
+        "hours-g {} 1,200.0 75% 007 {} 400.0 25% Total 1,600.0",
+        "█".repeat(24),
+        "█".repeat(8)
+    );
     assert_has(&table, &[&bars, &gap, &reach]);
     let (_, page, _) = usage(&tenancy.slate, &format!("--month {june} -o html"));
-    assert_has(&page, &["1,600.0", &format!("{june}-20: 800.0 GPU-hours"), "may be missing", &gap, &reach]);
+    assert_has(
+        &page,
+        &[
+            "1,600.0",
+            &format!("{june}-20: 800.0 GPU-hours"),
+            "may be missing",
+            &gap,
+            &reach,
+        ],
+    );
 
-    let (_, csv, notes) = usage(&tenancy.slate, &format!("--from {may}-20 --to {june}-19 --by month -o csv"));
+    let (_, csv, notes) = usage(
+        &tenancy.slate,
+        &format!("--from {may}-20 --to {june}-19 --by month -o csv"),
+    );
     let lines = [
         "site,federation,group,period,resource,hours".into(),
         format!("'=north,hours,'007,{june},nvidia.com/gpu,200"),
         format!("'=north,hours,hours-g,{may},nvidia.com/gpu,7"),
         format!("'=north,hours,hours-g,{june},nvidia.com/gpu,600"),
     ];
-    assert_eq!(csv.lines().filter(|line| !line.ends_with(",cpu,1.5")).collect::<Vec<_>>(), lines);
+    assert_eq!(
+        csv.lines()
+            .filter(|line| !line.ends_with(",cpu,1.5"))
+            .collect::<Vec<_>>(),
+        lines
+    );
     assert_has(&notes, &[&gap, "reach to the end of the period"]);
 
     let began = format!("usage hours --month {june}");
@@ -82,9 +117,18 @@ fn the_admin_and_the_federation_get_the_same_hours_and_gaps_in_every_form() {
         site.admin.says(&began).contains("Metering at =north began")
     });
     assert_has(&tenancy.slate.says("usage"), &["No use is recorded"]);
-    assert_has(&tenancy.member("hours-g").fails("usage"), &["may not read", "ask whoever runs the federation hours"]);
-    assert_has(&site.admin.fails("usage huors"), &["there is no Cluster huors"]);
-    assert_has(&site.admin.fails("usage --from 2027-02-01 --to 2027-01-31"), &["is after --to"]);
+    assert_has(
+        &tenancy.member("hours-g").fails("usage"),
+        &["may not read", "ask whoever runs the federation hours"],
+    );
+    assert_has(
+        &site.admin.fails("usage huors"),
+        &["there is no Cluster huors"],
+    );
+    assert_has(
+        &site.admin.fails("usage --from 2027-02-01 --to 2027-01-31"),
+        &["is after --to"],
+    );
     assert_has(&usage(&site.admin, "--from 01/02/2027").2, &["YYYY-MM-DD"]);
 
     // The federation's context and the admin's lead to one site, and the third to none.
@@ -101,9 +145,14 @@ fn the_admin_and_the_federation_get_the_same_hours_and_gaps_in_every_form() {
         );
         add("contexts", json!({"name": "south", "context": {"cluster": "down", "user": user}}));
     });
-    let (code, report, notes) =
-        usage(&site.admin, &format!("hours --month {june} --all-contexts --kubeconfig {merged} -o json"));
-    assert_eq!((code, serde_json::from_str::<Value>(&report).unwrap()), (1, expected));
+    let (code, report, notes) = usage(
+        &site.admin,
+        &format!("hours --month {june} --all-contexts --kubeconfig {merged} -o json"),
+    );
+    assert_eq!(
+        (code, serde_json::from_str::<Value>(&report).unwrap()),
+        (1, expected)
+    );
     assert_has(&notes, &["Not in this report: south: cannot reach"]);
 }
 
@@ -112,12 +161,22 @@ fn the_admin_finds_a_deleted_federations_records_in_as_many_requests_for_many_gr
     let (site, year) = (Site::shared(), last_year());
     let requests_for = |groups: std::ops::Range<u32>| {
         in_parallel(4, &groups.clone().collect::<Vec<_>>(), |index| {
-            let mut copy = record("bygone", &format!("bygone-{index}"), &format!("{year}-03"), 1);
+            let mut copy = record(
+                "bygone",
+                &format!("bygone-{index}"),
+                &format!("{year}-03"),
+                1,
+            );
             copy["metadata"]["annotations"] = json!({"slateci.io/copy-of": format!("uid-{index}")});
-            site.admin.create(&format!("groupusages/kube-system/bygone-{index}.{year}-03.uid"), copy);
+            site.admin.create(
+                &format!("groupusages/kube-system/bygone-{index}.{year}-03.uid"),
+                copy,
+            );
         });
         let before = site.requests_of(AUDITED).len();
-        let report = site.audited_admin().says(&format!("usage bygone --from {year}-01-01 --to {year}-12-31"));
+        let report = site.audited_admin().says(&format!(
+            "usage bygone --from {year}-01-01 --to {year}-12-31"
+        ));
         assert_has(&report, &[&format!("Total {}.0", groups.end * 2)]);
         site.requests_of(AUDITED).len() - before
     };

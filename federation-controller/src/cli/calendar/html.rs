@@ -23,14 +23,28 @@ struct Axis {
 impl Axis {
     fn of(calendar: &Calendar, now: Timestamp) -> Self {
         let start = midnight(day_of(now));
-        let dates = calendar.holders.iter().flat_map(|holder| [holder.window.from, holder.window.until]).flatten();
-        let last = dates.map(|date| date.duration_since(start)).filter(|&distance| distance <= FURTHEST).max();
-        Self { start, length: last.unwrap_or_default().mul_f64(1.1).max(SHORTEST) }
+        let dates = calendar
+            .holders
+            .iter()
+            .flat_map(|holder| [holder.window.from, holder.window.until])
+            .flatten();
+        let last = dates
+            .map(|date| date.duration_since(start))
+            .filter(|&distance| distance <= FURTHEST)
+            .max();
+        Self {
+            start,
+            length: last.unwrap_or_default().mul_f64(1.1).max(SHORTEST),
+        }
     }
 
     /// Where a window begins, and how wide it is, in percent.
     fn place(&self, window: Window) -> [String; 2] {
-        let [from, until] = [window.start(), window.end()].map(|time| time.duration_since(self.start).div_duration_f64(self.length).clamp(0.0, 1.0));
+        let [from, until] = [window.start(), window.end()].map(|time| {
+            time.duration_since(self.start)
+                .div_duration_f64(self.length)
+                .clamp(0.0, 1.0)
+        });
         [from, until - from].map(|part| format!("{:.2}", part * 100.0))
     }
 
@@ -64,7 +78,10 @@ pub fn render(report: &Report, now: Timestamp) -> String {
 }
 
 fn table(calendar: &Calendar, resource: &str, budget: Amount, axis: &Axis) -> Markup {
-    let (show, free) = (|amount| Resources::show(resource, amount), calendar.free(resource));
+    let (show, free) = (
+        |amount| Resources::show(resource, amount),
+        calendar.free(resource),
+    );
     let least = free.iter().map(|&(_, free)| free).min().unwrap_or_default();
     html! {
         table.calendar {

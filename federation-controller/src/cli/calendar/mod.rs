@@ -52,34 +52,70 @@ enum Format {
 }
 
 fn date(read: Option<Timestamp>) -> Result<Timestamp> {
-    read.context("write a day that exists, such as 2027-02-01, or a time such as 2027-02-01T09:00:00+01:00")
+    read.context(
+        "write a day that exists, such as 2027-02-01, or a time such as 2027-02-01T09:00:00+01:00",
+    )
 }
 
 impl Args {
     fn request(&self) -> Result<Option<Share>> {
-        let amounts = resource_list::parse(&ResourceList(self.fit.iter().cloned().collect())).map_err(|cause| anyhow!("--fit: {cause}"))?;
-        let (window, now) = (Window { from: self.from, until: self.until }, Timestamp::now());
-        ensure!(!window.is_empty(), "--until {} is before --from {}", as_until(window.end()), as_from(window.start()));
-        ensure!(now < window.end(), "--until {} has passed", as_until(window.end()));
-        let booking = Booking { window, quota: amounts.only(|name| name.is_held_by_pods()), ..Booking::default() };
+        let amounts = resource_list::parse(&ResourceList(self.fit.iter().cloned().collect()))
+            .map_err(|cause| anyhow!("--fit: {cause}"))?;
+        let (window, now) = (
+            Window {
+                from: self.from,
+                until: self.until,
+            },
+            Timestamp::now(),
+        );
+        ensure!(
+            !window.is_empty(),
+            "--until {} is before --from {}",
+            as_until(window.end()),
+            as_from(window.start())
+        );
+        ensure!(
+            now < window.end(),
+            "--until {} has passed",
+            as_until(window.end())
+        );
+        let booking = Booking {
+            window,
+            quota: amounts.only(|name| name.is_held_by_pods()),
+            ..Booking::default()
+        };
         let grant = amounts.only(|name| window.contains(now) || !name.is_held_by_pods());
         Ok((!amounts.is_empty()).then_some(Share { grant, booking }))
     }
 }
 
-pub async fn run(connection: &Connection, controller_namespace: &str, args: Args) -> Result<ExitCode> {
-    let (only, request) = (args.cluster.as_deref().map(valid).transpose()?, args.request()?);
+pub async fn run(
+    connection: &Connection,
+    controller_namespace: &str,
+    args: Args,
+) -> Result<ExitCode> {
+    let (only, request) = (
+        args.cluster.as_deref().map(valid).transpose()?,
+        args.request()?,
+    );
     let read = async |site: &Site| gather::calendars(site, only, request.as_ref()).await;
-    let (progress, mut report, mut exit_code) = (spinner("Reading the bookings"), Report::default(), ExitCode::SUCCESS);
+    let (progress, mut report, mut exit_code) = (
+        spinner("Reading the bookings"),
+        Report::default(),
+        ExitCode::SUCCESS,
+    );
     if args.all_contexts {
         let answers = ask_all(connection, controller_namespace, read).await?;
         exit_code = answers.exit_code();
         report.failed = answers.failed;
         for (context, calendars) in answers.reached {
-            report.calendars.extend(calendars.into_iter().map(|calendar| calendar.at(&context)));
+            report
+                .calendars
+                .extend(calendars.into_iter().map(|calendar| calendar.at(&context)));
         }
     } else {
-        report.calendars = read(&Site::connect(connection, controller_namespace.into()).await?).await?;
+        report.calendars =
+            read(&Site::connect(connection, controller_namespace.into()).await?).await?;
     }
     drop(progress);
     print(&match args.output {

@@ -72,30 +72,60 @@ pub struct Row {
 
 impl Calendar {
     pub fn at(self, context: &str) -> Self {
-        Self { context: Some(context.into()), ..self }
+        Self {
+            context: Some(context.into()),
+            ..self
+        }
     }
 
     pub fn title(&self) -> String {
-        self.context.as_ref().map_or_else(|| self.federation.clone(), |context| format!("{} at {context}", self.federation))
+        self.context.as_ref().map_or_else(
+            || self.federation.clone(),
+            |context| format!("{} at {context}", self.federation),
+        )
     }
 
     pub fn rows(&self, resource: &str) -> Vec<Row> {
-        let row = |holder: &Holder| Row { name: holder.group.clone(), window: holder.window, amount: holder.amounts.amount(resource) };
-        let rows = self.holders.iter().map(row).filter(|row| row.amount > Amount::ZERO);
+        let row = |holder: &Holder| Row {
+            name: holder.group.clone(),
+            window: holder.window,
+            amount: holder.amounts.amount(resource),
+        };
+        let rows = self
+            .holders
+            .iter()
+            .map(row)
+            .filter(|row| row.amount > Amount::ZERO);
         let (dated, mut undated): (Vec<_>, Vec<_>) = rows.partition(|row| row.window.has_dates());
         if undated.len() > MOST_UNDATED {
-            let amount = undated.iter().fold(Amount::ZERO, |sum, row| sum + row.amount);
-            undated = vec![Row { name: format!("{} groups", undated.len()), window: Window::default(), amount }];
+            let amount = undated
+                .iter()
+                .fold(Amount::ZERO, |sum, row| sum + row.amount);
+            undated = vec![Row {
+                name: format!("{} groups", undated.len()),
+                window: Window::default(),
+                amount,
+            }];
         }
         undated.into_iter().chain(dated).collect()
     }
 
     /// The stretches in which what is free of one resource does not change.
     pub fn free(&self, resource: &str) -> Vec<(Window, Amount)> {
-        let mut starts: Vec<_> = self.steps.iter().map(|step| (step.from, step.free.amount(resource))).collect();
+        let mut starts: Vec<_> = self
+            .steps
+            .iter()
+            .map(|step| (step.from, step.free.amount(resource)))
+            .collect();
         starts.dedup_by_key(|(_, free)| *free);
         let stretch = |(index, &(from, free)): (usize, &(_, _))| {
-            (Window { from: (index > 0).then_some(from), until: starts.get(index + 1).map(|&(next, _)| next) }, free)
+            (
+                Window {
+                    from: (index > 0).then_some(from),
+                    until: starts.get(index + 1).map(|&(next, _)| next),
+                },
+                free,
+            )
         };
         starts.iter().enumerate().map(stretch).collect()
     }
@@ -104,13 +134,20 @@ impl Calendar {
         if self.budget.is_empty() {
             return Some("There is no budget, so there is nothing to book.");
         }
-        let has_ends = self.holders.iter().any(|holder| holder.window.until.is_some());
+        let has_ends = self
+            .holders
+            .iter()
+            .any(|holder| holder.window.until.is_some());
         (has_ends && !self.takes_back).then_some("Without reclaimAfter no pod is evicted, so nothing is free after a term until its pods have ended.")
     }
 }
 
 /// Each end as a term would have it, to the minute. An open one is a dash.
 pub fn ends(window: Window) -> [String; 2] {
-    let brief = |text: String| text.get(..16).map_or_else(|| text.clone(), |minute| minute.replace('T', " "));
-    [window.from.map(as_from), window.until.map(as_until)].map(|end| end.map_or_else(|| "-".into(), brief))
+    let brief = |text: String| {
+        text.get(..16)
+            .map_or_else(|| text.clone(), |minute| minute.replace('T', " "))
+    };
+    [window.from.map(as_from), window.until.map(as_until)]
+        .map(|end| end.map_or_else(|| "-".into(), brief))
 }

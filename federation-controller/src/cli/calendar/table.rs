@@ -10,9 +10,20 @@ use crate::plan::observed::Window;
 const NAME_WIDTH: usize = 30;
 
 pub fn render(report: &Report) -> String {
-    let asks = report.calendars.iter().any(|calendar| calendar.request.is_some());
-    let mut sections: Vec<_> = report.calendars.iter().map(if asks { answer } else { whole }).collect();
-    sections.extend(report.failed.iter().map(|failure| style(wrap(&format!("Not read: {failure}"), "", "  ")).red().to_string()));
+    let asks = report
+        .calendars
+        .iter()
+        .any(|calendar| calendar.request.is_some());
+    let mut sections: Vec<_> = report
+        .calendars
+        .iter()
+        .map(if asks { answer } else { whole })
+        .collect();
+    sections.extend(report.failed.iter().map(|failure| {
+        style(wrap(&format!("Not read: {failure}"), "", "  "))
+            .red()
+            .to_string()
+    }));
     if sections.is_empty() {
         return "There are no federations.\n".into();
     }
@@ -21,8 +32,17 @@ pub fn render(report: &Report) -> String {
 
 fn answer(calendar: &Calendar) -> String {
     let line = |answer: &Answer| {
-        let text = style(wrap(&format!("{}: {}", calendar.title(), answer.message), "", "  "));
-        if answer.fits { text.green() } else { text.yellow() }.to_string()
+        let text = style(wrap(
+            &format!("{}: {}", calendar.title(), answer.message),
+            "",
+            "  ",
+        ));
+        if answer.fits {
+            text.green()
+        } else {
+            text.yellow()
+        }
+        .to_string()
     };
     calendar.request.iter().map(line).collect()
 }
@@ -30,15 +50,46 @@ fn answer(calendar: &Calendar) -> String {
 fn whole(calendar: &Calendar) -> String {
     let mut text = style(wrap(&calendar.title(), "", "")).bold().to_string();
     for (resource, &budget) in calendar.budget.iter() {
-        let line = |name: &str, [from, until]: [String; 2], amount: &str| format!("  {}  {from:16}  {until:16}  {amount:>10}\n", cell(name, NAME_WIDTH));
-        let row = |name: &str, window: Window, amount: Amount| line(name, ends(window), &Resources::show(resource, amount));
-        let heading = line(ResourceName::of(resource).short(), ["FROM (UTC)".into(), "UNTIL".into()], &format!("of {}", Resources::show(resource, budget)));
+        let line = |name: &str, [from, until]: [String; 2], amount: &str| {
+            format!(
+                "  {}  {from:16}  {until:16}  {amount:>10}\n",
+                cell(name, NAME_WIDTH)
+            )
+        };
+        let row = |name: &str, window: Window, amount: Amount| {
+            line(name, ends(window), &Resources::show(resource, amount))
+        };
+        let heading = line(
+            ResourceName::of(resource).short(),
+            ["FROM (UTC)".into(), "UNTIL".into()],
+            &format!("of {}", Resources::show(resource, budget)),
+        );
         text += &format!("\n{}", style(heading).dim());
-        text.extend(calendar.rows(resource).iter().map(|held| row(&held.name, held.window, held.amount)));
-        let free = calendar.free(resource).into_iter().filter(|(_, free)| *free > Amount::ZERO);
-        text.extend(free.map(|(window, free)| style(row("(free)", window, free)).green().to_string()));
+        text.extend(
+            calendar
+                .rows(resource)
+                .iter()
+                .map(|held| row(&held.name, held.window, held.amount)),
+        );
+        let free = calendar
+            .free(resource)
+            .into_iter()
+            .filter(|(_, free)| *free > Amount::ZERO);
+        text.extend(
+            free.map(|(window, free)| style(row("(free)", window, free)).green().to_string()),
+        );
     }
-    let waiting = calendar.waiting.iter().map(|waiting| format!("Waiting: {}", waiting.message));
-    text.extend(calendar.note().map(Into::into).into_iter().chain(waiting).map(|note| format!("\n{}", wrap(&note, "  ", "    "))));
+    let waiting = calendar
+        .waiting
+        .iter()
+        .map(|waiting| format!("Waiting: {}", waiting.message));
+    text.extend(
+        calendar
+            .note()
+            .map(Into::into)
+            .into_iter()
+            .chain(waiting)
+            .map(|note| format!("\n{}", wrap(&note, "  ", "    "))),
+    );
     text
 }

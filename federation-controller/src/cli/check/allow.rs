@@ -15,7 +15,12 @@ use crate::plan::rules::allow::{ANY, covers_host, covers_image, device_name, net
 
 /// Admission lets every pod stay for a while on a node with these.
 const GRACE_TAINTS: [&str; 2] = ["not-ready", "unreachable"];
-const DAEMON_TAINTS: [&str; 4] = ["disk-pressure", "pid-pressure", "unschedulable", "network-unavailable"];
+const DAEMON_TAINTS: [&str; 4] = [
+    "disk-pressure",
+    "pid-pressure",
+    "unschedulable",
+    "network-unavailable",
+];
 /// Of one rule in one object.
 const MOST_REFUSED: usize = 2000;
 
@@ -29,7 +34,11 @@ pub struct Breach {
 
 impl Breach {
     pub fn new(rule: &'static str, message: impl Into<String>) -> Self {
-        Self { rule, message: message.into(), lacking: Vec::new() }
+        Self {
+            rule,
+            message: message.into(),
+            lacking: Vec::new(),
+        }
     }
 }
 
@@ -56,8 +65,9 @@ impl Rules<'_> {
         let resources: PodResources = pod.object.spec();
         let requests = resources.requests(&Resources::default());
         let devices = || {
-            let asked =
-                requests.iter().filter(|(name, amount)| ResourceName::of(name).is_device() && **amount > Amount::ZERO);
+            let asked = requests.iter().filter(|(name, amount)| {
+                ResourceName::of(name).is_device() && **amount > Amount::ZERO
+            });
             asked.map(|(name, _)| name.clone())
         };
         let taints = spec
@@ -70,33 +80,84 @@ impl Rules<'_> {
         let runtime_class = spec.runtime_class_name.clone().into_iter();
         let breaches = [
             self.nodes(pod, spec),
-            self.devices(devices().map(|name| device_name(&name))).filter(|_| !resources.is_spare()),
-            outside("allow.tolerations", "It tolerates the taint", &allow.tolerations, taints, str::eq),
+            self.devices(devices().map(|name| device_name(&name)))
+                .filter(|_| !resources.is_spare()),
+            outside(
+                "allow.tolerations",
+                "It tolerates the taint",
+                &allow.tolerations,
+                taints,
+                str::eq,
+            ),
             self.priority(spec),
-            outside("allow.registries", "It has the image", &allow.registries, images, covers_image),
-            outside("allow.volumeTypes", "It has a volume of the type", &allow.volume_types, volume_types, str::eq),
-            outside("allow.runtimeClasses", "It has the RuntimeClass", &allow.runtime_classes, runtime_class, str::eq),
+            outside(
+                "allow.registries",
+                "It has the image",
+                &allow.registries,
+                images,
+                covers_image,
+            ),
+            outside(
+                "allow.volumeTypes",
+                "It has a volume of the type",
+                &allow.volume_types,
+                volume_types,
+                str::eq,
+            ),
+            outside(
+                "allow.runtimeClasses",
+                "It has the RuntimeClass",
+                &allow.runtime_classes,
+                runtime_class,
+                str::eq,
+            ),
         ];
-        let claims = spec.volumes.iter().filter_map(|volume| volume.ephemeral?.volume_claim_template);
-        breaches.into_iter().flatten().chain(self.claim_templates(claims)).collect()
+        let claims = spec
+            .volumes
+            .iter()
+            .filter_map(|volume| volume.ephemeral?.volume_claim_template);
+        breaches
+            .into_iter()
+            .flatten()
+            .chain(self.claim_templates(claims))
+            .collect()
     }
 
     fn devices(&self, names: impl Iterator<Item = String>) -> Option<Breach> {
-        outside("allow.devices", "It asks for the device", &self.allow.devices, names, str::eq)
+        outside(
+            "allow.devices",
+            "It asks for the device",
+            &self.allow.devices,
+            names,
+            str::eq,
+        )
     }
 
     fn nodes(&self, pod: &NewPod<'_>, spec: &PodSpec<'_>) -> Option<Breach> {
         let nodes = self.allow.nodes.as_ref().filter(|nodes| !nodes.is_empty());
         if pod.names_its_node && (nodes.is_some() || self.allow.tolerations.is_some()) {
-            let rule = if nodes.is_some() { "allow.nodes" } else { "allow.tolerations" };
+            let rule = if nodes.is_some() {
+                "allow.nodes"
+            } else {
+                "allow.tolerations"
+            };
             let message = "It names its own node. Remove nodeName, and let the scheduler place it.";
-            return Some(Breach { lacking: vec![ANY.into()], ..Breach::new(rule, message) });
+            return Some(Breach {
+                lacking: vec![ANY.into()],
+                ..Breach::new(rule, message)
+            });
         }
         let (nodes, selector) = (nodes?, &spec.node_selector);
-        let wanted = nodes.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(", ");
+        let wanted = nodes
+            .iter()
+            .map(|(key, value)| format!("{key}={value}"))
+            .collect::<Vec<_>>()
+            .join(", ");
         // A DaemonSet's nodes are picked before its pods are filled in.
         let is_filled = self.abilities.fills_selector && !(pod.is_daemon && pod.is_template);
-        let is_kept = |(key, value): (&String, &String)| selector.get(key).map_or(is_filled, |own| own == value);
+        let is_kept = |(key, value): (&String, &String)| {
+            selector.get(key).map_or(is_filled, |own| own == value)
+        };
         if !nodes.iter().all(is_kept) {
             return Some(Breach::new(
                 "allow.nodes",
@@ -104,7 +165,9 @@ impl Rules<'_> {
             ));
         }
         let (labels, _) = self.survey.nodes.get(&spec.node_name)?;
-        let is_lent = nodes.iter().all(|(key, value)| labels.get(key) == Some(value));
+        let is_lent = nodes
+            .iter()
+            .all(|(key, value)| labels.get(key) == Some(value));
         (!is_lent).then(|| {
             Breach::new(
                 "allow.nodes",
@@ -116,14 +179,24 @@ impl Rules<'_> {
     fn priority(&self, spec: &PodSpec<'_>) -> Option<Breach> {
         let (most, priorities) = (self.allow.max_priority?, &self.survey.priorities);
         let filled = self.default_class.filter(|_| self.abilities.fills_class);
-        let priority = match spec.priority_class_name.as_deref().filter(|class| !class.is_empty()).or(filled) {
+        let priority = match spec
+            .priority_class_name
+            .as_deref()
+            .filter(|class| !class.is_empty())
+            .or(filled)
+        {
             Some(class) => priorities.classes.get(class).copied().or(spec.priority)?,
             None => priorities.unnamed,
         };
-        let remedy = self.default_class.map_or_else(|| "a lower class".into(), |class| format!("the class {class}"));
+        let remedy = self.default_class.map_or_else(
+            || "a lower class".into(),
+            |class| format!("the class {class}"),
+        );
         (priority > most).then(|| Breach {
             rule: "allow.maxPriority",
-            message: format!("Its priority is {priority}, and the most allowed is {most}. Give it {remedy}."),
+            message: format!(
+                "Its priority is {priority}, and the most allowed is {most}. Give it {remedy}."
+            ),
             lacking: vec![priority.to_string()],
         })
     }
@@ -131,7 +204,9 @@ impl Rules<'_> {
     /// A template that names no class gets the cluster's default.
     pub fn claim_templates(&self, templates: impl Iterator<Item = Object>) -> Vec<Breach> {
         let default = self.survey.default_storage_class.as_deref();
-        templates.flat_map(|template| self.claim_or(&template, default)).collect()
+        templates
+            .flat_map(|template| self.claim_or(&template, default))
+            .collect()
     }
 
     pub fn claim(&self, claim: &Object) -> Vec<Breach> {
@@ -139,9 +214,15 @@ impl Rules<'_> {
     }
 
     fn claim_or(&self, claim: &Object, unnamed: Option<&str>) -> Vec<Breach> {
-        let Allow { storage_classes: classes, volume_attributes_classes: attributes, .. } = &self.allow;
-        let own_attributes =
-            claim.spec::<VolumeClaimSpec>().volume_attributes_class_name.filter(|class| !class.is_empty());
+        let Allow {
+            storage_classes: classes,
+            volume_attributes_classes: attributes,
+            ..
+        } = &self.allow;
+        let own_attributes = claim
+            .spec::<VolumeClaimSpec>()
+            .volume_attributes_class_name
+            .filter(|class| !class.is_empty());
         let breaches = [
             outside(
                 "allow.storageClasses",
@@ -168,14 +249,25 @@ impl Rules<'_> {
 
     pub fn ingress(&self, ingress: &Object) -> Vec<Breach> {
         let (spec, secured) = (ingress.spec::<RoutingSpec>(), ingress.spec::<IngressTls>());
-        let annotated = ingress.annotation("kubernetes.io/ingress.class").map(Into::into);
-        let classes = or(spec.ingress_class_name.clone().into_iter().chain(annotated), Some(""));
+        let annotated = ingress
+            .annotation("kubernetes.io/ingress.class")
+            .map(Into::into);
+        let classes = or(
+            spec.ingress_class_name.clone().into_iter().chain(annotated),
+            Some(""),
+        );
         // A rule with no host, and a default backend, answer for every host.
         let hosts = (spec.rules.iter().map(|rule| rule.host))
             .chain(secured.tls.iter().flat_map(|certificate| certificate.hosts))
             .chain(spec.default_backend.map(|_| String::new()));
         let breaches = [
-            outside("allow.ingressClasses", "It has the ingress class", &self.allow.ingress_classes, classes, str::eq),
+            outside(
+                "allow.ingressClasses",
+                "It has the ingress class",
+                &self.allow.ingress_classes,
+                classes,
+                str::eq,
+            ),
             self.hosts(hosts),
         ];
         breaches.into_iter().flatten().collect()
@@ -188,28 +280,50 @@ impl Rules<'_> {
 
     pub fn listeners(&self, gateway: &Object) -> Option<Breach> {
         let listeners = gateway.spec::<RoutingSpec>().listeners;
-        let with_hosts = listeners.iter().filter(|listener| !["TCP", "UDP"].contains(&&*listener.protocol));
+        let with_hosts = listeners
+            .iter()
+            .filter(|listener| !["TCP", "UDP"].contains(&&*listener.protocol));
         self.hosts(with_hosts.map(|listener| listener.host))
     }
 
     fn hosts(&self, hosts: impl Iterator<Item = String>) -> Option<Breach> {
-        outside("allow.hosts", "It answers for the host", &self.allow.hosts, hosts, covers_host)
+        outside(
+            "allow.hosts",
+            "It answers for the host",
+            &self.allow.hosts,
+            hosts,
+            covers_host,
+        )
     }
 
     pub fn service(&self, service: &Object) -> Option<Breach> {
         let spec: ServiceSpec = service.spec();
-        let addresses =
-            spec.external_ips.iter().chain(spec.load_balancer_ip.clone()).filter(|address| !address.is_empty());
+        let addresses = spec
+            .external_ips
+            .iter()
+            .chain(spec.load_balancer_ip.clone())
+            .filter(|address| !address.is_empty());
         let covers = |entry: &str, address: &str| {
-            network(entry).zip(plain_address(address)).is_some_and(|(range, address)| range.contains(&address))
+            network(entry)
+                .zip(plain_address(address))
+                .is_some_and(|(range, address)| range.contains(&address))
         };
-        outside("allow.externalIPs", "It has the address", &self.allow.external_ips, addresses, covers)
+        outside(
+            "allow.externalIPs",
+            "It has the address",
+            &self.allow.external_ips,
+            addresses,
+            covers,
+        )
     }
 }
 
 /// An IPv6 address that ends in an IPv4 one is a second spelling, which no list but "*" allows.
 pub fn plain_address(address: &str) -> Option<IpAddr> {
-    address.parse::<IpAddr>().ok().filter(|parsed| parsed.is_ipv4() || !address.contains('.'))
+    address
+        .parse::<IpAddr>()
+        .ok()
+        .filter(|parsed| parsed.is_ipv4() || !address.contains('.'))
 }
 
 /// The values of an object that no entry of the list covers. An empty one is left open, and so could be any.
@@ -221,17 +335,32 @@ fn outside(
     covers: impl Fn(&str, &str) -> bool,
 ) -> Option<Breach> {
     let list = list.as_ref()?;
-    let refused: Vec<_> =
-        values.filter(|value| !list.iter().any(|entry| covers(entry, value))).take(MOST_REFUSED).collect();
-    let first =
-        if refused.first()?.is_empty() { "that is left open, which could be any".into() } else { quoted(&refused[0]) };
-    let allowed = if list.is_empty() { "none is allowed".into() } else { format!("the list has {}", list.join(", ")) };
+    let refused: Vec<_> = values
+        .filter(|value| !list.iter().any(|entry| covers(entry, value)))
+        .take(MOST_REFUSED)
+        .collect();
+    let first = if refused.first()?.is_empty() {
+        "that is left open, which could be any".into()
+    } else {
+        quoted(&refused[0])
+    };
+    let allowed = if list.is_empty() {
+        "none is allowed".into()
+    } else {
+        format!("the list has {}", list.join(", "))
+    };
     Some(Breach {
         rule,
         message: format!("{it_has} {first}, and {allowed}. Change it, or the list."),
         lacking: refused
             .into_iter()
-            .map(|value| if value.is_empty() { ANY.into() } else { abridged(&value) })
+            .map(|value| {
+                if value.is_empty() {
+                    ANY.into()
+                } else {
+                    abridged(&value)
+                }
+            })
             .collect(),
     })
 }
@@ -241,17 +370,26 @@ fn domain(name: &str) -> Option<&str> {
 }
 
 fn is_built_in(toleration: &Toleration, is_daemon: bool) -> bool {
-    let Some(taint) = toleration.key.as_ref().and_then(|key| key.strip_prefix("node.kubernetes.io/")) else {
+    let Some(taint) = toleration
+        .key
+        .as_ref()
+        .and_then(|key| key.strip_prefix("node.kubernetes.io/"))
+    else {
         return false;
     };
     match toleration.effect.as_deref().unwrap_or_default() {
-        "NoExecute" => GRACE_TAINTS.contains(&taint) && (is_daemon || toleration.toleration_seconds.is_some()),
+        "NoExecute" => {
+            GRACE_TAINTS.contains(&taint) && (is_daemon || toleration.toleration_seconds.is_some())
+        }
         "NoSchedule" => taint == "memory-pressure" || (DAEMON_TAINTS.contains(&taint) && is_daemon),
         _ => false,
     }
 }
 
-fn or(names: impl Iterator<Item = String>, otherwise: Option<&str>) -> impl Iterator<Item = String> {
+fn or(
+    names: impl Iterator<Item = String>,
+    otherwise: Option<&str>,
+) -> impl Iterator<Item = String> {
     let mut names = names.peekable();
     let otherwise = otherwise.filter(|_| names.peek().is_none());
     names.chain(otherwise.map(Into::into))

@@ -32,23 +32,53 @@ pub struct Exceptions {
     pub notes: Vec<String>,
 }
 
-pub async fn of(site: &Site, survey: &Survey, inspection: &Inspection<'_>, federation: &str) -> Result<Exceptions> {
-    let tenants: Vec<_> = inspection.tenants.values().filter(|tenant| tenant.owner.federation == federation).collect();
+pub async fn of(
+    site: &Site,
+    survey: &Survey,
+    inspection: &Inspection<'_>,
+    federation: &str,
+) -> Result<Exceptions> {
+    let tenants: Vec<_> = inspection
+        .tenants
+        .values()
+        .filter(|tenant| tenant.owner.federation == federation)
+        .collect();
     let mut notes = inspection.notes.clone();
     // Under a default of `restricted`, `baseline` may be enough.
-    let restricted = tenants.iter().filter(|tenant| tenant.level == PodSecurity::Restricted);
-    let restricted = restricted.filter(|tenant| tenant.breaches.iter().any(|(_, breach)| breach.rule == "podSecurity"));
+    let restricted = tenants
+        .iter()
+        .filter(|tenant| tenant.level == PodSecurity::Restricted);
+    let restricted = restricted.filter(|tenant| {
+        tenant
+            .breaches
+            .iter()
+            .any(|(_, breach)| breach.rule == "podSecurity")
+    });
     let restricted = restricted.map(|tenant| tenant.owner.name()).collect();
-    let beyond_baseline =
-        inspection.samples.violations(site, survey, (PodSecurity::Baseline, &restricted), &mut notes).await?;
-    let beyond_baseline: BTreeSet<_> = beyond_baseline.iter().map(|(subject, _)| subject.namespace.as_str()).collect();
+    let beyond_baseline = inspection
+        .samples
+        .violations(
+            site,
+            survey,
+            (PodSecurity::Baseline, &restricted),
+            &mut notes,
+        )
+        .await?;
+    let beyond_baseline: BTreeSet<_> = beyond_baseline
+        .iter()
+        .map(|(subject, _)| subject.namespace.as_str())
+        .collect();
 
     let (mut patch, mut still_refused) = (json!({}), BTreeSet::new());
     for tenant in &tenants {
         let name = tenant.owner.name();
-        let hopeless = tenant.breaches.iter().filter(|(_, breach)| is_sites_choice(survey, tenant, breach));
+        let hopeless = tenant
+            .breaches
+            .iter()
+            .filter(|(_, breach)| is_sites_choice(survey, tenant, breach));
         let hopeless: BTreeSet<_> = hopeless.map(|(subject, _)| subject).collect();
-        let needs_privilege = tenant.level == PodSecurity::Baseline || beyond_baseline.contains(name);
+        let needs_privilege =
+            tenant.level == PodSecurity::Baseline || beyond_baseline.contains(name);
         let policy = policy_for(survey, tenant, &hopeless, needs_privilege);
         if !policy.is_empty() {
             patch["spec"]["groups"][name] = policy.into();
@@ -58,8 +88,11 @@ pub async fn of(site: &Site, survey: &Survey, inspection: &Inspection<'_>, feder
         }
         still_refused.extend(hopeless.into_iter().map(Subject::to_string));
     }
-    let mut notes: Vec<_> =
-        [TRAFFIC.into()].into_iter().chain(notes).chain(remarks(survey, &tenants, federation)).collect();
+    let mut notes: Vec<_> = [TRAFFIC.into()]
+        .into_iter()
+        .chain(notes)
+        .chain(remarks(survey, &tenants, federation))
+        .collect();
     if !still_refused.is_empty() {
         let objects = some_of(&Vec::from_iter(still_refused));
         notes.push(format!(
@@ -73,8 +106,11 @@ fn is_sites_choice(survey: &Survey, tenant: &Tenant<'_>, breach: &Breach) -> boo
     match breach.rule.strip_prefix("allow.") {
         Some(key) => !json!(tenant.policy.written_allow())[key].is_null(),
         None if breach.rule == "podSecurity" => {
-            let by_label =
-                enforced_level(None, PodSecurity::Baseline, survey.inventory.namespaces.get(tenant.owner.name()));
+            let by_label = enforced_level(
+                None,
+                PodSecurity::Baseline,
+                survey.inventory.namespaces.get(tenant.owner.name()),
+            );
             tenant.policy.pod_security().is_some() || by_label == PodSecurity::Restricted
         }
         None => breach.rule == "spare",
@@ -88,11 +124,22 @@ fn policy_for(
     needs_privilege: bool,
 ) -> Map<String, Value> {
     let (mut policy, mut lacking) = (Map::new(), BTreeMap::<_, BTreeSet<_>>::new());
-    for (_, breach) in tenant.breaches.iter().filter(|(subject, _)| !hopeless.contains(subject)) {
+    for (_, breach) in tenant
+        .breaches
+        .iter()
+        .filter(|(subject, _)| !hopeless.contains(subject))
+    {
         if let Some(key) = breach.rule.strip_prefix("allow.") {
-            lacking.entry(key).or_default().extend(breach.lacking.iter().map(String::as_str));
+            lacking
+                .entry(key)
+                .or_default()
+                .extend(breach.lacking.iter().map(String::as_str));
         } else if breach.rule == "podSecurity" {
-            let level = if needs_privilege { PodSecurity::Privileged } else { PodSecurity::Baseline };
+            let level = if needs_privilege {
+                PodSecurity::Privileged
+            } else {
+                PodSecurity::Baseline
+            };
             policy.insert("podSecurity".into(), json!(level));
         }
     }
@@ -101,7 +148,10 @@ fn policy_for(
     }
     // A figure is a smaller exception than a device that needs no quota.
     let figures = device_figures(survey, tenant);
-    lacking.entry("devices").or_default().retain(|device| figures.keys().all(|name| device_name(name) != *device));
+    lacking
+        .entry("devices")
+        .or_default()
+        .retain(|device| figures.keys().all(|name| device_name(name) != *device));
     if !figures.is_empty() {
         policy.insert("quota".into(), json!(ResourceList::from(&figures)));
     }
@@ -118,7 +168,9 @@ fn policy_for(
 
 /// What the federation has written into a group's `ClusterNS` of the devices that it needs more of than the site now gives.
 fn device_figures(survey: &Survey, tenant: &Tenant<'_>) -> Resources {
-    let Some(group) = survey.inventory.groups.get(tenant.owner) else { return Resources::default() };
+    let Some(group) = survey.inventory.groups.get(tenant.owner) else {
+        return Resources::default();
+    };
     let (mut asked, demand) = (tenant.policy.spared_devices(&group.spec), tenant.demand());
     asked.retain(|name, asked| demand.amount(name).min(*asked) > tenant.hard.amount(name));
     asked
@@ -126,37 +178,72 @@ fn device_figures(survey: &Survey, tenant: &Tenant<'_>) -> Resources {
 
 /// A list replaces the built-in one, so that is written out with it.
 fn system_quota(survey: &Survey, tenant: &Tenant<'_>) -> Option<Resources> {
-    let written = survey.inventory.clusters[&tenant.owner.federation].spec.system_quota.as_ref();
+    let written = survey.inventory.clusters[&tenant.owner.federation]
+        .spec
+        .system_quota
+        .as_ref();
     let chosen: BTreeSet<_> = resource_list::names(written).collect();
     let mut raised = tenant.demand();
-    raised.retain(|name, needed| !chosen.contains(name) && tenant.hard.get(name).is_some_and(|limit| *needed > *limit));
+    raised.retain(|name, needed| {
+        !chosen.contains(name) && tenant.hard.get(name).is_some_and(|limit| *needed > *limit)
+    });
     if tenant.owner.group.is_some() || raised.is_empty() {
         return None;
     }
     if written.is_none() {
-        raised.raise_to(&Policy::new("", &Default::default(), None).system_quota().ok()?);
+        raised.raise_to(
+            &Policy::new("", &Default::default(), None)
+                .system_quota()
+                .ok()?,
+        );
     }
     Some(raised)
 }
 
 fn setting(key: &str, values: BTreeSet<&str>) -> Value {
     let entries = match key {
-        "maxPriority" => return json!(values.iter().filter_map(|value| value.parse::<i32>().ok()).max()),
+        "maxPriority" => {
+            return json!(
+                values
+                    .iter()
+                    .filter_map(|value| value.parse::<i32>().ok())
+                    .max()
+            );
+        }
         "hosts" => fewest_hosts(values),
-        "externalIPs" if values.iter().any(|address| plain_address(address).is_none()) => [ANY].into(),
+        "externalIPs"
+            if values
+                .iter()
+                .any(|address| plain_address(address).is_none()) =>
+        {
+            [ANY].into()
+        }
         _ => values,
     };
-    if entries.contains(ANY) || entries.len() > LONGEST_LIST { json!([ANY]) } else { json!(entries) }
+    if entries.contains(ANY) || entries.len() > LONGEST_LIST {
+        json!([ANY])
+    } else {
+        json!(entries)
+    }
 }
 
 /// An entry covers its subdomains. While there are too many, the longest gives way to its domain.
 fn fewest_hosts(hosts: BTreeSet<&str>) -> BTreeSet<&str> {
-    let mut entries: BTreeSet<_> = hosts.iter().map(|host| host.trim_start_matches("*.")).collect();
+    let mut entries: BTreeSet<_> = hosts
+        .iter()
+        .map(|host| host.trim_start_matches("*."))
+        .collect();
     loop {
         let all = entries.clone();
-        entries.retain(|host| !all.iter().any(|other| other != host && covers_host(other, host)));
+        entries.retain(|host| {
+            !all.iter()
+                .any(|other| other != host && covers_host(other, host))
+        });
         let longest = entries.iter().max_by_key(|host| host.split('.').count());
-        match longest.and_then(|host| host.split_once('.')).filter(|_| entries.len() > LONGEST_LIST) {
+        match longest
+            .and_then(|host| host.split_once('.'))
+            .filter(|_| entries.len() > LONGEST_LIST)
+        {
             Some((_, domain)) => entries.insert(domain),
             None => return entries,
         };
@@ -167,14 +254,26 @@ fn fewest_hosts(hosts: BTreeSet<&str>) -> BTreeSet<&str> {
 fn remarks(survey: &Survey, tenants: &[&Tenant<'_>], federation: &str) -> Vec<String> {
     let having = |sought: Trait| -> Vec<_> {
         let is_affected = |tenant: &Tenant<'_>| {
-            sought == Trait::ServiceWithoutSelector || tenant.policy.isolation() == Isolation::FromTenants
+            sought == Trait::ServiceWithoutSelector
+                || tenant.policy.isolation() == Isolation::FromTenants
         };
-        let found = tenants.iter().filter(|tenant| tenant.traits.contains(&sought) && is_affected(tenant));
+        let found = tenants
+            .iter()
+            .filter(|tenant| tenant.traits.contains(&sought) && is_affected(tenant));
         found.map(|tenant| tenant.owner.name()).collect()
     };
-    let prefixes = Policy::new(federation, &survey.inventory.clusters[federation].spec, None).prefixes();
-    let groups =
-        survey.inventory.groups.keys().filter(|owner| owner.federation == federation).map(|owner| owner.name());
+    let prefixes = Policy::new(
+        federation,
+        &survey.inventory.clusters[federation].spec,
+        None,
+    )
+    .prefixes();
+    let groups = survey
+        .inventory
+        .groups
+        .keys()
+        .filter(|owner| owner.federation == federation)
+        .map(|owner| owner.name());
     let remarks = [
         (
             "A hostPort cannot be reached from outside unless its group has isolateNetwork: false. These have one",
@@ -191,11 +290,15 @@ fn remarks(survey: &Survey, tenants: &[&Tenant<'_>], federation: &str) -> Vec<St
         ),
         (
             "A group keeps its namespace, but until you set namespacePrefix no new one can have a name like these",
-            groups.filter(|name| check_prefix(name, &prefixes).is_err()).collect(),
+            groups
+                .filter(|name| check_prefix(name, &prefixes).is_err())
+                .collect(),
         ),
     ];
     let concerning = remarks.into_iter().filter(|(_, names)| !names.is_empty());
-    concerning.map(|(remark, names)| format!("{remark}: {}.", names.join(", "))).collect()
+    concerning
+        .map(|(remark, names)| format!("{remark}: {}.", names.join(", ")))
+        .collect()
 }
 
 #[cfg(test)]
@@ -204,9 +307,18 @@ mod tests {
 
     #[test]
     fn hosts_are_as_few_as_cover_all_and_fit_in_the_list() {
-        assert_eq!(setting("hosts", ["*.a.org", "x.a.org", "ba.org"].into()), json!(["a.org", "ba.org"]));
-        let many: Vec<_> = (0..100).map(|index| format!("{index}.apps.a.org")).chain(["b.org".into()]).collect();
-        assert_eq!(setting("hosts", many.iter().map(String::as_str).collect()), json!(["apps.a.org", "b.org"]));
+        assert_eq!(
+            setting("hosts", ["*.a.org", "x.a.org", "ba.org"].into()),
+            json!(["a.org", "ba.org"])
+        );
+        let many: Vec<_> = (0..100)
+            .map(|index| format!("{index}.apps.a.org"))
+            .chain(["b.org".into()])
+            .collect();
+        assert_eq!(
+            setting("hosts", many.iter().map(String::as_str).collect()),
+            json!(["apps.a.org", "b.org"])
+        );
         assert_eq!(setting("hosts", ["a.org", ANY].into()), json!([ANY]));
     }
 }

@@ -10,7 +10,14 @@ use crate::object::{Items, Object};
 use crate::plan::observed::Requirements;
 
 /// The types of volume that every namespace may have.
-const PLAIN_VOLUMES: [&str; 6] = ["configMap", "csi", "downwardAPI", "emptyDir", "persistentVolumeClaim", "secret"];
+const PLAIN_VOLUMES: [&str; 6] = [
+    "configMap",
+    "csi",
+    "downwardAPI",
+    "emptyDir",
+    "persistentVolumeClaim",
+    "secret",
+];
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
@@ -67,23 +74,36 @@ pub struct EphemeralVolume {
 
 impl<'a> PodSpec<'a> {
     fn containers(&self) -> impl Iterator<Item = Container<'a>> {
-        self.init_containers.iter().chain(self.containers.iter()).chain(self.ephemeral_containers.iter())
+        self.init_containers
+            .iter()
+            .chain(self.containers.iter())
+            .chain(self.ephemeral_containers.iter())
     }
 
     pub fn images(&self) -> impl Iterator<Item = String> {
-        let of_volumes = self.volumes.iter().filter_map(|volume| volume.image?.reference);
-        self.containers().filter_map(|container| container.image).chain(of_volumes)
+        let of_volumes = self
+            .volumes
+            .iter()
+            .filter_map(|volume| volume.image?.reference);
+        self.containers()
+            .filter_map(|container| container.image)
+            .chain(of_volumes)
     }
 
     /// Those that need an exception.
     pub fn volume_types(&self) -> impl Iterator<Item = String> {
-        let types = self.volumes.iter().flat_map(|volume| volume.source.into_keys());
+        let types = self
+            .volumes
+            .iter()
+            .flat_map(|volume| volume.source.into_keys());
         types.filter(|type_| !PLAIN_VOLUMES.contains(&type_.as_str()))
     }
 
     pub fn has_host_port(&self) -> bool {
         !self.host_network
-            && self.containers().any(|container| container.ports.iter().any(|port| port.host_port > Some(0)))
+            && self
+                .containers()
+                .any(|container| container.ports.iter().any(|port| port.host_port > Some(0)))
     }
 }
 
@@ -111,7 +131,10 @@ pub fn names_its_node(pod: &Object) -> bool {
         node_name: Option<IgnoredAny>,
     }
     let managers = pod.decode::<Pod>().metadata.managed_fields;
-    managers.into_iter().filter_map(|manager| manager.fields.spec).any(|spec| spec.node_name.is_some())
+    managers
+        .into_iter()
+        .filter_map(|manager| manager.fields.spec)
+        .any(|spec| spec.node_name.is_some())
 }
 
 /// The spec of whatever has a template, and of a CronJob.
@@ -144,8 +167,9 @@ struct Condition {
 impl Status<'_> {
     /// A pod or a Job that has ended is never made again.
     pub fn is_over(&self) -> bool {
-        let is_end =
-            |condition: Condition| ["Complete", "Failed"].contains(&&*condition.type_) && condition.status == "True";
+        let is_end = |condition: Condition| {
+            ["Complete", "Failed"].contains(&&*condition.type_) && condition.status == "True"
+        };
         ["Succeeded", "Failed"].contains(&&*self.phase) || self.conditions.iter().any(is_end)
     }
 }
@@ -160,8 +184,12 @@ pub struct VolumeClaimSpec {
 
 /// The annotation is the older spelling, and still wins.
 pub fn storage_classes(claim: &Object) -> impl Iterator<Item = String> {
-    let annotated = claim.annotation("volume.beta.kubernetes.io/storage-class").map(Into::into);
-    annotated.into_iter().chain(claim.spec::<VolumeClaimSpec>().storage_class_name)
+    let annotated = claim
+        .annotation("volume.beta.kubernetes.io/storage-class")
+        .map(Into::into);
+    annotated
+        .into_iter()
+        .chain(claim.spec::<VolumeClaimSpec>().storage_class_name)
 }
 
 /// The spec of an Ingress, or of any of Gateway API's kinds.

@@ -22,7 +22,11 @@ pub struct Subject {
 
 impl Subject {
     pub fn cluster(name: &str) -> Self {
-        Self { kind: "Cluster".into(), namespace: String::new(), name: name.into() }
+        Self {
+            kind: "Cluster".into(),
+            namespace: String::new(),
+            name: name.into(),
+        }
     }
 }
 
@@ -42,7 +46,10 @@ pub struct Findings {
 
 impl Findings {
     pub fn add(&mut self, rule: &'static str, subject: &Subject, message: impl Into<String>) {
-        let (messages, message) = (self.messages.entry((rule, subject.clone())).or_default(), message.into());
+        let (messages, message) = (
+            self.messages.entry((rule, subject.clone())).or_default(),
+            message.into(),
+        );
         if !messages.contains(&message) {
             messages.push(message);
         }
@@ -56,20 +63,37 @@ impl Findings {
         let findings = self.messages.iter().map(|((rule, Subject { kind, namespace, name }), messages)| {
             json!({"rule": rule, "kind": kind, "namespace": namespace, "name": name, "message": messages.join(" ")})
         });
-        Ok(serde_json::to_string_pretty(&json!({"findings": findings.collect::<Vec<_>>()}))? + "\n")
+        Ok(
+            serde_json::to_string_pretty(&json!({"findings": findings.collect::<Vec<_>>()}))?
+                + "\n",
+        )
     }
 
     pub fn table(&self) -> String {
         let mut alike = BTreeMap::<_, Vec<_>>::new();
         for ((rule, subject), messages) in &self.messages {
-            alike.entry((subject.kind == "Cluster", *rule, &subject.kind)).or_default().push((subject, messages));
+            alike
+                .entry((subject.kind == "Cluster", *rule, &subject.kind))
+                .or_default()
+                .push((subject, messages));
         }
         let heading = format!(
             "{}\n",
-            style(format!("{:22}  {:22}  {:>7}  {:>10}", "RULE", "KIND", "OBJECTS", "NAMESPACES")).dim()
+            style(format!(
+                "{:22}  {:22}  {:>7}  {:>10}",
+                "RULE", "KIND", "OBJECTS", "NAMESPACES"
+            ))
+            .dim()
         );
-        let rows: String = alike.iter().map(|((_, rule, kind), found)| row(rule, kind, found)).collect();
-        let notes: String = self.notes.iter().map(|note| format!("\n{}", wrap(note, "Note: ", "  "))).collect();
+        let rows: String = alike
+            .iter()
+            .map(|((_, rule, kind), found)| row(rule, kind, found))
+            .collect();
+        let notes: String = self
+            .notes
+            .iter()
+            .map(|note| format!("\n{}", wrap(note, "Note: ", "  ")))
+            .collect();
         match self.messages.len() {
             0 => format!("No findings.\n{notes}"),
             count => format!(
@@ -81,24 +105,51 @@ impl Findings {
 }
 
 fn row(rule: &str, kind: &str, found: &[(&Subject, &Vec<String>)]) -> String {
-    let namespaces: BTreeSet<_> =
-        found.iter().map(|(subject, _)| &subject.namespace).filter(|name| !name.is_empty()).collect();
-    let namespaces = if namespaces.is_empty() { "-".into() } else { namespaces.len().to_string() };
-    let mut text =
-        format!("{}  {kind:22}  {:>7}  {namespaces:>10}\n", style(format!("{rule:22}")).yellow(), found.len());
+    let namespaces: BTreeSet<_> = found
+        .iter()
+        .map(|(subject, _)| &subject.namespace)
+        .filter(|name| !name.is_empty())
+        .collect();
+    let namespaces = if namespaces.is_empty() {
+        "-".into()
+    } else {
+        namespaces.len().to_string()
+    };
+    let mut text = format!(
+        "{}  {kind:22}  {:>7}  {namespaces:>10}\n",
+        style(format!("{rule:22}")).yellow(),
+        found.len()
+    );
     let mut by_message = BTreeMap::<_, Vec<_>>::new();
-    for (Subject { namespace, name, .. }, messages) in found {
-        let path = format!("{namespace}/{name}").trim_start_matches('/').to_owned();
-        messages.iter().for_each(|message| by_message.entry(message).or_default().push(path.clone()));
+    for (
+        Subject {
+            namespace, name, ..
+        },
+        messages,
+    ) in found
+    {
+        let path = format!("{namespace}/{name}")
+            .trim_start_matches('/')
+            .to_owned();
+        messages
+            .iter()
+            .for_each(|message| by_message.entry(message).or_default().push(path.clone()));
     }
     let mut by_message: Vec<_> = by_message.into_iter().collect();
     by_message.sort_by_key(|(_, names)| std::cmp::Reverse(names.len()));
     let shown = if found.len() > FEW { 1 } else { MOST_MESSAGES };
     for (message, names) in by_message.iter().take(shown) {
-        let names = if names.len() > FEW { some_of(names) } else { names.join(", ") };
+        let names = if names.len() > FEW {
+            some_of(names)
+        } else {
+            names.join(", ")
+        };
         text += &wrap(&format!("{names}: {message}"), "  ", "    ");
     }
-    text.extend((by_message.len() > shown).then(|| format!("  And {} more like that.\n", by_message.len() - shown)));
+    text.extend(
+        (by_message.len() > shown)
+            .then(|| format!("  And {} more like that.\n", by_message.len() - shown)),
+    );
     text
 }
 
@@ -110,8 +161,11 @@ mod tests {
     fn the_findings_of_two_thousand_groups_fit_on_a_screen() {
         let mut findings = Findings::default();
         for index in 0..2000 {
-            let subject =
-                Subject { kind: "Pod".into(), namespace: format!("slate-group-{index}"), name: "work".into() };
+            let subject = Subject {
+                kind: "Pod".into(),
+                namespace: format!("slate-group-{index}"),
+                name: "work".into(),
+            };
             ["allow.nodes", "allow.registries", "podSecurity"]
                 .into_iter()
                 .for_each(|rule| findings.add(rule, &subject, format!("It has {index}.")));

@@ -9,7 +9,12 @@ use crate::plan::finding::some_of;
 use crate::plan::observed::Federation;
 use crate::plan::rules::policy::Policy;
 
-pub fn check(survey: &Survey, abilities: &Abilities, cluster: &Federation, findings: &mut Findings) {
+pub fn check(
+    survey: &Survey,
+    abilities: &Abilities,
+    cluster: &Federation,
+    findings: &mut Findings,
+) {
     let (name, subject) = (&cluster.meta.name, Subject::cluster(&cluster.meta.name));
     let system = Policy::new(name, &cluster.spec, None);
     let mut add = |rule, is_open: bool, message: &str| {
@@ -27,7 +32,13 @@ pub fn check(survey: &Survey, abilities: &Abilities, cluster: &Federation, findi
     );
     add(
         "notFilledIn",
-        !abilities.fills_selector && any(&|policy| policy.written_allow().nodes.is_some_and(|nodes| !nodes.is_empty())),
+        !abilities.fills_selector
+            && any(&|policy| {
+                policy
+                    .written_allow()
+                    .nodes
+                    .is_some_and(|nodes| !nodes.is_empty())
+            }),
         "Nothing is seen to fill in allow.nodes, so every pod has to carry the selector. Turn on MutatingAdmissionPolicies and upgrade the chart, \
          or turn on the admission plugin PodNodeSelector, which shows here once the policy is applied.",
     );
@@ -38,9 +49,14 @@ pub fn check(survey: &Survey, abilities: &Abilities, cluster: &Federation, findi
     );
 
     // A device that no quota limits is refused.
-    let (budget, system_quota) = (system.budget().unwrap_or_default(), system.system_quota().unwrap_or_default());
-    let unbounded: Vec<_> =
-        budget.keys().filter(|name| !system_quota.contains_key(*name) && !ResourceName::of(name).is_device()).collect();
+    let (budget, system_quota) = (
+        system.budget().unwrap_or_default(),
+        system.system_quota().unwrap_or_default(),
+    );
+    let unbounded: Vec<_> = budget
+        .keys()
+        .filter(|name| !system_quota.contains_key(*name) && !ResourceName::of(name).is_device())
+        .collect();
     let message = format!(
         "The budget does not cover namespace {name}, where {} has no limit. Add that to systemQuota.",
         some_of(&unbounded)
@@ -49,8 +65,11 @@ pub fn check(survey: &Survey, abilities: &Abilities, cluster: &Federation, findi
 
     let is_tenants = |namespace: &str| survey.inventory.belongs_to(namespace, name);
     for right in foreign_rights(&survey.inventory.cluster_bindings, is_tenants) {
-        let binding =
-            Subject { kind: "ClusterRoleBinding".into(), namespace: String::new(), name: right.binding.clone() };
+        let binding = Subject {
+            kind: "ClusterRoleBinding".into(),
+            namespace: String::new(),
+            name: right.binding.clone(),
+        };
         findings.add(
             "clusterWideRights",
             &binding,
@@ -58,7 +77,11 @@ pub fn check(survey: &Survey, abilities: &Abilities, cluster: &Federation, findi
         );
     }
     let unnamed = survey.priorities.unnamed;
-    if let Some(most) = system.written_allow().max_priority.filter(|&most| most >= unnamed) {
+    if let Some(most) = system
+        .written_allow()
+        .max_priority
+        .filter(|&most| most >= unnamed)
+    {
         findings.notes.insert(format!(
             "Your own pods preempt those of {name} only if their priority is above {most}. A pod with no class has {unnamed}."
         ));

@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use super::findings::{Findings, Subject};
 use super::spare;
-use crate::plan::rules::allow::{ANY, device_name};
 use super::survey::{Survey, policies};
 use crate::api::names::is_dns_label;
 use crate::api::{Amount, ResourceName, Resources};
 use crate::plan::finding::{quoted, some_of};
 use crate::plan::observed::Federation;
 use crate::plan::owner::Owner;
+use crate::plan::rules::allow::{ANY, device_name};
 use crate::plan::rules::grant::Grant;
 use crate::plan::rules::policy::Policy;
 
@@ -23,12 +23,25 @@ pub fn check(survey: &Survey, cluster: &Federation, findings: &mut Findings) {
     check_resources(survey, cluster, &mut add);
     for policy in policies(cluster) {
         check_names(survey, policy, &mut add);
-        spare::useless(survey, policy).into_iter().for_each(|message| add("unusableSpare", message));
+        spare::useless(survey, policy)
+            .into_iter()
+            .for_each(|message| add("unusableSpare", message));
     }
-    let allowed: Vec<_> = policies(cluster).flat_map(|policy| policy.written_allow().devices).flatten().map(|entry| device_name(&entry)).collect();
-    let allowed = allowed.iter().filter_map(|name| ResourceName::of(name).device_class()).filter(|class| *class != ANY);
+    let allowed: Vec<_> = policies(cluster)
+        .flat_map(|policy| policy.written_allow().devices)
+        .flatten()
+        .map(|entry| device_name(&entry))
+        .collect();
+    let allowed = allowed
+        .iter()
+        .filter_map(|name| ResourceName::of(name).device_class())
+        .filter(|class| *class != ANY);
     for class in cluster.device_classes().map(String::as_str).chain(allowed) {
-        if survey.device_classes.iter().all(|known| known.name != class) {
+        if survey
+            .device_classes
+            .iter()
+            .all(|known| known.name != class)
+        {
             add("unknownClass", no_such("DeviceClass", class));
         }
     }
@@ -36,9 +49,19 @@ pub fn check(survey: &Survey, cluster: &Federation, findings: &mut Findings) {
         let owner = Owner::group(name, group);
         group == name
             || survey.inventory.groups.contains_key(&owner)
-            || survey.inventory.namespaces.get(group).is_some_and(|namespace| namespace.owner.as_ref() == Some(&owner))
+            || survey
+                .inventory
+                .namespaces
+                .get(group)
+                .is_some_and(|namespace| namespace.owner.as_ref() == Some(&owner))
     };
-    for (group, _) in cluster.spec.groups.iter().flatten().filter(|(group, _)| !exists(group)) {
+    for (group, _) in cluster
+        .spec
+        .groups
+        .iter()
+        .flatten()
+        .filter(|(group, _)| !exists(group))
+    {
         add(
             "unknownGroup",
             format!(
@@ -50,32 +73,50 @@ pub fn check(survey: &Survey, cluster: &Federation, findings: &mut Findings) {
 }
 
 fn lent_nodes<'a>(survey: &'a Survey, cluster: &Federation) -> BTreeSet<&'a str> {
-    let selectors: BTreeSet<_> =
-        policies(cluster).map(|policy| policy.written_allow().nodes.unwrap_or_default()).collect();
-    selectors.iter().flat_map(|selector| survey.nodes_with(selector)).collect()
+    let selectors: BTreeSet<_> = policies(cluster)
+        .map(|policy| policy.written_allow().nodes.unwrap_or_default())
+        .collect();
+    selectors
+        .iter()
+        .flat_map(|selector| survey.nodes_with(selector))
+        .collect()
 }
 
 fn budget(cluster: &Federation) -> Resources {
-    Policy::new(&cluster.meta.name, &cluster.spec, None).budget().unwrap_or_default()
+    Policy::new(&cluster.meta.name, &cluster.spec, None)
+        .budget()
+        .unwrap_or_default()
 }
 
-fn check_resources(survey: &Survey, cluster: &Federation, add: &mut impl FnMut(&'static str, String)) {
+fn check_resources(
+    survey: &Survey,
+    cluster: &Federation,
+    add: &mut impl FnMut(&'static str, String),
+) {
     let nodes = lent_nodes(survey, cluster);
     let own_budget = budget(cluster);
     let mut capacity = Resources::default();
-    nodes.iter().for_each(|&node| capacity.add(&survey.nodes[node].1));
+    nodes
+        .iter()
+        .for_each(|&node| capacity.add(&survey.nodes[node].1));
     // What nodes have, under the name that a quota gives it.
     let on_nodes = |key: &str| {
         let name = ResourceName::of(key);
-        (name.is_of_nodes() && survey.backer_of(name.bare()).is_none()).then(|| capacity.amount(name.bare()))
+        (name.is_of_nodes() && survey.backer_of(name.bare()).is_none())
+            .then(|| capacity.amount(name.bare()))
     };
     let mut named = own_budget.clone();
-    policies(cluster).for_each(|policy| named.raise_to(&policy.quota(&Default::default(), true).unwrap_or_default()));
+    policies(cluster).for_each(|policy| {
+        named.raise_to(&policy.quota(&Default::default(), true).unwrap_or_default())
+    });
     for (key, _) in named.iter().filter(|(_, amount)| **amount > Amount::ZERO) {
         if on_nodes(key) == Some(Amount::ZERO) {
             add(
                 "unknownResource",
-                format!("No allowed node has {}. Check its spelling, and allow.nodes.", ResourceName::of(key).bare()),
+                format!(
+                    "No allowed node has {}. Check its spelling, and allow.nodes.",
+                    ResourceName::of(key).bare()
+                ),
             );
         }
         let class = ResourceName::of(key).storage_class();
@@ -85,19 +126,31 @@ fn check_resources(survey: &Survey, cluster: &Federation, add: &mut impl FnMut(&
     }
 
     // Federations that are kept to these nodes, or to some of them, draw on the same hardware.
-    let sharing: Vec<_> =
-        survey.inventory.clusters.values().filter(|other| lent_nodes(survey, other).is_subset(&nodes)).collect();
+    let sharing: Vec<_> = survey
+        .inventory
+        .clusters
+        .values()
+        .filter(|other| lent_nodes(survey, other).is_subset(&nodes))
+        .collect();
     let mut granted = Resources::default();
-    let groups =
-        survey.tenants().filter(|(_, owner, _)| owner.federation == cluster.meta.name && owner.group.is_some());
+    let groups = survey
+        .tenants()
+        .filter(|(_, owner, _)| owner.federation == cluster.meta.name && owner.group.is_some());
     groups.for_each(|(namespace, owner, _)| {
         granted.add(&Grant::recorded(namespace, survey.inventory.quotas.get(owner.name())).total())
     });
     for (key, &own) in own_budget.iter() {
-        let lenders: Vec<_> = sharing.iter().filter(|other| budget(other).amount(key) > Amount::ZERO).collect();
-        let lent = lenders.iter().fold(Amount::ZERO, |sum, other| sum + budget(other).amount(key));
+        let lenders: Vec<_> = sharing
+            .iter()
+            .filter(|other| budget(other).amount(key) > Amount::ZERO)
+            .collect();
+        let lent = lenders
+            .iter()
+            .fold(Amount::ZERO, |sum, other| sum + budget(other).amount(key));
         let show = |amount| Resources::show(key, amount);
-        if let Some(has) = on_nodes(key).filter(|&has| own > Amount::ZERO && has > Amount::ZERO && lent > has) {
+        if let Some(has) =
+            on_nodes(key).filter(|&has| own > Amount::ZERO && has > Amount::ZERO && lent > has)
+        {
             let names: Vec<_> = lenders.iter().map(|other| &other.meta.name).collect();
             add(
                 "overcommitted",
@@ -124,8 +177,15 @@ fn check_resources(survey: &Survey, cluster: &Federation, add: &mut impl FnMut(&
 
 fn check_names(survey: &Survey, policy: Policy<'_>, add: &mut impl FnMut(&'static str, String)) {
     let allow = policy.written_allow();
-    if let Some(selector) = allow.nodes.as_ref().filter(|selector| survey.nodes_with(selector).next().is_none()) {
-        let pairs: Vec<_> = selector.iter().map(|(key, value)| format!("{key}={value}")).collect();
+    if let Some(selector) = allow
+        .nodes
+        .as_ref()
+        .filter(|selector| survey.nodes_with(selector).next().is_none())
+    {
+        let pairs: Vec<_> = selector
+            .iter()
+            .map(|(key, value)| format!("{key}={value}"))
+            .collect();
         add(
             "noSuchNode",
             format!(
@@ -135,8 +195,16 @@ fn check_names(survey: &Survey, policy: Policy<'_>, add: &mut impl FnMut(&'stati
         );
     }
     for (kind, listed, known) in [
-        ("StorageClass", &allow.storage_classes, &survey.storage_classes),
-        ("IngressClass", &allow.ingress_classes, &survey.ingress_classes),
+        (
+            "StorageClass",
+            &allow.storage_classes,
+            &survey.storage_classes,
+        ),
+        (
+            "IngressClass",
+            &allow.ingress_classes,
+            &survey.ingress_classes,
+        ),
     ] {
         listed
             .iter()
@@ -145,7 +213,9 @@ fn check_names(survey: &Survey, policy: Policy<'_>, add: &mut impl FnMut(&'stati
             .filter(|class| class.split('.').all(is_dns_label) && !known.contains(*class))
             .for_each(|class| add("unknownClass", no_such(kind, class)));
     }
-    let Some(class) = policy.default_priority_class() else { return };
+    let Some(class) = policy.default_priority_class() else {
+        return;
+    };
     match (survey.priorities.classes.get(class), allow.max_priority) {
         (None, _) => add("unknownClass", no_such("PriorityClass", class)),
         (Some(&value), Some(most)) if value > most => {

@@ -58,7 +58,14 @@ pub async fn run(site: &Site, args: Args) -> Result<ExitCode> {
         None => None,
     };
     let progress = spinner("Reading the site");
-    let survey = Survey::take(site, Inventory::take(site).await?.complete()?, proposed, only, &[]).await?;
+    let survey = Survey::take(
+        site,
+        Inventory::take(site).await?.complete()?,
+        proposed,
+        only,
+        &[],
+    )
+    .await?;
     ensure!(
         !survey.checked.is_empty(),
         "there is no Cluster {}to check",
@@ -67,15 +74,22 @@ pub async fn run(site: &Site, args: Args) -> Result<ExitCode> {
     let abilities = probes::probe(site, &survey).await?;
     let inspection = objects::inspect(site, &survey, &abilities).await?;
     if let Some(federation) = only.filter(|_| args.exceptions) {
-        let Exceptions { patch, notes } = exceptions::of(site, &survey, &inspection, federation).await?;
+        let Exceptions { patch, notes } =
+            exceptions::of(site, &survey, &inspection, federation).await?;
         drop(progress);
-        notes.iter().for_each(|note| eprint!("{}", wrap(note, "Note: ", "  ")));
+        notes
+            .iter()
+            .for_each(|note| eprint!("{}", wrap(note, "Note: ", "  ")));
         print(&format!("{patch:#}\n"))?;
         return Ok(ExitCode::SUCCESS);
     }
     let mut findings = Findings::default();
     findings.notes.extend(inspection.notes);
-    for (subject, breach) in inspection.tenants.into_values().flat_map(|tenant| tenant.breaches) {
+    for (subject, breach) in inspection
+        .tenants
+        .into_values()
+        .flat_map(|tenant| tenant.breaches)
+    {
         findings.add(breach.rule, &subject, breach.message);
     }
     for cluster in survey.checked_clusters() {
@@ -105,7 +119,10 @@ pub async fn exceptions_after_adoption(
     let abilities = probes::probe(site, &survey).await?;
     let inspection = objects::inspect(site, &survey, &abilities).await?;
     for federation in &survey.checked {
-        by_federation.insert(federation.clone(), exceptions::of(site, &survey, &inspection, federation).await?);
+        by_federation.insert(
+            federation.clone(),
+            exceptions::of(site, &survey, &inspection, federation).await?,
+        );
     }
     Ok(by_federation)
 }

@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use k8s_openapi::api::{apps::v1 as apps, batch::v1 as batch, core::v1 as core, networking::v1 as networking};
 use anyhow::Result;
+use k8s_openapi::api::{
+    apps::v1 as apps, batch::v1 as batch, core::v1 as core, networking::v1 as networking,
+};
 use kube::core::ApiResource;
 
 use super::allow::{Breach, NewPod, Rules};
@@ -11,22 +13,32 @@ use super::fields::{NetworkPolicySpec, PodSpec, Status, WorkloadSpec, names_its_
 use super::findings::Subject;
 use super::pod_security::Samples;
 use super::probes::Abilities;
-use super::{quota, spare};
-use crate::plan::observed::{PodResources, stands_for_requests, ServiceSpec};
-use crate::plan::rules::allow::allow_aliases;
 use super::survey::Survey;
+use super::{quota, spare};
 use crate::api::names::LIMITS;
 use crate::api::{PodSecurity, Resources};
 use crate::cli::site::{OptionalKind, Site, resource};
 use crate::object::Object;
 use crate::plan::desired::pod_security::enforced_level;
+use crate::plan::observed::{PodResources, ServiceSpec, stands_for_requests};
 use crate::plan::owner::Owner;
+use crate::plan::rules::allow::allow_aliases;
 use crate::plan::rules::policy::Policy;
 
 const GATEWAY_API: &str = "gateway.networking.k8s.io";
 const OPTIONAL_KINDS: [OptionalKind; 7] = [
-    ("resource.k8s.io", &["v1", "v1beta2", "v1beta1"], "ResourceClaim", "resourceclaims"),
-    ("resource.k8s.io", &["v1", "v1beta2", "v1beta1"], "ResourceClaimTemplate", "resourceclaimtemplates"),
+    (
+        "resource.k8s.io",
+        &["v1", "v1beta2", "v1beta1"],
+        "ResourceClaim",
+        "resourceclaims",
+    ),
+    (
+        "resource.k8s.io",
+        &["v1", "v1beta2", "v1beta1"],
+        "ResourceClaimTemplate",
+        "resourceclaimtemplates",
+    ),
     (GATEWAY_API, &["v1"], "HTTPRoute", "httproutes"),
     (GATEWAY_API, &["v1"], "GRPCRoute", "grpcroutes"),
     (GATEWAY_API, &["v1", "v1alpha2"], "TLSRoute", "tlsroutes"),
@@ -65,13 +77,21 @@ pub enum Trait {
     ServiceWithoutSelector,
 }
 
-pub async fn inspect<'a>(site: &Site, survey: &'a Survey, abilities: &'a Abilities) -> Result<Inspection<'a>> {
-    let mut tenants =
-        tenants(survey, abilities).map(|tenant| (tenant.owner.name(), tenant)).collect::<BTreeMap<_, _>>();
+pub async fn inspect<'a>(
+    site: &Site,
+    survey: &'a Survey,
+    abilities: &'a Abilities,
+) -> Result<Inspection<'a>> {
+    let mut tenants = tenants(survey, abilities)
+        .map(|tenant| (tenant.owner.name(), tenant))
+        .collect::<BTreeMap<_, _>>();
     let mut samples = Samples::default();
     let mut visit = |kind: &ApiResource, object: Object| {
-        let subject =
-            Subject { kind: kind.kind.clone(), namespace: object.namespace().into(), name: object.name().into() };
+        let subject = Subject {
+            kind: kind.kind.clone(),
+            namespace: object.namespace().into(),
+            name: object.name().into(),
+        };
         if let Some(tenant) = tenants.get_mut(subject.namespace.as_str()) {
             tenant.visit(&subject, &object, &mut samples);
         }
@@ -90,13 +110,20 @@ pub async fn inspect<'a>(site: &Site, survey: &'a Survey, abilities: &'a Abiliti
         resource::<networking::Ingress>(),
         resource::<networking::NetworkPolicy>(),
     ] {
-        site.for_each(kind.clone(), "", "", |object| visit(&kind, object)).await?;
+        site.for_each(kind.clone(), "", "", |object| visit(&kind, object))
+            .await?;
     }
     for kind in OPTIONAL_KINDS {
         site.for_each_if_served(kind, &mut visit).await?;
     }
-    tenants.values_mut().for_each(|tenant| tenant.check_quota(survey));
-    let mut inspection = Inspection { tenants, samples, notes: BTreeSet::new() };
+    tenants
+        .values_mut()
+        .for_each(|tenant| tenant.check_quota(survey));
+    let mut inspection = Inspection {
+        tenants,
+        samples,
+        notes: BTreeSet::new(),
+    };
     for level in [PodSecurity::Baseline, PodSecurity::Restricted] {
         inspection.judge(site, survey, level).await?;
     }
@@ -106,17 +133,38 @@ pub async fn inspect<'a>(site: &Site, survey: &'a Survey, abilities: &'a Abiliti
 fn tenants<'a>(survey: &'a Survey, abilities: &'a Abilities) -> impl Iterator<Item = Tenant<'a>> {
     survey.tenants().map(move |(namespace, owner, policy)| {
         let hard = quota::limits(survey, namespace, owner, policy);
-        let budget = policy.budget().ok().filter(|_| policy.is_for_group()).unwrap_or_default();
-        let mut allow = policy.allow(&survey.priorities, |name| hard.contains_key(name) || budget.contains_key(name));
-        allow_aliases(&mut allow, &survey.inventory.clusters[&owner.federation].aliases(), |_| true);
+        let budget = policy
+            .budget()
+            .ok()
+            .filter(|_| policy.is_for_group())
+            .unwrap_or_default();
+        let mut allow = policy.allow(&survey.priorities, |name| {
+            hard.contains_key(name) || budget.contains_key(name)
+        });
+        allow_aliases(
+            &mut allow,
+            &survey.inventory.clusters[&owner.federation].aliases(),
+            |_| true,
+        );
         Tenant {
             owner,
             policy,
-            level: enforced_level(policy.pod_security(), abilities.least_level, Some(namespace)),
+            level: enforced_level(
+                policy.pod_security(),
+                abilities.least_level,
+                Some(namespace),
+            ),
             breaches: Vec::new(),
             traits: BTreeSet::new(),
-            rules: Rules { allow, default_class: policy.default_priority_class(), survey, abilities },
-            default_requests: policy.default_requests(!hard.is_empty()).unwrap_or_default(),
+            rules: Rules {
+                allow,
+                default_class: policy.default_priority_class(),
+                survey,
+                abilities,
+            },
+            default_requests: policy
+                .default_requests(!hard.is_empty())
+                .unwrap_or_default(),
             hard,
             used: Resources::default(),
             of_pods: Resources::default(),
@@ -127,13 +175,25 @@ fn tenants<'a>(survey: &'a Survey, abilities: &'a Abilities) -> impl Iterator<It
 
 impl Inspection<'_> {
     async fn judge(&mut self, site: &Site, survey: &Survey, level: PodSecurity) -> Result<()> {
-        let namespaces =
-            self.tenants.iter().filter(|(_, tenant)| tenant.level == level).map(|(&name, _)| name).collect();
-        for (subject, words) in self.samples.violations(site, survey, (level, &namespaces), &mut self.notes).await? {
-            let message =
-                format!("It breaks the level {}: {words}. Change it, or the group's podSecurity.", level.as_str());
+        let namespaces = self
+            .tenants
+            .iter()
+            .filter(|(_, tenant)| tenant.level == level)
+            .map(|(&name, _)| name)
+            .collect();
+        for (subject, words) in self
+            .samples
+            .violations(site, survey, (level, &namespaces), &mut self.notes)
+            .await?
+        {
+            let message = format!(
+                "It breaks the level {}: {words}. Change it, or the group's podSecurity.",
+                level.as_str()
+            );
             if let Some(tenant) = self.tenants.get_mut(subject.namespace.as_str()) {
-                tenant.breaches.push((subject, Breach::new("podSecurity", message)));
+                tenant
+                    .breaches
+                    .push((subject, Breach::new("podSecurity", message)));
             }
         }
         Ok(())
@@ -144,13 +204,18 @@ const SLATE_INGRESS: &str = "This is ingress-nginx as SLATE installs it. Whoever
     Secret in the cluster. Delete it with its ClusterRoleBindings and webhook, and register with --no-ingress.";
 
 fn is_slates_ingress(template: &Object) -> bool {
-    template.spec::<PodSpec>().images().any(|image| image.contains("ingress-nginx") || image.contains("nginx-ingress"))
+    template
+        .spec::<PodSpec>()
+        .images()
+        .any(|image| image.contains("ingress-nginx") || image.contains("nginx-ingress"))
 }
 
 /// The kind of what controls it.
 fn controller_of(object: &Object) -> &str {
     let mut owners = object.metadata.owner_references.iter().flatten();
-    owners.find(|owner| owner.controller == Some(true)).map_or("", |owner| &owner.kind)
+    owners
+        .find(|owner| owner.controller == Some(true))
+        .map_or("", |owner| &owner.kind)
 }
 
 impl Tenant<'_> {
@@ -173,32 +238,47 @@ impl Tenant<'_> {
             "Service" => {
                 let spec: ServiceSpec = object.spec();
                 let needs_endpoints = spec.selector.is_none() && spec.type_ != "ExternalName";
-                self.traits.extend(needs_endpoints.then_some(Trait::ServiceWithoutSelector));
+                self.traits
+                    .extend(needs_endpoints.then_some(Trait::ServiceWithoutSelector));
                 Vec::from_iter(self.rules.service(object))
             }
             "NetworkPolicy" => {
                 let isolates = subject.name != LIMITS
-                    && object.spec::<NetworkPolicySpec>().policy_types.iter().any(|way| way == "Ingress");
-                self.traits.extend(isolates.then_some(Trait::OwnNetworkPolicy));
+                    && object
+                        .spec::<NetworkPolicySpec>()
+                        .policy_types
+                        .iter()
+                        .any(|way| way == "Ingress");
+                self.traits
+                    .extend(isolates.then_some(Trait::OwnNetworkPolicy));
                 Vec::new()
             }
             "Ingress" => self.rules.ingress(object),
             "HTTPRoute" | "GRPCRoute" | "TLSRoute" => Vec::from_iter(self.rules.route(object)),
             "Gateway" | "ListenerSet" => Vec::from_iter(self.rules.listeners(object)),
             // Its pod was judged for the extended resource that it stands for.
-            "ResourceClaim" if stands_for_requests(object) => {
-                Vec::new()
+            "ResourceClaim" if stands_for_requests(object) => Vec::new(),
+            "ResourceClaim" | "ResourceClaimTemplate" => {
+                Vec::from_iter(self.rules.resource_claim(object))
             }
-            "ResourceClaim" | "ResourceClaimTemplate" => Vec::from_iter(self.rules.resource_claim(object)),
             "Pod" => {
                 samples.add(subject, object);
                 self.pod(object)
             }
             // Its owner has the same template, or has since been given another.
             _ if ["Deployment", "CronJob"].contains(&controller_of(object)) => Vec::new(),
-            _ => self.workload(subject, object.spec::<WorkloadSpec>().job_template.as_ref().unwrap_or(object), samples),
+            _ => self.workload(
+                subject,
+                object
+                    .spec::<WorkloadSpec>()
+                    .job_template
+                    .as_ref()
+                    .unwrap_or(object),
+                samples,
+            ),
         };
-        self.breaches.extend(breaches.into_iter().map(|breach| (subject.clone(), breach)));
+        self.breaches
+            .extend(breaches.into_iter().map(|breach| (subject.clone(), breach)));
     }
 
     fn pod(&mut self, pod: &Object) -> Vec<Breach> {
@@ -208,45 +288,83 @@ impl Tenant<'_> {
             self.of_workloads.add(&takes);
         }
         let is_daemon = controller_of(pod) == "DaemonSet";
-        self.new_pod(&NewPod { object: pod, names_its_node: names_its_node(pod), is_daemon, is_template: false })
+        self.new_pod(&NewPod {
+            object: pod,
+            names_its_node: names_its_node(pod),
+            is_daemon,
+            is_template: false,
+        })
     }
 
-    fn workload(&mut self, subject: &Subject, workload: &Object, samples: &mut Samples) -> Vec<Breach> {
+    fn workload(
+        &mut self,
+        subject: &Subject,
+        workload: &Object,
+        samples: &mut Samples,
+    ) -> Vec<Breach> {
         let spec: WorkloadSpec = workload.spec();
-        let Some(template) = &spec.template else { return Vec::new() };
+        let Some(template) = &spec.template else {
+            return Vec::new();
+        };
         samples.add(subject, template);
-        let count =
-            spec.replicas.or(spec.parallelism).or(workload.status::<Status>().desired_number_scheduled).unwrap_or(1);
-        self.of_workloads.add(&quota::takes(template, &self.default_requests, count));
+        let count = spec
+            .replicas
+            .or(spec.parallelism)
+            .or(workload.status::<Status>().desired_number_scheduled)
+            .unwrap_or(1);
+        self.of_workloads
+            .add(&quota::takes(template, &self.default_requests, count));
         let mut breaches = self.new_pod(&NewPod {
             object: template,
             names_its_node: !template.spec::<PodSpec>().node_name.is_empty(),
             is_daemon: subject.kind == "DaemonSet",
             is_template: true,
         });
-        breaches.extend(self.rules.claim_templates(spec.volume_claim_templates.iter()));
-        if self.owner.group.is_none() && subject.kind == "Deployment" && is_slates_ingress(template) {
+        breaches.extend(
+            self.rules
+                .claim_templates(spec.volume_claim_templates.iter()),
+        );
+        if self.owner.group.is_none() && subject.kind == "Deployment" && is_slates_ingress(template)
+        {
             breaches.push(Breach::new("slateIngress", SLATE_INGRESS));
         }
         breaches
     }
 
     fn new_pod(&mut self, pod: &NewPod<'_>) -> Vec<Breach> {
-        self.traits.extend(pod.object.spec::<PodSpec>().has_host_port().then_some(Trait::HostPort));
+        self.traits.extend(
+            pod.object
+                .spec::<PodSpec>()
+                .has_host_port()
+                .then_some(Trait::HostPort),
+        );
         let mut breaches = self.rules.pod(pod);
         let resources: PodResources = pod.object.spec();
         if resources.is_spare() {
-            breaches.extend(spare::refusal(self.rules.survey, self.policy, &resources).map(|message| Breach::new("spare", message)));
+            breaches.extend(
+                spare::refusal(self.rules.survey, self.policy, &resources)
+                    .map(|message| Breach::new("spare", message)),
+            );
         }
-        breaches.extend(quota::refusal(pod.object, &self.hard).map(|message| Breach::new("quota", message)));
+        breaches.extend(
+            quota::refusal(pod.object, &self.hard).map(|message| Breach::new("quota", message)),
+        );
         breaches
     }
 
     fn check_quota(&mut self, survey: &Survey) {
         let namespace = self.owner.name();
-        survey.inventory.quotas.get(namespace).inspect(|quota| self.used.raise_to(&quota.used));
+        survey
+            .inventory
+            .quotas
+            .get(namespace)
+            .inspect(|quota| self.used.raise_to(&quota.used));
         if let Some(excess) = quota::excess(&self.used, &self.hard) {
-            let subject = Subject { kind: "ResourceQuota".into(), namespace: namespace.into(), name: LIMITS.into() };
+            let subject = Subject {
+                kind: "ResourceQuota".into(),
+                namespace: namespace.into(),
+                name: LIMITS.into(),
+            };
             let message = format!(
                 "It uses {excess}. That stays, but no more of it can start. Raise the quota, or have the group shrink."
             );

@@ -50,12 +50,20 @@ impl Samples {
         notes: &mut BTreeSet<String>,
     ) -> Result<Vec<(Subject, String)>> {
         let is_concerned = |subject: &&Subject| namespaces.contains(subject.namespace.as_str());
-        let too_large: Vec<_> =
-            self.0.get(&None).into_iter().flatten().filter(is_concerned).map(Subject::to_string).collect();
-        notes.extend(
-            (!too_large.is_empty())
-                .then(|| format!("The pods of {} are too large to try against pod security.", some_of(&too_large))),
-        );
+        let too_large: Vec<_> = self
+            .0
+            .get(&None)
+            .into_iter()
+            .flatten()
+            .filter(is_concerned)
+            .map(Subject::to_string)
+            .collect();
+        notes.extend((!too_large.is_empty()).then(|| {
+            format!(
+                "The pods of {} are too large to try against pod security.",
+                some_of(&too_large)
+            )
+        }));
         let samples: Vec<_> = self
             .0
             .iter()
@@ -79,13 +87,20 @@ impl Samples {
         for ((_, subjects), answer) in samples.iter().zip(answers) {
             let subjects = subjects.iter().filter(is_concerned);
             match answer.violation(level) {
-                Some(words) => found.extend(subjects.map(|subject| (subject.clone(), words.to_owned()))),
-                None if answer.came_too_early() => unjudged.extend(subjects.map(Subject::to_string)),
+                Some(words) => {
+                    found.extend(subjects.map(|subject| (subject.clone(), words.to_owned())))
+                }
+                None if answer.came_too_early() => {
+                    unjudged.extend(subjects.map(Subject::to_string))
+                }
                 None => {}
             }
         }
         notes.extend((!unjudged.is_empty()).then(|| {
-            format!("The API server refuses the pods of {} before pod security judges them.", some_of(&unjudged))
+            format!(
+                "The API server refuses the pods of {} before pod security judges them.",
+                some_of(&unjudged)
+            )
         }));
         Ok(found)
     }
@@ -94,16 +109,37 @@ impl Samples {
 /// Its fields are not typed, since a later Kubernetes may judge some that this program does not know.
 fn sample(pod: &Object) -> Option<String> {
     type Fields<'a> = BTreeMap<&'a str, &'a RawValue>;
-    let trim =
-        |fields: &mut Fields<'_>| fields.retain(|field, _| !LEFT_OUT.split_whitespace().any(|name| name == *field));
+    let trim = |fields: &mut Fields<'_>| {
+        fields.retain(|field, _| !LEFT_OUT.split_whitespace().any(|name| name == *field))
+    };
     let mut spec: Fields<'_> = pod.spec();
-    let mut lists = ["containers", "ephemeralContainers", "initContainers", "volumes"].map(|list| {
-        spec.remove(list).and_then(|list| serde_json::from_str::<Vec<Fields<'_>>>(list.get()).ok()).unwrap_or_default()
+    let mut lists = [
+        "containers",
+        "ephemeralContainers",
+        "initContainers",
+        "volumes",
+    ]
+    .map(|list| {
+        spec.remove(list)
+            .and_then(|list| serde_json::from_str::<Vec<Fields<'_>>>(list.get()).ok())
+            .unwrap_or_default()
     });
     trim(&mut spec);
     lists.iter_mut().flatten().for_each(trim);
-    let size = |fields: &Fields<'_>| fields.iter().map(|(field, value)| field.len() + value.get().len()).sum::<usize>();
-    if lists.iter().flatten().chain([&spec]).map(size).sum::<usize>() > LARGEST_SAMPLE {
+    let size = |fields: &Fields<'_>| {
+        fields
+            .iter()
+            .map(|(field, value)| field.len() + value.get().len())
+            .sum::<usize>()
+    };
+    if lists
+        .iter()
+        .flatten()
+        .chain([&spec])
+        .map(size)
+        .sum::<usize>()
+        > LARGEST_SAMPLE
+    {
         return None;
     }
     let [containers, ephemeral, init, mut volumes] = lists;
@@ -115,7 +151,11 @@ fn sample(pod: &Object) -> Option<String> {
     // Admission gives each pod one of these, under a name of its own.
     volumes.retain(|volume| !volume.contains_key("projected"));
     let mut spec = json!(spec);
-    spec["containers"] = containers.into_iter().chain(ephemeral).map(with_probe).collect::<Value>();
+    spec["containers"] = containers
+        .into_iter()
+        .chain(ephemeral)
+        .map(with_probe)
+        .collect::<Value>();
     spec["initContainers"] = init.into_iter().map(with_probe).collect::<Value>();
     spec["volumes"] = json!(volumes);
     let mut annotations = pod.metadata.annotations.clone().unwrap_or_default();
@@ -125,14 +165,38 @@ fn sample(pod: &Object) -> Option<String> {
 }
 
 /// A namespace in which a pod that breaks just this level is seen to break it.
-async fn find_judge<'a>(site: &Site, survey: &'a Survey, level: PodSecurity) -> Result<Option<&'a str>> {
+async fn find_judge<'a>(
+    site: &Site,
+    survey: &'a Survey,
+    level: PodSecurity,
+) -> Result<Option<&'a str>> {
     let known_bad = json!({"spec": {"hostPID": level == PodSecurity::Baseline, "containers": [{"name": "probe"}]}});
-    let living = || survey.inventory.namespaces.values().filter(|namespace| !namespace.is_terminating());
-    let labelled =
-        |key| living().filter(move |namespace: &&Namespace| namespace.mark(key) == Some(level.as_str())).take(TRIES);
-    for namespace in labelled(ENFORCE).chain(labelled(WARN)).chain(survey.inventory.namespaces.get("default")) {
-        let answer = try_pod(site, &namespace.meta.name, &sample(&Object::of(&known_bad)).unwrap_or_default()).await?;
-        if answer.violations().any(|(broken, _)| broken == level.as_str()) {
+    let living = || {
+        survey
+            .inventory
+            .namespaces
+            .values()
+            .filter(|namespace| !namespace.is_terminating())
+    };
+    let labelled = |key| {
+        living()
+            .filter(move |namespace: &&Namespace| namespace.mark(key) == Some(level.as_str()))
+            .take(TRIES)
+    };
+    for namespace in labelled(ENFORCE)
+        .chain(labelled(WARN))
+        .chain(survey.inventory.namespaces.get("default"))
+    {
+        let answer = try_pod(
+            site,
+            &namespace.meta.name,
+            &sample(&Object::of(&known_bad)).unwrap_or_default(),
+        )
+        .await?;
+        if answer
+            .violations()
+            .any(|(broken, _)| broken == level.as_str())
+        {
             return Ok(Some(&namespace.meta.name));
         }
     }
@@ -148,13 +212,26 @@ async fn of_existing_pods(
     let patch = Patch::Merge(json!({"metadata": {"labels": {ENFORCE: level.as_str()}}}));
     let mut found = Vec::new();
     for &name in namespaces {
-        let request = Request::new(Kind::Namespace.path("")).patch(name, &PatchParams::default().dry_run(), &patch);
+        let request = Request::new(Kind::Namespace.path("")).patch(
+            name,
+            &PatchParams::default().dry_run(),
+            &patch,
+        );
         let warnings = ask(site, request).await?.warnings;
-        let after_heading =
-            warnings.iter().skip_while(|warning| !warning.starts_with("existing pods in namespace")).skip(1);
+        let after_heading = warnings
+            .iter()
+            .skip_while(|warning| !warning.starts_with("existing pods in namespace"))
+            .skip(1);
         for (pods, words) in after_heading.filter_map(|warning| warning.split_once(": ")) {
             let first = pods.split(' ').next().unwrap_or_default();
-            found.push((Subject { kind: "Pod".into(), namespace: name.into(), name: first.into() }, words.into()));
+            found.push((
+                Subject {
+                    kind: "Pod".into(),
+                    namespace: name.into(),
+                    name: first.into(),
+                },
+                words.into(),
+            ));
         }
     }
     Ok(found)
@@ -168,44 +245,76 @@ struct Answer {
 impl Answer {
     /// Each level that it says is broken, and how.
     fn violations(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.refusal.iter().chain(&self.warnings).filter_map(|said| {
-            let (policy, words) = said.split_once(" PodSecurity \"")?.1.split_once("\": ")?;
-            Some((policy.split_once(':')?.0, words))
-        })
+        self.refusal
+            .iter()
+            .chain(&self.warnings)
+            .filter_map(|said| {
+                let (policy, words) = said.split_once(" PodSecurity \"")?.1.split_once("\": ")?;
+                Some((policy.split_once(':')?.0, words))
+            })
     }
 
     /// What breaks `baseline` breaks `restricted` too.
     fn violation(&self, level: PodSecurity) -> Option<&str> {
         let mut violations = self.violations();
         violations
-            .find(|(broken, _)| [level, PodSecurity::Baseline].map(PodSecurity::as_str).contains(broken))
+            .find(|(broken, _)| {
+                [level, PodSecurity::Baseline]
+                    .map(PodSecurity::as_str)
+                    .contains(broken)
+            })
             .map(|it| it.1)
     }
 
     fn came_too_early(&self) -> bool {
-        let later_steps = ["PodSecurity", "ValidatingAdmissionPolicy", "admission webhook", "quota"];
-        self.refusal.as_ref().is_some_and(|refusal| !later_steps.iter().any(|step| refusal.contains(step)))
+        let later_steps = [
+            "PodSecurity",
+            "ValidatingAdmissionPolicy",
+            "admission webhook",
+            "quota",
+        ];
+        self.refusal
+            .as_ref()
+            .is_some_and(|refusal| !later_steps.iter().any(|step| refusal.contains(step)))
     }
 }
 
 async fn try_pod(site: &Site, namespace: &str, pod: &str) -> Result<Answer> {
-    let dry_run = PostParams { dry_run: true, field_manager: None };
-    ask(site, Request::new(Kind::Pod.path(namespace)).create(&dry_run, pod.into())).await
+    let dry_run = PostParams {
+        dry_run: true,
+        field_manager: None,
+    };
+    ask(
+        site,
+        Request::new(Kind::Pod.path(namespace)).create(&dry_run, pod.into()),
+    )
+    .await
 }
 
 async fn ask(site: &Site, request: Built) -> Result<Answer> {
     let explain = |error| site.explain("try a pod as a dry run", error);
-    let (head, body) = site.client.send(request?.map(Into::into)).await.map_err(explain)?.into_parts();
+    let (head, body) = site
+        .client
+        .send(request?.map(Into::into))
+        .await
+        .map_err(explain)?
+        .into_parts();
     let warnings = head.headers.get_all(WARNING).iter();
-    let warnings =
-        warnings.filter_map(|header| serde_json::from_slice(header.as_bytes().strip_prefix(b"299 - ")?).ok());
+    let warnings = warnings.filter_map(|header| {
+        serde_json::from_slice(header.as_bytes().strip_prefix(b"299 - ")?).ok()
+    });
     let body = body.collect_bytes().await.map_err(explain)?;
-    let refusal = (!head.status.is_success()).then(|| serde_json::from_slice::<Status>(&body)).transpose()?;
+    let refusal = (!head.status.is_success())
+        .then(|| serde_json::from_slice::<Status>(&body))
+        .transpose()?;
     match refusal {
         // Neither says anything of the pod.
         Some(status) if status.code >= 429 || status.message.contains("is forbidden: User") => {
             Err(explain(kube::Error::Api(status.boxed())))
         }
-        refusal => Ok(Answer { refusal: refusal.map(|status| status.message), warnings: warnings.collect() }),
+        refusal => Ok(Answer {
+            refusal: refusal.map(|status| status.message),
+            warnings: warnings.collect(),
+        }),
     }
 }

@@ -33,7 +33,9 @@ pub struct Abilities {
 
 pub async fn probe(site: &Site, survey: &Survey) -> Result<Abilities> {
     let bindings = site.list_if_served(MUTATING_BINDINGS).await?;
-    let fills_class = bindings.iter().any(|binding| binding.name() == FILLING_POLICY);
+    let fills_class = bindings
+        .iter()
+        .any(|binding| binding.name() == FILLING_POLICY);
     Ok(Abilities {
         has_policies: site.has_policies().await?,
         fills_selector: fills_class || fills_selector(site, survey).await,
@@ -44,10 +46,18 @@ pub async fn probe(site: &Site, survey: &Survey) -> Result<Abilities> {
 
 /// A pod that is refused for anything but its selector shows as much as one that is admitted.
 async fn fills_selector(site: &Site, survey: &Survey) -> bool {
-    let has_nodes =
-        |namespace: &&Namespace| namespace.mark(annotation::ALLOW_NODES).is_some_and(|nodes| !nodes.is_empty());
-    for namespace in
-        survey.inventory.namespaces.values().filter(has_nodes).filter(|namespace| is_open(namespace)).take(TRIES)
+    let has_nodes = |namespace: &&Namespace| {
+        namespace
+            .mark(annotation::ALLOW_NODES)
+            .is_some_and(|nodes| !nodes.is_empty())
+    };
+    for namespace in survey
+        .inventory
+        .namespaces
+        .values()
+        .filter(has_nodes)
+        .filter(|namespace| is_open(namespace))
+        .take(TRIES)
     {
         match dry_run(site, namespace).await {
             Ok(pod) => return pod.data["spec"]["nodeSelector"].is_object(),
@@ -63,10 +73,23 @@ async fn fills_selector(site: &Site, survey: &Survey) -> bool {
 
 /// Before the chart of this release is installed, other namespaces that have no level stand in for its own.
 async fn find_least_level(site: &Site, survey: &Survey) -> PodSecurity {
-    let named = [PROBE_NAMESPACE, "default"].into_iter().filter_map(|name| survey.inventory.namespaces.get(name));
-    let tenants = survey.inventory.namespaces.values().filter(|namespace| namespace.owner.is_some());
-    for namespace in named.chain(tenants).filter(|namespace| namespace.mark(ENFORCE).is_none()).take(TRIES) {
-        if matches!(least_level(&site.client, &namespace.meta.name).await, Ok(PodSecurity::Restricted)) {
+    let named = [PROBE_NAMESPACE, "default"]
+        .into_iter()
+        .filter_map(|name| survey.inventory.namespaces.get(name));
+    let tenants = survey
+        .inventory
+        .namespaces
+        .values()
+        .filter(|namespace| namespace.owner.is_some());
+    for namespace in named
+        .chain(tenants)
+        .filter(|namespace| namespace.mark(ENFORCE).is_none())
+        .take(TRIES)
+    {
+        if matches!(
+            least_level(&site.client, &namespace.meta.name).await,
+            Ok(PodSecurity::Restricted)
+        ) {
             return PodSecurity::Restricted;
         }
     }
@@ -82,7 +105,15 @@ async fn dry_run(site: &Site, namespace: &Namespace) -> kube::Result<DynamicObje
     let hardening = json!({"runAsNonRoot": true, "allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}, "seccompProfile": {"type": "RuntimeDefault"}});
     let container = json!({"name": "probe", "image": "probe", "securityContext": hardening});
     let kind = resource::<k8s_openapi::api::core::v1::Pod>();
-    let pod =
-        DynamicObject::new("federation-controller-probe", &kind).data(json!({"spec": {"containers": [container]}}));
-    site.api(&kind, &namespace.meta.name).create(&PostParams { dry_run: true, field_manager: None }, &pod).await
+    let pod = DynamicObject::new("federation-controller-probe", &kind)
+        .data(json!({"spec": {"containers": [container]}}));
+    site.api(&kind, &namespace.meta.name)
+        .create(
+            &PostParams {
+                dry_run: true,
+                field_manager: None,
+            },
+            &pod,
+        )
+        .await
 }

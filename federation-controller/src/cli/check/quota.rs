@@ -3,25 +3,48 @@
 use super::fields::{VolumeClaimSpec, storage_classes};
 use super::survey::Survey;
 use crate::api::names::{annotation, label};
-use crate::api::{Amount, OF_STORAGE_CLASS, Resources, ResourceName};
+use crate::api::{Amount, OF_STORAGE_CLASS, ResourceName, Resources};
 use crate::object::Object;
-use crate::plan::observed::{Aliases, DeviceClaimSpec, stands_for_requests, Namespace, PodResources, ServiceSpec};
+use crate::plan::observed::{
+    Aliases, DeviceClaimSpec, Namespace, PodResources, ServiceSpec, stands_for_requests,
+};
 use crate::plan::owner::Owner;
 use crate::plan::rules::grant::Grant;
 use crate::plan::rules::policy::Policy;
 
 /// The list that the namespace would have if the budget had room.
-pub fn limits(survey: &Survey, namespace: &Namespace, owner: &Owner, policy: Policy<'_>) -> Resources {
+pub fn limits(
+    survey: &Survey,
+    namespace: &Namespace,
+    owner: &Owner,
+    policy: Policy<'_>,
+) -> Resources {
     let quota = survey.inventory.quotas.get(owner.name());
     let recorded = Grant::recorded(namespace, quota);
-    let wanted = match survey.inventory.groups.get(owner).filter(|_| !namespace.is(label::PARKED)) {
-        Some(group) => policy.quota(&group.clone().respelt(&namespace.aliases()).spec, namespace.is(annotation::ADOPTED)).ok(),
+    let wanted = match survey
+        .inventory
+        .groups
+        .get(owner)
+        .filter(|_| !namespace.is(label::PARKED))
+    {
+        Some(group) => policy
+            .quota(
+                &group.clone().respelt(&namespace.aliases()).spec,
+                namespace.is(annotation::ADOPTED),
+            )
+            .ok(),
         None if owner.group.is_none() => policy.system_quota().ok(),
         None => None,
     };
     let wanted = wanted.unwrap_or_else(|| recorded.kept(policy, None));
     // A resource that is yet to be held at its use is left out, since that refuses nothing that runs.
-    recorded.next(wanted, &recorded.budget(policy), Some(&Resources::default())).total()
+    recorded
+        .next(
+            wanted,
+            &recorded.budget(policy),
+            Some(&Resources::default()),
+        )
+        .total()
 }
 
 /// What an object uses, as a quota names it. Kubernetes counts only what a quota lists already.
@@ -31,8 +54,14 @@ pub fn usage(kind: &str, object: &Object) -> Resources {
     match kind {
         "Pod" => used = takes(object, &Resources::default(), 1),
         "PersistentVolumeClaim" => {
-            let size = object.spec::<VolumeClaimSpec>().resources.requests.amount("storage");
-            let class = storage_classes(object).next().map(|class| format!("{class}{OF_STORAGE_CLASS}"));
+            let size = object
+                .spec::<VolumeClaimSpec>()
+                .resources
+                .requests
+                .amount("storage");
+            let class = storage_classes(object)
+                .next()
+                .map(|class| format!("{class}{OF_STORAGE_CLASS}"));
             for prefix in class.into_iter().chain([String::new()]) {
                 used.extend([
                     (format!("{prefix}requests.storage"), size),
@@ -40,14 +69,23 @@ pub fn usage(kind: &str, object: &Object) -> Resources {
                 ]);
             }
         }
-        "ResourceClaim" if !stands_for_requests(object) => used = object.spec::<DeviceClaimSpec>().charge(),
+        "ResourceClaim" if !stands_for_requests(object) => {
+            used = object.spec::<DeviceClaimSpec>().charge()
+        }
         "Service" => {
             let spec: ServiceSpec = object.spec();
-            let node_ports = spec.ports.iter().filter(|port| port.node_port.is_some()).count();
+            let node_ports = spec
+                .ports
+                .iter()
+                .filter(|port| port.node_port.is_some())
+                .count();
             let counts = [
                 ("services", 1),
                 ("services.nodeports", node_ports),
-                ("services.loadbalancers", (spec.type_ == "LoadBalancer").into()),
+                (
+                    "services.loadbalancers",
+                    (spec.type_ == "LoadBalancer").into(),
+                ),
             ];
             used.extend(counts.map(|(name, count)| (name.into(), Amount::whole(count as u64))));
         }
@@ -63,9 +101,13 @@ pub fn takes(pod: &Object, default_requests: &Resources, count: u64) -> Resource
         return Resources::default();
     }
     let requests = Aliases::default().fold(pod.requests(default_requests));
-    let each = requests.iter().map(|(name, &amount)| (ResourceName::of(name).in_quota(), amount));
+    let each = requests
+        .iter()
+        .map(|(name, &amount)| (ResourceName::of(name).in_quota(), amount));
     let times = |amount: Amount| Amount::from_thousandths(amount.thousandths() * i128::from(count));
-    each.chain([("pods".into(), Amount::whole(1))]).map(|(name, amount)| (name, times(amount))).collect()
+    each.chain([("pods".into(), Amount::whole(1))])
+        .map(|(name, amount)| (name, times(amount)))
+        .collect()
 }
 
 /// Each resource of which more is used than the list allows, as "9 of requests.cpu (limit 4)".
@@ -74,13 +116,15 @@ pub fn excess(used: &Resources, hard: &Resources) -> Option<String> {
         let [shown, most] = [used.amount(name), limit].map(|amount| Resources::show(name, amount));
         (used.amount(name) > limit).then(|| format!("{shown} of {name} (limit {most})"))
     };
-    Some(hard.iter().filter_map(tell).collect::<Vec<_>>().join(", ")).filter(|text| !text.is_empty())
+    Some(hard.iter().filter_map(tell).collect::<Vec<_>>().join(", "))
+        .filter(|text| !text.is_empty())
 }
 
 /// Why the quota would refuse such a pod even in an empty namespace.
 pub fn refusal(pod: &Object, hard: &Resources) -> Option<String> {
     let lacks = |bare: &&str| {
-        hard.contains_key(&format!("limits.{bare}")) && pod.spec::<PodResources>().has_container_without_limit(bare)
+        hard.contains_key(&format!("limits.{bare}"))
+            && pod.spec::<PodResources>().has_container_without_limit(bare)
     };
     if let Some(bare) = ["cpu", "memory"].into_iter().find(lacks) {
         return Some(format!(

@@ -54,37 +54,61 @@ impl Survey {
         let note_node = |node: Object| {
             nodes.insert(
                 node.name().to_owned(),
-                (node.metadata.labels.clone().unwrap_or_default(), node.status::<NodeStatus>().allocatable),
+                (
+                    node.metadata.labels.clone().unwrap_or_default(),
+                    node.status::<NodeStatus>().allocatable,
+                ),
             );
         };
         let (priorities, device_classes, ..) = tokio::try_join!(
             site.list(Kind::PriorityClass, "", ""),
-            site.list_if_served(("resource.k8s.io", &["v1", "v1beta2", "v1beta1"], "DeviceClass", "deviceclasses")),
+            site.list_if_served((
+                "resource.k8s.io",
+                &["v1", "v1beta2", "v1beta1"],
+                "DeviceClass",
+                "deviceclasses"
+            )),
             site.for_each(resource::<Node>(), "", "", note_node),
-            site.for_each(resource::<StorageClass>(), "", "", |class| storage.push(class)),
+            site.for_each(resource::<StorageClass>(), "", "", |class| storage
+                .push(class)),
             site.for_each(resource::<IngressClass>(), "", "", |class| _ =
                 ingress_classes.insert(class.name().to_owned())),
         )?;
         let mut checked: BTreeSet<_> = match &proposed {
-            Some(proposed) => proposed.iter().map(|cluster| cluster.meta.name.clone()).collect(),
+            Some(proposed) => proposed
+                .iter()
+                .map(|cluster| cluster.meta.name.clone())
+                .collect(),
             None => inventory.clusters.keys().cloned().collect(),
         };
         checked.retain(|name| only.is_none_or(|only| only == name));
         let device_classes: Vec<_> = device_classes.iter().map(DeviceClass::of).collect();
-        let proposed = proposed.into_iter().flatten().map(|cluster| cluster.among(&device_classes));
-        inventory.clusters.extend(proposed.map(|cluster| (cluster.meta.name.clone(), cluster)));
+        let proposed = proposed
+            .into_iter()
+            .flatten()
+            .map(|cluster| cluster.among(&device_classes));
+        inventory
+            .clusters
+            .extend(proposed.map(|cluster| (cluster.meta.name.clone(), cluster)));
         let is_default = |class: &&Object| {
-            let keys =
-                ["storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class"];
+            let keys = [
+                "storageclass.kubernetes.io/is-default-class",
+                "storageclass.beta.kubernetes.io/is-default-class",
+            ];
             keys.iter().any(|key| class.annotation(key) == Some("true"))
         };
-        let default_storage_class =
-            storage.iter().filter(is_default).max_by_key(|class| &class.metadata.creation_timestamp);
+        let default_storage_class = storage
+            .iter()
+            .filter(is_default)
+            .max_by_key(|class| &class.metadata.creation_timestamp);
         let mut survey = Self {
             inventory,
             checked,
             nodes,
-            priorities: priorities.iter().map(|class| (class.name().into(), PriorityClass::of(class))).collect(),
+            priorities: priorities
+                .iter()
+                .map(|class| (class.name().into(), PriorityClass::of(class)))
+                .collect(),
             default_storage_class: default_storage_class.map(|class| class.name().into()),
             storage_classes: storage.iter().map(|class| class.name().into()).collect(),
             ingress_classes,
@@ -95,57 +119,84 @@ impl Survey {
     }
 
     fn hand_over(&mut self, owner: &Owner) {
-        let Some(namespace) =
-            self.inventory.namespaces.get_mut(owner.name()).filter(|namespace| namespace.owner.is_none())
+        let Some(namespace) = self
+            .inventory
+            .namespaces
+            .get_mut(owner.name())
+            .filter(|namespace| namespace.owner.is_none())
         else {
             return;
         };
         namespace.owner = Some(owner.clone());
         namespace.set(Field::Annotations, annotation::ADOPTED, Some("true"));
         let cluster = Object::of(&json!({"metadata": {"name": owner.federation}}));
-        self.inventory.clusters.entry(owner.federation.clone()).or_insert_with(|| Federation::of(&cluster));
+        self.inventory
+            .clusters
+            .entry(owner.federation.clone())
+            .or_insert_with(|| Federation::of(&cluster));
         self.checked.insert(owner.federation.clone());
     }
 
     pub fn checked_clusters(&self) -> impl Iterator<Item = &Federation> {
-        self.inventory.clusters.values().filter(|cluster| self.checked.contains(&cluster.meta.name))
+        self.inventory
+            .clusters
+            .values()
+            .filter(|cluster| self.checked.contains(&cluster.meta.name))
     }
 
     /// The living namespaces of the federations that are checked, each with its owner and policy.
     pub fn tenants(&self) -> impl Iterator<Item = (&Namespace, &Owner, Policy<'_>)> {
-        self.inventory.namespaces.values().filter(|namespace| !namespace.is_terminating()).filter_map(|namespace| {
-            let owner = namespace.owner.as_ref().filter(|owner| self.checked.contains(&owner.federation))?;
-            Some((
-                namespace,
-                owner,
-                Policy::new(
-                    &owner.federation,
-                    &self.inventory.clusters[&owner.federation].spec,
-                    owner.group.as_deref(),
-                ),
-            ))
-        })
+        self.inventory
+            .namespaces
+            .values()
+            .filter(|namespace| !namespace.is_terminating())
+            .filter_map(|namespace| {
+                let owner = namespace
+                    .owner
+                    .as_ref()
+                    .filter(|owner| self.checked.contains(&owner.federation))?;
+                Some((
+                    namespace,
+                    owner,
+                    Policy::new(
+                        &owner.federation,
+                        &self.inventory.clusters[&owner.federation].spec,
+                        owner.group.as_deref(),
+                    ),
+                ))
+            })
     }
 
     /// The DeviceClass that backs an extended resource.
     pub fn backer_of(&self, resource: &str) -> Option<&str> {
-        self.device_classes.iter().find(|class| class.backs.as_deref() == Some(resource)).map(|class| class.name.as_str())
+        self.device_classes
+            .iter()
+            .find(|class| class.backs.as_deref() == Some(resource))
+            .map(|class| class.name.as_str())
     }
 
     /// The names of the nodes that have these labels.
     pub fn nodes_with(&self, selector: &Labels) -> impl Iterator<Item = &str> + use<'_> {
         let selector = selector.clone();
-        let matching = self
-            .nodes
-            .iter()
-            .filter(move |(_, (labels, _))| selector.iter().all(|(key, value)| labels.get(key) == Some(value)));
+        let matching = self.nodes.iter().filter(move |(_, (labels, _))| {
+            selector
+                .iter()
+                .all(|(key, value)| labels.get(key) == Some(value))
+        });
         matching.map(|(name, _)| name.as_str())
     }
 }
 
 /// Each policy that a `Cluster` has: that of groups with none by name, and then those by name.
 pub fn policies(cluster: &Federation) -> impl Iterator<Item = Policy<'_>> {
-    let named = cluster.spec.groups.iter().flatten().map(|(group, _)| group.as_str());
+    let named = cluster
+        .spec
+        .groups
+        .iter()
+        .flatten()
+        .map(|(group, _)| group.as_str());
     // No group has the empty name.
-    [""].into_iter().chain(named).map(|group| Policy::new(&cluster.meta.name, &cluster.spec, Some(group)))
+    [""].into_iter()
+        .chain(named)
+        .map(|group| Policy::new(&cluster.meta.name, &cluster.spec, Some(group)))
 }

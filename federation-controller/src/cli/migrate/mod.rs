@@ -39,7 +39,8 @@ pub async fn run(site: &Site, args: Args) -> Result<()> {
     controller::retire(&survey, &mut plan);
     tenants::hand_over(&survey, &mut plan);
     let is_chart_installed = survey.is_chart_installed();
-    let exceptions = check::exceptions_after_adoption(site, survey.inventory, &plan.handed_over).await?;
+    let exceptions =
+        check::exceptions_after_adoption(site, survey.inventory, &plan.handed_over).await?;
     drop(progress);
 
     say(if plan.steps.is_empty() {
@@ -47,10 +48,22 @@ pub async fn run(site: &Site, args: Args) -> Result<()> {
     } else {
         "No tenant's namespace, account or workload is deleted or recreated."
     })?;
-    list("The plan:", &plan.steps.iter().map(|step| step.description.clone()).collect::<Vec<_>>())?;
+    list(
+        "The plan:",
+        &plan
+            .steps
+            .iter()
+            .map(|step| step.description.clone())
+            .collect::<Vec<_>>(),
+    )?;
     list("Left as they are:", &plan.leftovers)?;
-    list("A federation can also use these cluster-wide rights. Delete those that it does not need:", &plan.rights)?;
-    exceptions.iter().try_for_each(|(federation, exceptions)| show_exceptions(federation, exceptions))?;
+    list(
+        "A federation can also use these cluster-wide rights. Delete those that it does not need:",
+        &plan.rights,
+    )?;
+    exceptions
+        .iter()
+        .try_for_each(|(federation, exceptions)| show_exceptions(federation, exceptions))?;
     if plan.steps.is_empty() || args.dry_run {
         return Ok(());
     }
@@ -65,7 +78,10 @@ pub async fn run(site: &Site, args: Args) -> Result<()> {
     let progress = bar(plan.steps.len());
     for step in plan.steps {
         progress.set_message(plain(&step.description));
-        step.action.perform(site).await.context("the migration stopped, and can be run again")?;
+        step.action
+            .perform(site)
+            .await
+            .context("the migration stopped, and can be run again")?;
         progress.inc(1);
     }
     drop(progress);
@@ -74,7 +90,10 @@ pub async fn run(site: &Site, args: Args) -> Result<()> {
         return say("Done. The running controller adopts what was handed over.");
     }
     say("Done. No new group gets a namespace until the chart is installed:")?;
-    print(&format!("  helm install {CONTROLLER} CHART --namespace {}\n", site.controller_namespace))
+    print(&format!(
+        "  helm install {CONTROLLER} CHART --namespace {}\n",
+        site.controller_namespace
+    ))
 }
 
 fn show_exceptions(federation: &str, Exceptions { patch, notes }: &Exceptions) -> Result<()> {
@@ -85,7 +104,9 @@ fn show_exceptions(federation: &str, Exceptions { patch, notes }: &Exceptions) -
              after the migration and before helm install:"
         ))?;
         // The API server has checked every name in it, and none has a quote.
-        print(&format!("  kubectl patch clusters.slateci.io {federation} --type merge -p '{patch}'\n"))?;
+        print(&format!(
+            "  kubectl patch clusters.slateci.io {federation} --type merge -p '{patch}'\n"
+        ))?;
     }
     list(&format!("What else changes for {federation}:"), notes)
 }

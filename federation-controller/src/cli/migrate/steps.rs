@@ -30,7 +30,10 @@ pub struct Plan {
 
 impl Plan {
     pub fn step(&mut self, description: String, action: Action) {
-        self.steps.push(Step { description, action });
+        self.steps.push(Step {
+            description,
+            action,
+        });
     }
 }
 
@@ -83,11 +86,17 @@ impl Action {
         match self {
             Self::Delete(resource, meta) => {
                 let api = site.api(&resource, &meta.namespace);
-                let params =
-                    if resource.kind == "Deployment" { DeleteParams::foreground() } else { DeleteParams::default() };
+                let params = if resource.kind == "Deployment" {
+                    DeleteParams::foreground()
+                } else {
+                    DeleteParams::default()
+                };
                 api.delete(
                     &meta.name,
-                    &params.preconditions(Preconditions { uid: Some(meta.uid), resource_version: None }),
+                    &params.preconditions(Preconditions {
+                        uid: Some(meta.uid),
+                        resource_version: None,
+                    }),
                 )
                 .await?;
                 while api.get_opt(&meta.name).await?.is_some() {

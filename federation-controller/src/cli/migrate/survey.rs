@@ -36,7 +36,11 @@ impl Objects {
 
 impl Extend<Object> for Objects {
     fn extend<I: IntoIterator<Item = Object>>(&mut self, objects: I) {
-        self.0.extend(objects.into_iter().map(|object| ((object.namespace().into(), object.name().into()), object)));
+        self.0.extend(
+            objects
+                .into_iter()
+                .map(|object| ((object.namespace().into(), object.name().into()), object)),
+        );
     }
 }
 
@@ -80,24 +84,37 @@ impl Survey {
             anyhow::Ok(objects)
         };
         let nrp = |kind, plural| {
-            ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(NRP_GROUP, "v1alpha1", kind), plural)
+            ApiResource::from_gvk_with_plural(
+                &GroupVersionKind::gvk(NRP_GROUP, "v1alpha1", kind),
+                plural,
+            )
         };
         Ok(Self {
             inventory: Inventory::take(site).await?.but_for::<Forbidden>()?,
             controller_namespace: site.controller_namespace.clone(),
-            deployments: named(resource::<Deployment>(), vec![CONTROLLER.into(), NRP_CONTROLLER.into()]).await?,
+            deployments: named(
+                resource::<Deployment>(),
+                vec![CONTROLLER.into(), NRP_CONTROLLER.into()],
+            )
+            .await?,
             accounts: those(Kind::ServiceAccount.resource(), |account| {
                 [account.namespace(), CONTROLLER].contains(&account.name())
             })
             .await?,
             crds: named(
                 Kind::CustomResourceDefinition.resource(),
-                crds().into_iter().filter_map(|crd| crd.metadata.name).collect(),
+                crds()
+                    .into_iter()
+                    .filter_map(|crd| crd.metadata.name)
+                    .collect(),
             )
             .await?,
             roles: all(resource::<ClusterRole>()).await?,
             cluster_bindings: all(Kind::ClusterRoleBinding.resource()).await?,
-            bindings: those(Kind::RoleBinding.resource(), |binding| binding.name() == binding.namespace()).await?,
+            bindings: those(Kind::RoleBinding.resource(), |binding| {
+                binding.name() == binding.namespace()
+            })
+            .await?,
             namespaces: all(Kind::Namespace.resource()).await?,
             nrp_clusters: all(nrp("Cluster", "clusters")).await?,
             nrp_groups: all(nrp("ClusterNamespace", "clusternamespaces")).await?,
@@ -105,7 +122,9 @@ impl Survey {
     }
 
     pub fn is_chart_installed(&self) -> bool {
-        self.deployments.get(&self.controller_namespace, CONTROLLER).is_some_and(is_helms)
+        self.deployments
+            .get(&self.controller_namespace, CONTROLLER)
+            .is_some_and(is_helms)
     }
 }
 

@@ -19,14 +19,38 @@ use crate::plan::rules::ownership::{is_reserved, vouches_for};
 use crate::plan::rules::policy::SLATE_PREFIX;
 
 pub fn hand_over(survey: &Survey, plan: &mut Plan) {
-    let mut tenants = Tenants { survey, plan, kept: BTreeSet::new() };
+    let mut tenants = Tenants {
+        survey,
+        plan,
+        kept: BTreeSet::new(),
+    };
     // Each owner, and the NRP object to copy if today's kind does not have it yet.
-    let system_of = |old: &Object| Owner::system(old.spec::<NrpSpec>().namespace.as_deref().unwrap_or(old.name()));
-    let nrp_clusters = survey.nrp_clusters.iter().map(|old| (system_of(old), Some(old)));
-    let nrp_groups = survey.nrp_groups.iter().map(|old| (Owner::group(old.namespace(), old.name()), Some(old)));
-    let today =
-        survey.inventory.clusters.keys().map(|name| Owner::system(name)).chain(survey.inventory.groups.keys().cloned());
-    let owners: BTreeMap<_, _> = nrp_clusters.chain(nrp_groups).chain(today.map(|owner| (owner, None))).collect();
+    let system_of = |old: &Object| {
+        Owner::system(
+            old.spec::<NrpSpec>()
+                .namespace
+                .as_deref()
+                .unwrap_or(old.name()),
+        )
+    };
+    let nrp_clusters = survey
+        .nrp_clusters
+        .iter()
+        .map(|old| (system_of(old), Some(old)));
+    let nrp_groups = survey
+        .nrp_groups
+        .iter()
+        .map(|old| (Owner::group(old.namespace(), old.name()), Some(old)));
+    let today = survey
+        .inventory
+        .clusters
+        .keys()
+        .map(|name| Owner::system(name))
+        .chain(survey.inventory.groups.keys().cloned());
+    let owners: BTreeMap<_, _> = nrp_clusters
+        .chain(nrp_groups)
+        .chain(today.map(|owner| (owner, None)))
+        .collect();
     for (owner, old) in &owners {
         tenants.consider(owner, *old);
     }
@@ -53,8 +77,9 @@ impl Tenants<'_> {
         };
         let labelled = Owner::of(&namespace.metadata);
         let is_annotated = namespace.annotation(annotation::ADOPT) == Some(&owner.federation);
-        if let Some(doubt) =
-            self.doubt(owner, labelled.as_ref()).filter(|_| labelled.as_ref() != Some(owner) && !is_annotated)
+        if let Some(doubt) = self
+            .doubt(owner, labelled.as_ref())
+            .filter(|_| labelled.as_ref() != Some(owner) && !is_annotated)
         {
             return self.plan.leftovers.push(doubt);
         }
@@ -74,7 +99,8 @@ impl Tenants<'_> {
             let id = owner.id();
             let mut copy = DynamicObject::new(name, &id.kind.resource());
             copy.metadata.namespace = owner.group.as_ref().map(|_| id.namespace);
-            copy.annotations_mut().insert(UPGRADED_BY.into(), CONTROLLER.into());
+            copy.annotations_mut()
+                .insert(UPGRADED_BY.into(), CONTROLLER.into());
             copy.data = json!({"spec": {"Namespace": name, "Organization": old.spec::<NrpSpec>().organization.as_deref().unwrap_or("slate")}});
             self.plan.step(
                 format!("Copy the NRP object {} to {owner}", old.name()),
@@ -100,7 +126,9 @@ impl Tenants<'_> {
         let is_bound = self.survey.bindings.get(name, name).is_some_and(|binding| {
             let Binding { role, accounts, .. } = Binding::of(binding);
             role == role::FEDERATION
-                && accounts.iter().any(|it| it.namespace == *federation && it.name.as_ref() == Some(federation))
+                && accounts
+                    .iter()
+                    .any(|it| it.namespace == *federation && it.name.as_ref() == Some(federation))
         });
         let unbind = if is_bound {
             format!(" The federation has access to it; to end that, delete its RoleBinding {name}.")
@@ -109,7 +137,9 @@ impl Tenants<'_> {
         };
         Some(match &owner.group {
             _ if labelled.is_some() || is_reserved(name, &self.survey.controller_namespace) => {
-                format!("Namespace {name}, which {owner} names, can never be that object's.{unbind}")
+                format!(
+                    "Namespace {name}, which {owner} names, can never be that object's.{unbind}"
+                )
             }
             None if self.is_vouched_for(name) => return None,
             None => format!(
@@ -122,22 +152,35 @@ impl Tenants<'_> {
                 "Namespace {name} is named by {owner}, but is not one of SLATE's and may have been hijacked.{unbind} {by_hand}"
             ),
             Some(_) if !is_bound => {
-                format!("Namespace {name} is named by {owner}, but lacks the old controller's RoleBinding. {by_hand}")
+                format!(
+                    "Namespace {name} is named by {owner}, but lacks the old controller's RoleBinding. {by_hand}"
+                )
             }
             Some(_) => return None,
         })
     }
 
     fn is_vouched_for(&self, federation: &str) -> bool {
-        self.survey.inventory.cluster_bindings.get(federation).is_some_and(|binding| vouches_for(binding, federation))
+        self.survey
+            .inventory
+            .cluster_bindings
+            .get(federation)
+            .is_some_and(|binding| vouches_for(binding, federation))
     }
 
     /// An owner reference would have Kubernetes delete the object along with the old kinds.
     fn disown(&mut self, objects: &Objects, id: &Id) {
-        let Some(object) = objects.get(&id.namespace, &id.name) else { return };
-        let is_old = |version: &str| version.starts_with(NRP_GROUP) || version.starts_with("slateci.io/");
-        let (old, others): (Vec<_>, Vec<_>) =
-            object.metadata.owner_references.iter().flatten().partition(|reference| is_old(&reference.api_version));
+        let Some(object) = objects.get(&id.namespace, &id.name) else {
+            return;
+        };
+        let is_old =
+            |version: &str| version.starts_with(NRP_GROUP) || version.starts_with("slateci.io/");
+        let (old, others): (Vec<_>, Vec<_>) = object
+            .metadata
+            .owner_references
+            .iter()
+            .flatten()
+            .partition(|reference| is_old(&reference.api_version));
         if !old.is_empty() {
             let patch = json!({"metadata": {"ownerReferences": others}});
             self.plan.step(
@@ -151,8 +194,15 @@ impl Tenants<'_> {
         let (survey, kept) = (self.survey, &self.kept);
         let is_federation = |name: &str| owners.contains_key(&Owner::system(name));
         let is_claimed = |name: &str| owners.keys().any(|owner| owner.name() == name);
-        let of_today = survey.inventory.groups.values().map(|group| group.spec.namespace.clone());
-        let of_nrp = survey.nrp_groups.iter().map(|old| old.spec::<NrpSpec>().namespace);
+        let of_today = survey
+            .inventory
+            .groups
+            .values()
+            .map(|group| group.spec.namespace.clone());
+        let of_nrp = survey
+            .nrp_groups
+            .iter()
+            .map(|old| old.spec::<NrpSpec>().namespace);
         let pointed_at: BTreeSet<_> = of_today.chain(of_nrp).flatten().collect();
         for name in survey
             .namespaces
@@ -161,8 +211,9 @@ impl Tenants<'_> {
             .map(Object::name)
             .filter(|name| !kept.contains(*name) && !is_claimed(name))
         {
-            let is_stray =
-                name.rsplit_once('-').is_some_and(|(stem, number)| number.parse::<u32>().is_ok() && is_claimed(stem));
+            let is_stray = name
+                .rsplit_once('-')
+                .is_some_and(|(stem, number)| number.parse::<u32>().is_ok() && is_claimed(stem));
             if is_stray {
                 self.plan.leftovers.push(format!("Namespace {name} looks like a stray from a restart of the Go controller. If it is empty, run: kubectl delete namespace {name}"));
             } else if pointed_at.contains(name) {
@@ -175,12 +226,17 @@ impl Tenants<'_> {
             }
         }
         let bindings = &survey.inventory.cluster_bindings;
-        for (name, _) in bindings.iter().filter(|(_, binding)| binding.role == role::GLOBAL) {
+        for (name, _) in bindings
+            .iter()
+            .filter(|(_, binding)| binding.role == role::GLOBAL)
+        {
             if !is_federation(name) {
                 self.plan.leftovers.push(format!("ClusterRoleBinding {name} was leaked by a Cluster that is gone. To remove it, run: kubectl delete clusterrolebinding {name}"));
             }
         }
-        self.plan.rights =
-            foreign_rights(bindings, |namespace| kept.contains(namespace)).iter().map(ToString::to_string).collect();
+        self.plan.rights = foreign_rights(bindings, |namespace| kept.contains(namespace))
+            .iter()
+            .map(ToString::to_string)
+            .collect();
     }
 }

@@ -14,17 +14,17 @@ use anyhow::{Result, bail, ensure};
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
-pub use self::request::{Entry, parse_entry};
 use self::forecast::Forecast;
+pub use self::request::{Entry, parse_entry};
 use self::request::{Request, parse_notice};
 use self::survey::Survey;
 use super::output::{confirm, print, say, spinner};
 use super::site::Site;
 use super::target::valid;
-use crate::plan::address::Kind;
 use crate::api::ResourceName;
-use crate::plan::owner::Owner;
+use crate::plan::address::Kind;
 use crate::plan::observed::Federation;
+use crate::plan::owner::Owner;
 
 #[derive(clap::Args)]
 #[command(next_display_order = 10)]
@@ -55,10 +55,20 @@ pub async fn run(site: &Site, args: Args) -> Result<()> {
     if let Some(finding) = &cluster.unreadable {
         bail!("{}", finding.message);
     }
-    let aliases = site.namespace(&Owner::system(federation)).await?.map(|home| home.aliases()).unwrap_or_default();
+    let aliases = site
+        .namespace(&Owner::system(federation))
+        .await?
+        .map(|home| home.aliases())
+        .unwrap_or_default();
     for (resource, class) in aliases.iter() {
-        let is_typed = args.amounts.iter().any(|(name, _)| ResourceName::of(name).bare() == resource);
-        ensure!(!is_typed, "Cluster {federation} is lent {resource} as the devices of a DeviceClass; write {class}");
+        let is_typed = args
+            .amounts
+            .iter()
+            .any(|(name, _)| ResourceName::of(name).bare() == resource);
+        ensure!(
+            !is_typed,
+            "Cluster {federation} is lent {resource} as the devices of a DeviceClass; write {class}"
+        );
     }
     let request = Request::new(federation, &cluster.spec, &args.amounts, args.after)?;
     show_plan(site, federation, &request).await?;
@@ -71,22 +81,35 @@ pub async fn run(site: &Site, args: Args) -> Result<()> {
     }
     let changed = store(site, &cluster, &request).await?;
     say("The budget is stored. The controller carries on if you stop waiting with Ctrl-C.")?;
-    let survey = progress::until_settled(site, &changed, &request, args.timeout.unsigned_abs()).await?;
+    let survey =
+        progress::until_settled(site, &changed, &request, args.timeout.unsigned_abs()).await?;
     let forecast = Forecast::new(&survey, &request.budget, Timestamp::now());
     let obstacles = render::out_of_reach(&request, &forecast);
-    ensure!(obstacles.is_empty(), "the grants are cut, but use does not fit: {}", obstacles.join("; "));
+    ensure!(
+        obstacles.is_empty(),
+        "the grants are cut, but use does not fit: {}",
+        obstacles.join("; ")
+    );
     render::outcome(&request, &forecast)
 }
 
 async fn show_plan(site: &Site, federation: &str, request: &Request) -> Result<()> {
     let progress = spinner("Reading the grants and the pods");
-    let (survey, is_running) =
-        tokio::try_join!(Survey::read(site, federation, &request.budget), site.is_controller_running())?;
+    let (survey, is_running) = tokio::try_join!(
+        Survey::read(site, federation, &request.budget),
+        site.is_controller_running()
+    )?;
     drop(progress);
-    render::plan(federation, request, &Forecast::new(&survey, &request.budget, Timestamp::now()))?;
+    render::plan(
+        federation,
+        request,
+        &Forecast::new(&survey, &request.budget, Timestamp::now()),
+    )?;
     let obstacle = match is_running {
         Some(false) => "No controller is running, and none of this happens until one does.",
-        _ if survey.cannot_evict() => "The controller runs with --no-usage: it cuts grants, and evicts no pod.",
+        _ if survey.cannot_evict() => {
+            "The controller runs with --no-usage: it cuts grants, and evicts no pod."
+        }
         _ => return Ok(()),
     };
     print("\n")?;
@@ -101,5 +124,7 @@ async fn store(site: &Site, planned: &Federation, request: &Request) -> Result<F
         "nothing was changed, because someone has edited Cluster {name} since the plan was made; run the command again"
     );
     let patch = json!({"metadata": {"uid": planned.meta.uid}, "spec": request.spec()});
-    Ok(Federation::of(&site.patch(&Kind::Cluster.named(name), patch).await?))
+    Ok(Federation::of(
+        &site.patch(&Kind::Cluster.named(name), patch).await?,
+    ))
 }

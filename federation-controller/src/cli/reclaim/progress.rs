@@ -19,7 +19,12 @@ const HANDOVER: Duration = Duration::from_secs(3);
 const STORED: &str = "the change is stored but not in force";
 
 /// Gives up `patience` after the last notice has ended. Returns what it saw last.
-pub async fn until_settled(site: &Site, changed: &Federation, request: &Request, patience: Duration) -> Result<Survey> {
+pub async fn until_settled(
+    site: &Site,
+    changed: &Federation,
+    request: &Request,
+    patience: Duration,
+) -> Result<Survey> {
     let (started, progress) = (Instant::now(), spinner("Waiting for the controller"));
     let (mut notice_ends, mut is_announced) = (Timestamp::now(), false);
     let mut last_seen_running = started;
@@ -28,12 +33,20 @@ pub async fn until_settled(site: &Site, changed: &Federation, request: &Request,
         let survey = Survey::read(site, &changed.meta.name, &request.budget).await?;
         let spec = &survey.cluster.spec;
         ensure!(
-            spec.budget == changed.clone().respelt(survey.cluster.aliases()).spec.budget && spec.reclaim_after == changed.spec.reclaim_after,
+            spec.budget
+                == changed
+                    .clone()
+                    .respelt(survey.cluster.aliases())
+                    .spec
+                    .budget
+                && spec.reclaim_after == changed.spec.reclaim_after,
             "the budget or reclaimAfter has been changed again, by another admin or by a tool such as Flux"
         );
         let now = Timestamp::now();
         let forecast = Forecast::new(&survey, &request.budget, now);
-        let Some(what) = pending(&survey, &forecast) else { return Ok(survey) };
+        let Some(what) = pending(&survey, &forecast) else {
+            return Ok(survey);
+        };
         let are_cuts_made = forecast.cuts.is_empty() && forecast.unsettled.is_empty();
         if are_cuts_made && survey.cannot_evict() && !forecast.evicted.is_empty() {
             bail!(
@@ -44,19 +57,30 @@ pub async fn until_settled(site: &Site, changed: &Federation, request: &Request,
         if site.is_controller_running().await? != Some(false) {
             last_seen_running = Instant::now();
         }
-        ensure!(last_seen_running.elapsed() < HANDOVER, "{STORED}, because no controller is running");
+        ensure!(
+            last_seen_running.elapsed() < HANDOVER,
+            "{STORED}, because no controller is running"
+        );
 
         let deadline = deadline(&forecast);
         notice_ends = notice_ends.max(deadline.unwrap_or(notice_ends));
         let overdue = Duration::try_from(now.duration_since(notice_ends)).unwrap_or_default();
-        ensure!(overdue <= patience, "{STORED}: still waiting for {what}. See federation-controller status");
+        ensure!(
+            overdue <= patience,
+            "{STORED}: still waiting for {what}. See federation-controller status"
+        );
         if are_cuts_made && deadline.is_some() && !is_announced {
             is_announced = true;
-            progress.suspend(|| say(&format!("The grants are cut. The notice ends at {notice_ends:.0}.")))?;
+            progress.suspend(|| {
+                say(&format!(
+                    "The grants are cut. The notice ends at {notice_ends:.0}."
+                ))
+            })?;
         }
         progress.set_message(plain(&format!("Waiting for {what}")));
         // Each look lists the cluster's pods, so a large cluster is asked less often.
-        let pause = (started.elapsed() / 4).clamp(Duration::from_millis(100), Duration::from_secs(10));
+        let pause =
+            (started.elapsed() / 4).clamp(Duration::from_millis(100), Duration::from_secs(10));
         tokio::time::sleep(pause.max(asked.elapsed() * 4)).await;
     }
 }
@@ -68,14 +92,24 @@ fn pending(survey: &Survey, forecast: &Forecast<'_>) -> Option<String> {
     } else if !uncut.is_empty() {
         Some(format!("the cuts in {}", some_of(&uncut)))
     } else if !forecast.unsettled.is_empty() {
-        Some(format!("the quota of {} to take effect", some_of(&forecast.unsettled)))
+        Some(format!(
+            "the quota of {} to take effect",
+            some_of(&forecast.unsettled)
+        ))
     } else if !forecast.evicted.is_empty() {
         Some(format!("the eviction of {}", names(&forecast.evicted)))
     } else if !forecast.stopping.is_empty() {
         Some(format!("{} to stop", names(&forecast.stopping)))
     } else if !forecast.claims.is_empty() {
-        let claims: Vec<_> = forecast.claims.iter().map(|(tenant, claim)| format!("{}/{}", tenant.name(), claim.name)).collect();
-        Some(format!("the deletion of ResourceClaim {}", some_of(&claims)))
+        let claims: Vec<_> = forecast
+            .claims
+            .iter()
+            .map(|(tenant, claim)| format!("{}/{}", tenant.name(), claim.name))
+            .collect();
+        Some(format!(
+            "the deletion of ResourceClaim {}",
+            some_of(&claims)
+        ))
     } else {
         None
     }
@@ -83,7 +117,11 @@ fn pending(survey: &Survey, forecast: &Forecast<'_>) -> Option<String> {
 
 /// The last of the deadlines that the pods' namespaces have been given.
 fn deadline(forecast: &Forecast<'_>) -> Option<Timestamp> {
-    let tenants = forecast.evicted.iter().map(|held| held.tenant).chain(forecast.claims.iter().map(|(tenant, _)| *tenant));
+    let tenants = forecast
+        .evicted
+        .iter()
+        .map(|held| held.tenant)
+        .chain(forecast.claims.iter().map(|(tenant, _)| *tenant));
     let notices = tenants.flat_map(|tenant| tenant.namespace.notices().into_values());
     notices.map(|notice| notice.latest.deadline).max()
 }

@@ -4,63 +4,109 @@ use anyhow::Result;
 use console::style;
 
 use super::forecast::{Cut, Forecast, Held};
-use super::survey::Tenant;
-use crate::plan::observed::DeviceClaim;
 use super::request::{Request, spell};
-use crate::api::{ResourceName, Amount, Resources};
+use super::survey::Tenant;
+use crate::api::{Amount, ResourceName, Resources};
 use crate::cli::output::{cell, list, plain, print, say, wrap};
+use crate::plan::observed::DeviceClaim;
 
 pub fn plan(federation: &str, request: &Request, forecast: &Forecast<'_>) -> Result<()> {
     let notice = spell(request.notice);
-    say(&format!("Cluster {federation} gets reclaimAfter: {notice}, which stays set, and this budget:"))?;
+    say(&format!(
+        "Cluster {federation} gets reclaimAfter: {notice}, which stays set, and this budget:"
+    ))?;
     for (resource, &amount) in request.amounts.iter() {
-        print(&wrap(&budget_line(resource, amount, request, forecast), "  - ", "    "))?;
+        print(&wrap(
+            &budget_line(resource, amount, request, forecast),
+            "  - ",
+            "    ",
+        ))?;
     }
     print(&cuts(&forecast.cuts))?;
     if forecast.evicted.is_empty() {
         print("\nNo pod has to go.\n")?;
     }
     list(
-        &format!("After {notice} of notice these pods are evicted, unless their owners make room first:"),
+        &format!(
+            "After {notice} of notice these pods are evicted, unless their owners make room first:"
+        ),
         &pods(&forecast.evicted),
     )?;
-    let claim = |(tenant, claim): &(&Tenant, &DeviceClaim)| format!("{}/{} ({})", tenant.name(), claim.name, amounts(&claim.charge));
-    list("These ResourceClaims are then deleted, once no pod uses them:", &forecast.claims.iter().map(claim).collect::<Vec<_>>())?;
-    list("These pods serve a webhook of the site, and are never evicted:", &pods(&forecast.spared))?;
-    list("Use will not fit by itself:", &out_of_reach(request, forecast))?;
+    let claim = |(tenant, claim): &(&Tenant, &DeviceClaim)| {
+        format!(
+            "{}/{} ({})",
+            tenant.name(),
+            claim.name,
+            amounts(&claim.charge)
+        )
+    };
+    list(
+        "These ResourceClaims are then deleted, once no pod uses them:",
+        &forecast.claims.iter().map(claim).collect::<Vec<_>>(),
+    )?;
+    list(
+        "These pods serve a webhook of the site, and are never evicted:",
+        &pods(&forecast.spared),
+    )?;
+    list(
+        "Use will not fit by itself:",
+        &out_of_reach(request, forecast),
+    )?;
     outside_budget(request, forecast)
 }
 
 pub fn outcome(request: &Request, forecast: &Forecast<'_>) -> Result<()> {
     let share = |(resource, &budget): (&String, &Amount)| {
-        let [used, budget] = [forecast.used.amount(resource), budget].map(|amount| Resources::show(resource, amount));
+        let [used, budget] = [forecast.used.amount(resource), budget]
+            .map(|amount| Resources::show(resource, amount));
         format!("{} {used} of {budget}", bare(resource))
     };
     let shares: Vec<_> = request.amounts.iter().map(share).collect();
-    say(&format!("The groups' use fits: {}. Raise the budget to give the grants back.", shares.join(", ")))?;
+    say(&format!(
+        "The groups' use fits: {}. Raise the budget to give the grants back.",
+        shares.join(", ")
+    ))?;
     outside_budget(request, forecast)
 }
 
 fn outside_budget(request: &Request, forecast: &Forecast<'_>) -> Result<()> {
     let mut held = forecast.outside_budget.clone();
-    held.retain(|resource, amount| request.amounts.contains_key(resource) && *amount > Amount::ZERO);
+    held.retain(|resource, amount| {
+        request.amounts.contains_key(resource) && *amount > Amount::ZERO
+    });
     if held.is_empty() {
         return Ok(());
     }
     print("\n")?;
-    say(&format!("The system namespace is outside the budget, and keeps {}.", amounts(&held)))
+    say(&format!(
+        "The system namespace is outside the budget, and keeps {}.",
+        amounts(&held)
+    ))
 }
 
-fn budget_line(resource: &str, amount: Amount, request: &Request, forecast: &Forecast<'_>) -> String {
+fn budget_line(
+    resource: &str,
+    amount: Amount,
+    request: &Request,
+    forecast: &Forecast<'_>,
+) -> String {
     let show = |amount| Resources::show(resource, amount);
-    let before = request.old_budget.get(resource).map_or_else(|| "no limit".into(), |&old| show(old));
-    let is_known = ResourceName::of(resource).is_held_by_pods() || request.old_budget.contains_key(resource);
+    let before = request
+        .old_budget
+        .get(resource)
+        .map_or_else(|| "no limit".into(), |&old| show(old));
+    let is_known =
+        ResourceName::of(resource).is_held_by_pods() || request.old_budget.contains_key(resource);
     let in_use = if is_known {
         format!("The groups use {}.", show(forecast.used.amount(resource)))
     } else {
         "Kubernetes may have yet to count it, so cuts may be missing below. Only what is unused is cut.".into()
     };
-    format!("{}: from {before} to {}. {in_use}", bare(resource), show(amount))
+    format!(
+        "{}: from {before} to {}. {in_use}",
+        bare(resource),
+        show(amount)
+    )
 }
 
 fn cuts(cuts: &[Cut<'_>]) -> String {
@@ -68,19 +114,36 @@ fn cuts(cuts: &[Cut<'_>]) -> String {
         return "\nNo grant has to be cut.\n".into();
     }
     let line = |group: &str, resource: &str, [used, from, to]: [String; 3]| {
-        format!("  {}  {:19}  {used:>7}  {from:>7}  {to:>7}\n", cell(group, 28), plain(resource))
+        format!(
+            "  {}  {:19}  {used:>7}  {from:>7}  {to:>7}\n",
+            cell(group, 28),
+            plain(resource)
+        )
     };
     let row = |cut: &Cut<'_>| {
-        let amounts = [cut.used, cut.from, cut.to].map(|amount| Resources::show(&cut.resource, amount));
+        let amounts =
+            [cut.used, cut.from, cut.to].map(|amount| Resources::show(&cut.resource, amount));
         line(cut.group, bare(&cut.resource), amounts)
     };
-    let heading = style(line("GROUP", "RESOURCE", ["USES", "HAS", "KEEPS"].map(Into::into))).dim();
-    format!("\nThese grants are cut at once:\n{heading}{}", cuts.iter().map(row).collect::<String>())
+    let heading = style(line(
+        "GROUP",
+        "RESOURCE",
+        ["USES", "HAS", "KEEPS"].map(Into::into),
+    ))
+    .dim();
+    format!(
+        "\nThese grants are cut at once:\n{heading}{}",
+        cuts.iter().map(row).collect::<String>()
+    )
 }
 
 fn pods(pods: &[Held<'_>]) -> Vec<String> {
     let line = |held: &Held<'_>| {
-        let state = if held.pod.started.is_some() { "" } else { "; not started yet" };
+        let state = if held.pod.started.is_some() {
+            ""
+        } else {
+            "; not started yet"
+        };
         format!("{} ({}{state})", address(held), amounts(&held.amounts))
     };
     pods.iter().map(line).collect()
@@ -93,9 +156,17 @@ pub fn out_of_reach(request: &Request, forecast: &Forecast<'_>) -> Vec<String> {
         } else {
             "only pods are evicted, and the rest is for its owners to delete"
         };
-        format!("{} of {} stays in use: {cause}", Resources::show(resource, amount), bare(resource))
+        format!(
+            "{} of {} stays in use: {cause}",
+            Resources::show(resource, amount),
+            bare(resource)
+        )
     };
-    forecast.out_of_reach(&request.amounts).iter().map(line).collect()
+    forecast
+        .out_of_reach(&request.amounts)
+        .iter()
+        .map(line)
+        .collect()
 }
 
 pub fn address(held: &Held<'_>) -> String {
@@ -103,12 +174,17 @@ pub fn address(held: &Held<'_>) -> String {
 }
 
 fn amounts(amounts: &Resources) -> String {
-    let entry =
-        |(resource, &amount): (&String, &Amount)| format!("{} {}", bare(resource), Resources::show(resource, amount));
+    let entry = |(resource, &amount): (&String, &Amount)| {
+        format!("{} {}", bare(resource), Resources::show(resource, amount))
+    };
     amounts.iter().map(entry).collect::<Vec<_>>().join(", ")
 }
 
 /// A budget takes `requests.storage` in no shorter form.
 fn bare(resource: &str) -> &str {
-    if ResourceName::of(resource).is_of_nodes() { ResourceName::of(resource).bare() } else { resource }
+    if ResourceName::of(resource).is_of_nodes() {
+        ResourceName::of(resource).bare()
+    } else {
+        resource
+    }
 }

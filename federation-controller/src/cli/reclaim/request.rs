@@ -28,29 +28,54 @@ pub struct Request {
 }
 
 impl Request {
-    pub fn new(federation: &str, spec: &ClusterSpec, entries: &[Entry], notice: Option<Duration>) -> Result<Self> {
-        let (policy, written) = (Policy::new(federation, spec, None), spec.budget.clone().unwrap_or_default());
+    pub fn new(
+        federation: &str,
+        spec: &ClusterSpec,
+        entries: &[Entry],
+        notice: Option<Duration>,
+    ) -> Result<Self> {
+        let (policy, written) = (
+            Policy::new(federation, spec, None),
+            spec.budget.clone().unwrap_or_default(),
+        );
         let (mut amounts, mut keys) = (Resources::default(), ResourceList::default());
         for (typed, quantity) in entries {
-            let read = |key: &String| resource_list::parse(&ResourceList([(key.clone(), quantity.clone())].into()));
+            let read = |key: &String| {
+                resource_list::parse(&ResourceList([(key.clone(), quantity.clone())].into()))
+            };
             let mut amount = read(typed).map_err(anyhow::Error::msg)?;
             if let Some(name) = amount.keys().find(|name| amounts.contains_key(*name)) {
                 return Err(anyhow!("{name} is given twice"));
             }
             // A second spelling beside the old one would make the budget invalid.
-            let mut spellings: Vec<_> = written.0.keys().filter(|key| read(key).as_ref() == Ok(&amount)).collect();
+            let mut spellings: Vec<_> = written
+                .0
+                .keys()
+                .filter(|key| read(key).as_ref() == Ok(&amount))
+                .collect();
             if spellings.is_empty() {
                 spellings.push(typed);
             }
-            keys.0.extend(spellings.into_iter().map(|key| (key.clone(), quantity.clone())));
+            keys.0.extend(
+                spellings
+                    .into_iter()
+                    .map(|key| (key.clone(), quantity.clone())),
+            );
             amounts.append(&mut amount);
         }
         let mut changed = written;
         changed.0.extend(keys.0.clone());
-        let budget = resource_list::parse(&changed)
-            .map_err(|cause| anyhow!("first correct spec.budget of Cluster {federation}: {cause}"))?;
+        let budget = resource_list::parse(&changed).map_err(|cause| {
+            anyhow!("first correct spec.budget of Cluster {federation}: {cause}")
+        })?;
         let notice = notice.or(policy.reclaim_after()).unwrap_or(USUAL_NOTICE);
-        Ok(Self { amounts, old_budget: policy.budget().unwrap_or_default(), budget, notice, keys })
+        Ok(Self {
+            amounts,
+            old_budget: policy.budget().unwrap_or_default(),
+            budget,
+            notice,
+            keys,
+        })
     }
 
     pub fn spec(&self) -> Value {
@@ -59,13 +84,17 @@ impl Request {
 }
 
 pub fn parse_entry(text: &str) -> Result<Entry> {
-    let (name, amount) =
-        text.split_once('=').context("write the resource and its amount, as in nvidia.com/gpu=2")?;
+    let (name, amount) = text
+        .split_once('=')
+        .context("write the resource and its amount, as in nvidia.com/gpu=2")?;
     Ok((name.into(), Quantity(amount.into())))
 }
 
 pub fn parse_notice(text: &str) -> Result<Duration> {
-    let notice = text.parse::<SignedDuration>().ok().and_then(|notice| Duration::try_from(notice).ok());
+    let notice = text
+        .parse::<SignedDuration>()
+        .ok()
+        .and_then(|notice| Duration::try_from(notice).ok());
     notice
         .filter(|notice| *notice <= LONGEST_NOTICE && notice.subsec_nanos() == 0)
         .context("it must be from 0s to 720h, in h, m and s: write a day as 24h")
@@ -74,9 +103,16 @@ pub fn parse_notice(text: &str) -> Result<Duration> {
 /// As `reclaimAfter` takes it.
 pub fn spell(duration: Duration) -> String {
     let seconds = duration.as_secs();
-    let parts = [(seconds / 3600, 'h'), (seconds / 60 % 60, 'm'), (seconds % 60, 's')];
-    let text: String =
-        parts.iter().filter(|(count, _)| *count > 0).map(|(count, unit)| format!("{count}{unit}")).collect();
+    let parts = [
+        (seconds / 3600, 'h'),
+        (seconds / 60 % 60, 'm'),
+        (seconds % 60, 's'),
+    ];
+    let text: String = parts
+        .iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, unit)| format!("{count}{unit}"))
+        .collect();
     if text.is_empty() { "0s".into() } else { text }
 }
 
@@ -92,7 +128,8 @@ mod tests {
     #[test]
     fn only_the_named_keys_change_in_the_spellings_that_they_have() {
         let spec = json!({"budget": {"cpu": 8, "requests.cpu": 8, "limits.cpu": 9, "limits.nvidia.com/gpu": 4}, "reclaimAfter": "1.5h"});
-        let budget = json!({"cpu": "2", "requests.cpu": "2", "limits.nvidia.com/gpu": "0", "memory": "1Gi"});
+        let budget =
+            json!({"cpu": "2", "requests.cpu": "2", "limits.nvidia.com/gpu": "0", "memory": "1Gi"});
         assert_eq!(
             change(spec, "cpu=2 nvidia.com/gpu=0 memory=1Gi").unwrap(),
             json!({"budget": budget, "reclaimAfter": "1h30m"})
@@ -105,8 +142,17 @@ mod tests {
         assert!(refusal(json!({}), "gpu=1").contains("not a resource"));
         assert!(refusal(json!({}), "cpu=-1").contains("not a quantity"));
         assert!(refusal(json!({}), "cpu=1 requests.cpu=2").contains("twice"));
-        assert!(refusal(json!({"budget": {"gpu": 1}}), "cpu=1").contains("first correct spec.budget"));
-        assert!(["1d", "-1s", "721h", "1ms", "15"].iter().all(|text| parse_notice(text).is_err()));
-        assert_eq!(["0s", "90s", "720h"].map(|text| spell(parse_notice(text).unwrap())), ["0s", "1m30s", "720h"]);
+        assert!(
+            refusal(json!({"budget": {"gpu": 1}}), "cpu=1").contains("first correct spec.budget")
+        );
+        assert!(
+            ["1d", "-1s", "721h", "1ms", "15"]
+                .iter()
+                .all(|text| parse_notice(text).is_err())
+        );
+        assert_eq!(
+            ["0s", "90s", "720h"].map(|text| spell(parse_notice(text).unwrap())),
+            ["0s", "1m30s", "720h"]
+        );
     }
 }

@@ -9,7 +9,7 @@ use crate::cli::inventory::Inventory;
 use crate::cli::site::{Site, Unserved, unless};
 use crate::object::Object;
 use crate::plan::address::Kind;
-use crate::plan::observed::{Workload, Federation, Namespace, Quota, Selector, Webhook};
+use crate::plan::observed::{Federation, Namespace, Quota, Selector, Webhook, Workload};
 
 pub struct Survey {
     pub cluster: Federation,
@@ -21,26 +21,63 @@ impl Survey {
     /// Of what pods hold, only what is in a quota or in `budget` is kept.
     pub async fn read(site: &Site, federation: &str, budget: &Resources) -> Result<Self> {
         let mut inventory = Inventory::take(site).await?.complete()?;
-        let cluster = inventory.clusters.remove(federation).with_context(|| format!("Cluster {federation} is gone"))?;
+        let cluster = inventory
+            .clusters
+            .remove(federation)
+            .with_context(|| format!("Cluster {federation} is gone"))?;
         let tenant = |namespace: &Namespace| {
-            let (name, quota) = (&namespace.meta.name, inventory.quotas.get(&namespace.meta.name).cloned());
-            let spare = inventory.spare_quotas.get(name).map(Quota::as_spare).unwrap_or_default();
-            let limited = quota.iter().chain([&spare]).flat_map(|quota| quota.hard.keys()).chain(budget.keys());
+            let (name, quota) = (
+                &namespace.meta.name,
+                inventory.quotas.get(&namespace.meta.name).cloned(),
+            );
+            let spare = inventory
+                .spare_quotas
+                .get(name)
+                .map(Quota::as_spare)
+                .unwrap_or_default();
+            let limited = quota
+                .iter()
+                .chain([&spare])
+                .flat_map(|quota| quota.hard.keys())
+                .chain(budget.keys());
             let workload = Workload::new(limited, namespace.aliases());
-            (name.clone(), Tenant { namespace: namespace.clone(), quota, workload })
+            (
+                name.clone(),
+                Tenant {
+                    namespace: namespace.clone(),
+                    quota,
+                    workload,
+                },
+            )
         };
         let mut tenants: BTreeMap<_, _> = inventory.namespaces_of(federation).map(tenant).collect();
-        let selectors = webhook_selectors(site, |namespace| tenants.contains_key(namespace)).await?;
-        if tenants.values().any(|tenant| tenant.workload.needs_claims()) {
-            let keep = |claim: Object| _ = tenants.get_mut(claim.namespace()).map(|tenant| tenant.workload.add_claim(&claim));
+        let selectors =
+            webhook_selectors(site, |namespace| tenants.contains_key(namespace)).await?;
+        if tenants
+            .values()
+            .any(|tenant| tenant.workload.needs_claims())
+        {
+            let keep = |claim: Object| {
+                _ = tenants
+                    .get_mut(claim.namespace())
+                    .map(|tenant| tenant.workload.add_claim(&claim))
+            };
             unless::<Unserved, _>(site.for_each(Kind::ResourceClaim, "", "", keep).await)?;
         }
         let keep = |pod: Object| {
-            let Some(tenant) = tenants.get_mut(pod.namespace()) else { return };
-            tenant.workload.add_pod(&pod, selectors.get(pod.namespace()).map_or(&[], Vec::as_slice));
+            let Some(tenant) = tenants.get_mut(pod.namespace()) else {
+                return;
+            };
+            tenant.workload.add_pod(
+                &pod,
+                selectors.get(pod.namespace()).map_or(&[], Vec::as_slice),
+            );
         };
         site.for_each(Kind::Pod, "", "", keep).await?;
-        Ok(Self { cluster, tenants: tenants.into_values().collect() })
+        Ok(Self {
+            cluster,
+            tenants: tenants.into_values().collect(),
+        })
     }
 
     pub fn is_status_current(&self) -> bool {
@@ -68,29 +105,49 @@ impl Tenant {
     }
 
     pub fn is_group(&self) -> bool {
-        self.namespace.owner.as_ref().is_some_and(|owner| owner.group.is_some())
+        self.namespace
+            .owner
+            .as_ref()
+            .is_some_and(|owner| owner.group.is_some())
     }
 
     /// What the pods that have started hold, by bare name.
     pub fn started(&self) -> Resources {
         let started = self.workload.held_by(|pod| pod.started.is_some());
-        let by_name = started.iter().map(|(name, &amount)| -> (_, Amount) { (ResourceName::of(name), amount) });
-        by_name.filter(|(name, _)| !name.is_limit()).map(|(name, amount)| (name.bare(), amount)).collect()
+        let by_name = started
+            .iter()
+            .map(|(name, &amount)| -> (_, Amount) { (ResourceName::of(name), amount) });
+        by_name
+            .filter(|(name, _)| !name.is_limit())
+            .map(|(name, amount)| (name.bare(), amount))
+            .collect()
     }
 }
 
 /// By namespace, what selects the pods that the site's webhooks call.
-async fn webhook_selectors(site: &Site, is_tenants: impl Fn(&str) -> bool) -> Result<BTreeMap<String, Vec<Selector>>> {
+async fn webhook_selectors(
+    site: &Site,
+    is_tenants: impl Fn(&str) -> bool,
+) -> Result<BTreeMap<String, Vec<Selector>>> {
     let mut webhooks = Vec::new();
     for kind in Kind::WEBHOOKS {
-        site.for_each(kind, "", "", |configuration| webhooks.extend(Webhook::all_in(&configuration))).await?;
+        site.for_each(kind, "", "", |configuration| {
+            webhooks.extend(Webhook::all_in(&configuration))
+        })
+        .await?;
     }
-    let services: BTreeSet<_> =
-        webhooks.iter().filter_map(Webhook::service).filter(|(home, _)| is_tenants(home)).collect();
+    let services: BTreeSet<_> = webhooks
+        .iter()
+        .filter_map(Webhook::service)
+        .filter(|(home, _)| is_tenants(home))
+        .collect();
     let mut selectors = BTreeMap::<_, Vec<_>>::new();
     for (namespace, name) in services {
         let service = site.get(&Kind::Service.within(namespace, name)).await?;
-        selectors.entry(namespace.into()).or_default().extend(service.as_ref().map(Selector::of));
+        selectors
+            .entry(namespace.into())
+            .or_default()
+            .extend(service.as_ref().map(Selector::of));
     }
     Ok(selectors)
 }

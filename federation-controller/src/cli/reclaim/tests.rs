@@ -5,7 +5,7 @@ use super::forecast::{Forecast, Held};
 use super::render::address;
 use super::survey::{Survey, Tenant};
 use crate::api::{Amount, Resources};
-use crate::plan::observed::{Workload, ActivePod, Federation, Namespace, Quota};
+use crate::plan::observed::{ActivePod, Federation, Namespace, Quota, Workload};
 use crate::plan::owner::Owner;
 
 const GPU: &str = "requests.nvidia.com/gpu";
@@ -16,7 +16,8 @@ fn gpus(count: u64) -> Resources {
 
 /// A namespace with a grant of GPUs, and pods of one each. The pod with the highest number is the newest.
 fn tenant(owner: Owner, granted: u64, pods: u64) -> Tenant {
-    let metadata = serde_json::from_value(json!({"name": owner.name(), "labels": owner.labels()})).unwrap();
+    let metadata =
+        serde_json::from_value(json!({"name": owner.name(), "labels": owner.labels()})).unwrap();
     let pod = |index: u64| ActivePod {
         name: index.to_string(),
         uid: index.to_string(),
@@ -25,14 +26,21 @@ fn tenant(owner: Owner, granted: u64, pods: u64) -> Tenant {
     };
     Tenant {
         namespace: Namespace::from_meta(&metadata),
-        quota: Some(Quota { hard: gpus(granted), used: gpus(pods), ..Quota::default() }),
+        quota: Some(Quota {
+            hard: gpus(granted),
+            used: gpus(pods),
+            ..Quota::default()
+        }),
         workload: Workload::of_pods((1..=pods).map(pod).collect()),
     }
 }
 
 fn survey(conditions: Value, tenants: Vec<Tenant>) -> Survey {
     let cluster = json!({"metadata": {"name": "f"}, "status": {"conditions": conditions}});
-    Survey { cluster: Federation::of(&crate::object::Object::of(&cluster)), tenants }
+    Survey {
+        cluster: Federation::of(&crate::object::Object::of(&cluster)),
+        tenants,
+    }
 }
 
 fn names(pods: &[Held<'_>]) -> Vec<String> {
@@ -50,12 +58,19 @@ fn use_above_a_grant_goes_even_where_nothing_is_cut() {
 
 #[test]
 fn pods_that_are_on_their_way_out_are_waited_for_and_nobody_is_cut_for_them() {
-    let (mut deleted, mut shrinking) = (tenant(Owner::group("f", "a"), 4, 1), tenant(Owner::group("f", "b"), 2, 3));
+    let (mut deleted, mut shrinking) = (
+        tenant(Owner::group("f", "a"), 4, 1),
+        tenant(Owner::group("f", "b"), 2, 3),
+    );
     deleted.namespace.meta.deleted = Some(Timestamp::UNIX_EPOCH);
     shrinking.workload.pods[0].leaves_at = Some(Timestamp::MAX);
     let survey = survey(json!([]), vec![deleted, shrinking]);
     let forecast = Forecast::new(&survey, &gpus(2), Timestamp::UNIX_EPOCH);
-    assert!(forecast.cuts.is_empty() && forecast.evicted.is_empty() && forecast.out_of_reach(&gpus(2)).is_empty());
+    assert!(
+        forecast.cuts.is_empty()
+            && forecast.evicted.is_empty()
+            && forecast.out_of_reach(&gpus(2)).is_empty()
+    );
     assert_eq!(names(&forecast.stopping), ["a/1", "b/1"]);
 }
 
@@ -67,5 +82,8 @@ fn the_system_namespace_loses_pods_only_after_the_clusters_term() {
         let forecast = Forecast::new(&survey, &gpus(0), Timestamp::UNIX_EPOCH);
         (forecast.evicted.len(), forecast.outside_budget)
     };
-    assert_eq!([evicted("True"), evicted("False")], [(0, gpus(1)), (1, gpus(0))]);
+    assert_eq!(
+        [evicted("True"), evicted("False")],
+        [(0, gpus(1)), (1, gpus(0))]
+    );
 }

@@ -25,12 +25,16 @@ struct Claims {
 impl Caller {
     pub fn of(config: &Config) -> Self {
         let credentials = serde_json::to_value(&config.auth_info).unwrap_or_default();
-        credentials["token"].as_str().and_then(|token| Self::with(token, &config.default_namespace)).unwrap_or_default()
+        credentials["token"]
+            .as_str()
+            .and_then(|token| Self::with(token, &config.default_namespace))
+            .unwrap_or_default()
     }
 
     /// A tenant's account has the name of the namespace that its kubeconfig starts in.
     fn with(token: &str, namespace: &str) -> Option<Self> {
-        let claims: Claims = serde_json::from_slice(&URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?).ok()?;
+        let claims: Claims =
+            serde_json::from_slice(&URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?).ok()?;
         let account = claims.sub.strip_prefix("system:serviceaccount:");
         let tenant = match account.and_then(|account| account.split_once(':')) {
             Some((_, name)) if name != namespace || name == "default" => None,
@@ -38,18 +42,28 @@ impl Caller {
             Some((federation, name)) => Some(Owner::group(federation, name)),
             None => None,
         };
-        Some(Self { tenant, expires: claims.exp.and_then(|second| Timestamp::from_second(second).ok()) })
+        Some(Self {
+            tenant,
+            expires: claims
+                .exp
+                .and_then(|second| Timestamp::from_second(second).ok()),
+        })
     }
 
     /// Why the API server does not know the caller, and whom to ask.
     pub fn why_refused(&self) -> String {
         let cause = match self.expires {
-            Some(expires) if expires <= Timestamp::now() => format!("the token expired at {expires}"),
+            Some(expires) if expires <= Timestamp::now() => {
+                format!("the token expired at {expires}")
+            }
             None if self.tenant.is_none() => "they have expired or been revoked".into(),
             _ => "the token has been revoked".into(),
         };
         match &self.tenant {
-            Some(Owner { federation, group: Some(_) }) => {
+            Some(Owner {
+                federation,
+                group: Some(_),
+            }) => {
                 format!("{cause}; ask the federation {federation} for a new kubeconfig")
             }
             Some(_) => format!("{cause}; ask the site's admin for a new kubeconfig"),
@@ -63,9 +77,13 @@ pub fn suspension_of(tenant: &Owner) -> String {
     let federation = &tenant.federation;
     match &tenant.group {
         Some(group) => {
-            format!("group {group} is suspended, or parked; ask the federation {federation}, or the site's admin")
+            format!(
+                "group {group} is suspended, or parked; ask the federation {federation}, or the site's admin"
+            )
         }
-        None => format!("the site has suspended the federation {federation}, or parked it; ask the site's admin"),
+        None => format!(
+            "the site has suspended the federation {federation}, or parked it; ask the site's admin"
+        ),
     }
 }
 
@@ -78,13 +96,25 @@ mod tests {
     #[test]
     fn only_an_account_named_after_the_contexts_namespace_is_taken_for_a_tenants() {
         let tenant = |subject: &str, namespace| {
-            let token = format!("a.{}.c", URL_SAFE_NO_PAD.encode(json!({"sub": subject}).to_string()));
+            let token = format!(
+                "a.{}.c",
+                URL_SAFE_NO_PAD.encode(json!({"sub": subject}).to_string())
+            );
             Caller::with(&token, namespace).unwrap().tenant
         };
-        assert_eq!(tenant("system:serviceaccount:f:g", "g"), Some(Owner::group("f", "g")));
-        assert_eq!(tenant("system:serviceaccount:f:f", "f"), Some(Owner::system("f")));
+        assert_eq!(
+            tenant("system:serviceaccount:f:g", "g"),
+            Some(Owner::group("f", "g"))
+        );
+        assert_eq!(
+            tenant("system:serviceaccount:f:f", "f"),
+            Some(Owner::system("f"))
+        );
         assert_eq!(tenant("system:serviceaccount:ops:robot", "ops"), None);
-        assert_eq!(tenant("system:serviceaccount:default:default", "default"), None);
+        assert_eq!(
+            tenant("system:serviceaccount:default:default", "default"),
+            None
+        );
         assert_eq!(tenant("f:g", "g"), None);
     }
 }

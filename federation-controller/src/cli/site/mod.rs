@@ -45,14 +45,22 @@ pub struct Site {
 }
 
 /// A kind that not every site has: its group, the versions to try, its name and its plural.
-pub type OptionalKind = (&'static str, &'static [&'static str], &'static str, &'static str);
+pub type OptionalKind = (
+    &'static str,
+    &'static [&'static str],
+    &'static str,
+    &'static str,
+);
 
 pub fn resource<K: Resource<DynamicType = ()>>() -> ApiResource {
     ApiResource::erase::<K>(&())
 }
 
 fn path(resource: &ApiResource, namespace: &str) -> String {
-    DynamicObject::url_path(resource, Some(namespace).filter(|namespace| !namespace.is_empty()))
+    DynamicObject::url_path(
+        resource,
+        Some(namespace).filter(|namespace| !namespace.is_empty()),
+    )
 }
 
 fn listing(resource: &ApiResource, namespace: &str) -> String {
@@ -73,11 +81,23 @@ impl Site {
         // This runs the kubeconfig's login program, which must not hold up the requests to other sites.
         let client = spawn_blocking(|| client::connect(config, REQUEST_TIMEOUT * 4)).await??;
         let transport = Transport::new(client.clone(), Default::default());
-        let mut site =
-            Self { client, transport, controller_namespace, namespaces, caller, server, is_suspended: false };
+        let mut site = Self {
+            client,
+            transport,
+            controller_namespace,
+            namespaces,
+            caller,
+            server,
+            is_suspended: false,
+        };
         let version = tokio::time::timeout(GREETING, site.client.apiserver_version()).await;
         version
-            .map_err(|_| anyhow!("cannot reach {}: no answer within {GREETING:?}", site.server))?
+            .map_err(|_| {
+                anyhow!(
+                    "cannot reach {}: no answer within {GREETING:?}",
+                    site.server
+                )
+            })?
             .map_err(|error| site.explain("read the server's version", error))?;
         if let Some(tenant) = &site.caller.tenant {
             site.is_suspended = !site.may("list", &tenant.child(Kind::Pod, "")).await?;
@@ -93,50 +113,62 @@ impl Site {
     }
 
     pub async fn get(&self, id: &Id) -> Result<Option<Object>> {
-        let request = Request::new(id.kind.path(&id.namespace)).get(&id.name, &GetParams::default())?;
+        let request =
+            Request::new(id.kind.path(&id.namespace)).get(&id.name, &GetParams::default())?;
         match self.client.request(request).await {
             Err(kube::Error::Api(status))
-                if status.code == 404 && status.details.as_ref().is_some_and(|details| !details.name.is_empty()) =>
+                if status.code == 404
+                    && status
+                        .details
+                        .as_ref()
+                        .is_some_and(|details| !details.name.is_empty()) =>
             {
                 Ok(None)
             }
-            answer => answer
-                .map(Some)
-                .map_err(|error| self.attempt().explain_read(&id.kind.resource(), &format!("read {id}"), error)),
+            answer => answer.map(Some).map_err(|error| {
+                self.attempt()
+                    .explain_read(&id.kind.resource(), &format!("read {id}"), error)
+            }),
         }
     }
 
     pub async fn cluster(&self, federation: &str) -> Result<Federation> {
         let cluster = self.get(&Kind::Cluster.named(federation)).await?;
-        cluster
-            .as_ref()
-            .map(Federation::of)
-            .with_context(|| format!("there is no Cluster {federation}; federation-controller status lists them"))
+        cluster.as_ref().map(Federation::of).with_context(|| {
+            format!("there is no Cluster {federation}; federation-controller status lists them")
+        })
     }
 
     pub async fn group(&self, owner: &Owner) -> Result<Group> {
         let group = self.get(&owner.id()).await?;
-        group
-            .as_ref()
-            .map(Group::of)
-            .with_context(|| format!("there is no {owner}; federation-controller status lists the groups"))
+        group.as_ref().map(Group::of).with_context(|| {
+            format!("there is no {owner}; federation-controller status lists the groups")
+        })
     }
 
     /// A federation's `ClusterNS` objects.
     pub async fn groups(&self, federation: &str) -> Result<Vec<Group>> {
         let mut groups = Vec::new();
-        self.for_each(Kind::ClusterNS, federation, "", |group| groups.push(Group::of(&group))).await?;
+        self.for_each(Kind::ClusterNS, federation, "", |group| {
+            groups.push(Group::of(&group))
+        })
+        .await?;
         Ok(groups)
     }
 
     pub async fn cluster_bindings(&self) -> Result<BTreeMap<String, Binding>> {
         let bindings = self.list(Kind::ClusterRoleBinding, "", "").await?;
-        Ok(bindings.iter().map(|binding| (binding.name().into(), Binding::of(binding))).collect())
+        Ok(bindings
+            .iter()
+            .map(|binding| (binding.name().into(), Binding::of(binding)))
+            .collect())
     }
 
     /// What a federation may know of its `Cluster`, once the controller has written that.
     pub async fn view(&self, federation: &str) -> Result<Option<ClusterViewStatus>> {
-        let view = self.get(&Kind::ClusterView.within(federation, federation)).await?;
+        let view = self
+            .get(&Kind::ClusterView.within(federation, federation))
+            .await?;
         Ok(view.map(|view| view.status()))
     }
 
@@ -152,24 +184,33 @@ impl Site {
 
     /// Whether an object exists, and has the owner's labels.
     pub async fn has_own(&self, owner: &Owner, id: &Id) -> Result<bool> {
-        Ok(self.get(id).await?.is_some_and(|object| Owner::of(&object.metadata).as_ref() == Some(owner)))
+        Ok(self
+            .get(id)
+            .await?
+            .is_some_and(|object| Owner::of(&object.metadata).as_ref() == Some(owner)))
     }
 
     /// The message of the owner's condition, if it says that a request keeps failing.
     pub async fn failure(&self, owner: &Owner) -> Result<Option<String>> {
-        let Some(object) = self.get(&owner.id()).await? else { return Ok(None) };
+        let Some(object) = self.get(&owner.id()).await? else {
+            return Ok(None);
+        };
         let conditions = match owner.group {
             Some(_) => Group::of(&object).status.conditions,
             None => Federation::of(&object).status.conditions,
         };
-        let current = ready(&conditions).filter(|ready| ready.observed_generation == object.metadata.generation);
-        Ok(current.filter(|_| Reason::ApiError.is_in(current)).map(|ready| ready.message.clone()))
+        let current = ready(&conditions)
+            .filter(|ready| ready.observed_generation == object.metadata.generation);
+        Ok(current
+            .filter(|_| Reason::ApiError.is_in(current))
+            .map(|ready| ready.message.clone()))
     }
 
     /// For kinds that no tenant can write. An empty namespace means all.
     pub async fn list(&self, kind: Kind, namespace: &str, selector: &str) -> Result<Vec<Object>> {
         let mut objects = Vec::new();
-        self.for_each(kind, namespace, selector, |object| objects.push(object)).await?;
+        self.for_each(kind, namespace, selector, |object| objects.push(object))
+            .await?;
         Ok(objects)
     }
 
@@ -182,7 +223,10 @@ impl Site {
     ) -> Result<Vec<Object>> {
         let (resource, mut objects) = (resource.into(), Vec::new());
         let collection = Collection::new(&path(&resource, namespace), "").named(name);
-        self.read(&resource, namespace, &collection, |object| objects.push(object)).await?;
+        self.read(&resource, namespace, &collection, |object| {
+            objects.push(object)
+        })
+        .await?;
         Ok(objects)
     }
 
@@ -195,7 +239,13 @@ impl Site {
         handle: impl FnMut(Object),
     ) -> Result<()> {
         let resource = resource.into();
-        self.read(&resource, namespace, &Collection::new(&path(&resource, namespace), selector).in_few_pages(), handle).await
+        self.read(
+            &resource,
+            namespace,
+            &Collection::new(&path(&resource, namespace), selector).in_few_pages(),
+            handle,
+        )
+        .await
     }
 
     async fn read(
@@ -206,7 +256,10 @@ impl Site {
         handle: impl FnMut(Object),
     ) -> Result<()> {
         let listed = self.transport.list(collection, handle).await;
-        listed.map(drop).map_err(|error| self.attempt().explain_read(resource, &listing(resource, namespace), error))
+        listed.map(drop).map_err(|error| {
+            self.attempt()
+                .explain_read(resource, &listing(resource, namespace), error)
+        })
     }
 
     /// Likewise for a kind that may not be served, in the first of its versions that is.
@@ -216,9 +269,15 @@ impl Site {
         mut handle: impl FnMut(&ApiResource, Object),
     ) -> Result<()> {
         for version in versions {
-            let resource = ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(group, version, kind), plural);
-            if unless::<Unserved, _>(self.for_each(resource.clone(), "", "", |object| handle(&resource, object)).await)?
-                .is_some()
+            let resource = ApiResource::from_gvk_with_plural(
+                &GroupVersionKind::gvk(group, version, kind),
+                plural,
+            );
+            if unless::<Unserved, _>(
+                self.for_each(resource.clone(), "", "", |object| handle(&resource, object))
+                    .await,
+            )?
+            .is_some()
             {
                 break;
             }
@@ -228,13 +287,21 @@ impl Site {
 
     pub async fn list_if_served(&self, kind: OptionalKind) -> Result<Vec<Object>> {
         let mut objects = Vec::new();
-        self.for_each_if_served(kind, |_, object| objects.push(object)).await?;
+        self.for_each_if_served(kind, |_, object| objects.push(object))
+            .await?;
         Ok(objects)
     }
 
     pub async fn patch(&self, id: &Id, patch: Value) -> Result<Object> {
-        let params = PatchParams { field_manager: Some(format!("{CONTROLLER}-cli")), ..PatchParams::default() };
-        let request = Request::new(id.kind.path(&id.namespace)).patch(&id.name, &params, &Patch::Merge(patch))?;
+        let params = PatchParams {
+            field_manager: Some(format!("{CONTROLLER}-cli")),
+            ..PatchParams::default()
+        };
+        let request = Request::new(id.kind.path(&id.namespace)).patch(
+            &id.name,
+            &params,
+            &Patch::Merge(patch),
+        )?;
         let patched = self.client.request(request).await;
         patched.map_err(|error| self.explain(&format!("change {id}"), error))
     }
@@ -257,20 +324,38 @@ impl Site {
 
     /// Each shard's holder, if it has renewed its Lease lately.
     pub async fn holders(&self) -> Result<BTreeMap<u32, Option<String>>> {
-        let leases = self.list(Kind::Lease, &self.controller_namespace, &lease::selector(CONTROLLER)).await?;
+        let leases = self
+            .list(
+                Kind::Lease,
+                &self.controller_namespace,
+                &lease::selector(CONTROLLER),
+            )
+            .await?;
         let holder = |lease: &Object| {
-            let LeaseSpec { renew_time, holder_identity, .. } = lease.spec();
+            let LeaseSpec {
+                renew_time,
+                holder_identity,
+                ..
+            } = lease.spec();
             let is_live = renew_time?.0 + lease::DURATION > Timestamp::now();
             holder_identity.filter(|holder| is_live && !holder.is_empty())
         };
-        Ok(leases.iter().filter_map(|lease| Some((lease::index(CONTROLLER, lease.name())?, holder(lease)))).collect())
+        Ok(leases
+            .iter()
+            .filter_map(|lease| Some((lease::index(CONTROLLER, lease.name())?, holder(lease))))
+            .collect())
     }
 
     /// Whether the chart's admission policies are all there, and are of this release or a later one.
     pub async fn has_policies(&self) -> Result<bool> {
         for kind in Kind::ADMISSION {
             let objects = unless::<Unserved, _>(self.list(kind, "", "").await)?.unwrap_or_default();
-            if objects.iter().filter(|object| is_in_force(kind, object)).count() < POLICIES.len() {
+            if objects
+                .iter()
+                .filter(|object| is_in_force(kind, object))
+                .count()
+                < POLICIES.len()
+            {
                 return Ok(false);
             }
         }
@@ -279,7 +364,8 @@ impl Site {
 
     /// `None` if the caller may not look.
     pub async fn is_controller_running(&self) -> Result<Option<bool>> {
-        Ok(unless::<Forbidden, _>(self.holders().await)?.map(|holders| holders.values().any(Option::is_some)))
+        Ok(unless::<Forbidden, _>(self.holders().await)?
+            .map(|holders| holders.values().any(Option::is_some)))
     }
 
     /// `action` completes "cannot" and "may not".
@@ -288,6 +374,10 @@ impl Site {
     }
 
     fn attempt(&self) -> Attempt<'_> {
-        Attempt { server: &self.server, caller: &self.caller, is_suspended: self.is_suspended }
+        Attempt {
+            server: &self.server,
+            caller: &self.caller,
+            is_suspended: self.is_suspended,
+        }
     }
 }

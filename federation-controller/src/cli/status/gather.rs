@@ -15,8 +15,9 @@ use crate::plan::observed::Workload;
 
 /// `None` if the caller may not list the groups of any federation.
 pub async fn report(site: &Site, only: Option<&str>) -> Result<Option<Report>> {
-    let (inventory, holders) =
-        tokio::try_join!(Inventory::take(site), async { unless::<Forbidden, _>(site.holders().await) })?;
+    let (inventory, holders) = tokio::try_join!(Inventory::take(site), async {
+        unless::<Forbidden, _>(site.holders().await)
+    })?;
     let mut inventory = inventory.but_for::<Unserved>()?;
     // A federation's token sees its own system namespace, which its kubeconfig names.
     let only = only.or((!inventory.has(Kind::ClusterNS)).then(|| site.client.default_namespace()));
@@ -33,18 +34,33 @@ pub async fn report(site: &Site, only: Option<&str>) -> Result<Option<Report>> {
         (holders.is_some(), "whether a controller is running"),
         (
             inventory.has(Kind::Cluster),
-            if view.is_some() { "the Cluster's condition" } else { "the Cluster and its budget" },
+            if view.is_some() {
+                "the Cluster's condition"
+            } else {
+                "the Cluster and its budget"
+            },
         ),
         (inventory.has(Kind::ResourceQuota), "what is used"),
         (inventory.has(Kind::Namespace), "parked namespaces"),
-        (inventory.has(Kind::ClusterRoleBinding), "cluster-wide rights"),
+        (
+            inventory.has(Kind::ClusterRoleBinding),
+            "cluster-wide rights",
+        ),
     ];
-    let mut seen = Seen { inventory, role_bindings: Vec::new() };
+    let mut seen = Seen {
+        inventory,
+        role_bindings: Vec::new(),
+    };
     if seen.may_have_bindings_left() {
-        seen.role_bindings = unless::<Forbidden, _>(RoleBinding::list(site, "").await)?.unwrap_or_default();
+        seen.role_bindings =
+            unless::<Forbidden, _>(RoleBinding::list(site, "").await)?.unwrap_or_default();
     }
     let mut federations = Vec::new();
-    for name in seen.federations().into_iter().filter(|name| only.is_none_or(|only| only == *name)) {
+    for name in seen
+        .federations()
+        .into_iter()
+        .filter(|name| only.is_none_or(|only| only == *name))
+    {
         let mut federation = seen.federation(name);
         if let Some(view) = &view {
             complete_from(view, &mut federation);
@@ -53,12 +69,23 @@ pub async fn report(site: &Site, only: Option<&str>) -> Result<Option<Report>> {
         hours::count(site, &mut federation).await?;
         federations.push(federation);
     }
-    ensure!(only.is_none() || !federations.is_empty(), "there is no Cluster {}", only.unwrap_or_default());
+    ensure!(
+        only.is_none() || !federations.is_empty(),
+        "there is no Cluster {}",
+        only.unwrap_or_default()
+    );
     Ok(Some(Report {
-        controller_running: holders.as_ref().map(|holders| holders.values().any(Option::is_some)),
-        shards: holders.map(|holders| seen.shards(holders)).unwrap_or_default(),
+        controller_running: holders
+            .as_ref()
+            .map(|holders| holders.values().any(Option::is_some)),
+        shards: holders
+            .map(|holders| seen.shards(holders))
+            .unwrap_or_default(),
         federations,
-        hidden: hidden.into_iter().filter_map(|(is_visible, what)| (!is_visible).then_some(what)).collect(),
+        hidden: hidden
+            .into_iter()
+            .filter_map(|(is_visible, what)| (!is_visible).then_some(what))
+            .collect(),
         ..Report::default()
     }))
 }
@@ -69,21 +96,40 @@ fn complete_from(view: &ClusterViewStatus, federation: &mut FederationReport) {
     federation.budget = view.budget.clone().unwrap_or_default();
     federation.free = view.free.clone().unwrap_or_default();
     federation.max_groups = view.max_groups;
-    federation.granted.0.extend(view.allocated.clone().unwrap_or_default().0);
+    federation
+        .granted
+        .0
+        .extend(view.allocated.clone().unwrap_or_default().0);
 }
 
 /// Where no `systemQuota` counts a lent device, only the pods show who has it.
 async fn count_system_pods(site: &Site, federation: &mut FederationReport) -> Result<()> {
-    let mut used = federation.system_used.as_ref().map(Resources::from).unwrap_or_default();
-    if federation.devices().iter().all(|device| used.contains_key(*device)) {
+    let mut used = federation
+        .system_used
+        .as_ref()
+        .map(Resources::from)
+        .unwrap_or_default();
+    if federation
+        .devices()
+        .iter()
+        .all(|device| used.contains_key(*device))
+    {
         return Ok(());
     }
-    let shown = federation.budget.0.keys().map(String::as_str).chain(federation.devices());
-    let mut counted: Resources =
-        shown.filter(|name| ResourceName::of(name).is_of_nodes()).map(|name| (name, Default::default())).collect();
+    let shown = federation
+        .budget
+        .0
+        .keys()
+        .map(String::as_str)
+        .chain(federation.devices());
+    let mut counted: Resources = shown
+        .filter(|name| ResourceName::of(name).is_of_nodes())
+        .map(|name| (name, Default::default()))
+        .collect();
     let mut workload = Workload::new(counted.keys(), Default::default());
     let add = |pod: Object| workload.add_pod(&pod, &[]);
-    if unless::<Forbidden, _>(site.for_each(Kind::Pod, &federation.name, "", add).await)?.is_none() {
+    if unless::<Forbidden, _>(site.for_each(Kind::Pod, &federation.name, "", add).await)?.is_none()
+    {
         return Ok(());
     }
     counted.add(&workload.held());

@@ -12,9 +12,15 @@ use crate::object::Object;
 use crate::plan::address::Kind;
 
 pub async fn count(site: &Site, federation: &mut FederationReport) -> Result<()> {
-    let FederationReport { name, loan, groups, .. } = federation;
-    let metered = groups.iter_mut().filter(|group| group.loan.has_metered_hours());
-    let mut groups: BTreeMap<_, _> = metered.map(|group| (group.name.as_str(), &mut group.loan)).collect();
+    let FederationReport {
+        name, loan, groups, ..
+    } = federation;
+    let metered = groups
+        .iter_mut()
+        .filter(|group| group.loan.has_metered_hours());
+    let mut groups: BTreeMap<_, _> = metered
+        .map(|group| (group.name.as_str(), &mut group.loan))
+        .collect();
     if groups.is_empty() && !loan.has_metered_hours() {
         return Ok(());
     }
@@ -26,8 +32,16 @@ pub async fn count(site: &Site, federation: &mut FederationReport) -> Result<()>
             group.count(&record, now);
         }
     };
-    if unless::<Forbidden, _>(site.for_each(Kind::GroupUsage, name, &names::counting(), add).await)?.is_some() {
-        groups.into_values().chain([loan]).for_each(|loan| loan.finish_counting(now));
+    if unless::<Forbidden, _>(
+        site.for_each(Kind::GroupUsage, name, &names::counting(), add)
+            .await,
+    )?
+    .is_some()
+    {
+        groups
+            .into_values()
+            .chain([loan])
+            .for_each(|loan| loan.finish_counting(now));
     }
     Ok(())
 }

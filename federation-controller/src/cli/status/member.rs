@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
 
-use super::report::{SpareReport, MembershipReport, Report};
+use super::report::{MembershipReport, Report, SpareReport};
 use super::term::Loan;
 use crate::api::Access;
 use crate::api::names::{self, annotation};
@@ -26,7 +26,10 @@ const ALLOWED: [(&str, &str); 14] = [
     ("volumeTypes", annotation::ALLOW_VOLUME_TYPES),
     ("devices", annotation::ALLOW_DEVICES),
     ("runtimeClasses", annotation::ALLOW_RUNTIME_CLASSES),
-    ("volumeAttributesClasses", annotation::ALLOW_VOLUME_ATTRIBUTES_CLASSES),
+    (
+        "volumeAttributesClasses",
+        annotation::ALLOW_VOLUME_ATTRIBUTES_CLASSES,
+    ),
     ("defaultPriorityClass", annotation::DEFAULT_PRIORITY_CLASS),
     ("podSecurity", ENFORCE),
 ];
@@ -37,7 +40,11 @@ pub async fn report(site: &Site, only: Option<&str>) -> Result<Report> {
     for name in &site.namespaces {
         let found = membership(site, name).await;
         // For a tenant's token the error already says why.
-        let found = if site.caller.tenant.is_some() { found? } else { unless::<Forbidden, _>(found)?.flatten() };
+        let found = if site.caller.tenant.is_some() {
+            found?
+        } else {
+            unless::<Forbidden, _>(found)?.flatten()
+        };
         match found {
             Some(group) if only.is_none_or(|only| only == group.federation) => report.memberships.push(group),
             Some(group) => report.warnings.push(format!("{name} belongs to the federation {}", group.federation)),
@@ -47,22 +54,44 @@ pub async fn report(site: &Site, only: Option<&str>) -> Result<Report> {
         }
     }
     if report.memberships.is_empty() {
-        bail!("these credentials may not list clusternss, and show no group: {}", report.warnings.join("; "));
+        bail!(
+            "these credentials may not list clusternss, and show no group: {}",
+            report.warnings.join("; ")
+        );
     }
     Ok(report)
 }
 
 async fn membership(site: &Site, name: &str) -> Result<Option<MembershipReport>> {
-    let Some(namespace) = site.get(&Kind::Namespace.named(name)).await?.as_ref().map(Namespace::of) else {
+    let Some(namespace) = site
+        .get(&Kind::Namespace.named(name))
+        .await?
+        .as_ref()
+        .map(Namespace::of)
+    else {
         return Ok(None);
     };
-    let Some(owner) = namespace.owner.as_ref().filter(|owner| owner.group.is_some()) else { return Ok(None) };
+    let Some(owner) = namespace
+        .owner
+        .as_ref()
+        .filter(|owner| owner.group.is_some())
+    else {
+        return Ok(None);
+    };
     let pods = owner.child(Kind::Pod, "");
     let ours = names::selector();
-    let (quotas, may_edit) = tokio::try_join!(site.list(Kind::ResourceQuota, name, &ours), site.may("create", &pods))?;
-    let quotas: BTreeMap<_, _> = quotas.iter().map(|quota| (quota.name(), Quota::of(quota))).collect();
+    let (quotas, may_edit) = tokio::try_join!(
+        site.list(Kind::ResourceQuota, name, &ours),
+        site.may("create", &pods)
+    )?;
+    let quotas: BTreeMap<_, _> = quotas
+        .iter()
+        .map(|quota| (quota.name(), Quota::of(quota)))
+        .collect();
     let quota = Quota::of_grant(&namespace, |name| quotas.get(name)).unwrap_or_default();
-    let allowed = ALLOWED.into_iter().filter_map(|(setting, mark)| Some((setting, namespace.mark(mark)?.to_owned())));
+    let allowed = ALLOWED
+        .into_iter()
+        .filter_map(|(setting, mark)| Some((setting, namespace.mark(mark)?.to_owned())));
     let allowed = allowed.filter(|(_, value)| value != ANY);
     Ok(Some(MembershipReport {
         name: name.into(),
@@ -70,7 +99,10 @@ async fn membership(site: &Site, name: &str) -> Result<Option<MembershipReport>>
         access: if may_edit { Access::Edit } else { Access::View },
         granted: (&quota.hard).into(),
         used: (&quota.used).into(),
-        spare: quotas.get(names::SPARE_QUOTA).map(SpareReport::of).unwrap_or_default(),
+        spare: quotas
+            .get(names::SPARE_QUOTA)
+            .map(SpareReport::of)
+            .unwrap_or_default(),
         allowed: allowed.collect::<BTreeMap<_, _>>(),
         loan: Loan::of(&namespace),
         credential_expiry: site.caller.expires,

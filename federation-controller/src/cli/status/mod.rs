@@ -51,13 +51,23 @@ impl Format {
     }
 }
 
-pub async fn run(connection: &Connection, controller_namespace: &str, args: Args) -> Result<ExitCode> {
+pub async fn run(
+    connection: &Connection,
+    controller_namespace: &str,
+    args: Args,
+) -> Result<ExitCode> {
     let only = args.cluster.as_deref().map(valid).transpose()?;
     let read = async |site: &Site| match gather::report(site, only).await? {
         Some(report) => Ok(report),
         None => member::report(site, only).await,
     };
-    let for_people = |report: &Report| if args.shards { render::shards(report) } else { render::overview(report) };
+    let for_people = |report: &Report| {
+        if args.shards {
+            render::shards(report)
+        } else {
+            render::overview(report)
+        }
+    };
     if !args.all_contexts {
         let site = Site::connect(connection, controller_namespace.into()).await?;
         let progress = spinner("Reading the site");
@@ -73,13 +83,23 @@ pub async fn run(connection: &Connection, controller_namespace: &str, args: Args
     let progress = spinner("Reading the sites");
     let answers = ask_all(connection, controller_namespace, read).await?;
     drop(progress);
-    let sites = answers.reached.iter().map(|(context, report)| SiteReport { context, report });
+    let sites = answers
+        .reached
+        .iter()
+        .map(|(context, report)| SiteReport { context, report });
     print(&match args.output {
-        Some(format) => format.write(&SitesReport { sites: sites.collect(), failed: &answers.failed })?,
+        Some(format) => format.write(&SitesReport {
+            sites: sites.collect(),
+            failed: &answers.failed,
+        })?,
         None => {
             let heading = |context| style(format!("== {}", plain(context))).bold();
-            let reached = sites.map(|site| format!("{}\n{}", heading(site.context), for_people(site.report)));
-            let failed = answers.failed.iter().map(|failure| format!("{}\n", style(format!("== {failure}")).red()));
+            let reached =
+                sites.map(|site| format!("{}\n{}", heading(site.context), for_people(site.report)));
+            let failed = answers
+                .failed
+                .iter()
+                .map(|failure| format!("{}\n", style(format!("== {failure}")).red()));
             reached.chain(failed).collect::<Vec<_>>().join("\n")
         }
     })?;

@@ -7,10 +7,10 @@ use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
 
 use super::term::Loan;
-use crate::plan::observed::Quota;
 use crate::api::{Access, Reason, ResourceList, ResourceName, ready};
 use crate::cli::contexts::Failure;
 use crate::cli::rights::ForeignRight;
+use crate::plan::observed::Quota;
 
 /// With `--all-contexts`.
 #[derive(Serialize)]
@@ -145,7 +145,10 @@ pub struct SpareReport {
 
 impl SpareReport {
     pub fn of(quota: &Quota) -> Self {
-        Self { spare: Some((&quota.hard).into()), spare_used: Some((&quota.used).into()) }
+        Self {
+            spare: Some((&quota.hard).into()),
+            spare_used: Some((&quota.used).into()),
+        }
     }
 }
 
@@ -159,14 +162,20 @@ pub struct State {
 impl State {
     pub fn of(conditions: &[Condition]) -> Self {
         match ready(conditions) {
-            Some(ready) => {
-                Self { ready: ready.status == "True", reason: ready.reason.clone(), message: ready.message.clone() }
-            }
+            Some(ready) => Self {
+                ready: ready.status == "True",
+                reason: ready.reason.clone(),
+                message: ready.message.clone(),
+            },
             None => Self::not_ready(Reason::Provisioning, "It is waiting for the controller."),
         }
     }
 
     pub fn not_ready(reason: Reason, message: &str) -> Self {
-        Self { ready: false, reason: reason.to_string(), message: message.into() }
+        Self {
+            ready: false,
+            reason: reason.to_string(),
+            message: message.into(),
+        }
     }
 }

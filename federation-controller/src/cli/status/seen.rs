@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::report::{SpareReport, FederationReport, GroupReport, Shard, State};
+use super::report::{FederationReport, GroupReport, Shard, SpareReport, State};
 use super::term::Loan;
 use crate::api::names::{annotation, label};
 use crate::api::{Amount, Reason, Resources, ready};
+use crate::budget::Limits;
 use crate::cli::inventory::Inventory;
 use crate::cli::rights::{self, RoleBinding};
 use crate::plan::address::Kind;
-use crate::budget::Limits;
 use crate::plan::observed::{Federation, Group, Namespace};
 use crate::plan::owner::Owner;
 use crate::plan::rules::policy::Policy;
@@ -27,18 +27,38 @@ fn is_shut(namespace: &Namespace) -> bool {
 impl Seen {
     /// Most sites have none, and are spared the longest list.
     pub fn may_have_bindings_left(&self) -> bool {
-        let Inventory { groups, clusters, namespaces, .. } = &self.inventory;
+        let Inventory {
+            groups,
+            clusters,
+            namespaces,
+            ..
+        } = &self.inventory;
         let groups = groups.values().map(|group| &group.status.conditions);
-        let mut conditions = groups.chain(clusters.values().map(|cluster| &cluster.status.conditions));
-        namespaces.values().any(|namespace| namespace.owner.is_some() && is_shut(namespace))
+        let mut conditions =
+            groups.chain(clusters.values().map(|cluster| &cluster.status.conditions));
+        namespaces
+            .values()
+            .any(|namespace| namespace.owner.is_some() && is_shut(namespace))
             || conditions.any(|conditions| Reason::NameTaken.is_in(ready(conditions)))
     }
 
     /// Every name that a `Cluster`, a `ClusterNS` or a namespace of ours takes for a federation's.
     pub fn federations(&self) -> BTreeSet<&str> {
-        let Inventory { groups, clusters, namespaces, .. } = &self.inventory;
-        let owners = namespaces.values().filter_map(|namespace| namespace.owner.as_ref()).chain(groups.keys());
-        clusters.keys().chain(owners.map(|owner| &owner.federation)).map(String::as_str).collect()
+        let Inventory {
+            groups,
+            clusters,
+            namespaces,
+            ..
+        } = &self.inventory;
+        let owners = namespaces
+            .values()
+            .filter_map(|namespace| namespace.owner.as_ref())
+            .chain(groups.keys());
+        clusters
+            .keys()
+            .chain(owners.map(|owner| &owner.federation))
+            .map(String::as_str)
+            .collect()
     }
 
     pub fn federation(&self, name: &str) -> FederationReport {
@@ -54,7 +74,10 @@ impl Seen {
                 used.add(&quota.used);
                 unused.add(&quota.hard.less(&quota.used));
             }
-            inventory.spare_quotas.get(&namespace.meta.name).inspect(|spare| spare_used.add(&spare.used));
+            inventory
+                .spare_quotas
+                .get(&namespace.meta.name)
+                .inspect(|spare| spare_used.add(&spare.used));
         }
         let is_own = |namespace: &str| inventory.belongs_to(namespace, name);
         let absent = || {
@@ -63,16 +86,21 @@ impl Seen {
                 "There is no Cluster of this name. Creating one takes its parked namespaces back.",
             )
         };
-        let budget =
-            cluster.and_then(|cluster| resource_list::parse(cluster.spec.budget.as_ref()?).ok()).unwrap_or_default();
+        let budget = cluster
+            .and_then(|cluster| resource_list::parse(cluster.spec.budget.as_ref()?).ok())
+            .unwrap_or_default();
         let mut free = budget.clone();
-        let calendar = cluster.map(|cluster| inventory.book(name, Limits::of_cluster(cluster)).calendar());
-        calendar.iter().flatten().for_each(|(_, then)| free.lower_to(then));
+        let calendar =
+            cluster.map(|cluster| inventory.book(name, Limits::of_cluster(cluster)).calendar());
+        calendar
+            .iter()
+            .flatten()
+            .for_each(|(_, then)| free.lower_to(then));
         FederationReport {
             name: name.into(),
-            state: inventory
-                .has(Kind::Cluster)
-                .then(|| cluster.map_or_else(absent, |cluster| State::of(&cluster.status.conditions))),
+            state: inventory.has(Kind::Cluster).then(|| {
+                cluster.map_or_else(absent, |cluster| State::of(&cluster.status.conditions))
+            }),
             is_known: cluster.is_some(),
             shard: cluster.and_then(|cluster| cluster.status.shard),
             max_groups: cluster.and_then(|cluster| cluster.spec.max_groups),
@@ -82,11 +110,18 @@ impl Seen {
             used: inventory.has(Kind::ResourceQuota).then(|| used.into()),
             unused: inventory.has(Kind::ResourceQuota).then(|| unused.into()),
             spare_used: (!spare_used.is_empty()).then(|| spare_used.into()),
-            system_used: self.inventory.quotas.get(name).map(|quota| (&quota.used).into()),
+            system_used: self
+                .inventory
+                .quotas
+                .get(name)
+                .map(|quota| (&quota.used).into()),
             warnings: cluster
                 .and_then(|cluster| Policy::new(name, &cluster.spec, None).review().ok())
                 .unwrap_or_default(),
-            groups: inventory.groups_of(name).map(|group| self.group(group)).collect(),
+            groups: inventory
+                .groups_of(name)
+                .map(|group| self.group(group))
+                .collect(),
             parked: namespaces()
                 .filter(|namespace| namespace.is(label::PARKED))
                 .map(|namespace| namespace.meta.name.clone())
@@ -96,16 +131,25 @@ impl Seen {
                 is_own(namespace) && is_shut(&self.inventory.namespaces[namespace])
             }),
             stranded_bindings: rights::stranded(&self.role_bindings, name, is_own),
-            loan: self.inventory.namespaces.get(name).filter(|_| is_own(name)).map(Loan::of).unwrap_or_default(),
+            loan: self
+                .inventory
+                .namespaces
+                .get(name)
+                .filter(|_| is_own(name))
+                .map(Loan::of)
+                .unwrap_or_default(),
         }
     }
 
     fn group(&self, group: &Group) -> GroupReport {
         let name = &group.meta.name;
-        let is_own = self.inventory.owner_of(name) == Some(&Owner::group(&group.meta.namespace, name));
+        let is_own =
+            self.inventory.owner_of(name) == Some(&Owner::group(&group.meta.namespace, name));
         let state = State::of(&group.status.conditions);
         let namespace = self.inventory.namespaces.get(name).filter(|_| is_own);
-        let mut held = namespace.and_then(|namespace| namespace.resources(annotation::HELD)).unwrap_or_default();
+        let mut held = namespace
+            .and_then(|namespace| namespace.resources(annotation::HELD))
+            .unwrap_or_default();
         held.retain(|_, amount| *amount > Amount::ZERO);
         GroupReport {
             name: name.clone(),
@@ -113,13 +157,24 @@ impl Seen {
             held: (&held).into(),
             state,
             granted: group.status.quota.clone().unwrap_or_default(),
-            used: self.inventory.quotas.get(name).filter(|_| is_own).map(|quota| (&quota.used).into()),
+            used: self
+                .inventory
+                .quotas
+                .get(name)
+                .filter(|_| is_own)
+                .map(|quota| (&quota.used).into()),
             spare: match self.inventory.spare_quotas.get(name).filter(|_| is_own) {
                 Some(quota) => SpareReport::of(quota),
-                None => SpareReport { spare: group.status.spare.clone(), spare_used: None },
+                None => SpareReport {
+                    spare: group.status.spare.clone(),
+                    spare_used: None,
+                },
             },
             credential_expiry: group.status.credential_expiry.clone(),
-            loan: namespace.map(Loan::of).unwrap_or_default().without_federations_term(),
+            loan: namespace
+                .map(Loan::of)
+                .unwrap_or_default()
+                .without_federations_term(),
         }
     }
 
@@ -128,10 +183,15 @@ impl Seen {
         let place = |cluster: &Federation| cluster.status.shard.unwrap_or_default();
         let clusters = || self.inventory.clusters.values();
         holders.retain(|_, holder| holder.is_some());
-        clusters().map(place).chain([0]).for_each(|shard| _ = holders.entry(shard).or_default());
+        clusters()
+            .map(place)
+            .chain([0])
+            .for_each(|shard| _ = holders.entry(shard).or_default());
         let shard = |(shard, holder)| {
-            let federations: Vec<_> =
-                clusters().filter(|cluster| place(cluster) == shard).map(|cluster| cluster.meta.name.clone()).collect();
+            let federations: Vec<_> = clusters()
+                .filter(|cluster| place(cluster) == shard)
+                .map(|cluster| cluster.meta.name.clone())
+                .collect();
             Shard {
                 shard,
                 holder,

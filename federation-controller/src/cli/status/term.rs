@@ -91,8 +91,14 @@ impl Loan {
             deadline: notice.first_deadline(),
             early,
         });
-        let booking = namespace.booking().filter(|booking| booking.window.has_dates() && !booking.quota.is_zero());
-        Self { term, booking, notices: notices.collect() }
+        let booking = namespace
+            .booking()
+            .filter(|booking| booking.window.has_dates() && !booking.quota.is_zero());
+        Self {
+            term,
+            booking,
+            notices: notices.collect(),
+        }
     }
 
     /// For a group that is shown under its federation.
@@ -106,11 +112,16 @@ impl Loan {
 
     pub fn has_metered_hours(&self) -> bool {
         let limits = self.term.iter().flat_map(|term| &term.limits);
-        limits.flat_map(|limit| limit.hours.values()).any(|allowance| allowance.left.is_some())
+        limits
+            .flat_map(|limit| limit.hours.values())
+            .any(|allowance| allowance.left.is_some())
     }
 
     pub fn count(&mut self, record: &GroupUsageStatus, now: Timestamp) {
-        self.term.iter_mut().flat_map(|term| &mut term.limits).for_each(|limit| limit.tally.add(record, now));
+        self.term
+            .iter_mut()
+            .flat_map(|term| &mut term.limits)
+            .for_each(|limit| limit.tally.add(record, now));
     }
 
     /// Puts what was counted in place of the annotation's hours, which can be an hour old.
@@ -118,9 +129,13 @@ impl Loan {
         let Some(term) = &mut self.term else { return };
         term.as_of = now;
         for Limit { hours, tally, .. } in &mut term.limits {
-            for (resource, allowance) in hours.iter_mut().filter(|(_, allowance)| allowance.left.is_some()) {
+            for (resource, allowance) in hours
+                .iter_mut()
+                .filter(|(_, allowance)| allowance.left.is_some())
+            {
                 let left = hours_left(allowance.allowed, tally.total.hours().get(resource));
-                (allowance.left, allowance.runs_out) = (Some(left), tally.runs_out(resource, left, now));
+                (allowance.left, allowance.runs_out) =
+                    (Some(left), tally.runs_out(resource, left, now));
             }
         }
     }
@@ -130,8 +145,18 @@ impl Limit {
     fn of(entry: &TermEntry) -> Self {
         let limits = Limits::parse(&entry.term);
         let allowance = |(resource, allowed): (String, f64)| {
-            let left = entry.hours_used.as_ref().map(|used| hours_left(allowed, used.get(&resource)));
-            (resource, Allowance { allowed, left, runs_out: None })
+            let left = entry
+                .hours_used
+                .as_ref()
+                .map(|used| hours_left(allowed, used.get(&resource)));
+            (
+                resource,
+                Allowance {
+                    allowed,
+                    left,
+                    runs_out: None,
+                },
+            )
         };
         Self {
             of: entry.of,
@@ -139,7 +164,10 @@ impl Limit {
             until: entry.term.until.clone(),
             end: limits.window.until,
             hours: limits.hours.into_iter().map(allowance).collect(),
-            tally: Tally { count_from: limits.count_from, ..Tally::default() },
+            tally: Tally {
+                count_from: limits.count_from,
+                ..Tally::default()
+            },
         }
     }
 }
@@ -167,11 +195,20 @@ impl Tally {
     }
 
     fn runs_out(&self, resource: &str, left: f64, now: Timestamp) -> Option<Timestamp> {
-        let used = *self.this_week.hours().get(resource).filter(|_| left > 0.0)?;
+        let used = *self
+            .this_week
+            .hours()
+            .get(resource)
+            .filter(|_| left > 0.0)?;
         // Days before the first use would make a new group look slow.
         let since = midnight(week_start(now).max(self.first_day?));
         let seconds = now.duration_since(since).as_secs_f64() * left / used;
-        Timestamp::from_second(now.checked_add(SignedDuration::try_from_secs_f64(seconds).ok()?).ok()?.as_second()).ok()
+        Timestamp::from_second(
+            now.checked_add(SignedDuration::try_from_secs_f64(seconds).ok()?)
+                .ok()?
+                .as_second(),
+        )
+        .ok()
     }
 }
 
@@ -182,21 +219,39 @@ mod tests {
 
     /// When 100 hours run out, seen at noon on 10 June, after these hours on these days of June.
     fn runs_out(days: &[(i8, i64)]) -> Option<String> {
-        let (now, mut record) = ("2027-06-10T12:00:00Z".parse().unwrap(), GroupUsageStatus::default());
+        let (now, mut record) = (
+            "2027-06-10T12:00:00Z".parse().unwrap(),
+            GroupUsageStatus::default(),
+        );
         for &(day, hours) in days {
             let mut usage = Usage::default();
-            usage.hold(&Resources::from_iter([("cpu", Amount::whole(1))]), hours * 3600);
-            record.exact.insert(Date::constant(2027, 6, day).to_string(), usage.exact());
+            usage.hold(
+                &Resources::from_iter([("cpu", Amount::whole(1))]),
+                hours * 3600,
+            );
+            record
+                .exact
+                .insert(Date::constant(2027, 6, day).to_string(), usage.exact());
         }
         let mut tally = Tally::default();
         tally.add(&record, now);
-        tally.runs_out("cpu", 100.0, now).map(|time| time.to_string())
+        tally
+            .runs_out("cpu", 100.0, now)
+            .map(|time| time.to_string())
     }
 
     #[test]
     fn the_rate_is_that_of_seven_days_or_of_the_time_since_the_first_use() {
-        assert_eq!(runs_out(&[(3, 999), (4, 40), (10, 25)]).unwrap(), "2027-06-20T12:00:00Z", "65 in 6.5 days");
-        assert_eq!(runs_out(&[(9, 100), (10, 50)]).unwrap(), "2027-06-11T12:00:00Z", "150 in 1.5 days");
+        assert_eq!(
+            runs_out(&[(3, 999), (4, 40), (10, 25)]).unwrap(),
+            "2027-06-20T12:00:00Z",
+            "65 in 6.5 days"
+        );
+        assert_eq!(
+            runs_out(&[(9, 100), (10, 50)]).unwrap(),
+            "2027-06-11T12:00:00Z",
+            "150 in 1.5 days"
+        );
         assert_eq!(runs_out(&[(3, 999)]), None);
     }
 }

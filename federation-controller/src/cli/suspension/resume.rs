@@ -25,7 +25,10 @@ pub async fn run(site: &Site, change: &Change) -> Result<()> {
     let cluster = cluster_to_change(site, &owner).await?;
     match &cluster {
         Some(cluster) => lift_site_level(site, change, &owner, cluster).await?,
-        None => drop(site.patch(&owner.id(), json!({"spec": {"suspended": null}})).await?),
+        None => drop(
+            site.patch(&owner.id(), json!({"spec": {"suspended": null}}))
+                .await?,
+        ),
     }
     if owner.group.is_none() {
         conclude(site, &owner).await?;
@@ -37,21 +40,31 @@ pub async fn run(site: &Site, change: &Change) -> Result<()> {
                 .map(|group| group.meta.name.clone())
                 .collect()
         };
-        list("These groups have a suspension of their own:", &saying(Reason::Suspended))?;
+        list(
+            "These groups have a suspension of their own:",
+            &saying(Reason::Suspended),
+        )?;
         return list(
             "These groups may not have their access back, and federation-controller status says why:",
             &saying(Reason::ApiError),
         );
     }
     let pending = async || {
-        let Some(group) = site.get(&owner.id()).await?.as_ref().map(Group::of) else { return Ok(None) };
+        let Some(group) = site.get(&owner.id()).await?.as_ref().map(Group::of) else {
+            return Ok(None);
+        };
         if group.spec.suspended == Some(true) {
-            bail!("the federation's own suspension of {name} still holds: it is spec.suspended of {owner}");
+            bail!(
+                "the federation's own suspension of {name} still holds: it is spec.suspended of {owner}"
+            );
         }
         let is_seen = group.status.observed_generation == Some(group.meta.generation);
         let is_suspended = says(&group.status.conditions, Reason::Suspended);
-        let is_stopped =
-            is_suspended || site.namespace(&owner).await?.is_some_and(|namespace| namespace.is(label::SUSPENDED));
+        let is_stopped = is_suspended
+            || site
+                .namespace(&owner)
+                .await?
+                .is_some_and(|namespace| namespace.is(label::SUSPENDED));
         if is_seen && is_stopped && cluster.is_none() {
             bail!("the site's suspension of {name} still holds, and only a site admin can lift it");
         }
@@ -79,36 +92,68 @@ async fn conclude(site: &Site, owner: &Owner) -> Result<()> {
                 "{name} is not suspended, but it is parked, so its tenants have no access. To get it back, create {owner} again."
             )
         }
-        (_, Some(failure)) => format!("{name} is not suspended, but may not have its access back. {failure}"),
+        (_, Some(failure)) => {
+            format!("{name} is not suspended, but may not have its access back. {failure}")
+        }
         _ => format!("Resumed {name}, with the same tokens."),
     })
 }
 
-async fn lift_site_level(site: &Site, change: &Change, owner: &Owner, cluster: &Federation) -> Result<()> {
+async fn lift_site_level(
+    site: &Site,
+    change: &Change,
+    owner: &Owner,
+    cluster: &Federation,
+) -> Result<()> {
     let name = owner.name();
     let federation = &owner.federation;
     let spec = &cluster.spec;
     let named = spec.groups.as_ref().and_then(|groups| groups.get(name));
     let patch = match &owner.group {
         None => json!({"suspended": null}),
-        Some(_) if spec.group_defaults.as_ref().is_some_and(|policy| policy.suspended == Some(true)) => {
+        Some(_)
+            if spec
+                .group_defaults
+                .as_ref()
+                .is_some_and(|policy| policy.suspended == Some(true)) =>
+        {
             json!({"groups": {name: {"suspended": false}}})
         }
         Some(_) if named.is_none() => json!({}),
-        Some(_) if named == Some(&GroupPolicy { suspended: Some(true), ..GroupPolicy::default() }) => {
+        Some(_)
+            if named
+                == Some(&GroupPolicy {
+                    suspended: Some(true),
+                    ..GroupPolicy::default()
+                }) =>
+        {
             json!({"groups": {name: null}})
         }
         Some(_) => json!({"groups": {name: {"suspended": null}}}),
     };
-    let cluster = Federation::of(&site.patch(&Kind::Cluster.named(federation), json!({"spec": patch})).await?);
+    let cluster = Federation::of(
+        &site
+            .patch(&Kind::Cluster.named(federation), json!({"spec": patch}))
+            .await?,
+    );
     if cluster.spec.suspended == Some(true) {
         bail!(
             "the suspension of Cluster {federation} still holds; to lift it, run: federation-controller resume --cluster {federation}"
         );
     }
-    change.wait(site, owner, async || Ok(count("namespaces to open", unopened(site, owner, &cluster).await?))).await?;
+    change
+        .wait(site, owner, async || {
+            Ok(count(
+                "namespaces to open",
+                unopened(site, owner, &cluster).await?,
+            ))
+        })
+        .await?;
     let scope = Scope::read(site, owner).await?;
-    let open = scope.namespaces.iter().filter(|namespace| scope.pending(namespace).shut == Shut::Nobody);
+    let open = scope
+        .namespaces
+        .iter()
+        .filter(|namespace| scope.pending(namespace).shut == Shut::Nobody);
     let open: BTreeSet<_> = open.map(|namespace| namespace.meta.name.as_str()).collect();
     list(
         "The controller has not restored these bindings, and the conditions say why:",
@@ -123,14 +168,21 @@ async fn unopened(site: &Site, owner: &Owner, cluster: &Federation) -> Result<us
         Some(_) => site.get(&owner.id()).await?.iter().map(Group::of).collect(),
         None => site.groups(federation).await?,
     };
-    let groups: BTreeMap<_, _> = groups.into_iter().map(|group| (group.meta.name.clone(), group)).collect();
+    let groups: BTreeMap<_, _> = groups
+        .into_iter()
+        .map(|group| (group.meta.name.clone(), group))
+        .collect();
     let own_conditions = site.cluster(federation).await?.status.conditions;
     let has_policies = site.has_policies().await?;
     let has_global_binding = site.get(&owner.global_binding_id()).await?.is_some();
     let is_unopened = |namespace: &&Namespace| {
-        let Some(owner) = &namespace.owner else { return false };
-        let (policy, group) =
-            (Policy::new(federation, &cluster.spec, owner.group.as_deref()), groups.get(owner.name()));
+        let Some(owner) = &namespace.owner else {
+            return false;
+        };
+        let (policy, group) = (
+            Policy::new(federation, &cluster.spec, owner.group.as_deref()),
+            groups.get(owner.name()),
+        );
         let conditions = group.map_or(&own_conditions, |group| &group.status.conditions);
         if policy.suspension().is_some() || namespace.is_terminating() {
             return false;
@@ -138,7 +190,9 @@ async fn unopened(site: &Site, owner: &Owner, cluster: &Federation) -> Result<us
         if namespace.is(label::SUSPENDED) || scope.suspension_quotas.contains_key(owner.name()) {
             return true;
         }
-        let is_held_up = [Reason::ApiError, Reason::NameTaken].into_iter().any(|reason| says(conditions, reason));
+        let is_held_up = [Reason::ApiError, Reason::NameTaken]
+            .into_iter()
+            .any(|reason| says(conditions, reason));
         if namespace.is(label::PARKED) || is_held_up || !has_policies {
             return false;
         }
@@ -146,10 +200,15 @@ async fn unopened(site: &Site, owner: &Owner, cluster: &Federation) -> Result<us
             return true;
         }
         let is_withheld = group.is_some_and(|group| group.spec.suspended == Some(true));
-        let has_members =
-            group.is_none() || is_withheld || policy.access() == Access::None || scope.has_binding(&owner.members_id());
-        let has_people =
-            group.is_none_or(|group| people_bindings(owner, group, policy).iter().all(|id| scope.has_binding(id)));
+        let has_members = group.is_none()
+            || is_withheld
+            || policy.access() == Access::None
+            || scope.has_binding(&owner.members_id());
+        let has_people = group.is_none_or(|group| {
+            people_bindings(owner, group, policy)
+                .iter()
+                .all(|id| scope.has_binding(id))
+        });
         let has_access = has_members
             && has_people
             && (group.is_some() || has_global_binding)

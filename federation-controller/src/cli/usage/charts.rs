@@ -33,11 +33,20 @@ pub fn sections(report: &Report) -> Vec<Section> {
         subject: "Group",
         charts: charts(rows, |row| row.group.clone()),
     };
-    let places = report.rows.chunk_by(|a, b| a.site == b.site && a.federation == b.federation);
+    let places = report
+        .rows
+        .chunk_by(|a, b| a.site == b.site && a.federation == b.federation);
     let mut sections: Vec<_> = places.map(section).collect();
     if sections.len() > 1 {
         let charts = charts(&report.rows, place);
-        sections.insert(0, Section { title: "All together".into(), subject: "Federation and site", charts });
+        sections.insert(
+            0,
+            Section {
+                title: "All together".into(),
+                subject: "Federation and site",
+                charts,
+            },
+        );
     }
     sections
 }
@@ -45,26 +54,52 @@ pub fn sections(report: &Report) -> Vec<Section> {
 fn charts(rows: &[Row], name: impl Fn(&Row) -> String) -> Vec<Chart> {
     let mut users = BTreeMap::<String, BTreeMap<&str, Usage>>::new();
     for row in rows {
-        users.entry(name(row)).or_default().entry(&row.period).or_default().add(&row.usage);
+        users
+            .entry(name(row))
+            .or_default()
+            .entry(&row.period)
+            .or_default()
+            .add(&row.usage);
     }
     let mut bars = BTreeMap::<String, Vec<Bar>>::new();
     for (name, periods) in &users {
-        let hours_by_period: Vec<_> = periods.iter().map(|(period, usage)| (*period, usage.all_hours())).collect();
+        let hours_by_period: Vec<_> = periods
+            .iter()
+            .map(|(period, usage)| (*period, usage.all_hours()))
+            .collect();
         for (resource, hours) in sum(periods.values()).all_hours() {
-            let by_period =
-                hours_by_period.iter().filter_map(|(period, all)| Some((period.to_string(), *all.get(&resource)?)));
-            let bar = Bar { name: name.clone(), hours, by_period: by_period.collect() };
+            let by_period = hours_by_period
+                .iter()
+                .filter_map(|(period, all)| Some((period.to_string(), *all.get(&resource)?)));
+            let bar = Bar {
+                name: name.clone(),
+                hours,
+                by_period: by_period.collect(),
+            };
             bars.entry(resource).or_default().push(bar);
         }
     }
     let chart = |(resource, total): (String, f64)| {
         let mut bars = bars.remove(&resource).unwrap_or_default();
         bars.sort_by(|a, b| b.hours.total_cmp(&a.hours));
-        Chart { resource, total, bars }
+        Chart {
+            resource,
+            total,
+            bars,
+        }
     };
-    let mut charts: Vec<_> = sum(rows.iter().map(|row| &row.usage)).all_hours().into_iter().map(chart).collect();
+    let mut charts: Vec<_> = sum(rows.iter().map(|row| &row.usage))
+        .all_hours()
+        .into_iter()
+        .map(chart)
+        .collect();
     // Devices are what a loan is usually about.
-    charts.sort_by_key(|chart| (chart.is_spare(), !ResourceName::of(&chart.resource).is_device()));
+    charts.sort_by_key(|chart| {
+        (
+            chart.is_spare(),
+            !ResourceName::of(&chart.resource).is_device(),
+        )
+    });
     charts
 }
 
@@ -81,8 +116,12 @@ impl Chart {
 
     pub fn title(&self) -> String {
         let name = ResourceName::of(&self.resource);
-        let of_class = name.device_class().map(|class| format!("DeviceClass {class}"));
-        of_class.or_else(|| Some(format!("spare {}", name.of_spare_pods()?))).unwrap_or_else(|| self.resource.clone())
+        let of_class = name
+            .device_class()
+            .map(|class| format!("DeviceClass {class}"));
+        of_class
+            .or_else(|| Some(format!("spare {}", name.of_spare_pods()?)))
+            .unwrap_or_else(|| self.resource.clone())
     }
 
     pub fn unit(&self) -> &'static str {
@@ -124,6 +163,16 @@ mod tests {
     #[test]
     fn figures_are_grouped_and_a_little_use_is_not_shown_as_none() {
         let figures = [0.0001, 0.01, 999.94, 999.96, 123_456.0, 1_234_567.89].map(super::figure);
-        assert_eq!(figures, ["<0.001", "0.010", "999.9", "1,000.0", "123,456.0", "1,234,567.9"]);
+        assert_eq!(
+            figures,
+            [
+                "<0.001",
+                "0.010",
+                "999.9",
+                "1,000.0",
+                "123,456.0",
+                "1,234,567.9"
+            ]
+        );
     }
 }

@@ -35,31 +35,57 @@ impl Query {
                 (federation, records)
             }
         };
-        let name =
-            match records.iter().filter(|record| !record.site.is_empty()).max_by_key(|record| record.complete_until) {
-                Some(newest) => newest.site.clone(),
-                None => name_in_view(site, &namespace).await?,
-            };
+        let name = match records
+            .iter()
+            .filter(|record| !record.site.is_empty())
+            .max_by_key(|record| record.complete_until)
+        {
+            Some(newest) => newest.site.clone(),
+            None => name_in_view(site, &namespace).await?,
+        };
         let meter = Kind::Lease.within(&site.controller_namespace, METER_LEASE);
-        let (is_running, meter) =
-            (site.is_controller_running().await?, unless::<Forbidden, _>(site.get(&meter).await)?);
+        let (is_running, meter) = (
+            site.is_controller_running().await?,
+            unless::<Forbidden, _>(site.get(&meter).await)?,
+        );
         let warning = match (is_running, &meter) {
-            (Some(false), _) => Some(format!("No controller is running at {name}, so no use is being recorded.")),
-            (_, Some(None)) => Some(format!("Use is not metered at {name}: see the chart's value usage.enabled.")),
+            (Some(false), _) => Some(format!(
+                "No controller is running at {name}, so no use is being recorded."
+            )),
+            (_, Some(None)) => Some(format!(
+                "Use is not metered at {name}: see the chart's value usage.enabled."
+            )),
             _ => None,
         };
         let meter = meter.flatten();
-        let began = meter.as_ref().and_then(|lease| Some(lease.spec::<LeaseSpec>().acquire_time?.0));
-        let handovers =
-            meter.iter().flat_map(|lease| Heartbeat::all_in(lease).into_values()).flat_map(|beat| beat.open);
-        let concerning = handovers.filter(|(name, _)| self.federation.as_ref().is_none_or(|only| only == name));
+        let began = meter
+            .as_ref()
+            .and_then(|lease| Some(lease.spec::<LeaseSpec>().acquire_time?.0));
+        let handovers = meter
+            .iter()
+            .flat_map(|lease| Heartbeat::all_in(lease).into_values())
+            .flat_map(|beat| beat.open);
+        let concerning =
+            handovers.filter(|(name, _)| self.federation.as_ref().is_none_or(|only| only == name));
         let gaps = concerning.flat_map(|(_, handover)| handover.gaps).collect();
-        Ok(Reading { site: name, records, gaps, began, warning })
+        Ok(Reading {
+            site: name,
+            records,
+            gaps,
+            began,
+            warning,
+        })
     }
 
     /// A mistyped name must not pass for a federation that used nothing.
     pub async fn ensure_known(&self, site: &Site, reading: &Reading) -> Result<()> {
-        let Some(federation) = self.federation.as_ref().filter(|_| reading.records.is_empty()) else { return Ok(()) };
+        let Some(federation) = self
+            .federation
+            .as_ref()
+            .filter(|_| reading.records.is_empty())
+        else {
+            return Ok(());
+        };
         let cluster = unless::<Forbidden, _>(site.get(&Kind::Cluster.named(federation)).await)?;
         ensure!(
             !matches!(cluster, Some(None)),
@@ -70,16 +96,30 @@ impl Query {
     }
 
     async fn records(&self, site: &Site, namespace: &str) -> Result<Vec<Record>> {
-        let mut selector = self.federation.as_deref().map_or_else(names::selector, names::selector_of);
+        let mut selector = self
+            .federation
+            .as_deref()
+            .map_or_else(names::selector, names::selector_of);
         let months = self.period.labels(Step::Month);
         if months.len() <= MOST_MONTHS {
             selector += &format!(",{} in ({})", label::MONTH, months.join(","));
         }
         let mut found = Vec::new();
-        let copies = if namespace.is_empty() { format!("!{}", label::USAGE) } else { names::counting() };
+        let copies = if namespace.is_empty() {
+            format!("!{}", label::USAGE)
+        } else {
+            names::counting()
+        };
         // These come first, so that one which is imported meanwhile is in the second list.
         let keep = |object| found.extend(Record::of_group_usage(&object, self.period, self.by));
-        list::for_each(site, Kind::GroupUsage, namespace, &format!("{selector},{copies}"), keep).await?;
+        list::for_each(
+            site,
+            Kind::GroupUsage,
+            namespace,
+            &format!("{selector},{copies}"),
+            keep,
+        )
+        .await?;
         if namespace.is_empty() {
             let keep = |object| found.extend(Record::of_record(&object, self.period, self.by));
             list::for_each(site, Kind::UsageRecord, "", &selector, keep).await?;
@@ -93,7 +133,8 @@ impl Query {
             return Ok(federation.clone());
         }
         let home = site.client.default_namespace();
-        let namespace = unless::<Forbidden, _>(site.get(&Kind::Namespace.named(home)).await)?.flatten();
+        let namespace =
+            unless::<Forbidden, _>(site.get(&Kind::Namespace.named(home)).await)?.flatten();
         let owner = namespace.and_then(|namespace| Owner::of(&namespace.metadata));
         owner.map(|owner| owner.federation).ok_or_else(|| {
             anyhow!("these credentials may not read the whole site's records of use; name a federation, or ask the site's admin")
@@ -105,11 +146,17 @@ fn with_advice(site: &Site, federation: &str, error: anyhow::Error) -> anyhow::E
     if !error.is::<Forbidden>() || site.caller.tenant == Some(Owner::system(federation)) {
         return error;
     }
-    anyhow!("{error}. For a report, ask whoever runs the federation {federation}, or the site's admin")
+    anyhow!(
+        "{error}. For a report, ask whoever runs the federation {federation}, or the site's admin"
+    )
 }
 
 async fn name_in_view(site: &Site, namespace: &str) -> Result<String> {
-    let views = unless::<Forbidden, _>(site.list(Kind::ClusterView, namespace, "").await)?.unwrap_or_default();
-    let name = views.iter().map(|view| view.status::<ClusterViewStatus>().site).find(|name| !name.is_empty());
+    let views = unless::<Forbidden, _>(site.list(Kind::ClusterView, namespace, "").await)?
+        .unwrap_or_default();
+    let name = views
+        .iter()
+        .map(|view| view.status::<ClusterViewStatus>().site)
+        .find(|name| !name.is_empty());
     Ok(name.unwrap_or("this site".into()))
 }

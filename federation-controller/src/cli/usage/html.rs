@@ -7,14 +7,15 @@ use maud::{Markup, html};
 use super::charts::{Chart, Section, figure, fraction, sections};
 use super::period::Step;
 use super::report::Report;
-use crate::cli::page::page;
 use crate::cli::output::plain;
+use crate::cli::page::page;
 
 /// The largest users have a colour each in `page.css`. All others share the next.
 const COLOURS: usize = 5;
 const METHOD: &str = "A pod counts from its start on a node until its end, at the resources that it requests, \
     whether or not it keeps them busy. One GPU for one hour is one GPU-hour. Days are those of UTC.";
-const SPARE: &str = "Spare hours were used while the hardware stood idle. They are in no other figure.";
+const SPARE: &str =
+    "Spare hours were used while the hardware stood idle. They are in no other figure.";
 
 /// The report's rows are by `step`.
 pub fn render(report: &Report, step: Step, shows_periods: bool) -> String {
@@ -63,14 +64,19 @@ fn totals(section: &Section) -> Markup {
 
 /// A column for each day or month, stacked in the colours of the table below it.
 fn timeline(chart: &Chart, labels: &[String], step: Step) -> Markup {
-    let [first, .., last] = labels else { return html! {} };
+    let [first, .., last] = labels else {
+        return html! {};
+    };
     let mut columns = BTreeMap::<&String, [f64; COLOURS + 1]>::new();
     for (rank, bar) in chart.bars.iter().enumerate() {
         for (period, hours) in &bar.by_period {
             columns.entry(period).or_default()[rank.min(COLOURS)] += hours;
         }
     }
-    let tallest = columns.values().map(|column| column.iter().sum()).fold(0.0, f64::max);
+    let tallest = columns
+        .values()
+        .map(|column| column.iter().sum())
+        .fold(0.0, f64::max);
     let percent = |hours: f64| format!("{:.2}", fraction(hours, tallest) * 100.0);
     let each = if step == Step::Day { "day" } else { "month" };
     html! {

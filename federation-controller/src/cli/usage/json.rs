@@ -12,5 +12,8 @@ struct Document<'a> {
 }
 
 pub fn render(report: &Report) -> Result<String> {
-    Ok(serde_json::to_string_pretty(&Document { rows: &report.rows, gaps: &report.gaps })? + "\n")
+    Ok(serde_json::to_string_pretty(&Document {
+        rows: &report.rows,
+        gaps: &report.gaps,
+    })? + "\n")
 }

@@ -26,18 +26,26 @@ pub async fn for_each(
     selector: &str,
     mut handle: impl FnMut(Object),
 ) -> Result<()> {
-    let request = Request::new(kind.path(namespace)).list(&ListParams::default().labels(selector))?;
+    let request =
+        Request::new(kind.path(namespace)).list(&ListParams::default().labels(selector))?;
     let answer = site.client.request_text(request).await;
     // The site is still on release 0.6.
-    if kind == Kind::UsageRecord && matches!(&answer, Err(kube::Error::Api(status)) if status.code == 404) {
+    if kind == Kind::UsageRecord
+        && matches!(&answer, Err(kube::Error::Api(status)) if status.code == 404)
+    {
         return Ok(());
     }
     let answer = answer.map_err(|error| match &error {
         kube::Error::Api(status) if status.code == 404 => {
-            anyhow!("this site keeps no records of use: they need federation-controller 0.6 or later")
+            anyhow!(
+                "this site keeps no records of use: they need federation-controller 0.6 or later"
+            )
         }
         _ if namespace.is_empty() => site.explain("read the records of use", error),
-        _ => site.explain(&format!("read the records of use in namespace {namespace}"), error),
+        _ => site.explain(
+            &format!("read the records of use in namespace {namespace}"),
+            error,
+        ),
     })?;
     for item in serde_json::from_str::<List<'_>>(&answer)?.items {
         handle(serde_json::from_str(item.get())?);

@@ -63,26 +63,47 @@ enum Format {
     Html,
 }
 
-pub async fn run(connection: &Connection, controller_namespace: &str, args: Args) -> Result<ExitCode> {
+pub async fn run(
+    connection: &Connection,
+    controller_namespace: &str,
+    args: Args,
+) -> Result<ExitCode> {
     let period = match args.from {
         Some(first) => Period::between(first, args.to.unwrap_or_else(|| today().max(first)))?,
         None => args.month.unwrap_or_else(|| Period::month_of(today())),
     };
     let is_short = (period.last - period.first).get_days() < MOST_DAYS;
-    let column = args.by.unwrap_or(if is_short { Step::Day } else { Step::Month });
+    let column = args
+        .by
+        .unwrap_or(if is_short { Step::Day } else { Step::Month });
     let query = Query {
-        federation: args.cluster.as_deref().map(valid).transpose()?.map(Into::into),
+        federation: args
+            .cluster
+            .as_deref()
+            .map(valid)
+            .transpose()?
+            .map(Into::into),
         period,
-        by: if args.output == Format::Html { Some(column) } else { args.by },
+        by: if args.output == Format::Html {
+            Some(column)
+        } else {
+            args.by
+        },
     };
     let (report, exit_code) = if args.all_contexts {
         of_all_sites(connection, controller_namespace, &query).await?
     } else {
-        (of_one_site(connection, controller_namespace, &query).await?, ExitCode::SUCCESS)
+        (
+            of_one_site(connection, controller_namespace, &query).await?,
+            ExitCode::SUCCESS,
+        )
     };
     // A file has no place for the notes, or may be passed on unread.
     if args.output != Format::Table {
-        report.notes().iter().for_each(|note| eprintln!("{}", plain(note)));
+        report
+            .notes()
+            .iter()
+            .for_each(|note| eprintln!("{}", plain(note)));
     }
     print(&match args.output {
         Format::Table => table::render(&report, args.by.is_some()),
@@ -93,7 +114,11 @@ pub async fn run(connection: &Connection, controller_namespace: &str, args: Args
     Ok(exit_code)
 }
 
-async fn of_one_site(connection: &Connection, controller_namespace: &str, query: &Query) -> Result<Report> {
+async fn of_one_site(
+    connection: &Connection,
+    controller_namespace: &str,
+    query: &Query,
+) -> Result<Report> {
     let site = Site::connect(connection, controller_namespace.into()).await?;
     let _progress = spinner("Reading the records");
     let reading = query.read(&site).await?;
@@ -101,11 +126,26 @@ async fn of_one_site(connection: &Connection, controller_namespace: &str, query:
     Ok(Report::new(query.period, vec![reading], Vec::new()))
 }
 
-async fn of_all_sites(connection: &Connection, namespace: &str, query: &Query) -> Result<(Report, ExitCode)> {
+async fn of_all_sites(
+    connection: &Connection,
+    namespace: &str,
+    query: &Query,
+) -> Result<(Report, ExitCode)> {
     let _progress = spinner("Reading the records of every site");
-    let answers = ask_all(connection, namespace, async |site: &Site| query.read(site).await).await?;
+    let answers = ask_all(connection, namespace, async |site: &Site| {
+        query.read(site).await
+    })
+    .await?;
     let exit_code = answers.exit_code();
-    let unread = answers.failed.iter().map(|failure| format!("Not in this report: {failure}")).collect();
-    let readings = answers.reached.into_iter().map(|(_, reading)| reading).collect();
+    let unread = answers
+        .failed
+        .iter()
+        .map(|failure| format!("Not in this report: {failure}"))
+        .collect();
+    let readings = answers
+        .reached
+        .into_iter()
+        .map(|(_, reading)| reading)
+        .collect();
     Ok((Report::new(query.period, readings, unread), exit_code))
 }

@@ -43,7 +43,12 @@ impl Record {
         Self::new(origins, spec, period, by)
     }
 
-    fn new(origins: Vec<String>, spec: UsageRecordSpec, period: Period, by: Option<Step>) -> Option<Self> {
+    fn new(
+        origins: Vec<String>,
+        spec: UsageRecordSpec,
+        period: Period,
+        by: Option<Step>,
+    ) -> Option<Self> {
         let month = parse_month(&spec.month).ok()?;
         if month.last < period.first || period.last < month.first {
             return None;
@@ -51,7 +56,10 @@ impl Record {
         let mut usage = BTreeMap::<String, Usage>::new();
         let label = |day| by.map_or_else(|| period.label(), |step| step.label(day));
         if by == Some(Step::Day) {
-            let days = spec.by_day().into_iter().filter(|(day, _)| period.contains(*day));
+            let days = spec
+                .by_day()
+                .into_iter()
+                .filter(|(day, _)| period.contains(*day));
             usage.extend(days.map(|(day, used)| (label(day), used)));
         } else {
             let total = spec.total_of(period.first.max(month.first), period.last.min(month.last));

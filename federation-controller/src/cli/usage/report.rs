@@ -45,7 +45,11 @@ pub struct Row {
 
 fn in_hours<S: Serializer>(usage: &Usage, serializer: S) -> Result<S::Ok, S::Error> {
     let spare = Some(usage.spare_hours()).filter(|hours| !hours.is_empty());
-    serializer.collect_map([("hours", usage.hours())].into_iter().chain(spare.map(|hours| ("spareHours", hours))))
+    serializer.collect_map(
+        [("hours", usage.hours())]
+            .into_iter()
+            .chain(spare.map(|hours| ("spareHours", hours))),
+    )
 }
 
 #[derive(Serialize)]
@@ -63,21 +67,40 @@ impl Report {
         for reading in readings {
             warnings.extend(reading.warning);
             if let Some(began) = reading.began.filter(|began| *began > period.start()) {
-                completeness.insert(format!("Metering at {} began at {}.", reading.site, moment(began)));
+                completeness.insert(format!(
+                    "Metering at {} began at {}.",
+                    reading.site,
+                    moment(began)
+                ));
             }
             let (records, gaps) = sites.entry(reading.site).or_default();
             records.extend(reading.records);
             gaps.extend(reading.gaps);
         }
         let warnings = warnings.into_iter().collect();
-        let mut report = Self { period, rows: Vec::new(), gaps: Vec::new(), completeness, warnings };
+        let mut report = Self {
+            period,
+            rows: Vec::new(),
+            gaps: Vec::new(),
+            completeness,
+            warnings,
+        };
         for (site, (mut records, gaps)) in sites {
             // Two contexts can lead to one site, and for a moment the same hours are in two forms.
             records.sort_by_key(|record| Reverse((record.origins.len(), record.complete_until)));
             let mut seen = HashSet::new();
-            records.retain(|record| record.origins.iter().all(|origin| seen.insert(origin.clone())));
+            records.retain(|record| {
+                record
+                    .origins
+                    .iter()
+                    .all(|origin| seen.insert(origin.clone()))
+            });
             report.rows.extend(rows(&site, &records));
-            report.gaps.extend(outages(&site, records.iter().flat_map(|record| &record.gaps).chain(&gaps), period));
+            report.gaps.extend(outages(
+                &site,
+                records.iter().flat_map(|record| &record.gaps).chain(&gaps),
+                period,
+            ));
             report.completeness.insert(reach(&site, &records, period));
         }
         report
@@ -87,7 +110,9 @@ impl Report {
     pub fn notes(&self) -> Vec<String> {
         let gap = |Outage { site, from, to }: &Outage| {
             let (from, to) = (moment(*from), moment(*to));
-            format!("Gap at {site} from {from} to {to}: pods that were deleted in it may be undercounted.")
+            format!(
+                "Gap at {site} from {from} to {to}: pods that were deleted in it may be undercounted."
+            )
         };
         self.warnings
             .iter()
@@ -107,7 +132,9 @@ fn rows(site: &str, records: &[Record]) -> Vec<Row> {
     let mut sums = BTreeMap::<_, Usage>::new();
     for Record { owner, usage, .. } in records {
         for (period, usage) in usage {
-            sums.entry((&owner.federation, owner.name(), period)).or_default().add(usage);
+            sums.entry((&owner.federation, owner.name(), period))
+                .or_default()
+                .add(usage);
         }
     }
     let row = |((federation, group, period), usage): ((&String, &str, &String), Usage)| Row {
@@ -127,7 +154,11 @@ fn outages<'a>(site: &str, gaps: impl Iterator<Item = &'a Gap>, period: Period) 
     for (from, to) in gaps {
         match merged.last_mut() {
             Some(last) if from <= last.to => last.to = last.to.max(to),
-            _ => merged.push(Outage { site: site.into(), from, to }),
+            _ => merged.push(Outage {
+                site: site.into(),
+                from,
+                to,
+            }),
         }
     }
     merged.retain(|outage| outage.from < period.end() && outage.to > period.start());
@@ -136,19 +167,35 @@ fn outages<'a>(site: &str, gaps: impl Iterator<Item = &'a Gap>, period: Period) 
 
 fn reach(site: &str, records: &[Record], period: Period) -> String {
     // A record whose pods all went in a gap is never written again. The gap tells of that loss.
-    let last_gap_end = records.iter().flat_map(|record| &record.gaps).map(|gap| gap.to.0).max();
+    let last_gap_end = records
+        .iter()
+        .flat_map(|record| &record.gaps)
+        .map(|gap| gap.to.0)
+        .max();
     // Of several records for one namespace and month, only the last is written again.
-    let last: BTreeMap<_, _> = records.iter().rev().map(|record| ((&record.owner, &record.month), record)).collect();
-    let open = last.values().filter(|record| record.is_behind && record.complete_until >= last_gap_end);
+    let last: BTreeMap<_, _> = records
+        .iter()
+        .rev()
+        .map(|record| ((&record.owner, &record.month), record))
+        .collect();
+    let open = last
+        .values()
+        .filter(|record| record.is_behind && record.complete_until >= last_gap_end);
     let behind = open.filter_map(|record| record.complete_until).min();
-    let latest = records.iter().filter_map(|record| record.complete_until).max();
+    let latest = records
+        .iter()
+        .filter_map(|record| record.complete_until)
+        .max();
     match (behind, latest) {
         (Some(time), _) => format!(
             "The records of {site} reach until {}. Pods were running then, and some later use is not in them yet.",
             moment(time)
         ),
         (None, Some(time)) if time < period.end() => {
-            format!("The records of {site} reach until {}, when no pod was running.", moment(time))
+            format!(
+                "The records of {site} reach until {}, when no pod was running.",
+                moment(time)
+            )
         }
         (None, Some(_)) => format!("The records of {site} reach to the end of the period."),
         (None, None) => format!("There are no records at {site} for this period."),

@@ -17,17 +17,40 @@ pub fn render(report: &Report, shows_periods: bool) -> String {
     }
     for section in sections(report) {
         text += &format!("\n{}", style(wrap(&section.title, "", "")).bold());
-        let charts: Vec<_> = section.charts.iter().map(|one| chart(one, shows_periods)).collect();
+        let charts: Vec<_> = section
+            .charts
+            .iter()
+            .map(|one| chart(one, shows_periods))
+            .collect();
         text += &charts.join("\n");
     }
-    let notes: String = report.notes().iter().map(|note| wrap(note, "", "  ")).collect();
-    format!("{text}\n{}", if report.has_holes() { style(notes).yellow() } else { style(notes) })
+    let notes: String = report
+        .notes()
+        .iter()
+        .map(|note| wrap(note, "", "  "))
+        .collect();
+    format!(
+        "{text}\n{}",
+        if report.has_holes() {
+            style(notes).yellow()
+        } else {
+            style(notes)
+        }
+    )
 }
 
 fn chart(chart: &Chart, shows_periods: bool) -> String {
-    let heading = format!("{}  {:BAR_WIDTH$}  {:>13}", cell(&chart.title(), NAME_WIDTH), "", chart.unit());
+    let heading = format!(
+        "{}  {:BAR_WIDTH$}  {:>13}",
+        cell(&chart.title(), NAME_WIDTH),
+        "",
+        chart.unit()
+    );
     let mut text = format!("  {}\n", style(heading).dim());
-    let periods = chart.bars.iter().flat_map(|bar| bar.by_period.values().copied());
+    let periods = chart
+        .bars
+        .iter()
+        .flat_map(|bar| bar.by_period.values().copied());
     let longest = periods.fold(0.0, f64::max);
     for bar in &chart.bars {
         if shows_periods {
@@ -36,7 +59,12 @@ fn chart(chart: &Chart, shows_periods: bool) -> String {
                 text += &line(&format!("  {period}"), &blocks(hours, longest), hours, "");
             }
         } else {
-            text += &line(&bar.name, &blocks(bar.hours, longest), bar.hours, &chart.share(bar));
+            text += &line(
+                &bar.name,
+                &blocks(bar.hours, longest),
+                bar.hours,
+                &chart.share(bar),
+            );
         }
     }
     if chart.bars.len() > 1 {
@@ -47,7 +75,11 @@ fn chart(chart: &Chart, shows_periods: bool) -> String {
 
 fn line(name: &str, blocks: &str, hours: f64, share: &str) -> String {
     let blocks = style(format!("{blocks:BAR_WIDTH$}")).cyan();
-    let line = format!("  {}  {blocks}  {:>13} {share:>4}", cell(name, NAME_WIDTH), figure(hours));
+    let line = format!(
+        "  {}  {blocks}  {:>13} {share:>4}",
+        cell(name, NAME_WIDTH),
+        figure(hours)
+    );
     format!("{}\n", line.trim_end())
 }
 

@@ -20,7 +20,8 @@ fn record(group: &str, hours: u64) -> Value {
 }
 
 fn report(period: Period, by: Option<Step>, sites: &[(&str, &[Value])]) -> Report {
-    let read = |object: &Value| Record::of_group_usage(&crate::object::Object::of(object), period, by);
+    let read =
+        |object: &Value| Record::of_group_usage(&crate::object::Object::of(object), period, by);
     let reading = |&(site, objects): &(&str, &[Value])| Reading {
         site: site.into(),
         records: objects.iter().filter_map(read).collect(),
@@ -49,8 +50,16 @@ fn a_record_counts_once_however_it_was_reached_and_a_copy_only_without_its_origi
         copy
     };
     let admins = [copy_of("g", 9), record("g", 10), copy_of("earlier", 100)];
-    let report = report(june_until("2027-06-19"), None, &[("s", &admins), ("s", &[record("g", 10)])]);
-    let hours: Vec<_> = report.rows.iter().map(|row| row.usage.hours()["cpu"]).collect();
+    let report = report(
+        june_until("2027-06-19"),
+        None,
+        &[("s", &admins), ("s", &[record("g", 10)])],
+    );
+    let hours: Vec<_> = report
+        .rows
+        .iter()
+        .map(|row| row.usage.hours()["cpu"])
+        .collect();
     assert_eq!(hours, [110.0]);
 }
 
@@ -59,13 +68,22 @@ fn gaps_that_overlap_are_one_and_those_outside_the_period_are_left_out() {
     let with_gaps = |group, gaps: &[(u8, u8)]| {
         let time = |day: u8| format!("2027-06-{day:02}T00:00:00Z");
         let mut record = record(group, 1);
-        record["status"]["gaps"] = gaps.iter().map(|&(from, to)| json!({"from": time(from), "to": time(to)})).collect();
+        record["status"]["gaps"] = gaps
+            .iter()
+            .map(|&(from, to)| json!({"from": time(from), "to": time(to)}))
+            .collect();
         record
     };
-    let records = [with_gaps("a", &[(2, 6), (8, 9), (11, 12)]), with_gaps("b", &[(3, 4), (5, 7)])];
+    let records = [
+        with_gaps("a", &[(2, 6), (8, 9), (11, 12)]),
+        with_gaps("b", &[(3, 4), (5, 7)]),
+    ];
     let report = report(june_until("2027-06-10"), None, &[("s", &records)]);
-    let days: Vec<_> =
-        report.gaps.iter().map(|gap| format!("{}-{}", gap.from.strftime("%d"), gap.to.strftime("%d"))).collect();
+    let days: Vec<_> = report
+        .gaps
+        .iter()
+        .map(|gap| format!("{}-{}", gap.from.strftime("%d"), gap.to.strftime("%d")))
+        .collect();
     assert_eq!(days, ["02-07", "08-09"]);
 }
 
@@ -82,18 +100,31 @@ fn the_records_reach_as_far_as_the_oldest_that_had_pods_running() {
     assert!(note(parse_month("2027-07").unwrap(), &records).contains("no records"));
 
     let mut records = records;
-    records[0]["status"]["gaps"] = json!([{"from": "2027-06-20T12:00:00Z", "to": "2027-06-20T13:00:00Z"}]);
+    records[0]["status"]["gaps"] =
+        json!([{"from": "2027-06-20T12:00:00Z", "to": "2027-06-20T13:00:00Z"}]);
     assert!(note(june(), &records).contains("until 2027-06-21 00:00:00 UTC, when no pod"));
 }
 
 #[test]
 fn the_table_keeps_to_80_columns_and_names_stay_text_in_it_and_on_the_page() {
     let records = [record(&"x".repeat(63), 99_999_999), record("small", 0)];
-    let report = report(june(), Some(Step::Day), &[("<script>\u{1b}[2J", &records), ("other", &records[1..])]);
+    let report = report(
+        june(),
+        Some(Step::Day),
+        &[("<script>\u{1b}[2J", &records), ("other", &records[1..])],
+    );
     let table = table::render(&report, true);
     let table = console::strip_ansi_codes(&table);
-    assert!(table.lines().all(|line| line.chars().count() <= 80), "{table}");
-    assert!(table.contains(r"<script>\u{1b}[2J") && table.contains("100,000,002.0"), "{table}");
+    assert!(
+        table.lines().all(|line| line.chars().count() <= 80),
+        "{table}"
+    );
+    assert!(
+        table.contains(r"<script>\u{1b}[2J") && table.contains("100,000,002.0"),
+        "{table}"
+    );
     let page = html::render(&report, Step::Day, true);
-    assert!(page.contains("&lt;script&gt;") && !page.contains("<script") && !page.contains('\u{1b}'));
+    assert!(
+        page.contains("&lt;script&gt;") && !page.contains("<script") && !page.contains('\u{1b}')
+    );
 }

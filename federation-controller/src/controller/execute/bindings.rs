@@ -3,11 +3,11 @@
 use futures::{StreamExt, stream};
 use serde_json::json;
 
-use crate::object::{Object, abridged};
 use super::records::Records;
 use crate::api::names::annotation;
+use crate::object::{Object, abridged};
 use crate::plan::address::{Id, Kind};
-use crate::plan::observed::{Holders, CachedObject, Shut, switched_subjects};
+use crate::plan::observed::{CachedObject, Holders, Shut, switched_subjects};
 use crate::plan::rules::closing::stuck_record;
 use crate::request::{Result, Write, Writer};
 use crate::runtime::failure::Cause;
@@ -16,20 +16,46 @@ const AT_ONCE: usize = 8;
 
 /// Each is tried whatever becomes of the others. The cache has only abridged names, so they are listed afresh.
 pub async fn switch(writer: Writer<'_>, records: &Records<'_>, shut: Shut) -> Result<()> {
-    let (owner, controller_namespace) = (&records.snapshot.owner, &records.snapshot.settings.namespace);
+    let (owner, controller_namespace) = (
+        &records.snapshot.owner,
+        &records.snapshot.settings.namespace,
+    );
     let mut pending = Vec::new();
     let note = |binding: &Object| {
         if Holders::of(binding, controller_namespace).is_some_and(|holders| !holders.is_as(shut)) {
-            pending.extend(binding.metadata.name.as_ref().map(|name| owner.child(Kind::RoleBinding, name)));
+            pending.extend(
+                binding
+                    .metadata
+                    .name
+                    .as_ref()
+                    .map(|name| owner.child(Kind::RoleBinding, name)),
+            );
         }
     };
-    writer.api.list_with(Kind::RoleBinding, owner.name(), "", note).await?;
+    writer
+        .api
+        .list_with(Kind::RoleBinding, owner.name(), "", note)
+        .await?;
     let tries = stream::iter(pending).map(|id| switch_one(writer, id, shut, controller_namespace));
     let tried: Vec<_> = tries.buffer_unordered(AT_ONCE).collect().await;
-    let stuck: Vec<_> = tried.into_iter().filter_map(Result::transpose).collect::<Result<_>>()?;
-    match stuck_record(shut, &stuck.iter().map(|(name, digest)| (name.as_str(), *digest)).collect()) {
+    let stuck: Vec<_> = tried
+        .into_iter()
+        .filter_map(Result::transpose)
+        .collect::<Result<_>>()?;
+    match stuck_record(
+        shut,
+        &stuck
+            .iter()
+            .map(|(name, digest)| (name.as_str(), *digest))
+            .collect(),
+    ) {
         Some(record) => {
-            records.mark_namespace(writer, json!({"annotations": {annotation::STUCK_BINDINGS: record}})).await
+            records
+                .mark_namespace(
+                    writer,
+                    json!({"annotations": {annotation::STUCK_BINDINGS: record}}),
+                )
+                .await
         }
         None => Ok(()),
     }
@@ -42,12 +68,21 @@ async fn switch_one(
     shut: Shut,
     controller_namespace: &str,
 ) -> Result<Option<(String, u64)>> {
-    let Some(live) = writer.api.get(&id).await? else { return Ok(None) };
+    let Some(live) = writer.api.get(&id).await? else {
+        return Ok(None);
+    };
     let subjects = switched_subjects(&live, shut, controller_namespace);
     let patch = json!({"metadata": {"resourceVersion": live.metadata.resource_version}, "subjects": subjects});
     match writer.write(&id, Write::Patch(patch)).await {
-        Err(error) if [Cause::Escalation, Cause::NotFound, Cause::Invalid].into_iter().any(|cause| error.is(cause)) => {
-            Ok(Some((abridged(&id.name), CachedObject::of(id.kind, &live).digest)))
+        Err(error)
+            if [Cause::Escalation, Cause::NotFound, Cause::Invalid]
+                .into_iter()
+                .any(|cause| error.is(cause)) =>
+        {
+            Ok(Some((
+                abridged(&id.name),
+                CachedObject::of(id.kind, &live).digest,
+            )))
         }
         written => written.map(|_| None),
     }

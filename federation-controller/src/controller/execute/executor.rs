@@ -23,7 +23,12 @@ pub struct Executor<'a> {
 }
 
 impl<'a> Executor<'a> {
-    pub fn new(writer: Writer<'a>, shared: &'a Shared, outbox: &'a Outbox, metrics: &'a Metrics) -> Self {
+    pub fn new(
+        writer: Writer<'a>,
+        shared: &'a Shared,
+        outbox: &'a Outbox,
+        metrics: &'a Metrics,
+    ) -> Self {
         Self {
             writer,
             shared,
@@ -36,14 +41,20 @@ impl<'a> Executor<'a> {
     }
 
     pub fn can_run(&self, tasks: &[Task]) -> bool {
-        tasks.iter().flat_map(|Task(chains)| chains).any(|chain| self.is_untried(chain))
+        tasks
+            .iter()
+            .flat_map(|Task(chains)| chains)
+            .any(|chain| self.is_untried(chain))
     }
 
     /// Whether running the plan would try anything.
     pub fn has_work(&self, plan: &Plan, snapshot: &Snapshot) -> bool {
-        let may_grant = plan.withdraw.is_empty() && plan.limits.is_empty() && plan.is_enforced(snapshot);
+        let may_grant =
+            plan.withdraw.is_empty() && plan.limits.is_empty() && plan.is_enforced(snapshot);
         plan.create.is_some()
-            || [&plan.withdraw, &plan.limits, &plan.renew].into_iter().any(|tasks| self.can_run(tasks))
+            || [&plan.withdraw, &plan.limits, &plan.renew]
+                .into_iter()
+                .any(|tasks| self.can_run(tasks))
             || (may_grant && self.can_run(&plan.grant))
             || (plan.withdraw.is_empty() && self.can_run(&plan.prune))
     }
@@ -53,7 +64,8 @@ impl<'a> Executor<'a> {
     pub async fn run(&self, plan: &Plan, snapshot: &Snapshot, fresh: &Fresh) -> Result<()> {
         let records = Records::new(snapshot);
         if self.can_run(&plan.withdraw) {
-            self.run_all(self.runner(self.writer, &records), &plan.withdraw).await;
+            self.run_all(self.runner(self.writer, &records), &plan.withdraw)
+                .await;
             return Ok(());
         }
         if let Some(creation) = &plan.create {
@@ -65,14 +77,25 @@ impl<'a> Executor<'a> {
     /// Runs only the plan's limits.
     pub async fn limit(&self, plan: &Plan, snapshot: &Snapshot, fresh: &Fresh) {
         let records = Records::new(snapshot);
-        let writer = Writer { begin_by: Some(fresh.expires()), ..self.writer };
-        self.run_all(self.runner(writer, &records), &plan.limits).await;
+        let writer = Writer {
+            begin_by: Some(fresh.expires()),
+            ..self.writer
+        };
+        self.run_all(self.runner(writer, &records), &plan.limits)
+            .await;
     }
 
     /// Runs the plan of a new group with no reads first, if its own writes can be the proof.
     pub async fn admit(&self, plan: &Plan, snapshot: &Snapshot) -> Result<Option<Fresh>> {
-        let is_new = snapshot.subject().is_some_and(|subject| !subject.has_finalizer);
-        let Some(quota) = plan.create.as_ref().and_then(|creation| creation.reserve.as_ref()).filter(|_| is_new) else {
+        let is_new = snapshot
+            .subject()
+            .is_some_and(|subject| !subject.has_finalizer);
+        let Some(quota) = plan
+            .create
+            .as_ref()
+            .and_then(|creation| creation.reserve.as_ref())
+            .filter(|_| is_new)
+        else {
             return Ok(None);
         };
         let records = Records::new(snapshot);
@@ -84,7 +107,11 @@ impl<'a> Executor<'a> {
     /// The finalizer comes before the namespace, which could otherwise be left behind.
     async fn prepare(&self, creation: &Creation, records: &Records<'_>) -> Result<()> {
         let runner = self.runner(self.writer, records);
-        if records.snapshot.subject().is_none_or(|subject| !subject.has_finalizer) {
+        if records
+            .snapshot
+            .subject()
+            .is_none_or(|subject| !subject.has_finalizer)
+        {
             runner.run(&Step::AddFinalizer).await?;
         }
         match &creation.reserve {
@@ -94,33 +121,52 @@ impl<'a> Executor<'a> {
     }
 
     async fn give(&self, plan: &Plan, records: &Records<'_>, fresh: &Fresh) -> Result<()> {
-        let runner = self.runner(Writer { begin_by: Some(fresh.expires()), ..self.writer }, records);
+        let runner = self.runner(
+            Writer {
+                begin_by: Some(fresh.expires()),
+                ..self.writer
+            },
+            records,
+        );
         if let Some(creation) = &plan.create {
-            records.create_namespace(runner.writer, creation.metadata.clone()).await?;
+            records
+                .create_namespace(runner.writer, creation.metadata.clone())
+                .await?;
         }
         // A withdrawal that is still in the plan has failed.
         let is_withdrawn = plan.withdraw.is_empty();
         let limit_and_grant = async {
-            let is_limited = self.run_all(runner, &plan.limits).await && self.is_enforced(plan, records.snapshot);
+            let is_limited = self.run_all(runner, &plan.limits).await
+                && self.is_enforced(plan, records.snapshot);
             if is_withdrawn && is_limited {
                 self.run_all(runner, &plan.grant).await;
             }
         };
         let prune = if is_withdrawn { &plan.prune[..] } else { &[] };
-        tokio::join!(limit_and_grant, self.run_all(runner, &plan.renew), self.run_all(runner, prune));
+        tokio::join!(
+            limit_and_grant,
+            self.run_all(runner, &plan.renew),
+            self.run_all(runner, prune)
+        );
         Ok(())
     }
 
     fn is_enforced(&self, plan: &Plan, before: &Snapshot) -> bool {
-        plan.grant.is_empty() || plan.is_enforced(&self.writer.api.cache.lock().snapshot(&before.owner))
+        plan.grant.is_empty()
+            || plan.is_enforced(&self.writer.api.cache.lock().snapshot(&before.owner))
     }
 
     /// Each task runs to its end even if another fails. Says whether all succeeded.
     async fn run_all(&self, runner: Runner<'_>, tasks: &[Task]) -> bool {
         let mut runs = Vec::new();
         for Task(chains) in tasks {
-            let untried: Vec<_> = chains.iter().filter(|chain| self.is_untried(chain)).collect();
-            self.tried.lock().extend(untried.iter().copied().flatten().cloned());
+            let untried: Vec<_> = chains
+                .iter()
+                .filter(|chain| self.is_untried(chain))
+                .collect();
+            self.tried
+                .lock()
+                .extend(untried.iter().copied().flatten().cloned());
             runs.push(async move {
                 let mut succeeded = untried.len() == chains.len();
                 for chain in untried {
@@ -168,8 +214,19 @@ impl<'a> Executor<'a> {
 
     /// The failure to report: the first in the plans' order that is not a mere conflict.
     pub fn take_failure(&self) -> Option<Error> {
-        let (tried, failures) = (self.tried.lock(), std::mem::take(&mut *self.failures.lock()));
-        let rank = |(step, error): &(Step, Error)| (error.is_conflict(), tried.iter().position(|own| own == step));
-        failures.into_iter().min_by_key(rank).map(|(_, error)| error)
+        let (tried, failures) = (
+            self.tried.lock(),
+            std::mem::take(&mut *self.failures.lock()),
+        );
+        let rank = |(step, error): &(Step, Error)| {
+            (
+                error.is_conflict(),
+                tried.iter().position(|own| own == step),
+            )
+        };
+        failures
+            .into_iter()
+            .min_by_key(rank)
+            .map(|(_, error)| error)
     }
 }

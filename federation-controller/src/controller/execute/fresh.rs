@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use super::records::Records;
 use crate::budget::{Books, Ledger, RESERVATION_USE};
-use crate::plan::observed::{Share, Intent, Snapshot};
+use crate::plan::observed::{Intent, Share, Snapshot};
 use crate::plan::owner::Owner;
 use crate::request::{Api, Error, Result, Writer};
 use crate::runtime::batch::Batch;
@@ -23,7 +23,11 @@ pub struct Shared {
 
 impl Shared {
     pub fn new(books: Arc<Books>) -> Self {
-        Self { ledger: Ledger::new(books), reads: Batch::default(), urgent_reads: Batch::default() }
+        Self {
+            ledger: Ledger::new(books),
+            reads: Batch::default(),
+            urgent_reads: Batch::default(),
+        }
     }
 }
 
@@ -37,10 +41,23 @@ impl Fresh {
     /// Reads the objects that decide what an owner is given into the cache.
     pub async fn read(api: Api<'_>, shared: &Shared, owner: &Owner) -> Result<Self> {
         let (began, system) = (Instant::now(), Owner::system(&owner.federation));
-        let own = async { if owner.group.is_some() { read(api, owner).await } else { Ok(()) } };
-        let reads = if api.is_urgent { &shared.urgent_reads } else { &shared.reads };
+        let own = async {
+            if owner.group.is_some() {
+                read(api, owner).await
+            } else {
+                Ok(())
+            }
+        };
+        let reads = if api.is_urgent {
+            &shared.urgent_reads
+        } else {
+            &shared.reads
+        };
         tokio::try_join!(reads.share(|| read(api, &system)), own)?;
-        Ok(Self { began, seen: Intent::of(&api.cache.lock().snapshot(owner)) })
+        Ok(Self {
+            began,
+            seen: Intent::of(&api.cache.lock().snapshot(owner)),
+        })
     }
 
     /// A new group needs no reads. The write of its finalizer shows the `ClusterNS` to be current,
@@ -53,10 +70,15 @@ impl Fresh {
     ) -> Result<Self> {
         let (began, snapshot) = (Instant::now(), records.snapshot);
         let cluster = &snapshot.cluster.as_ref().ok_or(Error::Stale)?.meta;
-        let reservation = shared.ledger.reserve(writer, cluster, snapshot.owner.name(), share);
+        let reservation = shared
+            .ledger
+            .reserve(writer, cluster, snapshot.owner.name(), share);
         let (added, reserved) = tokio::join!(records.add_finalizer(writer), reservation);
         added.and(reserved)?;
-        Ok(Self { began, seen: Intent::of(snapshot) })
+        Ok(Self {
+            began,
+            seen: Intent::of(snapshot),
+        })
     }
 
     /// Whether the proof holds for a later snapshot too.

@@ -4,33 +4,58 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use crate::request::{found, Api, Error, Result, Write, Writer};
 use crate::plan::address::{Id, Kind};
-use crate::plan::observed::{Workload, Selector, Snapshot, Webhook};
+use crate::plan::observed::{Selector, Snapshot, Webhook, Workload};
+use crate::request::{Api, Error, Result, Write, Writer, found};
 use crate::runtime::failure::Cause;
 
 pub async fn list(api: Api<'_>, snapshot: &Snapshot) -> Result<Workload> {
     let namespace = snapshot.owner.name();
     let mut webhooks = Vec::new();
     for kind in Kind::WEBHOOKS {
-        api.each(kind, "", "", |configuration| webhooks.extend(Webhook::all_in(&configuration))).await?;
+        api.each(kind, "", "", |configuration| {
+            webhooks.extend(Webhook::all_in(&configuration))
+        })
+        .await?;
     }
-    let services: BTreeSet<_> =
-        webhooks.iter().filter_map(Webhook::service).filter(|(home, _)| *home == namespace).collect();
+    let services: BTreeSet<_> = webhooks
+        .iter()
+        .filter_map(Webhook::service)
+        .filter(|(home, _)| *home == namespace)
+        .collect();
     let mut selectors = Vec::new();
     for (_, name) in services {
-        selectors.extend(api.get(&Kind::Service.within(namespace, name)).await?.as_ref().map(Selector::of));
+        selectors.extend(
+            api.get(&Kind::Service.within(namespace, name))
+                .await?
+                .as_ref()
+                .map(Selector::of),
+        );
     }
     let mut workload = Workload::new(snapshot.limits_with_spare().hard.keys(), snapshot.aliases());
     if workload.needs_claims() {
-        found(api.each(Kind::ResourceClaim, namespace, "", |claim| workload.add_claim(&claim)).await)?;
+        found(
+            api.each(Kind::ResourceClaim, namespace, "", |claim| {
+                workload.add_claim(&claim)
+            })
+            .await,
+        )?;
     }
-    api.each(Kind::Pod, namespace, "", |pod| workload.add_pod(&pod, &selectors)).await?;
+    api.each(Kind::Pod, namespace, "", |pod| {
+        workload.add_pod(&pod, &selectors)
+    })
+    .await?;
     Ok(workload)
 }
 
 /// Says whether this call has made the pod go.
-pub async fn evict(writer: Writer<'_>, id: &Id, uid: &str, grace: i64, force: bool) -> Result<bool> {
+pub async fn evict(
+    writer: Writer<'_>,
+    id: &Id,
+    uid: &str,
+    grace: i64,
+    force: bool,
+) -> Result<bool> {
     let options = json!({"preconditions": {"uid": uid}, "gracePeriodSeconds": grace});
     let is_gone = |error: &Error| error.is(Cause::NotFound) || error.is(Cause::Conflict);
     // Two budgets on one pod get a 500, so a tenant's refusal is not only a 429.
@@ -49,12 +74,19 @@ pub async fn evict(writer: Writer<'_>, id: &Id, uid: &str, grace: i64, force: bo
 
 /// Says whether this call has made the claim go. It is charged for as long as it exists, so a tenant's finalizer must not keep it.
 pub async fn delete_claim(writer: Writer<'_>, id: &Id, version: &str) -> Result<bool> {
-    let left = match writer.write(id, Write::Delete(json!({"resourceVersion": version}))).await {
+    let left = match writer
+        .write(id, Write::Delete(json!({"resourceVersion": version})))
+        .await
+    {
         Err(error) if error.is(Cause::NotFound) || error.is(Cause::Conflict) => return Ok(false),
         left => left?.metadata,
     };
-    if left.finalizers.is_some_and(|finalizers| !finalizers.is_empty()) {
-        let patch = json!({"metadata": {"resourceVersion": left.resource_version, "finalizers": null}});
+    if left
+        .finalizers
+        .is_some_and(|finalizers| !finalizers.is_empty())
+    {
+        let patch =
+            json!({"metadata": {"resourceVersion": left.resource_version, "finalizers": null}});
         found(writer.write(id, Write::Patch(patch)).await)?;
     }
     Ok(true)

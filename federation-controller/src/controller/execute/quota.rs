@@ -11,7 +11,12 @@ use crate::plan::observed::Quota;
 use crate::plan::rules::ownership::Guard;
 use crate::request::{Result, Write, Writer};
 
-pub async fn make(writer: Writer<'_>, records: &Records<'_>, desired: &Desired, used: &Resources) -> Result<()> {
+pub async fn make(
+    writer: Writer<'_>,
+    records: &Records<'_>,
+    desired: &Desired,
+    used: &Resources,
+) -> Result<()> {
     let id = &desired.id;
     let quota = objects::apply(writer, records, desired, &Guard::ByName).await?;
     let hard = Quota::of(&quota).hard;
@@ -19,7 +24,11 @@ pub async fn make(writer: Writer<'_>, records: &Records<'_>, desired: &Desired, 
     match writer.write(id, Write::ReplaceStatus(body)).await {
         // The controller manager was first. The next plan needs its count, which the watch may have brought.
         Err(error) if error.is_conflict() => {
-            let known = writer.api.cache.lock().version(&Feed::of(id), &(id.name.clone(), id.namespace.clone()));
+            let known = writer
+                .api
+                .cache
+                .lock()
+                .version(&Feed::of(id), &(id.name.clone(), id.namespace.clone()));
             if known <= quota.version().parse().ok() {
                 writer.api.get(id).await?;
             }

@@ -28,47 +28,80 @@ impl<'a> Records<'a> {
         Self {
             snapshot,
             owner_version: Mutex::new(snapshot.subject().map(|subject| subject.version.clone())),
-            namespace_version: Mutex::new(snapshot.namespace.as_ref().map(|namespace| namespace.meta.version.clone())),
+            namespace_version: Mutex::new(
+                snapshot
+                    .namespace
+                    .as_ref()
+                    .map(|namespace| namespace.meta.version.clone()),
+            ),
         }
     }
 
     pub async fn patch_owner(&self, writer: Writer<'_>, mut patch: Value) -> Result<()> {
         let mut version = self.owner_version.lock().await;
         patch["metadata"]["resourceVersion"] = version.clone().ok_or(Error::Stale)?.into();
-        *version = writer.write(&self.snapshot.owner.id(), Write::Patch(patch)).await?.metadata.resource_version;
+        *version = writer
+            .write(&self.snapshot.owner.id(), Write::Patch(patch))
+            .await?
+            .metadata
+            .resource_version;
         Ok(())
     }
 
     pub async fn add_finalizer(&self, writer: Writer<'_>) -> Result<()> {
         let mut finalizers = self.other_finalizers(writer.api).await?;
         finalizers.push(FINALIZER.into());
-        self.patch_owner(writer, json!({"metadata": {"finalizers": finalizers}})).await
+        self.patch_owner(writer, json!({"metadata": {"finalizers": finalizers}}))
+            .await
     }
 
     pub async fn remove_finalizer(&self, writer: Writer<'_>) -> Result<()> {
         let finalizers = self.other_finalizers(writer.api).await?;
-        self.patch_owner(writer, json!({"metadata": {"finalizers": finalizers}})).await
+        self.patch_owner(writer, json!({"metadata": {"finalizers": finalizers}}))
+            .await
     }
 
     /// The cache does not keep their names. If they are not the snapshot's, the patch fails on its version.
     async fn other_finalizers(&self, api: Api<'_>) -> Result<Vec<String>> {
-        if self.snapshot.subject().is_none_or(|subject| !subject.has_other_finalizers) {
+        if self
+            .snapshot
+            .subject()
+            .is_none_or(|subject| !subject.has_other_finalizers)
+        {
             return Ok(Vec::new());
         }
-        let live = api.get_meta(&self.snapshot.owner.id()).await?.ok_or(Error::Stale)?;
-        Ok(live.finalizers.into_iter().flatten().filter(|name| name != FINALIZER).collect())
+        let live = api
+            .get_meta(&self.snapshot.owner.id())
+            .await?
+            .ok_or(Error::Stale)?;
+        Ok(live
+            .finalizers
+            .into_iter()
+            .flatten()
+            .filter(|name| name != FINALIZER)
+            .collect())
     }
 
     pub async fn create_namespace(&self, writer: Writer<'_>, mut metadata: Value) -> Result<()> {
         let id = self.snapshot.owner.namespace_id();
         metadata["name"] = id.name.as_str().into();
-        let stored = writer.write(&id, Write::Create(json!({"metadata": metadata}))).await?.metadata;
+        let stored = writer
+            .write(&id, Write::Create(json!({"metadata": metadata})))
+            .await?
+            .metadata;
         self.note_overrides(writer.api, &metadata, &stored);
         let version = Meta::of(&stored).version;
         let number = version.parse().unwrap_or_default();
         *self.namespace_version.lock().await = Some(version);
         // Admission sleeps 50 ms on a write to a namespace that its own watch has not shown yet.
-        let _ = tokio::time::timeout(ECHO, writer.api.cache.until(|cache| cache.namespaces.watched() >= number)).await;
+        let _ = tokio::time::timeout(
+            ECHO,
+            writer
+                .api
+                .cache
+                .until(|cache| cache.namespaces.watched() >= number),
+        )
+        .await;
         tokio::time::sleep(SETTLE).await;
         Ok(())
     }
@@ -77,7 +110,10 @@ impl<'a> Records<'a> {
         let mut version = self.namespace_version.lock().await;
         metadata["resourceVersion"] = version.clone().ok_or(Error::Stale)?.into();
         let patch = Write::Patch(json!({"metadata": metadata}));
-        let stored = writer.write(&self.snapshot.owner.namespace_id(), patch).await?.metadata;
+        let stored = writer
+            .write(&self.snapshot.owner.namespace_id(), patch)
+            .await?
+            .metadata;
         self.note_overrides(writer.api, &metadata, &stored);
         *version = stored.resource_version;
         Ok(())
@@ -96,13 +132,23 @@ impl<'a> Records<'a> {
     /// The preconditions fail if the namespace was replaced, or if an admin has just taken our marks off.
     pub async fn delete_namespace(&self, writer: Writer<'_>, namespace: &Doomed) -> Result<()> {
         let preconditions = json!({"uid": namespace.meta.uid, "resourceVersion": *self.namespace_version.lock().await});
-        writer.write(&self.snapshot.owner.namespace_id(), Write::Delete(preconditions)).await?;
+        writer
+            .write(
+                &self.snapshot.owner.namespace_id(),
+                Write::Delete(preconditions),
+            )
+            .await?;
         tracing::info!("deleting the namespace");
         Ok(())
     }
 
     pub async fn check_namespace_unchanged(&self, api: Api<'_>) -> Result<()> {
-        let live = api.get_meta(&self.snapshot.owner.namespace_id()).await?.and_then(|meta| meta.resource_version);
-        (live == *self.namespace_version.lock().await).then_some(()).ok_or(Error::Stale)
+        let live = api
+            .get_meta(&self.snapshot.owner.namespace_id())
+            .await?
+            .and_then(|meta| meta.resource_version);
+        (live == *self.namespace_version.lock().await)
+            .then_some(())
+            .ok_or(Error::Stale)
     }
 }

@@ -19,7 +19,11 @@ pub async fn write(session: Session<'_>, group: &str, month: Month) -> Result<()
         federation.copies.stale.remove(&key);
         Source::all(&federation.account, group, month)
     });
-    let written = if sources.is_empty() { Ok(()) } else { store(session, group, month, &sources).await };
+    let written = if sources.is_empty() {
+        Ok(())
+    } else {
+        store(session, group, month, &sources).await
+    };
     if written.is_err() {
         session.with(|federation| federation.copies.stale.insert(key));
     }
@@ -30,38 +34,79 @@ async fn store(session: Session<'_>, group: &str, month: Month, sources: &[Sourc
     let writer = session.writer;
     let id = Kind::GroupUsage.within(writer.federation, &names::usage_record(group, month));
     let live = writer.api.get(&id).await?;
-    if let Some(old) = live.as_ref().filter(|live| live.label(label::USAGE).is_none())
+    if let Some(old) = live
+        .as_ref()
+        .filter(|live| live.label(label::USAGE).is_none())
         && Owner::of(&old.metadata).is_some()
-        && session.with(|federation| federation.imported.get(&id).is_none_or(|version| version != old.version()))
+        && session.with(|federation| {
+            federation
+                .imported
+                .get(&id)
+                .is_none_or(|version| version != old.version())
+        })
     {
-        session.with(|federation| federation.unimported.entry(group.into()).or_default().insert(id));
+        session.with(|federation| {
+            federation
+                .unimported
+                .entry(group.into())
+                .or_default()
+                .insert(id)
+        });
         return Err(Error::Stale);
     }
     let records = read_sources(session, month, sources).await?;
     let status = derive(&records);
-    let origins: Vec<_> = sources.iter().zip(&records).map(|(source, record)| origin(&source.series, record)).collect();
+    let origins: Vec<_> = sources
+        .iter()
+        .zip(&records)
+        .map(|(source, record)| origin(&source.series, record))
+        .collect();
     let body = |mut metadata: ObjectMeta, stamp: String| {
         let labels = metadata.labels.get_or_insert_default();
         labels.extend(Owner::of_namespace(writer.federation, group).labels());
-        labels.extend([(label::MONTH.into(), month.to_string()), (label::USAGE.into(), DERIVED.into())]);
-        let annotations = [(annotation::SOURCES.into(), origins.join(",")), (annotation::STAMP.into(), stamp)];
-        metadata.annotations.get_or_insert_default().extend(annotations);
+        labels.extend([
+            (label::MONTH.into(), month.to_string()),
+            (label::USAGE.into(), DERIVED.into()),
+        ]);
+        let annotations = [
+            (annotation::SOURCES.into(), origins.join(",")),
+            (annotation::STAMP.into(), stamp),
+        ];
+        metadata
+            .annotations
+            .get_or_insert_default()
+            .extend(annotations);
         json!({"metadata": metadata, "status": status})
     };
     // Its stamp has its UID, which it gets only when it is made.
     let live = match live {
         Some(live) => live,
         None => {
-            let metadata = ObjectMeta { name: Some(id.name.clone()), ..ObjectMeta::default() };
-            writer.write(&id, Write::Create(body(metadata, String::new()))).await?
+            let metadata = ObjectMeta {
+                name: Some(id.name.clone()),
+                ..ObjectMeta::default()
+            };
+            writer
+                .write(&id, Write::Create(body(metadata, String::new())))
+                .await?
         }
     };
     let is_edit = live.status::<GroupUsageStatus>() != status;
-    let stamp = stamp(sources, live.uid(), live.metadata.generation.unwrap_or_default() + i64::from(is_edit));
-    if live.annotation(annotation::STAMP) != Some(&stamp) || live.label(label::USAGE) != Some(DERIVED) {
+    let stamp = stamp(
+        sources,
+        live.uid(),
+        live.metadata.generation.unwrap_or_default() + i64::from(is_edit),
+    );
+    if live.annotation(annotation::STAMP) != Some(&stamp)
+        || live.label(label::USAGE) != Some(DERIVED)
+    {
         let body = body(live.metadata, stamp);
         // The API server stores 2.0 as 2, and would take the same status again for an edit.
-        let write = if is_edit { Write::Replace(body) } else { Write::Patch(json!({"metadata": body["metadata"]})) };
+        let write = if is_edit {
+            Write::Replace(body)
+        } else {
+            Write::Patch(json!({"metadata": body["metadata"]}))
+        };
         writer.write(&id, write).await?;
     }
     session.with(|federation| federation.imported.remove(&id));
@@ -69,7 +114,11 @@ async fn store(session: Session<'_>, group: &str, month: Month, sources: &[Sourc
 }
 
 /// While a closed record is missing, as in the middle of a restore, the copy stays as it is.
-async fn read_sources(session: Session<'_>, month: Month, sources: &[Source]) -> Result<Vec<UsageRecordSpec>> {
+async fn read_sources(
+    session: Session<'_>,
+    month: Month,
+    sources: &[Source],
+) -> Result<Vec<UsageRecordSpec>> {
     let mut records = Vec::new();
     for source in sources {
         records.push(match source.latest.has_closed(month) {

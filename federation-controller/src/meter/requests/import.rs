@@ -14,15 +14,25 @@ use crate::request::{Error, Result, Write};
 use crate::runtime::failure::Cause;
 
 pub async fn import(session: Session<'_>, group: &str) -> Result<()> {
-    let ids = session.with(|federation| federation.unimported.get(group).cloned()).unwrap_or_default();
+    let ids = session
+        .with(|federation| federation.unimported.get(group).cloned())
+        .unwrap_or_default();
     let mut by_series = BTreeMap::<String, Vec<UsageRecordSpec>>::new();
     let mut read = Vec::new();
     for id in &ids {
-        let Some(old) = session.writer.api.get(id).await?.filter(|old| old.label(label::USAGE).is_none()) else {
+        let Some(old) = session
+            .writer
+            .api
+            .get(id)
+            .await?
+            .filter(|old| old.label(label::USAGE).is_none())
+        else {
             continue;
         };
         let record = imported(&old).filter(|record| record.federation == session.writer.federation);
-        let month = record.as_ref().and_then(|record| record.month.parse::<Month>().ok());
+        let month = record
+            .as_ref()
+            .and_then(|record| record.month.parse::<Month>().ok());
         let month = month.filter(|&month| month >= oldest_kept(this_second()));
         if let Some(record) = record.filter(|_| month.is_some()) {
             let (series, stored) = store(session, record).await?;
@@ -36,9 +46,16 @@ pub async fn import(session: Session<'_>, group: &str) -> Result<()> {
     session.with(|federation| {
         for (id, version, month) in read {
             federation.imported.insert(id, version);
-            federation.copies.stale.extend(month.map(|month| (group.to_owned(), month)));
+            federation
+                .copies
+                .stale
+                .extend(month.map(|month| (group.to_owned(), month)));
         }
-        federation.unimported.entry(group.into()).or_default().retain(|id| !ids.contains(id));
+        federation
+            .unimported
+            .entry(group.into())
+            .or_default()
+            .retain(|id| !ids.contains(id));
         federation.unimported.retain(|_, ids| !ids.is_empty());
     });
     Ok(())
@@ -49,7 +66,11 @@ async fn store(session: Session<'_>, record: UsageRecordSpec) -> Result<(String,
     let mut number = 0;
     loop {
         number += 1;
-        let series = series_name(&record.federation, &record.group, &format!("{IMPORTED}{number}"));
+        let series = series_name(
+            &record.federation,
+            &record.group,
+            &format!("{IMPORTED}{number}"),
+        );
         let name = format!("{series}.{}", record.month);
         match session.write_record(&name, &record, None).await {
             Err(error) if error.is(Cause::AlreadyExists) => {}
@@ -59,7 +80,10 @@ async fn store(session: Session<'_>, record: UsageRecordSpec) -> Result<(String,
         match fit(&record, &stored.spec()) {
             Fit::Contained => return Ok((series, stored.spec())),
             Fit::Newer => {
-                return session.write_record(&name, &record, Some(stored.version())).await.map(|_| (series, record));
+                return session
+                    .write_record(&name, &record, Some(stored.version()))
+                    .await
+                    .map(|_| (series, record));
             }
             Fit::Other => {}
         }
@@ -67,9 +91,16 @@ async fn store(session: Session<'_>, record: UsageRecordSpec) -> Result<(String,
 }
 
 /// The latest record of such a series has no days of its own.
-async fn note_in_latest(session: Session<'_>, series: &str, records: &[UsageRecordSpec]) -> Result<()> {
+async fn note_in_latest(
+    session: Session<'_>,
+    series: &str,
+    records: &[UsageRecordSpec],
+) -> Result<()> {
     let stored = session.read_record(series).await?;
-    let before: UsageRecordSpec = stored.as_ref().map(|stored| stored.spec()).unwrap_or_default();
+    let before: UsageRecordSpec = stored
+        .as_ref()
+        .map(|stored| stored.spec())
+        .unwrap_or_default();
     let mut latest = before.clone();
     for record in records {
         latest.note_closed(record, this_second());
@@ -79,7 +110,13 @@ async fn note_in_latest(session: Session<'_>, series: &str, records: &[UsageReco
         latest.complete_until = latest.complete_until.max(record.complete_until.clone());
     }
     if latest != before {
-        session.write_record(series, &latest, stored.as_ref().map(|stored| stored.version())).await?;
+        session
+            .write_record(
+                series,
+                &latest,
+                stored.as_ref().map(|stored| stored.version()),
+            )
+            .await?;
     }
     Ok(())
 }
@@ -87,10 +124,25 @@ async fn note_in_latest(session: Session<'_>, series: &str, records: &[UsageReco
 /// For one that is not derived anew, such as a copy in the controller's namespace.
 pub async fn mark(session: Session<'_>, id: &Id) -> Result<()> {
     let version = session.with(|federation| federation.imported.get(id).cloned());
-    if let Some(mut old) = session.writer.api.get(id).await?.filter(|old| Some(old.version()) == version.as_deref()) {
+    if let Some(mut old) = session
+        .writer
+        .api
+        .get(id)
+        .await?
+        .filter(|old| Some(old.version()) == version.as_deref())
+    {
         let status: Value = old.status();
-        old.metadata.labels.get_or_insert_default().insert(label::USAGE.into(), names::IMPORTED.into());
-        session.writer.write(id, Write::Replace(json!({"metadata": old.metadata, "status": status}))).await?;
+        old.metadata
+            .labels
+            .get_or_insert_default()
+            .insert(label::USAGE.into(), names::IMPORTED.into());
+        session
+            .writer
+            .write(
+                id,
+                Write::Replace(json!({"metadata": old.metadata, "status": status})),
+            )
+            .await?;
     }
     session.with(|federation| federation.imported.remove(id));
     Ok(())

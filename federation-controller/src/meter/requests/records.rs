@@ -16,16 +16,26 @@ use crate::runtime::failure::Cause;
 pub async fn write(session: Session<'_>, series: &str) -> Result<()> {
     let now = session.meter.lock().horizon();
     confirm_running(session, series, now).await?;
-    while let Some(mut draft) = session.with(|federation| federation.account.next_write(series, now)) {
+    while let Some(mut draft) =
+        session.with(|federation| federation.account.next_write(series, now))
+    {
         if let Some(closed) = &draft.closed {
-            match session.write_record(&format!("{series}.{}", closed.month), closed, None).await {
+            match session
+                .write_record(&format!("{series}.{}", closed.month), closed, None)
+                .await
+            {
                 Err(error) if !error.is(Cause::AlreadyExists) => return Err(error),
                 _ => {}
             }
         }
         draft.spec.site = site_name(session);
-        let written = session.write_record(series, &draft.spec, draft.version.as_deref()).await;
-        if written.as_ref().is_err_and(|error| error.is_conflict() || error.is(Cause::NotFound)) {
+        let written = session
+            .write_record(series, &draft.spec, draft.version.as_deref())
+            .await;
+        if written
+            .as_ref()
+            .is_err_and(|error| error.is_conflict() || error.is(Cause::NotFound))
+        {
             session.read_record(series).await?;
         }
         let version = written?;
@@ -44,29 +54,60 @@ async fn confirm_running(session: Session<'_>, name: &str, now: i64) -> Result<(
     let mut running = HashSet::new();
     let unconfirmed = |federation: &mut Federation, running: &HashSet<String>| {
         let series = federation.account.series.get(name)?;
-        series.runs.running_since_before(now).any(|uid| !running.contains(uid)).then(|| series.group.clone())
+        series
+            .runs
+            .running_since_before(now)
+            .any(|uid| !running.contains(uid))
+            .then(|| series.group.clone())
     };
-    let Some(namespace) = session.with(|federation| unconfirmed(federation, &running)) else { return Ok(()) };
-    let note =
-        |pod: Object| running.extend(MeteredPod::of(&pod, now).filter(MeteredPod::is_running).map(|pod| pod.uid));
-    session.writer.api.each(Kind::Pod, &namespace, "", note).await?;
-    session.with(|federation| unconfirmed(federation, &running)).map_or(Ok(()), |_| Err(Error::Stale))
+    let Some(namespace) = session.with(|federation| unconfirmed(federation, &running)) else {
+        return Ok(());
+    };
+    let note = |pod: Object| {
+        running.extend(
+            MeteredPod::of(&pod, now)
+                .filter(MeteredPod::is_running)
+                .map(|pod| pod.uid),
+        )
+    };
+    session
+        .writer
+        .api
+        .each(Kind::Pod, &namespace, "", note)
+        .await?;
+    session
+        .with(|federation| unconfirmed(federation, &running))
+        .map_or(Ok(()), |_| Err(Error::Stale))
 }
 
 fn site_name(session: Session<'_>) -> String {
     let cache = session.writer.api.cache.lock();
-    site(&cache.settings, &cache.published()).map(|site| site.name).unwrap_or_default()
+    site(&cache.settings, &cache.published())
+        .map(|site| site.name)
+        .unwrap_or_default()
 }
 
 pub async fn list_pods(session: Session<'_>, series: &str) -> Result<()> {
-    let Some(namespace) = session.with(|federation| Some(federation.account.series.get(series)?.group.clone())) else {
+    let Some(namespace) =
+        session.with(|federation| Some(federation.account.series.get(series)?.group.clone()))
+    else {
         return Ok(());
     };
     let api = session.writer.api;
-    let see = |pod| _ = session.meter.lock().see_pod(&mut api.cache.lock(), &pod, false);
+    let see = |pod| {
+        _ = session
+            .meter
+            .lock()
+            .see_pod(&mut api.cache.lock(), &pod, false)
+    };
     api.each(Kind::Pod, &namespace, "", see).await?;
     if session.meter.lock().claims != ClaimWatch::Off {
-        let see = |claim| _ = session.meter.lock().see_claim(&api.cache.lock(), &claim, false);
+        let see = |claim| {
+            _ = session
+                .meter
+                .lock()
+                .see_claim(&api.cache.lock(), &claim, false)
+        };
         api.each(Kind::ResourceClaim, &namespace, "", see).await?;
     }
     session.with(|federation| {
@@ -78,7 +119,11 @@ pub async fn list_pods(session: Session<'_>, series: &str) -> Result<()> {
 }
 
 pub async fn read_closed(session: Session<'_>, name: &str) -> Result<()> {
-    let spec = session.read_record(name).await?.map(|record| record.spec()).unwrap_or_default();
+    let spec = session
+        .read_record(name)
+        .await?
+        .map(|record| record.spec())
+        .unwrap_or_default();
     session.with(|federation| federation.totals.see_closed(name, spec));
     Ok(())
 }

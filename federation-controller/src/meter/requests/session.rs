@@ -30,13 +30,22 @@ impl Session<'_> {
         let known = self.meter.lock().latest.version(&key);
         let record = self.writer.api.get(&Kind::UsageRecord.named(name)).await?;
         if series_of(name) == name {
-            self.meter.lock().see_latest(record.as_ref().map_or(Update::Gone(key, known), Update::Read));
+            self.meter.lock().see_latest(
+                record
+                    .as_ref()
+                    .map_or(Update::Gone(key, known), Update::Read),
+            );
         }
         Ok(record)
     }
 
     /// Without a version it creates the record. Returns its new version.
-    pub async fn write_record(self, name: &str, spec: &UsageRecordSpec, version: Option<&str>) -> Result<String> {
+    pub async fn write_record(
+        self,
+        name: &str,
+        spec: &UsageRecordSpec,
+        version: Option<&str>,
+    ) -> Result<String> {
         let is_latest = series_of(name) == name;
         let mut labels = Owner::of_namespace(&spec.federation, &spec.group).labels();
         labels.insert(label::MONTH.into(), spec.month.clone());
@@ -48,8 +57,15 @@ impl Session<'_> {
             ..ObjectMeta::default()
         };
         let body = json!({"metadata": metadata, "spec": spec});
-        let write = if version.is_some() { Write::Replace(body) } else { Write::Create(body) };
-        let stored = self.writer.write(&Kind::UsageRecord.named(name), write).await?;
+        let write = if version.is_some() {
+            Write::Replace(body)
+        } else {
+            Write::Create(body)
+        };
+        let stored = self
+            .writer
+            .write(&Kind::UsageRecord.named(name), write)
+            .await?;
         if is_latest {
             self.meter.lock().see_latest(Update::Read(&stored));
         }

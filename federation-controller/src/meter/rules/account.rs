@@ -75,7 +75,10 @@ pub struct Draft {
 
 impl Account {
     pub fn new(federation: &str) -> Self {
-        Self { federation: federation.into(), ..Self::default() }
+        Self {
+            federation: federation.into(),
+            ..Self::default()
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -91,7 +94,10 @@ impl Account {
     }
 
     fn open(&mut self, name: &str, group: &str) -> &mut Series {
-        self.series.entry(name.into()).or_insert_with(|| Series { group: group.into(), ..Series::default() })
+        self.series.entry(name.into()).or_insert_with(|| Series {
+            group: group.into(),
+            ..Series::default()
+        })
     }
 
     /// The latest records of one namespace's name, or of all.
@@ -104,8 +110,11 @@ impl Account {
         map: &'a BTreeMap<String, T>,
         group: Option<&str>,
     ) -> impl Iterator<Item = (&'a String, &'a T)> + use<'a, T> {
-        let prefix = group.map(|group| series_name(&self.federation, group, "")).unwrap_or_default();
-        map.range(prefix.clone()..).take_while(move |(name, _)| name.starts_with(&prefix))
+        let prefix = group
+            .map(|group| series_name(&self.federation, group, ""))
+            .unwrap_or_default();
+        map.range(prefix.clone()..)
+            .take_while(move |(name, _)| name.starts_with(&prefix))
     }
 
     /// A record that goes back in time, or goes, takes hours with it.
@@ -115,7 +124,9 @@ impl Account {
             None => self.latest.remove(name),
         };
         if let Some(old) = old.filter(|old| self.is_worked() && old.month >= oldest_kept(now)) {
-            let kept_until = new.as_ref().map_or(old.month.start().as_second(), |new| new.complete_until());
+            let kept_until = new
+                .as_ref()
+                .map_or(old.month.start().as_second(), |new| new.complete_until());
             if kept_until < old.complete_until() {
                 self.add_gap(Gap::between(kept_until, old.complete_until()), true);
             }
@@ -125,7 +136,10 @@ impl Account {
 
     /// A record that has pods as running, where none has been seen, was left by a crash or comes from a backup.
     fn adopt(&mut self, name: &str) {
-        let (Some(seen_since), Some(latest)) = (self.working, self.latest.get(name).cloned()) else { return };
+        let (Some(seen_since), Some(latest)) = (self.working, self.latest.get(name).cloned())
+        else {
+            return;
+        };
         if latest.spec.running_pods > 0 && !is_imported(name) && !self.series.contains_key(name) {
             self.open(name, &latest.spec.group);
             if latest.complete_until() < seen_since {
@@ -143,12 +157,17 @@ impl Account {
             false if !is_imported(other) => 0,
             _ => latest.complete_until(),
         };
-        self.latest_of(Some(&series.group)).map(of).max().unwrap_or_default()
+        self.latest_of(Some(&series.group))
+            .map(of)
+            .max()
+            .unwrap_or_default()
     }
 
     /// Goes on from the latest record. No write of the series may be in flight.
     fn follow(&mut self, name: &str) {
-        let Some(floor) = self.series.get(name).map(|series| self.floor(name, series)) else { return };
+        let Some(floor) = self.series.get(name).map(|series| self.floor(name, series)) else {
+            return;
+        };
         let version = self.latest.get(name).map(|latest| latest.version.clone());
         if let Some(series) = self.series.get_mut(name) {
             series.runs.raise_floor(floor);
@@ -166,7 +185,11 @@ impl Account {
     pub fn unrecorded(&self, group: Option<&str>, from: i64, now: i64) -> Usage {
         let mut usage = Usage::default();
         for (name, series) in self.of_group(&self.series, group) {
-            usage.add(&series.runs.uncounted(from.max(self.floor(name, series)), now));
+            usage.add(
+                &series
+                    .runs
+                    .uncounted(from.max(self.floor(name, series)), now),
+            );
         }
         usage
     }
@@ -185,20 +208,36 @@ impl Account {
                 series.runs.drop_deleted();
             }
         }
-        match lost_since.iter().min().map(|&since| Gap::between(since, now - PATIENCE)) {
+        match lost_since
+            .iter()
+            .min()
+            .map(|&since| Gap::between(since, now - PATIENCE))
+        {
             Some(gap) if self.is_worked() => self.add_gap(gap, true),
             Some(gap) => note_gap(&mut self.abandoned, gap, MOST_UNRECORDED_GAPS),
             None => {}
         }
         // A report finds a gap only in the records of its own month.
-        if self.unrecorded_gaps.first().is_some_and(|gap| gap.from.0 < Month::of(at(now)).start()) {
+        if self
+            .unrecorded_gaps
+            .first()
+            .is_some_and(|gap| gap.from.0 < Month::of(at(now)).start())
+        {
             self.owe_gaps();
         }
         let (latest, is_worked) = (&self.latest, self.is_worked());
         self.series.retain(|name, series| {
             let is_rested = series.written_at.is_none_or(|at| at + WRITE_PAUSE < now);
-            let is_left_open = is_worked && latest.get(name).is_some_and(|latest| latest.spec.running_pods > 0);
-            !series.runs.is_empty() || !series.claims.is_empty() || series.is_unlisted || series.owed_since.is_some() || is_left_open || !is_rested
+            let is_left_open = is_worked
+                && latest
+                    .get(name)
+                    .is_some_and(|latest| latest.spec.running_pods > 0);
+            !series.runs.is_empty()
+                || !series.claims.is_empty()
+                || series.is_unlisted
+                || series.owed_since.is_some()
+                || is_left_open
+                || !is_rested
         });
     }
 
@@ -211,7 +250,9 @@ impl Account {
         let rested = series.written_at.map_or(0, |at| at + WRITE_PAUSE);
         let latest = self.latest.get(name);
         let Some(since) = series.runs.uncounted_since() else {
-            return latest.is_some_and(|latest| latest.spec.running_pods > 0).then_some(rested);
+            return latest
+                .is_some_and(|latest| latest.spec.running_pods > 0)
+                .then_some(rested);
         };
         // Another replica would not count what was seen late.
         let is_behind = latest.is_some_and(|latest| since < latest.complete_until());
@@ -229,21 +270,36 @@ impl Account {
         series.catch_up(now);
         let latest = self.latest.get(name);
         let now = now.max(latest.map_or(0, |latest| latest.complete_until()));
-        let since = [series.runs.uncounted_since(), series.owed_since].into_iter().flatten().fold(now, i64::min);
+        let since = [series.runs.uncounted_since(), series.owed_since]
+            .into_iter()
+            .flatten()
+            .fold(now, i64::min);
         let first_month = Month::of(at(since));
         let (month, closed, mut spec) = match latest {
-            None => (first_month, None, UsageRecordSpec::empty(&self.federation, &series.group, first_month)),
+            None => (
+                first_month,
+                None,
+                UsageRecordSpec::empty(&self.federation, &series.group, first_month),
+            ),
             Some(latest) if !latest.is_sealed() => (latest.month, None, latest.spec.clone()),
             Some(latest) => {
                 let month = first_month.max(latest.month.plus(1));
-                (month, Some(latest.spec.to_closed()), latest.spec.rolled(month, now))
+                (
+                    month,
+                    Some(latest.spec.to_closed()),
+                    latest.spec.rolled(month, now),
+                )
             }
         };
         let (start, end) = (month.start().as_second(), month.end().as_second());
         series.runs.raise_floor(start);
         let days = series.runs.draft(now.min(end), end);
         let (gaps_before, was_running) = (spec.gaps.clone(), spec.running_pods > 0);
-        let of_month = self.gaps.iter().filter(|gap| gap.to.0 > month.start()).chain(&self.unrecorded_gaps);
+        let of_month = self
+            .gaps
+            .iter()
+            .filter(|gap| gap.to.0 > month.start())
+            .chain(&self.unrecorded_gaps);
         for gap in of_month.filter(|gap| gap.from.0 < month.end()) {
             note_gap(&mut spec.gaps, gap.clone(), MOST_GAPS);
         }
@@ -253,13 +309,24 @@ impl Account {
             added.add(usage);
         }
         spec.complete_until = Some(Time(at(now.min(end))));
-        spec.running_pods = if now < end { series.runs.count_running().0 } else { 0 };
+        spec.running_pods = if now < end {
+            series.runs.count_running().0
+        } else {
+            0
+        };
 
         let is_owed = series.owed_since.is_some();
         let has_more = now >= end && (is_owed || series.runs.uncounted_since().is_some());
-        let is_news =
-            !days.is_empty() || (was_running && spec.running_pods == 0) || (is_owed && spec.gaps != gaps_before);
-        let draft = Draft { closed, spec, version: latest.map(|latest| latest.version.clone()), added, month };
+        let is_news = !days.is_empty()
+            || (was_running && spec.running_pods == 0)
+            || (is_owed && spec.gaps != gaps_before);
+        let draft = Draft {
+            closed,
+            spec,
+            version: latest.map(|latest| latest.version.clone()),
+            added,
+            month,
+        };
         if is_news || has_more {
             return Some(draft);
         }
@@ -282,8 +349,15 @@ impl Account {
     }
 
     fn forget_gaps_in(&mut self, draft: &Draft) {
-        let is_in = |gap: &Gap| draft.spec.gaps.iter().any(|noted| noted.from <= gap.from && gap.to <= noted.to);
-        self.unrecorded_gaps.retain(|gap| gap.to.0 > draft.month.end() || !is_in(gap));
+        let is_in = |gap: &Gap| {
+            draft
+                .spec
+                .gaps
+                .iter()
+                .any(|noted| noted.from <= gap.from && gap.to <= noted.to)
+        };
+        self.unrecorded_gaps
+            .retain(|gap| gap.to.0 > draft.month.end() || !is_in(gap));
     }
 
     pub fn add_gap(&mut self, gap: Gap, had_pods: bool) {
@@ -297,15 +371,34 @@ impl Account {
 
     /// Has the series that are written anyway tell of the gaps at once, or else one that is there for nothing else.
     fn owe_gaps(&mut self) {
-        let Some(since) = self.unrecorded_gaps.first().map(|gap| gap.from.0.as_second()) else { return };
-        let mut owing: Vec<_> = self.series.keys().filter(|name| self.due(name).is_some()).cloned().collect();
+        let Some(since) = self
+            .unrecorded_gaps
+            .first()
+            .map(|gap| gap.from.0.as_second())
+        else {
+            return;
+        };
+        let mut owing: Vec<_> = self
+            .series
+            .keys()
+            .filter(|name| self.due(name).is_some())
+            .cloned()
+            .collect();
         if owing.is_empty() {
             let federation = self.federation.clone();
             owing.push(series_name(&federation, &federation, "gaps"));
             self.series_of(&federation, "gaps");
         }
-        for (_, series) in self.series.iter_mut().filter(|(name, _)| owing.binary_search(name).is_ok()) {
-            series.owed_since = Some(series.owed_since.map_or(since, |earlier| earlier.min(since)));
+        for (_, series) in self
+            .series
+            .iter_mut()
+            .filter(|(name, _)| owing.binary_search(name).is_ok())
+        {
+            series.owed_since = Some(
+                series
+                    .owed_since
+                    .map_or(since, |earlier| earlier.min(since)),
+            );
         }
     }
 
@@ -313,10 +406,16 @@ impl Account {
     pub fn handover(&self, at: i64) -> Handover {
         let runs = || self.series.values().map(|series| &series.runs);
         let uncounted_since = runs().filter_map(Runs::uncounted_since).min();
-        let watch_before = if uncounted_since.is_some_and(|since| since < at) { at } else { at + 1 };
+        let watch_before = if uncounted_since.is_some_and(|since| since < at) {
+            at
+        } else {
+            at + 1
+        };
         Handover {
             uncounted_since: uncounted_since.map(|since| since.min(at)),
-            watch_before: runs().filter_map(Runs::first_end).fold(watch_before, i64::min),
+            watch_before: runs()
+                .filter_map(Runs::first_end)
+                .fold(watch_before, i64::min),
             gaps: self.unrecorded_gaps.clone(),
         }
     }
@@ -328,10 +427,22 @@ impl Account {
         for gap in std::mem::take(&mut self.abandoned) {
             self.add_gap(gap, true);
         }
-        let last_recorded = self.latest.values().map(|latest| latest.complete_until()).max();
+        let last_recorded = self
+            .latest
+            .values()
+            .map(|latest| latest.complete_until())
+            .max();
         if let Some(handover) = handover.or(last_recorded.map(Handover::idle)) {
-            let is_busy = self.series.values().any(|series| series.runs.uncounted_since().is_some());
-            for gap in handover.gaps.iter().cloned().chain(handover.missed(seen_since)) {
+            let is_busy = self
+                .series
+                .values()
+                .any(|series| series.runs.uncounted_since().is_some());
+            for gap in handover
+                .gaps
+                .iter()
+                .cloned()
+                .chain(handover.missed(seen_since))
+            {
                 self.add_gap(gap, is_busy || handover.uncounted_since.is_some());
             }
         }

@@ -41,11 +41,18 @@ impl Claims {
         if allocation.holders.is_empty() && !self.0.contains_key(uid) {
             return;
         }
-        let (claim, devices) = (self.0.entry(uid.into()).or_default(), runs.share(allocation.devices));
+        let (claim, devices) = (
+            self.0.entry(uid.into()).or_default(),
+            runs.share(allocation.devices),
+        );
         claim.release(now);
         for pod in allocation.holders {
             claim.holders.retain(|holder| *holder.pod != pod);
-            claim.holders.push(Holder { pod: pod.into(), devices: devices.clone(), left_at: None });
+            claim.holders.push(Holder {
+                pod: pod.into(),
+                devices: devices.clone(),
+                left_at: None,
+            });
         }
         claim.holders.shrink_to_fit();
     }
@@ -59,8 +66,13 @@ impl Claims {
     pub fn charge(&mut self, runs: &mut Runs, now: i64) {
         self.0.retain(|uid, claim| {
             claim.pass_on(uid, runs);
-            let is_running = |holder: &Holder| runs.life_of(&holder.pod).is_some_and(|(_, end)| end.is_none());
-            claim.holders.retain(|holder| holder.left_at.is_none_or(|at| now < at + REMEMBERED) || is_running(holder));
+            let is_running = |holder: &Holder| {
+                runs.life_of(&holder.pod)
+                    .is_some_and(|(_, end)| end.is_none())
+            };
+            claim.holders.retain(|holder| {
+                holder.left_at.is_none_or(|at| now < at + REMEMBERED) || is_running(holder)
+            });
             !claim.holders.is_empty()
         });
     }
@@ -80,9 +92,14 @@ impl Claim {
                 Some((_, Some(end))) => self.paid_until = end.max(self.paid_until),
                 None => {}
             }
-            let lives = self.holders.iter().filter_map(|holder| Some((runs.life_of(&holder.pod)?, holder)));
+            let lives = self
+                .holders
+                .iter()
+                .filter_map(|holder| Some((runs.life_of(&holder.pod)?, holder)));
             let later = lives.filter(|((_, end), _)| end.is_none_or(|end| end > self.paid_until));
-            let next = later.min_by_key(|((start, _), _)| *start).map(|(_, holder)| holder);
+            let next = later
+                .min_by_key(|((start, _), _)| *start)
+                .map(|(_, holder)| holder);
             self.payer = next.map(|holder| holder.pod.clone());
             let Some(next) = next else { return };
             runs.attach(&next.pod, uid, next.devices.clone(), self.paid_until);
@@ -104,31 +121,74 @@ mod tests {
 
     #[test]
     fn a_claim_counts_once_for_each_second_in_which_any_holder_ran_whichever_watch_is_ahead() {
-        let devices: Resources = [("gpu.deviceclass.resource.k8s.io/devices", Amount::whole(2))].into_iter().collect();
+        let devices: Resources = [("gpu.deviceclass.resource.k8s.io/devices", Amount::whole(2))]
+            .into_iter()
+            .collect();
         for seed in 0..500 {
             let mut rng = StdRng::seed_from_u64(seed);
             let life = |start| (start, start + rng.random_range(0..20));
             let mut starts: Vec<i64> = (1..60).collect();
             starts.shuffle(&mut StdRng::seed_from_u64(seed));
             let lives: Vec<_> = starts[..4].iter().copied().map(life).collect();
-            let (claims_lag, pods_lag) = if rng.random() { (rng.random_range(0..15), 0) } else { (0, rng.random_range(0..15)) };
-            let (mut claims, mut runs, mut counted) = (Claims::default(), Runs::default(), Usage::default());
+            let (claims_lag, pods_lag) = if rng.random() {
+                (rng.random_range(0..15), 0)
+            } else {
+                (0, rng.random_range(0..15))
+            };
+            let (mut claims, mut runs, mut counted) =
+                (Claims::default(), Runs::default(), Usage::default());
             for now in 0..=END {
-                for (index, &(start, end)) in lives.iter().enumerate().filter(|(_, life)| life.0 <= now - pods_lag) {
-                    let progress = if end <= now - pods_lag { Progress::EndedAt(end) } else { Progress::Running };
-                    runs.see(MeteredPod { uid: index.to_string(), start, progress, deadline: None, requests: Resources::default(), is_spare: false }, now, |_| true);
+                for (index, &(start, end)) in lives
+                    .iter()
+                    .enumerate()
+                    .filter(|(_, life)| life.0 <= now - pods_lag)
+                {
+                    let progress = if end <= now - pods_lag {
+                        Progress::EndedAt(end)
+                    } else {
+                        Progress::Running
+                    };
+                    runs.see(
+                        MeteredPod {
+                            uid: index.to_string(),
+                            start,
+                            progress,
+                            deadline: None,
+                            requests: Resources::default(),
+                            is_spare: false,
+                        },
+                        now,
+                        |_| true,
+                    );
                 }
-                let holding = lives.iter().enumerate().filter(|(_, (start, end))| (start - 1..=*end).contains(&(now - claims_lag)));
-                let allocation = Allocation { devices: devices.clone(), holders: holding.map(|(index, _)| index.to_string()).collect() };
+                let holding = lives
+                    .iter()
+                    .enumerate()
+                    .filter(|(_, (start, end))| (start - 1..=*end).contains(&(now - claims_lag)));
+                let allocation = Allocation {
+                    devices: devices.clone(),
+                    holders: holding.map(|(index, _)| index.to_string()).collect(),
+                };
                 claims.see("claim", allocation, &mut runs, now);
                 claims.charge(&mut runs, now);
                 if now == END || rng.random_bool(0.1) {
-                    runs.draft(now, i64::MAX).values().for_each(|usage| counted.add(usage));
+                    runs.draft(now, i64::MAX)
+                        .values()
+                        .for_each(|usage| counted.add(usage));
                     runs.commit();
                 }
             }
             let mut expected = Usage::default();
-            expected.hold(&devices, (0..END).filter(|second| lives.iter().any(|(start, end)| (start..end).contains(&second))).count() as i64);
+            expected.hold(
+                &devices,
+                (0..END)
+                    .filter(|second| {
+                        lives
+                            .iter()
+                            .any(|(start, end)| (start..end).contains(&second))
+                    })
+                    .count() as i64,
+            );
             assert_eq!(counted, expected, "seed {seed}");
             claims.charge(&mut runs, END + REMEMBERED);
             assert!(claims.is_empty(), "seed {seed}");

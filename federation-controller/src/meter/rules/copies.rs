@@ -32,7 +32,11 @@ pub struct Source {
 impl Source {
     pub fn all(account: &Account, group: &str, month: Month) -> Vec<Self> {
         let source = |(series, latest): (&String, &Arc<Latest>)| {
-            Some(Self { series: series.clone(), latest: latest.clone(), state: states(latest).remove(&month)? })
+            Some(Self {
+                series: series.clone(),
+                latest: latest.clone(),
+                state: states(latest).remove(&month)?,
+            })
         };
         account.latest_of(Some(group)).filter_map(source).collect()
     }
@@ -41,22 +45,35 @@ impl Source {
 /// For each month of a series, something that changes when its record does.
 fn states(latest: &Latest) -> BTreeMap<Month, String> {
     let state = |(month, total): (Month, Usage)| {
-        (month, if latest.has_closed(month) { format!("{:?}", total.exact()) } else { latest.version.clone() })
+        (
+            month,
+            if latest.has_closed(month) {
+                format!("{:?}", total.exact())
+            } else {
+                latest.version.clone()
+            },
+        )
     };
     latest.totals().into_iter().map(state).collect()
 }
 
 /// A restore gives the object another UID, and an edit another generation. So its metadata tells whether it is right.
 pub fn stamp(sources: &[Source], uid: &str, generation: i64) -> String {
-    let states: Vec<_> = sources.iter().map(|source| [&source.series, &source.state]).collect();
+    let states: Vec<_> = sources
+        .iter()
+        .map(|source| [&source.series, &source.state])
+        .collect();
     checksum(&format!("{uid} {generation} {states:?}"))
 }
 
 impl Copies {
     pub fn see_latest(&mut self, old: Option<&Latest>, new: &Latest) {
         let before = old.map(states).unwrap_or_default();
-        let changed = states(new).into_iter().filter(|(month, state)| before.get(month) != Some(state));
-        self.stale.extend(changed.map(|(month, _)| (new.spec.group.clone(), month)));
+        let changed = states(new)
+            .into_iter()
+            .filter(|(month, state)| before.get(month) != Some(state));
+        self.stale
+            .extend(changed.map(|(month, _)| (new.spec.group.clone(), month)));
     }
 
     pub fn see_copy(&mut self, group: &str, month: Month, is_right: bool) {
@@ -71,7 +88,12 @@ impl Copies {
 
     pub fn begin_list(&mut self, account: &Account) {
         for (_, latest) in account.latest_of(None) {
-            self.unlisted.extend(latest.totals().into_keys().map(|month| (latest.spec.group.clone(), month)));
+            self.unlisted.extend(
+                latest
+                    .totals()
+                    .into_keys()
+                    .map(|month| (latest.spec.group.clone(), month)),
+            );
         }
     }
 
@@ -83,7 +105,9 @@ impl Copies {
 
 /// The records are of one month and one namespace's name.
 pub fn derive(records: &[UsageRecordSpec]) -> GroupUsageStatus {
-    let Some(newest) = records.iter().max_by_key(|record| (&record.complete_until, record.imported_from.is_none()))
+    let Some(newest) = records
+        .iter()
+        .max_by_key(|record| (&record.complete_until, record.imported_from.is_none()))
     else {
         return GroupUsageStatus::default();
     };
@@ -97,15 +121,23 @@ pub fn derive(records: &[UsageRecordSpec]) -> GroupUsageStatus {
             note_gap(&mut gaps, gap.clone(), MOST_GAPS);
         }
     }
-    let spare_hours = days.iter().map(|(day, usage)| (day.clone(), usage.spare_hours()));
+    let spare_hours = days
+        .iter()
+        .map(|(day, usage)| (day.clone(), usage.spare_hours()));
     GroupUsageStatus {
         site: newest.site.clone(),
         federation: newest.federation.clone(),
         group: newest.group.clone(),
         month: newest.month.clone(),
-        hours: days.iter().map(|(day, usage)| (day.clone(), usage.hours())).collect(),
+        hours: days
+            .iter()
+            .map(|(day, usage)| (day.clone(), usage.hours()))
+            .collect(),
         spare_hours: spare_hours.filter(|(_, hours)| !hours.is_empty()).collect(),
-        exact: days.iter().map(|(day, usage)| (day.clone(), usage.exact())).collect(),
+        exact: days
+            .iter()
+            .map(|(day, usage)| (day.clone(), usage.exact()))
+            .collect(),
         complete_until: newest.complete_until.clone(),
         running_pods: newest.running_pods,
         gaps,

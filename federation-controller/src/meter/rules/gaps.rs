@@ -11,7 +11,10 @@ pub const MOST_GAPS: usize = 100;
 impl Gap {
     /// At least a second long.
     pub(crate) fn between(from: i64, to: i64) -> Self {
-        Self { from: Time(at(from)), to: Time(at(to.max(from + 1))) }
+        Self {
+            from: Time(at(from)),
+            to: Time(at(to.max(from + 1))),
+        }
     }
 }
 

@@ -34,16 +34,28 @@ impl Heartbeat {
     /// By shard, those on the meter's Lease.
     pub fn all_in(lease: &Object) -> BTreeMap<u32, Self> {
         let read = |(key, value): (&String, &String)| {
-            Some((key.strip_prefix(annotation::SHARD)?.parse().ok()?, serde_json::from_str(value).ok()?))
+            Some((
+                key.strip_prefix(annotation::SHARD)?.parse().ok()?,
+                serde_json::from_str(value).ok()?,
+            ))
         };
-        lease.metadata.annotations.iter().flatten().filter_map(read).collect()
+        lease
+            .metadata
+            .annotations
+            .iter()
+            .flatten()
+            .filter_map(read)
+            .collect()
     }
 }
 
 impl Handover {
     /// With no pod to count, by a replica that had seen all until `at`.
     pub fn idle(at: i64) -> Self {
-        Self { watch_before: at + 1, ..Self::default() }
+        Self {
+            watch_before: at + 1,
+            ..Self::default()
+        }
     }
 
     /// What a replica that has watched since then may have missed. A pod that has gone takes all that was not recorded of it.

@@ -13,7 +13,10 @@ use crate::plan::owner::Owner;
 pub const IMPORTED: &str = "imported-";
 
 pub fn is_imported(series: &str) -> bool {
-    series.rsplit('.').next().is_some_and(|id| id.starts_with(IMPORTED))
+    series
+        .rsplit('.')
+        .next()
+        .is_some_and(|id| id.starts_with(IMPORTED))
 }
 
 /// A `GroupUsage` as a record. One that was restored without its status has lost its hours, and that is a gap.
@@ -26,10 +29,16 @@ pub fn imported(object: &Object) -> Option<UsageRecordSpec> {
         complete_until: status.complete_until.clone(),
         running_pods: status.running_pods,
         gaps: status.gaps.clone(),
-        imported_from: Some(object.annotation(annotation::COPY_OF).unwrap_or(object.uid()).into()),
+        imported_from: Some(
+            object
+                .annotation(annotation::COPY_OF)
+                .unwrap_or(object.uid())
+                .into(),
+        ),
         ..UsageRecordSpec::empty(&owner.federation, owner.name(), month)
     };
-    for (day, usage) in Usage::by_day(&status).filter(|(day, _)| Month::of(midnight(*day)) == month) {
+    for (day, usage) in Usage::by_day(&status).filter(|(day, _)| Month::of(midnight(*day)) == month)
+    {
         spec.add(day, &usage);
     }
     if object.annotation(annotation::COPY_OF).is_some() {
@@ -37,7 +46,10 @@ pub fn imported(object: &Object) -> Option<UsageRecordSpec> {
     }
     if status.month.is_empty() {
         let restored = Meta::of(&object.metadata).created.min(month.end());
-        spec.gaps = vec![Gap::between(month.start().as_second(), restored.as_second())];
+        spec.gaps = vec![Gap::between(
+            month.start().as_second(),
+            restored.as_second(),
+        )];
     }
     Some(spec)
 }
@@ -66,5 +78,7 @@ pub fn fit(new: &UsageRecordSpec, stored: &UsageRecordSpec) -> Fit {
 
 /// What all forms of one record have in common, and no other at any site.
 pub fn origin(name: &str, spec: &UsageRecordSpec) -> String {
-    spec.imported_from.clone().unwrap_or_else(|| format!("{}.{}", series_of(name), spec.month))
+    spec.imported_from
+        .clone()
+        .unwrap_or_else(|| format!("{}.{}", series_of(name), spec.month))
 }

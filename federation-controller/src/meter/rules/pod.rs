@@ -31,12 +31,25 @@ impl MeteredPod {
     pub fn of(object: &Object, now: i64) -> Option<Self> {
         let pod: Pod = object.decode();
         let started = pod.started_at()?.as_second();
-        let finished = pod.last_finish().filter(|_| pod.has_ended()).map(Timestamp::as_second);
-        let created = object.metadata.creation_timestamp.as_ref().map(|time| time.0);
+        let finished = pod
+            .last_finish()
+            .filter(|_| pod.has_ended())
+            .map(Timestamp::as_second);
+        let created = object
+            .metadata
+            .creation_timestamp
+            .as_ref()
+            .map(|time| time.0);
         let latest = pod.reported_at().map_or(now, Timestamp::as_second).min(now);
-        let earliest = created.max(pod.scheduled_at()).unwrap_or_default().as_second().min(latest);
+        let earliest = created
+            .max(pod.scheduled_at())
+            .unwrap_or_default()
+            .as_second()
+            .min(latest);
         // The node's two times move together, and only as far as it takes to lie between the server's.
-        let shift = (latest - finished.unwrap_or(started)).min(0).max(earliest - started);
+        let shift = (latest - finished.unwrap_or(started))
+            .min(0)
+            .max(earliest - started);
         let start = started + shift;
         let progress = match finished.map(|end| (end + shift).min(latest)) {
             _ if !pod.has_ended() => Progress::Running,
@@ -44,11 +57,27 @@ impl MeteredPod {
             end => Progress::EndedBetween(end.unwrap_or(start), latest),
         };
         let mut requests = pod.held().requests;
-        requests.retain(|name, amount| ResourceName::of(name).is_metered() && *amount > Amount::ZERO);
+        requests
+            .retain(|name, amount| ResourceName::of(name).is_metered() && *amount > Amount::ZERO);
         let is_spare = pod.spec.is_spare();
-        let requests = if is_spare { requests.as_spare() } else { requests };
-        let deadline = object.metadata.deletion_timestamp.as_ref().map(|time| time.0.as_second());
-        Some(Self { uid: object.uid().into(), start, progress, deadline, requests, is_spare })
+        let requests = if is_spare {
+            requests.as_spare()
+        } else {
+            requests
+        };
+        let deadline = object
+            .metadata
+            .deletion_timestamp
+            .as_ref()
+            .map(|time| time.0.as_second());
+        Some(Self {
+            uid: object.uid().into(),
+            start,
+            progress,
+            deadline,
+            requests,
+            is_spare,
+        })
     }
 
     pub fn is_running(&self) -> bool {

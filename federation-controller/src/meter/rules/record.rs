@@ -27,7 +27,9 @@ pub fn closed_name(series: &str, month: Month) -> String {
 
 /// The series of the record that has this name.
 pub fn series_of(name: &str) -> &str {
-    name.match_indices('.').nth(2).map_or(name, |(end, _)| &name[..end])
+    name.match_indices('.')
+        .nth(2)
+        .map_or(name, |(end, _)| &name[..end])
 }
 
 /// The latest record of a series, as it is stored.
@@ -41,12 +43,24 @@ pub struct Latest {
 impl Latest {
     pub fn of(object: &Object) -> Option<Self> {
         let spec: UsageRecordSpec = object.try_spec().ok()?;
-        let is_named_so = object.name().starts_with(&series_name(&spec.federation, &spec.group, ""));
-        Some(Self { version: object.version().into(), month: spec.month.parse().ok()?, spec }).filter(|_| is_named_so)
+        let is_named_so =
+            object
+                .name()
+                .starts_with(&series_name(&spec.federation, &spec.group, ""));
+        Some(Self {
+            version: object.version().into(),
+            month: spec.month.parse().ok()?,
+            spec,
+        })
+        .filter(|_| is_named_so)
     }
 
     pub fn complete_until(&self) -> i64 {
-        self.spec.complete_until.as_ref().map_or(self.month.start(), |time| time.0).as_second()
+        self.spec
+            .complete_until
+            .as_ref()
+            .map_or(self.month.start(), |time| time.0)
+            .as_second()
     }
 
     /// Whether it is complete to the end of its month, and so never changes again.
@@ -57,7 +71,9 @@ impl Latest {
     /// The total of each month of the series.
     pub fn totals(&self) -> BTreeMap<Month, Usage> {
         let mut totals = self.spec.closed();
-        totals.entry(self.month).or_insert_with(|| self.spec.total());
+        totals
+            .entry(self.month)
+            .or_insert_with(|| self.spec.total());
         totals
     }
 
@@ -69,7 +85,12 @@ impl Latest {
 
 impl UsageRecordSpec {
     pub fn empty(federation: &str, group: &str, month: Month) -> Self {
-        Self { federation: federation.into(), group: group.into(), month: month.to_string(), ..Self::default() }
+        Self {
+            federation: federation.into(),
+            group: group.into(),
+            month: month.to_string(),
+            ..Self::default()
+        }
     }
 
     pub fn total(&self) -> Usage {
@@ -84,7 +105,12 @@ impl UsageRecordSpec {
     /// Each day on which something was used.
     pub fn by_day(&self) -> Vec<(Date, Usage)> {
         let days = self.month.parse().into_iter().flat_map(Month::days);
-        let used = days.map(|day| (day, Usage::of_columns(&self.days, column(day)..=column(day))));
+        let used = days.map(|day| {
+            (
+                day,
+                Usage::of_columns(&self.days, column(day)..=column(day)),
+            )
+        });
         used.filter(|(_, usage)| !usage.is_empty()).collect()
     }
 
@@ -106,12 +132,22 @@ impl UsageRecordSpec {
 
     /// The same month, to be stored under a name of its own.
     pub fn to_closed(&self) -> Self {
-        Self { closed_months: Vec::new(), closed_totals: Series::new(), ..self.clone() }
+        Self {
+            closed_months: Vec::new(),
+            closed_totals: Series::new(),
+            ..self.clone()
+        }
     }
 
     pub fn note_closed(&mut self, closed: &Self, now: i64) {
         let mut totals = self.closed();
-        totals.extend(closed.month.parse().ok().map(|month| (month, closed.total())));
+        totals.extend(
+            closed
+                .month
+                .parse()
+                .ok()
+                .map(|month| (month, closed.total())),
+        );
         totals.retain(|month, _| *month >= oldest_kept(now));
         self.closed_months = totals.keys().map(Month::to_string).collect();
         self.closed_totals.clear();
@@ -122,9 +158,16 @@ impl UsageRecordSpec {
 
     fn closed(&self) -> BTreeMap<Month, Usage> {
         let total = |(column, month): (usize, &String)| {
-            Some((month.parse().ok()?, Usage::of_columns(&self.closed_totals, column..=column)))
+            Some((
+                month.parse().ok()?,
+                Usage::of_columns(&self.closed_totals, column..=column),
+            ))
         };
-        self.closed_months.iter().enumerate().filter_map(total).collect()
+        self.closed_months
+            .iter()
+            .enumerate()
+            .filter_map(total)
+            .collect()
     }
 }
 

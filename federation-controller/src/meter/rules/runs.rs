@@ -59,15 +59,24 @@ struct Run {
 impl Run {
     /// How far it should be counted at a time. That is less than `counted` if its end was seen late.
     fn target(&self, floor: i64, now: i64) -> i64 {
-        self.end.or(self.deadline).unwrap_or(i64::MAX).min(now.max(self.counted)).max(self.start).max(floor)
+        self.end
+            .or(self.deadline)
+            .unwrap_or(i64::MAX)
+            .min(now.max(self.counted))
+            .max(self.start)
+            .max(floor)
     }
 
     fn is_settled(&self, floor: i64) -> bool {
-        self.end.is_some_and(|end| self.counted == self.target(floor, end))
+        self.end
+            .is_some_and(|end| self.counted == self.target(floor, end))
     }
 
     fn end_by(&mut self, time: i64) {
-        self.end = [self.end, self.deadline, Some(time)].into_iter().flatten().min();
+        self.end = [self.end, self.deadline, Some(time)]
+            .into_iter()
+            .flatten()
+            .min();
     }
 }
 
@@ -78,7 +87,10 @@ impl Runs {
 
     /// Those of which something may be left to count.
     fn open(&self) -> impl Iterator<Item = &Run> {
-        self.pods.values().chain(&self.resized).filter(|run| !run.is_settled(self.floor))
+        self.pods
+            .values()
+            .chain(&self.resized)
+            .filter(|run| !run.is_settled(self.floor))
     }
 
     fn all_mut(&mut self) -> impl Iterator<Item = &mut Run> {
@@ -87,7 +99,12 @@ impl Runs {
 
     /// How many pods run: all, and those that are not spare.
     pub fn count_running(&self) -> (u32, u32) {
-        let count = |kind| self.pods.values().filter(|run| run.end.is_none() && run.kind == kind).count() as u32;
+        let count = |kind| {
+            self.pods
+                .values()
+                .filter(|run| run.end.is_none() && run.kind == kind)
+                .count() as u32
+        };
         (count(Kind::Pod) + count(Kind::SparePod), count(Kind::Pod))
     }
 
@@ -98,17 +115,35 @@ impl Runs {
 
     /// Counts a claim's devices from a time on, for as long as this pod runs.
     pub fn attach(&mut self, pod: &str, claim: &str, devices: Arc<Resources>, from: i64) {
-        let Some(payer) = self.pods.get(pod) else { return };
+        let Some(payer) = self.pods.get(pod) else {
+            return;
+        };
         let start = from.max(payer.pod_start).max(self.floor);
-        let run = Run { kind: Kind::Claim, start, counted: start, drafted: start, requests: devices, ..payer.clone() };
-        self.pods.entry(format!("{pod}/{claim}").into()).or_insert(run);
+        let run = Run {
+            kind: Kind::Claim,
+            start,
+            counted: start,
+            drafted: start,
+            requests: devices,
+            ..payer.clone()
+        };
+        self.pods
+            .entry(format!("{pod}/{claim}").into())
+            .or_insert(run);
     }
 
     /// A pod's claims end with it.
     fn update_claims(&mut self, uid: &str) {
-        let mut runs = self.pods.range_mut::<str, _>((Bound::Included(uid), Bound::Unbounded));
-        let Some((_, pod)) = runs.next().filter(|(key, _)| ***key == *uid) else { return };
-        for (_, claim) in runs.take_while(|(key, _)| key.strip_prefix(uid).is_some_and(|rest| rest.starts_with('/'))) {
+        let mut runs = self
+            .pods
+            .range_mut::<str, _>((Bound::Included(uid), Bound::Unbounded));
+        let Some((_, pod)) = runs.next().filter(|(key, _)| ***key == *uid) else {
+            return;
+        };
+        for (_, claim) in runs.take_while(|(key, _)| {
+            key.strip_prefix(uid)
+                .is_some_and(|rest| rest.starts_with('/'))
+        }) {
             (claim.end, claim.deadline) = (pod.end, pod.deadline);
             (claim.is_deleted, claim.awaits_list) = (pod.is_deleted, pod.awaits_list);
         }
@@ -116,12 +151,18 @@ impl Runs {
 
     /// What each pod that runs holds, and each claim.
     pub fn running(&self) -> impl Iterator<Item = &Resources> {
-        self.pods.values().filter(|run| run.end.is_none()).map(|run| &*run.requests)
+        self.pods
+            .values()
+            .filter(|run| run.end.is_none())
+            .map(|run| &*run.requests)
     }
 
     /// The UIDs of the pods that a draft at this time would count as running.
     pub fn running_since_before(&self, now: i64) -> impl Iterator<Item = &str> {
-        self.pods.iter().filter(move |(_, run)| run.kind != Kind::Claim && run.end.is_none() && run.start < now).map(|(uid, _)| &**uid)
+        self.pods
+            .iter()
+            .filter(move |(_, run)| run.kind != Kind::Claim && run.end.is_none() && run.start < now)
+            .map(|(uid, _)| &**uid)
     }
 
     /// The earliest time that is not counted.
@@ -136,22 +177,30 @@ impl Runs {
 
     /// Takes in a pod. `is_named` tells the devices that the site's policy names, which are always counted.
     pub fn see(&mut self, mut pod: MeteredPod, now: i64, is_named: impl Fn(&str) -> bool) {
-        pod.requests.retain(|name, _| self.admits(name) || is_named(name));
+        pod.requests
+            .retain(|name, _| self.admits(name) || is_named(name));
         let requests = self.share(pod.requests);
         let is_known = self.pods.contains_key(pod.uid.as_str());
         let start = pod.start.max(self.floor);
-        let run = self.pods.entry(pod.uid.as_str().into()).or_insert_with(|| Run {
-            kind: if pod.is_spare { Kind::SparePod } else { Kind::Pod },
-            pod_start: pod.start,
-            start,
-            end: None,
-            deadline: None,
-            requests: requests.clone(),
-            counted: start,
-            drafted: start,
-            is_deleted: false,
-            awaits_list: false,
-        });
+        let run = self
+            .pods
+            .entry(pod.uid.as_str().into())
+            .or_insert_with(|| Run {
+                kind: if pod.is_spare {
+                    Kind::SparePod
+                } else {
+                    Kind::Pod
+                },
+                pod_start: pod.start,
+                start,
+                end: None,
+                deadline: None,
+                requests: requests.clone(),
+                counted: start,
+                drafted: start,
+                is_deleted: false,
+                awaits_list: false,
+            });
         run.awaits_list = false;
         // A shorter grace period counts from the first request, and so can end in the past, when the pod still ran.
         let at_least = run.deadline.map(|earlier| earlier.min(now));
@@ -164,9 +213,18 @@ impl Runs {
             Progress::Running if run.end.is_some() || run.requests == requests => {}
             Progress::Running => {
                 let from = now.max(run.drafted).max(run.counted);
-                let mut before = Run { is_deleted: true, ..run.clone() };
+                let mut before = Run {
+                    is_deleted: true,
+                    ..run.clone()
+                };
                 before.end_by(from);
-                *run = Run { start: from, counted: from, drafted: from, requests, ..run.clone() };
+                *run = Run {
+                    start: from,
+                    counted: from,
+                    drafted: from,
+                    requests,
+                    ..run.clone()
+                };
                 self.resized.push(before);
             }
         }
@@ -182,7 +240,11 @@ impl Runs {
 
     /// A workload's pods are alike, and so need only one copy.
     pub fn share(&mut self, requests: Resources) -> Arc<Resources> {
-        if let Some(known) = self.recent_requests.iter().find(|known| ***known == requests) {
+        if let Some(known) = self
+            .recent_requests
+            .iter()
+            .find(|known| ***known == requests)
+        {
             return known.clone();
         }
         self.recent_requests.truncate(SHARED_REQUESTS - 1);
@@ -200,7 +262,11 @@ impl Runs {
 
     /// Ends the pods whose grace period is over. On a dead node nothing else does.
     pub fn end_overdue(&mut self, now: i64) {
-        for run in self.pods.values_mut().filter(|run| run.deadline.is_some_and(|deadline| deadline <= now)) {
+        for run in self
+            .pods
+            .values_mut()
+            .filter(|run| run.deadline.is_some_and(|deadline| deadline <= now))
+        {
             run.end_by(now);
         }
     }
@@ -227,7 +293,10 @@ impl Runs {
         let floor = self.floor;
         let mut since = None;
         let is_old = |run: &Run| run.is_deleted && run.end.is_some_and(|end| end < before);
-        for run in self.all_mut().filter(|run| is_old(run) && !run.is_settled(floor)) {
+        for run in self
+            .all_mut()
+            .filter(|run| is_old(run) && !run.is_settled(floor))
+        {
             since = Some(run.counted.min(since.unwrap_or(i64::MAX)));
             run.counted = run.target(floor, before);
             run.drafted = run.counted;
@@ -237,7 +306,8 @@ impl Runs {
 
     pub fn drop_deleted(&mut self) {
         let floor = self.floor;
-        self.pods.retain(|_, run| !(run.is_deleted && run.is_settled(floor)));
+        self.pods
+            .retain(|_, run| !(run.is_deleted && run.is_settled(floor)));
         self.resized.retain(|run| !run.is_settled(floor));
     }
 
@@ -257,7 +327,10 @@ impl Runs {
     pub fn uncounted(&self, from: i64, now: i64) -> Usage {
         let mut usage = Usage::default();
         for run in self.open() {
-            usage.hold(&run.requests, run.target(self.floor, now).max(from) - run.counted.max(from));
+            usage.hold(
+                &run.requests,
+                run.target(self.floor, now).max(from) - run.counted.max(from),
+            );
         }
         usage
     }
@@ -267,12 +340,21 @@ impl Runs {
         let floor = self.floor;
         let mut days = BTreeMap::<Date, Usage>::new();
         for run in self.all_mut() {
-            run.drafted = if run.counted < end_of_month { run.target(floor, until) } else { run.counted };
+            run.drafted = if run.counted < end_of_month {
+                run.target(floor, until)
+            } else {
+                run.counted
+            };
             let sign = (run.drafted - run.counted).signum();
             let (first, last) = (run.counted.min(run.drafted), run.counted.max(run.drafted));
-            for day in (first / DAY..=last / DAY).map(|day| day * DAY).filter(|_| sign != 0) {
+            for day in (first / DAY..=last / DAY)
+                .map(|day| day * DAY)
+                .filter(|_| sign != 0)
+            {
                 let seconds = last.min(day + DAY) - first.max(day);
-                days.entry(day_of(at(day))).or_default().hold(&run.requests, sign * seconds);
+                days.entry(day_of(at(day)))
+                    .or_default()
+                    .hold(&run.requests, sign * seconds);
             }
         }
         days.retain(|_, usage| !usage.is_empty());

@@ -34,11 +34,17 @@ struct Pod {
 
 impl Pod {
     fn new(start: i64, gpus: i64) -> Self {
-        Self { start, requests: json!({GPU: gpus}), ..Self::default() }
+        Self {
+            start,
+            requests: json!({GPU: gpus}),
+            ..Self::default()
+        }
     }
 
     fn object(&self, uid: usize) -> Object {
-        let finished = self.end.map(|end| json!([{"state": {"terminated": {"finishedAt": at(end + self.skew)}}}]));
+        let finished = self
+            .end
+            .map(|end| json!([{"state": {"terminated": {"finishedAt": at(end + self.skew)}}}]));
         Object::of(&json!({
             "metadata": {
                 "uid": uid.to_string(), "creationTimestamp": at(self.start), "deletionTimestamp": self.deleted.map(at),
@@ -68,7 +74,11 @@ struct Replica {
 impl Replica {
     fn see(&mut self, uid: usize, pod: &Pod, now: i64) {
         let runs = &mut self.account.series_of("g", &pod.namespace.to_string()).runs;
-        runs.see(MeteredPod::of(&pod.object(uid), now).unwrap(), now, |name| name == GPU);
+        runs.see(
+            MeteredPod::of(&pod.object(uid), now).unwrap(),
+            now,
+            |name| name == GPU,
+        );
         if pod.deleted.is_some_and(|deleted| deleted <= now) {
             runs.see_deletion(&uid.to_string(), now);
         }
@@ -88,17 +98,35 @@ struct World {
 
 impl World {
     fn new() -> Self {
-        let mut world = Self { now: BEGAN, ..Self::default() };
+        let mut world = Self {
+            now: BEGAN,
+            ..Self::default()
+        };
         world.start_replica();
         world
     }
 
     fn start_replica(&mut self) {
-        let mut replica = Replica { account: Account::new("f"), seen_since: self.now };
-        for (name, latest) in self.stored.records.iter().filter(|(name, _)| series_of(name) == *name) {
-            replica.account.see_latest(name, Some(Arc::new(latest.clone())), self.now);
+        let mut replica = Replica {
+            account: Account::new("f"),
+            seen_since: self.now,
+        };
+        for (name, latest) in self
+            .stored
+            .records
+            .iter()
+            .filter(|(name, _)| series_of(name) == *name)
+        {
+            replica
+                .account
+                .see_latest(name, Some(Arc::new(latest.clone())), self.now);
         }
-        for (uid, pod) in self.pods.iter().enumerate().filter(|(_, pod)| pod.deleted.is_none()) {
+        for (uid, pod) in self
+            .pods
+            .iter()
+            .enumerate()
+            .filter(|(_, pod)| pod.deleted.is_none())
+        {
             replica.see(uid, pod, self.now);
         }
         self.replicas.push(replica);
@@ -106,8 +134,14 @@ impl World {
     }
 
     fn elect(&mut self) {
-        if let Some(leader) = self.replicas.first_mut().filter(|leader| !leader.account.is_worked()) {
-            leader.account.take_over(self.stored.heartbeat.clone(), leader.seen_since);
+        if let Some(leader) = self
+            .replicas
+            .first_mut()
+            .filter(|leader| !leader.account.is_worked())
+        {
+            leader
+                .account
+                .take_over(self.stored.heartbeat.clone(), leader.seen_since);
             self.beat();
         }
     }
@@ -126,12 +160,17 @@ impl World {
     fn change(&mut self, uid: usize, change: impl FnOnce(&mut Pod)) {
         if self.pods[uid].deleted.is_none() {
             change(&mut self.pods[uid]);
-            self.replicas.iter_mut().for_each(|replica| replica.see(uid, &self.pods[uid], self.now));
+            self.replicas
+                .iter_mut()
+                .for_each(|replica| replica.see(uid, &self.pods[uid], self.now));
         }
     }
 
     fn add(&mut self, pod: Pod) {
-        self.pods.push(Pod { namespace: self.namespace, ..pod });
+        self.pods.push(Pod {
+            namespace: self.namespace,
+            ..pod
+        });
         self.change(self.pods.len() - 1, |_| ());
     }
 
@@ -143,7 +182,9 @@ impl World {
 
     /// With `is_answered` false, each series' first write lands and its answer is lost.
     fn write(&mut self, which: usize, is_answered: bool) {
-        let Some(replica) = self.replicas.get(which) else { return };
+        let Some(replica) = self.replicas.get(which) else {
+            return;
+        };
         for name in replica.account.series.keys().cloned().collect::<Vec<_>>() {
             while let Some(draft) = self.replicas[which].account.next_write(&name, self.now) {
                 self.versions += 1;
@@ -154,31 +195,51 @@ impl World {
                     spec: spec.clone(),
                 };
                 if let Some(closed) = draft.closed.as_ref().map(stored) {
-                    self.stored.records.entry(closed_name(&name, closed.month)).or_insert(closed);
+                    self.stored
+                        .records
+                        .entry(closed_name(&name, closed.month))
+                        .or_insert(closed);
                 }
-                let replaced = self.stored.records.insert(name.clone(), stored(&draft.spec));
+                let replaced = self
+                    .stored
+                    .records
+                    .insert(name.clone(), stored(&draft.spec));
                 assert_eq!(replaced.map(|replaced| replaced.version), draft.version);
                 for replica in &mut self.replicas {
-                    replica.account.see_latest(&name, Some(Arc::new(stored(&draft.spec))), self.now);
+                    replica.account.see_latest(
+                        &name,
+                        Some(Arc::new(stored(&draft.spec))),
+                        self.now,
+                    );
                 }
                 if !is_answered {
                     break;
                 }
-                self.replicas[which].account.commit(&name, &draft, &version, self.now);
+                self.replicas[which]
+                    .account
+                    .commit(&name, &draft, &version, self.now);
             }
         }
     }
 
     fn pass(&mut self, seconds: i64) {
         self.now += seconds;
-        self.replicas.iter_mut().for_each(|replica| replica.account.tend(BEGAN, self.now));
+        self.replicas
+            .iter_mut()
+            .for_each(|replica| replica.account.tend(BEGAN, self.now));
     }
 
     /// GPU-seconds by day.
     fn recorded(&self) -> BTreeMap<String, i64> {
         let mut days = BTreeMap::new();
-        for (day, usage) in self.stored.records.values().flat_map(|record| record.spec.by_day()) {
-            *days.entry(day.to_string()).or_default() += usage.exact()[GPU].parse::<i64>().unwrap() / 1000;
+        for (day, usage) in self
+            .stored
+            .records
+            .values()
+            .flat_map(|record| record.spec.by_day())
+        {
+            *days.entry(day.to_string()).or_default() +=
+                usage.exact()[GPU].parse::<i64>().unwrap() / 1000;
         }
         days
     }
@@ -188,14 +249,27 @@ impl World {
     }
 
     fn gaps(&self) -> Vec<Gap> {
-        let unrecorded = self.stored.heartbeat.iter().flat_map(|handover| &handover.gaps);
-        self.stored.records.values().flat_map(|record| &record.spec.gaps).chain(unrecorded).cloned().collect()
+        let unrecorded = self
+            .stored
+            .heartbeat
+            .iter()
+            .flat_map(|handover| &handover.gaps);
+        self.stored
+            .records
+            .values()
+            .flat_map(|record| &record.spec.gaps)
+            .chain(unrecorded)
+            .cloned()
+            .collect()
     }
 
     /// The same as the pods really used it, outside some gaps. Every time in a history is a whole number of minutes.
     fn truth(&self, gaps: &[Gap]) -> BTreeMap<String, i64> {
         let mut days = BTreeMap::new();
-        let gaps: Vec<_> = gaps.iter().map(|gap| gap.from.0.as_second()..gap.to.0.as_second()).collect();
+        let gaps: Vec<_> = gaps
+            .iter()
+            .map(|gap| gap.from.0.as_second()..gap.to.0.as_second())
+            .collect();
         for pod in &self.pods {
             let minutes = (pod.start..pod.end.or(pod.deleted).unwrap_or(self.now)).step_by(60);
             let gpus = pod.requests[GPU].as_i64().unwrap();
@@ -203,7 +277,9 @@ impl World {
                 *days.entry(minute / 86_400).or_default() += 60 * gpus;
             }
         }
-        days.into_iter().map(|(day, seconds)| (day_of(at(day * 86_400)).to_string(), seconds)).collect()
+        days.into_iter()
+            .map(|(day, seconds)| (day_of(at(day * 86_400)).to_string(), seconds))
+            .collect()
     }
 }
 
@@ -216,9 +292,10 @@ fn history(seed: u64, accidents: bool) -> World {
         world.pass(60 * [1, 1, 7, 200][rng.random_range(0..4)]);
         let (now, uid) = (world.now, rng.random_range(0..world.pods.len()));
         match rng.random_range(0..if accidents { 15 } else { 9 }) {
-            0 | 1 => {
-                world.add(Pod { skew: [0, -60, 7200][rng.random_range(0..3)], ..Pod::new(now, rng.random_range(1..5)) })
-            }
+            0 | 1 => world.add(Pod {
+                skew: [0, -60, 7200][rng.random_range(0..3)],
+                ..Pod::new(now, rng.random_range(1..5))
+            }),
             2 => world.change(uid, |pod| _ = pod.end.get_or_insert(now)),
             3 => world.change(uid, |pod| pod.deleted = Some(now)),
             4 => world.replace_namespace(),
@@ -257,7 +334,10 @@ fn planned_handovers_lose_nothing_and_leave_no_gap() {
     for seed in 0..100 {
         let world = history(seed, false);
         let gaps = world.gaps();
-        assert!(gaps.is_empty() && world.recorded() == world.truth(&[]), "seed {seed}: {gaps:?}");
+        assert!(
+            gaps.is_empty() && world.recorded() == world.truth(&[]),
+            "seed {seed}: {gaps:?}"
+        );
     }
 }
 
@@ -267,9 +347,17 @@ fn hours_are_never_over_and_any_shortfall_lies_inside_a_reported_gap() {
     for seed in 0..300 {
         let world = history(seed, true);
         let (recorded, whole) = (world.recorded(), world.truth(&[]));
-        assert!(recorded.iter().all(|(day, seconds)| Some(seconds) <= whole.get(day)), "seed {seed}: over");
         assert!(
-            world.truth(&world.gaps()).iter().all(|(day, seconds)| Some(seconds) <= recorded.get(day)),
+            recorded
+                .iter()
+                .all(|(day, seconds)| Some(seconds) <= whole.get(day)),
+            "seed {seed}: over"
+        );
+        assert!(
+            world
+                .truth(&world.gaps())
+                .iter()
+                .all(|(day, seconds)| Some(seconds) <= recorded.get(day)),
             "seed {seed}: {recorded:?} of {whole:?}, with {:?}",
             world.gaps()
         );
@@ -339,21 +427,59 @@ fn totals_have_what_is_recorded_and_what_is_not_and_read_only_the_month_that_the
     world.start_replica();
     let mut totals = Totals::default();
     let hours = |totals: &mut Totals, from: &str| {
-        Some(totals.used(&world.replicas[1].account, Some("g"), from.parse().ok(), world.now)?.hours()[GPU] / 2.0)
+        Some(
+            totals
+                .used(
+                    &world.replicas[1].account,
+                    Some("g"),
+                    from.parse().ok(),
+                    world.now,
+                )?
+                .hours()[GPU]
+                / 2.0,
+        )
     };
-    assert_eq!([hours(&mut totals, ""), hours(&mut totals, "2027-02-01")], [Some(961.0), Some(913.0)]);
-    assert_eq!([hours(&mut totals, "2027-03-02"), hours(&mut totals, "2027-01-31")], [Some(217.0), None]);
+    assert_eq!(
+        [hours(&mut totals, ""), hours(&mut totals, "2027-02-01")],
+        [Some(961.0), Some(913.0)]
+    );
+    assert_eq!(
+        [
+            hours(&mut totals, "2027-03-02"),
+            hours(&mut totals, "2027-01-31")
+        ],
+        [Some(217.0), None]
+    );
     assert_eq!(Vec::from_iter(&totals.wanted), ["f.g.0.2027-01"]);
-    totals.see_closed("f.g.0.2027-01", world.stored.records["f.g.0.2027-01"].spec.clone());
+    totals.see_closed(
+        "f.g.0.2027-01",
+        world.stored.records["f.g.0.2027-01"].spec.clone(),
+    );
     assert_eq!(hours(&mut totals, "2027-01-31"), Some(937.0));
 }
 
 #[test]
 fn sizes_are_counted_in_gib_and_made_up_names_do_not_crowd_out_the_sites() {
-    let mut requests: Value = (0..200).map(|index| (format!("a.example/{index}-storage"), json!(1))).collect();
+    let mut requests: Value = (0..200)
+        .map(|index| (format!("a.example/{index}-storage"), json!(1)))
+        .collect();
     (requests[GPU], requests["memory"]) = (json!(1), json!("1536Mi"));
     let mut world = World::new();
-    world.add(Pod { requests, ..Pod::new(BEGAN, 0) });
-    let hours = world.replicas[0].account.unrecorded(None, 0, BEGAN + 3600).hours();
-    assert_eq!((hours.len(), hours[GPU], hours["memory"], hours["a.example/0-storage"]), (130, 1.0, 1.5, 1.0));
+    world.add(Pod {
+        requests,
+        ..Pod::new(BEGAN, 0)
+    });
+    let hours = world.replicas[0]
+        .account
+        .unrecorded(None, 0, BEGAN + 3600)
+        .hours();
+    assert_eq!(
+        (
+            hours.len(),
+            hours[GPU],
+            hours["memory"],
+            hours["a.example/0-storage"]
+        ),
+        (130, 1.0, 1.5, 1.0)
+    );
 }

@@ -22,13 +22,23 @@ pub struct Totals {
 
 impl Totals {
     /// Of one namespace's name or of all, recorded or not. `None` until the [`Self::wanted`] records have been read.
-    pub fn used(&mut self, account: &Account, group: Option<&str>, from: Option<Date>, now: i64) -> Option<Usage> {
-        if let Some((.., known)) =
-            self.of_all.as_ref().filter(|known| group.is_none() && (known.0, known.1) == (from, now))
+    pub fn used(
+        &mut self,
+        account: &Account,
+        group: Option<&str>,
+        from: Option<Date>,
+        now: i64,
+    ) -> Option<Usage> {
+        if let Some((.., known)) = self
+            .of_all
+            .as_ref()
+            .filter(|known| group.is_none() && (known.0, known.1) == (from, now))
         {
             return known.clone();
         }
-        let first = from.unwrap_or(Date::MIN).max(day_of(oldest_kept(now).start()));
+        let first = from
+            .unwrap_or(Date::MIN)
+            .max(day_of(oldest_kept(now).start()));
         let mut usage = Some(account.unrecorded(group, midnight(first).as_second(), now));
         for (series, latest) in account.latest_of(group) {
             let recorded = self.recorded(series, latest, first);

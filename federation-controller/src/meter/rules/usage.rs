@@ -16,8 +16,13 @@ impl Usage {
     pub fn of_columns(series: &Series, columns: impl RangeBounds<usize>) -> Self {
         let mut usage = Self::default();
         for (name, numbers) in series {
-            let chosen = parse(numbers).enumerate().filter(|(column, _)| columns.contains(column));
-            usage.change(name, chosen.fold(0, |sum, (_, amount)| amount.saturating_add(sum)));
+            let chosen = parse(numbers)
+                .enumerate()
+                .filter(|(column, _)| columns.contains(column));
+            usage.change(
+                name,
+                chosen.fold(0, |sum, (_, amount)| amount.saturating_add(sum)),
+            );
         }
         usage
     }
@@ -25,7 +30,11 @@ impl Usage {
     /// Adds this to one column. No number goes below zero.
     pub fn add_to_column(&self, series: &mut Series, column: usize) {
         for (name, &amount) in &self.0 {
-            let mut numbers: Vec<_> = series.remove(name).iter().flat_map(|numbers| parse(numbers)).collect();
+            let mut numbers: Vec<_> = series
+                .remove(name)
+                .iter()
+                .flat_map(|numbers| parse(numbers))
+                .collect();
             numbers.resize(numbers.len().max(column + 1), 0);
             numbers[column] = numbers[column].saturating_add(amount).max(0);
             if let Some(last) = numbers.iter().rposition(|&number| number > 0) {
@@ -47,7 +56,10 @@ impl Usage {
     }
 
     pub fn exact(&self) -> BTreeMap<String, String> {
-        self.0.iter().map(|(name, amount)| (name.clone(), amount.to_string())).collect()
+        self.0
+            .iter()
+            .map(|(name, amount)| (name.clone(), amount.to_string()))
+            .collect()
     }
 
     pub fn add(&mut self, other: &Self) {
@@ -84,17 +96,26 @@ impl Usage {
     }
 
     pub fn spare_hours(&self) -> Hours {
-        let of_spare = |(name, hours): (String, f64)| Some((ResourceName::of(&name).of_spare_pods()?.to_owned(), hours));
+        let of_spare = |(name, hours): (String, f64)| {
+            Some((ResourceName::of(&name).of_spare_pods()?.to_owned(), hours))
+        };
         self.all_hours().into_iter().filter_map(of_spare).collect()
     }
 
     /// To six places, rounded down.
     pub fn all_hours(&self) -> Hours {
-        let millionths = |name: &str, amount: i128| amount.saturating_mul(10) / (36 * ResourceName::of(name).unit());
-        self.0.iter().map(|(name, &amount)| (name.clone(), millionths(name, amount) as f64 / 1e6)).collect()
+        let millionths = |name: &str, amount: i128| {
+            amount.saturating_mul(10) / (36 * ResourceName::of(name).unit())
+        };
+        self.0
+            .iter()
+            .map(|(name, &amount)| (name.clone(), millionths(name, amount) as f64 / 1e6))
+            .collect()
     }
 }
 
 fn parse(numbers: &str) -> impl Iterator<Item = i128> {
-    numbers.split(' ').map(|number| number.parse().unwrap_or_default())
+    numbers
+        .split(' ')
+        .map(|number| number.parse().unwrap_or_default())
 }

@@ -14,17 +14,30 @@ use crate::plan::step::{Plan, Step, Task};
 pub fn withdrawal(snapshot: &Snapshot) -> Option<Task> {
     let pending = Pending::of(snapshot)?;
     if !pending.is_settled() {
-        return pending.has_some_to_close.then(|| switch(snapshot, &pending)).flatten();
+        return pending
+            .has_some_to_close
+            .then(|| switch(snapshot, &pending))
+            .flatten();
     }
-    let forget = || diff::mark(snapshot, &Marks::default().set(annotation::STUCK_BINDINGS, None::<&str>));
+    let forget = || {
+        diff::mark(
+            snapshot,
+            &Marks::default().set(annotation::STUCK_BINDINGS, None::<&str>),
+        )
+    };
     let unbind = diff::delete(snapshot, snapshot.owner.closer_id(), Guard::ByName);
     Task::each([unbind, pending.bindings.is_empty().then(forget).flatten()])
 }
 
 /// Restoring gives access, and so waits like any other grant.
 pub fn restore(plan: &mut Plan, snapshot: &Snapshot) {
-    let Some(pending) = Pending::of(snapshot) else { return };
-    if !pending.is_settled() && !pending.has_some_to_close && snapshot.admission.missing_policy.is_none() {
+    let Some(pending) = Pending::of(snapshot) else {
+        return;
+    };
+    if !pending.is_settled()
+        && !pending.has_some_to_close
+        && snapshot.admission.missing_policy.is_none()
+    {
         plan.grant.extend(switch(snapshot, &pending));
     }
     if let Some(report) = &mut plan.report {
@@ -41,11 +54,24 @@ fn switch(snapshot: &Snapshot, pending: &Pending<'_>) -> Option<Task> {
 }
 
 fn warning(pending: &Pending<'_>) -> Option<String> {
-    let names: Vec<_> = pending.bindings.keys().take(4).map(|name| quoted(name)).collect();
+    let names: Vec<_> = pending
+        .bindings
+        .keys()
+        .take(4)
+        .map(|name| quoted(name))
+        .collect();
     let (verb, remedy) = if pending.has_some_to_close {
-        ("close", "Its subjects can still read, until a site admin deletes it.".into())
+        (
+            "close",
+            "Its subjects can still read, until a site admin deletes it.".into(),
+        )
     } else {
-        ("restore", format!("A site admin can, by writing each subject as its name has it after {CLOSED_PREFIX}"))
+        (
+            "restore",
+            format!(
+                "A site admin can, by writing each subject as its name has it after {CLOSED_PREFIX}"
+            ),
+        )
     };
     pending.is_stuck.then(|| {
         format!(

@@ -14,7 +14,7 @@ use crate::plan::address::Kind;
 use crate::plan::desired::site::site;
 use crate::plan::desired::{kubeconfig, objects};
 use crate::plan::finding::Finding;
-use crate::plan::observed::{Credentials, INVALID_LABEL, CachedObject, Snapshot};
+use crate::plan::observed::{CachedObject, Credentials, INVALID_LABEL, Snapshot};
 use crate::plan::rules::ownership::{Guard, foreign};
 use crate::plan::step::{Plan, Step, Task, Watch};
 
@@ -37,17 +37,31 @@ pub fn watch(snapshot: &Snapshot) -> Watch {
     if snapshot.owner.group.is_some() {
         return Watch::Leave;
     }
-    if snapshot.cluster.is_none() || snapshot.system.as_ref().is_none_or(|system| system.is_terminating()) {
+    if snapshot.cluster.is_none()
+        || snapshot
+            .system
+            .as_ref()
+            .is_none_or(|system| system.is_terminating())
+    {
         return Watch::Stop;
     }
-    let is_bound = snapshot.cached(&snapshot.owner.child(Kind::RoleBinding, CONTROLLER_BINDING)).is_some();
+    let is_bound = snapshot
+        .cached(&snapshot.owner.child(Kind::RoleBinding, CONTROLLER_BINDING))
+        .is_some();
     let has_failed = Reason::ApiError.is_in(snapshot.condition());
-    if is_bound || has_failed { Watch::Start } else { Watch::Leave }
+    if is_bound || has_failed {
+        Watch::Start
+    } else {
+        Watch::Leave
+    }
 }
 
 /// Listing a federation's accounts and Secrets takes the longer the more groups it has, so a new group looks up its own.
 pub fn await_names(plan: &mut Plan, snapshot: &Snapshot) {
-    match (&snapshot.related.credentials, snapshot.related.are_names_free) {
+    match (
+        &snapshot.related.credentials,
+        snapshot.related.are_names_free,
+    ) {
         (Credentials::Known, _) => {}
         (Credentials::Pending, None) => plan.renew.push(Step::LookUpNames.into()),
         _ => await_watch(plan, snapshot),
@@ -57,8 +71,9 @@ pub fn await_names(plan: &mut Plan, snapshot: &Snapshot) {
 fn await_watch(plan: &mut Plan, snapshot: &Snapshot) {
     plan.look_again(WATCH_CHECK);
     if let Credentials::Failing(problem) = &snapshot.related.credentials {
-        let message =
-            format!("The {problem}. Check the Cluster's condition, the chart's roles and --controller-namespace.");
+        let message = format!(
+            "The {problem}. Check the Cluster's condition, the chart's roles and --controller-namespace."
+        );
         plan.report = Some(Finding::new(Reason::ApiError, message));
     }
 }
@@ -66,10 +81,16 @@ fn await_watch(plan: &mut Plan, snapshot: &Snapshot) {
 /// Gives the controller its rights on the accounts and Secrets of a system namespace.
 pub fn bind_controller(plan: &mut Plan, snapshot: &Snapshot) {
     let binding = objects::controller_binding(&snapshot.owner, &snapshot.settings.namespace);
-    plan.renew.extend(diff::apply(snapshot, binding, Guard::ByName).map(Task::from));
+    plan.renew
+        .extend(diff::apply(snapshot, binding, Guard::ByName).map(Task::from));
 }
 
-pub fn provide(plan: &mut Plan, snapshot: &Snapshot, tenancy: &Tenancy<'_>, now: Timestamp) -> Token {
+pub fn provide(
+    plan: &mut Plan,
+    snapshot: &Snapshot,
+    tenancy: &Tenancy<'_>,
+    now: Timestamp,
+) -> Token {
     let owner = &snapshot.owner;
     if tenancy.group.is_none() {
         bind_controller(plan, snapshot);
@@ -78,7 +99,10 @@ pub fn provide(plan: &mut Plan, snapshot: &Snapshot, tenancy: &Tenancy<'_>, now:
         await_watch(plan, snapshot);
         return Token::Unknown;
     }
-    if snapshot.owned().is_none_or(|namespace| due_revocation(snapshot, &namespace).is_some()) {
+    if snapshot
+        .owned()
+        .is_none_or(|namespace| due_revocation(snapshot, &namespace).is_some())
+    {
         return Token::Unknown;
     }
     if tenancy.group.is_some() {
@@ -90,61 +114,117 @@ pub fn provide(plan: &mut Plan, snapshot: &Snapshot, tenancy: &Tenancy<'_>, now:
             return Token::Waiting(taken);
         }
     }
-    plan.renew.extend(diff::apply(snapshot, objects::account(owner), account_guard(snapshot)).map(Task::from));
-    match (snapshot.cached(&owner.account_id()).filter(|account| !account.terminating), tenancy.group) {
+    plan.renew.extend(
+        diff::apply(snapshot, objects::account(owner), account_guard(snapshot)).map(Task::from),
+    );
+    match (
+        snapshot
+            .cached(&owner.account_id())
+            .filter(|account| !account.terminating),
+        tenancy.group,
+    ) {
         (None, _) => Token::Unknown,
-        (Some(account), Some(_)) => kubeconfig(plan, snapshot, account, tenancy.policy.credential_ttl(), now),
+        (Some(account), Some(_)) => kubeconfig(
+            plan,
+            snapshot,
+            account,
+            tenancy.policy.credential_ttl(),
+            now,
+        ),
         (Some(account), None) => lasting_token(plan, snapshot, account),
     }
 }
 
 /// Deletes a group's Secret and account.
 pub fn collection(snapshot: &Snapshot) -> [Option<Step>; 2] {
-    [snapshot.owner.secret_id(), snapshot.owner.account_id()].map(|id| diff::delete(snapshot, id, Guard::Labelled))
+    [snapshot.owner.secret_id(), snapshot.owner.account_id()]
+        .map(|id| diff::delete(snapshot, id, Guard::Labelled))
 }
 
-fn kubeconfig(plan: &mut Plan, snapshot: &Snapshot, account: &CachedObject, ttl: Duration, now: Timestamp) -> Token {
-    let (owner, Some(site)) = (&snapshot.owner, site(&snapshot.settings, &snapshot.related.published)) else {
+fn kubeconfig(
+    plan: &mut Plan,
+    snapshot: &Snapshot,
+    account: &CachedObject,
+    ttl: Duration,
+    now: Timestamp,
+) -> Token {
+    let (owner, Some(site)) = (
+        &snapshot.owner,
+        site(&snapshot.settings, &snapshot.related.published),
+    ) else {
         let message = "Waiting for kube-controller-manager to publish the CA in kube-public/kube-root-ca.crt.";
         return Token::Waiting(Finding::new(Reason::Provisioning, message));
     };
     let expected = kubeconfig::secret(owner, &site, "");
     let is_rejected = snapshot.related.rejected_in.is_some();
-    let stored =
-        snapshot.cached(&expected.id).filter(|cached| !cached.terminating && !is_rejected).and_then(CachedObject::credential);
-    let Some(credential) = stored.filter(|credential| credential.serves(&account.uid, ttl, now)) else {
+    let stored = snapshot
+        .cached(&expected.id)
+        .filter(|cached| !cached.terminating && !is_rejected)
+        .and_then(CachedObject::credential);
+    let Some(credential) = stored.filter(|credential| credential.serves(&account.uid, ttl, now))
+    else {
         let note = format!(
             "The API server no longer accepts the token of {}, so its kubeconfig is replaced. Hand out the new one.",
             owner.name()
         );
-        let issue = Step::IssueKubeconfig { account_uid: account.uid.clone(), ttl, site };
-        plan.renew
-            .extend(Task::chain([Some(issue), is_rejected.then_some(Step::Warn { reason: "TokenChanged", note })]));
+        let issue = Step::IssueKubeconfig {
+            account_uid: account.uid.clone(),
+            ttl,
+            site,
+        };
+        plan.renew.extend(Task::chain([
+            Some(issue),
+            is_rejected.then_some(Step::Warn {
+                reason: "TokenChanged",
+                note,
+            }),
+        ]));
         return Token::Unknown;
     };
     if !diff::is_current(snapshot, &expected) {
         plan.renew.push(Step::RewriteKubeconfig(site).into());
     }
-    plan.look_again(credential.renew_at.duration_since(now).unsigned_abs().min(LONGEST_TIMER));
+    plan.look_again(
+        credential
+            .renew_at
+            .duration_since(now)
+            .unsigned_abs()
+            .min(LONGEST_TIMER),
+    );
     Token::Ready(None)
 }
 
 fn lasting_token(plan: &mut Plan, snapshot: &Snapshot, account: &CachedObject) -> Token {
     let (owner, rejected_in) = (&snapshot.owner, snapshot.related.rejected_in.as_ref());
-    let had_token = snapshot.cluster.as_ref().is_some_and(|cluster| cluster.token_hash.is_some());
-    let desired = objects::token_secret(owner, had_token && snapshot.cached(&owner.secret_id()).is_none());
+    let had_token = snapshot
+        .cluster
+        .as_ref()
+        .is_some_and(|cluster| cluster.token_hash.is_some());
+    let desired = objects::token_secret(
+        owner,
+        had_token && snapshot.cached(&owner.secret_id()).is_none(),
+    );
     // This undoes Kubernetes' clean-up of unused tokens, for an earlier controller's too: SLATE may hold that one.
     let revive = |name: &String| {
-        Some(Step::Patch(owner.child(Kind::Secret, name), json!({"metadata": {"labels": {INVALID_LABEL: null}}})))
+        Some(Step::Patch(
+            owner.child(Kind::Secret, name),
+            json!({"metadata": {"labels": {INVALID_LABEL: null}}}),
+        ))
     };
-    plan.renew.extend(Task::each(snapshot.related.invalidated_tokens.iter().map(revive)));
+    plan.renew.extend(Task::each(
+        snapshot.related.invalidated_tokens.iter().map(revive),
+    ));
 
     let (id, stored) = (desired.id.clone(), snapshot.cached(&desired.id));
     if stored.is_some_and(|cached| !Guard::FederationToken.admits(owner, cached)) {
         return Token::Waiting(foreign(id));
     }
-    let token =
-        stored.and_then(CachedObject::token).filter(|token| token.account_uid.as_ref().is_none_or(|uid| *uid == account.uid));
+    let token = stored.and_then(CachedObject::token).filter(|token| {
+        token
+            .account_uid
+            .as_ref()
+            .is_none_or(|uid| *uid == account.uid)
+    });
     let step = match stored {
         Some(obsolete) if token.is_none() || rejected_in == Some(&obsolete.uid) => {
             Some(Step::Delete(id.clone(), Guard::Uid(obsolete.uid.clone())))
@@ -161,8 +241,13 @@ fn lasting_token(plan: &mut Plan, snapshot: &Snapshot, account: &CachedObject) -
     }
 
     // SLATE's ping looks for the default account too.
-    let has_default = snapshot.cached(&owner.child(Kind::ServiceAccount, "default")).is_some();
-    match token.and_then(|token| token.hash.clone()).filter(|_| has_default) {
+    let has_default = snapshot
+        .cached(&owner.child(Kind::ServiceAccount, "default"))
+        .is_some();
+    match token
+        .and_then(|token| token.hash.clone())
+        .filter(|_| has_default)
+    {
         Some(hash) => Token::Ready(Some(hash)),
         None => Token::Waiting(Finding::new(
             Reason::Provisioning,

@@ -10,7 +10,9 @@ use crate::plan::rules::ownership::Guard;
 use crate::plan::step::Step;
 
 pub fn is_current(snapshot: &Snapshot, desired: &Desired) -> bool {
-    snapshot.cached(&desired.id).is_some_and(|cached| desired.matches(cached))
+    snapshot
+        .cached(&desired.id)
+        .is_some_and(|cached| desired.matches(cached))
 }
 
 pub fn apply(snapshot: &Snapshot, desired: Desired, guard: Guard) -> Option<Step> {
@@ -20,21 +22,33 @@ pub fn apply(snapshot: &Snapshot, desired: Desired, guard: Guard) -> Option<Step
 /// What gives access is deleted again while it is terminating, which takes its finalizers off.
 pub fn delete(snapshot: &Snapshot, id: Id, guard: Guard) -> Option<Step> {
     let cached = snapshot.cached(&id)?;
-    let is_due = guard.admits(&snapshot.owner, cached) && (!cached.terminating || id.kind.gives_access());
+    let is_due =
+        guard.admits(&snapshot.owner, cached) && (!cached.terminating || id.kind.gives_access());
     is_due.then_some(Step::Delete(id, guard))
 }
 
 /// An empty list means no ResourceQuota.
-pub fn quota(snapshot: &Snapshot, name: &str, hard: &Resources, used: Option<Resources>) -> Option<Step> {
+pub fn quota(
+    snapshot: &Snapshot,
+    name: &str,
+    hard: &Resources,
+    used: Option<Resources>,
+) -> Option<Step> {
     if hard.is_empty() {
-        return delete(snapshot, snapshot.owner.child(Kind::ResourceQuota, name), Guard::ByName);
+        return delete(
+            snapshot,
+            snapshot.owner.child(Kind::ResourceQuota, name),
+            Guard::ByName,
+        );
     }
     let desired = objects::quota(&snapshot.owner, name, hard);
     (!is_current(snapshot, &desired)).then_some(Step::ApplyQuota { desired, used })
 }
 
 pub fn mark(snapshot: &Snapshot, marks: &Marks) -> Option<Step> {
-    marks.changes(&snapshot.owner, snapshot.namespace.as_deref()).map(Step::MarkNamespace)
+    marks
+        .changes(&snapshot.owner, snapshot.namespace.as_deref())
+        .map(Step::MarkNamespace)
 }
 
 pub fn add_finalizer(snapshot: &Snapshot) -> Option<Step> {

@@ -1,15 +1,15 @@
 //! The namespace, its quota and its guardrails.
 
 use super::diff;
-use super::sizing::Sizing;
 use super::phase::policy;
+use super::sizing::Sizing;
 use crate::api::names::{LIMITS, SUSPENSION_QUOTA, annotation};
 use crate::api::{Amount, ClusterSpec, Resources};
 use crate::plan::address::Kind;
-use crate::plan::desired::quotas::quotas;
 use crate::plan::desired::layout::{Layout, site_marks};
 use crate::plan::desired::network::network_policy;
 use crate::plan::desired::objects;
+use crate::plan::desired::quotas::quotas;
 use crate::plan::observed::Snapshot;
 use crate::plan::rules::ownership::Guard;
 use crate::plan::rules::policy::{Isolation, Policy};
@@ -20,24 +20,36 @@ pub fn lay_out(plan: &mut Plan, snapshot: &Snapshot, sizing: &Sizing) {
     let (layout, policy) = (&sizing.layout, policy(snapshot));
     // The namespace is the record, so it is written before the quota.
     let steps = |layout: &Layout| {
-        let quotas = quotas(snapshot, layout).map(|(name, hard)| diff::quota(snapshot, name, &hard, None));
-        [diff::mark(snapshot, &layout.marks)].into_iter().chain(quotas)
+        let quotas =
+            quotas(snapshot, layout).map(|(name, hard)| diff::quota(snapshot, name, &hard, None));
+        [diff::mark(snapshot, &layout.marks)]
+            .into_iter()
+            .chain(quotas)
     };
     plan.hard = layout.hard.clone();
     if snapshot.namespace.is_none() {
         create(plan, snapshot, layout);
     } else if sizing.cuts(snapshot) {
         plan.withdraw.extend(Task::each(steps(layout)));
-    } else if let Some((raised, promise)) = sizing.raised.as_ref().zip(snapshot.related.allowance.promise()) {
+    } else if let Some((raised, promise)) = sizing
+        .raised
+        .as_ref()
+        .zip(snapshot.related.allowance.promise())
+    {
         plan.hard = raised.hard.clone();
-        plan.limits.extend(Task::chain([Some(Step::Reserve(promise.clone().into()))].into_iter().chain(steps(raised))));
+        plan.limits.extend(Task::chain(
+            [Some(Step::Reserve(promise.clone().into()))]
+                .into_iter()
+                .chain(steps(raised)),
+        ));
     } else {
         plan.limits.extend(Task::each(steps(layout)));
     }
     match policy {
         Some(policy) => {
             let guardrails = guardrails(snapshot, policy, !plan.hard.is_empty());
-            plan.limits.extend(guardrails.into_iter().flatten().map(Task::from));
+            plan.limits
+                .extend(guardrails.into_iter().flatten().map(Task::from));
         }
         None => plan.limits.extend(close_without_policy(snapshot)),
     }
@@ -45,13 +57,22 @@ pub fn lay_out(plan: &mut Plan, snapshot: &Snapshot, sizing: &Sizing) {
 
 /// A namespace from before 0.7 whose `Cluster` is gone gets the defaults that it lacks, since its pods can still write there.
 fn close_without_policy(snapshot: &Snapshot) -> Option<Task> {
-    let namespace = snapshot.owned().filter(|namespace| namespace.mark(annotation::ALLOW_DEVICES).is_none())?;
+    let namespace = snapshot
+        .owned()
+        .filter(|namespace| namespace.mark(annotation::ALLOW_DEVICES).is_none())?;
     let (owner, spec) = (&snapshot.owner, ClusterSpec::default());
     let policy = Policy::new(&owner.federation, &spec, owner.group.as_deref());
     // The marks say that it is done, so they wait for all that it takes.
-    snapshot.related.services.as_ref().zip(snapshot.admission.least_level.known())?;
-    let has_isolation = snapshot.cached(&owner.child(Kind::NetworkPolicy, LIMITS)).is_some();
-    let marks = site_marks(snapshot, policy, &Resources::default()).flag(annotation::ALLOW_DEFAULT_PRIORITY, false);
+    snapshot
+        .related
+        .services
+        .as_ref()
+        .zip(snapshot.admission.least_level.known())?;
+    let has_isolation = snapshot
+        .cached(&owner.child(Kind::NetworkPolicy, LIMITS))
+        .is_some();
+    let marks = site_marks(snapshot, policy, &Resources::default())
+        .flag(annotation::ALLOW_DEFAULT_PRIORITY, false);
     Task::chain([
         isolation(snapshot, policy).filter(|_| !has_isolation),
         diff::mark(snapshot, &marks.absent_from(&namespace)),
@@ -61,19 +82,34 @@ fn close_without_policy(snapshot: &Snapshot) -> Option<Task> {
 /// Until the Services are known, a policy could only close ports that are published.
 fn isolation(snapshot: &Snapshot, policy: Policy<'_>) -> Option<Step> {
     if policy.isolation() == Isolation::None {
-        return diff::delete(snapshot, snapshot.owner.child(Kind::NetworkPolicy, LIMITS), Guard::ByName);
+        return diff::delete(
+            snapshot,
+            snapshot.owner.child(Kind::NetworkPolicy, LIMITS),
+            Guard::ByName,
+        );
     }
-    diff::apply(snapshot, network_policy(&snapshot.owner, policy, snapshot.related.services.as_ref()?), Guard::ByName)
+    diff::apply(
+        snapshot,
+        network_policy(&snapshot.owner, policy, snapshot.related.services.as_ref()?),
+        Guard::ByName,
+    )
 }
 
 /// Only in a namespace that is just made is the use known, and so there is no wait for it to be counted.
 fn create(plan: &mut Plan, snapshot: &Snapshot, layout: &Layout) {
     let reserve = snapshot.related.allowance.promise().cloned();
-    plan.create = layout.marks.changes(&snapshot.owner, None).map(|metadata| Creation { reserve, metadata });
+    plan.create = layout
+        .marks
+        .changes(&snapshot.owner, None)
+        .map(|metadata| Creation { reserve, metadata });
     for (name, hard) in quotas(snapshot, layout) {
         // The quota counts itself.
-        let used = hard.keys().map(|name| (name, Amount::whole(name.ends_with("resourcequotas").into()))).collect();
-        plan.limits.extend(diff::quota(snapshot, name, &hard, Some(used)).map(Task::from));
+        let used = hard
+            .keys()
+            .map(|name| (name, Amount::whole(name.ends_with("resourcequotas").into())))
+            .collect();
+        plan.limits
+            .extend(diff::quota(snapshot, name, &hard, Some(used)).map(Task::from));
     }
 }
 
@@ -81,9 +117,17 @@ fn guardrails(snapshot: &Snapshot, policy: Policy<'_>, has_quota: bool) -> [Opti
     let owner = &snapshot.owner;
     let resumption = match policy.suspension() {
         Some(_) => None,
-        None => diff::delete(snapshot, owner.child(Kind::ResourceQuota, SUSPENSION_QUOTA), Guard::ByName),
+        None => diff::delete(
+            snapshot,
+            owner.child(Kind::ResourceQuota, SUSPENSION_QUOTA),
+            Guard::ByName,
+        ),
     };
-    [default_requests(snapshot, policy, has_quota), isolation(snapshot, policy), resumption]
+    [
+        default_requests(snapshot, policy, has_quota),
+        isolation(snapshot, policy),
+        resumption,
+    ]
 }
 
 fn default_requests(snapshot: &Snapshot, policy: Policy<'_>, has_quota: bool) -> Option<Step> {
@@ -98,5 +142,9 @@ fn default_requests(snapshot: &Snapshot, policy: Policy<'_>, has_quota: bool) ->
     if requests.is_empty() {
         return diff::delete(snapshot, id, Guard::ByName);
     }
-    diff::apply(snapshot, objects::limit_range(&snapshot.owner, &requests), Guard::ByName)
+    diff::apply(
+        snapshot,
+        objects::limit_range(&snapshot.owner, &requests),
+        Guard::ByName,
+    )
 }

@@ -9,10 +9,10 @@ mod limits;
 mod loan;
 mod outcome;
 mod people;
+mod phase;
 mod pipeline;
 mod reclaim;
 mod sizing;
-mod phase;
 pub mod status;
 #[cfg(test)]
 mod tests;

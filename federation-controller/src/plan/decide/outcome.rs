@@ -5,8 +5,8 @@ use serde_json::json;
 use super::access::global_binding_guard;
 use super::credentials::Token;
 use super::people;
-use super::sizing::Sizing;
 use super::phase::Tenancy;
+use super::sizing::Sizing;
 use super::withdrawals::is_suspension_in_force;
 use crate::api::Reason;
 use crate::api::names::{LIMITS, annotation};
@@ -14,11 +14,17 @@ use crate::object::abridged;
 use crate::plan::address::{Id, Kind};
 use crate::plan::desired::network;
 use crate::plan::finding::{Finding, some_of};
-use crate::plan::observed::{Group, CachedObject, Snapshot};
+use crate::plan::observed::{CachedObject, Group, Snapshot};
 use crate::plan::rules::quota::limits_warning;
 use crate::plan::step::{LOOSENED_RETRY, Plan, Step, Task};
 
-pub fn conclude(plan: &mut Plan, snapshot: &Snapshot, tenancy: &Tenancy<'_>, sizing: &Sizing, token: Token) {
+pub fn conclude(
+    plan: &mut Plan,
+    snapshot: &Snapshot,
+    tenancy: &Tenancy<'_>,
+    sizing: &Sizing,
+    token: Token,
+) {
     if let Some(suspension) = tenancy.policy.suspension() {
         plan.report = Some(progress(snapshot, suspension));
         return;
@@ -31,32 +37,45 @@ pub fn conclude(plan: &mut Plan, snapshot: &Snapshot, tenancy: &Tenancy<'_>, siz
         Token::Unknown => return,
         Token::Waiting(finding) if finding.reason == Reason::NameTaken => Err(finding),
         Token::Waiting(finding) => check_limits(plan, snapshot, sizing).and(Err(finding)),
-        Token::Ready(hash) => check_limits(plan, snapshot, sizing).and_then(|()| match tenancy.group {
-            Some(group) => conclude_group(plan, snapshot, tenancy, group),
-            None => conclude_cluster(plan, snapshot, tenancy, &hash.unwrap_or_default()),
-        }),
+        Token::Ready(hash) => {
+            check_limits(plan, snapshot, sizing).and_then(|()| match tenancy.group {
+                Some(group) => conclude_group(plan, snapshot, tenancy, group),
+                None => conclude_cluster(plan, snapshot, tenancy, &hash.unwrap_or_default()),
+            })
+        }
     };
-    plan.report =
-        Some(verdict.map_or_else(|refusal| refusal, |warnings| Finding::ready(snapshot.owner.name(), warnings)));
+    plan.report = Some(verdict.map_or_else(
+        |refusal| refusal,
+        |warnings| Finding::ready(snapshot.owner.name(), warnings),
+    ));
 }
 
 /// A suspension is reported as such only when it is in force everywhere.
 fn progress(snapshot: &Snapshot, suspension: Finding) -> Finding {
     let name = snapshot.owner.name();
-    let message = match snapshot.related.open_namespaces + usize::from(!is_suspension_in_force(snapshot)) {
+    let message = match snapshot.related.open_namespaces
+        + usize::from(!is_suspension_in_force(snapshot))
+    {
         0 => return suspension,
         _ if snapshot.owner.group.is_some() => {
             format!("The site has suspended {name}, and its namespace is being closed.")
         }
-        1 => format!("The site has suspended Cluster {name}, and 1 namespace is still to be closed."),
-        open => format!("The site has suspended Cluster {name}, and {open} namespaces are still to be closed."),
+        1 => {
+            format!("The site has suspended Cluster {name}, and 1 namespace is still to be closed.")
+        }
+        open => format!(
+            "The site has suspended Cluster {name}, and {open} namespaces are still to be closed."
+        ),
     };
     Finding::new(Reason::Provisioning, message)
 }
 
 fn check_limits(plan: &mut Plan, snapshot: &Snapshot, sizing: &Sizing) -> Result<(), Finding> {
     let id = snapshot.owner.child(Kind::ResourceQuota, LIMITS);
-    let loosened = snapshot.limits().map(|quota| quota.laxer_than(&plan.hard)).unwrap_or_default();
+    let loosened = snapshot
+        .limits()
+        .map(|quota| quota.laxer_than(&plan.hard))
+        .unwrap_or_default();
     if !loosened.is_empty() {
         let message = format!(
             "The site's admission loosens {id}, so that it does not limit {} as it should. No access is given until a site admin exempts that quota from the webhook or policy.",
@@ -69,7 +88,10 @@ fn check_limits(plan: &mut Plan, snapshot: &Snapshot, sizing: &Sizing) -> Result
         return Err(refusal.clone());
     }
     if !plan.is_enforced(snapshot) {
-        return Err(Finding::new(Reason::Provisioning, format!("Waiting for kube-controller-manager to count {id}.")));
+        return Err(Finding::new(
+            Reason::Provisioning,
+            format!("Waiting for kube-controller-manager to count {id}."),
+        ));
     }
     Ok(())
 }
@@ -88,16 +110,23 @@ fn conclude_group(
         );
         return Err(Finding::new(Reason::Suspended, message));
     }
-    let is_told =
-        group.spec.namespace.as_deref() == Some(name) && group.spec.organization == Some(abridged(organization));
+    let is_told = group.spec.namespace.as_deref() == Some(name)
+        && group.spec.organization == Some(abridged(organization));
     if !is_told && !plan.has_tasks() {
-        plan.grant.push(Step::PatchOwner(json!({"spec": {"Namespace": name, "Organization": organization}})).into());
+        plan.grant.push(
+            Step::PatchOwner(json!({"spec": {"Namespace": name, "Organization": organization}}))
+                .into(),
+        );
     }
     let warnings = [
         tenancy.policy.cut_warning(&group.spec),
         limits_warning(&plan.hard),
         people::warning(group, tenancy.policy),
-        snapshot.related.services.as_ref().and_then(|services| network::warning(tenancy.policy, services)),
+        snapshot
+            .related
+            .services
+            .as_ref()
+            .and_then(|services| network::warning(tenancy.policy, services)),
     ];
     Ok(warnings.into_iter().flatten().collect())
 }
@@ -120,22 +149,39 @@ fn conclude_cluster(
         let note = format!(
             "The token of {name} has changed, and its portal still has the old one. Give it the output of federation-controller kubeconfig --cluster {name}, or for SLATE run: slate cluster update --reconfigure"
         );
-        let has_changed = cluster.token_hash.as_deref().is_some_and(|before| before != hash);
+        let has_changed = cluster
+            .token_hash
+            .as_deref()
+            .is_some_and(|before| before != hash);
         let outputs = json!({"Namespace": name, "Organization": spec.organization()});
-        let patch = json!({"metadata": {"annotations": {annotation::TOKEN_HASH: hash}}, "spec": outputs});
+        let patch =
+            json!({"metadata": {"annotations": {annotation::TOKEN_HASH: hash}}, "spec": outputs});
         plan.grant.extend(Task::chain([
-            has_changed.then_some(Step::Warn { reason: "TokenChanged", note }),
+            has_changed.then_some(Step::Warn {
+                reason: "TokenChanged",
+                note,
+            }),
             has_changed.then(|| acknowledgement(snapshot.owner.secret_id())),
             Some(Step::PatchOwner(patch)),
         ]));
     }
     let secret = snapshot.owner.secret_id();
-    if snapshot.cached(&secret).and_then(CachedObject::token).is_some_and(|token| token.is_recreated) && !plan.has_tasks() {
+    if snapshot
+        .cached(&secret)
+        .and_then(CachedObject::token)
+        .is_some_and(|token| token.is_recreated)
+        && !plan.has_tasks()
+    {
         let note = format!(
             "{secret} was deleted, and has come back with the very same token. To kill that token, run: federation-controller revoke --cluster {name}"
         );
-        plan.grant
-            .extend(Task::chain([Some(Step::Warn { reason: "TokenRestored", note }), Some(acknowledgement(secret))]));
+        plan.grant.extend(Task::chain([
+            Some(Step::Warn {
+                reason: "TokenRestored",
+                note,
+            }),
+            Some(acknowledgement(secret)),
+        ]));
     }
     if spec.reclaim_after.is_some() && snapshot.settings.no_usage {
         let message = format!(
@@ -146,12 +192,17 @@ fn conclude_cluster(
     }
     let shards = snapshot.settings.shards;
     if let Some(pin) = spec.shard.filter(|&pin| pin >= shards) {
-        warnings.push(format!("spec.shard is ignored: there is no shard {pin} among {shards}."));
+        warnings.push(format!(
+            "spec.shard is ignored: there is no shard {pin} among {shards}."
+        ));
     }
     Ok(warnings)
 }
 
 /// Records that the admin has been told of a token Secret that was made anew.
 fn acknowledgement(secret: Id) -> Step {
-    Step::Patch(secret, json!({"metadata": {"annotations": {annotation::RECREATED: null}}}))
+    Step::Patch(
+        secret,
+        json!({"metadata": {"annotations": {annotation::RECREATED: null}}}),
+    )
 }

@@ -16,20 +16,32 @@ const LEVELS: [Access; 2] = [Access::View, Access::Edit];
 
 /// The schema refuses the names of Kubernetes' own, but an object can be older than its schema.
 fn asked(group: &Group) -> impl Iterator<Item = (Person<'_>, Access)> {
-    let lists = group.spec.members.iter().flat_map(|members| [("User", &members.users), ("Group", &members.groups)]);
-    let people = lists.flat_map(|(kind, list)| list.iter().map(move |(name, &access)| (Person { kind, name }, access)));
+    let lists = group
+        .spec
+        .members
+        .iter()
+        .flat_map(|members| [("User", &members.users), ("Group", &members.groups)]);
+    let people = lists.flat_map(|(kind, list)| {
+        list.iter()
+            .map(move |(name, &access)| (Person { kind, name }, access))
+    });
     people.filter(|(person, _)| !person.name.starts_with("system:"))
 }
 
 /// Those who should have exactly this access, when nobody may have more than `most`.
 fn people(group: &Group, most: Access, access: Access) -> Vec<Person<'_>> {
     let is_open = group.spec.suspended != Some(true);
-    asked(group).filter(|(_, asked)| is_open && most.min(*asked) == access).map(|(person, _)| person).collect()
+    asked(group)
+        .filter(|(_, asked)| is_open && most.min(*asked) == access)
+        .map(|(person, _)| person)
+        .collect()
 }
 
 /// The bindings that a namespace which is open should have for them.
 pub fn people_bindings(owner: &Owner, group: &Group, policy: Policy<'_>) -> Vec<Id> {
-    let levels = LEVELS.into_iter().filter(|&access| !people(group, policy.member_access(), access).is_empty());
+    let levels = LEVELS
+        .into_iter()
+        .filter(|&access| !people(group, policy.member_access(), access).is_empty());
     levels.map(|access| owner.people_id(access)).collect()
 }
 
@@ -41,21 +53,27 @@ pub fn removals(snapshot: &Snapshot) -> [Option<Step>; 2] {
         // Without a policy that can be read, only the federation's own changes are carried out.
         let most = policy(snapshot).map_or(access, Policy::member_access);
         let (bound, mut staying) = (cached.subjects()?, people(group, most, access));
-        staying.retain(|person| bound.role == members_role(access) && bound.contains(person.kind, person.name));
+        staying.retain(|person| {
+            bound.role == members_role(access) && bound.contains(person.kind, person.name)
+        });
         if staying.is_empty() {
             return diff::delete(snapshot, id, Guard::ByName);
         }
-        (staying.len() < bound.count()).then(|| Step::Apply(people_binding(owner, access, &staying), Guard::ByName))
+        (staying.len() < bound.count())
+            .then(|| Step::Apply(people_binding(owner, access, &staying), Guard::ByName))
     })
 }
 
 pub fn admit(plan: &mut Plan, snapshot: &Snapshot, tenancy: &Tenancy<'_>) {
-    let Some(group) = tenancy.group.filter(|group| group.spec.members.is_some()) else { return };
+    let Some(group) = tenancy.group.filter(|group| group.spec.members.is_some()) else {
+        return;
+    };
     for access in LEVELS {
         let people = people(group, tenancy.policy.member_access(), access);
         if !people.is_empty() {
             let binding = people_binding(&snapshot.owner, access, &people);
-            plan.grant.extend(diff::apply(snapshot, binding, Guard::ByName).map(Task::from));
+            plan.grant
+                .extend(diff::apply(snapshot, binding, Guard::ByName).map(Task::from));
         }
     }
 }
@@ -63,8 +81,15 @@ pub fn admit(plan: &mut Plan, snapshot: &Snapshot, tenancy: &Tenancy<'_>) {
 /// Names those who get less than was asked for them.
 pub fn warning(group: &Group, policy: Policy<'_>) -> Option<String> {
     let most = policy.member_access();
-    let lowered: Vec<_> =
-        asked(group).filter(|(_, asked)| *asked > most).map(|(person, _)| quoted(person.name)).take(4).collect();
-    (!lowered.is_empty())
-        .then(|| format!("The site's memberAccess is {most:?}, which is all that is given to {}.", some_of(&lowered)))
+    let lowered: Vec<_> = asked(group)
+        .filter(|(_, asked)| *asked > most)
+        .map(|(person, _)| quoted(person.name))
+        .take(4)
+        .collect();
+    (!lowered.is_empty()).then(|| {
+        format!(
+            "The site's memberAccess is {most:?}, which is all that is given to {}.",
+            some_of(&lowered)
+        )
+    })
 }

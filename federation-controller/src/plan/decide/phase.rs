@@ -47,12 +47,19 @@ impl Tenancy<'_> {
             );
             return Err(Finding::new(Reason::NotEnforced, message));
         }
-        let is_enforcing = |namespace: Owned| matches!(namespace.mark(ENFORCE), Some("baseline" | "restricted"));
-        let has_level = self.policy.pod_security().is_some() || snapshot.owned().is_some_and(is_enforcing);
-        let waits =
-            || format!("No new access is given to {name} until the API server's default pod security level is known");
+        let is_enforcing =
+            |namespace: Owned| matches!(namespace.mark(ENFORCE), Some("baseline" | "restricted"));
+        let has_level =
+            self.policy.pod_security().is_some() || snapshot.owned().is_some_and(is_enforcing);
+        let waits = || {
+            format!(
+                "No new access is given to {name} until the API server's default pod security level is known"
+            )
+        };
         match &snapshot.admission.least_level {
-            LeastLevel::Pending if !has_level => Err(Finding::new(Reason::Provisioning, waits() + ".")),
+            LeastLevel::Pending if !has_level => {
+                Err(Finding::new(Reason::Provisioning, waits() + "."))
+            }
             LeastLevel::Failing(cause) if !has_level => Err(Finding::new(
                 Reason::NotEnforced,
                 format!(
@@ -67,40 +74,66 @@ impl Tenancy<'_> {
 
 /// The site's policy for the owner, if there is one that can be read.
 pub fn policy(snapshot: &Snapshot) -> Option<Policy<'_>> {
-    let cluster = snapshot.cluster.as_ref().filter(|cluster| cluster.unreadable.is_none())?;
-    Some(Policy::new(&snapshot.owner.federation, &cluster.spec, snapshot.owner.group.as_deref()))
+    let cluster = snapshot
+        .cluster
+        .as_ref()
+        .filter(|cluster| cluster.unreadable.is_none())?;
+    Some(Policy::new(
+        &snapshot.owner.federation,
+        &cluster.spec,
+        snapshot.owner.group.as_deref(),
+    ))
 }
 
 /// `None` if no pod is ever evicted.
 pub fn notice_length(snapshot: &Snapshot) -> Option<Duration> {
-    policy(snapshot)?.reclaim_after().filter(|_| !snapshot.settings.no_usage)
+    policy(snapshot)?
+        .reclaim_after()
+        .filter(|_| !snapshot.settings.no_usage)
 }
 
 /// The access that a group's kubeconfig should have in a namespace that is open.
 pub fn members_access(group: &Group, policy: Policy<'_>) -> Access {
-    if group.spec.suspended == Some(true) || group.unreadable.is_some() { Access::None } else { policy.access() }
+    if group.spec.suspended == Some(true) || group.unreadable.is_some() {
+        Access::None
+    } else {
+        policy.access()
+    }
 }
 
 impl<'a> Phase<'a> {
     pub fn of(snapshot: &'a Snapshot) -> Self {
-        if snapshot.subject().is_none_or(|subject| subject.deleted.is_some()) {
+        if snapshot
+            .subject()
+            .is_none_or(|subject| subject.deleted.is_some())
+        {
             return Self::of_leaving(snapshot);
         }
-        let has_home =
-            snapshot.system.as_ref().is_some_and(|system| !system.is(label::PARKED) && !system.is_terminating());
-        let Some(cluster) = snapshot.cluster.as_deref().filter(|_| has_home || snapshot.owner.group.is_none()) else {
+        let has_home = snapshot
+            .system
+            .as_ref()
+            .is_some_and(|system| !system.is(label::PARKED) && !system.is_terminating());
+        let Some(cluster) = snapshot
+            .cluster
+            .as_deref()
+            .filter(|_| has_home || snapshot.owner.group.is_none())
+        else {
             return Self::without_federation(snapshot);
         };
         let tenancy = match Self::tenancy(snapshot, cluster) {
             Ok(tenancy) => tenancy,
             Err(refusal) => return Self::Blocked(name_bindings_left(snapshot, refusal)),
         };
-        let is_parked = matches!(&tenancy.claim, Claim::Ours(namespace) if namespace.is(label::PARKED));
+        let is_parked =
+            matches!(&tenancy.claim, Claim::Ours(namespace) if namespace.is(label::PARKED));
         if is_parked
             && tenancy.group.is_some()
             && let Err(refusal) = tenancy.check_enforced(snapshot)
         {
-            return Self::Parked { cause: "it may not be taken back", refusal: Some(refusal) };
+            return Self::Parked {
+                cause: "it may not be taken back",
+                refusal: Some(refusal),
+            };
         }
         Self::Active(tenancy)
     }
@@ -108,16 +141,34 @@ impl<'a> Phase<'a> {
     fn tenancy(snapshot: &'a Snapshot, cluster: &'a Federation) -> Result<Tenancy<'a>, Finding> {
         let name = &snapshot.owner.federation;
         if cluster.meta.deleted.is_some() {
-            return Err(Finding::new(Reason::Terminating, format!("Cluster {name} is being deleted.")));
+            return Err(Finding::new(
+                Reason::Terminating,
+                format!("Cluster {name} is being deleted."),
+            ));
         }
         let Some(policy) = policy(snapshot) else {
-            let for_groups =
-                format!("The stored spec of Cluster {name} cannot be read. A site admin has to correct it.");
-            let own = cluster.unreadable.as_deref().filter(|_| snapshot.owner.group.is_none());
-            return Err(own.cloned().unwrap_or_else(|| Finding::new(Reason::ApiError, for_groups)));
+            let for_groups = format!(
+                "The stored spec of Cluster {name} cannot be read. A site admin has to correct it."
+            );
+            let own = cluster
+                .unreadable
+                .as_deref()
+                .filter(|_| snapshot.owner.group.is_none());
+            return Err(own
+                .cloned()
+                .unwrap_or_else(|| Finding::new(Reason::ApiError, for_groups)));
         };
-        let claim = Claim::make(&snapshot.owner, snapshot.namespace.as_ref(), &snapshot.settings.namespace)?;
-        Ok(Tenancy { cluster, group: snapshot.group.as_deref(), policy, claim })
+        let claim = Claim::make(
+            &snapshot.owner,
+            snapshot.namespace.as_ref(),
+            &snapshot.settings.namespace,
+        )?;
+        Ok(Tenancy {
+            cluster,
+            group: snapshot.group.as_deref(),
+            policy,
+            claim,
+        })
     }
 
     fn without_federation(snapshot: &Snapshot) -> Self {
@@ -128,9 +179,10 @@ impl<'a> Phase<'a> {
         );
         let refusal = Finding::new(Reason::NoFederation, message);
         match snapshot.owned() {
-            Some(namespace) if !namespace.is_terminating() => {
-                Self::Parked { cause: "it has no federation", refusal: Some(refusal) }
-            }
+            Some(namespace) if !namespace.is_terminating() => Self::Parked {
+                cause: "it has no federation",
+                refusal: Some(refusal),
+            },
             _ => Self::Blocked(refusal),
         }
     }
@@ -138,9 +190,14 @@ impl<'a> Phase<'a> {
     fn of_leaving(snapshot: &Snapshot) -> Self {
         match snapshot.owned() {
             None => Self::Gone,
-            Some(namespace) if namespace.is_terminating() => Self::Terminating(terminating(&namespace)),
+            Some(namespace) if namespace.is_terminating() => {
+                Self::Terminating(terminating(&namespace))
+            }
             Some(namespace) => {
-                Self::fate(snapshot, &namespace).unwrap_or_else(|cause| Self::Parked { cause, refusal: None })
+                Self::fate(snapshot, &namespace).unwrap_or_else(|cause| Self::Parked {
+                    cause,
+                    refusal: None,
+                })
             }
         }
     }
@@ -148,14 +205,30 @@ impl<'a> Phase<'a> {
     /// The error is the cause for parking.
     fn fate(snapshot: &Snapshot, namespace: &Owned) -> Result<Self, &'static str> {
         let (owner, related) = (&snapshot.owner, &snapshot.related);
-        let absent = if owner.group.is_some() { "its ClusterNS is gone" } else { "its Cluster is gone" };
-        let subject = snapshot.subject().filter(|subject| subject.has_finalizer).ok_or(absent)?;
-        let case = Case { owner, subject, namespace };
+        let absent = if owner.group.is_some() {
+            "its ClusterNS is gone"
+        } else {
+            "its Cluster is gone"
+        };
+        let subject = snapshot
+            .subject()
+            .filter(|subject| subject.has_finalizer)
+            .ok_or(absent)?;
+        let case = Case {
+            owner,
+            subject,
+            namespace,
+        };
         case.check(snapshot.cluster.as_deref(), snapshot.system.as_ref())?;
-        let Some(evidence) = &related.evidence else { return Ok(Self::Undecided) };
+        let Some(evidence) = &related.evidence else {
+            return Ok(Self::Undecided);
+        };
         let doomed = case.judge(evidence)?;
-        let are_groups_settled =
-            related.groups.is_empty() && !related.group_namespaces.iter().any(|group| group.is_terminating());
+        let are_groups_settled = related.groups.is_empty()
+            && !related
+                .group_namespaces
+                .iter()
+                .any(|group| group.is_terminating());
         if are_groups_settled && !related.group_namespaces.is_empty() {
             return Err("one of its groups is");
         }
@@ -166,8 +239,17 @@ impl<'a> Phase<'a> {
 /// An admin who takes our labels off a namespace keeps our bindings with it, and no suspension reaches those.
 fn name_bindings_left(snapshot: &Snapshot, refusal: Finding) -> Finding {
     let owner = &snapshot.owner;
-    let is_ours = |id: &_| snapshot.cached(id).is_some_and(|cached| cached.owner.as_ref() == Some(owner));
-    let left: Vec<_> = owner.tenant_binding_ids().into_iter().filter(is_ours).map(|id| id.to_string()).collect();
+    let is_ours = |id: &_| {
+        snapshot
+            .cached(id)
+            .is_some_and(|cached| cached.owner.as_ref() == Some(owner))
+    };
+    let left: Vec<_> = owner
+        .tenant_binding_ids()
+        .into_iter()
+        .filter(is_ours)
+        .map(|id| id.to_string())
+        .collect();
     if refusal.reason != Reason::NameTaken || left.is_empty() {
         return refusal;
     }

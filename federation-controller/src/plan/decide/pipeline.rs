@@ -3,9 +3,11 @@
 use k8s_openapi::jiff::Timestamp;
 
 use super::loan::Loan;
-use super::sizing::Sizing;
 use super::phase::{Phase, Tenancy};
-use super::{access, closing, credentials, departure, diff, limits, outcome, people, reclaim, withdrawals};
+use super::sizing::Sizing;
+use super::{
+    access, closing, credentials, departure, diff, limits, outcome, people, reclaim, withdrawals,
+};
 use crate::api::Resources;
 use crate::api::names::annotation;
 use crate::plan::desired::layout::site_marks;
@@ -29,7 +31,9 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan {
     }
     departure::record_charge(&mut plan, snapshot);
     match (&phase, &sizing) {
-        (Phase::Active(tenancy), Some(sizing)) => provide(&mut plan, snapshot, tenancy, sizing, now),
+        (Phase::Active(tenancy), Some(sizing)) => {
+            provide(&mut plan, snapshot, tenancy, sizing, now)
+        }
         (Phase::Active(tenancy), None) => await_namespace(&mut plan, snapshot, tenancy, &loan, now),
         _ => departure::wind_down(&mut plan, snapshot, &phase),
     }
@@ -39,9 +43,16 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan {
 }
 
 /// For an owner that has its namespace, or gets it now.
-fn provide(plan: &mut Plan, snapshot: &Snapshot, tenancy: &Tenancy<'_>, sizing: &Sizing, now: Timestamp) {
+fn provide(
+    plan: &mut Plan,
+    snapshot: &Snapshot,
+    tenancy: &Tenancy<'_>,
+    sizing: &Sizing,
+    now: Timestamp,
+) {
     if plan.create.is_none() {
-        plan.limits.extend(diff::add_finalizer(snapshot).map(Task::from));
+        plan.limits
+            .extend(diff::add_finalizer(snapshot).map(Task::from));
     }
     let is_open = tenancy.policy.suspension().is_none() && tenancy.check_enforced(snapshot).is_ok();
     if is_open {
@@ -63,8 +74,17 @@ fn provide(plan: &mut Plan, snapshot: &Snapshot, tenancy: &Tenancy<'_>, sizing: 
 }
 
 /// For an owner whose namespace is refused, waits, or is to be adopted.
-fn await_namespace(plan: &mut Plan, snapshot: &Snapshot, tenancy: &Tenancy<'_>, loan: &Loan, now: Timestamp) {
-    match (Sizing::refusal_of_namespace(snapshot, tenancy, loan), &tenancy.claim) {
+fn await_namespace(
+    plan: &mut Plan,
+    snapshot: &Snapshot,
+    tenancy: &Tenancy<'_>,
+    loan: &Loan,
+    now: Timestamp,
+) {
+    match (
+        Sizing::refusal_of_namespace(snapshot, tenancy, loan),
+        &tenancy.claim,
+    ) {
         (Some(refusal), _) => plan.report = Some(refusal),
         // The next plan finds it ours, and does the rest.
         (None, Claim::HandedOver) => {
@@ -74,7 +94,10 @@ fn await_namespace(plan: &mut Plan, snapshot: &Snapshot, tenancy: &Tenancy<'_>, 
                 .set(annotation::ADOPTED_AT, Some(format!("{now:.0}")))
                 .grant(&Grant::default())
                 .revision(revision);
-            plan.limits.extend(Task::chain([diff::add_finalizer(snapshot), diff::mark(snapshot, &marks)]));
+            plan.limits.extend(Task::chain([
+                diff::add_finalizer(snapshot),
+                diff::mark(snapshot, &marks),
+            ]));
         }
         (None, _) => credentials::await_names(plan, snapshot),
     }
@@ -82,7 +105,9 @@ fn await_namespace(plan: &mut Plan, snapshot: &Snapshot, tenancy: &Tenancy<'_>, 
 
 /// What a group asks of the budget. The answer belongs in the snapshot that is planned on.
 pub fn request(snapshot: &Snapshot, now: Timestamp) -> Option<Share> {
-    let Phase::Active(tenancy) = Phase::of(snapshot) else { return None };
+    let Phase::Active(tenancy) = Phase::of(snapshot) else {
+        return None;
+    };
     Sizing::request(snapshot, &tenancy, &Loan::of(snapshot, now))
 }
 
@@ -102,5 +127,6 @@ pub fn loss(snapshot: &Snapshot, now: Timestamp) -> Option<Loss> {
     snapshot.owned()?;
     let loan = Loan::of(snapshot, now);
     let sizing = Sizing::of(snapshot, &phase, &loan)?;
-    (sizing.cuts(snapshot) || reclaim::is_due(snapshot, &sizing.layout, &loan, now)).then_some(Loss::Hardware)
+    (sizing.cuts(snapshot) || reclaim::is_due(snapshot, &sizing.layout, &loan, now))
+        .then_some(Loss::Hardware)
 }

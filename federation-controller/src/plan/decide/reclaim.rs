@@ -10,11 +10,11 @@ use super::phase::{notice_length, policy};
 use super::{diff, withdrawals};
 use crate::api::names::{LIMITS, annotation};
 use crate::api::{Amount, ResourceName, Resources};
-use crate::plan::desired::layout::{BINDING_COUNT, Layout};
-use crate::plan::desired::spare::Spare;
 use crate::plan::calendar::at;
+use crate::plan::desired::layout::{BINDING_COUNT, Layout};
 use crate::plan::desired::marks::Marks;
 use crate::plan::desired::objects;
+use crate::plan::desired::spare::Spare;
 use crate::plan::finding::some_of;
 use crate::plan::observed::{ActivePod, Cut, Level, Notices, Snapshot};
 use crate::plan::rules::notice::{self, Use};
@@ -39,7 +39,9 @@ pub fn take_back(plan: &mut Plan, snapshot: &Snapshot, spare: &Spare, loan: &Loa
         *level != Level::ClusterNS && snapshot.hours.of_term(index).is_none()
     };
     let may_rise = snapshot.hours.is_pending() && snapshot.terms.iter().enumerate().any(is_unread);
-    let Some(namespace) = snapshot.owned().filter(|_| !may_rise) else { return };
+    let Some(namespace) = snapshot.owned().filter(|_| !may_rise) else {
+        return;
+    };
     let (given, hard) = (namespace.notices(), &with_spare(&plan.hard, spare));
     let notices = notices(snapshot, hard, loan, &given, now);
     let mark = || {
@@ -54,18 +56,35 @@ pub fn take_back(plan: &mut Plan, snapshot: &Snapshot, spare: &Spare, loan: &Loa
     let bind = bind(snapshot);
     if notices != given {
         // A tenant can have Events refused, by a quota on them, so the notice does not depend on them.
-        let is_news = notices
-            .iter()
-            .any(|(name, notice)| given.get(name).is_none_or(|given| given.latest.deadline != notice.latest.deadline));
+        let is_news = notices.iter().any(|(name, notice)| {
+            given
+                .get(name)
+                .is_none_or(|given| given.latest.deadline != notice.latest.deadline)
+        });
         let note = is_news.then(|| describe(snapshot, &notices, now));
-        let tell = note.clone().map(|note| Step::Tell { reason: NOTICE, note });
-        let warn = note.filter(|_| snapshot.subject().is_some()).map(|note| Step::Warn { reason: NOTICE, note });
+        let tell = note.clone().map(|note| Step::Tell {
+            reason: NOTICE,
+            note,
+        });
+        let warn = note
+            .filter(|_| snapshot.subject().is_some())
+            .map(|note| Step::Warn {
+                reason: NOTICE,
+                note,
+            });
         plan.withdraw.extend(Task::each([tell, warn, mark(), bind]));
         return;
     }
-    let deadlines = notices.values().flat_map(|notice| notice.cuts()).map(|cut| cut.deadline);
+    let deadlines = notices
+        .values()
+        .flat_map(|notice| notice.cuts())
+        .map(|cut| cut.deadline);
     if let Some(next) = deadlines.filter(|&deadline| deadline > now).min() {
-        plan.look_again(next.duration_since(now).unsigned_abs().min(Duration::from_hours(1)));
+        plan.look_again(
+            next.duration_since(now)
+                .unsigned_abs()
+                .min(Duration::from_hours(1)),
+        );
     }
     match bind {
         Some(bind) => plan.withdraw.push(bind.into()),
@@ -74,45 +93,96 @@ pub fn take_back(plan: &mut Plan, snapshot: &Snapshot, spare: &Spare, loan: &Loa
 }
 
 fn with_spare(hard: &Resources, spare: &Spare) -> Resources {
-    let mut all = if spare.is_reclaimed { spare.hard.as_spare() } else { Resources::default() };
+    let mut all = if spare.is_reclaimed {
+        spare.hard.as_spare()
+    } else {
+        Resources::default()
+    };
     all.add(hard);
     all
 }
 
-fn notices(snapshot: &Snapshot, hard: &Resources, loan: &Loan, given: &Notices, now: Timestamp) -> Notices {
-    let Some(length) = notice_length(snapshot) else { return Notices::new() };
-    let is_reclaimable = |name: &str| {
-        ResourceName::of(name).is_held_by_pods() && (snapshot.owner.group.is_some() || loan.ceiling.closes(name))
+fn notices(
+    snapshot: &Snapshot,
+    hard: &Resources,
+    loan: &Loan,
+    given: &Notices,
+    now: Timestamp,
+) -> Notices {
+    let Some(length) = notice_length(snapshot) else {
+        return Notices::new();
     };
-    let asked = policy(snapshot).zip(snapshot.group.as_ref()).map(|(policy, group)| policy.spared_devices(&group.spec));
+    let is_reclaimable = |name: &str| {
+        ResourceName::of(name).is_held_by_pods()
+            && (snapshot.owner.group.is_some() || loan.ceiling.closes(name))
+    };
+    let asked = policy(snapshot)
+        .zip(snapshot.group.as_ref())
+        .map(|(policy, group)| policy.spared_devices(&group.spec));
     let mut counted = snapshot.limits_with_spare().used;
     counted.raise_to(&snapshot.claimed);
     let notice = |(name, granted): (&String, &Amount)| {
         if let Some((until, left)) = coming_cut(snapshot, loan, name) {
             // One that was given for an earlier end no longer holds.
-            let is_outdated = |cut: &Cut| cut.amount() < Some(*granted) && cut.deadline.as_second() < until.as_second();
+            let is_outdated = |cut: &Cut| {
+                cut.amount() < Some(*granted) && cut.deadline.as_second() < until.as_second()
+            };
             let given = given.get(name).filter(|given| !is_outdated(&given.latest));
             // It is for pods that have yet to start too.
             let used = Some(counted.amount(name).max(left + Amount::whole(1)));
             let since = now.max(at(until.as_second() - length.as_secs() as i64 - 1));
-            return Some((name.clone(), notice::update(given, &Use { resource: name, granted: left, used }, length, since)?));
+            return Some((
+                name.clone(),
+                notice::update(
+                    given,
+                    &Use {
+                        resource: name,
+                        granted: left,
+                        used,
+                    },
+                    length,
+                    since,
+                )?,
+            ));
         }
-        let spared = asked.as_ref().and_then(|asked| asked.get(name)).filter(|_| !loan.ceiling.closes(name));
+        let spared = asked
+            .as_ref()
+            .and_then(|asked| asked.get(name))
+            .filter(|_| !loan.ceiling.closes(name));
         let granted = spared.map_or(granted, |spared| spared.max(granted));
-        let state = Use { resource: name, granted: *granted, used: counted.get(name).copied() };
-        Some((name.clone(), notice::update(given.get(name), &state, length, now)?))
+        let state = Use {
+            resource: name,
+            granted: *granted,
+            used: counted.get(name).copied(),
+        };
+        Some((
+            name.clone(),
+            notice::update(given.get(name), &state, length, now)?,
+        ))
     };
-    hard.iter().filter(|(name, _)| is_reclaimable(name)).filter_map(notice).collect()
+    hard.iter()
+        .filter(|(name, _)| is_reclaimable(name))
+        .filter_map(notice)
+        .collect()
 }
 
 /// Where another group's booking follows, the notice is to end with the term. Gives that end, and what it leaves.
 fn coming_cut(snapshot: &Snapshot, loan: &Loan, resource: &String) -> Option<(Timestamp, Amount)> {
     let booking = &loan.share.booking;
     let (until, left) = (booking.window.until?, booking.outside_term.amount(resource));
-    (snapshot.demands.followed.contains(resource) && loan.now < until && booking.quota.amount(resource) > left).then_some((until, left))
+    (snapshot.demands.followed.contains(resource)
+        && loan.now < until
+        && booking.quota.amount(resource) > left)
+        .then_some((until, left))
 }
 
-fn evict(plan: &mut Plan, snapshot: &Snapshot, notices: &Notices, hard: &Resources, now: Timestamp) {
+fn evict(
+    plan: &mut Plan,
+    snapshot: &Snapshot,
+    notices: &Notices,
+    hard: &Resources,
+    now: Timestamp,
+) {
     let due = overdue(notices, hard, now);
     if due.is_empty() {
         return;
@@ -128,10 +198,19 @@ fn evict(plan: &mut Plan, snapshot: &Snapshot, notices: &Notices, hard: &Resourc
     };
     let firmly_due = overdue(notices, hard, now - PATIENCE);
     let forced = victims(workload, &firmly_due, now).evicted;
-    let Choice { evicted, claims, .. } = victims(workload, &due, now);
+    let Choice {
+        evicted, claims, ..
+    } = victims(workload, &due, now);
     let unused = claims.into_iter().filter(|claim| !workload.is_used(claim));
-    let deletions = unused.map(|claim| Step::DeleteClaim { name: claim.name.clone(), version: claim.version.clone() });
-    let steps = deletions.chain(evicted.into_iter().map(|pod| eviction(pod, forced.contains(&pod))));
+    let deletions = unused.map(|claim| Step::DeleteClaim {
+        name: claim.name.clone(),
+        version: claim.version.clone(),
+    });
+    let steps = deletions.chain(
+        evicted
+            .into_iter()
+            .map(|pod| eviction(pod, forced.contains(&pod))),
+    );
     if let Some(evictions) = Task::each(steps.take(BATCH).map(Some)) {
         plan.withdraw.push(evictions);
         plan.look_again(CHECK_WHILE_EVICTING);
@@ -144,17 +223,28 @@ pub fn prepare_deletion(plan: &mut Plan, snapshot: &Snapshot) -> bool {
     if notice_length(snapshot).is_none() {
         return true;
     }
-    let steps = match (withdrawals::refuse_pods(snapshot), &snapshot.related.workload) {
+    let steps = match (
+        withdrawals::refuse_pods(snapshot),
+        &snapshot.related.workload,
+    ) {
         (Some(close), _) => vec![close],
         (None, None) => vec![Step::ListPods],
-        (None, Some(workload)) => {
-            workload.pods.iter().filter(|pod| pod.grace > LONGEST_GRACE).take(BATCH).map(|pod| eviction(pod, true)).collect()
-        }
+        (None, Some(workload)) => workload
+            .pods
+            .iter()
+            .filter(|pod| pod.grace > LONGEST_GRACE)
+            .take(BATCH)
+            .map(|pod| eviction(pod, true))
+            .collect(),
     };
-    let bind = matches!(steps.first(), Some(Step::Evict { .. })).then(|| bind(snapshot)).flatten();
+    let bind = matches!(steps.first(), Some(Step::Evict { .. }))
+        .then(|| bind(snapshot))
+        .flatten();
     let room = bind.as_ref().and_then(|_| make_room_for_binding(snapshot));
     let is_ready = steps.is_empty();
-    plan.prune.extend(Task::chain([room, bind].into_iter().chain(steps.into_iter().map(Some))));
+    plan.prune.extend(Task::chain(
+        [room, bind].into_iter().chain(steps.into_iter().map(Some)),
+    ));
     is_ready
 }
 
@@ -167,38 +257,76 @@ fn make_room_for_binding(snapshot: &Snapshot) -> Option<Step> {
 /// Whether there is a notice to give, or one that has ended.
 pub fn is_due(snapshot: &Snapshot, layout: &Layout, loan: &Loan, now: Timestamp) -> bool {
     let hard = &with_spare(&layout.hard, &layout.spare);
-    let given = snapshot.owned().map(|namespace| namespace.notices()).unwrap_or_default();
+    let given = snapshot
+        .owned()
+        .map(|namespace| namespace.notices())
+        .unwrap_or_default();
     let notices = notices(snapshot, hard, loan, &given, now);
     !notices.is_empty() && (notices != given || !overdue(&notices, hard, now).is_empty())
 }
 
 fn bind(snapshot: &Snapshot) -> Option<Step> {
-    diff::apply(snapshot, objects::reclaimer_binding(&snapshot.owner, &snapshot.settings.namespace), Guard::ByName)
+    diff::apply(
+        snapshot,
+        objects::reclaimer_binding(&snapshot.owner, &snapshot.settings.namespace),
+        Guard::ByName,
+    )
 }
 
 fn eviction(pod: &ActivePod, force: bool) -> Step {
-    let grace = pod.grace.min(if force { LONGEST_GRACE - PATIENCE.as_secs() } else { LONGEST_GRACE });
-    Step::Evict { name: pod.name.clone(), uid: pod.uid.clone(), grace, force }
+    let grace = pod.grace.min(if force {
+        LONGEST_GRACE - PATIENCE.as_secs()
+    } else {
+        LONGEST_GRACE
+    });
+    Step::Evict {
+        name: pod.name.clone(),
+        uid: pod.uid.clone(),
+        grace,
+        force,
+    }
 }
 
 /// The grants of the resources whose notices have ended.
 fn overdue(notices: &Notices, hard: &Resources, now: Timestamp) -> Resources {
-    let due = |(name, given)| Some((name, notice::overdue(given, *hard.get::<String>(name)?, now)?));
+    let due = |(name, given)| {
+        Some((
+            name,
+            notice::overdue(given, *hard.get::<String>(name)?, now)?,
+        ))
+    };
     notices.iter().filter_map(due).collect()
 }
 
 fn describe(snapshot: &Snapshot, notices: &Notices, now: Timestamp) -> String {
-    let is_early = snapshot.owned().is_some_and(|namespace| namespace.has_early_notice(notices, now));
-    let cause = if is_early { "has hardware that is booked from the end of its term, when it keeps a" } else { "uses more than its" };
-    let grants =
-        notices.iter().filter_map(|(name, notice)| Some(format!("{} {name}", notice.latest.grant.as_ref()?.0)));
-    let deadline = notices.values().map(|notice| notice.latest.deadline).min().unwrap_or_default();
-    let earlier = notices.values().map(|notice| notice.first_deadline()).min().filter(|&first| first < deadline);
+    let is_early = snapshot
+        .owned()
+        .is_some_and(|namespace| namespace.has_early_notice(notices, now));
+    let cause = if is_early {
+        "has hardware that is booked from the end of its term, when it keeps a"
+    } else {
+        "uses more than its"
+    };
+    let grants = notices
+        .iter()
+        .filter_map(|(name, notice)| Some(format!("{} {name}", notice.latest.grant.as_ref()?.0)));
+    let deadline = notices
+        .values()
+        .map(|notice| notice.latest.deadline)
+        .min()
+        .unwrap_or_default();
+    let earlier = notices
+        .values()
+        .map(|notice| notice.first_deadline())
+        .min()
+        .filter(|&first| first < deadline);
     format!(
         "{} {cause} grant of {}. From {deadline} pods are evicted until it fits, those that started last first.{}",
         snapshot.owner.name(),
         some_of(&grants.collect::<Vec<_>>()),
-        earlier.map(|first| format!(" What an earlier cut took goes from {first}.")).unwrap_or_default()
+        earlier
+            .map(|first| format!(" What an earlier cut took goes from {first}."))
+            .unwrap_or_default()
     )
 }
 
@@ -208,9 +336,19 @@ pub fn sentence(snapshot: &Snapshot, now: Timestamp) -> Option<String> {
     let granted = recorded(snapshot).total();
     let notice = describe(snapshot, &notices, now);
     let choice = |workload| victims(workload, &overdue(&notices, &granted, now), now).spared;
-    let spared: Vec<_> = snapshot.related.workload.as_deref().into_iter().flat_map(choice).map(|pod| &pod.name).collect();
+    let spared: Vec<_> = snapshot
+        .related
+        .workload
+        .as_deref()
+        .into_iter()
+        .flat_map(choice)
+        .map(|pod| &pod.name)
+        .collect();
     if spared.is_empty() {
         return Some(notice);
     }
-    Some(format!("{notice} Pods that serve a webhook of the site are not evicted: {}.", some_of(&spared)))
+    Some(format!(
+        "{notice} Pods that serve a webhook of the site are not evicted: {}.",
+        some_of(&spared)
+    ))
 }

@@ -14,7 +14,10 @@ use crate::plan::address::Kind;
 use crate::plan::desired::object::Desired;
 use crate::plan::desired::objects;
 use crate::plan::finding::Finding;
-use crate::plan::observed::{Admission, Allowance, Credentials, Evidence, Federation, Group, LeastLevel, Level, Namespace, Owned, CachedObject, Reading, Server, Snapshot, Related};
+use crate::plan::observed::{
+    Admission, Allowance, CachedObject, Credentials, Evidence, Federation, Group, LeastLevel,
+    Level, Namespace, Owned, Reading, Related, Server, Snapshot,
+};
 use crate::plan::owner::Owner;
 use crate::plan::step::{Plan, Step, Task};
 
@@ -23,7 +26,9 @@ fn object(value: Value) -> Object {
 }
 
 fn cpus(count: u64) -> Resources {
-    [("requests.cpu", Amount::whole(count))].into_iter().collect()
+    [("requests.cpu", Amount::whole(count))]
+        .into_iter()
+        .collect()
 }
 
 /// The group `g` of the federation `f`, with 4 CPUs and all its objects but the kubeconfig.
@@ -65,10 +70,16 @@ impl World {
                 objects::members_binding(&owner, Access::View),
                 objects::account(&owner),
             ],
-            admission: Admission { least_level: LeastLevel::Known(PodSecurity::Baseline), ..Admission::default() },
+            admission: Admission {
+                least_level: LeastLevel::Known(PodSecurity::Baseline),
+                ..Admission::default()
+            },
             related: Related {
                 credentials: Credentials::Known,
-                published: Server { url: None, ca: Some("ca".into()) },
+                published: Server {
+                    url: None,
+                    ca: Some("ca".into()),
+                },
                 ..Related::default()
             },
             owner,
@@ -87,7 +98,9 @@ impl World {
 
     fn system() -> Option<Owned> {
         let owner = Owner::system("f");
-        let namespace = Namespace::of(&object(json!({"metadata": {"name": "f", "labels": owner.labels()}})));
+        let namespace = Namespace::of(&object(
+            json!({"metadata": {"name": "f", "labels": owner.labels()}}),
+        ));
         Owned::prove(&owner, Some(&Arc::new(namespace)))
     }
 
@@ -96,7 +109,10 @@ impl World {
             let mut manifest = desired.manifest(None);
             manifest["metadata"]["namespace"] = desired.id.namespace.as_str().into();
             manifest["status"] = manifest["spec"].clone();
-            (desired.id.clone(), Arc::new(CachedObject::of(desired.id.kind, &object(manifest))))
+            (
+                desired.id.clone(),
+                Arc::new(CachedObject::of(desired.id.kind, &object(manifest))),
+            )
         };
         let present = |value: &Value| (!value.is_null()).then(|| object(value.clone()));
         Snapshot {
@@ -105,7 +121,8 @@ impl World {
             cluster: present(&self.cluster).map(|cluster| Arc::new(Federation::of(&cluster))),
             group: present(&self.group).map(|group| Arc::new(Group::of(&group))),
             system: Self::system(),
-            namespace: present(&self.namespace).map(|namespace| Arc::new(Namespace::of(&namespace))),
+            namespace: present(&self.namespace)
+                .map(|namespace| Arc::new(Namespace::of(&namespace))),
             objects: self.objects.iter().map(stored).collect(),
             other_bindings: Default::default(),
             admission: self.admission.clone(),
@@ -126,7 +143,11 @@ impl World {
 fn told(tasks: &[Task]) -> Vec<String> {
     let tell = |step: &Step| match step {
         Step::Apply(desired, _) => format!("apply {}", desired.id),
-        Step::ApplyQuota { desired, .. } => format!("{} {}", desired.id.name, desired.manifest(None)["spec"]["hard"]),
+        Step::ApplyQuota { desired, .. } => format!(
+            "{} {}",
+            desired.id.name,
+            desired.manifest(None)["spec"]["hard"]
+        ),
         Step::Delete(id, _) => format!("delete {id}"),
         Step::MarkNamespace(metadata) => {
             let marks = ["labels", "annotations"]
@@ -139,21 +160,51 @@ fn told(tasks: &[Task]) -> Vec<String> {
                 .collect();
             format!("mark {}", names.join(" "))
         }
-        other => format!("{other:?}").split([' ', '(']).next().unwrap().into(),
+        other => format!("{other:?}")
+            .split([' ', '('])
+            .next()
+            .unwrap()
+            .into(),
     };
-    let tell_chain = |chain: &Vec<Step>| chain.iter().map(tell).collect::<Vec<_>>().join(", ").replace('"', "");
-    tasks.iter().map(|Task(chains)| chains.iter().map(tell_chain).collect::<Vec<_>>().join("; anyway ")).collect()
+    let tell_chain = |chain: &Vec<Step>| {
+        chain
+            .iter()
+            .map(tell)
+            .collect::<Vec<_>>()
+            .join(", ")
+            .replace('"', "")
+    };
+    tasks
+        .iter()
+        .map(|Task(chains)| {
+            chains
+                .iter()
+                .map(tell_chain)
+                .collect::<Vec<_>>()
+                .join("; anyway ")
+        })
+        .collect()
 }
 
-const CLOSINGS: [&str; 2] = ["delete RoleBinding g/g", "delete RoleBinding g/slate:members"];
+const CLOSINGS: [&str; 2] = [
+    "delete RoleBinding g/g",
+    "delete RoleBinding g/slate:members",
+];
 
 #[test]
 fn a_group_that_lacks_only_its_kubeconfig_gets_only_that() {
     let (world, plan) = (World::new(), World::new().plan());
     assert_eq!(told(&plan.renew), ["IssueKubeconfig"]);
-    assert!([plan.withdraw, plan.limits, plan.grant, plan.prune].iter().all(Vec::is_empty));
+    assert!(
+        [plan.withdraw, plan.limits, plan.grant, plan.prune]
+            .iter()
+            .all(Vec::is_empty)
+    );
     assert_eq!(
-        (loss(&world.snapshot(), Timestamp::UNIX_EPOCH), request(&world.snapshot(), Timestamp::UNIX_EPOCH)),
+        (
+            loss(&world.snapshot(), Timestamp::UNIX_EPOCH),
+            request(&world.snapshot(), Timestamp::UNIX_EPOCH)
+        ),
         (None, None)
     );
 }
@@ -163,12 +214,27 @@ fn a_suspension_is_four_tasks_whatever_else_is_wrong_with_the_group() {
     let mut world = World::new();
     world.cluster["spec"]["suspended"] = true.into();
     world.related.credentials = Credentials::Pending;
-    for spec in [json!({}), json!({"quota": {"gpu": 1}}), json!({"quota": "unreadable"})] {
+    for spec in [
+        json!({}),
+        json!({"quota": {"gpu": 1}}),
+        json!({"quota": "unreadable"}),
+    ] {
         world.group["spec"] = spec;
         let plan = world.plan();
-        assert_eq!(told(&plan.withdraw), ["mark suspended", CLOSINGS[0], CLOSINGS[1], "slate-suspended {pods:0}"]);
+        assert_eq!(
+            told(&plan.withdraw),
+            [
+                "mark suspended",
+                CLOSINGS[0],
+                CLOSINGS[1],
+                "slate-suspended {pods:0}"
+            ]
+        );
         assert!(plan.grant.is_empty() && plan.report.unwrap().reason == Reason::Provisioning);
-        assert_eq!(loss(&world.snapshot(), Timestamp::UNIX_EPOCH), Some(Loss::Access));
+        assert_eq!(
+            loss(&world.snapshot(), Timestamp::UNIX_EPOCH),
+            Some(Loss::Access)
+        );
     }
 }
 
@@ -178,7 +244,10 @@ fn a_terminating_namespace_is_closed_and_can_still_be_suspended() {
     world.namespace["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z".into();
     assert_eq!(told(&world.plan().withdraw), CLOSINGS);
     world.cluster["spec"]["suspended"] = true.into();
-    assert_eq!(told(&world.plan().withdraw), ["mark suspended", CLOSINGS[0], CLOSINGS[1]]);
+    assert_eq!(
+        told(&world.plan().withdraw),
+        ["mark suspended", CLOSINGS[0], CLOSINGS[1]]
+    );
 }
 
 #[test]
@@ -187,7 +256,10 @@ fn a_revocation_needs_no_view_of_the_accounts_and_keeps_the_account_from_coming_
     world.group["spec"]["credentialsRevision"] = 1.into();
     for credentials in [Credentials::Pending, Credentials::Known] {
         world.related.credentials = credentials;
-        assert_eq!(told(&world.plan().withdraw), ["delete ServiceAccount f/g, mark credentials-revision"]);
+        assert_eq!(
+            told(&world.plan().withdraw),
+            ["delete ServiceAccount f/g, mark credentials-revision"]
+        );
         assert!(world.plan().renew.is_empty());
     }
 }
@@ -195,7 +267,10 @@ fn a_revocation_needs_no_view_of_the_accounts_and_keeps_the_account_from_coming_
 #[test]
 fn renewal_is_planned_beside_a_repair_and_not_behind_it() {
     let plan = World::new().without(Kind::RoleBinding).plan();
-    assert_eq!((told(&plan.renew), plan.grant.len()), (vec!["IssueKubeconfig".into()], 2));
+    assert_eq!(
+        (told(&plan.renew), plan.grant.len()),
+        (vec!["IssueKubeconfig".into()], 2)
+    );
 }
 
 #[test]
@@ -205,26 +280,45 @@ fn a_cut_is_a_withdrawal_and_does_not_wait_for_the_raise_beside_it() {
     world.group["spec"]["quota"] = json!({"cpu": 1, "memory": 8});
     world.related.allowance = Allowance::Promised(Box::new(cpus(9).into()));
     let plan = world.plan();
-    assert_eq!(told(&plan.withdraw), ["mark quota; anyway slate {requests.cpu:1,requests.memory:0}"]);
-    assert_eq!(loss(&world.snapshot(), Timestamp::UNIX_EPOCH), Some(Loss::Hardware));
+    assert_eq!(
+        told(&plan.withdraw),
+        ["mark quota; anyway slate {requests.cpu:1,requests.memory:0}"]
+    );
+    assert_eq!(
+        loss(&world.snapshot(), Timestamp::UNIX_EPOCH),
+        Some(Loss::Hardware)
+    );
 }
 
 #[test]
 fn a_raise_is_reserved_then_recorded_then_enforced_and_a_refusal_changes_nothing() {
     let mut world = World::new();
     world.group["spec"]["quota"]["cpu"] = 9.into();
-    assert_eq!(request(&world.snapshot(), Timestamp::UNIX_EPOCH), Some(cpus(9).into()));
+    assert_eq!(
+        request(&world.snapshot(), Timestamp::UNIX_EPOCH),
+        Some(cpus(9).into())
+    );
     world.related.allowance = Allowance::Promised(Box::new(cpus(9).into()));
-    assert_eq!(told(&world.plan().limits), ["Reserve, mark quota, slate {requests.cpu:9}"]);
+    assert_eq!(
+        told(&world.plan().limits),
+        ["Reserve, mark quota, slate {requests.cpu:9}"]
+    );
     world.related.allowance = Allowance::Refused(Finding::new(Reason::BudgetExceeded, ""));
     assert!(world.plan().limits.is_empty() && world.plan().hard == cpus(4));
 }
 
 #[test]
 fn a_new_group_gets_its_limits_and_the_federation_before_any_account() {
-    let mut world = World { namespace: Value::Null, objects: Vec::new(), ..World::new() };
+    let mut world = World {
+        namespace: Value::Null,
+        objects: Vec::new(),
+        ..World::new()
+    };
     world.group["status"] = Value::Null;
-    assert!(!world.plan().has_tasks(), "not before the budget has answered");
+    assert!(
+        !world.plan().has_tasks(),
+        "not before the budget has answered"
+    );
     world.related.allowance = Allowance::Promised(Box::new(cpus(4).into()));
     let plan = world.plan();
     assert_eq!(plan.create.unwrap().reserve, Some(cpus(4).into()));
@@ -236,13 +330,22 @@ fn a_new_group_gets_its_limits_and_the_federation_before_any_account() {
 
 #[test]
 fn until_the_accounts_are_listed_a_new_group_starts_only_if_its_own_names_are_free() {
-    let mut world = World { namespace: Value::Null, objects: Vec::new(), ..World::new() };
-    (world.related.allowance, world.related.credentials) = (Allowance::Promised(Box::new(cpus(9).into())), Credentials::Pending);
+    let mut world = World {
+        namespace: Value::Null,
+        objects: Vec::new(),
+        ..World::new()
+    };
+    (world.related.allowance, world.related.credentials) = (
+        Allowance::Promised(Box::new(cpus(9).into())),
+        Credentials::Pending,
+    );
     assert!(told(&world.plan().renew) == ["LookUpNames"] && world.plan().create.is_none());
     world.related.are_names_free = Some(false);
     assert!(!world.plan().has_tasks() && world.plan().requeue_after.is_some());
     world.related.are_names_free = Some(true);
-    assert!(world.plan().create.is_some() && told(&world.plan().grant) == ["apply RoleBinding g/g"]);
+    assert!(
+        world.plan().create.is_some() && told(&world.plan().grant) == ["apply RoleBinding g/g"]
+    );
 }
 
 #[test]
@@ -258,7 +361,11 @@ fn only_evidence_dooms_a_namespace() {
     assert_eq!(told(&world.plan().prune), ["GatherEvidence"]);
     let cluster = Some(Federation::of(&object(world.cluster.clone())));
     let crds = [Some(ObjectMeta::default()), Some(ObjectMeta::default())];
-    world.related.evidence = Some(Arc::new(Evidence { cluster, system: World::system(), crds }));
+    world.related.evidence = Some(Arc::new(Evidence {
+        cluster,
+        system: World::system(),
+        crds,
+    }));
     assert_eq!(told(&world.plan().prune), ["DeleteNamespace"]);
 }
 
@@ -269,13 +376,22 @@ fn every_doubt_parks() {
         |world| world.group["metadata"]["finalizers"] = json!([FINALIZER, "orphan"]),
         |world| world.cluster["metadata"]["finalizers"] = json!(["orphan"]),
         |world| world.cluster = Value::Null,
-        |world| world.related.evidence = Some(Arc::new(Evidence { cluster: None, system: None, crds: [None, None] })),
+        |world| {
+            world.related.evidence = Some(Arc::new(Evidence {
+                cluster: None,
+                system: None,
+                crds: [None, None],
+            }))
+        },
     ];
     for doubt in doubts {
         let mut world = World::new().deleted();
         doubt(&mut world);
         let plan = world.plan();
-        assert_eq!(told(&plan.withdraw), [[CLOSINGS[0], CLOSINGS[1], "mark parked, Announce"].join("; anyway ")]);
+        assert_eq!(
+            told(&plan.withdraw),
+            [[CLOSINGS[0], CLOSINGS[1], "mark parked, Announce"].join("; anyway ")]
+        );
         assert_eq!(told(&plan.prune), ["RemoveFinalizer"]);
     }
 }
@@ -287,7 +403,12 @@ fn a_namespace_without_our_labels_is_not_touched_and_the_bindings_left_are_named
     world.cluster["spec"]["suspended"] = true.into();
     let plan = world.plan();
     assert!(
-        !plan.has_tasks() && plan.report.unwrap().message.contains("RoleBinding g/g and RoleBinding g/slate:members")
+        !plan.has_tasks()
+            && plan
+                .report
+                .unwrap()
+                .message
+                .contains("RoleBinding g/g and RoleBinding g/slate:members")
     );
 }
 
@@ -297,7 +418,10 @@ fn what_is_kept_of_a_clusterns_does_not_follow_its_size() {
     world.group["metadata"]["finalizers"] = json!([long]);
     world.group["spec"] = json!({"Organization": long, "Namespace": long, "quota": {&long: 1}});
     assert!(format!("{:?}", world.snapshot().group).len() < 2000);
-    assert!(world.plan().renew.len() == 1 && request(&world.snapshot(), Timestamp::UNIX_EPOCH).is_none());
+    assert!(
+        world.plan().renew.len() == 1
+            && request(&world.snapshot(), Timestamp::UNIX_EPOCH).is_none()
+    );
 }
 
 #[test]
@@ -305,20 +429,35 @@ fn allow_is_recorded_before_access_and_without_the_policies_nobody_is_let_in() {
     let mut world = World::new().without(Kind::RoleBinding);
     world.cluster["spec"]["groupDefaults"]["allow"] = json!({"hosts": ["example.org"]});
     world.related.allowance = Allowance::Promised(Box::new(cpus(9).into()));
-    assert_eq!((told(&world.plan().limits), world.plan().grant.len()), (vec!["mark allow-hosts".into()], 2));
+    assert_eq!(
+        (told(&world.plan().limits), world.plan().grant.len()),
+        (vec!["mark allow-hosts".into()], 2)
+    );
     world.admission.missing_policy = Some("federation-controller-trust");
     let plan = world.plan();
-    assert!(plan.grant.is_empty() && plan.renew.len() == 1 && plan.report.unwrap().reason == Reason::NotEnforced);
+    assert!(
+        plan.grant.is_empty()
+            && plan.renew.len() == 1
+            && plan.report.unwrap().reason == Reason::NotEnforced
+    );
     world.namespace = Value::Null;
-    assert!(!world.plan().has_tasks() && world.plan().report.unwrap().reason == Reason::NotEnforced);
+    assert!(
+        !world.plan().has_tasks() && world.plan().report.unwrap().reason == Reason::NotEnforced
+    );
 }
 
 #[test]
 fn no_level_is_set_and_no_namespace_made_until_the_servers_default_is_known() {
     let mut world = World::new().without(Kind::RoleBinding);
     world.namespace["metadata"]["labels"]["pod-security.kubernetes.io/enforce"].take();
-    world.namespace["metadata"]["labels"].as_object_mut().unwrap().retain(|_, value| !value.is_null());
-    (world.admission.least_level, world.related.allowance) = (LeastLevel::Pending, Allowance::Promised(Box::new(cpus(9).into())));
+    world.namespace["metadata"]["labels"]
+        .as_object_mut()
+        .unwrap()
+        .retain(|_, value| !value.is_null());
+    (world.admission.least_level, world.related.allowance) = (
+        LeastLevel::Pending,
+        Allowance::Promised(Box::new(cpus(9).into())),
+    );
     assert!(world.plan().limits.is_empty() && world.plan().grant.is_empty());
     world.namespace = Value::Null;
     assert!(!world.plan().has_tasks());
@@ -330,7 +469,10 @@ fn no_level_is_set_and_no_namespace_made_until_the_servers_default_is_known() {
 fn a_device_is_allowed_only_once_the_quota_counts_it() {
     let mut world = World::new();
     world.cluster["spec"]["budget"] = json!({"a.org/gpu": 1});
-    assert_eq!(told(&world.plan().withdraw), ["slate {requests.a.org/gpu:0,requests.cpu:4}"]);
+    assert_eq!(
+        told(&world.plan().withdraw),
+        ["slate {requests.a.org/gpu:0,requests.cpu:4}"]
+    );
     let mut hard = cpus(4);
     hard.insert("requests.a.org/gpu".into(), Amount::ZERO);
     world.objects[0] = objects::quota(&world.owner, LIMITS, &hard);

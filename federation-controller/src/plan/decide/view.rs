@@ -4,11 +4,11 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 
-use crate::plan::calendar::at;
 use super::diff;
 use super::loan::Loan;
 use super::phase::{Phase, notice_length};
 use crate::api::{CalendarStep, ClusterViewStatus, ResourceList, Resources};
+use crate::plan::calendar::at;
 use crate::plan::desired::object::Desired;
 use crate::plan::desired::site::site;
 use crate::plan::observed::Snapshot;
@@ -17,13 +17,19 @@ const MOST_STEPS: usize = 64;
 
 /// The `ClusterView`, unless it is current. Like a status it changes with every group, and is written once a reconcile.
 pub fn view(snapshot: &Snapshot, now: Timestamp) -> Option<Desired> {
-    let Phase::Active(tenancy) = Phase::of(snapshot) else { return None };
+    let Phase::Active(tenancy) = Phase::of(snapshot) else {
+        return None;
+    };
     snapshot.owned()?;
     let (spec, related) = (&tenancy.cluster.spec, &snapshot.related);
     let site = site(&snapshot.settings, &related.published)?;
     let budget = tenancy.policy.budget();
     // While the budget is invalid nothing is granted, so nothing is free.
-    let calendar = if budget.as_ref().is_ok_and(|budget| !budget.is_empty()) { &related.calendar[..] } else { &[] };
+    let calendar = if budget.as_ref().is_ok_and(|budget| !budget.is_empty()) {
+        &related.calendar[..]
+    } else {
+        &[]
+    };
     let steps = |steps| shortened(calendar, steps).into_iter();
     let free = steps(1).next().map(|(_, free)| free).unwrap_or_default();
     let step = |(from, free): (Timestamp, Resources)| CalendarStep {
@@ -32,15 +38,21 @@ pub fn view(snapshot: &Snapshot, now: Timestamp) -> Option<Desired> {
     };
     let loan = Loan::of(snapshot, now);
     let is_open = loan.ceiling.is_in_term() && tenancy.policy.suspension().is_none();
-    let spare = tenancy.policy.of_any_group().spare().ok().filter(|spare| is_open && !spare.is_empty());
+    let spare = tenancy
+        .policy
+        .of_any_group()
+        .spare()
+        .ok()
+        .filter(|spare| is_open && !spare.is_empty());
     let status = ClusterViewStatus {
         site: site.name,
         server: site.url,
         certificate_authority_data: site.ca,
-        budget: spec
-            .budget
-            .as_ref()
-            .map(|written| budget.as_ref().map_or_else(|_| written.clone(), ResourceList::from)),
+        budget: spec.budget.as_ref().map(|written| {
+            budget
+                .as_ref()
+                .map_or_else(|_| written.clone(), ResourceList::from)
+        }),
         allocated: Some((&related.allocated).into()),
         free: spec.budget.as_ref().map(|_| (&free).into()),
         calendar: steps(MOST_STEPS).map(step).collect(),
@@ -54,7 +66,11 @@ pub fn view(snapshot: &Snapshot, now: Timestamp) -> Option<Desired> {
         group_defaults: spec.group_defaults.clone(),
         login: snapshot.settings.login.clone(),
     };
-    let view = Desired::new(&snapshot.owner, snapshot.owner.view_id(), json!({"status": status}));
+    let view = Desired::new(
+        &snapshot.owner,
+        snapshot.owner.view_id(),
+        json!({"status": status}),
+    );
     (!diff::is_current(snapshot, &view)).then_some(view)
 }
 
@@ -62,7 +78,10 @@ pub fn view(snapshot: &Snapshot, now: Timestamp) -> Option<Desired> {
 fn shortened(calendar: &[(Timestamp, Resources)], most: usize) -> Vec<(Timestamp, Resources)> {
     let mut steps: Vec<_> = calendar.iter().take(most).cloned().collect();
     if let Some((_, last)) = steps.last_mut() {
-        calendar.iter().skip(most).for_each(|(_, free)| last.lower_to(free));
+        calendar
+            .iter()
+            .skip(most)
+            .for_each(|(_, free)| last.lower_to(free));
     }
     steps
 }

@@ -16,8 +16,16 @@ use crate::plan::step::{Step, Task};
 
 pub fn of_access(snapshot: &Snapshot, phase: &Phase<'_>) -> Vec<Task> {
     let owner = &snapshot.owner;
-    let global = |adopted| diff::delete(snapshot, owner.global_binding_id(), Guard::GlobalBinding { adopted });
-    let Some(namespace) = snapshot.owned() else { return Task::chain([global(false)]).into_iter().collect() };
+    let global = |adopted| {
+        diff::delete(
+            snapshot,
+            owner.global_binding_id(),
+            Guard::GlobalBinding { adopted },
+        )
+    };
+    let Some(namespace) = snapshot.owned() else {
+        return Task::chain([global(false)]).into_iter().collect();
+    };
 
     let is_suspended = policy(snapshot).is_some_and(|policy| policy.suspension().is_some());
     let is_being_deleted = matches!(phase, Phase::Undecided | Phase::Doomed(_));
@@ -25,10 +33,15 @@ pub fn of_access(snapshot: &Snapshot, phase: &Phase<'_>) -> Vec<Task> {
     let mut tasks = vec![revocation(snapshot, &namespace)];
     if is_suspended {
         // By this label the API server refuses tenants' writes. Nothing else is in the patch that could get it refused.
-        tasks.push(diff::mark(snapshot, &Marks::default().flag(label::SUSPENDED, true)).map(Task::from));
+        tasks.push(
+            diff::mark(snapshot, &Marks::default().flag(label::SUSPENDED, true)).map(Task::from),
+        );
     }
     if is_suspended || is_parked || is_being_deleted || namespace.is_terminating() {
-        let bindings = owner.tenant_binding_ids().into_iter().map(|id| diff::delete(snapshot, id, Guard::ByName));
+        let bindings = owner
+            .tenant_binding_ids()
+            .into_iter()
+            .map(|id| diff::delete(snapshot, id, Guard::ByName));
         let closings = bindings.chain([global(namespace.is(annotation::ADOPTED))]);
         match phase {
             Phase::Parked { cause, .. } if !namespace.is(label::PARKED) => {
@@ -54,10 +67,21 @@ pub fn refuse_pods(snapshot: &Snapshot) -> Option<Step> {
 
 /// The label says that tenants are out, so it comes last. It also refuses their writes, so it comes in any case.
 fn parking(snapshot: &Snapshot, closings: impl Iterator<Item = Option<Step>>, cause: &str) -> Task {
-    let note = format!("Namespace {} is parked with its data, because {cause}.", snapshot.owner.name());
+    let note = format!(
+        "Namespace {} is parked with its data, because {cause}.",
+        snapshot.owner.name()
+    );
     let label = diff::mark(snapshot, &Marks::default().flag(label::PARKED, true));
     let Task(mut chains) = Task::each(closings).unwrap_or_default();
-    chains.push(label.into_iter().chain([Step::Announce { reason: "Parked", note }]).collect());
+    chains.push(
+        label
+            .into_iter()
+            .chain([Step::Announce {
+                reason: "Parked",
+                note,
+            }])
+            .collect(),
+    );
     Task(chains)
 }
 
@@ -83,8 +107,14 @@ pub fn due_revocation(snapshot: &Snapshot, namespace: &Namespace) -> Option<Mark
     let revision = asked_revision(snapshot).filter(|&revision| revision > namespace.revision());
     let of_federation = match snapshot.owner.group {
         // A system namespace that is made anew may count from 1 again.
-        None => revision.map(|revision| format!("{revision}.{}", namespace.meta.created.as_second())),
-        Some(_) => snapshot.system.as_ref().and_then(|system| unfollowed_revocation(system, namespace)).map(Into::into),
+        None => {
+            revision.map(|revision| format!("{revision}.{}", namespace.meta.created.as_second()))
+        }
+        Some(_) => snapshot
+            .system
+            .as_ref()
+            .and_then(|system| unfollowed_revocation(system, namespace))
+            .map(Into::into),
     };
     let marks = Marks::default().revision(revision.unwrap_or(namespace.revision()));
     match of_federation {
@@ -102,14 +132,25 @@ pub fn unfollowed_revocation<'a>(system: &'a Namespace, group: &Namespace) -> Op
 
 /// The federation's account has a fixed name. A group's has one that someone else's could have.
 pub fn account_guard(snapshot: &Snapshot) -> Guard {
-    if snapshot.owner.group.is_some() { Guard::Labelled } else { Guard::ByName }
+    if snapshot.owner.group.is_some() {
+        Guard::Labelled
+    } else {
+        Guard::ByName
+    }
 }
 
 /// Refuses a group whose account or Secret would have the name of someone else's.
 pub fn check_credential_names(snapshot: &Snapshot) -> Result<(), Finding> {
     let owner = &snapshot.owner;
-    let is_taken = |id: &_| snapshot.cached(id).is_some_and(|cached| !Guard::Labelled.admits(owner, cached));
-    [owner.account_id(), owner.secret_id()].into_iter().find(is_taken).map_or(Ok(()), |id| Err(foreign(id)))
+    let is_taken = |id: &_| {
+        snapshot
+            .cached(id)
+            .is_some_and(|cached| !Guard::Labelled.admits(owner, cached))
+    };
+    [owner.account_id(), owner.secret_id()]
+        .into_iter()
+        .find(is_taken)
+        .map_or(Ok(()), |id| Err(foreign(id)))
 }
 
 /// Removes the members' binding if it has another role than it should, or would bind someone else's account.
@@ -119,13 +160,21 @@ fn lowered_access(snapshot: &Snapshot) -> Option<Step> {
     let is_right = match policy(snapshot).map(|policy| members_access(group, policy)) {
         None => group.spec.suspended != Some(true),
         Some(Access::None) => false,
-        Some(access) => bound == Some(members_role(access)) && check_credential_names(snapshot).is_ok(),
+        Some(access) => {
+            bound == Some(members_role(access)) && check_credential_names(snapshot).is_ok()
+        }
     };
-    if is_right { None } else { diff::delete(snapshot, id, Guard::ByName) }
+    if is_right {
+        None
+    } else {
+        diff::delete(snapshot, id, Guard::ByName)
+    }
 }
 
 pub fn is_suspension_in_force(snapshot: &Snapshot) -> bool {
-    let (owner, Some(namespace)) = (&snapshot.owner, snapshot.owned()) else { return false };
+    let (owner, Some(namespace)) = (&snapshot.owner, snapshot.owned()) else {
+        return false;
+    };
     let mut bindings = owner.tenant_binding_ids().into_iter();
     let has_binding = bindings.any(|id| snapshot.cached(&id).is_some())
         || Pending::of(snapshot).is_some_and(|pending| !pending.is_settled());
@@ -133,10 +182,15 @@ pub fn is_suspension_in_force(snapshot: &Snapshot) -> bool {
 }
 
 /// Whether a site suspension is wholly in force in a namespace. No pod can be made in one that is terminating.
-pub fn is_closed(namespace: &Namespace, has_tenant_binding: bool, suspension_quota: Option<&Quota>) -> bool {
+pub fn is_closed(
+    namespace: &Namespace,
+    has_tenant_binding: bool,
+    suspension_quota: Option<&Quota>,
+) -> bool {
     namespace.is(label::SUSPENDED)
         && !has_tenant_binding
-        && (namespace.is_terminating() || suspension_quota.is_some_and(|quota| quota.enforces(&no_pods())))
+        && (namespace.is_terminating()
+            || suspension_quota.is_some_and(|quota| quota.enforces(&no_pods())))
 }
 
 fn no_pods() -> Resources {

@@ -28,17 +28,41 @@ impl Site {
     pub fn new(name: Option<&str>, url: &str, ca: Option<String>) -> Self {
         let address = || {
             let uri: Uri = url.parse().ok()?;
-            let port = uri.port_u16().unwrap_or(if uri.scheme_str() == Some("http") { 80 } else { 443 });
+            let port = uri
+                .port_u16()
+                .unwrap_or(if uri.scheme_str() == Some("http") {
+                    80
+                } else {
+                    443
+                });
             Some(format!("{}:{port}", uri.host()?))
         };
-        Self { name: name.map(Into::into).or_else(address).unwrap_or_else(|| url.into()), url: url.into(), ca }
+        Self {
+            name: name
+                .map(Into::into)
+                .or_else(address)
+                .unwrap_or_else(|| url.into()),
+            url: url.into(),
+            ca,
+        }
     }
 
     /// The site that a stored kubeconfig names.
     pub fn of(kubeconfig: &str) -> Option<Self> {
-        let named = Kubeconfig::from_yaml(kubeconfig).ok()?.clusters.into_iter().next()?;
-        let (name, cluster) = (named.name.split_once('@').map(|(_, site)| site), named.cluster?);
-        Some(Self::new(name, &cluster.server?, cluster.certificate_authority_data))
+        let named = Kubeconfig::from_yaml(kubeconfig)
+            .ok()?
+            .clusters
+            .into_iter()
+            .next()?;
+        let (name, cluster) = (
+            named.name.split_once('@').map(|(_, site)| site),
+            named.cluster?,
+        );
+        Some(Self::new(
+            name,
+            &cluster.server?,
+            cluster.certificate_authority_data,
+        ))
     }
 }
 
@@ -67,8 +91,16 @@ pub fn render_login(owner: &Owner, site: &Site, login: &Login) -> String {
         format!("--oidc-issuer-url={}", login.issuer_url),
         format!("--oidc-client-id={}", login.client_id),
     ];
-    args.extend(login.scopes.iter().map(|scope| format!("--oidc-extra-scope={scope}")));
-    let args: String = args.iter().map(|arg| format!("\n      - {}", json!(arg))).collect();
+    args.extend(
+        login
+            .scopes
+            .iter()
+            .map(|scope| format!("--oidc-extra-scope={scope}")),
+    );
+    let args: String = args
+        .iter()
+        .map(|arg| format!("\n      - {}", json!(arg)))
+        .collect();
     let exec = format!(
         "
     exec:
@@ -84,10 +116,19 @@ pub fn render_login(owner: &Owner, site: &Site, login: &Login) -> String {
 ///
 /// Merging kubeconfigs keeps the first entry of each name, so only the context `G` has one that another's can have.
 fn with_user(owner: &Owner, site: &Site, user: &str) -> String {
-    let [group, unique, url] =
-        [owner.name(), &format!("{}@{}", owner.name(), site.name), &site.url].map(|text| json!(text));
-    let ca = site.ca.as_ref().map(|ca| format!("\n    certificate-authority-data: {}", json!(ca))).unwrap_or_default();
-    let context = format!("context:\n    cluster: {unique}\n    namespace: {group}\n    user: {unique}");
+    let [group, unique, url] = [
+        owner.name(),
+        &format!("{}@{}", owner.name(), site.name),
+        &site.url,
+    ]
+    .map(|text| json!(text));
+    let ca = site
+        .ca
+        .as_ref()
+        .map(|ca| format!("\n    certificate-authority-data: {}", json!(ca)))
+        .unwrap_or_default();
+    let context =
+        format!("context:\n    cluster: {unique}\n    namespace: {group}\n    user: {unique}");
     format!(
         "apiVersion: v1
 kind: Config
@@ -116,9 +157,21 @@ mod tests {
     fn names_that_yaml_would_read_as_other_things_stay_text() {
         for name in ["no", "null", "123", "1e3", "0x1f"] {
             let site = Site::new(Some("a: b"), "https://example.org/#\nusers: []", None);
-            let config = Kubeconfig::from_yaml(&render(&Owner::group("on", name), &site, "t")).unwrap();
-            assert_eq!(config.contexts[0].context.as_ref().unwrap().namespace.as_deref(), Some(name));
-            assert_eq!(config.clusters[0].cluster.as_ref().unwrap().server, Some(site.url));
+            let config =
+                Kubeconfig::from_yaml(&render(&Owner::group("on", name), &site, "t")).unwrap();
+            assert_eq!(
+                config.contexts[0]
+                    .context
+                    .as_ref()
+                    .unwrap()
+                    .namespace
+                    .as_deref(),
+                Some(name)
+            );
+            assert_eq!(
+                config.clusters[0].cluster.as_ref().unwrap().server,
+                Some(site.url)
+            );
         }
     }
 }

@@ -2,14 +2,14 @@
 
 use serde_json::json;
 
-use super::spare::Spare;
-use crate::plan::rules::ceiling::Ceiling;
-use crate::plan::rules::allow::{allow_aliases, ANY, device_name};
 use super::marks::Marks;
+use super::spare::Spare;
 use super::{allow, pod_security};
-use crate::api::{ResourceName, Resources};
 use crate::api::names::{ALIAS_QUOTA, annotation, label};
+use crate::api::{ResourceName, Resources};
 use crate::plan::observed::{Field, Snapshot};
+use crate::plan::rules::allow::{ANY, allow_aliases, device_name};
+use crate::plan::rules::ceiling::Ceiling;
 use crate::plan::rules::closing::Pending;
 use crate::plan::rules::grant::Grant;
 use crate::plan::rules::policy::Policy;
@@ -27,47 +27,92 @@ pub struct Layout {
 
 impl Layout {
     /// The layout that gives `quota` in place of the `recorded` grant.
-    pub fn new(snapshot: &Snapshot, policy: Policy<'_>, recorded: &Grant, quota: Resources, ceiling: &Ceiling) -> Self {
+    pub fn new(
+        snapshot: &Snapshot,
+        policy: Policy<'_>,
+        recorded: &Grant,
+        quota: Resources,
+        ceiling: &Ceiling,
+    ) -> Self {
         let namespace = snapshot.owned();
         let budget = recorded.budget(policy);
         let nothing = Resources::default();
         let limits = snapshot.limits();
-        let used = namespace.as_ref().map(|_| limits.as_ref().map_or(&nothing, |quota| &quota.used));
+        let used = namespace
+            .as_ref()
+            .map(|_| limits.as_ref().map_or(&nothing, |quota| &quota.used));
         let grant = recorded.next(ceiling.apply(quota), &budget, used);
         let mut hard = with_room_for_binding(snapshot, ceiling.close(grant.hard(&budget)));
-        let spare = Spare::new(snapshot, &policy.spare().unwrap_or_default(), ceiling.is_in_term());
+        let spare = Spare::new(
+            snapshot,
+            &policy.spare().unwrap_or_default(),
+            ceiling.is_in_term(),
+        );
         let mirror = snapshot.aliases().mirror(&hard);
-        let mut marks = spare.mark(marks_under(snapshot, policy, &hard, ceiling.is_in_term()).grant(&grant), snapshot);
+        let mut marks = spare.mark(
+            marks_under(snapshot, policy, &hard, ceiling.is_in_term()).grant(&grant),
+            snapshot,
+        );
         if policy.suspension().is_none() {
             marks = marks.flag(label::SUSPENDED, false);
         }
         if policy.suspension().is_some() || !spare.hard.is_empty() || !mirror.is_empty() {
             // Tenants cannot make quotas, so a cap on those could only keep the controller's own out.
-            hard.retain(|name, _| !["resourcequotas", "count/resourcequotas"].contains(&name.as_str()));
+            hard.retain(|name, _| {
+                !["resourcequotas", "count/resourcequotas"].contains(&name.as_str())
+            });
         }
         // A group with no account yet has no token that the federation's last revocation should kill.
         if namespace.is_none() && snapshot.cached(&snapshot.owner.account_id()).is_none() {
-            let last = snapshot.system.as_ref().and_then(|system| system.mark(annotation::FEDERATION_REVOCATION));
+            let last = snapshot
+                .system
+                .as_ref()
+                .and_then(|system| system.mark(annotation::FEDERATION_REVOCATION));
             marks = marks.set(annotation::FEDERATION_REVOCATION, last);
         }
-        Self { marks, hard, spare, mirror }
+        Self {
+            marks,
+            hard,
+            spare,
+            mirror,
+        }
     }
 
     /// Without a policy that can be read, all stays as it is.
     pub fn frozen(snapshot: &Snapshot, recorded: &Grant) -> Self {
         // What a term has closed is in the quota, and not in the grant.
         let mut hard = recorded.total();
-        let closed = snapshot.limits().map(|quota| quota.hard.only(|name| !hard.contains_key(name.as_str())));
-        hard.raise_to(&closed.filter(|_| snapshot.owned().is_some_and(|namespace| namespace.term().is_some())).unwrap_or_default());
+        let closed = snapshot
+            .limits()
+            .map(|quota| quota.hard.only(|name| !hard.contains_key(name.as_str())));
+        hard.raise_to(
+            &closed
+                .filter(|_| {
+                    snapshot
+                        .owned()
+                        .is_some_and(|namespace| namespace.term().is_some())
+                })
+                .unwrap_or_default(),
+        );
         let hard = with_room_for_binding(snapshot, hard);
-        let mirror = snapshot.quota(ALIAS_QUOTA).map(|quota| quota.hard.clone()).unwrap_or_default();
-        Self { marks: Marks::default(), hard, spare: Spare::as_it_is(snapshot), mirror }
+        let mirror = snapshot
+            .quota(ALIAS_QUOTA)
+            .map(|quota| quota.hard.clone())
+            .unwrap_or_default();
+        Self {
+            marks: Marks::default(),
+            hard,
+            spare: Spare::as_it_is(snapshot),
+            mirror,
+        }
     }
 }
 
 /// A full count of bindings would keep out those by which the controller evicts pods and closes other bindings.
 fn with_room_for_binding(snapshot: &Snapshot, mut hard: Resources) -> Resources {
-    let has_notice = snapshot.owned().is_some_and(|namespace| namespace.mark(annotation::NOTICE).is_some());
+    let has_notice = snapshot
+        .owned()
+        .is_some_and(|namespace| namespace.mark(annotation::NOTICE).is_some());
     if has_notice || Pending::of(snapshot).is_some_and(|pending| !pending.is_settled()) {
         hard.remove(BINDING_COUNT);
     }
@@ -79,32 +124,75 @@ pub fn site_marks(snapshot: &Snapshot, policy: Policy<'_>, hard: &Resources) -> 
     marks_under(snapshot, policy, hard, true)
 }
 
-fn marks_under(snapshot: &Snapshot, policy: Policy<'_>, hard: &Resources, is_in_term: bool) -> Marks {
+fn marks_under(
+    snapshot: &Snapshot,
+    policy: Policy<'_>,
+    hard: &Resources,
+    is_in_term: bool,
+) -> Marks {
     let (current, admission) = (snapshot.namespace.as_deref(), &snapshot.admission);
-    let mut allow = policy.allow(&admission.priorities, |name| hard.contains_key(name) && is_limited(snapshot, name));
+    let mut allow = policy.allow(&admission.priorities, |name| {
+        hard.contains_key(name) && is_limited(snapshot, name)
+    });
     if !is_in_term {
         // A device that needs no quota would be open to the pods of `outsideTerm`, and to claims.
-        let limited = hard.keys().filter(|name| ResourceName::of(name).is_device()).map(|name| device_name(name));
-        allow.devices = Some(limited.filter(|name| allow.devices.as_ref().is_none_or(|allowed| allowed.contains(name))).collect());
+        let limited = hard
+            .keys()
+            .filter(|name| ResourceName::of(name).is_device())
+            .map(|name| device_name(name));
+        allow.devices = Some(
+            limited
+                .filter(|name| {
+                    allow
+                        .devices
+                        .as_ref()
+                        .is_none_or(|allowed| allowed.contains(name))
+                })
+                .collect(),
+        );
     }
     let aliases = snapshot.aliases();
-    allow_aliases(&mut allow, &aliases, |name| snapshot.quota(ALIAS_QUOTA).is_some_and(|quota| quota.counts(name)));
+    allow_aliases(&mut allow, &aliases, |name| {
+        snapshot
+            .quota(ALIAS_QUOTA)
+            .is_some_and(|quota| quota.counts(name))
+    });
     let selector = allow::selector(&allow).filter(|selector| !selector.is_empty());
     let mut annotations = policy.namespace_annotations();
-    annotations
-        .extend(selector.iter().flat_map(|selector| allow::SELECTOR_ANNOTATIONS.map(|key| (key, selector.as_str()))));
+    annotations.extend(
+        selector
+            .iter()
+            .flat_map(|selector| allow::SELECTOR_ANNOTATIONS.map(|key| (key, selector.as_str()))),
+    );
     let marks = allow::mark(Marks::default(), &allow, policy.default_priority_class())
-        .flag(annotation::ALLOW_DEFAULT_PRIORITY, policy.written_allow().max_priority.is_none())
-        .set(annotation::DEVICE_ALIASES, (!aliases.is_empty()).then(|| json!(aliases)))
+        .flag(
+            annotation::ALLOW_DEFAULT_PRIORITY,
+            policy.written_allow().max_priority.is_none(),
+        )
+        .set(
+            annotation::DEVICE_ALIASES,
+            (!aliases.is_empty()).then(|| json!(aliases)),
+        )
         .of_site(Field::Labels, &policy.namespace_labels(), current)
         .of_site(Field::Annotations, &annotations, current);
-    pod_security::mark(marks, policy.pod_security(), admission.least_level.known(), current)
+    pod_security::mark(
+        marks,
+        policy.pod_security(),
+        admission.least_level.known(),
+        current,
+    )
 }
 
 /// Limits come before access, so a device is newly allowed only when admission counts it. Nobody enters a new namespace before that.
 fn is_limited(snapshot: &Snapshot, device: &str) -> bool {
-    let Some(namespace) = &snapshot.namespace else { return true };
+    let Some(namespace) = &snapshot.namespace else {
+        return true;
+    };
     let allowed = namespace.mark(annotation::ALLOW_DEVICES).unwrap_or(ANY);
-    allowed.split(',').any(|entry| entry == ANY || entry == device_name(device))
-        || snapshot.limits().is_some_and(|quota| quota.enforced().contains_key(device))
+    allowed
+        .split(',')
+        .any(|entry| entry == ANY || entry == device_name(device))
+        || snapshot
+            .limits()
+            .is_some_and(|quota| quota.enforced().contains_key(device))
 }

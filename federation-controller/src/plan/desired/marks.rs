@@ -32,27 +32,48 @@ impl Marks {
     }
 
     pub fn resources(self, key: &'static str, resources: Option<&Resources>) -> Self {
-        self.set(key, resources.map(|resources| json!(ResourceList::from(resources))))
+        self.set(
+            key,
+            resources.map(|resources| json!(ResourceList::from(resources))),
+        )
     }
 
     /// The site's own labels or annotations. Their keys are recorded, so that they leave with the setting and no others do.
-    pub fn of_site(mut self, field: Field, wanted: &BTreeMap<&str, &str>, current: Option<&Namespace>) -> Self {
+    pub fn of_site(
+        mut self,
+        field: Field,
+        wanted: &BTreeMap<&str, &str>,
+        current: Option<&Namespace>,
+    ) -> Self {
         let recorded = current.and_then(|namespace| namespace.mark(field.register()));
-        let obsolete = recorded.into_iter().flat_map(|keys| keys.split(',')).filter(|key| !wanted.contains_key(key));
-        self.0.extend(obsolete.map(|key| (field, key.to_owned().into(), None)));
-        self.0.extend(wanted.iter().map(|(&key, &value)| (field, key.to_owned().into(), Some(value.into()))));
+        let obsolete = recorded
+            .into_iter()
+            .flat_map(|keys| keys.split(','))
+            .filter(|key| !wanted.contains_key(key));
+        self.0
+            .extend(obsolete.map(|key| (field, key.to_owned().into(), None)));
+        self.0.extend(
+            wanted
+                .iter()
+                .map(|(&key, &value)| (field, key.to_owned().into(), Some(value.into()))),
+        );
         let keys: Vec<_> = wanted.keys().copied().collect();
         self.set(field.register(), (!keys.is_empty()).then(|| keys.join(",")))
     }
 
     pub fn set(mut self, key: &'static str, value: Option<impl ToString>) -> Self {
-        self.0.push((Field::of(key), key.into(), value.map(|value| value.to_string())));
+        self.0.push((
+            Field::of(key),
+            key.into(),
+            value.map(|value| value.to_string()),
+        ));
         self
     }
 
     /// Only those that would be new to the namespace.
     pub fn absent_from(mut self, namespace: &Namespace) -> Self {
-        self.0.retain(|(field, key, _)| namespace.get(*field, key).is_none());
+        self.0
+            .retain(|(field, key, _)| namespace.get(*field, key).is_none());
         self
     }
 

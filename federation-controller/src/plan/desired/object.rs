@@ -62,11 +62,20 @@ impl Desired {
         let mut fields = json!(object);
         fields["metadata"] = json!({"name": id.name, "namespace": id.namespace});
         let fields = Arc::new(Object::of(&fields));
-        Self { digest: digest(id.kind, &fields), id, owner: owner.clone(), annotations: Annotations::new(), fields }
+        Self {
+            digest: digest(id.kind, &fields),
+            id,
+            owner: owner.clone(),
+            annotations: Annotations::new(),
+            fields,
+        }
     }
 
     pub fn annotated(self, annotations: Annotations) -> Self {
-        Self { annotations, ..self }
+        Self {
+            annotations,
+            ..self
+        }
     }
 
     /// One that gives access and is being deleted does not match: a tenant's finalizer could keep it so for ever.
@@ -84,7 +93,11 @@ impl Desired {
     /// With a version, it replaces only the object that has that version.
     pub fn manifest(&self, version: Option<u64>) -> Value {
         let resource_version = version.map(|version| version.to_string());
-        self.with_metadata(ObjectMeta { name: Some(self.id.name.clone()), resource_version, ..Default::default() })
+        self.with_metadata(ObjectMeta {
+            name: Some(self.id.name.clone()),
+            resource_version,
+            ..Default::default()
+        })
     }
 
     pub fn needs_recreating(&self, live: &Object) -> bool {
@@ -103,7 +116,12 @@ impl Desired {
         if self.id.kind == Kind::ServiceAccount && self.id.is_eponymous() {
             let mut secrets: Vec<_> = self.fields.decode::<Account>().secrets.iter().collect();
             let ours = secrets.clone();
-            secrets.extend(live.decode::<Account>().secrets.iter().filter(|secret| !ours.contains(secret)));
+            secrets.extend(
+                live.decode::<Account>()
+                    .secrets
+                    .iter()
+                    .filter(|secret| !ours.contains(secret)),
+            );
             merged["secrets"] = json!(secrets);
         }
         merged
@@ -114,7 +132,10 @@ impl Desired {
         labels.remove(label::GROUP);
         labels.extend(self.owner.labels());
         if !self.annotations.is_empty() {
-            metadata.annotations.get_or_insert_default().extend(self.annotations.clone());
+            metadata
+                .annotations
+                .get_or_insert_default()
+                .extend(self.annotations.clone());
         }
         let mut manifest: Value = self.fields.decode();
         manifest["metadata"] = json!(metadata);

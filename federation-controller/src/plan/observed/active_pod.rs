@@ -10,7 +10,7 @@ use super::device_claim::DeviceClaim;
 use super::meta::Meta;
 use super::pod::Pod;
 use super::webhooks::Selector;
-use crate::api::{ResourceName, Amount, Resources};
+use crate::api::{Amount, ResourceName, Resources};
 use crate::object::Object;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -33,7 +33,11 @@ pub struct ActivePod {
 
 impl ActivePod {
     pub fn with_claims(&self) -> Resources {
-        self.claims.iter().map(|claim| &claim.charge).chain([&self.holds]).sum()
+        self.claims
+            .iter()
+            .map(|claim| &claim.charge)
+            .chain([&self.holds])
+            .sum()
     }
 }
 
@@ -49,22 +53,32 @@ pub struct Workload {
 
 impl Workload {
     pub fn new<'a>(limited: impl IntoIterator<Item = &'a String>, aliases: Aliases) -> Self {
-        Self { limited: limited.into_iter().cloned().collect(), aliases, ..Self::default() }
+        Self {
+            limited: limited.into_iter().cloned().collect(),
+            aliases,
+            ..Self::default()
+        }
     }
 
     #[cfg(test)]
     pub fn of_pods(pods: Vec<ActivePod>) -> Self {
-        Self { pods, ..Self::default() }
+        Self {
+            pods,
+            ..Self::default()
+        }
     }
 
     pub fn needs_claims(&self) -> bool {
-        self.limited.iter().any(|name| ResourceName::of(name).device_class().is_some())
+        self.limited
+            .iter()
+            .any(|name| ResourceName::of(name).device_class().is_some())
     }
 
     /// The claims come before the pods.
     pub fn add_claim(&mut self, claim: &Object) {
         let claim = DeviceClaim::of(claim, |name| self.limited.contains(name));
-        self.claims.extend(claim.map(|claim| (claim.name.clone(), claim.into())));
+        self.claims
+            .extend(claim.map(|claim| (claim.name.clone(), claim.into())));
     }
 
     /// `webhooks` select the pods in its namespace that a webhook of the site calls.
@@ -75,16 +89,24 @@ impl Workload {
         }
         let meta = Meta::of(&object.metadata);
         let asked_grace = pod.spec.termination_grace_period_seconds.unwrap_or(30);
-        let names: BTreeSet<_> = pod.claim_names().filter(|name| self.claims.contains_key(name)).collect();
+        let names: BTreeSet<_> = pod
+            .claim_names()
+            .filter(|name| self.claims.contains_key(name))
+            .collect();
         self.pods.push(ActivePod {
             name: meta.name,
             uid: meta.uid,
             created: meta.created,
             // A node's clock can be behind.
-            started: pod.started_at().map(|start| start.max(pod.scheduled_at().unwrap_or(meta.created))),
+            started: pod
+                .started_at()
+                .map(|start| start.max(pod.scheduled_at().unwrap_or(meta.created))),
             holds: self.holds(&pod),
             claims: names.iter().map(|name| self.claims[name].clone()).collect(),
-            grace: object.metadata.deletion_grace_period_seconds.unwrap_or(asked_grace),
+            grace: object
+                .metadata
+                .deletion_grace_period_seconds
+                .unwrap_or(asked_grace),
             leaves_at: meta.deleted,
             serves_webhook: webhooks.iter().any(|selector| selector.selects(object)),
         });
@@ -93,11 +115,21 @@ impl Workload {
     fn holds(&self, pod: &Pod<'_>) -> Resources {
         let held = pod.held();
         let requests = self.aliases.fold(held.requests);
-        let requests = requests.iter().map(|(name, &amount)| (ResourceName::of(name).in_quota(), amount));
-        let limits = held.limits.iter().map(|(name, &amount)| (format!("limits.{name}"), amount));
-        let mut holds: Resources = requests.chain(limits).chain([("pods".into(), Amount::whole(1))]).collect();
+        let requests = requests
+            .iter()
+            .map(|(name, &amount)| (ResourceName::of(name).in_quota(), amount));
+        let limits = held
+            .limits
+            .iter()
+            .map(|(name, &amount)| (format!("limits.{name}"), amount));
+        let mut holds: Resources = requests
+            .chain(limits)
+            .chain([("pods".into(), Amount::whole(1))])
+            .collect();
         if pod.spec.is_spare() && self.limited.contains(&ResourceName::of("pods").as_spare()) {
-            let spare = holds.only(|name| name.can_be_scoped() && !name.is_limit()).as_spare();
+            let spare = holds
+                .only(|name| name.can_be_scoped() && !name.is_limit())
+                .as_spare();
             holds = holds.only(|name| !name.can_be_scoped());
             holds.add(&spare);
         }
@@ -107,17 +139,32 @@ impl Workload {
 
     /// Unlike a quota's count, this has a pod until it is really gone.
     pub fn held(&self) -> Resources {
-        self.pods.iter().map(|pod| &pod.holds).chain(self.claims.values().map(|claim| &claim.charge)).sum()
+        self.pods
+            .iter()
+            .map(|pod| &pod.holds)
+            .chain(self.claims.values().map(|claim| &claim.charge))
+            .sum()
     }
 
     /// What some of the pods hold, with each of their claims once.
     pub fn held_by(&self, test: impl Fn(&ActivePod) -> bool) -> Resources {
         let pods = || self.pods.iter().filter(|pod| test(pod));
-        let claims: BTreeMap<_, _> = pods().flat_map(|pod| &pod.claims).map(|claim| (&claim.name, &claim.charge)).collect();
-        pods().map(|pod| &pod.holds).chain(claims.into_values()).sum()
+        let claims: BTreeMap<_, _> = pods()
+            .flat_map(|pod| &pod.claims)
+            .map(|claim| (&claim.name, &claim.charge))
+            .collect();
+        pods()
+            .map(|pod| &pod.holds)
+            .chain(claims.into_values())
+            .sum()
     }
 
     pub fn is_used(&self, claim: &DeviceClaim) -> bool {
-        claim.is_allocated || self.pods.iter().flat_map(|pod| &pod.claims).any(|used| used.name == claim.name)
+        claim.is_allocated
+            || self
+                .pods
+                .iter()
+                .flat_map(|pod| &pod.claims)
+                .any(|used| used.name == claim.name)
     }
 }

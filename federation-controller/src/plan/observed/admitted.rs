@@ -5,8 +5,8 @@ use std::time::Instant;
 use kube::core::ObjectMeta;
 use serde_json::Value;
 
-use super::namespace::{Field, Namespace};
 use super::cached::CachedObject;
+use super::namespace::{Field, Namespace};
 
 /// An object that was stored otherwise than it was sent.
 #[derive(Clone, Debug)]
@@ -21,7 +21,10 @@ impl Admitted {
     /// The object as a plan should see it: as it was sent, for as long as it is as it was stored.
     pub fn view(&self, cached: &CachedObject, now: Instant) -> Option<CachedObject> {
         let holds = cached.digest == self.stored && self.until.is_none_or(|until| now < until);
-        holds.then(|| CachedObject { digest: self.sent, ..cached.clone() })
+        holds.then(|| CachedObject {
+            digest: self.sent,
+            ..cached.clone()
+        })
     }
 }
 
@@ -37,9 +40,13 @@ pub struct Override {
 impl Override {
     /// The marks of a write that were not stored so. The controller's own record is never given up.
     pub fn all(sent: &Value, stored: &ObjectMeta) -> Vec<Self> {
-        let marks = Field::BOTH
-            .into_iter()
-            .flat_map(|field| sent[field.name()].as_object().into_iter().flatten().map(move |mark| (field, mark)));
+        let marks = Field::BOTH.into_iter().flat_map(|field| {
+            sent[field.name()]
+                .as_object()
+                .into_iter()
+                .flatten()
+                .map(move |mark| (field, mark))
+        });
         let changed = marks.filter(|(field, (key, value))| {
             !key.starts_with("slateci.io/") && field.read(stored, key) != value.as_str()
         });

@@ -8,7 +8,7 @@ use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::meta::Meta;
-use crate::api::{CLAIMED_DEVICES, ResourceName, Hours, ResourceList, Resources};
+use crate::api::{CLAIMED_DEVICES, Hours, ResourceList, ResourceName, Resources};
 use crate::object::Object;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -28,7 +28,11 @@ struct DeviceClassSpec {
 impl DeviceClass {
     pub fn of(class: &Object) -> Self {
         let Meta { name, created, .. } = Meta::of(&class.metadata);
-        Self { name, created, backs: class.spec::<DeviceClassSpec>().extended_resource_name }
+        Self {
+            name,
+            created,
+            backs: class.spec::<DeviceClassSpec>().extended_resource_name,
+        }
     }
 }
 
@@ -41,10 +45,17 @@ impl Aliases {
     pub fn of(classes: &[DeviceClass], named: &BTreeSet<String>) -> Self {
         let mut classes: Vec<_> = classes.iter().collect();
         classes.sort_by_key(|class| (class.created, std::cmp::Reverse(&class.name)));
-        let mut backers: BTreeMap<_, _> =
-            classes.iter().filter_map(|class| Some((class.backs.clone()?, &class.name))).collect();
+        let mut backers: BTreeMap<_, _> = classes
+            .iter()
+            .filter_map(|class| Some((class.backs.clone()?, &class.name)))
+            .collect();
         backers.retain(|_, class| named.contains(*class));
-        Self(backers.into_iter().map(|(resource, class)| (resource, format!("{class}{CLAIMED_DEVICES}"))).collect())
+        Self(
+            backers
+                .into_iter()
+                .map(|(resource, class)| (resource, format!("{class}{CLAIMED_DEVICES}")))
+                .collect(),
+        )
     }
 
     pub fn is_empty(&self) -> bool {
@@ -58,18 +69,36 @@ impl Aliases {
     /// Where a list has both names, the figure of the class holds.
     pub fn respell(&self, list: &mut ResourceList) {
         let class_of = |key: &str| self.0.get(ResourceName::of(key).bare());
-        let aliased: Vec<_> = list.0.extract_if(.., |key, _| class_of(key).is_some()).collect();
-        for (class, quantity) in aliased.into_iter().filter_map(|(key, quantity)| Some((class_of(&key)?, quantity))) {
+        let aliased: Vec<_> = list
+            .0
+            .extract_if(.., |key, _| class_of(key).is_some())
+            .collect();
+        for (class, quantity) in aliased
+            .into_iter()
+            .filter_map(|(key, quantity)| Some((class_of(&key)?, quantity)))
+        {
             list.0.entry(class.clone()).or_insert(quantity);
         }
     }
 
     /// A pod's requests, with each device under the name that it goes by.
     pub fn fold(&self, mut requests: Resources) -> Resources {
-        let class_of = |name: &str| self.0.get(name).cloned().or_else(|| ResourceName::of(name).as_claimed());
-        let aliased: Vec<_> = requests.extract_if(.., |name, _| class_of(name).is_some()).collect();
+        let class_of = |name: &str| {
+            self.0
+                .get(name)
+                .cloned()
+                .or_else(|| ResourceName::of(name).as_claimed())
+        };
+        let aliased: Vec<_> = requests
+            .extract_if(.., |name, _| class_of(name).is_some())
+            .collect();
         for (name, amount) in aliased {
-            requests.add(&class_of(&name).map(|class| (class, amount)).into_iter().collect());
+            requests.add(
+                &class_of(&name)
+                    .map(|class| (class, amount))
+                    .into_iter()
+                    .collect(),
+            );
         }
         requests
     }
@@ -85,7 +114,12 @@ impl Aliases {
 
     /// A node's device plugin can have the extended resource too, and makes no claim. So it gets the limit of its class.
     pub fn mirror(&self, hard: &Resources) -> Resources {
-        let limit = |(resource, class): (&String, _)| Some((ResourceName::of(resource).in_quota(), *hard.get::<String>(class)?));
+        let limit = |(resource, class): (&String, _)| {
+            Some((
+                ResourceName::of(resource).in_quota(),
+                *hard.get::<String>(class)?,
+            ))
+        };
         self.0.iter().filter_map(limit).collect()
     }
 }

@@ -45,7 +45,11 @@ impl Binding {
 
 impl Accounts {
     fn of(subject: Subject) -> Option<Self> {
-        Self::named(&subject.kind, &subject.namespace.unwrap_or_default(), &subject.name)
+        Self::named(
+            &subject.kind,
+            &subject.namespace.unwrap_or_default(),
+            &subject.name,
+        )
     }
 
     /// RBAC can name an account in three ways.
@@ -58,7 +62,10 @@ impl Accounts {
                 .map(|(namespace, name)| (namespace, Some(name)))?,
             _ => (name.strip_prefix("system:serviceaccounts:")?, None),
         };
-        Some(Self { namespace: namespace.into(), name: name.map(Into::into) })
+        Some(Self {
+            namespace: namespace.into(),
+            name: name.map(Into::into),
+        })
     }
 }
 
@@ -74,8 +81,14 @@ impl Subjects {
 
     pub fn of(binding: &Object) -> Self {
         let BindingFields { role_ref, subjects } = binding.decode();
-        let hashes: BTreeSet<_> = subjects.iter().map(|subject| hash(&subject.kind, &subject.name)).collect();
-        Self { role: abridged(&role_ref.name), hashes: hashes.into_iter().take(Self::MOST).collect() }
+        let hashes: BTreeSet<_> = subjects
+            .iter()
+            .map(|subject| hash(&subject.kind, &subject.name))
+            .collect();
+        Self {
+            role: abridged(&role_ref.name),
+            hashes: hashes.into_iter().take(Self::MOST).collect(),
+        }
     }
 
     pub fn contains(&self, kind: &str, name: &str) -> bool {

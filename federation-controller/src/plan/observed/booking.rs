@@ -18,7 +18,10 @@ pub struct Window {
 
 impl Window {
     pub fn between(start: Timestamp, end: Timestamp) -> Self {
-        Self { from: Some(start).filter(|&start| start > Timestamp::MIN), until: Some(end).filter(|&end| end < Timestamp::MAX) }
+        Self {
+            from: Some(start).filter(|&start| start > Timestamp::MIN),
+            until: Some(end).filter(|&end| end < Timestamp::MAX),
+        }
     }
 
     pub fn start(self) -> Timestamp {
@@ -84,13 +87,20 @@ pub struct Share {
 
 impl From<Resources> for Share {
     fn from(grant: Resources) -> Self {
-        Self { grant, booking: Booking::default() }
+        Self {
+            grant,
+            booking: Booking::default(),
+        }
     }
 }
 
 impl Share {
     fn lists(&mut self) -> [&mut Resources; 3] {
-        [&mut self.grant, &mut self.booking.quota, &mut self.booking.outside_term]
+        [
+            &mut self.grant,
+            &mut self.booking.quota,
+            &mut self.booking.outside_term,
+        ]
     }
 
     /// The most of each resource at any time.
@@ -103,9 +113,19 @@ impl Share {
 
     /// How much of a resource it has at all times, and how much in its window.
     pub fn levels(&self, resource: &str) -> (Amount, Amount) {
-        let (granted, outside) = (self.grant.amount(resource), self.booking.outside_term.amount(resource));
-        let always = if ResourceName::of(resource).is_held_by_pods() { outside } else { outside.max(granted) };
-        (always, always.max(granted).max(self.booking.quota.amount(resource)))
+        let (granted, outside) = (
+            self.grant.amount(resource),
+            self.booking.outside_term.amount(resource),
+        );
+        let always = if ResourceName::of(resource).is_held_by_pods() {
+            outside
+        } else {
+            outside.max(granted)
+        };
+        (
+            always,
+            always.max(granted).max(self.booking.quota.amount(resource)),
+        )
     }
 
     /// Whether some of what is booked is not in the quota yet.
@@ -117,28 +137,37 @@ impl Share {
         let has_dates = self.booking.window.covers(other.booking.window);
         self.grant.covers(&other.grant)
             && other.peak().keys().all(|resource| {
-                let ((always, in_window), (others_always, others_in_window)) = (self.levels(resource), other.levels(resource));
-                always >= others_always && if has_dates { in_window } else { always } >= others_in_window
+                let ((always, in_window), (others_always, others_in_window)) =
+                    (self.levels(resource), other.levels(resource));
+                always >= others_always
+                    && if has_dates { in_window } else { always } >= others_in_window
             })
     }
 
     /// Grows until it covers `other`.
     pub fn raise_to(&mut self, other: &Self) {
         let (own, others) = (self.booking.window, other.booking.window);
-        self.booking.window = Window::between(own.start().min(others.start()), own.end().max(others.end()));
+        self.booking.window =
+            Window::between(own.start().min(others.start()), own.end().max(others.end()));
         self.grant.raise_to(&other.grant);
         self.booking.quota.raise_to(&other.booking.quota);
-        self.booking.outside_term.raise_to(&other.booking.outside_term);
+        self.booking
+            .outside_term
+            .raise_to(&other.booking.outside_term);
     }
 
     pub fn retain(&mut self, test: impl Fn(&str) -> bool) {
-        self.lists().into_iter().for_each(|list| list.retain(|name, _| test(name)));
+        self.lists()
+            .into_iter()
+            .for_each(|list| list.retain(|name, _| test(name)));
     }
 
     /// Lowers the grant, and with it what is booked of a resource that the grant has already.
     pub fn cut(&mut self, caps: &Resources) {
         let pending = self.booking.quota.above(&self.grant);
-        self.lists().into_iter().for_each(|list| list.lower_to(caps));
+        self.lists()
+            .into_iter()
+            .for_each(|list| list.lower_to(caps));
         self.booking.quota.raise_to(&pending);
     }
 

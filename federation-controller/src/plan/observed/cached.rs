@@ -55,13 +55,15 @@ impl CachedObject {
         let detail = match kind {
             Kind::ResourceQuota => Some(Detail::Quota(Box::new(Quota::of(object)))),
             Kind::ClusterRoleBinding => Some(Detail::ClusterBinding(Box::new(Binding::of(object)))),
-            Kind::RoleBinding if name == MEMBERS_BINDING => {
-                Some(Detail::Role(abridged(&object.decode::<BindingFields>().role_ref.name).into()))
-            }
+            Kind::RoleBinding if name == MEMBERS_BINDING => Some(Detail::Role(
+                abridged(&object.decode::<BindingFields>().role_ref.name).into(),
+            )),
             Kind::RoleBinding if [VIEWERS_BINDING, EDITORS_BINDING].contains(&name) => {
                 Some(Detail::People(Box::new(Subjects::of(object))))
             }
-            Kind::Service => Some(Detail::Ports(object.spec::<ServiceSpec>().published_ports().into())),
+            Kind::Service => Some(Detail::Ports(
+                object.spec::<ServiceSpec>().published_ports().into(),
+            )),
             Kind::PriorityClass => Some(Detail::Priority(PriorityClass::of(object))),
             Kind::DeviceClass => Some(Detail::Devices(DeviceClass::of(object).into())),
             Kind::Secret => Token::of(object)
@@ -85,47 +87,89 @@ impl CachedObject {
     }
 
     pub fn quota(&self) -> Option<&Quota> {
-        if let Detail::Quota(quota) = &self.detail { Some(quota) } else { None }
+        if let Detail::Quota(quota) = &self.detail {
+            Some(quota)
+        } else {
+            None
+        }
     }
 
     pub fn binding(&self) -> Option<&Binding> {
-        if let Detail::ClusterBinding(binding) = &self.detail { Some(binding) } else { None }
+        if let Detail::ClusterBinding(binding) = &self.detail {
+            Some(binding)
+        } else {
+            None
+        }
     }
 
     pub fn role(&self) -> Option<&str> {
-        if let Detail::Role(role) = &self.detail { Some(role) } else { None }
+        if let Detail::Role(role) = &self.detail {
+            Some(role)
+        } else {
+            None
+        }
     }
 
     pub fn subjects(&self) -> Option<&Subjects> {
-        if let Detail::People(subjects) = &self.detail { Some(subjects) } else { None }
+        if let Detail::People(subjects) = &self.detail {
+            Some(subjects)
+        } else {
+            None
+        }
     }
 
     pub fn holders(&self) -> Option<Holders> {
-        if let Detail::Holders(holders) = self.detail { Some(holders) } else { None }
+        if let Detail::Holders(holders) = self.detail {
+            Some(holders)
+        } else {
+            None
+        }
     }
 
     pub fn ports(&self) -> &[Port] {
-        if let Detail::Ports(ports) = &self.detail { ports } else { &[] }
+        if let Detail::Ports(ports) = &self.detail {
+            ports
+        } else {
+            &[]
+        }
     }
 
     pub fn priority(&self) -> Option<PriorityClass> {
-        if let Detail::Priority(class) = self.detail { Some(class) } else { None }
+        if let Detail::Priority(class) = self.detail {
+            Some(class)
+        } else {
+            None
+        }
     }
 
     pub fn device_class(&self) -> Option<&DeviceClass> {
-        if let Detail::Devices(class) = &self.detail { Some(class) } else { None }
+        if let Detail::Devices(class) = &self.detail {
+            Some(class)
+        } else {
+            None
+        }
     }
 
     pub fn credential(&self) -> Option<&Credential> {
-        if let Detail::Kubeconfig(credential) = &self.detail { Some(credential) } else { None }
+        if let Detail::Kubeconfig(credential) = &self.detail {
+            Some(credential)
+        } else {
+            None
+        }
     }
 
     /// The hash of the token that a Secret of either kind holds.
     pub fn token_hash(&self) -> Option<&str> {
-        self.credential().map(|credential| credential.hash.as_str()).or_else(|| self.token()?.hash.as_deref())
+        self.credential()
+            .map(|credential| credential.hash.as_str())
+            .or_else(|| self.token()?.hash.as_deref())
     }
 
     pub fn token(&self) -> Option<&Token> {
-        if let Detail::Token(token) = &self.detail { Some(token) } else { None }
+        if let Detail::Token(token) = &self.detail {
+            Some(token)
+        } else {
+            None
+        }
     }
 }

@@ -35,8 +35,14 @@ impl Server {
     pub fn of(config_map: &Object) -> Self {
         let data = config_map.decode::<ConfigMap>().data.unwrap_or_default();
         match data.get("ca.crt") {
-            Some(pem) => Self { url: None, ca: Some(STANDARD.encode(pem)) },
-            None => data.get("kubeconfig").map(|yaml| Self::of_kubeconfig(yaml)).unwrap_or_default(),
+            Some(pem) => Self {
+                url: None,
+                ca: Some(STANDARD.encode(pem)),
+            },
+            None => data
+                .get("kubeconfig")
+                .map(|yaml| Self::of_kubeconfig(yaml))
+                .unwrap_or_default(),
         }
     }
 
@@ -45,7 +51,10 @@ impl Server {
             .ok()
             .and_then(|config| config.clusters.into_iter().next()?.cluster)
             .unwrap_or_default();
-        Self { url: cluster.server.filter(|url| !url.is_empty()), ca: cluster.certificate_authority_data }
+        Self {
+            url: cluster.server.filter(|url| !url.is_empty()),
+            ca: cluster.certificate_authority_data,
+        }
     }
 }
 
@@ -73,7 +82,9 @@ impl SecretFields {
 
     /// Its kubeconfig, cut in two: all but the token, and the token.
     pub fn split_kubeconfig(&self) -> Option<(String, String)> {
-        let (rest, token) = str::from_utf8(&self.data.kubeconfig.as_ref()?.0).ok()?.split_once(TOKEN_LINE)?;
+        let (rest, token) = str::from_utf8(&self.data.kubeconfig.as_ref()?.0)
+            .ok()?
+            .split_once(TOKEN_LINE)?;
         Some((rest.into(), serde_json::from_str(token).ok()?))
     }
 
@@ -87,7 +98,12 @@ impl SecretFields {
     /// A token that Kubernetes has filled in, without its signature. With an elliptic-curve key, each signature differs.
     fn unsigned_token(&self) -> Option<&str> {
         self.data.ca?;
-        Some(str::from_utf8(&self.data.token.as_ref()?.0).ok()?.rsplit_once('.')?.0)
+        Some(
+            str::from_utf8(&self.data.token.as_ref()?.0)
+                .ok()?
+                .rsplit_once('.')?
+                .0,
+        )
     }
 }
 
@@ -116,14 +132,21 @@ struct Account {
 const LONGEST_TOKEN: usize = 16 << 10;
 
 fn payload(token: &str) -> Option<Payload> {
-    let encoded = token.split('.').nth(1).filter(|_| token.len() <= LONGEST_TOKEN)?;
+    let encoded = token
+        .split('.')
+        .nth(1)
+        .filter(|_| token.len() <= LONGEST_TOKEN)?;
     serde_json::from_slice(&URL_SAFE_NO_PAD.decode(encoded).ok()?).ok()
 }
 
 /// A token's header names the key.
 fn signer(token: &str) -> Option<u64> {
     let Payload { iss, aud, .. } = payload(token)?;
-    Some(BuildHasherDefault::<DefaultHasher>::default().hash_one((token.split('.').next(), iss, aud)))
+    Some(BuildHasherDefault::<DefaultHasher>::default().hash_one((
+        token.split('.').next(),
+        iss,
+        aud,
+    )))
 }
 
 /// What a token says of itself.
@@ -147,7 +170,10 @@ impl Claims {
     /// How long to keep the token: 40 to 50% of the life granted, as `spread` goes from 0 to 1.
     /// Groups that were made together are then not renewed together.
     pub fn renew_after(&self, spread: f64) -> Duration {
-        self.expires.duration_since(self.issued).unsigned_abs().mul_f64(0.4 + 0.099 * spread)
+        self.expires
+            .duration_since(self.issued)
+            .unsigned_abs()
+            .mul_f64(0.4 + 0.099 * spread)
     }
 }
 
@@ -166,7 +192,8 @@ pub struct Credential {
 impl Credential {
     pub fn of(secret: &Object) -> Option<Self> {
         let (_, token) = SecretFields::of(secret).split_kubeconfig()?;
-        let hash = Some(hash(&token)).filter(|hash| secret.annotation(annotation::TOKEN_HASH) == Some(hash))?;
+        let hash = Some(hash(&token))
+            .filter(|hash| secret.annotation(annotation::TOKEN_HASH) == Some(hash))?;
         Some(Self {
             claims: Claims::of(&token)?,
             hash,
@@ -194,7 +221,9 @@ pub struct Token {
 impl Token {
     pub fn of(secret: &Object) -> Option<Self> {
         (secret.annotation(ACCOUNT_ANNOTATION) == Some(secret.namespace())).then(|| Self {
-            account_uid: secret.annotation("kubernetes.io/service-account.uid").map(abridged),
+            account_uid: secret
+                .annotation("kubernetes.io/service-account.uid")
+                .map(abridged),
             hash: SecretFields::of(secret).unsigned_token().map(hash),
             marked_invalid: secret.label(INVALID_LABEL).is_some(),
             is_recreated: secret.annotation(annotation::RECREATED).is_some(),

@@ -4,7 +4,7 @@ use k8s_openapi::jiff::Timestamp;
 use serde::Deserialize;
 
 use super::meta::Meta;
-use crate::api::{CLAIMED_DEVICES, Amount, Resources};
+use crate::api::{Amount, CLAIMED_DEVICES, Resources};
 use crate::object::Object;
 
 /// Admission lets only the scheduler write it.
@@ -69,7 +69,11 @@ struct Consumer {
 
 impl Request {
     fn ways(&self) -> impl Iterator<Item = (&Self, &str)> {
-        let ways = self.first_available.iter().chain(self.exactly.as_deref()).chain([self]);
+        let ways = self
+            .first_available
+            .iter()
+            .chain(self.exactly.as_deref())
+            .chain([self]);
         ways.filter_map(|way| Some((way, way.device_class_name.as_deref()?)))
     }
 }
@@ -80,7 +84,10 @@ impl DeviceClaimSpec {
     }
 
     pub fn classes(&self) -> impl Iterator<Item = &str> {
-        self.requests().iter().flat_map(Request::ways).map(|(_, class)| class)
+        self.requests()
+            .iter()
+            .flat_map(Request::ways)
+            .map(|(_, class)| class)
     }
 
     /// The most that it could be allocated of each class.
@@ -88,21 +95,33 @@ impl DeviceClaimSpec {
         let mut charge = Resources::default();
         for request in self.requests() {
             let mut most = Resources::default();
-            request.ways().for_each(|(way, class)| most.raise_to(&devices(class, way.count.unwrap_or(MOST_DEVICES))));
+            request.ways().for_each(|(way, class)| {
+                most.raise_to(&devices(class, way.count.unwrap_or(MOST_DEVICES)))
+            });
             charge.add(&most);
         }
         charge
     }
 
     fn class_of(&self, result: &Allocated) -> Option<&str> {
-        let (name, way) = result.request.split_once('/').unwrap_or((&result.request, ""));
-        let mut ways = self.requests().iter().find(|request| request.name == name)?.ways();
-        ways.find(|(own, _)| way.is_empty() || own.name == way).map(|(_, class)| class)
+        let (name, way) = result
+            .request
+            .split_once('/')
+            .unwrap_or((&result.request, ""));
+        let mut ways = self
+            .requests()
+            .iter()
+            .find(|request| request.name == name)?
+            .ways();
+        ways.find(|(own, _)| way.is_empty() || own.name == way)
+            .map(|(_, class)| class)
     }
 }
 
 fn devices(class: &str, count: u64) -> Resources {
-    [(format!("{class}{CLAIMED_DEVICES}"), Amount::whole(count))].into_iter().collect()
+    [(format!("{class}{CLAIMED_DEVICES}"), Amount::whole(count))]
+        .into_iter()
+        .collect()
 }
 
 /// Whether the scheduler made it for a pod's extended resources. Those are counted in the pod.
@@ -120,13 +139,29 @@ pub struct Allocation {
 
 impl Allocation {
     pub fn of(claim: &Object) -> Self {
-        let Status { allocation, reserved_for } = claim.status();
-        let Some(allocation) = allocation.filter(|_| !stands_for_requests(claim)) else { return Self::default() };
+        let Status {
+            allocation,
+            reserved_for,
+        } = claim.status();
+        let Some(allocation) = allocation.filter(|_| !stands_for_requests(claim)) else {
+            return Self::default();
+        };
         let (spec, mut allocated) = (claim.spec::<DeviceClaimSpec>(), Resources::default());
-        for class in allocation.devices.results.iter().filter_map(|result| spec.class_of(result)) {
+        for class in allocation
+            .devices
+            .results
+            .iter()
+            .filter_map(|result| spec.class_of(result))
+        {
             allocated.add(&devices(class, 1));
         }
-        Self { devices: allocated, holders: reserved_for.into_iter().map(|consumer| consumer.uid).collect() }
+        Self {
+            devices: allocated,
+            holders: reserved_for
+                .into_iter()
+                .map(|consumer| consumer.uid)
+                .collect(),
+        }
     }
 }
 
@@ -145,9 +180,20 @@ impl DeviceClaim {
     pub fn of(claim: &Object, limited: impl Fn(&str) -> bool) -> Option<Self> {
         let mut charge = claim.spec::<DeviceClaimSpec>().charge();
         charge.retain(|name, _| limited(name));
-        let Meta { name, version, created, .. } = Meta::of(&claim.metadata);
+        let Meta {
+            name,
+            version,
+            created,
+            ..
+        } = Meta::of(&claim.metadata);
         let is_allocated = claim.status::<Status>().allocation.is_some();
-        (!charge.is_empty() && !stands_for_requests(claim)).then_some(Self { name, version, created, charge, is_allocated })
+        (!charge.is_empty() && !stands_for_requests(claim)).then_some(Self {
+            name,
+            version,
+            created,
+            charge,
+            is_allocated,
+        })
     }
 }
 
@@ -159,16 +205,32 @@ mod tests {
 
     #[test]
     fn a_claim_is_charged_the_most_that_it_could_get_and_metered_at_what_it_got() {
-        let way = |name, class, count| json!({"name": name, "deviceClassName": class, "count": count});
+        let way =
+            |name, class, count| json!({"name": name, "deviceClassName": class, "count": count});
         let requests = json!([
             {"name": "all", "exactly": {"deviceClassName": "nic", "allocationMode": "All"}},
             {"name": "gpu", "firstAvailable": [way("big", "h100", 1), way("small", "a100", 2), way("one", "a100", 1)]},
         ]);
         let results = ["all", "gpu/small", "gpu/small"].map(|request| json!({"request": request}));
-        let status = json!({"allocation": {"devices": {"results": results}}, "reservedFor": [{"uid": "p"}]});
-        let claim = Object::of(&json!({"spec": {"devices": {"requests": requests}}, "status": status}));
-        let sum = |parts: &[(&str, u64)]| parts.iter().map(|&(class, count)| devices(class, count)).collect::<Vec<_>>().iter().sum();
-        assert_eq!(DeviceClaim::of(&claim, |_| true).unwrap().charge, sum(&[("nic", 32), ("h100", 1), ("a100", 2)]));
-        assert_eq!(Allocation::of(&claim).devices, sum(&[("nic", 1), ("a100", 2)]));
+        let status =
+            json!({"allocation": {"devices": {"results": results}}, "reservedFor": [{"uid": "p"}]});
+        let claim =
+            Object::of(&json!({"spec": {"devices": {"requests": requests}}, "status": status}));
+        let sum = |parts: &[(&str, u64)]| {
+            parts
+                .iter()
+                .map(|&(class, count)| devices(class, count))
+                .collect::<Vec<_>>()
+                .iter()
+                .sum()
+        };
+        assert_eq!(
+            DeviceClaim::of(&claim, |_| true).unwrap().charge,
+            sum(&[("nic", 32), ("h100", 1), ("a100", 2)])
+        );
+        assert_eq!(
+            Allocation::of(&claim).devices,
+            sum(&[("nic", 1), ("a100", 2)])
+        );
     }
 }

@@ -62,17 +62,27 @@ pub fn digest(kind: Kind, object: &Object) -> u64 {
                 (subject.kind, subject.namespace, subject.name).hash(hasher);
             }
         }
-        Kind::ServiceAccount if object.name() == object.namespace() => {
-            object.decode::<Account>().secrets.iter().next().hash(hasher)
-        }
+        Kind::ServiceAccount if object.name() == object.namespace() => object
+            .decode::<Account>()
+            .secrets
+            .iter()
+            .next()
+            .hash(hasher),
         Kind::Secret => {
             let secret = SecretFields::of(object);
-            (secret.split_kubeconfig().map(|(rest, _)| rest), secret.type_).hash(hasher);
+            (
+                secret.split_kubeconfig().map(|(rest, _)| rest),
+                secret.type_,
+            )
+                .hash(hasher);
         }
         Kind::NetworkPolicy => {
-            let text =
-                object.spec::<Option<&RawValue>>().map(RawValue::get).filter(|text| text.len() <= LARGEST_POLICY);
-            json!(text.and_then(|text| serde_json::from_str::<NetworkPolicySpec>(text).ok())).hash(hasher);
+            let text = object
+                .spec::<Option<&RawValue>>()
+                .map(RawValue::get)
+                .filter(|text| text.len() <= LARGEST_POLICY);
+            json!(text.and_then(|text| serde_json::from_str::<NetworkPolicySpec>(text).ok()))
+                .hash(hasher);
         }
         // The API server writes 2.0 as 2.
         Kind::ClusterView => json!(object.status::<ClusterViewStatus>()).hash(hasher),

@@ -38,7 +38,10 @@ pub struct Holders {
 impl Holders {
     /// `None` if there is nothing to close: it binds only the controller, or is one of those that the controller deletes.
     pub fn of(binding: &Object, controller_namespace: &str) -> Option<Self> {
-        let (name, namespace) = (binding.metadata.name.as_deref()?, binding.metadata.namespace.as_deref()?);
+        let (name, namespace) = (
+            binding.metadata.name.as_deref()?,
+            binding.metadata.namespace.as_deref()?,
+        );
         if [namespace, MEMBERS_BINDING, VIEWERS_BINDING, EDITORS_BINDING].contains(&name) {
             return None;
         }
@@ -46,7 +49,11 @@ impl Holders {
         for stored in binding.decode::<BindingFields>().subjects.iter() {
             let original = opened(&stored);
             if let Some(is_insider) = is_insider(&original, namespace, controller_namespace) {
-                let seen = if original == stored { &mut holders.open } else { &mut holders.closed };
+                let seen = if original == stored {
+                    &mut holders.open
+                } else {
+                    &mut holders.closed
+                };
                 seen[usize::from(is_insider)] = true;
             }
         }
@@ -54,11 +61,15 @@ impl Holders {
     }
 
     pub fn has_some_to_close(self, shut: Shut) -> bool {
-        [false, true].into_iter().any(|is_insider| self.open[usize::from(is_insider)] && shut.closes(is_insider))
+        [false, true]
+            .into_iter()
+            .any(|is_insider| self.open[usize::from(is_insider)] && shut.closes(is_insider))
     }
 
     pub fn has_some_to_restore(self, shut: Shut) -> bool {
-        [false, true].into_iter().any(|is_insider| self.closed[usize::from(is_insider)] && !shut.closes(is_insider))
+        [false, true]
+            .into_iter()
+            .any(|is_insider| self.closed[usize::from(is_insider)] && !shut.closes(is_insider))
     }
 
     pub fn is_as(self, shut: Shut) -> bool {
@@ -70,34 +81,57 @@ impl Holders {
 /// that is forged to be invalid when restored must not keep another open.
 pub fn switched_subjects(binding: &Object, shut: Shut, controller_namespace: &str) -> Vec<Subject> {
     let namespace = binding.metadata.namespace.as_deref().unwrap_or_default();
-    let is_closing = Holders::of(binding, controller_namespace).is_some_and(|holders| holders.has_some_to_close(shut));
+    let is_closing = Holders::of(binding, controller_namespace)
+        .is_some_and(|holders| holders.has_some_to_close(shut));
     let switch = |stored| {
         let original = opened(&stored);
-        match is_insider(&original, namespace, controller_namespace).is_some_and(|it| shut.closes(it)) {
+        match is_insider(&original, namespace, controller_namespace)
+            .is_some_and(|it| shut.closes(it))
+        {
             true => closed(original),
             false if is_closing => stored,
             false => original,
         }
     };
-    binding.decode::<BindingFields>().subjects.iter().map(switch).collect()
+    binding
+        .decode::<BindingFields>()
+        .subjects
+        .iter()
+        .map(switch)
+        .collect()
 }
 
 /// `None` for the controller's own account. An account with no namespace is in the binding's.
 fn is_insider(subject: &Subject, namespace: &str, controller_namespace: &str) -> Option<bool> {
-    let home = subject.namespace.as_deref().filter(|home| !home.is_empty()).unwrap_or(namespace);
-    let Some(accounts) = Accounts::named(&subject.kind, home, &subject.name) else { return Some(false) };
-    let is_controller = accounts.namespace == controller_namespace && accounts.name.as_deref() == Some(CONTROLLER);
+    let home = subject
+        .namespace
+        .as_deref()
+        .filter(|home| !home.is_empty())
+        .unwrap_or(namespace);
+    let Some(accounts) = Accounts::named(&subject.kind, home, &subject.name) else {
+        return Some(false);
+    };
+    let is_controller =
+        accounts.namespace == controller_namespace && accounts.name.as_deref() == Some(CONTROLLER);
     (!is_controller).then_some(accounts.namespace == namespace)
 }
 
 fn closed(subject: Subject) -> Subject {
     let name = format!("{CLOSED_PREFIX}{}:{}", subject.kind, subject.name);
-    Subject { kind: "Group".into(), api_group: Some(RBAC.into()), name, namespace: subject.namespace }
+    Subject {
+        kind: "Group".into(),
+        api_group: Some(RBAC.into()),
+        name,
+        namespace: subject.namespace,
+    }
 }
 
 /// A name that only looks closed is its own original.
 fn opened(subject: &Subject) -> Subject {
-    let objects = subject.name.strip_prefix(CLOSED_PREFIX).and_then(|rest| rest.split_once(':'));
+    let objects = subject
+        .name
+        .strip_prefix(CLOSED_PREFIX)
+        .and_then(|rest| rest.split_once(':'));
     match objects.filter(|(_, name)| subject.kind == "Group" && !name.is_empty()) {
         Some((kind @ ("User" | "Group" | "ServiceAccount"), name)) => Subject {
             kind: kind.into(),
@@ -134,12 +168,21 @@ mod tests {
         ];
         let mut rng = StdRng::seed_from_u64(1);
         for _ in 0..500 {
-            let first: Value = (0..rng.random_range(1..5)).map(|_| pool.choose(&mut rng).unwrap().clone()).collect();
+            let first: Value = (0..rng.random_range(1..5))
+                .map(|_| pool.choose(&mut rng).unwrap().clone())
+                .collect();
             let mut stored = binding(first.clone());
-            let way = [(); 3].map(|()| *[Shut::Nobody, Shut::Outsiders, Shut::Everybody].choose(&mut rng).unwrap());
+            let way = [(); 3].map(|()| {
+                *[Shut::Nobody, Shut::Outsiders, Shut::Everybody]
+                    .choose(&mut rng)
+                    .unwrap()
+            });
             for shut in way.into_iter().chain([Shut::Nobody]) {
                 stored = binding(json!(switched_subjects(&stored, shut, "ops")));
-                assert!(Holders::of(&stored, "ops").is_none_or(|holders| holders.is_as(shut)), "{first} {shut:?}");
+                assert!(
+                    Holders::of(&stored, "ops").is_none_or(|holders| holders.is_as(shut)),
+                    "{first} {shut:?}"
+                );
             }
             assert_eq!(stored.decode::<Value>()["subjects"], first);
         }

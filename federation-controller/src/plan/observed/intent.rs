@@ -21,5 +21,8 @@ impl Intent {
 
 /// The `Cluster`, and the owner's own object.
 fn askers(snapshot: &Snapshot) -> [Option<&Meta>; 2] {
-    [snapshot.cluster.as_ref().map(|cluster| &cluster.meta), snapshot.subject()]
+    [
+        snapshot.cluster.as_ref().map(|cluster| &cluster.meta),
+        snapshot.subject(),
+    ]
 }

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::booking::Booking;
 use super::namespace::Namespace;
 use crate::api::names::annotation;
-use super::booking::Booking;
 use crate::api::{Amount, Hours, Quantity, Term};
 
 /// The annotation `slateci.io/term`.
@@ -93,16 +93,27 @@ impl Namespace {
 
     /// Whether it has been told of a cut that is to come at the end of its booking.
     pub fn has_early_notice(&self, notices: &Notices, now: Timestamp) -> bool {
-        let Some(booking) = self.booking().filter(|booking| now < booking.window.end()) else { return false };
-        notices.iter().any(|(name, notice)| notice.latest.amount().is_some_and(|left| left < booking.quota.amount(name)))
+        let Some(booking) = self.booking().filter(|booking| now < booking.window.end()) else {
+            return false;
+        };
+        notices.iter().any(|(name, notice)| {
+            notice
+                .latest
+                .amount()
+                .is_some_and(|left| left < booking.quota.amount(name))
+        })
     }
 
     pub fn notices(&self) -> Notices {
-        self.mark(annotation::NOTICE).and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
+        self.mark(annotation::NOTICE)
+            .and_then(|text| serde_json::from_str(text).ok())
+            .unwrap_or_default()
     }
 
     /// Use from before this is not the federation's.
     pub fn ours_since(&self) -> Timestamp {
-        self.mark(annotation::ADOPTED_AT).and_then(|text| text.parse().ok()).unwrap_or(self.meta.created)
+        self.mark(annotation::ADOPTED_AT)
+            .and_then(|text| text.parse().ok())
+            .unwrap_or(self.meta.created)
     }
 }

@@ -30,7 +30,11 @@ impl Meta {
             uid: meta.uid.clone().unwrap_or_default(),
             version: meta.resource_version.clone().unwrap_or_default(),
             generation: meta.generation.unwrap_or_default(),
-            created: meta.creation_timestamp.as_ref().map(|time| time.0).unwrap_or_default(),
+            created: meta
+                .creation_timestamp
+                .as_ref()
+                .map(|time| time.0)
+                .unwrap_or_default(),
             deleted: meta.deletion_timestamp.as_ref().map(|time| time.0),
             has_finalizer: finalizers().any(|name| name == FINALIZER),
             orphans: finalizers().any(|name| name == "orphan"),

@@ -5,6 +5,7 @@ mod admitted;
 mod aliases;
 mod binding;
 mod booking;
+mod cached;
 mod credential;
 mod device_claim;
 mod digest;
@@ -13,7 +14,6 @@ mod intent;
 mod loan;
 mod meta;
 mod namespace;
-mod cached;
 mod pod;
 mod policies;
 mod quota;
@@ -23,23 +23,29 @@ mod stored;
 mod webhooks;
 
 pub use self::active_pod::{ActivePod, Workload};
-pub use self::aliases::{Aliases, DeviceClass};
-pub use self::device_claim::{Allocation, DeviceClaim, DeviceClaimSpec, stands_for_requests};
 pub use self::admitted::{Admitted, Override};
+pub use self::aliases::{Aliases, DeviceClass};
 pub use self::binding::{Accounts, Binding, BindingFields};
 pub use self::booking::{Booking, Share, Window};
-pub use self::credential::{ACCOUNT_ANNOTATION, Claims, INVALID_LABEL, SecretFields, Server, TOKEN_LINE, hash};
+pub use self::cached::{CachedObject, CachedObjects, Detail};
+pub use self::credential::{
+    ACCOUNT_ANNOTATION, Claims, INVALID_LABEL, SecretFields, Server, TOKEN_LINE, hash,
+};
+pub use self::device_claim::{Allocation, DeviceClaim, DeviceClaimSpec, stands_for_requests};
 pub use self::digest::digest;
 pub use self::holders::{CLOSED_PREFIX, Holders, RBAC, Shut, switched_subjects};
 pub use self::intent::Intent;
 pub use self::loan::{Cut, Level, Notice, Notices, TermEntry, TermRecord};
 pub use self::meta::Meta;
 pub use self::namespace::{AUDIT, ENFORCE, Field, Namespace, Owned, WARN};
-pub use self::cached::{Detail, CachedObject, CachedObjects};
 pub use self::pod::{Pod, PodResources, Requirements};
-pub use self::policies::{Admission, DeviceSupport, LeastLevel, Priorities, PriorityClass, is_in_force};
+pub use self::policies::{
+    Admission, DeviceSupport, LeastLevel, Priorities, PriorityClass, is_in_force,
+};
 pub use self::quota::{Quota, scope_of};
 pub use self::service::{MOST_PORTS, Port, ServiceSpec, Target};
-pub use self::snapshot::{Allowance, Authority, Credentials, Demands, Evidence, Reading, Settings, Snapshot, Related};
+pub use self::snapshot::{
+    Allowance, Authority, Credentials, Demands, Evidence, Reading, Related, Settings, Snapshot,
+};
 pub use self::stored::{Federation, Group};
 pub use self::webhooks::{Selector, Webhook};

@@ -19,7 +19,16 @@ pub const ENFORCE: &str = "pod-security.kubernetes.io/enforce";
 pub const WARN: &str = "pod-security.kubernetes.io/warn";
 pub const AUDIT: &str = "pod-security.kubernetes.io/audit";
 
-const LABELS: &[&str] = &[label::PARKED, label::SUSPENDED, label::ALLOW, label::FILL, label::SPARE, ENFORCE, WARN, AUDIT];
+const LABELS: &[&str] = &[
+    label::PARKED,
+    label::SUSPENDED,
+    label::ALLOW,
+    label::FILL,
+    label::SPARE,
+    ENFORCE,
+    WARN,
+    AUDIT,
+];
 const ANNOTATIONS: &[&str] = &[
     annotation::ADOPT,
     annotation::ADOPTED,
@@ -69,7 +78,11 @@ impl Field {
 
     /// The field of one of the controller's own keys.
     pub fn of(key: &str) -> Self {
-        if LABELS.contains(&key) { Self::Labels } else { Self::Annotations }
+        if LABELS.contains(&key) {
+            Self::Labels
+        } else {
+            Self::Annotations
+        }
     }
 
     pub fn name(self) -> &'static str {
@@ -88,7 +101,11 @@ impl Field {
     }
 
     pub fn read<'a>(self, meta: &'a ObjectMeta, key: &str) -> Option<&'a str> {
-        let map = if self == Self::Labels { &meta.labels } else { &meta.annotations };
+        let map = if self == Self::Labels {
+            &meta.labels
+        } else {
+            &meta.annotations
+        };
         map.as_ref()?.get(key).map(String::as_str)
     }
 }
@@ -105,24 +122,47 @@ pub struct Namespace {
 
 impl Namespace {
     pub fn of(object: &Object) -> Self {
-        let conditions = object.status::<NamespaceStatus>().conditions.into_iter().flatten();
+        let conditions = object
+            .status::<NamespaceStatus>()
+            .conditions
+            .into_iter()
+            .flatten();
         let holding = conditions.filter(|condition| condition.status == "True");
-        let obstacles = holding.filter_map(|condition| condition.message).collect::<Vec<_>>().join(". ");
-        Self { obstacles: obstacles.chars().take(LONGEST_OBSTACLES).collect(), ..Self::from_meta(&object.metadata) }
+        let obstacles = holding
+            .filter_map(|condition| condition.message)
+            .collect::<Vec<_>>()
+            .join(". ");
+        Self {
+            obstacles: obstacles.chars().take(LONGEST_OBSTACLES).collect(),
+            ..Self::from_meta(&object.metadata)
+        }
     }
 
     pub fn from_meta(meta: &ObjectMeta) -> Self {
-        let own = LABELS.iter().chain(ANNOTATIONS).map(|&key| (Field::of(key), Cow::Borrowed(key)));
-        let listed =
-            |field: Field| Field::Annotations.read(meta, field.register()).into_iter().flat_map(|keys| keys.split(','));
-        let sites =
-            Field::BOTH.into_iter().flat_map(|field| listed(field).map(move |key| (field, Cow::Owned(key.into()))));
+        let own = LABELS
+            .iter()
+            .chain(ANNOTATIONS)
+            .map(|&key| (Field::of(key), Cow::Borrowed(key)));
+        let listed = |field: Field| {
+            Field::Annotations
+                .read(meta, field.register())
+                .into_iter()
+                .flat_map(|keys| keys.split(','))
+        };
+        let sites = Field::BOTH
+            .into_iter()
+            .flat_map(|field| listed(field).map(move |key| (field, Cow::Owned(key.into()))));
         let with_value = |(field, key): (Field, Cow<'static, str>)| {
             let value = field.read(meta, &key)?.into();
             Some((field, key, value))
         };
         let marks = own.chain(sites).filter_map(with_value).collect();
-        Self { meta: Meta::of(meta), owner: Owner::of(meta), marks, obstacles: String::new() }
+        Self {
+            meta: Meta::of(meta),
+            owner: Owner::of(meta),
+            marks,
+            obstacles: String::new(),
+        }
     }
 
     /// The value of one of the controller's own keys.
@@ -131,12 +171,16 @@ impl Namespace {
     }
 
     pub fn get(&self, field: Field, key: &str) -> Option<&str> {
-        self.marks.iter().find(|mark| mark.0 == field && mark.1 == key).map(|(.., value)| &**value)
+        self.marks
+            .iter()
+            .find(|mark| mark.0 == field && mark.1 == key)
+            .map(|(.., value)| &**value)
     }
 
     pub fn set(&mut self, field: Field, key: &str, value: Option<&str>) {
         self.marks.retain(|mark| mark.0 != field || mark.1 != key);
-        self.marks.extend(value.map(|value| (field, key.to_owned().into(), value.into())));
+        self.marks
+            .extend(value.map(|value| (field, key.to_owned().into(), value.into())));
     }
 
     pub fn is(&self, flag: &str) -> bool {
@@ -149,11 +193,15 @@ impl Namespace {
     }
 
     pub fn aliases(&self) -> Aliases {
-        self.mark(annotation::DEVICE_ALIASES).and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
+        self.mark(annotation::DEVICE_ALIASES)
+            .and_then(|text| serde_json::from_str(text).ok())
+            .unwrap_or_default()
     }
 
     pub fn revision(&self) -> i64 {
-        self.mark(annotation::REVISION).and_then(|text| text.parse().ok()).unwrap_or_default()
+        self.mark(annotation::REVISION)
+            .and_then(|text| text.parse().ok())
+            .unwrap_or_default()
     }
 
     pub fn is_terminating(&self) -> bool {
@@ -168,7 +216,9 @@ pub struct Owned(Arc<Namespace>);
 impl Owned {
     pub fn prove(owner: &Owner, namespace: Option<&Arc<Namespace>>) -> Option<Self> {
         namespace
-            .filter(|namespace| namespace.owner.as_ref() == Some(owner) && namespace.meta.name == owner.name())
+            .filter(|namespace| {
+                namespace.owner.as_ref() == Some(owner) && namespace.meta.name == owner.name()
+            })
             .cloned()
             .map(Self)
     }

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use k8s_openapi::jiff::Timestamp;
 use serde::Deserialize;
 
-use crate::api::names::SPARE_CLASS;
 use crate::api::Resources;
+use crate::api::names::SPARE_CLASS;
 use crate::object::Items;
 
 #[derive(Default, Deserialize)]
@@ -170,7 +170,9 @@ impl Pod<'_> {
     /// By bare name. While it is being resized it holds the larger of its old and new amounts.
     pub fn held(&self) -> Requirements {
         let is_infeasible = self.status.resize == "Infeasible"
-            || self.condition("PodResizePending").is_some_and(|pending| pending.reason == "Infeasible");
+            || self
+                .condition("PodResizePending")
+                .is_some_and(|pending| pending.reason == "Infeasible");
         let larger = |mut asked: Resources, actual: Option<&Resources>| {
             let Some(actual) = actual else { return asked };
             if is_infeasible {
@@ -187,26 +189,43 @@ impl Pod<'_> {
             amounts
         };
         Requirements {
-            requests: self.spec.total(&pod_level(&asked.requests, &of_pod.requests), |container| {
-                larger(container.resources.requests, actual.get(&container.name).map(|actual| &actual.requests))
-            }),
-            limits: self.spec.total(&pod_level(&asked.limits, &of_pod.limits), |container| {
-                larger(container.resources.limits, actual.get(&container.name).map(|actual| &actual.limits))
-            }),
+            requests: self
+                .spec
+                .total(&pod_level(&asked.requests, &of_pod.requests), |container| {
+                    larger(
+                        container.resources.requests,
+                        actual.get(&container.name).map(|actual| &actual.requests),
+                    )
+                }),
+            limits: self
+                .spec
+                .total(&pod_level(&asked.limits, &of_pod.limits), |container| {
+                    larger(
+                        container.resources.limits,
+                        actual.get(&container.name).map(|actual| &actual.limits),
+                    )
+                }),
         }
     }
 
     /// By container.
     fn actual_resources(&self) -> HashMap<String, Requirements> {
         let actual = |mut status: ContainerStatus| {
-            status.resources.requests.raise_to(&status.allocated_resources);
+            status
+                .resources
+                .requests
+                .raise_to(&status.allocated_resources);
             (status.name, status.resources)
         };
         self.container_statuses().map(actual).collect()
     }
 
     pub fn claim_names(&self) -> impl Iterator<Item = String> {
-        let references = self.spec.resource_claims.iter().chain(self.status.resource_claim_statuses.iter());
+        let references = self
+            .spec
+            .resource_claims
+            .iter()
+            .chain(self.status.resource_claim_statuses.iter());
         references.filter_map(|reference| reference.resource_claim_name)
     }
 
@@ -221,35 +240,55 @@ impl Pod<'_> {
 
     /// By its node's clock, when the last container ended that says so.
     pub fn last_finish(&self) -> Option<Timestamp> {
-        self.container_statuses().filter_map(|status| self.finish_of(status)).max()
+        self.container_statuses()
+            .filter_map(|status| self.finish_of(status))
+            .max()
     }
 
     pub fn have_all_containers_finished(&self) -> bool {
-        self.status.container_statuses.iter().all(|status| self.finish_of(status).is_some())
+        self.status
+            .container_statuses
+            .iter()
+            .all(|status| self.finish_of(status).is_some())
     }
 
     /// A container that never began can say that it ended in 1970.
     fn finish_of(&self, status: ContainerStatus) -> Option<Timestamp> {
-        status.state.terminated?.finished_at.filter(|&end| Some(end) >= self.status.start_time)
+        status
+            .state
+            .terminated?
+            .finished_at
+            .filter(|&end| Some(end) >= self.status.start_time)
     }
 
     /// By the API server's clock, unless the pod named its own node.
     pub fn scheduled_at(&self) -> Option<Timestamp> {
-        self.condition("PodScheduled").filter(|scheduled| scheduled.status == "True")?.last_transition_time
+        self.condition("PodScheduled")
+            .filter(|scheduled| scheduled.status == "True")?
+            .last_transition_time
     }
 
     /// By the API server's clock, when its status was last written.
     pub fn reported_at(&self) -> Option<Timestamp> {
         let writes = self.metadata.managed_fields.iter();
-        writes.filter(|write| write.subresource.as_deref() == Some("status")).filter_map(|write| write.time).max()
+        writes
+            .filter(|write| write.subresource.as_deref() == Some("status"))
+            .filter_map(|write| write.time)
+            .max()
     }
 
     fn condition(&self, type_: &str) -> Option<Condition> {
-        self.status.conditions.iter().find(|condition| condition.type_ == type_)
+        self.status
+            .conditions
+            .iter()
+            .find(|condition| condition.type_ == type_)
     }
 
     fn container_statuses(&self) -> impl Iterator<Item = ContainerStatus> {
-        self.status.init_container_statuses.iter().chain(self.status.container_statuses.iter())
+        self.status
+            .init_container_statuses
+            .iter()
+            .chain(self.status.container_statuses.iter())
     }
 }
 
@@ -265,13 +304,20 @@ mod tests {
         let cpus = |count: &str| json!({"resources": {"requests": {"cpu": count}}});
         let sidecar = json!({"restartPolicy": "Always", "resources": {"limits": {"cpu": "1"}}});
         let total = |init: Value| {
-            let spec =
-                json!({"initContainers": init, "containers": [cpus("2"), cpus("1")], "overhead": {"cpu": "100m"}});
+            let spec = json!({"initContainers": init, "containers": [cpus("2"), cpus("1")], "overhead": {"cpu": "100m"}});
             let pod = Object::of(&json!({"spec": spec}));
-            pod.decode::<Pod>().spec.requests(&Resources::default()).amount("cpu").to_string()
+            pod.decode::<Pod>()
+                .spec
+                .requests(&Resources::default())
+                .amount("cpu")
+                .to_string()
         };
         assert_eq!(
-            [total(json!([])), total(json!([cpus("5"), sidecar])), total(json!([sidecar, cpus("5")]))],
+            [
+                total(json!([])),
+                total(json!([cpus("5"), sidecar])),
+                total(json!([sidecar, cpus("5")]))
+            ],
             ["3100m", "5100m", "6100m"]
         );
         assert_eq!(total(json!([sidecar])), "4100m");
@@ -279,10 +325,12 @@ mod tests {
 
     #[test]
     fn a_pod_that_shrinks_holds_the_old_amounts_until_its_node_says_otherwise() {
-        let sized =
-            |size| json!([{"name": "a", "resources": {"requests": {"memory": size}, "limits": {"memory": size}}}]);
+        let sized = |size| json!([{"name": "a", "resources": {"requests": {"memory": size}, "limits": {"memory": size}}}]);
         let pod = json!({"spec": {"containers": sized("1Gi")}, "status": {"containerStatuses": sized("8Gi")}});
         let held = Object::of(&pod).decode::<Pod>().held();
-        assert_eq!([held.requests, held.limits].map(|amounts| amounts.amount("memory").as_bytes()), ["8Gi", "8Gi"]);
+        assert_eq!(
+            [held.requests, held.limits].map(|amounts| amounts.amount("memory").as_bytes()),
+            ["8Gi", "8Gi"]
+        );
     }
 }

@@ -43,7 +43,11 @@ pub enum LeastLevel {
 
 impl LeastLevel {
     pub fn known(&self) -> Option<PodSecurity> {
-        if let Self::Known(level) = self { Some(*level) } else { None }
+        if let Self::Known(level) = self {
+            Some(*level)
+        } else {
+            None
+        }
     }
 }
 
@@ -56,7 +60,10 @@ pub struct PriorityClass {
 impl PriorityClass {
     pub fn of(class: &Object) -> Self {
         let class: scheduling::PriorityClass = class.decode();
-        Self { value: class.value, is_default: class.global_default == Some(true) }
+        Self {
+            value: class.value,
+            is_default: class.global_default == Some(true),
+        }
     }
 }
 
@@ -71,9 +78,16 @@ impl FromIterator<(String, PriorityClass)> for Priorities {
     fn from_iter<I: IntoIterator<Item = (String, PriorityClass)>>(classes: I) -> Self {
         let classes: Vec<_> = classes.into_iter().collect();
         // Of several default classes, admission takes the lowest.
-        let unnamed = classes.iter().filter(|(_, class)| class.is_default).map(|(_, class)| class.value).min();
+        let unnamed = classes
+            .iter()
+            .filter(|(_, class)| class.is_default)
+            .map(|(_, class)| class.value)
+            .min();
         Self {
-            classes: classes.into_iter().map(|(name, class)| (name, class.value)).collect(),
+            classes: classes
+                .into_iter()
+                .map(|(name, class)| (name, class.value))
+                .collect(),
             unnamed: unnamed.unwrap_or_default(),
         }
     }

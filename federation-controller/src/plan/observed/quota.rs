@@ -53,23 +53,30 @@ pub fn scope_of(name: &str) -> Option<ScopeSelector> {
         operator: operator.into(),
         values: Some(vec![SPARE_CLASS.into()]),
     };
-    Some(ScopeSelector { match_expressions: Some(vec![class]) })
+    Some(ScopeSelector {
+        match_expressions: Some(vec![class]),
+    })
 }
 
 impl Quota {
     pub fn of(quota: &Object) -> Self {
         let Stored { spec, status } = quota.decode();
-        let is_misscoped = !spec.scopes.is_empty() || spec.scope_selector != scope_of(quota.name()).unwrap_or_default();
+        let is_misscoped = !spec.scopes.is_empty()
+            || spec.scope_selector != scope_of(quota.name()).unwrap_or_default();
         Self {
             lagging: Some(status.hard).filter(|enforced| *enforced != spec.hard),
             hard: spec.hard,
             used: status.used,
-            scopes: is_misscoped.then(|| json!([spec.scopes, spec.scope_selector]).to_string().into()),
+            scopes: is_misscoped
+                .then(|| json!([spec.scopes, spec.scope_selector]).to_string().into()),
         }
     }
 
     /// The ResourceQuotas that enforce a namespace's grant, as one. `find` gives each by its name.
-    pub fn of_grant<'a>(namespace: &Namespace, find: impl Fn(&str) -> Option<&'a Self>) -> Option<Cow<'a, Self>> {
+    pub fn of_grant<'a>(
+        namespace: &Namespace,
+        find: impl Fn(&str) -> Option<&'a Self>,
+    ) -> Option<Cow<'a, Self>> {
         let mut parts = [LIMITS, GUARANTEED_QUOTA].into_iter().filter_map(&find);
         let mut whole = Cow::Borrowed(parts.next()?);
         if let Some(guaranteed) = parts.next() {
@@ -78,7 +85,10 @@ impl Quota {
         if let Some(mirror) = find(ALIAS_QUOTA) {
             for (resource, class) in namespace.aliases().iter() {
                 if let Some(used) = whole.to_mut().used.get_mut(class) {
-                    *used = mirror.used.amount(&ResourceName::of(resource).in_quota()).max(*used);
+                    *used = mirror
+                        .used
+                        .amount(&ResourceName::of(resource).in_quota())
+                        .max(*used);
                 }
             }
         }
@@ -89,19 +99,35 @@ impl Quota {
     pub fn joined(&self, other: &Self) -> Self {
         let lower = |own: &Resources, others: &Resources| {
             let mut both = own.clone();
-            both.extend(others.iter().map(|(name, &limit)| (name.clone(), own.get(name).map_or(limit, |&own| own.min(limit)))));
+            both.extend(others.iter().map(|(name, &limit)| {
+                (
+                    name.clone(),
+                    own.get(name).map_or(limit, |&own| own.min(limit)),
+                )
+            }));
             both
         };
         let (hard, mut used) = (lower(&self.hard, &other.hard), self.used.clone());
         used.append(&mut other.used.clone());
-        let lagging = Some(lower(self.enforced(), other.enforced())).filter(|enforced| *enforced != hard);
-        Self { hard, lagging, used, scopes: self.scopes.clone().or_else(|| other.scopes.clone()) }
+        let lagging =
+            Some(lower(self.enforced(), other.enforced())).filter(|enforced| *enforced != hard);
+        Self {
+            hard,
+            lagging,
+            used,
+            scopes: self.scopes.clone().or_else(|| other.scopes.clone()),
+        }
     }
 
     /// With the names under which spare use is reclaimed.
     pub fn as_spare(&self) -> Self {
         let lagging = self.lagging.as_ref().map(Resources::as_spare);
-        Self { hard: self.hard.as_spare(), lagging, used: self.used.as_spare(), scopes: self.scopes.clone() }
+        Self {
+            hard: self.hard.as_spare(),
+            lagging,
+            used: self.used.as_spare(),
+            scopes: self.scopes.clone(),
+        }
     }
 
     /// The list that admission goes by.
@@ -111,7 +137,10 @@ impl Quota {
 
     /// Whether admission limits a resource, at whatever figure, and will go on doing so.
     pub fn counts(&self, name: &str) -> bool {
-        self.scopes.is_none() && [&self.hard, self.enforced(), &self.used].iter().all(|list| list.contains_key(name))
+        self.scopes.is_none()
+            && [&self.hard, self.enforced(), &self.used]
+                .iter()
+                .all(|list| list.contains_key(name))
     }
 
     /// Whether admission enforces this list, or a tighter one.
@@ -121,9 +150,9 @@ impl Quota {
 
     /// The resources of the list that it limits less, or not for every pod.
     pub fn laxer_than<'a>(&self, hard: &'a Resources) -> Vec<&'a str> {
-        let lax = hard
-            .iter()
-            .filter(|&(name, limit)| self.scopes.is_some() || self.hard.get(name).is_none_or(|own| own > limit));
+        let lax = hard.iter().filter(|&(name, limit)| {
+            self.scopes.is_some() || self.hard.get(name).is_none_or(|own| own > limit)
+        });
         lax.map(|(name, _)| name.as_str()).collect()
     }
 }

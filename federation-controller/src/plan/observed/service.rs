@@ -42,7 +42,9 @@ pub struct ServiceSpec<'a> {
 impl ServiceSpec<'_> {
     /// Empty for a Service that is reached only from within the cluster.
     pub fn published_ports(&self) -> Vec<Port> {
-        if !["NodePort", "LoadBalancer"].contains(&self.type_.as_str()) && self.external_ips.is_empty() {
+        if !["NodePort", "LoadBalancer"].contains(&self.type_.as_str())
+            && self.external_ips.is_empty()
+        {
             return Vec::new();
         }
         let ports = self.ports.iter().map(|port| Port {
@@ -52,6 +54,10 @@ impl ServiceSpec<'_> {
                 IntOrString::String(name) => Target::Name(name),
             },
         });
-        ports.collect::<BTreeSet<_>>().into_iter().take(MOST_PORTS + 1).collect()
+        ports
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .take(MOST_PORTS + 1)
+            .collect()
     }
 }

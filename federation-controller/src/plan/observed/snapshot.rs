@@ -1,24 +1,24 @@
 //! All that one decision rests on, taken at one moment.
 
-use std::sync::Arc;
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
-use kube::core::ObjectMeta;
 use k8s_openapi::jiff::Timestamp;
+use kube::core::ObjectMeta;
 
 use super::active_pod::Workload;
 use super::aliases::Aliases;
 use super::booking::Share;
-use crate::api::names::SPARE_QUOTA;
+use super::cached::{CachedObject, CachedObjects};
 use super::credential::Server;
 use super::loan::Level;
 use super::meta::Meta;
 use super::namespace::{Namespace, Owned};
-use super::cached::{CachedObject, CachedObjects};
 use super::policies::Admission;
 use super::quota::Quota;
 use super::stored::{Federation, Group};
+use crate::api::names::SPARE_QUOTA;
 use crate::api::{Hours, Login, Resources, Term, ready};
 use crate::plan::address::{Id, Kind};
 use crate::plan::finding::Finding;
@@ -165,7 +165,11 @@ pub struct Evidence {
 
 impl Allowance {
     pub fn promise(&self) -> Option<&Share> {
-        if let Self::Promised(promise) = self { Some(promise) } else { None }
+        if let Self::Promised(promise) = self {
+            Some(promise)
+        } else {
+            None
+        }
     }
 }
 
@@ -180,8 +184,13 @@ impl Reading {
 
     pub fn fold(&mut self, aliases: &Aliases) {
         match self {
-            Self::Pending(by_term) => by_term.iter_mut().for_each(|hours| aliases.fold_hours(hours)),
-            Self::Known { by_term, own } => by_term.iter_mut().chain([own]).for_each(|hours| aliases.fold_hours(hours)),
+            Self::Pending(by_term) => by_term
+                .iter_mut()
+                .for_each(|hours| aliases.fold_hours(hours)),
+            Self::Known { by_term, own } => by_term
+                .iter_mut()
+                .chain([own])
+                .for_each(|hours| aliases.fold_hours(hours)),
             Self::Off | Self::Failing(_) => {}
         }
     }
@@ -206,8 +215,14 @@ impl Snapshot {
 
     pub fn conditions(&self) -> &[Condition] {
         match self.owner.group {
-            Some(_) => self.group.as_ref().map_or(&[], |group| &group.status.conditions),
-            None => self.cluster.as_ref().map_or(&[], |cluster| &cluster.status.conditions),
+            Some(_) => self
+                .group
+                .as_ref()
+                .map_or(&[], |group| &group.status.conditions),
+            None => self
+                .cluster
+                .as_ref()
+                .map_or(&[], |cluster| &cluster.status.conditions),
         }
     }
 
@@ -222,11 +237,17 @@ impl Snapshot {
     }
 
     pub fn cached(&self, id: &Id) -> Option<&CachedObject> {
-        self.objects.iter().find(|(own, _)| own == id).map(|(_, cached)| &**cached)
+        self.objects
+            .iter()
+            .find(|(own, _)| own == id)
+            .map(|(_, cached)| &**cached)
     }
 
     pub fn aliases(&self) -> Aliases {
-        self.cluster.as_ref().map(|cluster| cluster.aliases()).unwrap_or_default()
+        self.cluster
+            .as_ref()
+            .map(|cluster| cluster.aliases())
+            .unwrap_or_default()
     }
 
     /// What enforces the grant.
@@ -236,13 +257,20 @@ impl Snapshot {
 
     /// The same, with what limits spare pods.
     pub fn limits_with_spare(&self) -> Quota {
-        let spare = self.quota(SPARE_QUOTA).map(Quota::as_spare).unwrap_or_default();
+        let spare = self
+            .quota(SPARE_QUOTA)
+            .map(Quota::as_spare)
+            .unwrap_or_default();
         self.limits().unwrap_or_default().joined(&spare)
     }
 
     /// A ResourceQuota in the owner's namespace.
     pub fn quota(&self, name: &str) -> Option<&Quota> {
         self.owned()?;
-        self.objects.iter().find(|(id, _)| id.kind == Kind::ResourceQuota && id.name == name)?.1.quota()
+        self.objects
+            .iter()
+            .find(|(id, _)| id.kind == Kind::ResourceQuota && id.name == name)?
+            .1
+            .quota()
     }
 }

@@ -5,9 +5,11 @@ use std::collections::BTreeSet;
 use serde::de::DeserializeOwned;
 
 use super::aliases::{Aliases, DeviceClass};
-use crate::api::{ResourceList, ResourceName, ClusterNSSpec, ClusterNSStatus, ClusterSpec, ClusterStatus, Reason};
 use super::meta::Meta;
 use crate::api::names::annotation;
+use crate::api::{
+    ClusterNSSpec, ClusterNSStatus, ClusterSpec, ClusterStatus, Reason, ResourceList, ResourceName,
+};
 use crate::object::{Object, abridged};
 use crate::plan::finding::{Finding, quoted};
 
@@ -39,7 +41,9 @@ struct Devices<Spec> {
 
 fn classes_in<'a>(lists: impl Iterator<Item = &'a mut ResourceList>) -> BTreeSet<String> {
     let keys = lists.flat_map(|list| list.0.keys());
-    keys.filter_map(|key| ResourceName::of(key).device_class()).map(Into::into).collect()
+    keys.filter_map(|key| ResourceName::of(key).device_class())
+        .map(Into::into)
+        .collect()
 }
 
 impl<Spec: DeserializeOwned + Default, Status: DeserializeOwned + Default> Stored<Spec, Status> {
@@ -69,8 +73,17 @@ impl Federation {
     pub fn of(object: &Object) -> Self {
         let mut cluster = Self::decode(object);
         let classes = classes_in(cluster.spec.device_lists());
-        let devices = |classes| Devices { classes, aliases: Aliases::default(), written: cluster.spec.clone() }.into();
-        cluster.devices = Some(classes).filter(|classes| !classes.is_empty()).map(devices);
+        let devices = |classes| {
+            Devices {
+                classes,
+                aliases: Aliases::default(),
+                written: cluster.spec.clone(),
+            }
+            .into()
+        };
+        cluster.devices = Some(classes)
+            .filter(|classes| !classes.is_empty())
+            .map(devices);
         cluster
     }
 
@@ -79,19 +92,31 @@ impl Federation {
     }
 
     pub fn aliases(&self) -> Aliases {
-        self.devices.as_ref().map(|devices| devices.aliases.clone()).unwrap_or_default()
+        self.devices
+            .as_ref()
+            .map(|devices| devices.aliases.clone())
+            .unwrap_or_default()
     }
 
     /// With each device under the one name that it goes by at a site with these classes.
     pub fn among(self, classes: &[DeviceClass]) -> Self {
-        let aliases = self.devices.as_ref().map(|devices| Aliases::of(classes, &devices.classes));
+        let aliases = self
+            .devices
+            .as_ref()
+            .map(|devices| Aliases::of(classes, &devices.classes));
         self.respelt(aliases.unwrap_or_default())
     }
 
     pub fn respelt(mut self, aliases: Aliases) -> Self {
-        if let Some(devices) = self.devices.as_mut().filter(|devices| devices.aliases != aliases) {
+        if let Some(devices) = self
+            .devices
+            .as_mut()
+            .filter(|devices| devices.aliases != aliases)
+        {
             self.spec = devices.written.clone();
-            self.spec.device_lists().for_each(|list| aliases.respell(list));
+            self.spec
+                .device_lists()
+                .for_each(|list| aliases.respell(list));
             devices.aliases = aliases;
         }
         self
@@ -102,11 +127,17 @@ impl Group {
     /// A tenant writes it, so its texts are abridged. A key that was too long to be valid is still not valid.
     pub fn of(object: &Object) -> Self {
         let mut group = Self::decode(object);
-        for text in [&mut group.spec.namespace, &mut group.spec.organization].into_iter().flatten() {
+        for text in [&mut group.spec.namespace, &mut group.spec.organization]
+            .into_iter()
+            .flatten()
+        {
             *text = abridged(text);
         }
         for list in group.spec.device_lists() {
-            list.0 = std::mem::take(&mut list.0).into_iter().map(|(key, value)| (abridged(&key), value)).collect();
+            list.0 = std::mem::take(&mut list.0)
+                .into_iter()
+                .map(|(key, value)| (abridged(&key), value))
+                .collect();
         }
         group
     }
@@ -118,7 +149,9 @@ impl Group {
 
     /// With each device under the name that it goes by in its federation.
     pub fn respelt(mut self, aliases: &Aliases) -> Self {
-        self.spec.device_lists().for_each(|list| aliases.respell(list));
+        self.spec
+            .device_lists()
+            .for_each(|list| aliases.respell(list));
         self
     }
 }

@@ -27,7 +27,10 @@ impl Webhook {
 
     /// The namespace and name of the Service that it calls.
     pub fn service(&self) -> Option<(&str, &str)> {
-        self.client_config.service.as_ref().map(|service| (service.namespace.as_str(), service.name.as_str()))
+        self.client_config
+            .service
+            .as_ref()
+            .map(|service| (service.namespace.as_str(), service.name.as_str()))
     }
 }
 
@@ -44,6 +47,10 @@ impl Selector {
     }
 
     pub fn selects(&self, pod: &Object) -> bool {
-        !self.selector.is_empty() && self.selector.iter().all(|(key, value)| pod.label(key) == Some(value))
+        !self.selector.is_empty()
+            && self
+                .selector
+                .iter()
+                .all(|(key, value)| pod.label(key) == Some(value))
     }
 }

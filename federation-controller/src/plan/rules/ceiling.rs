@@ -8,7 +8,12 @@ use crate::api::{Amount, ResourceName, Resources};
 use crate::plan::observed::{Booking, Window};
 
 /// A quota with these at zero lets a group keep such things, and take no more.
-const LASTING_HARDWARE: [&str; 4] = ["requests.storage", "persistentvolumeclaims", "services.loadbalancers", "services.nodeports"];
+const LASTING_HARDWARE: [&str; 4] = [
+    "requests.storage",
+    "persistentvolumeclaims",
+    "services.loadbalancers",
+    "services.nodeports",
+];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 enum Period {
@@ -31,7 +36,11 @@ pub struct Ceiling {
 impl Ceiling {
     /// The same hours, under the dates of this booking.
     pub fn under(&self, booking: &Booking, now: Timestamp) -> Self {
-        Self { period: period(booking.window, now), outside_term: booking.outside_term.clone(), ..self.clone() }
+        Self {
+            period: period(booking.window, now),
+            outside_term: booking.outside_term.clone(),
+            ..self.clone()
+        }
     }
 
     pub fn is_in_term(&self) -> bool {
@@ -62,7 +71,14 @@ impl Ceiling {
 
     /// Adds what has to be limited outside the term though the grant leaves it open.
     pub fn close(&self, hard: Resources) -> Resources {
-        self.limit(hard, self.outside_term.keys().map(String::as_str).chain(["pods"]).chain(LASTING_HARDWARE))
+        self.limit(
+            hard,
+            self.outside_term
+                .keys()
+                .map(String::as_str)
+                .chain(["pods"])
+                .chain(LASTING_HARDWARE),
+        )
     }
 
     fn limit<'a>(&self, mut quota: Resources, names: impl Iterator<Item = &'a str>) -> Resources {
@@ -74,12 +90,13 @@ impl Ceiling {
 
     /// Whether going from one grant to another could give a resource whose hours are spent. `None` is no namespace.
     pub fn may_reopen(&self, granted: Option<&Resources>, wanted: &Resources) -> bool {
-        let reopens = |name: &String| match (granted.map(|granted| granted.get(name)), wanted.get(name)) {
-            (None, _) => true,
-            (Some(None), _) => false,
-            (Some(Some(&had)), None) => had == Amount::ZERO,
-            (Some(Some(had)), Some(asked)) => asked > had,
-        };
+        let reopens =
+            |name: &String| match (granted.map(|granted| granted.get(name)), wanted.get(name)) {
+                (None, _) => true,
+                (Some(None), _) => false,
+                (Some(Some(&had)), None) => had == Amount::ZERO,
+                (Some(Some(had)), Some(asked)) => asked > had,
+            };
         self.unknown.iter().any(reopens)
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use crate::api::names::{annotation, label};
-use crate::plan::observed::{Holders, Namespace, CachedObject, Shut, Snapshot};
+use crate::plan::observed::{CachedObject, Holders, Namespace, Shut, Snapshot};
 
 /// The bindings that are not as they should be.
 pub struct Pending<'a> {
@@ -18,25 +18,42 @@ pub struct Pending<'a> {
 
 impl<'a> Pending<'a> {
     /// The labels decide, so tenants' writes have ended before a binding is closed, and are back before it is restored.
-    pub fn new(namespace: &Namespace, bindings: impl IntoIterator<Item = (&'a str, u64, Holders)>) -> Self {
+    pub fn new(
+        namespace: &Namespace,
+        bindings: impl IntoIterator<Item = (&'a str, u64, Holders)>,
+    ) -> Self {
         let shut = match [label::SUSPENDED, label::PARKED].map(|flag| namespace.is(flag)) {
             [true, _] => Shut::Everybody,
             [_, true] => Shut::Outsiders,
             _ => Shut::Nobody,
         };
-        let mut pending = Self { shut, bindings: BTreeMap::new(), has_some_to_close: false, is_stuck: false };
-        for (name, digest, holders) in bindings.into_iter().filter(|(.., holders)| !holders.is_as(shut)) {
+        let mut pending = Self {
+            shut,
+            bindings: BTreeMap::new(),
+            has_some_to_close: false,
+            is_stuck: false,
+        };
+        for (name, digest, holders) in bindings
+            .into_iter()
+            .filter(|(.., holders)| !holders.is_as(shut))
+        {
             pending.bindings.insert(name, digest);
             pending.has_some_to_close |= holders.has_some_to_close(shut);
         }
         let record = stuck_record(shut, &pending.bindings);
-        pending.is_stuck = record.is_some() && record.as_deref() == namespace.mark(annotation::STUCK_BINDINGS);
+        pending.is_stuck =
+            record.is_some() && record.as_deref() == namespace.mark(annotation::STUCK_BINDINGS);
         pending
     }
 
     pub fn of(snapshot: &'a Snapshot) -> Option<Self> {
-        let entry = |(name, cached): (&'a String, &CachedObject)| Some((name.as_str(), cached.digest, cached.holders()?));
-        let bindings = snapshot.other_bindings.iter().filter_map(|(name, cached)| entry((name, cached)));
+        let entry = |(name, cached): (&'a String, &CachedObject)| {
+            Some((name.as_str(), cached.digest, cached.holders()?))
+        };
+        let bindings = snapshot
+            .other_bindings
+            .iter()
+            .filter_map(|(name, cached)| entry((name, cached)));
         Some(Self::new(&*snapshot.owned()?, bindings))
     }
 

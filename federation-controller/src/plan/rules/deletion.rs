@@ -35,39 +35,70 @@ impl Case<'_> {
         self.check(evidence.cluster.as_ref(), evidence.system.as_ref())?;
         let crds = || evidence.crds.iter().map(Option::as_ref);
         first_objection([
-            (crds().any(|crd| crd.is_none_or(|crd| crd.deletion_timestamp.is_some())), "a CRD is being deleted"),
-            (crds().flatten().any(is_from_later_release), "the CRDs are from a later release"),
+            (
+                crds().any(|crd| crd.is_none_or(|crd| crd.deletion_timestamp.is_some())),
+                "a CRD is being deleted",
+            ),
+            (
+                crds().flatten().any(is_from_later_release),
+                "the CRDs are from a later release",
+            ),
         ])?;
         Ok(Doomed(self.namespace.clone()))
     }
 
     /// The doubts that a snapshot can show. They are enough to park a namespace, though their absence dooms none.
-    pub fn check(&self, cluster: Option<&Federation>, system: Option<&Owned>) -> Result<(), &'static str> {
-        let cluster =
-            cluster.filter(|cluster| cluster.unreadable.is_none()).ok_or("its Cluster is gone or unreadable")?;
+    pub fn check(
+        &self,
+        cluster: Option<&Federation>,
+        system: Option<&Owned>,
+    ) -> Result<(), &'static str> {
+        let cluster = cluster
+            .filter(|cluster| cluster.unreadable.is_none())
+            .ok_or("its Cluster is gone or unreadable")?;
         let system = system.ok_or("the system namespace is gone")?;
-        let policy = Policy::new(&self.owner.federation, &cluster.spec, self.owner.group.as_deref());
+        let policy = Policy::new(
+            &self.owner.federation,
+            &cluster.spec,
+            self.owner.group.as_deref(),
+        );
         first_objection([
             (
                 self.namespace.is(label::PARKED) || system.is(label::PARKED),
                 "it or its system namespace is already parked",
             ),
-            (cluster.spec.deletion_policy == Some(DeletionPolicy::Retain), "the deletion policy is Retain"),
-            (self.subject.orphans || cluster.meta.orphans, "its owner was deleted with --cascade=orphan"),
+            (
+                cluster.spec.deletion_policy == Some(DeletionPolicy::Retain),
+                "the deletion policy is Retain",
+            ),
+            (
+                self.subject.orphans || cluster.meta.orphans,
+                "its owner was deleted with --cascade=orphan",
+            ),
             (policy.suspension().is_some(), "the site has suspended it"),
-            (system.is_terminating(), "the system namespace is being deleted"),
+            (
+                system.is_terminating(),
+                "the system namespace is being deleted",
+            ),
         ])
     }
 }
 
 fn first_objection<const N: usize>(doubts: [(bool, &'static str); N]) -> Result<(), &'static str> {
-    doubts.into_iter().find(|(holds, _)| *holds).map_or(Ok(()), |(_, cause)| Err(cause))
+    doubts
+        .into_iter()
+        .find(|(holds, _)| *holds)
+        .map_or(Ok(()), |(_, cause)| Err(cause))
 }
 
 /// Such a CRD may have fields, like a new deletion policy, that this release cannot see.
 pub fn is_from_later_release(crd: &ObjectMeta) -> bool {
-    let written = crd.annotations.as_ref().and_then(|annotations| annotations.get(annotation::VERSION));
-    let [written, own] = [written.map(String::as_str), Some(VERSION)].map(|text| semver::Version::parse(text?).ok());
+    let written = crd
+        .annotations
+        .as_ref()
+        .and_then(|annotations| annotations.get(annotation::VERSION));
+    let [written, own] =
+        [written.map(String::as_str), Some(VERSION)].map(|text| semver::Version::parse(text?).ok());
     written > own
 }
 
@@ -81,10 +112,13 @@ mod tests {
     fn releases_compare_by_number() {
         let later = |version| {
             is_from_later_release(
-                &serde_json::from_value(json!({"annotations": {annotation::VERSION: version}})).unwrap(),
+                &serde_json::from_value(json!({"annotations": {annotation::VERSION: version}}))
+                    .unwrap(),
             )
         };
         assert!(later("0.100.0") && later("10.0.0"));
-        assert!(!later(VERSION) && !later("0.4.9") && !is_from_later_release(&ObjectMeta::default()));
+        assert!(
+            !later(VERSION) && !later("0.4.9") && !is_from_later_release(&ObjectMeta::default())
+        );
     }
 }

@@ -40,13 +40,19 @@ impl Grant {
 
     /// The budget that concerns the namespace. While it is invalid, what is held stays held.
     pub fn budget(&self, policy: Policy<'_>) -> Resources {
-        if policy.is_for_group() { policy.budget().unwrap_or_else(|_| self.held.clone()) } else { Resources::default() }
+        if policy.is_for_group() {
+            policy.budget().unwrap_or_else(|_| self.held.clone())
+        } else {
+            Resources::default()
+        }
     }
 
     /// The quota that the namespace keeps while it gains nothing, given what it asks for if that is valid.
     pub fn kept(&self, policy: Policy<'_>, wanted: Option<&Resources>) -> Resources {
         let budget = self.budget(policy);
-        let Some(wanted) = wanted else { return self.tightened(&policy.caps().unwrap_or_default(), &budget) };
+        let Some(wanted) = wanted else {
+            return self.tightened(&policy.caps().unwrap_or_default(), &budget);
+        };
         let mut quota = self.tightened(wanted, &budget);
         quota.retain(|name, _| wanted.contains_key(name) || !budget.contains_key(name));
         quota
@@ -101,7 +107,10 @@ pub fn charge(namespace: &Namespace, quota: Option<&Quota>) -> Resources {
     let mut charge = Grant::recorded(namespace, quota).total();
     charge.raise_to(&namespace.resources(annotation::CHARGE).unwrap_or_default());
     if let Some(quota) = quota {
-        let limits = quota.hard.iter().chain(quota.lagging.iter().flat_map(|enforced| enforced.iter()));
+        let limits = quota
+            .hard
+            .iter()
+            .chain(quota.lagging.iter().flat_map(|enforced| enforced.iter()));
         for (name, &amount) in limits.filter(|(_, amount)| **amount > Amount::ZERO) {
             let larger = amount.max(charge.amount(name));
             charge.insert(name.clone(), larger);
@@ -116,33 +125,61 @@ mod tests {
     use super::*;
 
     fn list<const N: usize>(entries: [(&str, u64); N]) -> Resources {
-        entries.into_iter().map(|(name, units)| (name, Amount::whole(units))).collect()
+        entries
+            .into_iter()
+            .map(|(name, units)| (name, Amount::whole(units)))
+            .collect()
     }
 
     #[test]
     fn a_refusal_keeps_the_old_grant_but_lets_cuts_through() {
-        let old = Grant { quota: list([("cpu", 8), ("memory", 8), ("pods", 8)]), ..Grant::default() };
+        let old = Grant {
+            quota: list([("cpu", 8), ("memory", 8), ("pods", 8)]),
+            ..Grant::default()
+        };
         let kept = old.tightened(
             &list([("cpu", 99), ("memory", 2), ("gpu", 1), ("secrets", 5)]),
             &list([("cpu", 9), ("gpu", 9)]),
         );
-        assert_eq!(kept, list([("cpu", 8), ("memory", 2), ("pods", 8), ("secrets", 5)]));
+        assert_eq!(
+            kept,
+            list([("cpu", 8), ("memory", 2), ("pods", 8), ("secrets", 5)])
+        );
     }
 
     #[test]
     fn a_removed_grant_is_cut_to_nothing_if_it_is_budgeted_and_otherwise_lifted() {
-        let (old, used) = (Grant { quota: list([("gpu", 4), ("pods", 8)]), ..Grant::default() }, list([("gpu", 4)]));
-        assert_eq!(old.next(list([]), &list([("gpu", 4)]), Some(&used)).total(), list([("gpu", 0)]));
+        let (old, used) = (
+            Grant {
+                quota: list([("gpu", 4), ("pods", 8)]),
+                ..Grant::default()
+            },
+            list([("gpu", 4)]),
+        );
+        assert_eq!(
+            old.next(list([]), &list([("gpu", 4)]), Some(&used)).total(),
+            list([("gpu", 0)])
+        );
     }
 
     #[test]
     fn a_budgeted_resource_is_counted_first_and_then_held_at_that_use() {
         let budget = list([("gpu", 8)]);
         let counting = Grant::default().next(list([]), &budget, Some(&list([])));
-        assert_eq!((counting.total(), counting.hard(&budget)), (list([]), list([("gpu", 0)])));
+        assert_eq!(
+            (counting.total(), counting.hard(&budget)),
+            (list([]), list([("gpu", 0)]))
+        );
         let held = counting.next(list([]), &budget, Some(&list([("gpu", 3)])));
         assert_eq!(held.hard(&budget), list([("gpu", 3)]));
-        assert_eq!(held.next(list([]), &budget, Some(&list([("gpu", 0)]))), held, "a pod can restart");
-        assert_eq!(held.next(list([]), &list([]), Some(&list([("gpu", 3)]))), Grant::default());
+        assert_eq!(
+            held.next(list([]), &budget, Some(&list([("gpu", 0)]))),
+            held,
+            "a pod can restart"
+        );
+        assert_eq!(
+            held.next(list([]), &list([]), Some(&list([("gpu", 3)]))),
+            Grant::default()
+        );
     }
 }

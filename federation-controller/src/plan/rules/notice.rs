@@ -23,10 +23,18 @@ pub struct Use<'a> {
 }
 
 /// A notice starts when use is first seen above a grant, and ends only when it is seen to fit that grant.
-pub fn update(given: Option<&Notice>, state: &Use<'_>, length: Duration, now: Timestamp) -> Option<Notice> {
+pub fn update(
+    given: Option<&Notice>,
+    state: &Use<'_>,
+    length: Duration,
+    now: Timestamp,
+) -> Option<Notice> {
     let granted = state.granted;
-    let mut cuts: Vec<_> =
-        given.iter().flat_map(|notice| notice.cuts()).map(|cut| (cut.since, grant_of(cut, granted))).collect();
+    let mut cuts: Vec<_> = given
+        .iter()
+        .flat_map(|notice| notice.cuts())
+        .map(|cut| (cut.since, grant_of(cut, granted)))
+        .collect();
     cuts.dedup_by_key(|(_, grant)| *grant);
     if state.used.is_some() && cuts.last().is_none_or(|&(_, grant)| grant > granted) {
         cuts.truncate(MOST_CUTS - 1);
@@ -40,7 +48,10 @@ pub fn update(given: Option<&Notice>, state: &Use<'_>, length: Duration, now: Ti
         grant: Some(Quantity(Resources::show(state.resource, grant))),
     };
     let mut earlier: Vec<_> = cuts.into_iter().map(cut).collect();
-    Some(Notice { latest: earlier.pop()?, earlier })
+    Some(Notice {
+        latest: earlier.pop()?,
+        earlier,
+    })
 }
 
 /// The lowest grant whose notice has ended.
@@ -76,13 +87,30 @@ mod tests {
                     _ => {}
                 }
                 grants.push(Amount::whole(granted));
-                let state = Use { resource: "pods", granted: Amount::whole(granted), used: Some(Amount::whole(used)) };
-                notice = update(notice.as_ref(), &state, Duration::from_secs(LENGTH as u64), at(second));
-                let due = notice.as_ref().and_then(|notice| overdue(notice, state.granted, at(second)));
+                let state = Use {
+                    resource: "pods",
+                    granted: Amount::whole(granted),
+                    used: Some(Amount::whole(used)),
+                };
+                notice = update(
+                    notice.as_ref(),
+                    &state,
+                    Duration::from_secs(LENGTH as u64),
+                    at(second),
+                );
+                let due = notice
+                    .as_ref()
+                    .and_then(|notice| overdue(notice, state.granted, at(second)));
                 let highest = |seconds| *grants.iter().rev().take(seconds).max().unwrap();
-                assert!(due.is_none_or(|grant| grant >= highest(LENGTH + 1)), "seed {seed}");
+                assert!(
+                    due.is_none_or(|grant| grant >= highest(LENGTH + 1)),
+                    "seed {seed}"
+                );
                 let allowed = due.unwrap_or(Amount::whole(used));
-                assert!(grants.len() < LENGTH + 2 || allowed <= highest(LENGTH + 2), "seed {seed}");
+                assert!(
+                    grants.len() < LENGTH + 2 || allowed <= highest(LENGTH + 2),
+                    "seed {seed}"
+                );
             }
         }
     }

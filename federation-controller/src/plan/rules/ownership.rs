@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::api::Reason;
 use crate::api::names::{annotation, is_dns_label, role};
 use crate::plan::finding::{Finding, quoted};
-use crate::plan::observed::{Accounts, Binding, Namespace, Owned, CachedObject};
+use crate::plan::observed::{Accounts, Binding, CachedObject, Namespace, Owned};
 use crate::plan::owner::Owner;
 
 /// The right to work on a namespace.
@@ -31,9 +31,13 @@ impl Claim {
             )));
         }
         if is_reserved(name, controller_namespace) {
-            return Err(not_allowed(format!("The name {name} is reserved for the site. Choose another.")));
+            return Err(not_allowed(format!(
+                "The name {name} is reserved for the site. Choose another."
+            )));
         }
-        let Some(namespace) = namespace else { return Ok(Self::Vacant) };
+        let Some(namespace) = namespace else {
+            return Ok(Self::Vacant);
+        };
         let claim = match (Owned::prove(owner, Some(namespace)), &namespace.owner) {
             (Some(owned), _) => Self::Ours(owned),
             (None, Some(_)) => {
@@ -41,7 +45,9 @@ impl Claim {
                     "Namespace {name} belongs to another federation or group. Choose another name, or wait until it is free."
                 )));
             }
-            (None, None) if namespace.mark(annotation::ADOPT) == Some(&owner.federation) => Self::HandedOver,
+            (None, None) if namespace.mark(annotation::ADOPT) == Some(&owner.federation) => {
+                Self::HandedOver
+            }
             (None, None) => {
                 return Err(taken(format!(
                     "Namespace {name} exists and is not the federation's. Choose another name. If an earlier controller made it, a site \
@@ -51,7 +57,11 @@ impl Claim {
                 )));
             }
         };
-        if namespace.is_terminating() { Err(terminating(namespace)) } else { Ok(claim) }
+        if namespace.is_terminating() {
+            Err(terminating(namespace))
+        } else {
+            Ok(claim)
+        }
     }
 
     pub fn is_adopted(&self) -> bool {
@@ -91,7 +101,10 @@ pub fn check_inherited_rights<'a>(
         accounts.namespace == group
             || (accounts.namespace == owner.federation && accounts.name.as_deref() == Some(group))
     };
-    match bindings.into_iter().find(|(_, binding)| binding.accounts.iter().any(empowers)) {
+    match bindings
+        .into_iter()
+        .find(|(_, binding)| binding.accounts.iter().any(empowers))
+    {
         Some((name, _)) => Err(not_allowed(format!(
             "ClusterRoleBinding {} would give its rights to an account of {group}. Choose another name, or have a site admin delete the binding.",
             quoted(name)
@@ -102,7 +115,10 @@ pub fn check_inherited_rights<'a>(
 
 /// Whether a ClusterRoleBinding binds the federation's account to its role, and nothing else.
 pub fn vouches_for(binding: &Binding, federation: &str) -> bool {
-    let account = Accounts { namespace: federation.into(), name: Some(federation.into()) };
+    let account = Accounts {
+        namespace: federation.into(),
+        name: Some(federation.into()),
+    };
     binding.role == role::GLOBAL && !binding.binds_others && binding.accounts == [account]
 }
 
@@ -129,7 +145,9 @@ impl Guard {
             Self::Labelled => is_labelled,
             Self::FederationToken => is_labelled || cached.token().is_some(),
             Self::GlobalBinding { adopted } => {
-                let is_inherited = cached.binding().is_some_and(|binding| vouches_for(binding, &owner.federation));
+                let is_inherited = cached
+                    .binding()
+                    .is_some_and(|binding| vouches_for(binding, &owner.federation));
                 is_labelled || (*adopted && cached.owner.is_none() && is_inherited)
             }
             Self::Uid(uid) => cached.uid == *uid,
@@ -138,7 +156,9 @@ impl Guard {
 }
 
 pub fn foreign(object: impl std::fmt::Display) -> Finding {
-    taken(format!("{object} exists and the controller did not make it. Delete it, or choose another name."))
+    taken(format!(
+        "{object} exists and the controller did not make it. Delete it, or choose another name."
+    ))
 }
 
 pub fn terminating(namespace: &Namespace) -> Finding {
@@ -146,12 +166,15 @@ pub fn terminating(namespace: &Namespace) -> Finding {
     let message = match namespace.obstacles.as_str() {
         "" => format!("Waiting for Kubernetes to delete namespace {name}."),
         obstacles => {
-            format!("Namespace {name} is being deleted, and nothing is forced. Clear what holds it up: {obstacles}.")
+            format!(
+                "Namespace {name} is being deleted, and nothing is forced. Clear what holds it up: {obstacles}."
+            )
         }
     };
     // Kubernetes deletes pods first, and names none of their finalizers.
-    let look =
-        format!("kubectl get pods,pvc -n {name} -o custom-columns=NAME:.metadata.name,FINALIZERS:.metadata.finalizers");
+    let look = format!(
+        "kubectl get pods,pvc -n {name} -o custom-columns=NAME:.metadata.name,FINALIZERS:.metadata.finalizers"
+    );
     Finding::new(
         Reason::Terminating,
         format!("{message} If that lasts, a site admin can look for a finalizer with: {look}"),
@@ -174,15 +197,28 @@ mod tests {
     use super::*;
 
     fn claim(name: &str, meta: Value) -> Result<Claim, Reason> {
-        let meta = ObjectMeta { name: Some(name.into()), ..serde_json::from_value(meta).unwrap() };
-        Claim::make(&Owner::group("f", name), Some(&Arc::new(Namespace::from_meta(&meta))), "ops")
-            .map_err(|finding| finding.reason)
+        let meta = ObjectMeta {
+            name: Some(name.into()),
+            ..serde_json::from_value(meta).unwrap()
+        };
+        Claim::make(
+            &Owner::group("f", name),
+            Some(&Arc::new(Namespace::from_meta(&meta))),
+            "ops",
+        )
+        .map_err(|finding| finding.reason)
     }
 
     #[test]
     fn only_our_labels_or_the_annotation_give_a_claim() {
-        assert!(matches!(claim("g", json!({"labels": Owner::group("f", "g").labels()})), Ok(Claim::Ours(_))));
-        assert!(matches!(claim("g", json!({"annotations": {"slateci.io/adopt": "f"}})), Ok(Claim::HandedOver)));
+        assert!(matches!(
+            claim("g", json!({"labels": Owner::group("f", "g").labels()})),
+            Ok(Claim::Ours(_))
+        ));
+        assert!(matches!(
+            claim("g", json!({"annotations": {"slateci.io/adopt": "f"}})),
+            Ok(Claim::HandedOver)
+        ));
         for meta in [
             json!({}),
             json!({"annotations": {"slateci.io/adopt": "other"}}),
@@ -196,7 +232,14 @@ mod tests {
 
     #[test]
     fn reserved_names_cannot_even_be_handed_over() {
-        for name in ["default", "kube-system", "openshift", "openshift-x", "ops", "a.b"] {
+        for name in [
+            "default",
+            "kube-system",
+            "openshift",
+            "openshift-x",
+            "ops",
+            "a.b",
+        ] {
             assert_eq!(
                 claim(name, json!({"annotations": {"slateci.io/adopt": "f"}})).unwrap_err(),
                 Reason::NameNotAllowed
@@ -209,15 +252,30 @@ mod tests {
         let refused = |subject: Value| {
             check_inherited_rights(
                 &Owner::group("f", "g"),
-                [("old", &Binding::of(&crate::object::Object::of(&json!({"subjects": [subject]}))))],
+                [(
+                    "old",
+                    &Binding::of(&crate::object::Object::of(&json!({"subjects": [subject]}))),
+                )],
             )
             .is_err()
         };
-        assert!(refused(json!({"kind": "ServiceAccount", "namespace": "g", "name": "x"})));
-        assert!(refused(json!({"kind": "ServiceAccount", "namespace": "f", "name": "g"})));
-        assert!(refused(json!({"kind": "User", "name": "system:serviceaccount:g:x"})));
-        assert!(refused(json!({"kind": "Group", "name": "system:serviceaccounts:g"})));
-        assert!(!refused(json!({"kind": "Group", "name": "system:serviceaccounts"})));
-        assert!(!refused(json!({"kind": "ServiceAccount", "namespace": "f", "name": "f"})));
+        assert!(refused(
+            json!({"kind": "ServiceAccount", "namespace": "g", "name": "x"})
+        ));
+        assert!(refused(
+            json!({"kind": "ServiceAccount", "namespace": "f", "name": "g"})
+        ));
+        assert!(refused(
+            json!({"kind": "User", "name": "system:serviceaccount:g:x"})
+        ));
+        assert!(refused(
+            json!({"kind": "Group", "name": "system:serviceaccounts:g"})
+        ));
+        assert!(!refused(
+            json!({"kind": "Group", "name": "system:serviceaccounts"})
+        ));
+        assert!(!refused(
+            json!({"kind": "ServiceAccount", "namespace": "f", "name": "f"})
+        ));
     }
 }

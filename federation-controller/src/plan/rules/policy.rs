@@ -7,7 +7,9 @@ use k8s_openapi::jiff::SignedDuration;
 
 use super::allow::{self, Setting};
 use super::resource_list;
-use crate::api::{Access, Allow, ClusterSpec, GroupPolicy, PodSecurity, Reason, ResourceName, Term};
+use crate::api::{
+    Access, Allow, ClusterSpec, GroupPolicy, PodSecurity, Reason, ResourceName, Term,
+};
 use crate::plan::finding::Finding;
 use crate::plan::observed::Priorities;
 
@@ -34,12 +36,19 @@ pub struct Policy<'a> {
 
 impl<'a> Policy<'a> {
     pub fn new(federation: &'a str, spec: &'a ClusterSpec, group: Option<&'a str>) -> Self {
-        Self { federation, spec, group }
+        Self {
+            federation,
+            spec,
+            group,
+        }
     }
 
     /// That of a group with no policy by name. None has the empty name.
     pub fn of_any_group(self) -> Self {
-        Self { group: Some(""), ..self }
+        Self {
+            group: Some(""),
+            ..self
+        }
     }
 
     pub fn is_for_group(self) -> bool {
@@ -56,7 +65,13 @@ impl<'a> Policy<'a> {
 
     /// By name and by default, for the two settings that the system namespace has by name too.
     fn layers(self) -> [Option<&'a GroupPolicy>; 2] {
-        [self.spec.groups.as_ref().and_then(|groups| groups.get(self.namespace())), self.defaults()]
+        [
+            self.spec
+                .groups
+                .as_ref()
+                .and_then(|groups| groups.get(self.namespace())),
+            self.defaults(),
+        ]
     }
 
     pub fn namespace(self) -> &'a str {
@@ -66,7 +81,9 @@ impl<'a> Policy<'a> {
     /// A setting that only groups have.
     fn setting<T>(self, field: impl Fn(&'a GroupPolicy) -> Option<T>) -> Option<T> {
         self.group?;
-        self.named().and_then(&field).or_else(|| self.defaults().and_then(&field))
+        self.named()
+            .and_then(&field)
+            .or_else(|| self.defaults().and_then(&field))
     }
 
     pub fn access(self) -> Access {
@@ -75,7 +92,8 @@ impl<'a> Policy<'a> {
 
     /// The most that a member may have.
     pub fn member_access(self) -> Access {
-        self.setting(|policy| policy.member_access).unwrap_or_else(|| self.access())
+        self.setting(|policy| policy.member_access)
+            .unwrap_or_else(|| self.access())
     }
 
     /// The group's own term. The `Cluster`'s binds beside it.
@@ -91,7 +109,14 @@ impl<'a> Policy<'a> {
 
     /// The length of a notice, if the site takes hardware back.
     pub fn reclaim_after(self) -> Option<Duration> {
-        Some(self.spec.reclaim_after.as_deref()?.parse::<SignedDuration>().ok()?.unsigned_abs())
+        Some(
+            self.spec
+                .reclaim_after
+                .as_deref()?
+                .parse::<SignedDuration>()
+                .ok()?
+                .unsigned_abs(),
+        )
     }
 
     pub fn isolation(self) -> Isolation {
@@ -105,7 +130,10 @@ impl<'a> Policy<'a> {
     /// One of these must start a new group's name. The view shows the first.
     pub fn prefixes(self) -> Vec<String> {
         let defaults = || vec![format!("{}-", self.federation), SLATE_PREFIX.into()];
-        self.spec.namespace_prefix.clone().map_or_else(defaults, |prefix| vec![prefix])
+        self.spec
+            .namespace_prefix
+            .clone()
+            .map_or_else(defaults, |prefix| vec![prefix])
     }
 
     /// The keys of `allow` that the site has set.
@@ -116,13 +144,20 @@ impl<'a> Policy<'a> {
 
     /// What the API server is to allow. A device that the site lends is in it only if the namespace's quota `limits` it.
     pub fn allow(self, priorities: &Priorities, limits: impl Fn(&str) -> bool) -> Allow {
-        let of_class = self.default_priority_class().and_then(|class| priorities.classes.get(class));
+        let of_class = self
+            .default_priority_class()
+            .and_then(|class| priorities.classes.get(class));
         let devices = self.named_devices();
         let setting = Setting {
             namespace: self.namespace(),
             is_privileged: self.pod_security() == Some(PodSecurity::Privileged),
-            default_priority: of_class.map_or(priorities.unnamed, |&value| value.max(priorities.unnamed)),
-            lent_devices: devices.iter().map(String::as_str).filter(|name| limits(name)).collect(),
+            default_priority: of_class
+                .map_or(priorities.unnamed, |&value| value.max(priorities.unnamed)),
+            lent_devices: devices
+                .iter()
+                .map(String::as_str)
+                .filter(|name| limits(name))
+                .collect(),
         };
         allow::resolve(self.written_allow(), &setting)
     }
@@ -133,16 +168,24 @@ impl<'a> Policy<'a> {
             Some(_) => [self.defaults(), self.named()].map(|policy| policy?.quota.as_ref()),
             None => [self.spec.system_quota.as_ref(), None],
         };
-        let names = own.into_iter().chain([self.spec.budget.as_ref()]).flat_map(resource_list::names);
-        names.filter(|name| ResourceName::of(name).is_device()).collect()
+        let names = own
+            .into_iter()
+            .chain([self.spec.budget.as_ref()])
+            .flat_map(resource_list::names);
+        names
+            .filter(|name| ResourceName::of(name).is_device())
+            .collect()
     }
 
     /// Whether the site names a resource, by its bare name, in a budget, a quota or a term.
     pub fn names(self, resource: &str) -> bool {
         let terms = [self.spec.term.clone(), self.term()];
-        let hours =
-            terms.iter().flat_map(|term| resource_list::names(term.as_ref().and_then(|term| term.hours.as_ref())));
-        hours.chain(self.named_devices()).any(|name| ResourceName::of(&name).bare() == resource)
+        let hours = terms.iter().flat_map(|term| {
+            resource_list::names(term.as_ref().and_then(|term| term.hours.as_ref()))
+        });
+        hours
+            .chain(self.named_devices())
+            .any(|name| ResourceName::of(&name).bare() == resource)
     }
 
     pub fn default_priority_class(self) -> Option<&'a str> {
@@ -153,7 +196,8 @@ impl<'a> Policy<'a> {
     }
 
     pub fn allow_from(self) -> &'a [String] {
-        self.setting(|policy| policy.allow_from.as_deref()).unwrap_or_default()
+        self.setting(|policy| policy.allow_from.as_deref())
+            .unwrap_or_default()
     }
 
     pub fn namespace_labels(self) -> BTreeMap<&'a str, &'a str> {
@@ -169,13 +213,22 @@ impl<'a> Policy<'a> {
         self,
         field: impl Fn(&'a GroupPolicy) -> Option<&'a BTreeMap<String, String>>,
     ) -> BTreeMap<&'a str, &'a str> {
-        let layers = [self.defaults(), self.named()].into_iter().flatten().filter_map(field);
-        layers.flatten().map(|(key, value)| (key.as_str(), value.as_str())).collect()
+        let layers = [self.defaults(), self.named()]
+            .into_iter()
+            .flatten()
+            .filter_map(field);
+        layers
+            .flatten()
+            .map(|(key, value)| (key.as_str(), value.as_str()))
+            .collect()
     }
 
     /// The level that the site has set.
     pub fn pod_security(self) -> Option<PodSecurity> {
-        self.layers().into_iter().flatten().find_map(|policy| policy.pod_security)
+        self.layers()
+            .into_iter()
+            .flatten()
+            .find_map(|policy| policy.pod_security)
     }
 
     /// The site suspension that covers this namespace, if there is one.
@@ -186,7 +239,9 @@ impl<'a> Policy<'a> {
                 "The site has suspended Cluster {federation}. A site admin can run: federation-controller resume --cluster {federation}"
             )
         } else {
-            let group = self.group.filter(|_| self.setting(|policy| policy.suspended) == Some(true))?;
+            let group = self
+                .group
+                .filter(|_| self.setting(|policy| policy.suspended) == Some(true))?;
             format!(
                 "The site has suspended {group} in Cluster {federation}. A site admin can run: federation-controller resume {group}"
             )
@@ -195,8 +250,14 @@ impl<'a> Policy<'a> {
     }
 
     pub fn credential_ttl(self) -> Duration {
-        let written = self.spec.credential_ttl.as_deref().and_then(|text| text.parse::<SignedDuration>().ok());
-        written.map_or(Duration::from_hours(168), |ttl| ttl.unsigned_abs().max(Duration::from_mins(10)))
+        let written = self
+            .spec
+            .credential_ttl
+            .as_deref()
+            .and_then(|text| text.parse::<SignedDuration>().ok());
+        written.map_or(Duration::from_hours(168), |ttl| {
+            ttl.unsigned_abs().max(Duration::from_mins(10))
+        })
     }
 }
 
@@ -212,8 +273,9 @@ mod tests {
 
     #[test]
     fn only_the_pod_security_default_reaches_the_system_namespace() {
-        let spec =
-            spec(json!({"groupDefaults": {"podSecurity": "restricted", "suspended": true, "isolateNetwork": true}}));
+        let spec = spec(
+            json!({"groupDefaults": {"podSecurity": "restricted", "suspended": true, "isolateNetwork": true}}),
+        );
         let system = Policy::new("f", &spec, None);
         assert_eq!(system.pod_security(), Some(PodSecurity::Restricted));
         assert!(system.suspension().is_none() && system.isolation() == Isolation::None);
@@ -227,11 +289,20 @@ mod tests {
 
     #[test]
     fn every_duration_that_the_schema_takes_is_understood() {
-        for (text, seconds) in
-            [("10m", 600), ("1h30m", 5400), ("1.5h", 5400), ("90m", 5400), ("900s", 900), ("87600h", 315_360_000)]
-        {
+        for (text, seconds) in [
+            ("10m", 600),
+            ("1h30m", 5400),
+            ("1.5h", 5400),
+            ("90m", 5400),
+            ("900s", 900),
+            ("87600h", 315_360_000),
+        ] {
             let spec = spec(json!({"credentialTTL": text}));
-            assert_eq!(Policy::new("f", &spec, None).credential_ttl().as_secs(), seconds, "{text}");
+            assert_eq!(
+                Policy::new("f", &spec, None).credential_ttl().as_secs(),
+                seconds,
+                "{text}"
+            );
         }
     }
 }

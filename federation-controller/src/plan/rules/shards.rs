@@ -37,7 +37,8 @@ fn fill(loads: &[Load], shards: u32, fixed: impl Fn(&Load) -> Option<u32>) -> Ve
     let mut totals = vec![(0, 0); shards as usize];
     let mut placed = vec![0; loads.len()];
     for (index, load) in order {
-        let lightest = (0..shards).min_by_key(|&shard| (totals[shard as usize], Some(shard) != load.shard));
+        let lightest =
+            (0..shards).min_by_key(|&shard| (totals[shard as usize], Some(shard) != load.shard));
         placed[index] = fixed(load).or(lightest).unwrap_or_default();
         let (weight, count) = &mut totals[placed[index] as usize];
         *weight += load.weight;
@@ -48,7 +49,10 @@ fn fill(loads: &[Load], shards: u32, fixed: impl Fn(&Load) -> Option<u32>) -> Ve
 
 fn heaviest(loads: &[Load], placed: &[u32], shards: u32) -> usize {
     let mut totals = vec![0; shards as usize];
-    loads.iter().zip(placed).for_each(|(load, &shard)| totals[shard as usize] += load.weight);
+    loads
+        .iter()
+        .zip(placed)
+        .for_each(|(load, &shard)| totals[shard as usize] += load.weight);
     totals.into_iter().max().unwrap_or_default()
 }
 
@@ -59,13 +63,21 @@ mod tests {
     use super::*;
 
     fn on(shard: u32, weight: usize) -> Load {
-        Load { weight, shard: Some(shard), pin: None }
+        Load {
+            weight,
+            shard: Some(shard),
+            pin: None,
+        }
     }
 
     #[test]
     fn two_small_federations_balance_one_large() {
         for start in 0..8 {
-            let loads = [on(start & 1, 400), on(start >> 1 & 1, 400), on(start >> 2, 800)];
+            let loads = [
+                on(start & 1, 400),
+                on(start >> 1 & 1, 400),
+                on(start >> 2, 800),
+            ];
             assert_eq!(heaviest(&loads, &assign(&loads, 2), 2), 800);
         }
     }

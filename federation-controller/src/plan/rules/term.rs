@@ -23,8 +23,15 @@ pub struct Limits {
 
 impl Limits {
     pub fn parse(term: &Term) -> Self {
-        let window = Window { from: term.from.as_deref().and_then(start), until: term.until.as_deref().and_then(end) };
-        let mut limits = Self { count_from: count_from(term), window, ..Self::default() };
+        let window = Window {
+            from: term.from.as_deref().and_then(start),
+            until: term.until.as_deref().and_then(end),
+        };
+        let mut limits = Self {
+            count_from: count_from(term),
+            window,
+            ..Self::default()
+        };
         let dates = [
             ("from", &term.from, window.from.is_some()),
             ("until", &term.until, window.until.is_some()),
@@ -32,12 +39,17 @@ impl Limits {
         ];
         for (field, text, is_read) in dates {
             let unread = text.as_ref().filter(|_| !is_read);
-            limits
-                .mistakes
-                .extend(unread.map(|text| format!("{field} is {}, and no day such as 2027-06-30", quoted(text))));
+            limits.mistakes.extend(
+                unread.map(|text| {
+                    format!("{field} is {}, and no day such as 2027-06-30", quoted(text))
+                }),
+            );
         }
         for (written, quantity) in term.hours.iter().flat_map(|list| &list.0) {
-            match (resource_list::metered_name(written), quantity.0.parse::<Amount>()) {
+            match (
+                resource_list::metered_name(written),
+                quantity.0.parse::<Amount>(),
+            ) {
                 (Some(name), Ok(amount)) => {
                     // 100Gi of memory can only mean 100 GiB-hours.
                     let hours = if quantity.0.ends_with('i') {
@@ -45,13 +57,19 @@ impl Limits {
                     } else {
                         amount.approximate()
                     };
-                    limits.hours.entry(name).and_modify(|other| *other = other.min(hours)).or_insert(hours);
+                    limits
+                        .hours
+                        .entry(name)
+                        .and_modify(|other| *other = other.min(hours))
+                        .or_insert(hours);
                 }
                 (None, _) => limits.mistakes.push(format!(
                     "{} in hours is not metered; use cpu, memory or a name such as nvidia.com/gpu",
                     quoted(written)
                 )),
-                (_, Err(cause)) => limits.mistakes.push(format!("the hours of {} {cause}", quoted(written))),
+                (_, Err(cause)) => limits
+                    .mistakes
+                    .push(format!("the hours of {} {cause}", quoted(written))),
             }
         }
         limits
@@ -63,27 +81,48 @@ pub fn count_from(term: &Term) -> Option<Date> {
 }
 
 pub fn start(from: &str) -> Option<Timestamp> {
-    from.parse().ok().or_else(|| from.parse().ok().map(midnight))
+    from.parse()
+        .ok()
+        .or_else(|| from.parse().ok().map(midnight))
 }
 
 /// The first instant outside a term.
 pub fn end(until: &str) -> Option<Timestamp> {
-    let through_day = || until.parse::<Date>().ok().map(|day| day.tomorrow().map_or(Timestamp::MAX, midnight));
+    let through_day = || {
+        until
+            .parse::<Date>()
+            .ok()
+            .map(|day| day.tomorrow().map_or(Timestamp::MAX, midnight))
+    };
     until.parse().ok().or_else(through_day)
 }
 
 /// The time that is in all of these terms.
 pub fn window(terms: &[(Level, Term)]) -> Window {
-    terms.iter().fold(Window::default(), |window, (_, term)| window.within(Limits::parse(term).window))
+    terms.iter().fold(Window::default(), |window, (_, term)| {
+        window.within(Limits::parse(term).window)
+    })
 }
 
 /// The terms that bind an owner, each on its own.
-pub fn terms(owner: &Owner, cluster: Option<&Federation>, group: Option<&Group>) -> Vec<(Level, Term)> {
-    let Some(cluster) = cluster else { return Vec::new() };
+pub fn terms(
+    owner: &Owner,
+    cluster: Option<&Federation>,
+    group: Option<&Group>,
+) -> Vec<(Level, Term)> {
+    let Some(cluster) = cluster else {
+        return Vec::new();
+    };
     let written = [
         (Level::Cluster, cluster.spec.term.clone()),
-        (Level::GroupPolicy, Policy::new(&owner.federation, &cluster.spec, owner.group.as_deref()).term()),
-        (Level::ClusterNS, group.and_then(|group| group.spec.term.clone())),
+        (
+            Level::GroupPolicy,
+            Policy::new(&owner.federation, &cluster.spec, owner.group.as_deref()).term(),
+        ),
+        (
+            Level::ClusterNS,
+            group.and_then(|group| group.spec.term.clone()),
+        ),
     ];
     written
         .into_iter()

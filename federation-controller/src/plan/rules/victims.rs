@@ -25,13 +25,31 @@ pub struct Choice<'a> {
 /// Pods are taken in order of the work that they would lose, the most first, and then the claims that are left. Each stays
 /// if it still fits.
 pub fn victims<'a>(workload: &'a Workload, granted: &Resources, now: Timestamp) -> Choice<'a> {
-    let is_leaving = |pod: &ActivePod| pod.leaves_at.is_some_and(|end| pod.grace <= LONGEST_GRACE || end <= now);
-    let mut pods: Vec<_> = workload.pods.iter().filter(|pod| !is_leaving(pod)).collect();
+    let is_leaving = |pod: &ActivePod| {
+        pod.leaves_at
+            .is_some_and(|end| pod.grace <= LONGEST_GRACE || end <= now)
+    };
+    let mut pods: Vec<_> = workload
+        .pods
+        .iter()
+        .filter(|pod| !is_leaving(pod))
+        .collect();
     // One that its owner has deleted with a long grace period is the least loss.
-    pods.sort_by_key(|pod| (pod.leaves_at.is_some(), pod.started.unwrap_or(Timestamp::MAX), pod.created, &pod.name));
-    let (mut spared, mut evicted): (Vec<_>, Vec<_>) = pods.into_iter().partition(|pod| pod.serves_webhook);
+    pods.sort_by_key(|pod| {
+        (
+            pod.leaves_at.is_some(),
+            pod.started.unwrap_or(Timestamp::MAX),
+            pod.created,
+            &pod.name,
+        )
+    });
+    let (mut spared, mut evicted): (Vec<_>, Vec<_>) =
+        pods.into_iter().partition(|pod| pod.serves_webhook);
 
-    let mut room = Room { left: granted.clone(), kept_claims: BTreeSet::new() };
+    let mut room = Room {
+        left: granted.clone(),
+        kept_claims: BTreeSet::new(),
+    };
     spared.iter().for_each(|pod| room.keep(pod));
     evicted.retain(|pod| {
         let fits = room.fits(&room.cost(pod));
@@ -42,9 +60,16 @@ pub fn victims<'a>(workload: &'a Workload, granted: &Resources, now: Timestamp) 
     });
     evicted.reverse();
     let is_over = |name: &String| room.left.amount(name) < Amount::ZERO;
-    spared.retain(|pod| pod.with_claims().iter().any(|(name, &amount)| amount > Amount::ZERO && is_over(name)));
+    spared.retain(|pod| {
+        pod.with_claims()
+            .iter()
+            .any(|(name, &amount)| amount > Amount::ZERO && is_over(name))
+    });
 
-    let others = workload.claims.values().filter(|claim| !room.kept_claims.contains(claim.name.as_str()));
+    let others = workload
+        .claims
+        .values()
+        .filter(|claim| !room.kept_claims.contains(claim.name.as_str()));
     let mut claims: Vec<_> = others.map(|claim| &**claim).collect();
     // One that is still allocated may go with its pod by itself.
     claims.sort_by_key(|claim| (claim.is_allocated, claim.created));
@@ -55,7 +80,11 @@ pub fn victims<'a>(workload: &'a Workload, granted: &Resources, now: Timestamp) 
         }
         !fits
     });
-    Choice { evicted, spared, claims }
+    Choice {
+        evicted,
+        spared,
+        claims,
+    }
 }
 
 struct Room<'a> {
@@ -66,17 +95,23 @@ struct Room<'a> {
 impl<'a> Room<'a> {
     /// A claim that is shared costs only the first pod that stays.
     fn cost(&self, pod: &ActivePod) -> Resources {
-        let new = pod.claims.iter().filter(|claim| !self.kept_claims.contains(claim.name.as_str()));
+        let new = pod
+            .claims
+            .iter()
+            .filter(|claim| !self.kept_claims.contains(claim.name.as_str()));
         new.map(|claim| &claim.charge).chain([&pod.holds]).sum()
     }
 
     fn fits(&self, cost: &Resources) -> bool {
-        self.left.iter().all(|(name, &left)| cost.amount(name) <= left.max(Amount::ZERO))
+        self.left
+            .iter()
+            .all(|(name, &left)| cost.amount(name) <= left.max(Amount::ZERO))
     }
 
     fn keep(&mut self, pod: &'a ActivePod) {
         self.take(&self.cost(pod));
-        self.kept_claims.extend(pod.claims.iter().map(|claim| claim.name.as_str()));
+        self.kept_claims
+            .extend(pod.claims.iter().map(|claim| claim.name.as_str()));
     }
 
     fn take(&mut self, cost: &Resources) {
@@ -96,7 +131,9 @@ mod tests {
     use crate::plan::calendar::at;
 
     fn amounts(gpus: u64, cpus: u64) -> Resources {
-        [("gpu", Amount::whole(gpus)), ("cpu", Amount::whole(cpus))].into_iter().collect()
+        [("gpu", Amount::whole(gpus)), ("cpu", Amount::whole(cpus))]
+            .into_iter()
+            .collect()
     }
 
     fn pod(name: &str, started: Option<i64>, gpus: u64) -> ActivePod {
@@ -112,78 +149,148 @@ mod tests {
     fn workload(pods: &[ActivePod], unused: &[Arc<DeviceClaim>]) -> Workload {
         let mut workload = Workload::of_pods(pods.into());
         let claims = pods.iter().flat_map(|pod| &pod.claims).chain(unused);
-        workload.claims = claims.map(|claim| (claim.name.clone(), claim.clone())).collect();
+        workload.claims = claims
+            .map(|claim| (claim.name.clone(), claim.clone()))
+            .collect();
         workload
     }
 
     fn claim(name: &str, gpus: u64) -> Arc<DeviceClaim> {
-        DeviceClaim { name: name.into(), charge: amounts(gpus, 0), ..Default::default() }.into()
+        DeviceClaim {
+            name: name.into(),
+            charge: amounts(gpus, 0),
+            ..Default::default()
+        }
+        .into()
     }
 
     fn chosen(pods: &[ActivePod], gpus: u64) -> [Vec<String>; 2] {
         let workload = workload(pods, &[]);
         let choice = victims(&workload, &amounts(gpus, 0), Timestamp::UNIX_EPOCH);
-        [choice.evicted, choice.spared].map(|pods| pods.into_iter().map(|pod| pod.name.clone()).collect())
+        [choice.evicted, choice.spared]
+            .map(|pods| pods.into_iter().map(|pod| pod.name.clone()).collect())
     }
 
     #[test]
     fn a_shared_claim_counts_once_and_an_unused_one_goes_before_any_pod() {
-        let sharing = |name, started| ActivePod { claims: vec![claim("shared", 2)], ..pod(name, Some(started), 0) };
+        let sharing = |name, started| ActivePod {
+            claims: vec![claim("shared", 2)],
+            ..pod(name, Some(started), 0)
+        };
         let workload = workload(&[sharing("a", 1), sharing("b", 2)], &[claim("idle", 1)]);
         let going = |gpus| {
             let choice = victims(&workload, &amounts(gpus, 0), Timestamp::UNIX_EPOCH);
             let pods = choice.evicted.into_iter().map(|pod| pod.name.as_str());
-            pods.chain(choice.claims.into_iter().map(|claim| claim.name.as_str())).collect::<Vec<_>>()
+            pods.chain(choice.claims.into_iter().map(|claim| claim.name.as_str()))
+                .collect::<Vec<_>>()
         };
-        assert_eq!([going(3), going(2), going(1)], [vec![], vec!["idle"], vec!["b", "a", "shared"]]);
+        assert_eq!(
+            [going(3), going(2), going(1)],
+            [vec![], vec!["idle"], vec!["b", "a", "shared"]]
+        );
     }
 
     #[test]
     fn a_pod_that_could_never_fit_takes_no_other_with_it() {
-        assert_eq!(chosen(&[pod("old", Some(1), 2), pod("new", Some(2), 1)], 1)[0], ["old"]);
+        assert_eq!(
+            chosen(&[pod("old", Some(1), 2), pod("new", Some(2), 1)], 1)[0],
+            ["old"]
+        );
     }
 
     #[test]
     fn pods_that_never_ran_go_first_and_then_those_that_started_last() {
-        let made_last = ActivePod { created: at(9), ..pod("early", Some(10), 1) };
-        let pods = [pod("waiting", None, 1), made_last, pod("late", Some(11), 1), pod("no-gpu", Some(12), 0)];
+        let made_last = ActivePod {
+            created: at(9),
+            ..pod("early", Some(10), 1)
+        };
+        let pods = [
+            pod("waiting", None, 1),
+            made_last,
+            pod("late", Some(11), 1),
+            pod("no-gpu", Some(12), 0),
+        ];
         assert_eq!(chosen(&pods, 1), [vec!["waiting", "late"], vec![]]);
     }
 
     #[test]
     fn a_pod_that_is_leaving_makes_room_unless_it_takes_too_long() {
-        let leaving = |grace| ActivePod { leaves_at: Some(Timestamp::MAX), grace, ..pod("leaving", Some(0), 1) };
+        let leaving = |grace| ActivePod {
+            leaves_at: Some(Timestamp::MAX),
+            grace,
+            ..pod("leaving", Some(0), 1)
+        };
         assert!(chosen(&[leaving(300), pod("new", Some(1), 1)], 1)[0].is_empty());
-        assert_eq!(chosen(&[leaving(301), pod("new", Some(1), 1)], 1)[0], ["leaving"]);
+        assert_eq!(
+            chosen(&[leaving(301), pod("new", Some(1), 1)], 1)[0],
+            ["leaving"]
+        );
     }
 
     #[test]
     fn a_pod_that_serves_a_webhook_is_spared_and_named() {
-        let pods = [pod("old", Some(0), 1), ActivePod { serves_webhook: true, ..pod("hook", Some(1), 1) }];
+        let pods = [
+            pod("old", Some(0), 1),
+            ActivePod {
+                serves_webhook: true,
+                ..pod("hook", Some(1), 1)
+            },
+        ];
         assert_eq!(chosen(&pods, 1), [vec!["old"], vec![]]);
         assert_eq!(chosen(&pods, 0), [vec!["old"], vec!["hook"]]);
     }
 
     #[test]
-    fn what_is_left_fits_no_victim_could_have_stayed_and_none_that_runs_goes_for_one_that_never_ran() {
+    fn what_is_left_fits_no_victim_could_have_stayed_and_none_that_runs_goes_for_one_that_never_ran()
+     {
         for seed in 0..2000 {
             let mut rng = StdRng::seed_from_u64(seed);
             let granted = amounts(rng.random_range(0..8), rng.random_range(0..16));
             let claims = ["x", "y", "z"].map(|name| claim(name, rng.random_range(1..4)));
             let random_pod = |index: u32| ActivePod {
                 holds: amounts(rng.random_range(0..4), rng.random_range(0..6)),
-                claims: claims.iter().filter(|_| rng.random_bool(0.2)).cloned().collect(),
-                ..pod(&index.to_string(), rng.random_bool(0.7).then(|| rng.random_range(0..5)), 0)
+                claims: claims
+                    .iter()
+                    .filter(|_| rng.random_bool(0.2))
+                    .cloned()
+                    .collect(),
+                ..pod(
+                    &index.to_string(),
+                    rng.random_bool(0.7).then(|| rng.random_range(0..5)),
+                    0,
+                )
             };
-            let all = workload(&(0..seed as u32 % 10).map(random_pod).collect::<Vec<_>>(), &claims);
-            let Choice { evicted, claims: deleted, .. } = victims(&all, &granted, Timestamp::UNIX_EPOCH);
-            let left: Vec<_> = all.pods.iter().filter(|pod| !evicted.contains(pod)).collect();
+            let all = workload(
+                &(0..seed as u32 % 10).map(random_pod).collect::<Vec<_>>(),
+                &claims,
+            );
+            let Choice {
+                evicted,
+                claims: deleted,
+                ..
+            } = victims(&all, &granted, Timestamp::UNIX_EPOCH);
+            let left: Vec<_> = all
+                .pods
+                .iter()
+                .filter(|pod| !evicted.contains(pod))
+                .collect();
             let fits_with = |pods: &[&ActivePod], claims: &[_]| {
-                granted.covers(&workload(&pods.iter().copied().cloned().collect::<Vec<_>>(), claims).held())
+                granted.covers(
+                    &workload(&pods.iter().copied().cloned().collect::<Vec<_>>(), claims).held(),
+                )
             };
             let fits = |pods: &[&ActivePod]| fits_with(pods, &[]);
-            let kept: Vec<_> = claims.iter().filter(|claim| !deleted.contains(&&***claim)).cloned().collect();
-            assert!(left.iter().flat_map(|pod| &pod.claims).all(|claim| kept.contains(claim)), "seed {seed}");
+            let kept: Vec<_> = claims
+                .iter()
+                .filter(|claim| !deleted.contains(&&***claim))
+                .cloned()
+                .collect();
+            assert!(
+                left.iter()
+                    .flat_map(|pod| &pod.claims)
+                    .all(|claim| kept.contains(claim)),
+                "seed {seed}"
+            );
             assert!(fits_with(&left, &kept), "seed {seed}");
             for &victim in &evicted {
                 let mut rivals = left.clone();
@@ -191,7 +298,10 @@ mod tests {
                 rivals.push(victim);
                 assert!(!fits(&rivals), "seed {seed}");
             }
-            assert!(evicted.is_sorted_by_key(|pod| pod.started.is_some()), "seed {seed}");
+            assert!(
+                evicted.is_sorted_by_key(|pod| pod.started.is_some()),
+                "seed {seed}"
+            );
         }
     }
 }

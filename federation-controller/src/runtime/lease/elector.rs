@@ -81,7 +81,9 @@ impl<'a> Elector<'a> {
 
     pub async fn run(&self, probe: Probe) {
         let leases = Collection::new(self.api.resource_url(), &tenure::selector(self.prefix));
-        let watching = watch::follow(self.transport, &leases, probe, |event| self.absorb(Update::Watched(&event)));
+        let watching = watch::follow(self.transport, &leases, probe, |event| {
+            self.absorb(Update::Watched(&event))
+        });
         let electing = async {
             loop {
                 let _ = timeout(TICK, self.changed.notified()).await;
@@ -103,11 +105,18 @@ impl<'a> Elector<'a> {
             while self.work.is_running(index) {
                 sleep(Duration::from_millis(5)).await;
             }
-            while let Some(lease) = self.lease(index).filter(|lease| holder(lease) == Some(&self.identity)) {
+            while let Some(lease) = self
+                .lease(index)
+                .filter(|lease| holder(lease) == Some(&self.identity))
+            {
                 self.write(index, passed_to(lease, None)).await;
             }
         };
-        let _ = timeout(Duration::from_secs(3), join_all((0..self.count).map(release))).await;
+        let _ = timeout(
+            Duration::from_secs(3),
+            join_all((0..self.count).map(release)),
+        )
+        .await;
     }
 
     async fn tend(&self, index: u32) {
@@ -123,17 +132,26 @@ impl<'a> Elector<'a> {
         let successor = lease
             .annotations()
             .get(SUCCESSOR)
-            .filter(|asker| is_mine && share(&holders, &self.identity) >= share(&holders, asker) + 2)
+            .filter(|asker| {
+                is_mine && share(&holders, &self.identity) >= share(&holders, asker) + 2
+            })
             .cloned();
         // One at a time, so that each handover is judged by the shares that the last one left.
-        let is_leaving = successor.as_ref().is_some_and(|successor| self.work.wind_down(index, successor)) && {
-            let mut state = self.tenure.state.lock();
-            state.leaving.contains(&index) || (state.leaving.is_empty() && state.leaving.insert(index))
-        };
+        let is_leaving = successor
+            .as_ref()
+            .is_some_and(|successor| self.work.wind_down(index, successor))
+            && {
+                let mut state = self.tenure.state.lock();
+                state.leaving.contains(&index)
+                    || (state.leaving.is_empty() && state.leaving.insert(index))
+            };
         if is_leaving {
             if !self.work.is_running(index) {
                 self.tenure.state.lock().renewed.remove(&index);
-                if self.write(index, passed_to(lease, successor.as_deref())).await {
+                if self
+                    .write(index, passed_to(lease, successor.as_deref()))
+                    .await
+                {
                     info!(lease = self.name(index), successor, "handed the lease over");
                 }
                 self.tenure.state.lock().leaving.remove(&index);
@@ -141,29 +159,49 @@ impl<'a> Elector<'a> {
             return;
         }
         let started = Instant::now();
-        let is_due = self.tenure.state.lock().renewed.get(&index).is_none_or(|at| at.elapsed() >= RENEW_EVERY);
+        let is_due = self
+            .tenure
+            .state
+            .lock()
+            .renewed
+            .get(&index)
+            .is_none_or(|at| at.elapsed() >= RENEW_EVERY);
         let mut renewed = passed_to(lease, Some(&self.identity));
-        renewed.annotations_mut().extend(successor.map(|asker| (SUCCESSOR.into(), asker)));
+        renewed
+            .annotations_mut()
+            .extend(successor.map(|asker| (SUCCESSOR.into(), asker)));
         if is_due && self.write(index, renewed).await && self.tenure.renew(index, started) {
-            info!(lease = self.name(index), identity = self.identity, "holding the lease");
+            info!(
+                lease = self.name(index),
+                identity = self.identity,
+                "holding the lease"
+            );
         }
     }
 
     async fn ask_for_a_share(&self) {
         let holders = self.holders();
         let successor = |index: u32| self.lease(index)?.annotations().get(SUCCESSOR).cloned();
-        if !self.work.is_ready() || holders.keys().any(|&index| successor(index).as_ref() == Some(&self.identity)) {
+        if !self.work.is_ready()
+            || holders
+                .keys()
+                .any(|&index| successor(index).as_ref() == Some(&self.identity))
+        {
             return;
         }
-        let free = holders.iter().filter(|&(&index, _)| index < self.count && successor(index).is_none());
+        let free = holders
+            .iter()
+            .filter(|&(&index, _)| index < self.count && successor(index).is_none());
         let richest = free.max_by_key(|(_, holder)| share(&holders, holder));
-        let Some((&index, _)) =
-            richest.filter(|(_, holder)| share(&holders, holder) >= share(&holders, &self.identity) + 2)
+        let Some((&index, _)) = richest
+            .filter(|(_, holder)| share(&holders, holder) >= share(&holders, &self.identity) + 2)
         else {
             return;
         };
         if let Some(mut lease) = self.lease(index) {
-            lease.annotations_mut().insert(SUCCESSOR.into(), self.identity.clone());
+            lease
+                .annotations_mut()
+                .insert(SUCCESSOR.into(), self.identity.clone());
             self.write(index, lease).await;
         }
     }
@@ -171,12 +209,22 @@ impl<'a> Elector<'a> {
     /// A conditional write, which also creates the Lease. After a failure it is read again.
     async fn write(&self, index: u32, lease: Lease) -> bool {
         let name = self.name(index);
-        let cause = match timeout(REQUEST_TIMEOUT, self.api.replace(&name, &PostParams::default(), &lease)).await {
+        let cause = match timeout(
+            REQUEST_TIMEOUT,
+            self.api.replace(&name, &PostParams::default(), &lease),
+        )
+        .await
+        {
             Ok(Ok(written)) => {
                 self.absorb(Update::Read(&Object::of(&written)));
                 return true;
             }
-            Ok(Err(error)) if matches!(Cause::of(&error), Cause::Conflict | Cause::AlreadyExists | Cause::Invalid) => {
+            Ok(Err(error))
+                if matches!(
+                    Cause::of(&error),
+                    Cause::Conflict | Cause::AlreadyExists | Cause::Invalid
+                ) =>
+            {
                 None
             }
             Ok(Err(error)) => Some(describe(&error)),
@@ -197,13 +245,20 @@ impl<'a> Elector<'a> {
     }
 
     fn absorb(&self, update: Update<'_>) {
-        for change in self.store.lock().update(update, |lease| lease.try_decode().ok()) {
-            let Some(index) = tenure::index(self.prefix, &change.key.0) else { continue };
+        for change in self
+            .store
+            .lock()
+            .update(update, |lease| lease.try_decode().ok())
+        {
+            let Some(index) = tenure::index(self.prefix, &change.key.0) else {
+                continue;
+            };
             let mut seen = self.seen.lock();
             let before = seen.remove(&index);
             if let Some(lease) = change.new {
-                let since =
-                    before.filter(|(old, _)| old.spec == lease.spec).map_or_else(Instant::now, |(_, since)| since);
+                let since = before
+                    .filter(|(old, _)| old.spec == lease.spec)
+                    .map_or_else(Instant::now, |(_, since)| since);
                 seen.insert(index, ((*lease).clone(), since));
             }
         }
@@ -213,8 +268,11 @@ impl<'a> Elector<'a> {
     /// The holders of the Leases that have not expired.
     fn holders(&self) -> BTreeMap<u32, String> {
         let seen = self.seen.lock();
-        let live = seen.iter().filter(|(_, (_, since))| since.elapsed() < DURATION);
-        live.filter_map(|(&index, (lease, _))| Some((index, holder(lease)?.clone()))).collect()
+        let live = seen
+            .iter()
+            .filter(|(_, (_, since))| since.elapsed() < DURATION);
+        live.filter_map(|(&index, (lease, _))| Some((index, holder(lease)?.clone())))
+            .collect()
     }
 
     fn lease(&self, index: u32) -> Option<Lease> {
@@ -224,7 +282,9 @@ impl<'a> Elector<'a> {
     fn blank(&self, index: u32) -> Lease {
         let mut lease = Lease::default();
         lease.metadata.name = Some(self.name(index));
-        lease.labels_mut().insert(NAME_LABEL.into(), self.prefix.into());
+        lease
+            .labels_mut()
+            .insert(NAME_LABEL.into(), self.prefix.into());
         lease
     }
 
@@ -234,7 +294,12 @@ impl<'a> Elector<'a> {
 }
 
 fn holder(lease: &Lease) -> Option<&String> {
-    lease.spec.as_ref()?.holder_identity.as_ref().filter(|holder| !holder.is_empty())
+    lease
+        .spec
+        .as_ref()?
+        .holder_identity
+        .as_ref()
+        .filter(|holder| !holder.is_empty())
 }
 
 fn share(holders: &BTreeMap<u32, String>, replica: &str) -> usize {
@@ -247,7 +312,10 @@ fn passed_to(mut lease: Lease, next: Option<&str>) -> Lease {
     let spec = lease.spec.get_or_insert_default();
     if next.is_some() && spec.holder_identity.as_deref() != next {
         spec.acquire_time = now.clone();
-        spec.lease_transitions = Some(spec.lease_transitions.map_or(0, |count| count.saturating_add(1)));
+        spec.lease_transitions = Some(
+            spec.lease_transitions
+                .map_or(0, |count| count.saturating_add(1)),
+        );
     }
     spec.holder_identity = next.map(Into::into);
     spec.lease_duration_seconds = Some(DURATION.as_secs() as i32);

@@ -42,8 +42,10 @@ impl Tenure {
     /// If a write may begin under this Lease, the time by which it must be over.
     pub fn deadline(&self, index: u32) -> Option<Instant> {
         let state = self.state.lock();
-        let renewed =
-            state.renewed.get(&index).filter(|at| at.elapsed() < WORKING_TIME && !state.leaving.contains(&index))?;
+        let renewed = state
+            .renewed
+            .get(&index)
+            .filter(|at| at.elapsed() < WORKING_TIME && !state.leaving.contains(&index))?;
         Some(*renewed + DURATION - Duration::from_secs(1))
     }
 

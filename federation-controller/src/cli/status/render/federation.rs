@@ -7,7 +7,7 @@ use console::style;
 
 use super::figures::{bar, bare, brief, listed, share, short, time_left};
 use super::loan::loan;
-use crate::api::{ResourceName, Amount, Resources};
+use crate::api::{Amount, ResourceName, Resources};
 use crate::cli::output::{cell, plain, wrap};
 use crate::cli::rights::UNLABELLED;
 use crate::cli::status::report::{FederationReport, GroupReport, State};
@@ -25,18 +25,27 @@ pub fn federation(federation: &FederationReport) -> String {
     }
     let refused: usize = refusals.values().map(Vec::len).sum();
     let count = federation.groups.len() - refused;
-    let mut limit = federation.max_groups.map(|max| format!(" (at most {max})")).unwrap_or_default();
+    let mut limit = federation
+        .max_groups
+        .map(|max| format!(" (at most {max})"))
+        .unwrap_or_default();
     limit.extend((refused > 0).then(|| format!(", {refused} refused")));
-    let state = federation.state.as_ref().map(|state| format!("  {}", badge(state, 0))).unwrap_or_default();
+    let state = federation
+        .state
+        .as_ref()
+        .map(|state| format!("  {}", badge(state, 0)))
+        .unwrap_or_default();
     let mut text = format!(
         "{}{state}  {count} group{}{limit}\n",
         style(plain(&federation.name)).bold(),
         if count == 1 { "" } else { "s" }
     );
     text.extend(federation.state.iter().map(|state| cause(state, "  ")));
-    text.extend(
-        federation.warnings.iter().map(|warning| style(wrap(warning, "  Warning: ", "    ")).yellow().to_string()),
-    );
+    text.extend(federation.warnings.iter().map(|warning| {
+        style(wrap(warning, "  Warning: ", "    "))
+            .yellow()
+            .to_string()
+    }));
     text += &totals(federation);
     text.extend(federation.is_known.then(|| free(federation)));
     text += &unused(federation);
@@ -48,13 +57,27 @@ pub fn federation(federation: &FederationReport) -> String {
     }
 
     refusals.retain(|_, groups| groups.len() > MOST_ALIKE);
-    let is_summed_up = |group: &GroupReport| group.refused && refusals.contains_key(group.state.reason.as_str());
-    let rows: Vec<_> = federation.groups.iter().filter(|group| !is_summed_up(group)).collect();
-    let width = rows.iter().map(|group| group.name.len()).max().unwrap_or_default().clamp(5, 21);
+    let is_summed_up =
+        |group: &GroupReport| group.refused && refusals.contains_key(group.state.reason.as_str());
+    let rows: Vec<_> = federation
+        .groups
+        .iter()
+        .filter(|group| !is_summed_up(group))
+        .collect();
+    let width = rows
+        .iter()
+        .map(|group| group.name.len())
+        .max()
+        .unwrap_or_default()
+        .clamp(5, 21);
     if !rows.is_empty() {
         text += &format!(
             "\n  {}\n",
-            style(format!("{:width$}  {:14}  {:16}  {:12}  TOKEN", "GROUP", "STATE", "CPU", "MEMORY")).dim()
+            style(format!(
+                "{:width$}  {:14}  {:16}  {:12}  TOKEN",
+                "GROUP", "STATE", "CPU", "MEMORY"
+            ))
+            .dim()
         );
     }
     text.extend(rows.iter().map(|report| group(report, federation, width)));
@@ -62,7 +85,15 @@ pub fn federation(federation: &FederationReport) -> String {
         let names: Vec<_> = groups.iter().map(|group| &group.name).collect();
         text += &format!(
             "\n{}",
-            wrap(&format!("{} refused with {reason}: {}", groups.len(), some_of(&names)), "  ", "    ")
+            wrap(
+                &format!(
+                    "{} refused with {reason}: {}",
+                    groups.len(),
+                    some_of(&names)
+                ),
+                "  ",
+                "    "
+            )
         );
         text += &cause(&groups[0].state, "    ");
     }
@@ -75,8 +106,14 @@ pub fn federation(federation: &FederationReport) -> String {
     }
     let remaining = "Where tenants are shut out, these bindings are still open:";
     text += &warnings(remaining, &federation.remaining_bindings);
-    text += &warnings(&format!("{UNLABELLED} Tenants still get in through these:"), &federation.stranded_bindings);
-    text + &warnings("The federation can also use these cluster-wide rights:", &federation.foreign_rights)
+    text += &warnings(
+        &format!("{UNLABELLED} Tenants still get in through these:"),
+        &federation.stranded_bindings,
+    );
+    text + &warnings(
+        "The federation can also use these cluster-wide rights:",
+        &federation.foreign_rights,
+    )
 }
 
 fn warnings(heading: &str, items: &[impl ToString]) -> String {
@@ -84,36 +121,84 @@ fn warnings(heading: &str, items: &[impl ToString]) -> String {
         return String::new();
     }
     let heading = format!("\n{}", style(wrap(heading, "  ", "  ")).yellow());
-    items.iter().fold(heading, |text, item| text + &wrap(&item.to_string(), "  - ", "    "))
+    items.iter().fold(heading, |text, item| {
+        text + &wrap(&item.to_string(), "  - ", "    ")
+    })
 }
 
 /// One bar a resource: used, then granted, then what is left of the budget.
 fn totals(federation: &FederationReport) -> String {
-    let (budget, granted) = (Resources::from(&federation.budget), Resources::from(&federation.granted));
+    let (budget, granted) = (
+        Resources::from(&federation.budget),
+        Resources::from(&federation.granted),
+    );
     let used = federation.used.as_ref().map(Resources::from);
     let spare = Resources::from(federation.spare_used.clone());
-    let devices: BTreeSet<_> = federation.devices().into_iter().chain(spare.keys().map(String::as_str)).collect();
-    let unbudgeted = [CPU, MEMORY].into_iter().chain(devices.into_iter().filter(|name| ResourceName::of(name).is_device()));
-    let unbudgeted = unbudgeted.filter(|name| (granted.contains_key(*name) || spare.contains_key(*name)) && !budget.contains_key(*name));
-    let names: Vec<_> = budget.keys().map(String::as_str).chain(unbudgeted).collect();
+    let devices: BTreeSet<_> = federation
+        .devices()
+        .into_iter()
+        .chain(spare.keys().map(String::as_str))
+        .collect();
+    let unbudgeted = [CPU, MEMORY].into_iter().chain(
+        devices
+            .into_iter()
+            .filter(|name| ResourceName::of(name).is_device()),
+    );
+    let unbudgeted = unbudgeted.filter(|name| {
+        (granted.contains_key(*name) || spare.contains_key(*name)) && !budget.contains_key(*name)
+    });
+    let names: Vec<_> = budget
+        .keys()
+        .map(String::as_str)
+        .chain(unbudgeted)
+        .collect();
     let width = if spare.is_empty() { 24 } else { 15 };
-    let beside = |text: &str| if spare.is_empty() { String::new() } else { format!("  {text:>7}") };
+    let beside = |text: &str| {
+        if spare.is_empty() {
+            String::new()
+        } else {
+            format!("  {text:>7}")
+        }
+    };
     if names.is_empty() {
         return String::new();
     }
     let mut text = format!(
         "\n  {}\n",
-        style(format!("{:23}  {:width$}  {:>7}  {:>9}  {:>7}{}", "RESOURCE", "", "█ USED", "▒ GRANTED", "BUDGET", beside("SPARE"))).dim()
+        style(format!(
+            "{:23}  {:width$}  {:>7}  {:>9}  {:>7}{}",
+            "RESOURCE",
+            "",
+            "█ USED",
+            "▒ GRANTED",
+            "BUDGET",
+            beside("SPARE")
+        ))
+        .dim()
     );
     for name in names {
         let used = used.as_ref().map(|used| used.amount(name));
         let granted = granted.amount(name);
         let budget = budget.get(name).copied();
-        let bar = bar(width, used.unwrap_or_default(), granted, budget.unwrap_or_default());
-        let bar = if budget.is_some_and(|budget| granted > budget) { style(bar).red() } else { style(bar).cyan() };
-        let [used, granted, budget, spare] = [used, Some(granted), budget, spare.get(name).copied()]
-            .map(|amount| amount.map_or_else(|| "-".into(), |amount| short(name, amount)));
-        text += &format!("  {}  {bar}  {used:>7}  {granted:>9}  {budget:>7}{}\n", cell(&brief(name), 23), beside(&spare));
+        let bar = bar(
+            width,
+            used.unwrap_or_default(),
+            granted,
+            budget.unwrap_or_default(),
+        );
+        let bar = if budget.is_some_and(|budget| granted > budget) {
+            style(bar).red()
+        } else {
+            style(bar).cyan()
+        };
+        let [used, granted, budget, spare] =
+            [used, Some(granted), budget, spare.get(name).copied()]
+                .map(|amount| amount.map_or_else(|| "-".into(), |amount| short(name, amount)));
+        text += &format!(
+            "  {}  {bar}  {used:>7}  {granted:>9}  {budget:>7}{}\n",
+            cell(&brief(name), 23),
+            beside(&spare)
+        );
     }
     text
 }
@@ -121,7 +206,11 @@ fn totals(federation: &FederationReport) -> String {
 fn free(federation: &FederationReport) -> String {
     let free = Resources::from(&federation.free);
     if free.is_empty() {
-        return wrap("There is no budget, so nothing caps the total of CPU, memory and storage.", "  ", "    ");
+        return wrap(
+            "There is no budget, so nothing caps the total of CPU, memory and storage.",
+            "  ",
+            "    ",
+        );
     }
     wrap(&format!("Free: {}", listed(&free)), "  ", "    ")
 }
@@ -130,7 +219,15 @@ fn free(federation: &FederationReport) -> String {
 fn unused(federation: &FederationReport) -> String {
     let mut unused = Resources::from(federation.unused.clone()).only(|name| name.is_metered());
     unused.retain(|_, amount| *amount > Amount::ZERO);
-    if unused.is_empty() { String::new() } else { wrap(&format!("Granted and unused: {}", listed(&unused)), "  ", "    ") }
+    if unused.is_empty() {
+        String::new()
+    } else {
+        wrap(
+            &format!("Granted and unused: {}", listed(&unused)),
+            "  ",
+            "    ",
+        )
+    }
 }
 
 /// For each device, whose pods have it, the largest holder first.
@@ -139,51 +236,94 @@ fn holders(federation: &FederationReport) -> String {
         return String::new();
     }
     let line = |device: &str| {
-        let groups = federation.groups.iter().map(|group| (group.name.as_str(), &group.used));
+        let groups = federation
+            .groups
+            .iter()
+            .map(|group| (group.name.as_str(), &group.used));
         let mut holders: Vec<_> = groups
             .chain([("the system namespace", &federation.system_used)])
             .filter_map(|(name, used)| Some((Resources::from(used.as_ref()?).amount(device), name)))
             .filter(|(amount, _)| *amount > Amount::ZERO)
             .collect();
         holders.sort_by_key(|&(amount, _)| Reverse(amount));
-        let holders: Vec<_> = holders.iter().map(|(amount, name)| format!("{name} ({amount})")).collect();
-        (!holders.is_empty())
-            .then(|| wrap(&format!("{} is in use by {}", bare(device), some_of(&holders)), "  ", "    "))
+        let holders: Vec<_> = holders
+            .iter()
+            .map(|(amount, name)| format!("{name} ({amount})"))
+            .collect();
+        (!holders.is_empty()).then(|| {
+            wrap(
+                &format!("{} is in use by {}", bare(device), some_of(&holders)),
+                "  ",
+                "    ",
+            )
+        })
     };
     federation.devices().into_iter().filter_map(line).collect()
 }
 
 fn system_use(federation: &FederationReport) -> String {
     let mut used = Resources::from(federation.system_used.clone());
-    let is_shown = |name: &str| [CPU, MEMORY].contains(&name) || federation.budget.0.contains_key(name);
+    let is_shown =
+        |name: &str| [CPU, MEMORY].contains(&name) || federation.budget.0.contains_key(name);
     used.retain(|name, amount| is_shown(name) && *amount > Amount::ZERO);
     if used.is_empty() {
         return String::new();
     }
-    wrap(&format!("The system namespace also uses, outside the budget: {}", listed(&used)), "  ", "    ")
+    wrap(
+        &format!(
+            "The system namespace also uses, outside the budget: {}",
+            listed(&used)
+        ),
+        "  ",
+        "    ",
+    )
 }
 
 /// Under a group's row, in the same columns.
 fn spare(group: &GroupReport, width: usize) -> String {
-    let Some(most) = group.spare.spare.as_ref().map(Resources::from) else { return String::new() };
+    let Some(most) = group.spare.spare.as_ref().map(Resources::from) else {
+        return String::new();
+    };
     let used = group.spare.spare_used.as_ref().map(Resources::from);
     let share = |name: &str| share(name, used.as_ref(), &most);
-    let meter = used.as_ref().map(|used| bar(6, used.amount(CPU), most.amount(CPU), most.amount(CPU)) + " ");
-    let row = format!("  {:width$}  {:14}  {:16}  {}\n", "", "spare", meter.unwrap_or_default() + &share(CPU), share(MEMORY));
-    let devices: Vec<_> = most.only(|name| name.is_device()).keys().map(|name| format!("{} {}", bare(name), share(name))).collect();
+    let meter = used
+        .as_ref()
+        .map(|used| bar(6, used.amount(CPU), most.amount(CPU), most.amount(CPU)) + " ");
+    let row = format!(
+        "  {:width$}  {:14}  {:16}  {}\n",
+        "",
+        "spare",
+        meter.unwrap_or_default() + &share(CPU),
+        share(MEMORY)
+    );
+    let devices: Vec<_> = most
+        .only(|name| name.is_device())
+        .keys()
+        .map(|name| format!("{} {}", bare(name), share(name)))
+        .collect();
     let indent = " ".repeat(width + 20);
-    if devices.is_empty() { row } else { row + &wrap(&devices.join(", "), &indent, &indent) }
+    if devices.is_empty() {
+        row
+    } else {
+        row + &wrap(&devices.join(", "), &indent, &indent)
+    }
 }
 
 fn group(group: &GroupReport, federation: &FederationReport, width: usize) -> String {
-    let (granted, used) = (Resources::from(&group.granted), group.used.as_ref().map(Resources::from));
+    let (granted, used) = (
+        Resources::from(&group.granted),
+        group.used.as_ref().map(Resources::from),
+    );
     let share = |name: &str| share(name, used.as_ref(), &granted);
     let meter = used
         .as_ref()
         .zip(granted.get(CPU))
         .map(|(used, &granted)| bar(6, used.amount(CPU), granted, granted) + " ")
         .unwrap_or_default();
-    let token = group.credential_expiry.as_ref().map_or_else(|| "-".into(), |expiry| time_left(expiry.0));
+    let token = group
+        .credential_expiry
+        .as_ref()
+        .map_or_else(|| "-".into(), |expiry| time_left(expiry.0));
     let row = format!(
         "  {}  {}  {:16}  {:12}  {token}\n",
         cell(&group.name, width),
@@ -192,15 +332,29 @@ fn group(group: &GroupReport, federation: &FederationReport, width: usize) -> St
         share(MEMORY)
     );
     let has = |name: &&String| {
-        granted.amount(name) > Amount::ZERO || used.as_ref().is_some_and(|used| used.amount(name) > Amount::ZERO)
+        granted.amount(name) > Amount::ZERO
+            || used
+                .as_ref()
+                .is_some_and(|used| used.amount(name) > Amount::ZERO)
     };
-    let unbudgeted =
-        granted.keys().filter(|name| ResourceName::of(name).is_device() && !federation.budget.0.contains_key(*name));
-    let budgeted = federation.budget.0.keys().filter(|name| ![CPU, MEMORY].contains(&name.as_str()));
+    let unbudgeted = granted.keys().filter(|name| {
+        ResourceName::of(name).is_device() && !federation.budget.0.contains_key(*name)
+    });
+    let budgeted = federation
+        .budget
+        .0
+        .keys()
+        .filter(|name| ![CPU, MEMORY].contains(&name.as_str()));
     let others = budgeted.chain(unbudgeted).filter(has);
-    let others: Vec<_> = others.map(|name| format!("{} {}", brief(name), share(name))).collect();
+    let others: Vec<_> = others
+        .map(|name| format!("{} {}", brief(name), share(name)))
+        .collect();
     let indent = " ".repeat(width + 20);
-    let row = if others.is_empty() { row } else { row + &wrap(&others.join(", "), &indent, &indent) };
+    let row = if others.is_empty() {
+        row
+    } else {
+        row + &wrap(&others.join(", "), &indent, &indent)
+    };
     let held = group.held.0.iter().map(|(name, amount)| {
         let note = format!(
             "Held at {} of {name}, its use when the budget first covered that. A grant replaces the hold.",
@@ -208,14 +362,33 @@ fn group(group: &GroupReport, federation: &FederationReport, width: usize) -> St
         );
         wrap(&note, "    ", "    ")
     });
-    row + &spare(group, width) + &cause(&group.state, "    ") + &held.collect::<String>() + &loan(&group.loan, "    ")
+    row + &spare(group, width)
+        + &cause(&group.state, "    ")
+        + &held.collect::<String>()
+        + &loan(&group.loan, "    ")
 }
 
 fn badge(state: &State, width: usize) -> String {
-    let text = format!("{:width$}", if state.ready { "Ready".into() } else { plain(&state.reason) });
-    if state.ready { style(text).green() } else { style(text).yellow() }.to_string()
+    let text = format!(
+        "{:width$}",
+        if state.ready {
+            "Ready".into()
+        } else {
+            plain(&state.reason)
+        }
+    );
+    if state.ready {
+        style(text).green()
+    } else {
+        style(text).yellow()
+    }
+    .to_string()
 }
 
 fn cause(state: &State, indent: &str) -> String {
-    if state.ready { String::new() } else { wrap(&state.message, indent, indent) }
+    if state.ready {
+        String::new()
+    } else {
+        wrap(&state.message, indent, indent)
+    }
 }

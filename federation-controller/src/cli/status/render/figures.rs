@@ -3,7 +3,7 @@
 use console::style;
 use k8s_openapi::jiff::Timestamp;
 
-use crate::api::{Resources, Amount, ResourceName};
+use crate::api::{Amount, ResourceName, Resources};
 
 pub fn bare(resource: &str) -> &str {
     ResourceName::of(resource).short()
@@ -11,12 +11,18 @@ pub fn bare(resource: &str) -> &str {
 
 /// For a column, where the whole key of a DeviceClass has no room.
 pub fn brief(resource: &str) -> String {
-    ResourceName::of(resource).device_class().map_or_else(|| bare(resource).into(), |class| format!("{class} devices"))
+    ResourceName::of(resource)
+        .device_class()
+        .map_or_else(|| bare(resource).into(), |class| format!("{class} devices"))
 }
 
 /// Such as "cpu 4, memory 8Gi".
 pub fn listed(amounts: &Resources) -> String {
-    amounts.iter().map(|(name, &amount)| format!("{} {}", brief(name), short(name, amount))).collect::<Vec<_>>().join(", ")
+    amounts
+        .iter()
+        .map(|(name, &amount)| format!("{} {}", brief(name), short(name, amount)))
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 /// Such as "3/8".
@@ -24,7 +30,9 @@ pub fn share(name: &str, used: Option<&Resources>, most: &Resources) -> String {
     match (used, most.get(name)) {
         (_, None) => "-".into(),
         (None, Some(&most)) => short(name, most),
-        (Some(used), Some(&most)) => format!("{}/{}", short(name, used.amount(name)), short(name, most)),
+        (Some(used), Some(&most)) => {
+            format!("{}/{}", short(name, used.amount(name)), short(name, most))
+        }
     }
 }
 
@@ -35,7 +43,11 @@ pub fn minute(time: Timestamp) -> String {
 pub fn bar(width: usize, used: Amount, granted: Amount, budget: Amount) -> String {
     let whole = used.max(granted).max(budget).approximate();
     let cells = |amount: Amount| {
-        if amount == Amount::ZERO { 0 } else { ((amount.approximate() / whole * width as f64).round() as usize).max(1) }
+        if amount == Amount::ZERO {
+            0
+        } else {
+            ((amount.approximate() / whole * width as f64).round() as usize).max(1)
+        }
     };
     let (used, granted) = (cells(used), cells(used.max(granted)));
     "█".repeat(used) + &"▒".repeat(granted - used) + &"·".repeat(width - granted)

@@ -5,9 +5,9 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::figures::{bare, listed, minute, time_left};
 use crate::api::{Reason, Resources};
-use crate::plan::calendar::{as_from, as_until};
 use crate::cli::output::wrap;
 use crate::cli::status::term::{Allowance, Limit, Loan, NoticeReport};
+use crate::plan::calendar::{as_from, as_until};
 use crate::plan::observed::Level;
 
 pub fn loan(loan: &Loan, indent: &str) -> String {
@@ -17,20 +17,46 @@ pub fn loan(loan: &Loan, indent: &str) -> String {
         for limit in &term.limits {
             text += &wrap(&heading(limit), indent, &deeper);
             for (resource, allowance) in &limit.hours {
-                text += &wrap(&hours(resource, allowance, limit.end), &deeper, &format!("{deeper}  "));
+                text += &wrap(
+                    &hours(resource, allowance, limit.end),
+                    &deeper,
+                    &format!("{deeper}  "),
+                );
             }
         }
         if term.reason != Reason::Open.to_string() {
-            text += &style(wrap(&format!("{}: {}", term.reason, term.message), indent, &deeper)).yellow().to_string();
+            text += &style(wrap(
+                &format!("{}: {}", term.reason, term.message),
+                indent,
+                &deeper,
+            ))
+            .yellow()
+            .to_string();
         }
     }
     // One with no start only repeats its term and its grant.
-    if let Some((booking, from)) = loan.booking.as_ref().and_then(|booking| Some((booking, booking.window.from?))) {
-        let until = booking.window.until.map(|until| format!(" until {}", as_until(until))).unwrap_or_default();
+    if let Some((booking, from)) = loan
+        .booking
+        .as_ref()
+        .and_then(|booking| Some((booking, booking.window.from?)))
+    {
+        let until = booking
+            .window
+            .until
+            .map(|until| format!(" until {}", as_until(until)))
+            .unwrap_or_default();
         let amounts = listed(&booking.quota.above(&Resources::default()));
-        text += &wrap(&format!("Booked from {}{until}: {amounts}", as_from(from)), indent, &deeper);
+        text += &wrap(
+            &format!("Booked from {}{until}: {amounts}", as_from(from)),
+            indent,
+            &deeper,
+        );
     }
-    loan.notices.iter().fold(text, |text, each| text + &style(wrap(&notice(each), indent, &deeper)).red().to_string())
+    loan.notices.iter().fold(text, |text, each| {
+        text + &style(wrap(&notice(each), indent, &deeper))
+            .red()
+            .to_string()
+    })
 }
 
 fn heading(limit: &Limit) -> String {
@@ -39,9 +65,15 @@ fn heading(limit: &Limit) -> String {
         Level::GroupPolicy => "Term set by the site",
         Level::ClusterNS => "Term set by the federation",
     };
-    let from = limit.from.as_ref().map(|from| format!("from {from}, ")).unwrap_or_default();
+    let from = limit
+        .from
+        .as_ref()
+        .map(|from| format!("from {from}, "))
+        .unwrap_or_default();
     match limit.until.as_ref().zip(limit.end) {
-        Some((until, end)) if end > Timestamp::now() => format!("{name}: {from}until {until} ({} left)", time_left(end)),
+        Some((until, end)) if end > Timestamp::now() => {
+            format!("{name}: {from}until {until} ({} left)", time_left(end))
+        }
         Some((until, _)) => format!("{name}: ended with {until}"),
         None => format!("{name}: {from}no end date"),
     }
@@ -49,18 +81,37 @@ fn heading(limit: &Limit) -> String {
 
 fn hours(resource: &str, allowance: &Allowance, end: Option<Timestamp>) -> String {
     let allowed = allowance.allowed;
-    let Some(left) = allowance.left else { return format!("{resource}: {allowed} hours, which are not metered") };
+    let Some(left) = allowance.left else {
+        return format!("{resource}: {allowed} hours, which are not metered");
+    };
     let outlook = match allowance.runs_out {
         Some(time) if end.is_some_and(|end| end <= time) => "; enough at this week's rate".into(),
-        Some(time) => format!("; at this week's rate they run out on {}", time.strftime("%F")),
+        Some(time) => format!(
+            "; at this week's rate they run out on {}",
+            time.strftime("%F")
+        ),
         None => String::new(),
     };
-    format!("{resource}: {} of {allowed} hours left{outlook}", (left * 10.0).floor() / 10.0)
+    format!(
+        "{resource}: {} of {allowed} hours left{outlook}",
+        (left * 10.0).floor() / 10.0
+    )
 }
 
 fn notice(notice: &NoticeReport) -> String {
     let (resource, deadline) = (bare(&notice.resource), notice.deadline);
-    let when = if deadline > Timestamp::now() { format!("in {}", time_left(deadline)) } else { "passed".into() };
-    let cause = if notice.early { format!("its {resource} is booked from the end of its term") } else { format!("it uses more {resource} than its grant") };
-    format!("Notice: {cause}. Pods are evicted from {} ({when}).", minute(deadline))
+    let when = if deadline > Timestamp::now() {
+        format!("in {}", time_left(deadline))
+    } else {
+        "passed".into()
+    };
+    let cause = if notice.early {
+        format!("its {resource} is booked from the end of its term")
+    } else {
+        format!("it uses more {resource} than its grant")
+    };
+    format!(
+        "Notice: {cause}. Pods are evicted from {} ({when}).",
+        minute(deadline)
+    )
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use console::style;
 use k8s_openapi::jiff::Timestamp;
 
-use super::figures::{bar, brief, share, minute, short, time_left};
+use super::figures::{bar, brief, minute, share, short, time_left};
 use super::loan::loan;
 use crate::api::Resources;
 use crate::cli::output::{cell, plain, wrap};
@@ -14,28 +14,64 @@ use crate::cli::status::report::MembershipReport;
 pub fn membership(group: &MembershipReport) -> String {
     let (name, federation) = (style(plain(&group.name)).bold(), plain(&group.federation));
     let heading = format!("{name}  {:?} access, through {federation}\n", group.access);
-    let sections = [heading, quota(group), allowed(group), term(group), token(group.credential_expiry)];
-    sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n")
+    let sections = [
+        heading,
+        quota(group),
+        allowed(group),
+        term(group),
+        token(group.credential_expiry),
+    ];
+    sections
+        .into_iter()
+        .filter(|section| !section.is_empty())
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 fn quota(group: &MembershipReport) -> String {
-    let (granted, used) = (Resources::from(&group.granted), Resources::from(&group.used));
-    let [spare, spare_used] = [&group.spare.spare, &group.spare.spare_used].map(|list| Resources::from(list.clone()));
+    let (granted, used) = (
+        Resources::from(&group.granted),
+        Resources::from(&group.used),
+    );
+    let [spare, spare_used] =
+        [&group.spare.spare, &group.spare.spare_used].map(|list| Resources::from(list.clone()));
     let names: BTreeSet<_> = granted.keys().chain(spare.keys()).collect();
     if names.is_empty() {
         return "  The group has no quota.\n".into();
     }
     let width = if spare.is_empty() { 24 } else { 18 };
-    let beside = |text: &str| if spare.is_empty() { String::new() } else { format!("  {text:>12}") };
-    let heading = format!("{:23}  {:width$}  {:>7}  {:>9}{}", "RESOURCE", "", "█ USED", "▒ GRANTED", beside("SPARE"));
+    let beside = |text: &str| {
+        if spare.is_empty() {
+            String::new()
+        } else {
+            format!("  {text:>12}")
+        }
+    };
+    let heading = format!(
+        "{:23}  {:width$}  {:>7}  {:>9}{}",
+        "RESOURCE",
+        "",
+        "█ USED",
+        "▒ GRANTED",
+        beside("SPARE")
+    );
     let mut text = format!("  {}\n", style(heading).dim());
     for name in names {
         let (used, most) = (used.amount(name), granted.amount(name));
         let bar = style(bar(width, used, most, most));
         let bar = if used > most { bar.red() } else { bar.cyan() };
-        let [used, most] = [used, most].map(|amount| if granted.contains_key(name) { short(name, amount) } else { "-".into() });
+        let [used, most] = [used, most].map(|amount| {
+            if granted.contains_key(name) {
+                short(name, amount)
+            } else {
+                "-".into()
+            }
+        });
         let spare = beside(&share(name, Some(&spare_used), &spare));
-        text += &format!("  {}  {bar}  {used:>7}  {most:>9}{spare}\n", cell(&brief(name), 23));
+        text += &format!(
+            "  {}  {bar}  {used:>7}  {most:>9}{spare}\n",
+            cell(&brief(name), 23)
+        );
     }
     text
 }
@@ -48,23 +84,34 @@ fn allowed(group: &MembershipReport) -> String {
         let value = match (*setting, value.as_str()) {
             ("nodes", "") => "any".into(),
             ("tolerations" | "volumeTypes", "") => "the usual ones".into(),
-            ("tolerations" | "volumeTypes", list) => format!("the usual ones, and {}", list.replace(',', ", ")),
+            ("tolerations" | "volumeTypes", list) => {
+                format!("the usual ones, and {}", list.replace(',', ", "))
+            }
             (_, "") => "none".into(),
             (_, list) => list.replace(',', ", "),
         };
         wrap(&format!("{setting}: {value}"), "    ", "      ")
     };
-    format!("  The site allows:\n{}", group.allowed.iter().map(line).collect::<String>())
+    format!(
+        "  The site allows:\n{}",
+        group.allowed.iter().map(line).collect::<String>()
+    )
 }
 
 fn term(group: &MembershipReport) -> String {
-    let counted = group.loan.term.as_ref().filter(|_| group.loan.has_metered_hours());
+    let counted = group
+        .loan
+        .term
+        .as_ref()
+        .filter(|_| group.loan.has_metered_hours());
     let as_of = counted.map(|term| format!("  The hours are as of {}.\n", minute(term.as_of)));
     loan(&group.loan, "  ") + &as_of.unwrap_or_default()
 }
 
 fn token(expiry: Option<Timestamp>) -> String {
-    let Some(expiry) = expiry else { return String::new() };
+    let Some(expiry) = expiry else {
+        return String::new();
+    };
     let text = format!(
         "The token expires at {} (in {}). Your federation has a newer one by then.",
         minute(expiry),

@@ -11,7 +11,12 @@ pub fn overview(report: &Report) -> String {
     let mut sections = vec![controller(report)];
     sections.extend(report.federations.iter().map(federation));
     sections.extend(report.memberships.iter().map(membership));
-    sections.extend(report.warnings.iter().map(|warning| style(wrap(warning, "Warning: ", "  ")).yellow().to_string()));
+    sections.extend(
+        report
+            .warnings
+            .iter()
+            .map(|warning| style(wrap(warning, "Warning: ", "  ")).yellow().to_string()),
+    );
     if report.federations.is_empty() && report.memberships.is_empty() {
         sections.push(wrap(
             "There are no federations. To lend to one, create a Cluster. For SLATE, slate cluster create does that.",
@@ -26,22 +31,37 @@ pub fn overview(report: &Report) -> String {
 
 pub fn shards(report: &Report) -> String {
     if report.controller_running.is_none() {
-        return wrap("These credentials may not see whether a controller is running.", "", "");
+        return wrap(
+            "These credentials may not see whether a controller is running.",
+            "",
+            "",
+        );
     }
     let mut text = format!("{}\n", style("SHARD  GROUPS  HOLDER").dim());
     for shard in &report.shards {
-        let holder = shard.holder.as_deref().map_or_else(|| style("none".into()).red(), |holder| style(plain(holder)));
+        let holder = shard
+            .holder
+            .as_deref()
+            .map_or_else(|| style("none".into()).red(), |holder| style(plain(holder)));
         text += &format!("{:<5}  {:<6}  {holder}\n", shard.shard, shard.groups);
         if !shard.federations.is_empty() {
-            text += &wrap(&shard.federations.join(", "), &" ".repeat(15), &" ".repeat(15));
+            text += &wrap(
+                &shard.federations.join(", "),
+                &" ".repeat(15),
+                &" ".repeat(15),
+            );
         }
     }
     text
 }
 
 fn controller(report: &Report) -> String {
-    let idle: Vec<_> =
-        report.shards.iter().filter(|shard| shard.holder.is_none()).map(|shard| shard.shard.to_string()).collect();
+    let idle: Vec<_> = report
+        .shards
+        .iter()
+        .filter(|shard| shard.holder.is_none())
+        .map(|shard| shard.shard.to_string())
+        .collect();
     let trouble = match report.controller_running {
         None => return String::new(),
         Some(true) if idle.is_empty() => return format!("Controller: {}\n", style("running").green()),
@@ -58,5 +78,12 @@ fn hidden(report: &Report) -> String {
     if report.hidden.is_empty() {
         return String::new();
     }
-    wrap(&format!("These credentials may not see: {}.", report.hidden.join("; ")), "", "")
+    wrap(
+        &format!(
+            "These credentials may not see: {}.",
+            report.hidden.join("; ")
+        ),
+        "",
+        "",
+    )
 }
