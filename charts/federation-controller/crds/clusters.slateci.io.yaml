@@ -456,8 +456,11 @@ spec:
                         maxLength: 40
                         type: string
                         x-kubernetes-validations:
-                        - message: must be a day in the form 2027-06-30, or a time in the form 2027-06-30T17:00:00Z
-                          rule: "size(self) >= 10 && timestamp(size(self) == 10 ? self + 'T00:00:00Z' : self) > timestamp('1970-01-01T00:00:00Z')"
+                        - messageExpression: >-
+                            self + ' must be a day in the form 2027-06-30 that exists, or a time in the
+                            form 2027-06-30T17:00:00Z'
+                          rule: >-
+                            self.matches('^([0-9]{4}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([0-9]{2}(0[48]|[2468][048]|[13579][26])|([2468][048]|[3579][26])00)-02-29)(T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[-+][0-9]{2}:[0-9]{2}))?$')
                       hours:
                         additionalProperties:
                           maxItems: 0
@@ -482,13 +485,15 @@ spec:
                         maxLength: 40
                         type: string
                         x-kubernetes-validations:
-                        - message: must be a day in the form 2027-06-30, or a time in the form 2027-06-30T17:00:00Z
-                          rule: "size(self) >= 10 && timestamp(size(self) == 10 ? self + 'T00:00:00Z' : self) > timestamp('1970-01-01T00:00:00Z')"
+                        - messageExpression: >-
+                            self + ' must be a day in the form 2027-06-30 that exists, or a time in the
+                            form 2027-06-30T17:00:00Z'
+                          rule: >-
+                            self.matches('^([0-9]{4}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([0-9]{2}(0[48]|[2468][048]|[13579][26])|([2468][048]|[3579][26])00)-02-29)(T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[-+][0-9]{2}:[0-9]{2}))?$')
                     type: object
                     x-kubernetes-validations:
-                    - message: until must be after from
-                      messageExpression: "'the term would end (until: ' + self.until + ') before it starts (from: ' + self.from + ')'"
-                      rule: "!has(self.from) || !has(self.until) || timestamp(size(self.from) == 10 ? self.from + 'T00:00:00Z' : self.from) < timestamp(size(self.until) == 10 ? self.until + 'T23:59:59.999Z' : self.until)"
+                    - messageExpression: "'the term would end (until: ' + self.until + ') before it starts (from: ' + self.from + ')'"
+                      rule: "!has(self.from) || !has(self.until) || !self.from.matches('^([0-9]{4}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([0-9]{2}(0[48]|[2468][048]|[13579][26])|([2468][048]|[3579][26])00)-02-29)(T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[-+][0-9]{2}:[0-9]{2}))?$') || !self.until.matches('^([0-9]{4}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([0-9]{2}(0[48]|[2468][048]|[13579][26])|([2468][048]|[3579][26])00)-02-29)(T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[-+][0-9]{2}:[0-9]{2}))?$') || timestamp(size(self.from) == 10 ? self.from + 'T00:00:00Z' : self.from) < timestamp(size(self.until) == 10 ? self.until + 'T23:59:59.999Z' : self.until)"
                 type: object
               groups:
                 additionalProperties:
@@ -842,8 +847,11 @@ spec:
                           maxLength: 40
                           type: string
                           x-kubernetes-validations:
-                          - message: must be a day in the form 2027-06-30, or a time in the form 2027-06-30T17:00:00Z
-                            rule: "size(self) >= 10 && timestamp(size(self) == 10 ? self + 'T00:00:00Z' : self) > timestamp('1970-01-01T00:00:00Z')"
+                          - messageExpression: >-
+                              self + ' must be a day in the form 2027-06-30 that exists, or a time in the
+                              form 2027-06-30T17:00:00Z'
+                            rule: >-
+                              self.matches('^([0-9]{4}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([0-9]{2}(0[48]|[2468][048]|[13579][26])|([2468][048]|[3579][26])00)-02-29)(T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[-+][0-9]{2}:[0-9]{2}))?$')
                         hours:
                           additionalProperties:
                             maxItems: 0
@@ -868,13 +876,15 @@ spec:
                           maxLength: 40
                           type: string
                           x-kubernetes-validations:
-                          - message: must be a day in the form 2027-06-30, or a time in the form 2027-06-30T17:00:00Z
-                            rule: "size(self) >= 10 && timestamp(size(self) == 10 ? self + 'T00:00:00Z' : self) > timestamp('1970-01-01T00:00:00Z')"
+                          - messageExpression: >-
+                              self + ' must be a day in the form 2027-06-30 that exists, or a time in the
+                              form 2027-06-30T17:00:00Z'
+                            rule: >-
+                              self.matches('^([0-9]{4}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([0-9]{2}(0[48]|[2468][048]|[13579][26])|([2468][048]|[3579][26])00)-02-29)(T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[-+][0-9]{2}:[0-9]{2}))?$')
                       type: object
                       x-kubernetes-validations:
-                      - message: until must be after from
-                        messageExpression: "'the term would end (until: ' + self.until + ') before it starts (from: ' + self.from + ')'"
-                        rule: "!has(self.from) || !has(self.until) || timestamp(size(self.from) == 10 ? self.from + 'T00:00:00Z' : self.from) < timestamp(size(self.until) == 10 ? self.until + 'T23:59:59.999Z' : self.until)"
+                      - messageExpression: "'the term would end (until: ' + self.until + ') before it starts (from: ' + self.from + ')'"
+                        rule: "!has(self.from) || !has(self.until) || !self.from.matches('^([0-9]{4}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([0-9]{2}(0[48]|[2468][048]|[13579][26])|([2468][048]|[3579][26])00)-02-29)(T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[-+][0-9]{2}:[0-9]{2}))?$') || !self.until.matches('^([0-9]{4}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([0-9]{2}(0[48]|[2468][048]|[13579][26])|([2468][048]|[3579][26])00)-02-29)(T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[-+][0-9]{2}:[0-9]{2}))?$') || timestamp(size(self.from) == 10 ? self.from + 'T00:00:00Z' : self.from) < timestamp(size(self.until) == 10 ? self.until + 'T23:59:59.999Z' : self.until)"
                   type: object
                 description: |-
                   Policies by group name. They beat groupDefaults and the group's ClusterNS.
@@ -955,8 +965,11 @@ spec:
                     maxLength: 40
                     type: string
                     x-kubernetes-validations:
-                    - message: must be a day in the form 2027-06-30, or a time in the form 2027-06-30T17:00:00Z
-                      rule: "size(self) >= 10 && timestamp(size(self) == 10 ? self + 'T00:00:00Z' : self) > timestamp('1970-01-01T00:00:00Z')"
+                    - messageExpression: >-
+                        self + ' must be a day in the form 2027-06-30 that exists, or a time in the
+                        form 2027-06-30T17:00:00Z'
+                      rule: >-
+                        self.matches('^([0-9]{4}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([0-9]{2}(0[48]|[2468][048]|[13579][26])|([2468][048]|[3579][26])00)-02-29)(T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[-+][0-9]{2}:[0-9]{2}))?$')
                   hours:
                     additionalProperties:
                       maxItems: 0
@@ -981,13 +994,15 @@ spec:
                     maxLength: 40
                     type: string
                     x-kubernetes-validations:
-                    - message: must be a day in the form 2027-06-30, or a time in the form 2027-06-30T17:00:00Z
-                      rule: "size(self) >= 10 && timestamp(size(self) == 10 ? self + 'T00:00:00Z' : self) > timestamp('1970-01-01T00:00:00Z')"
+                    - messageExpression: >-
+                        self + ' must be a day in the form 2027-06-30 that exists, or a time in the
+                        form 2027-06-30T17:00:00Z'
+                      rule: >-
+                        self.matches('^([0-9]{4}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([0-9]{2}(0[48]|[2468][048]|[13579][26])|([2468][048]|[3579][26])00)-02-29)(T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[-+][0-9]{2}:[0-9]{2}))?$')
                 type: object
                 x-kubernetes-validations:
-                - message: until must be after from
-                  messageExpression: "'the term would end (until: ' + self.until + ') before it starts (from: ' + self.from + ')'"
-                  rule: "!has(self.from) || !has(self.until) || timestamp(size(self.from) == 10 ? self.from + 'T00:00:00Z' : self.from) < timestamp(size(self.until) == 10 ? self.until + 'T23:59:59.999Z' : self.until)"
+                - messageExpression: "'the term would end (until: ' + self.until + ') before it starts (from: ' + self.from + ')'"
+                  rule: "!has(self.from) || !has(self.until) || !self.from.matches('^([0-9]{4}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([0-9]{2}(0[48]|[2468][048]|[13579][26])|([2468][048]|[3579][26])00)-02-29)(T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[-+][0-9]{2}:[0-9]{2}))?$') || !self.until.matches('^([0-9]{4}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([0-9]{2}(0[48]|[2468][048]|[13579][26])|([2468][048]|[3579][26])00)-02-29)(T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[-+][0-9]{2}:[0-9]{2}))?$') || timestamp(size(self.from) == 10 ? self.from + 'T00:00:00Z' : self.from) < timestamp(size(self.until) == 10 ? self.until + 'T23:59:59.999Z' : self.until)"
             type: object
           status:
             description: Where the federation stands.
