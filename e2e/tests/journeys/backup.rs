@@ -36,7 +36,9 @@ fn work(tenancy: &Tenancy, group: &str, job: &str) -> f64 {
     total
 }
 
+/// The status has the hours as of the last hour, or of the last change of the term.
 fn until_used(tenancy: &Tenancy, hours: f64) {
+    tenancy.set(json!({"term": {"hours": {GPU: 100_000.0 + hours}}}));
     tenancy.admin.until(&tenancy.cluster(), |cluster| {
         cluster["status"]["hoursUsed"][GPU].as_f64() == Some(hours)
     });
