@@ -20,6 +20,8 @@ pub const AUDITED: &str = "audited";
 pub const NODE: &str = "node";
 /// The driver of [`Plane::add_devices`].
 pub const DRIVER: &str = "gpu.example.org";
+/// It only reports on the policies, and builds the API server's whole schema for that.
+const UNNEEDED: &str = "validatingadmissionpolicy-status-controller";
 pub const CONTROLLER_USER: &str = "system:serviceaccount:kube-system:federation-controller";
 
 #[derive(Clone, Default)]
@@ -123,7 +125,7 @@ impl Plane {
         );
         let manager = format!(
             "--kubeconfig={} --root-ca-file=ca.crt --service-account-private-key-file=accounts.key --leader-elect=false \
-             --secure-port=0 --kube-api-qps=1000 --kube-api-burst=1000",
+             --secure-port=0 --controllers=*,-{UNNEEDED} --kube-api-qps=1000 --kube-api-burst=1000",
             admin
                 .with_token(&format!("manager-{secret}"), "default")
                 .kubeconfig()

@@ -35,7 +35,7 @@ impl Site {
     /// Installs the chart. There is no kubelet, so its Deployment runs nothing: see [`Self::controller`].
     pub fn install(plane: Plane, helm: &str, chart: &str, flags: &str) -> Result<Self> {
         let mut install = plane.admin.command_line(&format!(
-            "{helm} install federation-controller --namespace kube-system {flags}"
+            "{helm} install federation-controller --namespace kube-system --disable-openapi-validation {flags}"
         ))?;
         crate::process::run(install.arg(chart))?;
         Ok(Self {

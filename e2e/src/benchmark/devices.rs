@@ -4,21 +4,21 @@ use std::sync::mpsc;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use federation_tests::actor::{name, path};
-use federation_tests::manifests::{
-    brief, device_claim, device_class, devices_of, pod, spare, with,
-};
+use federation_tests::manifests::{device_claim, device_class, devices_of, pod, spare, with};
 use federation_tests::plane::DRIVER;
 use federation_tests::pods::{NODE, now, time};
 use federation_tests::wait::{PATIENCE, in_parallel};
 use federation_tests::watch::watch;
-use federation_tests::{Site, Value, eventually, json};
+use federation_tests::{Site, Value, eventually, json, text};
 
 use super::timing::{FEDERATION, Figures, WIDTH, figures, names, percentile, provide, until_quiet};
 
 const CLAIMS_PER_GROUP: usize = 50;
 const PODS_PER_NODE: usize = 8;
+/// How long a pod takes to stop.
+const STOPPING: Duration = Duration::from_millis(20);
 
 /// Each claim is allocated to a running pod of its own, and the pods are there in both measurements.
 pub fn claims(site: &Site, count: usize) -> Result<Figures> {
@@ -96,13 +96,22 @@ pub fn preemption(site: &Site, count: usize) -> Result<Figures> {
     );
     let on = |node: &str| {
         with(
-            brief(pod(json!({"cpu": 1}))),
+            pod(json!({"cpu": 1})),
             json!({"spec": {"nodeSelector": {"pool": node}}}),
         )
     };
     let (sender, bindings) = mpsc::channel();
+    let kubelet = admin.clone();
     let _watching = watch(admin, "pods", move |change, pod| {
-        if change == "MODIFIED" && pod["spec"]["nodeName"].is_string() {
+        let metadata = &pod["metadata"];
+        if change == "MODIFIED" && metadata["deletionGracePeriodSeconds"] == 30 {
+            sleep(STOPPING);
+            kubelet.remove_pod(&format!(
+                "pods/{}/{}",
+                text(&metadata["namespace"]),
+                name(pod)
+            ));
+        } else if change == "MODIFIED" && pod["spec"]["nodeName"].is_string() {
             let _ = sender.send((name(pod).to_owned(), Instant::now()));
         }
     });
@@ -114,7 +123,10 @@ pub fn preemption(site: &Site, count: usize) -> Result<Figures> {
             admin.try_create(&address, pod.clone()).map(|_| began)
         });
         loop {
-            match bindings.recv_timeout(PATIENCE)? {
+            match bindings
+                .recv_timeout(PATIENCE)
+                .with_context(|| admin.get(&address)["status"].to_string())?
+            {
                 (bound, at) if bound == own => {
                     return Ok((address, (at - began).as_secs_f64() * 1000.0));
                 }
@@ -148,7 +160,7 @@ pub fn preemption(site: &Site, count: usize) -> Result<Figures> {
                 "no pod was preempted"
             );
             times.push(took);
-            admin.delete(&address);
+            admin.remove_pod(&address);
             place(node, filler)?;
         }
     }

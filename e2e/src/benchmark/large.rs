@@ -8,7 +8,6 @@ use federation_tests::{Site, json};
 use super::timing::{Figures, figures, names, until_quiet};
 
 pub fn measure(site: &Site, count: usize) -> Result<Figures> {
-    site.store_long_keys();
     let small = peak(site, "small", count, 1)?;
     let large = peak(site, "large", count, 1000)?;
     Ok(figures([
@@ -45,9 +44,11 @@ fn peak(site: &Site, federation: &str, count: usize, scale: usize) -> Result<f64
         );
         site.admin.create(&format!("pods/{group}/job"), body);
     });
+    site.store_long_keys();
     in_parallel(2, &groups[count / 3..], |group| {
         tenancy.change(group, term.clone())
     });
+    site.upgrade_chart();
 
     let controller = site.controller("");
     until_quiet(&controller)?;

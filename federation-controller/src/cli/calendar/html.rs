@@ -72,7 +72,7 @@ pub fn render(report: &Report, now: Timestamp) -> String {
                 (table(calendar, resource, budget, &Axis::of(calendar, now)))
             }
         }
-        footer { "Days and times are those of UTC, and a last day is included. The grey part of a chart is free." }
+        footer { "Days and times are those of UTC, and a last day is included. The pale part of a chart is free." }
     };
     page(&format!("Bookings on {}", day_of(now)), &body)
 }
