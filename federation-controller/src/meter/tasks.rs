@@ -118,7 +118,8 @@ impl<'a> Tasks<'a> {
         let latest = Collection::new(
             &Kind::UsageRecord.path(""),
             &format!("{},{}", names::selector(), label::LATEST),
-        );
+        )
+        .sparse();
         let handle = |event| {
             self.meter.lock().see_latest(Update::Watched(&event));
             if let Event::ListDone = event {

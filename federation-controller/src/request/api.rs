@@ -178,7 +178,7 @@ impl Api<'_> {
             .map_err(|error| Error::of("list", &kind.within(namespace, "*"), &error))
     }
 
-    /// Likewise their metadata, in the whole cluster.
+    /// Likewise their metadata, in the whole cluster, as the API server's cache has it.
     pub async fn each_metadata(
         self,
         kind: Kind,
@@ -188,7 +188,9 @@ impl Api<'_> {
         let listed = self
             .transport
             .list(
-                &Collection::new(&kind.path(""), selector).metadata_only(),
+                &Collection::new(&kind.path(""), selector)
+                    .metadata_only()
+                    .sparse(),
                 handle,
             )
             .await;

@@ -1,7 +1,7 @@
 //! Reads the API server's answers in bounded memory, however large a user has made the objects.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use futures::{AsyncRead, AsyncReadExt};
 use kube::api::{ListParams, WatchParams};
@@ -39,6 +39,8 @@ pub struct Collection {
     /// Only the objects of this name.
     name: Option<String>,
     most_items: u32,
+    /// Whether the next list is to come from the API server's cache.
+    is_next_cached: AtomicBool,
     /// How many objects the next list asks for at first.
     first_limit: AtomicU32,
 }
@@ -56,6 +58,7 @@ impl Collection {
             url: Request::new(path),
             selector: selector.into(),
             most_items: PAGE_ITEMS,
+            is_next_cached: false.into(),
             first_limit: PAGE_ITEMS.into(),
             metadata_only: false,
             name: None,
@@ -68,6 +71,15 @@ impl Collection {
         Self {
             most_items,
             first_limit: most_items.into(),
+            ..self
+        }
+    }
+
+    /// For a few small objects among very many. The API server reads all of them from etcd to fill a page, but filters its
+    /// cache at once. That can be a moment behind, so a later list does not use it, and never goes back in time.
+    pub fn sparse(self) -> Self {
+        Self {
+            is_next_cached: true.into(),
             ..self
         }
     }
@@ -95,6 +107,15 @@ impl Collection {
             continue_token,
             field_selector,
             ..ListParams::default().labels(&self.selector).limit(limit)
+        };
+        let params = if self.is_next_cached.load(Relaxed) {
+            ListParams {
+                limit: None,
+                ..params
+            }
+            .match_any()
+        } else {
+            params
         };
         if self.metadata_only {
             self.url.list_metadata(&params)
@@ -179,7 +200,11 @@ impl Transport {
                 },
                 Relaxed,
             );
-            let most = if limit > 1 { PAGE_BYTES } else { u64::MAX };
+            let most = if limit > 1 && !of.is_next_cached.load(Relaxed) {
+                PAGE_BYTES
+            } else {
+                u64::MAX
+            };
             let (body, _permit) = self.read(Box::pin(answer?), most).await?;
             if body.len() as u64 == most {
                 limit = limit.div_ceil(8);
@@ -191,6 +216,7 @@ impl Transport {
             }
             continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
             if continue_token.is_none() {
+                of.is_next_cached.store(false, Relaxed);
                 return Ok(page.metadata.resource_version.unwrap_or_default());
             }
             if (body.len() as u64) < PAGE_BYTES / 3 {

@@ -26,8 +26,14 @@ pub async fn for_each(
     selector: &str,
     mut handle: impl FnMut(Object),
 ) -> Result<()> {
-    let request =
-        Request::new(kind.path(namespace)).list(&ListParams::default().labels(selector))?;
+    let params = ListParams::default().labels(selector);
+    // The admin needs only those of release 0.6. They never change, and to find that there are none etcd would give all.
+    let is_sparse = kind == Kind::GroupUsage && namespace.is_empty();
+    let request = Request::new(kind.path(namespace)).list(&if is_sparse {
+        params.match_any()
+    } else {
+        params
+    })?;
     let answer = site.client.request_text(request).await;
     // The site is still on release 0.6.
     if kind == Kind::UsageRecord
