@@ -7,7 +7,9 @@ use k8s_openapi::jiff::Timestamp;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 
-use super::{Book, Holding, Limits};
+use super::book::Book;
+use super::entry::Holding;
+use super::limits::Limits;
 use crate::api::{Amount, Resources};
 use crate::plan::calendar::at;
 use crate::plan::observed::{Booking, Share, Window};
