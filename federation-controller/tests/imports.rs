@@ -43,7 +43,7 @@ fn imports(module: &Module, modules: &BTreeMap<Module, String>) -> BTreeSet<Modu
     let mut found = BTreeSet::new();
     for statement in statements {
         let (stem, leaves) = statement.split_once('{').unwrap_or((statement, ""));
-        for leaf in leaves.trim_end_matches('}').split(',') {
+        for leaf in leaves.trim_end_matches(['}', ',', '\n']).split(',') {
             let (path, mut target) = (format!("{stem}{}", leaf.trim()), module.clone());
             for segment in path.split("::") {
                 match segment {

@@ -125,7 +125,18 @@ fn without_times(kind: &str, object: &mut Value) {
             let resources: BTreeSet<_> = days.flat_map(|(_, hours)| keys(hours)).collect();
             object["status"] = json!({"of": [status["federation"], status["group"], status["runningPods"]], "used": resources});
         }
+        "clusterviews" => {
+            object
+                .pointer_mut("/status/calendar/0/from")
+                .map(Value::take);
+        }
         "namespaces" => {
+            if let Some(annotation) =
+                object.pointer_mut("/metadata/annotations/slateci.io~1booking")
+            {
+                *annotation = serde_json::from_str(text(annotation)).unwrap_or_default();
+                annotation["made"] = Value::Null;
+            }
             if let Some(annotation) = object.pointer_mut("/metadata/annotations/slateci.io~1term") {
                 let record: Value = serde_json::from_str(text(annotation)).unwrap_or_default();
                 let terms = record["terms"].as_array().into_iter().flatten();
