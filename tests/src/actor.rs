@@ -17,6 +17,7 @@ use crate::programs::program;
 use crate::{eventually, text};
 
 const RBAC: &str = "rbac.authorization.k8s.io/v1";
+const GATEWAY: &str = "gateway.networking.k8s.io/v1";
 const ADMISSION: &str = "admissionregistration.k8s.io/v1";
 /// Plural, API version, kind, and whether it is namespaced.
 const KINDS: &[(&str, &str, &str, bool)] = &[
@@ -72,13 +73,12 @@ const KINDS: &[(&str, &str, &str, bool)] = &[
         "EndpointSlice",
         true,
     ),
-    (
-        "httproutes",
-        "gateway.networking.k8s.io/v1",
-        "HTTPRoute",
-        true,
-    ),
-    ("gateways", "gateway.networking.k8s.io/v1", "Gateway", true),
+    ("httproutes", GATEWAY, "HTTPRoute", true),
+    ("grpcroutes", GATEWAY, "GRPCRoute", true),
+    ("tlsroutes", GATEWAY, "TLSRoute", true),
+    ("gateways", GATEWAY, "Gateway", true),
+    ("listenersets", GATEWAY, "ListenerSet", true),
+    ("persistentvolumes", "v1", "PersistentVolume", false),
     (
         "resourceclaims",
         "resource.k8s.io/v1",

@@ -60,6 +60,16 @@ spec:
               Organization:
                 description: "Output: the Cluster's Organization."
                 type: string
+              access:
+                description: >-
+                  The most that the group's kubeconfig can do, if that is less than the site
+                  allows. With None there is no shared token.
+                enum:
+                - None
+                - View
+                - Edit
+                - Admin
+                type: string
               credentialsRevision:
                 description: Raising this replaces the group's token and kills every old copy.
                 format: int64
@@ -74,8 +84,9 @@ spec:
                       - None
                       - View
                       - Edit
+                      - Admin
                       type: string
-                    description: View or Edit, by the name of a group of users.
+                    description: View, Edit or Admin, by the name of a group of users.
                     maxProperties: 1000
                     type: object
                     x-kubernetes-validations:
@@ -89,8 +100,9 @@ spec:
                       - None
                       - View
                       - Edit
+                      - Admin
                       type: string
-                    description: View or Edit, by user name.
+                    description: View, Edit or Admin, by user name.
                     maxProperties: 1000
                     type: object
                     x-kubernetes-validations:
@@ -129,15 +141,16 @@ spec:
                 properties:
                   countFrom:
                     description: >-
-                      The first day whose use counts, in UTC (2027-01-01). Unless set, all that is
-                      recorded does.
+                      The first day whose use counts, in UTC (2027-01-01), or an RFC 3339 time.
+                      Unless set, all that is recorded does.
                     maxLength: 40
                     type: string
                     x-kubernetes-validations:
-                    - message: must be a day in the form 2027-01-01
+                    - messageExpression: >-
+                        self + ' must be a day in the form 2027-06-30 that exists, or a time in the
+                        form 2027-06-30T17:00:00Z'
                       rule: >-
-                        size(self) == 10 && timestamp(self + 'T00:00:00Z') >
-                        timestamp('1970-01-01T00:00:00Z')
+                        self.matches('^([0-9]{4}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([0-9]{2}(0[48]|[2468][048]|[13579][26])|([2468][048]|[3579][26])00)-02-29)(T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[-+][0-9]{2}:[0-9]{2}))?$')
                   from:
                     description: >-
                       The first day, in UTC (2027-02-01), or an RFC 3339 time. Until then the

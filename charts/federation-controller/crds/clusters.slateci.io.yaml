@@ -109,11 +109,14 @@ spec:
                 description: The policy of every group.
                 properties:
                   access:
-                    description: "What the group's kubeconfig can do: None (there is no kubeconfig), View (the default) or Edit."
+                    description: |-
+                      What the group's kubeconfig can do: None (there is no kubeconfig), View (the default), Edit, or Admin, which
+                      adds Roles, RoleBindings and NetworkPolicies.
                     enum:
                     - None
                     - View
                     - Edit
+                    - Admin
                     type: string
                   allow:
                     description: |-
@@ -307,11 +310,12 @@ spec:
                       system namespace can connect; with false, all. Needs a CNI that enforces NetworkPolicy.
                     type: boolean
                   memberAccess:
-                    description: "The most that one of the group's members can do: None, View or Edit. Unless set, the same as access."
+                    description: "The most that one of the group's members can do: None, View, Edit or Admin. Unless set, the same as access."
                     enum:
                     - None
                     - View
                     - Edit
+                    - Admin
                     type: string
                   namespaceAnnotations:
                     additionalProperties:
@@ -440,15 +444,16 @@ spec:
                     properties:
                       countFrom:
                         description: >-
-                          The first day whose use counts, in UTC (2027-01-01). Unless set, all that is
-                          recorded does.
+                          The first day whose use counts, in UTC (2027-01-01), or an RFC 3339 time.
+                          Unless set, all that is recorded does.
                         maxLength: 40
                         type: string
                         x-kubernetes-validations:
-                        - message: must be a day in the form 2027-01-01
+                        - messageExpression: >-
+                            self + ' must be a day in the form 2027-06-30 that exists, or a time in the
+                            form 2027-06-30T17:00:00Z'
                           rule: >-
-                            size(self) == 10 && timestamp(self + 'T00:00:00Z') >
-                            timestamp('1970-01-01T00:00:00Z')
+                            self.matches('^([0-9]{4}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([0-9]{2}(0[48]|[2468][048]|[13579][26])|([2468][048]|[3579][26])00)-02-29)(T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[-+][0-9]{2}:[0-9]{2}))?$')
                       from:
                         description: >-
                           The first day, in UTC (2027-02-01), or an RFC 3339 time. Until then the
@@ -500,11 +505,14 @@ spec:
                   description: What the site allows a group.
                   properties:
                     access:
-                      description: "What the group's kubeconfig can do: None (there is no kubeconfig), View (the default) or Edit."
+                      description: |-
+                        What the group's kubeconfig can do: None (there is no kubeconfig), View (the default), Edit, or Admin, which
+                        adds Roles, RoleBindings and NetworkPolicies.
                       enum:
                       - None
                       - View
                       - Edit
+                      - Admin
                       type: string
                     allow:
                       description: |-
@@ -698,11 +706,12 @@ spec:
                         system namespace can connect; with false, all. Needs a CNI that enforces NetworkPolicy.
                       type: boolean
                     memberAccess:
-                      description: "The most that one of the group's members can do: None, View or Edit. Unless set, the same as access."
+                      description: "The most that one of the group's members can do: None, View, Edit or Admin. Unless set, the same as access."
                       enum:
                       - None
                       - View
                       - Edit
+                      - Admin
                       type: string
                     namespaceAnnotations:
                       additionalProperties:
@@ -831,15 +840,16 @@ spec:
                       properties:
                         countFrom:
                           description: >-
-                            The first day whose use counts, in UTC (2027-01-01). Unless set, all that is
-                            recorded does.
+                            The first day whose use counts, in UTC (2027-01-01), or an RFC 3339 time.
+                            Unless set, all that is recorded does.
                           maxLength: 40
                           type: string
                           x-kubernetes-validations:
-                          - message: must be a day in the form 2027-01-01
+                          - messageExpression: >-
+                              self + ' must be a day in the form 2027-06-30 that exists, or a time in the
+                              form 2027-06-30T17:00:00Z'
                             rule: >-
-                              size(self) == 10 && timestamp(self + 'T00:00:00Z') >
-                              timestamp('1970-01-01T00:00:00Z')
+                              self.matches('^([0-9]{4}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([0-9]{2}(0[48]|[2468][048]|[13579][26])|([2468][048]|[3579][26])00)-02-29)(T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[-+][0-9]{2}:[0-9]{2}))?$')
                         from:
                           description: >-
                             The first day, in UTC (2027-02-01), or an RFC 3339 time. Until then the
@@ -949,15 +959,16 @@ spec:
                 properties:
                   countFrom:
                     description: >-
-                      The first day whose use counts, in UTC (2027-01-01). Unless set, all that is
-                      recorded does.
+                      The first day whose use counts, in UTC (2027-01-01), or an RFC 3339 time.
+                      Unless set, all that is recorded does.
                     maxLength: 40
                     type: string
                     x-kubernetes-validations:
-                    - message: must be a day in the form 2027-01-01
+                    - messageExpression: >-
+                        self + ' must be a day in the form 2027-06-30 that exists, or a time in the
+                        form 2027-06-30T17:00:00Z'
                       rule: >-
-                        size(self) == 10 && timestamp(self + 'T00:00:00Z') >
-                        timestamp('1970-01-01T00:00:00Z')
+                        self.matches('^([0-9]{4}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([0-9]{2}(0[48]|[2468][048]|[13579][26])|([2468][048]|[3579][26])00)-02-29)(T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[-+][0-9]{2}:[0-9]{2}))?$')
                   from:
                     description: >-
                       The first day, in UTC (2027-02-01), or an RFC 3339 time. Until then the

@@ -82,6 +82,13 @@ spec:
               month:
                 description: Such as 2027-01.
                 type: string
+              partDays:
+                additionalProperties:
+                  additionalProperties:
+                    type: string
+                  type: object
+                description: "By each time at which a term's countFrom divides a day: what was used from then until the end of that day."
+                type: object
               runningPods:
                 description: How many pods were running at that time.
                 minimum: 0.0

@@ -82,6 +82,7 @@ rules:
   - federation-cluster-global
   - federation-group-view
   - federation-group-edit
+  - federation-group-admin
   - federation-controller-credentials
   {{- if $meters }}
   - federation-controller-reclaim

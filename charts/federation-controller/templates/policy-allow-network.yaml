@@ -36,8 +36,9 @@
   - name: {{ $age }}Hosts
     expression: >-
       {{ $route }} == null ? [] : !request.kind.kind.endsWith('Route')
-      ? dyn({{ $route }}).spec.?listeners.orValue([]).filter(listener, !(listener.protocol in ['TCP', 'UDP'])).map(listener, listener.?hostname.orValue(''))
-      : size(dyn({{ $route }}).spec.?hostnames.orValue([])) == 0 ? [''] : dyn({{ $route }}).spec.hostnames
+      ? dyn({{ $route }}).spec.?listeners.orValue([]).filter(listener, !(listener.protocol in ['TCP', 'UDP']))
+      .map(listener, listener.?hostname.orValue(null) == null ? '' : listener.hostname)
+      : dyn({{ $route }}).spec.?hostnames.orValue(null) in [dyn(null), dyn([])] ? [''] : dyn({{ $route }}).spec.hostnames
   {{- end }}
   {{- include "refusedHosts" . | nindent 2 }}
   validations:

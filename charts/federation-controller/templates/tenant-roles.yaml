@@ -32,6 +32,9 @@ metadata:
 - apiGroups: [networking.k8s.io]
   resources: [ingresses]
   verbs: {{ . }}
+- apiGroups: [gateway.networking.k8s.io]
+  resources: [httproutes, grpcroutes]
+  verbs: {{ . }}
 - apiGroups: [resource.k8s.io]
   resources: [resourceclaims, resourceclaimtemplates]
   verbs: {{ . }}
@@ -97,6 +100,16 @@ metadata:
   verbs: {{ . }}
 {{- end }}
 
+{{- define "adminRules" -}}
+{{ include "editRules" . }}
+- apiGroups: [networking.k8s.io]
+  resources: [networkpolicies]
+  verbs: {{ . }}
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [roles, rolebindings]
+  verbs: {{ . }}
+{{- end }}
+
 {{- define "extraRules" -}}
 {{- range . }}
 - {{ toJson . }}
@@ -110,7 +123,7 @@ metadata:
 {{- $forFederation := concat $forEdit ($extra.federation | default list) }}
 {{ include "tenantRole" (dict "root" . "name" "federation-cluster") }}
 rules:
-{{ include "editRules" $all }}
+{{ include "adminRules" $all }}
 - apiGroups: [slateci.io]
   resources: [clusternss]
   verbs: {{ $all }}
@@ -119,12 +132,6 @@ rules:
   verbs: [get, list, watch]
 - apiGroups: [""]
   resources: [pods/attach, pods/exec, pods/portforward, pods/proxy, services/proxy]
-  verbs: {{ $all }}
-- apiGroups: [networking.k8s.io]
-  resources: [networkpolicies]
-  verbs: {{ $all }}
-- apiGroups: [rbac.authorization.k8s.io]
-  resources: [roles, rolebindings]
   verbs: {{ $all }}
 - apiGroups: [""]
   resources: [serviceaccounts]
@@ -161,11 +168,13 @@ rules:
 rules:
 {{ include "workloadRules" "[get, list, watch]" }}
 {{- include "extraRules" $forView }}
+{{- range $level := list "edit" "admin" }}
 ---
-{{ include "tenantRole" (dict "root" . "name" "federation-group-edit") }}
+{{ include "tenantRole" (dict "root" $ "name" (print "federation-group-" $level)) }}
 rules:
-{{ include "editRules" $all }}
+{{ include (print $level "Rules") $all }}
 - apiGroups: [""]
   resources: [pods/attach, pods/exec, pods/portforward]
   verbs: [get, create]
 {{- include "extraRules" $forEdit }}
+{{- end }}

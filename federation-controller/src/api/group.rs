@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::kind::custom_resource;
 use super::members::Members;
+use super::policy::Access;
 use super::resources::ResourceList;
 use super::term::{Hours, Term};
 
@@ -31,6 +32,9 @@ pub struct ClusterNSSpec {
     /// The federation's own limit on the group. It binds beside the site's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub term: Option<Term>,
+    /// The most that the group's kubeconfig can do, if that is less than the site allows. With None there is no shared token.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub access: Option<Access>,
     /// People who work in the namespace under their own names.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub members: Option<Members>,

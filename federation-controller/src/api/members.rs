@@ -15,11 +15,11 @@ use super::schema;
 }]))]
 #[non_exhaustive]
 pub struct Members {
-    /// View or Edit, by user name.
+    /// View, Edit or Admin, by user name.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(schema_with = "schema::members")]
     pub users: BTreeMap<String, Access>,
-    /// View or Edit, by the name of a group of users.
+    /// View, Edit or Admin, by the name of a group of users.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(schema_with = "schema::members")]
     pub groups: BTreeMap<String, Access>,

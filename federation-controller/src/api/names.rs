@@ -122,6 +122,8 @@ pub mod annotation {
     pub const TERM: &str = "slateci.io/term";
     /// On a namespace whose term has dates: what the budget holds for it, and for when, in JSON.
     pub const BOOKING: &str = "slateci.io/booking";
+    /// On a namespace whose raise waits for the budget: what is asked for, in JSON.
+    pub const WAITING: &str = "slateci.io/waiting";
     /// On a namespace that uses more than its grant: since when, and the deadline, by resource, in JSON.
     pub const NOTICE: &str = "slateci.io/notice";
     /// On a derived `GroupUsage`: the records that it sums up, with commas between them.
@@ -146,6 +148,8 @@ pub mod role {
     pub const VIEW: &str = "federation-group-view";
     /// A member's rights under `access: Edit`.
     pub const EDIT: &str = "federation-group-edit";
+    /// A member's rights under `access: Admin`.
+    pub const ADMIN: &str = "federation-group-admin";
     /// The controller's rights on accounts and Secrets in a system namespace.
     pub const CREDENTIALS: &str = "federation-controller-credentials";
     /// The controller's right to evict pods.
@@ -153,7 +157,7 @@ pub mod role {
 }
 
 /// The chart's ValidatingAdmissionPolicies that refuse something. Each has a binding of the same name.
-pub const POLICIES: [&str; 21] = [
+pub const POLICIES: [&str; 22] = [
     "federation-controller-allow-pods",
     "federation-controller-allow-daemons",
     "federation-controller-allow-claims",
@@ -164,6 +168,7 @@ pub const POLICIES: [&str; 21] = [
     "federation-controller-allow-services",
     "federation-controller-allow-endpoints",
     "federation-controller-allow-spare-grace",
+    "federation-controller-admins",
     "federation-controller-trust",
     "federation-controller-keys",
     "federation-controller-suspension",
@@ -201,10 +206,24 @@ pub const MEMBERS_BINDING: &str = "slate:members";
 pub const VIEWERS_BINDING: &str = "slate:viewers";
 /// The RoleBinding of the members who may edit.
 pub const EDITORS_BINDING: &str = "slate:editors";
+/// The RoleBinding of the members who may also write Roles, RoleBindings and NetworkPolicies.
+pub const ADMINS_BINDING: &str = "slate:admins";
+/// The RoleBindings of members who work under their own names.
+pub const PEOPLE_BINDINGS: [&str; 3] = [VIEWERS_BINDING, EDITORS_BINDING, ADMINS_BINDING];
 /// The RoleBinding of the controller's account in a namespace that has been given notice.
 pub const RECLAIMER_BINDING: &str = "slate:reclaimer";
 /// The RoleBinding that gives the controller the federation's rights, while it closes or restores other bindings.
 pub const CLOSER_BINDING: &str = "slate:closer";
+/// All the RoleBindings that have a fixed name. The federation's has that of its namespace.
+pub const BINDINGS: [&str; 7] = [
+    MEMBERS_BINDING,
+    VIEWERS_BINDING,
+    EDITORS_BINDING,
+    ADMINS_BINDING,
+    CONTROLLER_BINDING,
+    RECLAIMER_BINDING,
+    CLOSER_BINDING,
+];
 /// The Lease that says since when, and until when, pods have been metered.
 pub const METER_LEASE: &str = "federation-controller-meter";
 /// The RoleBinding of the controller's account in a system namespace.

@@ -50,10 +50,11 @@ pub struct GroupPolicy {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "schema::class_name")]
     pub default_priority_class: Option<String>,
-    /// What the group's kubeconfig can do: None (there is no kubeconfig), View (the default) or Edit.
+    /// What the group's kubeconfig can do: None (there is no kubeconfig), View (the default), Edit, or Admin, which
+    /// adds Roles, RoleBindings and NetworkPolicies.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub access: Option<Access>,
-    /// The most that one of the group's members can do: None, View or Edit. Unless set, the same as access.
+    /// The most that one of the group's members can do: None, View, Edit or Admin. Unless set, the same as access.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub member_access: Option<Access>,
     /// When each group's loan starts and ends. By name it beats that of groupDefaults key by key.
@@ -96,4 +97,5 @@ pub enum Access {
     None,
     View,
     Edit,
+    Admin,
 }

@@ -32,6 +32,9 @@ pub struct UsageRecordSpec {
     pub month: String,
     /// By resource, a number for each day: cores, bytes or devices, times milliseconds.
     pub days: Series,
+    /// By each time at which a term's countFrom divides a day: what was used from then until the end of that day.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub part_days: BTreeMap<String, Series>,
     /// Use after this time is not in the record yet.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub complete_until: Option<Time>,

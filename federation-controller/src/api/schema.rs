@@ -105,13 +105,6 @@ fn is_day_or_time(text: &str) -> String {
     format!("{text}.matches('^({DAY}|{LEAP_DAY})({TIME})?$')")
 }
 
-pub fn day(_: &mut SchemaGenerator) -> Schema {
-    json_schema!({"type": "string", "maxLength": 40, "x-kubernetes-validations": [{
-        "rule": "size(self) == 10 && timestamp(self + 'T00:00:00Z') > timestamp('1970-01-01T00:00:00Z')",
-        "message": "must be a day in the form 2027-01-01",
-    }]})
-}
-
 pub fn day_or_time(_: &mut SchemaGenerator) -> Schema {
     json_schema!({"type": "string", "maxLength": 40, "x-kubernetes-validations": [{
         "rule": is_day_or_time("self"),
@@ -135,7 +128,7 @@ pub fn members(_: &mut SchemaGenerator) -> Schema {
     json_schema!({
         "type": "object",
         "maxProperties": 1000,
-        "additionalProperties": {"type": "string", "enum": ["None", "View", "Edit"]},
+        "additionalProperties": {"type": "string", "enum": ["None", "View", "Edit", "Admin"]},
         "x-kubernetes-validations": [
             {"rule": "self.all(name, !name.startsWith('system:'))", "message": "names that start with system: are Kubernetes' own, and are refused"},
             {"rule": "self.all(name, size(name) > 0 && size(name) <= 253)", "message": "each name must have 1 to 253 characters"},

@@ -26,8 +26,8 @@ pub struct Term {
     /// Cores, GiB or devices, times hours: of cpu, memory, or a resource such as nvidia.com/gpu.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hours: Option<ResourceList>,
-    /// The first day whose use counts, in UTC (2027-01-01). Unless set, all that is recorded does.
+    /// The first day whose use counts, in UTC (2027-01-01), or an RFC 3339 time. Unless set, all that is recorded does.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(schema_with = "schema::day")]
+    #[schemars(schema_with = "schema::day_or_time")]
     pub count_from: Option<String>,
 }

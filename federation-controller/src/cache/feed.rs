@@ -7,16 +7,6 @@ use crate::plan::observed::{ACCOUNT_ANNOTATION, CachedObject, Detail, Holders, i
 
 pub const PUBLIC_NAMESPACE: &str = "kube-public";
 
-/// The RoleBindings that have a fixed name.
-const BINDINGS: [&str; 6] = [
-    names::MEMBERS_BINDING,
-    names::VIEWERS_BINDING,
-    names::EDITORS_BINDING,
-    names::CONTROLLER_BINDING,
-    names::RECLAIMER_BINDING,
-    names::CLOSER_BINDING,
-];
-
 /// One watch.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Feed {
@@ -77,7 +67,7 @@ impl Feed {
         }
         let (name, namespace) = (object.name(), object.namespace());
         let has_our_name = match self.kind() {
-            Kind::RoleBinding => name == namespace || BINDINGS.contains(&name),
+            Kind::RoleBinding => name == namespace || names::BINDINGS.contains(&name),
             Kind::ClusterView => name == namespace,
             Kind::ResourceQuota => names::QUOTAS.contains(&name),
             Kind::LimitRange | Kind::NetworkPolicy => name == names::LIMITS,

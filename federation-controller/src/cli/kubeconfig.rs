@@ -83,8 +83,9 @@ async fn with_token(site: &Site, owner: &Owner, group: &Group) -> Result<Issued>
     let Some((rest, token)) =
         secret.and_then(|secret| SecretFields::of(&secret).split_kubeconfig())
     else {
-        let cause = trouble(group)
-            .unwrap_or("the site's policy gives it access: None, or its Secret is being repaired");
+        let cause = trouble(group).unwrap_or(
+            "it has access: None, so its members need --login, or its Secret is being repaired",
+        );
         bail!("{} has no kubeconfig: {cause}", owner.name());
     };
     let (place, claims) = kubeconfig::Site::of(&rest)

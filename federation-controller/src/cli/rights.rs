@@ -7,26 +7,13 @@ use k8s_openapi::api::rbac::v1::Subject;
 use serde::Serialize;
 
 use super::site::{Forbidden, Site, unless};
-use crate::api::names::{
-    CLOSER_BINDING, CONTROLLER_BINDING, EDITORS_BINDING, MEMBERS_BINDING, RECLAIMER_BINDING,
-    VIEWERS_BINDING,
-};
+use crate::api::names::BINDINGS;
 use crate::object::{Object, abridged};
 use crate::plan::address::{Id, Kind};
 use crate::plan::finding::some_of;
 use crate::plan::observed::{Binding, BindingFields, CLOSED_PREFIX, Holders, Webhook, digest};
 use crate::plan::owner::Owner;
 use crate::plan::rules::ownership::vouches_for;
-
-/// Besides the federation's, which has its namespace's name.
-const OUR_BINDINGS: [&str; 6] = [
-    CLOSER_BINDING,
-    MEMBERS_BINDING,
-    VIEWERS_BINDING,
-    EDITORS_BINDING,
-    CONTROLLER_BINDING,
-    RECLAIMER_BINDING,
-];
 
 /// A ClusterRoleBinding, not the controller's, that names an account in a tenant's namespace.
 #[derive(Serialize)]
@@ -154,7 +141,7 @@ pub fn stranded(
 pub fn not_ours(bindings: &[RoleBinding], is_listed: impl Fn(&str) -> bool) -> Vec<String> {
     describe(bindings, |binding| {
         let has_our_name =
-            binding.id.is_eponymous() || OUR_BINDINGS.contains(&binding.id.name.as_str());
+            binding.id.is_eponymous() || BINDINGS.contains(&binding.id.name.as_str());
         is_listed(&binding.id.namespace)
             && binding.has_open_subject
             && !(has_our_name && binding.owner.is_some())

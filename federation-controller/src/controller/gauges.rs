@@ -34,6 +34,7 @@ pub fn register(context: &Context, registry: &mut Registry) {
         "The groups whose pods keep another's booking from starting",
     );
     for federation in worked {
+        late(&[("federation", federation), ("holder", "")]).set(0.0);
         context.books.with(federation, |book| {
             book.late_holders().into_iter().for_each(|holder| {
                 _ = late(&[("federation", federation), ("holder", holder)]).set(1.0)

@@ -197,14 +197,12 @@ impl Owner {
 
     /// The binding of the members who have this access.
     pub fn people_id(&self, access: Access) -> Id {
-        self.child(
-            Kind::RoleBinding,
-            if access == Access::Edit {
-                names::EDITORS_BINDING
-            } else {
-                names::VIEWERS_BINDING
-            },
-        )
+        let name = match access {
+            Access::Admin => names::ADMINS_BINDING,
+            Access::Edit => names::EDITORS_BINDING,
+            Access::View | Access::None => names::VIEWERS_BINDING,
+        };
+        self.child(Kind::RoleBinding, name)
     }
 
     pub fn reclaimer_id(&self) -> Id {
@@ -228,12 +226,13 @@ impl Owner {
     }
 
     /// The RoleBindings through which the controller lets tenants into a namespace. It deletes these to shut them out.
-    pub fn tenant_binding_ids(&self) -> [Id; 4] {
+    pub fn tenant_binding_ids(&self) -> [Id; 5] {
         [
             self.federation_binding_id(),
             self.members_id(),
             self.people_id(Access::View),
             self.people_id(Access::Edit),
+            self.people_id(Access::Admin),
         ]
     }
 

@@ -36,8 +36,7 @@ pub struct Collection {
     selector: String,
     /// Whether only the objects' metadata is asked for.
     metadata_only: bool,
-    /// Only the objects of this name.
-    name: Option<String>,
+    field_selector: Option<String>,
     most_items: u32,
     /// Whether the next list is to come from the API server's cache.
     is_next_cached: AtomicBool,
@@ -61,7 +60,7 @@ impl Collection {
             is_next_cached: false.into(),
             first_limit: PAGE_ITEMS.into(),
             metadata_only: false,
-            name: None,
+            field_selector: None,
         }
     }
 
@@ -92,20 +91,20 @@ impl Collection {
     }
 
     pub fn named(self, name: &str) -> Self {
+        self.with_field("metadata.name", name)
+    }
+
+    pub fn with_field(self, field: &str, value: &str) -> Self {
         Self {
-            name: Some(name.into()),
+            field_selector: Some(format!("{field}={value}")),
             ..self
         }
     }
 
     fn page(&self, limit: u32, continue_token: Option<String>) -> Built {
-        let field_selector = self
-            .name
-            .as_ref()
-            .map(|name| format!("metadata.name={name}"));
         let params = ListParams {
             continue_token,
-            field_selector,
+            field_selector: self.field_selector.clone(),
             ..ListParams::default().labels(&self.selector).limit(limit)
         };
         let params = if self.is_next_cached.load(Relaxed) {

@@ -1,5 +1,6 @@
 //! The controller's promises, each against a real control plane.
 
+mod admins;
 mod admission;
 mod bookings;
 mod bounds;
@@ -29,3 +30,4 @@ mod taking_away;
 mod terms;
 mod usage_command;
 mod view;
+mod waiting;

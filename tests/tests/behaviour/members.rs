@@ -1,7 +1,7 @@
 //! People come and go one by one.
 
 use federation_tests::manifests::binding;
-use federation_tests::{Site, Tenancy, Value, assert_has, json, text};
+use federation_tests::{Site, Tenancy, Value, assert_has, eventually, json, text};
 
 #[track_caller]
 fn until_bound(tenancy: &Tenancy, group: &str, viewers: &[&str], editors: &[&str]) {
@@ -101,5 +101,41 @@ fn kubernetes_own_names_and_too_many_members_are_refused() {
             .unwrap()
             .len(),
         1000
+    );
+}
+
+#[test]
+fn a_portal_can_ask_for_less_access_than_the_site_allows_and_not_for_more() {
+    let site = Site::shared();
+    let tenancy = site.register("less", json!({"groupDefaults": {"access": "Edit"}}));
+    tenancy.group(
+        "less-g",
+        json!({"access": "Admin", "members": {"users": {"oidc:a": "Edit"}}}),
+    );
+    let until_role = |role: &str| {
+        site.admin
+            .until("rolebindings/less-g/slate:members", |binding| {
+                binding["roleRef"]["name"] == role
+            })
+    };
+    until_role("federation-group-edit");
+    let member = tenancy.member("less-g");
+    tenancy.change("less-g", json!({"access": "View"}));
+    until_role("federation-group-view");
+
+    tenancy.change("less-g", json!({"access": "None"}));
+    for gone in [
+        "secrets/less/less-g-kubeconfig",
+        "serviceaccounts/less/less-g",
+        "rolebindings/less-g/slate:members",
+    ] {
+        site.admin.until_gone(gone);
+    }
+    eventually("the shared token is dead", || !member.can_read("less-g"));
+    tenancy.until("less-g", "Provisioned");
+    until_bound(&tenancy, "less-g", &[], &["oidc:a"]);
+    assert_has(
+        &tenancy.slate.fails("kubeconfig less-g"),
+        &["access", "--login"],
     );
 }

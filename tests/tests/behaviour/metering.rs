@@ -148,14 +148,11 @@ fn run_job(site: &Site, address: &str) -> f64 {
     (site.admin.finish_pod(address) - start) as f64
 }
 
+/// Its rows and gaps.
 fn reported(site: &Site, federation: &str) -> Value {
-    serde_json::from_str(
-        &site
-            .admin
-            .run(&format!("federation-controller usage {federation} -o json"))
-            .unwrap(),
-    )
-    .unwrap()
+    let line = format!("federation-controller usage {federation} -o json");
+    let report = serde_json::from_str(&site.admin.run(&line).unwrap()).unwrap();
+    with(report, json!({"completeUntil": null}))
 }
 
 #[test]

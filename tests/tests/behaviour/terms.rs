@@ -1,7 +1,7 @@
 //! A term ends by itself, and takes nothing but the right to start pods.
 
 use federation_tests::manifests::pod;
-use federation_tests::pods::{now, time};
+use federation_tests::pods::{now, second, time};
 use federation_tests::{Actor, Site, Value, assert_has, eventually, json, text};
 
 const GPU: &str = "nvidia.com/gpu";
@@ -137,6 +137,51 @@ fn spent_hours_close_that_resource_and_asking_again_does_not_renew_them() {
 }
 
 #[test]
+fn hours_count_from_a_time_of_day_and_the_report_says_how_far_it_reaches() {
+    let site = Site::shared();
+    let tenancy = site.register(
+        "noon",
+        json!({"groupDefaults": {"allow": {"devices": [GPU]}}}),
+    );
+    tenancy.group("noon-g", json!({}));
+    let reach = || {
+        let report: Value = serde_json::from_str(&site.admin.says("usage noon -o json")).unwrap();
+        second(&report["completeUntil"])
+    };
+    let start = site
+        .admin
+        .run_pod("pods/noon-g/job", pod(json!({GPU: 3600})));
+    let from = now() + 3;
+    tenancy.change(
+        "noon-g",
+        json!({"term": {"countFrom": time(from), "hours": {GPU: 1000}}}),
+    );
+    eventually("it has run past that time", || now() > from + 1);
+    assert!(reach() < from, "the pod is in no record yet");
+    let end = site.admin.finish_pod("pods/noon-g/job");
+    eventually("all is recorded", || {
+        tenancy.hours("noon-g", GPU) == (end - start) as f64
+    });
+    eventually("the report reaches the pod's end", || reach() >= end);
+
+    tenancy.change("noon-g", json!({"term": {"hours": {GPU: 1}}}));
+    let spent = until_term(
+        &site.admin,
+        &tenancy.address("noon-g"),
+        "False",
+        "HoursSpent",
+    );
+    assert_eq!(
+        spent["status"]["hoursUsed"][GPU].as_f64(),
+        Some((end - from) as f64),
+        "the hours since countFrom"
+    );
+    let status: Value = serde_json::from_str(&site.admin.says("status noon-g -o json")).unwrap();
+    let hours = &status["federations"][0]["groups"][0]["term"]["limits"][0]["hours"][GPU];
+    assert_eq!(hours["left"], 0.0);
+}
+
+#[test]
 fn a_date_or_a_notice_that_cannot_be_read_is_refused_with_its_form() {
     let admin = &Site::shared().admin;
     let refusal = |spec| {
@@ -153,7 +198,7 @@ fn a_date_or_a_notice_that_cannot_be_read_is_refused_with_its_form() {
     }
     assert_has(
         &refusal(json!({"term": {"countFrom": "2027-1-1"}})),
-        &["form 2027-01-01"],
+        &["form 2027-06-30"],
     );
     ["1d", "721h", "-1s"]
         .iter()

@@ -1,5 +1,6 @@
 //! `usage`, over records that the admin writes.
 
+use federation_tests::manifests::with;
 use federation_tests::plane::AUDITED;
 use federation_tests::pods::{now, time};
 use federation_tests::wait::in_parallel;
@@ -68,8 +69,17 @@ fn the_admin_and_the_federation_get_the_same_hours_and_gaps_in_every_form() {
     let expected = json!({
         "rows": [row("007", 400.0), row("hours-g", 1200.0)],
         "gaps": [{"site": "=north", "from": gap["from"], "to": gap["to"]}],
+        "completeUntil": null,
     });
-    for (actor, federation) in [(&site.admin, "hours"), (&tenancy.slate, "")] {
+    // Only the admin can read the meter's word that nothing has run since.
+    for (actor, federation, reach) in [
+        (&site.admin, "hours", "07-01"),
+        (&tenancy.slate, "", "06-21"),
+    ] {
+        let expected = with(
+            expected.clone(),
+            json!({"completeUntil": format!("{year}-{reach}T00:00:00Z")}),
+        );
         let (_, report, _) = usage(actor, &format!("{federation} --month {june} -o json"));
         assert_eq!(serde_json::from_str::<Value>(&report).unwrap(), expected);
     }
@@ -180,5 +190,9 @@ fn the_admin_finds_a_deleted_federations_records_in_as_many_requests_for_many_gr
         assert_has(&report, &[&format!("Total {}.0", groups.end * 2)]);
         site.requests_of(AUDITED).len() - before
     };
-    assert_eq!([requests_for(0..3), requests_for(3..300)], [5, 5]);
+    site.admin
+        .until("leases/kube-system/federation-controller-meter", |lease| {
+            lease["metadata"]["annotations"]["slateci.io/shard-0"].is_string()
+        });
+    assert_eq!([requests_for(0..3), requests_for(3..300)], [6, 6]);
 }

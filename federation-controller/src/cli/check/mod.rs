@@ -2,6 +2,7 @@
 
 mod allow;
 mod bookings;
+mod counts;
 mod exceptions;
 mod fields;
 mod findings;
@@ -14,6 +15,8 @@ mod probes;
 mod quota;
 mod spare;
 mod survey;
+mod terms;
+mod volumes;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -96,7 +99,9 @@ pub async fn run(site: &Site, args: Args) -> Result<ExitCode> {
         holes::check(&survey, &abilities, cluster, &mut findings);
         bookings::check(&survey.inventory, cluster, &mut findings);
         mistakes::check(&survey, cluster, &mut findings);
+        terms::check(&survey, cluster, &mut findings);
     }
+    volumes::check(site, &survey, &mut findings).await?;
     drop(progress);
     print(&match args.output {
         Format::Table => findings.table(),

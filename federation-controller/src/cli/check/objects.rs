@@ -9,6 +9,7 @@ use k8s_openapi::api::{
 use kube::core::ApiResource;
 
 use super::allow::{Breach, NewPod, Rules};
+use super::counts;
 use super::fields::{NetworkPolicySpec, PodSpec, Status, WorkloadSpec, names_its_node};
 use super::findings::Subject;
 use super::pod_security::Samples;
@@ -115,6 +116,16 @@ pub async fn inspect<'a>(
     }
     for kind in OPTIONAL_KINDS {
         site.for_each_if_served(kind, &mut visit).await?;
+    }
+    let limited = tenants
+        .values()
+        .flat_map(|tenant| tenant.hard.keys().cloned());
+    for (key, counts) in counts::of(site, limited.collect()).await? {
+        for (namespace, count) in counts {
+            if let Some(tenant) = tenants.get_mut(namespace.as_str()) {
+                tenant.used.insert(key.clone(), count);
+            }
+        }
     }
     tenants
         .values_mut()

@@ -104,8 +104,13 @@ pub fn takes(pod: &Object, default_requests: &Resources, count: u64) -> Resource
     let each = requests
         .iter()
         .map(|(name, &amount)| (ResourceName::of(name).in_quota(), amount));
+    let limits = pod.limits().only(|name| !name.is_device());
+    let limits = limits
+        .iter()
+        .map(|(name, &amount)| (format!("limits.{name}"), amount));
     let times = |amount: Amount| Amount::from_thousandths(amount.thousandths() * i128::from(count));
-    each.chain([("pods".into(), Amount::whole(1))])
+    each.chain(limits)
+        .chain([("pods".into(), Amount::whole(1))])
         .map(|(name, amount)| (name, times(amount)))
         .collect()
 }

@@ -24,6 +24,7 @@ pub type Labels = BTreeMap<String, String>;
 pub struct Survey {
     /// With the `Cluster`s of a manifest in place of the stored ones.
     pub inventory: Inventory,
+    pub stored: BTreeMap<String, Federation>,
     pub checked: BTreeSet<String>,
     /// Each node's labels, and what it has for pods.
     pub nodes: BTreeMap<String, (Labels, Resources)>,
@@ -83,6 +84,7 @@ impl Survey {
         };
         checked.retain(|name| only.is_none_or(|only| only == name));
         let device_classes: Vec<_> = device_classes.iter().map(DeviceClass::of).collect();
+        let stored = inventory.clusters.clone();
         let proposed = proposed
             .into_iter()
             .flatten()
@@ -103,6 +105,7 @@ impl Survey {
             .max_by_key(|class| &class.metadata.creation_timestamp);
         let mut survey = Self {
             inventory,
+            stored,
             checked,
             nodes,
             priorities: priorities

@@ -222,10 +222,12 @@ impl Site {
         name: &str,
     ) -> Result<Vec<Object>> {
         let (resource, mut objects) = (resource.into(), Vec::new());
-        let collection = Collection::new(&path(&resource, namespace), "").named(name);
-        self.read(&resource, namespace, &collection, |object| {
-            objects.push(object)
-        })
+        self.for_some(
+            &resource,
+            namespace,
+            |all| all.named(name),
+            |object| objects.push(object),
+        )
         .await?;
         Ok(objects)
     }
@@ -246,6 +248,18 @@ impl Site {
             handle,
         )
         .await
+    }
+
+    /// Likewise, of only what `narrow` leaves.
+    pub async fn for_some(
+        &self,
+        resource: &ApiResource,
+        namespace: &str,
+        narrow: impl FnOnce(Collection) -> Collection,
+        handle: impl FnMut(Object),
+    ) -> Result<()> {
+        let collection = narrow(Collection::new(&path(resource, namespace), ""));
+        self.read(resource, namespace, &collection, handle).await
     }
 
     async fn read(

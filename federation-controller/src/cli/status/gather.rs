@@ -2,9 +2,9 @@
 
 use anyhow::{Result, ensure};
 
-use super::hours;
 use super::report::{FederationReport, Report};
 use super::seen::Seen;
+use super::{hours, workloads};
 use crate::api::{ClusterViewStatus, ResourceName, Resources};
 use crate::cli::inventory::Inventory;
 use crate::cli::rights::RoleBinding;
@@ -12,6 +12,7 @@ use crate::cli::site::{Forbidden, Site, Unserved, unless};
 use crate::object::Object;
 use crate::plan::address::Kind;
 use crate::plan::observed::Workload;
+use crate::plan::owner::Owner;
 
 /// `None` if the caller may not list the groups of any federation.
 pub async fn report(site: &Site, only: Option<&str>) -> Result<Option<Report>> {
@@ -19,6 +20,14 @@ pub async fn report(site: &Site, only: Option<&str>) -> Result<Option<Report>> {
         unless::<Forbidden, _>(site.holders().await)
     })?;
     let mut inventory = inventory.but_for::<Unserved>()?;
+    let group = match only {
+        Some(name) => group_named(site, &inventory, name).await?,
+        None => None,
+    };
+    let only = group
+        .as_ref()
+        .map(|owner| owner.federation.as_str())
+        .or(only);
     // A federation's token sees its own system namespace, which its kubeconfig names.
     let only = only.or((!inventory.has(Kind::ClusterNS)).then(|| site.client.default_namespace()));
     let mut view = None;
@@ -65,15 +74,19 @@ pub async fn report(site: &Site, only: Option<&str>) -> Result<Option<Report>> {
         if let Some(view) = &view {
             complete_from(view, &mut federation);
         }
+        if let Some(owner) = &group {
+            federation.groups.retain(|group| group.name == owner.name());
+        }
         count_system_pods(site, &mut federation).await?;
         hours::count(site, &mut federation).await?;
         federations.push(federation);
     }
     ensure!(
         only.is_none() || !federations.is_empty(),
-        "there is no Cluster {}",
+        "there is no Cluster {}, and no group of that name",
         only.unwrap_or_default()
     );
+    add_refusals(site, &mut federations).await?;
     Ok(Some(Report {
         controller_running: holders
             .as_ref()
@@ -88,6 +101,41 @@ pub async fn report(site: &Site, only: Option<&str>) -> Result<Option<Report>> {
             .collect(),
         ..Report::default()
     }))
+}
+
+/// `None` if the name is a federation's, or nobody's.
+async fn group_named(site: &Site, inventory: &Inventory, name: &str) -> Result<Option<Owner>> {
+    let namespace = unless::<Forbidden, _>(site.get(&Kind::Namespace.named(name)).await)?;
+    let owner = namespace
+        .flatten()
+        .and_then(|namespace| Owner::of(&namespace.metadata));
+    if owner.is_some() || inventory.clusters.contains_key(name) {
+        return Ok(owner.filter(|owner| owner.group.as_deref() == Some(name)));
+    }
+    // One that was refused has no namespace.
+    if inventory.has(Kind::ClusterNS) {
+        return Ok(inventory
+            .groups
+            .keys()
+            .find(|owner| owner.name() == name)
+            .cloned());
+    }
+    let home = site.client.default_namespace();
+    let asked = unless::<Forbidden, _>(site.get(&Kind::ClusterNS.within(home, name)).await)?;
+    Ok(asked.flatten().map(|_| Owner::group(home, name)))
+}
+
+async fn add_refusals(site: &Site, federations: &mut [FederationReport]) -> Result<()> {
+    let groups = federations
+        .iter_mut()
+        .flat_map(|federation| &mut federation.groups);
+    let groups: Vec<_> = groups.filter(|group| !group.refused).collect();
+    let names: Vec<_> = groups.iter().map(|group| group.name.as_str()).collect();
+    let mut refusals = workloads::refusals(site, &names).await?;
+    for group in groups {
+        group.refused_workloads = refusals.remove(&group.name).unwrap_or_default();
+    }
+    Ok(())
 }
 
 /// The view stands in for a `Cluster` that the caller may not read.

@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 
 use super::report::{MembershipReport, Report, SpareReport};
 use super::term::Loan;
+use super::workloads;
 use crate::api::Access;
 use crate::api::names::{self, annotation};
 use crate::cli::site::{Forbidden, Site, unless};
@@ -46,7 +47,7 @@ pub async fn report(site: &Site, only: Option<&str>) -> Result<Report> {
             unless::<Forbidden, _>(found)?.flatten()
         };
         match found {
-            Some(group) if only.is_none_or(|only| only == group.federation) => report.memberships.push(group),
+            Some(group) if only.is_none_or(|only| only == group.federation || only == name) => report.memberships.push(group),
             Some(group) => report.warnings.push(format!("{name} belongs to the federation {}", group.federation)),
             None => report.warnings.push(format!(
                 "if {name} is your group, it is suspended or parked, or you are not a member; ask your federation"
@@ -80,9 +81,13 @@ async fn membership(site: &Site, name: &str) -> Result<Option<MembershipReport>>
     };
     let pods = owner.child(Kind::Pod, "");
     let ours = names::selector();
-    let (quotas, may_edit) = tokio::try_join!(
+    let bindings = owner.child(Kind::RoleBinding, "");
+    let names = [name];
+    let (quotas, may_edit, may_bind, mut refusals) = tokio::try_join!(
         site.list(Kind::ResourceQuota, name, &ours),
-        site.may("create", &pods)
+        site.may("create", &pods),
+        site.may("create", &bindings),
+        workloads::refusals(site, &names),
     )?;
     let quotas: BTreeMap<_, _> = quotas
         .iter()
@@ -96,7 +101,12 @@ async fn membership(site: &Site, name: &str) -> Result<Option<MembershipReport>>
     Ok(Some(MembershipReport {
         name: name.into(),
         federation: owner.federation.clone(),
-        access: if may_edit { Access::Edit } else { Access::View },
+        access: match (may_edit, may_bind) {
+            (true, true) => Access::Admin,
+            (true, false) => Access::Edit,
+            (false, _) => Access::View,
+        },
+        refused_workloads: refusals.remove(name).unwrap_or_default(),
         granted: (&quota.hard).into(),
         used: (&quota.used).into(),
         spare: quotas

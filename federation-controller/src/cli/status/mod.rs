@@ -1,4 +1,4 @@
-//! `status [CLUSTER]`
+//! `status [CLUSTER|GROUP]`
 
 mod gather;
 mod hours;
@@ -7,6 +7,7 @@ mod render;
 mod report;
 mod seen;
 mod term;
+mod workloads;
 
 use std::process::ExitCode;
 
@@ -23,8 +24,9 @@ use crate::runtime::client::Connection;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Only this federation
-    cluster: Option<String>,
+    /// Only this federation, or this group
+    #[arg(value_name = "CLUSTER|GROUP")]
+    name: Option<String>,
     /// A format for scripts
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
@@ -56,7 +58,7 @@ pub async fn run(
     controller_namespace: &str,
     args: Args,
 ) -> Result<ExitCode> {
-    let only = args.cluster.as_deref().map(valid).transpose()?;
+    let only = args.name.as_deref().map(valid).transpose()?;
     let read = async |site: &Site| match gather::report(site, only).await? {
         Some(report) => Ok(report),
         None => member::report(site, only).await,

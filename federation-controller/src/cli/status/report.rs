@@ -7,6 +7,7 @@ use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
 
 use super::term::Loan;
+use super::workloads::Refusal;
 use crate::api::{Access, Reason, ResourceList, ResourceName, ready};
 use crate::cli::contexts::Failure;
 use crate::cli::rights::ForeignRight;
@@ -113,6 +114,7 @@ pub struct GroupReport {
     /// What it used when the budget first covered that, and may go on using.
     pub held: ResourceList,
     pub credential_expiry: Option<Time>,
+    pub refused_workloads: Vec<Refusal>,
     #[serde(flatten)]
     pub loan: Loan,
 }
@@ -131,6 +133,7 @@ pub struct MembershipReport {
     pub allowed: BTreeMap<&'static str, String>,
     #[serde(flatten)]
     pub loan: Loan,
+    pub refused_workloads: Vec<Refusal>,
     /// That of the caller's own token.
     pub credential_expiry: Option<Timestamp>,
 }

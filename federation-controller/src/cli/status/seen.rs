@@ -170,6 +170,7 @@ impl Seen {
                     spare_used: None,
                 },
             },
+            refused_workloads: Vec::new(),
             credential_expiry: group.status.credential_expiry.clone(),
             loan: namespace
                 .map(Loan::of)

@@ -7,6 +7,8 @@ use k8s_openapi::jiff::{SignedDuration, Span, Timestamp};
 use serde::Serialize;
 
 use crate::api::GroupUsageStatus;
+use crate::api::ResourceList;
+use crate::api::names::annotation;
 use crate::meter::rules::Usage;
 use crate::plan::calendar::{day_of, midnight};
 use crate::plan::observed::{Booking, Level, Namespace, TermEntry};
@@ -19,6 +21,8 @@ pub struct Loan {
     pub term: Option<TermReport>,
     /// `None` unless hardware is held for its dates.
     pub booking: Option<Booking>,
+    /// The raise that waits for room in the budget.
+    pub waiting: Option<ResourceList>,
     pub notices: Vec<NoticeReport>,
 }
 
@@ -69,7 +73,7 @@ pub struct NoticeReport {
 /// What the records say of one term.
 #[derive(Default)]
 struct Tally {
-    count_from: Option<Date>,
+    count_from: Option<Timestamp>,
     total: Usage,
     this_week: Usage,
     first_day: Option<Date>,
@@ -97,6 +101,7 @@ impl Loan {
         Self {
             term,
             booking,
+            waiting: namespace.resources(annotation::WAITING).map(Into::into),
             notices: notices.collect(),
         }
     }
@@ -133,7 +138,14 @@ impl Loan {
                 .iter_mut()
                 .filter(|(_, allowance)| allowance.left.is_some())
             {
-                let left = hours_left(allowance.allowed, tally.total.hours().get(resource));
+                let mut left = hours_left(allowance.allowed, tally.total.hours().get(resource));
+                // Only the controller knows the part of a day that follows a time.
+                if tally
+                    .count_from
+                    .is_some_and(|from| from != midnight(day_of(from)))
+                {
+                    left = allowance.left.map_or(left, |known| known.min(left));
+                }
                 (allowance.left, allowance.runs_out) =
                     (Some(left), tally.runs_out(resource, left, now));
             }
@@ -184,7 +196,7 @@ fn week_start(now: Timestamp) -> Date {
 impl Tally {
     fn add(&mut self, record: &GroupUsageStatus, now: Timestamp) {
         for (day, usage) in Usage::by_day(record) {
-            if Some(day) >= self.count_from {
+            if Some(midnight(day)) >= self.count_from {
                 self.total.add(&usage);
             }
             if day >= week_start(now) {

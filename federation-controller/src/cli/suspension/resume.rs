@@ -14,7 +14,7 @@ use crate::cli::rights;
 use crate::cli::site::{Forbidden, Site, unless};
 use crate::cli::target::{Change, count};
 use crate::plan::address::Kind;
-use crate::plan::decide::people_bindings;
+use crate::plan::decide::{members_access, people_bindings};
 use crate::plan::observed::{Federation, Group, Namespace, Shut};
 use crate::plan::owner::Owner;
 use crate::plan::rules::policy::Policy;
@@ -199,11 +199,9 @@ async fn unopened(site: &Site, owner: &Owner, cluster: &Federation) -> Result<us
         if !scope.pending(namespace).is_settled() {
             return true;
         }
-        let is_withheld = group.is_some_and(|group| group.spec.suspended == Some(true));
-        let has_members = group.is_none()
-            || is_withheld
-            || policy.access() == Access::None
-            || scope.has_binding(&owner.members_id());
+        let has_members = group.is_none_or(|group| {
+            members_access(group, policy) == Access::None || scope.has_binding(&owner.members_id())
+        });
         let has_people = group.is_none_or(|group| {
             people_bindings(owner, group, policy)
                 .iter()
@@ -213,6 +211,7 @@ async fn unopened(site: &Site, owner: &Owner, cluster: &Federation) -> Result<us
             && has_people
             && (group.is_some() || has_global_binding)
             && scope.has_binding(&owner.federation_binding_id());
+        let is_withheld = group.is_some_and(|group| group.spec.suspended == Some(true));
         !has_access || (!is_withheld && says(conditions, Reason::Suspended))
     };
     Ok(scope.namespaces.iter().filter(is_unopened).count())

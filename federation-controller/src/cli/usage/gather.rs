@@ -1,17 +1,22 @@
 //! Reads one site, in a number of requests that follows neither its groups nor the months.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Result, anyhow, ensure};
 use k8s_openapi::api::coordination::v1::LeaseSpec;
+use k8s_openapi::jiff::Timestamp;
 
 use super::list;
 use super::period::{Period, Step};
 use super::record::Record;
 use super::report::Reading;
-use crate::api::ClusterViewStatus;
 use crate::api::names::{self, METER_LEASE, label};
+use crate::api::{ClusterStatus, ClusterViewStatus};
 use crate::cli::site::{Forbidden, Site, unless};
 use crate::meter::rules::Heartbeat;
+use crate::object::Object;
 use crate::plan::address::Kind;
+use crate::plan::calendar::at;
 use crate::plan::owner::Owner;
 
 /// More months than this cover all that is kept, and would only make the selector long.
@@ -25,6 +30,9 @@ pub struct Query {
 
 impl Query {
     pub async fn read(&self, site: &Site) -> Result<Reading> {
+        // This comes first, so that the records have at least what it says that they have.
+        let meter = Kind::Lease.within(&site.controller_namespace, METER_LEASE);
+        let meter = unless::<Forbidden, _>(site.get(&meter).await)?;
         // Only the admin reads the true records, which deleted federations leave too.
         let (namespace, records) = match unless::<Forbidden, _>(self.records(site, "").await)? {
             Some(records) => (String::new(), records),
@@ -43,11 +51,7 @@ impl Query {
             Some(newest) => newest.site.clone(),
             None => name_in_view(site, &namespace).await?,
         };
-        let meter = Kind::Lease.within(&site.controller_namespace, METER_LEASE);
-        let (is_running, meter) = (
-            site.is_controller_running().await?,
-            unless::<Forbidden, _>(site.get(&meter).await)?,
-        );
+        let is_running = site.is_controller_running().await?;
         let warning = match (is_running, &meter) {
             (Some(false), _) => Some(format!(
                 "No controller is running at {name}, so no use is being recorded."
@@ -61,20 +65,49 @@ impl Query {
         let began = meter
             .as_ref()
             .and_then(|lease| Some(lease.spec::<LeaseSpec>().acquire_time?.0));
-        let handovers = meter
-            .iter()
-            .flat_map(|lease| Heartbeat::all_in(lease).into_values())
-            .flat_map(|beat| beat.open);
-        let concerning =
-            handovers.filter(|(name, _)| self.federation.as_ref().is_none_or(|only| only == name));
+        let beats = meter.as_ref().map(Heartbeat::all_in).unwrap_or_default();
+        let complete_until = self.complete_until(site, &beats).await?;
+        let handovers = beats.into_values().flat_map(|beat| beat.open);
+        let concerning = handovers.filter(|(name, _)| self.concerns(name));
         let gaps = concerning.flat_map(|(_, handover)| handover.gaps).collect();
         Ok(Reading {
             site: name,
             records,
             gaps,
             began,
+            complete_until,
             warning,
         })
+    }
+
+    fn concerns(&self, federation: &str) -> bool {
+        self.federation
+            .as_ref()
+            .is_none_or(|only| only == federation)
+    }
+
+    /// The heartbeat of a shard that no longer exists stays on the Lease, so only those with a federation count.
+    async fn complete_until(
+        &self,
+        site: &Site,
+        beats: &BTreeMap<u32, Heartbeat>,
+    ) -> Result<Option<Timestamp>> {
+        let Some(newest) = beats.values().map(|beat| beat.at).max() else {
+            return Ok(None);
+        };
+        let Some(clusters) = unless::<Forbidden, _>(site.list(Kind::Cluster, "", "").await)? else {
+            return Ok(None);
+        };
+        let of_cluster = |cluster: &Object| {
+            let shard = cluster.status::<ClusterStatus>().shard.unwrap_or_default();
+            Some(beats.get(&shard)?.complete_until(cluster.name()))
+        };
+        let concerned = clusters
+            .iter()
+            .filter(|cluster| self.concerns(cluster.name()));
+        Ok(Some(at(concerned
+            .filter_map(of_cluster)
+            .fold(newest, i64::min))))
     }
 
     /// A mistyped name must not pass for a federation that used nothing.

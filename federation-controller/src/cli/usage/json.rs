@@ -1,19 +1,23 @@
 //! The report for a script.
 
 use anyhow::Result;
+use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
 
 use super::report::{Outage, Report, Row};
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 struct Document<'a> {
     rows: &'a [Row],
     gaps: &'a [Outage],
+    complete_until: Option<Timestamp>,
 }
 
 pub fn render(report: &Report) -> Result<String> {
     Ok(serde_json::to_string_pretty(&Document {
         rows: &report.rows,
         gaps: &report.gaps,
+        complete_until: report.complete_until,
     })? + "\n")
 }

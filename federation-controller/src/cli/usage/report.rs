@@ -9,7 +9,8 @@ use serde::{Serialize, Serializer};
 use super::period::Period;
 use super::record::Record;
 use crate::api::Gap;
-use crate::meter::rules::Usage;
+use crate::meter::rules::{Usage, WRITE_PERIOD};
+use crate::plan::calendar::{at, this_second};
 
 /// What one context of the kubeconfig gave.
 pub struct Reading {
@@ -19,6 +20,8 @@ pub struct Reading {
     pub gaps: Vec<Gap>,
     /// When metering first began, if the caller may know.
     pub began: Option<Timestamp>,
+    /// By the meter's own word, if the caller may read that.
+    pub complete_until: Option<Timestamp>,
     /// Why use may be going unrecorded there.
     pub warning: Option<String>,
 }
@@ -28,6 +31,8 @@ pub struct Report {
     /// In order of site, federation, group and period.
     pub rows: Vec<Row>,
     pub gaps: Vec<Outage>,
+    /// The rows have all use before this, but for the gaps. `None` if that is not known of some site.
+    pub complete_until: Option<Timestamp>,
     /// From when, and until when, each site's records are complete.
     completeness: BTreeSet<String>,
     warnings: Vec<String>,
@@ -59,10 +64,24 @@ pub struct Outage {
     pub to: Timestamp,
 }
 
+impl Reading {
+    /// A pod that has just started is in no record yet.
+    fn reach(&self) -> Option<Timestamp> {
+        let (behind, latest) = written_until(&self.records);
+        let of_records = || Some(behind.or(latest)?.min(at(this_second() - WRITE_PERIOD)));
+        self.complete_until.or_else(of_records)
+    }
+}
+
 impl Report {
     /// `unread` has a sentence for each context that gave nothing.
     pub fn new(period: Period, readings: Vec<Reading>, unread: Vec<String>) -> Self {
-        let (mut warnings, mut completeness) = (BTreeSet::from_iter(unread), BTreeSet::new());
+        let complete_until = readings.iter().map(Reading::reach).min().flatten();
+        let complete_until = complete_until
+            .filter(|_| unread.is_empty())
+            .map(|time| time.min(period.end()));
+        let mut warnings = BTreeSet::from_iter(unread);
+        let mut completeness = BTreeSet::new();
         let mut sites = BTreeMap::<String, (Vec<Record>, Vec<Gap>)>::new();
         for reading in readings {
             warnings.extend(reading.warning);
@@ -82,6 +101,7 @@ impl Report {
             period,
             rows: Vec::new(),
             gaps: Vec::new(),
+            complete_until,
             completeness,
             warnings,
         };
@@ -165,7 +185,8 @@ fn outages<'a>(site: &str, gaps: impl Iterator<Item = &'a Gap>, period: Period) 
     merged
 }
 
-fn reach(site: &str, records: &[Record], period: Period) -> String {
+/// The earliest time at which a record leaves off with pods running, and the latest at which any does.
+fn written_until(records: &[Record]) -> (Option<Timestamp>, Option<Timestamp>) {
     // A record whose pods all went in a gap is never written again. The gap tells of that loss.
     let last_gap_end = records
         .iter()
@@ -173,9 +194,10 @@ fn reach(site: &str, records: &[Record], period: Period) -> String {
         .map(|gap| gap.to.0)
         .max();
     // Of several records for one namespace and month, only the last is written again.
-    let last: BTreeMap<_, _> = records
-        .iter()
-        .rev()
+    let mut by_time: Vec<_> = records.iter().collect();
+    by_time.sort_by_key(|record| (record.origins.len(), record.complete_until));
+    let last: BTreeMap<_, _> = by_time
+        .into_iter()
         .map(|record| ((&record.owner, &record.month), record))
         .collect();
     let open = last
@@ -186,7 +208,11 @@ fn reach(site: &str, records: &[Record], period: Period) -> String {
         .iter()
         .filter_map(|record| record.complete_until)
         .max();
-    match (behind, latest) {
+    (behind, latest)
+}
+
+fn reach(site: &str, records: &[Record], period: Period) -> String {
+    match written_until(records) {
         (Some(time), _) => format!(
             "The records of {site} reach until {}. Pods were running then, and some later use is not in them yet.",
             moment(time)

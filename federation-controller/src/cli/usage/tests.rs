@@ -27,6 +27,7 @@ fn report(period: Period, by: Option<Step>, sites: &[(&str, &[Value])]) -> Repor
         records: objects.iter().filter_map(read).collect(),
         gaps: Vec::new(),
         began: None,
+        complete_until: None,
         warning: None,
     };
     Report::new(period, sites.iter().map(reading).collect(), Vec::new())

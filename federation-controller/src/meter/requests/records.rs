@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use k8s_openapi::jiff::Timestamp;
+
 use super::session::Session;
 use crate::meter::federation::Federation;
 use crate::meter::rules::MeteredPod;
@@ -9,6 +11,8 @@ use crate::meter::state::ClaimWatch;
 use crate::object::Object;
 use crate::plan::address::Kind;
 use crate::plan::desired::site::site;
+use crate::plan::owner::Owner;
+use crate::plan::rules::term::count_from;
 use crate::request::{Error, Result};
 use crate::runtime::failure::Cause;
 
@@ -16,8 +20,9 @@ use crate::runtime::failure::Cause;
 pub async fn write(session: Session<'_>, series: &str) -> Result<()> {
     let now = session.meter.lock().horizon();
     confirm_running(session, series, now).await?;
+    let counts_from = counts_from(session, series);
     while let Some(mut draft) =
-        session.with(|federation| federation.account.next_write(series, now))
+        session.with(|federation| federation.account.next_write(series, now, &counts_from))
     {
         if let Some(closed) = &draft.closed {
             match session
@@ -47,6 +52,18 @@ pub async fn write(session: Session<'_>, series: &str) -> Result<()> {
         });
     }
     Ok(())
+}
+
+/// The times from which the terms that bind a series count.
+fn counts_from(session: Session<'_>, series: &str) -> Vec<Timestamp> {
+    let group =
+        session.with(|federation| Some(federation.account.series.get(series)?.group.clone()));
+    let owner = Owner::of_namespace(session.writer.federation, &group.unwrap_or_default());
+    let terms = session.writer.api.cache.lock().terms(&owner);
+    terms
+        .iter()
+        .filter_map(|(_, term)| count_from(term))
+        .collect()
 }
 
 /// Fails if the watch lags, and so has a pod as running that has ended. A crash would leave that time in the record.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::jiff::Timestamp;
 
 use super::claims::Claims;
 use super::gaps::{MOST_GAPS, note_gap};
@@ -18,7 +19,7 @@ use crate::plan::calendar::{Month, at};
 /// The least time between two writes of a record.
 const WRITE_PAUSE: i64 = 60;
 /// The most, while pods run.
-const WRITE_PERIOD: i64 = 15 * 60;
+pub const WRITE_PERIOD: i64 = 15 * 60;
 /// For how long a deleted pod that cannot be recorded is kept.
 const PATIENCE: i64 = 6 * 3600;
 /// A shorter gap of a federation that had no pods is not worth a write. The heartbeat has it until the next record does.
@@ -263,8 +264,8 @@ impl Account {
         })
     }
 
-    /// The next of the writes that bring a series up to `now`, a month at a time.
-    pub fn next_write(&mut self, name: &str, now: i64) -> Option<Draft> {
+    /// The next of the writes that bring a series up to `now`, a month at a time. Its terms count from the times in `counts_from`.
+    pub fn next_write(&mut self, name: &str, now: i64, counts_from: &[Timestamp]) -> Option<Draft> {
         self.follow(name);
         let series = self.series.get_mut(name)?;
         series.catch_up(now);
@@ -308,6 +309,7 @@ impl Account {
             spec.add(day, usage);
             added.add(usage);
         }
+        spec.add_part_days(counts_from, |from| series.runs.drafted_in_day_from(from));
         spec.complete_until = Some(Time(at(now.min(end))));
         spec.running_pods = if now < end {
             series.runs.count_running().0

@@ -47,6 +47,13 @@ impl Heartbeat {
             .filter_map(read)
             .collect()
     }
+
+    /// Until when the records have all that a federation's pods have used, but for gaps.
+    pub fn complete_until(&self, federation: &str) -> i64 {
+        let open = self.open.get(federation);
+        open.and_then(|open| open.uncounted_since)
+            .unwrap_or(self.at)
+    }
 }
 
 impl Handover {

@@ -18,7 +18,7 @@ mod tests;
 mod totals;
 mod usage;
 
-pub use self::account::Account;
+pub use self::account::{Account, WRITE_PERIOD};
 pub use self::copies::{Copies, Source, derive, stamp};
 pub use self::handover::{Handover, Heartbeat};
 pub use self::import::{Fit, IMPORTED, fit, imported, origin};

@@ -3,14 +3,17 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::jiff::Timestamp;
 use k8s_openapi::jiff::civil::Date;
 
 use super::usage::Usage;
 use crate::api::{Series, UsageRecordSpec};
 use crate::object::Object;
-use crate::plan::calendar::{Month, at};
+use crate::plan::calendar::{Month, at, day_of, midnight};
 
 const MONTHS_KEPT: i32 = 37;
+/// A federation can change its `countFrom` at will, and must not make a record too large to write.
+const MOST_PART_DAYS: usize = 8;
 
 pub fn oldest_kept(now: i64) -> Month {
     Month::of(at(now)).plus(-MONTHS_KEPT)
@@ -100,6 +103,36 @@ impl UsageRecordSpec {
     /// From one day of its month through another.
     pub fn total_of(&self, first: Date, last: Date) -> Usage {
         Usage::of_columns(&self.days, column(first)..=column(last))
+    }
+
+    /// From a time in its month on. Of a day that was not divided then, nothing is known to be later.
+    pub fn total_from(&self, from: Timestamp) -> Usage {
+        let day = day_of(from);
+        if from == midnight(day) {
+            return Usage::of_columns(&self.days, column(day)..);
+        }
+        let mut usage = Usage::of_columns(&self.days, column(day) + 1..);
+        if let Some(part) = self.part_days.get(&from.to_string()) {
+            usage.add(&Usage::of_columns(part, ..));
+        }
+        usage
+    }
+
+    /// Notes the new use that lies between each of these times and the end of its day.
+    pub fn add_part_days(&mut self, times: &[Timestamp], added_from: impl Fn(i64) -> Usage) {
+        let dividing = times.iter().filter(|&&time| time != midnight(day_of(time)));
+        let dividing: BTreeMap<_, _> = dividing.map(|time| (time.to_string(), time)).collect();
+        for (key, time) in &dividing {
+            let added = added_from(time.as_second());
+            if !added.is_empty() {
+                added.add_to_column(self.part_days.entry(key.clone()).or_default(), 0);
+            }
+        }
+        let excess = self.part_days.len().saturating_sub(MOST_PART_DAYS);
+        let obsolete = self
+            .part_days
+            .extract_if(.., |key, _| !dividing.contains_key(key));
+        obsolete.take(excess).for_each(drop);
     }
 
     /// Each day on which something was used.

@@ -361,6 +361,16 @@ impl Runs {
         days
     }
 
+    /// The part of the last draft that lies between a time and the end of its day.
+    pub fn drafted_in_day_from(&self, from: i64) -> Usage {
+        let within = |time: i64| time.clamp(from, (from.div_euclid(DAY) + 1) * DAY);
+        let mut usage = Usage::default();
+        for run in self.pods.values().chain(&self.resized) {
+            usage.hold(&run.requests, within(run.drafted) - within(run.counted));
+        }
+        usage
+    }
+
     pub fn commit(&mut self) {
         for run in self.all_mut() {
             run.counted = run.drafted;

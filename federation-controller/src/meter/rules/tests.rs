@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use k8s_openapi::jiff::Timestamp;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
@@ -15,6 +16,7 @@ use super::totals::Totals;
 use crate::api::{Gap, UsageRecordSpec};
 use crate::object::Object;
 use crate::plan::calendar::{at, day_of};
+use crate::plan::rules::term::start;
 
 /// 2027-01-30, so that histories cross days and months.
 const BEGAN: i64 = 1_801_267_200;
@@ -94,6 +96,7 @@ struct World {
     versions: u64,
     /// The first leads.
     replicas: Vec<Replica>,
+    counts_from: Vec<Timestamp>,
 }
 
 impl World {
@@ -186,7 +189,11 @@ impl World {
             return;
         };
         for name in replica.account.series.keys().cloned().collect::<Vec<_>>() {
-            while let Some(draft) = self.replicas[which].account.next_write(&name, self.now) {
+            while let Some(draft) =
+                self.replicas[which]
+                    .account
+                    .next_write(&name, self.now, &self.counts_from)
+            {
                 self.versions += 1;
                 let version = self.versions.to_string();
                 let stored = |spec: &UsageRecordSpec| Latest {
@@ -418,6 +425,29 @@ fn a_record_is_written_soon_after_an_end_and_at_most_once_a_minute() {
 }
 
 #[test]
+fn a_term_counts_from_a_time_of_day_across_a_restart_and_a_closed_month() {
+    let noon = at(BEGAN + 12 * 3600);
+    let mut world = World::new();
+    world.counts_from = vec![noon];
+    world.add(Pod::new(BEGAN, 1));
+    for (hours, after_noon) in [(11, 0.0), (2, 1.0), (3, 4.0), (60, 64.0)] {
+        world.pass(hours * 3600);
+        let counted = |world: &World| {
+            let (mut totals, account) = (Totals::default(), &world.replicas.last()?.account);
+            for (name, record) in &world.stored.records {
+                totals.see_closed(name, record.spec.clone());
+            }
+            let used = totals.used(account, None, Some(noon), world.now)?;
+            Some(used.hours().get(GPU).copied().unwrap_or_default())
+        };
+        assert_eq!(counted(&world), Some(after_noon));
+        world.write(0, true);
+        world.start_replica();
+        assert_eq!(counted(&world), Some(after_noon));
+    }
+}
+
+#[test]
 fn totals_have_what_is_recorded_and_what_is_not_and_read_only_the_month_that_they_begin_in() {
     let mut world = World::new();
     world.add(Pod::new(BEGAN, 2));
@@ -432,7 +462,7 @@ fn totals_have_what_is_recorded_and_what_is_not_and_read_only_the_month_that_the
                 .used(
                     &world.replicas[1].account,
                     Some("g"),
-                    from.parse().ok(),
+                    start(from),
                     world.now,
                 )?
                 .hours()[GPU]

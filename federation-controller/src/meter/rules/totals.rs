@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use k8s_openapi::jiff::civil::Date;
+use k8s_openapi::jiff::Timestamp;
 
 use super::account::Account;
 use super::record::{Latest, closed_name, oldest_kept};
 use super::usage::Usage;
 use crate::api::UsageRecordSpec;
-use crate::plan::calendar::{Month, day_of, midnight};
+use crate::plan::calendar::Month;
 
 /// The latest records have whole months. Only a term that counts from the middle of one needs its days.
 #[derive(Debug, Default)]
@@ -17,7 +17,7 @@ pub struct Totals {
     closed: HashMap<String, UsageRecordSpec>,
     pub wanted: BTreeSet<String>,
     /// The whole federation's, which every group asks for: from when, as of when, and how much.
-    of_all: Option<(Option<Date>, i64, Option<Usage>)>,
+    of_all: Option<(Option<Timestamp>, i64, Option<Usage>)>,
 }
 
 impl Totals {
@@ -26,7 +26,7 @@ impl Totals {
         &mut self,
         account: &Account,
         group: Option<&str>,
-        from: Option<Date>,
+        from: Option<Timestamp>,
         now: i64,
     ) -> Option<Usage> {
         if let Some((.., known)) = self
@@ -36,10 +36,8 @@ impl Totals {
         {
             return known.clone();
         }
-        let first = from
-            .unwrap_or(Date::MIN)
-            .max(day_of(oldest_kept(now).start()));
-        let mut usage = Some(account.unrecorded(group, midnight(first).as_second(), now));
+        let first = from.unwrap_or(Timestamp::MIN).max(oldest_kept(now).start());
+        let mut usage = Some(account.unrecorded(group, first.as_second(), now));
         for (series, latest) in account.latest_of(group) {
             let recorded = self.recorded(series, latest, first);
             usage = usage.zip(recorded).map(|(mut usage, recorded)| {
@@ -53,16 +51,16 @@ impl Totals {
         usage
     }
 
-    fn recorded(&mut self, series: &str, latest: &Latest, first: Date) -> Option<Usage> {
-        let first_month = Month::of(midnight(first));
+    fn recorded(&mut self, series: &str, latest: &Latest, first: Timestamp) -> Option<Usage> {
+        let first_month = Month::of(first);
         let mut usage = Usage::default();
         for (&month, total) in latest.totals().range(first_month..) {
-            if month > first_month || first.day() == 1 {
+            if month > first_month || first == month.start() {
                 usage.add(total);
             } else if !latest.has_closed(month) {
-                usage.add(&latest.spec.total_of(first, first.last_of_month()));
+                usage.add(&latest.spec.total_from(first));
             } else if let Some(closed) = self.closed.get(&closed_name(series, month)) {
-                usage.add(&closed.total_of(first, first.last_of_month()));
+                usage.add(&closed.total_from(first));
             } else {
                 self.wanted.insert(closed_name(series, month));
                 return None;

@@ -105,8 +105,8 @@ pub fn provide(
     {
         return Token::Unknown;
     }
-    if tenancy.group.is_some() {
-        if tenancy.policy.access() == Access::None {
+    if let Some(group) = tenancy.group {
+        if tenancy.policy.access(&group.spec) == Access::None {
             plan.renew.extend(Task::each(collection(snapshot)));
             return Token::Ready(None);
         }

@@ -12,7 +12,7 @@ use crate::plan::rules::ownership::Guard;
 use crate::plan::rules::policy::Policy;
 use crate::plan::step::{Plan, Step, Task};
 
-const LEVELS: [Access; 2] = [Access::View, Access::Edit];
+const LEVELS: [Access; 3] = [Access::View, Access::Edit, Access::Admin];
 
 /// The schema refuses the names of Kubernetes' own, but an object can be older than its schema.
 fn asked(group: &Group) -> impl Iterator<Item = (Person<'_>, Access)> {
@@ -46,7 +46,7 @@ pub fn people_bindings(owner: &Owner, group: &Group, policy: Policy<'_>) -> Vec<
 }
 
 /// Takes out of the bindings whoever should not be in them. It adds nobody, since that has to wait for the limits.
-pub fn removals(snapshot: &Snapshot) -> [Option<Step>; 2] {
+pub fn removals(snapshot: &Snapshot) -> [Option<Step>; 3] {
     LEVELS.map(|access| {
         let (owner, id) = (&snapshot.owner, snapshot.owner.people_id(access));
         let (group, cached) = (snapshot.group.as_deref()?, snapshot.cached(&id)?);

@@ -97,7 +97,7 @@ pub fn members_access(group: &Group, policy: Policy<'_>) -> Access {
     if group.spec.suspended == Some(true) || group.unreadable.is_some() {
         Access::None
     } else {
-        policy.access()
+        policy.access(&group.spec)
     }
 }
 

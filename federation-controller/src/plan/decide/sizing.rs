@@ -208,15 +208,27 @@ impl Sizing {
                 };
                 keep(Some(lay_out(&share.grant, &share.booking)), None)
             }
-            (_, Allowance::Refused(shortfall)) => keep(None, Some(shortfall.clone())),
+            (Some(asked), Allowance::Refused(shortfall)) => {
+                keep(None, Some(shortfall.clone())).waiting_for(Some(asked.peak()))
+            }
             (_, Allowance::None) => {
                 let message = format!(
                     "The raise of {} is not reserved yet.",
                     snapshot.owner.name()
                 );
-                keep(None, Some(Finding::new(Reason::Provisioning, message)))
+                let waiting = snapshot
+                    .owned()
+                    .and_then(|namespace| namespace.resources(annotation::WAITING));
+                keep(None, Some(Finding::new(Reason::Provisioning, message))).waiting_for(waiting)
             }
         }
+    }
+
+    /// Members cannot read the `ClusterNS`, so the namespace tells them. Nothing is said of other groups.
+    fn waiting_for(mut self, raise: Option<Resources>) -> Self {
+        let marks = self.layout.marks;
+        self.layout.marks = marks.resources(annotation::WAITING, raise.as_ref());
+        self
     }
 }
 
@@ -237,7 +249,10 @@ fn lay_out(
     );
     let record = (policy.is_for_group() && !booking.is_plain()).then(|| json!(booking));
     Layout {
-        marks: loan.mark(layout.marks).set(annotation::BOOKING, record),
+        marks: loan
+            .mark(layout.marks)
+            .set(annotation::BOOKING, record)
+            .resources(annotation::WAITING, None),
         ..layout
     }
 }

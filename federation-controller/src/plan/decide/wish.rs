@@ -59,7 +59,7 @@ impl Wish {
             loan.check_known(snapshot, None, &wish.quota)?;
             tenancy.check_enforced(snapshot)?;
         }
-        if tenancy.group.is_some() && matches!(tenancy.claim, Claim::Vacant) {
+        if let (Some(group), Claim::Vacant) = (tenancy.group, &tenancy.claim) {
             check_prefix(owner.name(), &policy.prefixes())?;
             if let Some(suspension) = policy.suspension() {
                 return Err(suspension);
@@ -69,7 +69,7 @@ impl Wish {
                 owner,
                 bindings.filter_map(|(name, cached)| Some((name.as_str(), cached.binding()?))),
             )?;
-            if policy.access() != Access::None {
+            if policy.access(&group.spec) != Access::None {
                 check_credential_names(snapshot)?;
             }
             policy.budget()?;

@@ -62,6 +62,7 @@ impl Marks {
     }
 
     pub fn set(mut self, key: &'static str, value: Option<impl ToString>) -> Self {
+        self.0.retain(|(_, earlier, _)| earlier != key);
         self.0.push((
             Field::of(key),
             key.into(),

@@ -79,10 +79,10 @@ pub fn members_binding(owner: &Owner, access: Access) -> Desired {
 }
 
 pub fn members_role(access: Access) -> &'static str {
-    if access == Access::Edit {
-        role::EDIT
-    } else {
-        role::VIEW
+    match access {
+        Access::Admin => role::ADMIN,
+        Access::Edit => role::EDIT,
+        Access::View | Access::None => role::VIEW,
     }
 }
 

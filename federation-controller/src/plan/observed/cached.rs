@@ -9,7 +9,7 @@ use super::holders::Holders;
 use super::policies::PriorityClass;
 use super::quota::Quota;
 use super::service::{Port, ServiceSpec};
-use crate::api::names::{EDITORS_BINDING, MEMBERS_BINDING, VIEWERS_BINDING};
+use crate::api::names::{MEMBERS_BINDING, PEOPLE_BINDINGS};
 use crate::object::{Object, abridged};
 use crate::plan::address::Kind;
 use crate::plan::owner::Owner;
@@ -58,7 +58,7 @@ impl CachedObject {
             Kind::RoleBinding if name == MEMBERS_BINDING => Some(Detail::Role(
                 abridged(&object.decode::<BindingFields>().role_ref.name).into(),
             )),
-            Kind::RoleBinding if [VIEWERS_BINDING, EDITORS_BINDING].contains(&name) => {
+            Kind::RoleBinding if PEOPLE_BINDINGS.contains(&name) => {
                 Some(Detail::People(Box::new(Subjects::of(object))))
             }
             Kind::Service => Some(Detail::Ports(

@@ -6,7 +6,7 @@
 use k8s_openapi::api::rbac::v1::Subject;
 
 use super::binding::{Accounts, BindingFields};
-use crate::api::names::{CONTROLLER, EDITORS_BINDING, MEMBERS_BINDING, VIEWERS_BINDING};
+use crate::api::names::{CONTROLLER, MEMBERS_BINDING, PEOPLE_BINDINGS};
 use crate::object::Object;
 
 /// Authenticators keep names that start with `system:` from people.
@@ -42,7 +42,7 @@ impl Holders {
             binding.metadata.name.as_deref()?,
             binding.metadata.namespace.as_deref()?,
         );
-        if [namespace, MEMBERS_BINDING, VIEWERS_BINDING, EDITORS_BINDING].contains(&name) {
+        if [namespace, MEMBERS_BINDING].contains(&name) || PEOPLE_BINDINGS.contains(&name) {
             return None;
         }
         let mut holders = Self::default();

@@ -63,6 +63,7 @@ const ANNOTATIONS: &[&str] = &[
     annotation::ADOPTED_AT,
     annotation::TERM,
     annotation::BOOKING,
+    annotation::WAITING,
     annotation::NOTICE,
 ];
 

@@ -130,6 +130,12 @@ impl PodResources<'_> {
         })
     }
 
+    pub fn limits(&self) -> Resources {
+        self.total(&self.resources.limits, |container| {
+            container.resources.limits
+        })
+    }
+
     pub fn is_spare(&self) -> bool {
         self.priority_class_name == SPARE_CLASS
     }

@@ -8,7 +8,7 @@ use k8s_openapi::jiff::SignedDuration;
 use super::allow::{self, Setting};
 use super::resource_list;
 use crate::api::{
-    Access, Allow, ClusterSpec, GroupPolicy, PodSecurity, Reason, ResourceName, Term,
+    Access, Allow, ClusterNSSpec, ClusterSpec, GroupPolicy, PodSecurity, Reason, ResourceName, Term,
 };
 use crate::plan::finding::Finding;
 use crate::plan::observed::Priorities;
@@ -86,14 +86,20 @@ impl<'a> Policy<'a> {
             .or_else(|| self.defaults().and_then(&field))
     }
 
-    pub fn access(self) -> Access {
+    /// What a group's kubeconfig can do. The federation can ask for less than the site allows.
+    pub fn access(self, asked: &ClusterNSSpec) -> Access {
+        let most = self.site_access();
+        asked.access.map_or(most, |asked| asked.min(most))
+    }
+
+    fn site_access(self) -> Access {
         self.setting(|policy| policy.access).unwrap_or(Access::View)
     }
 
     /// The most that a member may have.
     pub fn member_access(self) -> Access {
         self.setting(|policy| policy.member_access)
-            .unwrap_or_else(|| self.access())
+            .unwrap_or_else(|| self.site_access())
     }
 
     /// The group's own term. The `Cluster`'s binds beside it.

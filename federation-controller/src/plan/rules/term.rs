@@ -6,7 +6,7 @@ use k8s_openapi::jiff::civil::Date;
 use super::policy::Policy;
 use super::resource_list;
 use crate::api::{Amount, Hours, ResourceName, Term};
-use crate::plan::calendar::midnight;
+use crate::plan::calendar::{at, midnight};
 use crate::plan::finding::quoted;
 use crate::plan::observed::{Federation, Group, Level, Window};
 use crate::plan::owner::Owner;
@@ -16,7 +16,7 @@ use crate::plan::owner::Owner;
 pub struct Limits {
     pub window: Window,
     pub hours: Hours,
-    pub count_from: Option<Date>,
+    pub count_from: Option<Timestamp>,
     /// What was left out because it cannot be read. The rest still binds.
     pub mistakes: Vec<String>,
 }
@@ -76,8 +76,9 @@ impl Limits {
     }
 }
 
-pub fn count_from(term: &Term) -> Option<Date> {
-    term.count_from.as_deref()?.parse().ok()
+/// Use is counted in whole seconds.
+pub fn count_from(term: &Term) -> Option<Timestamp> {
+    Some(at(start(term.count_from.as_deref()?)?.as_second()))
 }
 
 pub fn start(from: &str) -> Option<Timestamp> {

@@ -7,6 +7,7 @@ use console::style;
 
 use super::figures::{bar, bare, brief, listed, share, short, time_left};
 use super::loan::loan;
+use super::workloads;
 use crate::api::{Amount, ResourceName, Resources};
 use crate::cli::output::{cell, plain, wrap};
 use crate::cli::rights::UNLABELLED;
@@ -366,6 +367,7 @@ fn group(group: &GroupReport, federation: &FederationReport, width: usize) -> St
         + &cause(&group.state, "    ")
         + &held.collect::<String>()
         + &loan(&group.loan, "    ")
+        + &workloads::refusals(&group.refused_workloads, "    ")
 }
 
 fn badge(state: &State, width: usize) -> String {

@@ -52,6 +52,11 @@ pub fn loan(loan: &Loan, indent: &str) -> String {
             &deeper,
         );
     }
+    if let Some(waiting) = &loan.waiting {
+        let waiting = listed(&Resources::from(waiting));
+        let note = format!("A raise waits for room in the site's budget: {waiting}");
+        text += &style(wrap(&note, indent, &deeper)).yellow().to_string();
+    }
     loan.notices.iter().fold(text, |text, each| {
         text + &style(wrap(&notice(each), indent, &deeper))
             .red()

@@ -7,6 +7,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::figures::{bar, brief, minute, share, short, time_left};
 use super::loan::loan;
+use super::workloads::refusals;
 use crate::api::Resources;
 use crate::cli::output::{cell, plain, wrap};
 use crate::cli::status::report::MembershipReport;
@@ -17,6 +18,7 @@ pub fn membership(group: &MembershipReport) -> String {
     let sections = [
         heading,
         quota(group),
+        refusals(&group.refused_workloads, "  "),
         allowed(group),
         term(group),
         token(group.credential_expiry),

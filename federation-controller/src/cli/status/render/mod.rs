@@ -5,5 +5,6 @@ mod figures;
 mod loan;
 mod member;
 mod site;
+mod workloads;
 
 pub use self::site::{overview, shards};

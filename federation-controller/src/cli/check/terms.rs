@@ -1,0 +1,61 @@
+//! Terms that cannot be read, or that are over as soon as they are applied.
+
+use k8s_openapi::jiff::Timestamp;
+
+use super::findings::{Findings, Subject};
+use super::survey::Survey;
+use crate::api::Term;
+use crate::plan::calendar::as_until;
+use crate::plan::finding::quoted;
+use crate::plan::observed::Federation;
+use crate::plan::rules::term::Limits;
+
+pub fn check(survey: &Survey, cluster: &Federation, findings: &mut Findings) {
+    let subject = Subject::cluster(&cluster.meta.name);
+    let stored = survey
+        .stored
+        .get(&cluster.meta.name)
+        .map(terms)
+        .unwrap_or_default();
+    for (field, term) in terms(cluster) {
+        let limits = Limits::parse(term);
+        for mistake in &limits.mistakes {
+            findings.add("invalid", &subject, format!("In {field}, {mistake}."));
+        }
+        // A loan that has run its course is no mistake.
+        let is_new = !stored
+            .iter()
+            .any(|(other, had)| *other == field && had.until == term.until);
+        if let Some(end) = limits
+            .window
+            .until
+            .filter(|&end| is_new && end <= Timestamp::now())
+        {
+            let message = format!(
+                "Its {field} ended with {}, so no pod under it could start. Correct the date, unless you mean to end the loan.",
+                as_until(end)
+            );
+            findings.add("termEnded", &subject, message);
+        }
+    }
+}
+
+/// Each with the field in which it is written.
+fn terms(cluster: &Federation) -> Vec<(String, &Term)> {
+    let spec = &cluster.spec;
+    let named = spec
+        .groups
+        .iter()
+        .flatten()
+        .map(|(name, policy)| (format!("groups[{}].term", quoted(name)), &policy.term));
+    let defaults = spec
+        .group_defaults
+        .iter()
+        .map(|policy| ("groupDefaults.term".to_owned(), &policy.term));
+    let all = [("term".to_owned(), &spec.term)]
+        .into_iter()
+        .chain(defaults)
+        .chain(named);
+    all.filter_map(|(field, term)| Some((field, term.as_ref()?)))
+        .collect()
+}
