@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use federation_tests::controller::built;
+use federation_tests::process::{cargo, run};
 use federation_tests::workspace;
 
 use super::disturbances::{Disturbance, Disturber};
@@ -31,9 +32,11 @@ enum Trial {
     Lasting(&'static str),
     /// It is played with no fault, and then the controller restarts.
     Journey(Journey),
+    /// One test, by its suite and its name.
+    Test(&'static str, &'static str),
 }
 
-pub const MUTANTS: [Mutant; 10] = [
+pub const MUTANTS: [Mutant; 19] = [
     Mutant {
         name: "no finalizer",
         edits: &[(
@@ -151,6 +154,120 @@ pub const MUTANTS: [Mutant; 10] = [
         trial: Trial::Journey(loans::MEMBERS),
         complaint: "the members who can write are []",
     },
+    Mutant {
+        name: "no default pod security",
+        edits: &[(
+            "plan/desired/pod_security.rs",
+            ".set(ENFORCE, level)",
+            ".set(ENFORCE, level.filter(|_| set.is_some()))",
+        )],
+        trial: Trial::Test(
+            "behaviour",
+            "defaults::each_closed_thing_is_refused_from_the_first_request_and_admitted_under_its_exception",
+        ),
+        complaint: "violates PodSecurity",
+    },
+    Mutant {
+        name: "a tenant's bindings stay open",
+        edits: &[(
+            "plan/observed/holders.rs",
+            "self == Self::Everybody || ",
+            "",
+        )],
+        trial: Trial::Test(
+            "behaviour",
+            "admins::no_token_that_they_hand_on_outlasts_the_sites_suspension",
+        ),
+        complaint: "the heir is out",
+    },
+    Mutant {
+        name: "an evicted pod keeps its room",
+        edits: &[(
+            "plan/rules/victims.rs",
+            "let fits = room.fits(&room.cost(pod));",
+            "let fits = room.fits(&room.cost(pod)); if !fits { room.keep(pod); }",
+        )],
+        trial: Trial::Test(
+            "behaviour",
+            "reclaim::no_pod_goes_that_could_have_stayed_and_the_last_to_start_goes_first",
+        ),
+        complaint: "?",
+    },
+    Mutant {
+        name: "hours go with their namespace",
+        edits: &[(
+            "meter/rules/totals.rs",
+            "account.latest_of(group)",
+            "account.latest_of(group).filter(|(name, _)| account.series.contains_key(*name))",
+        )],
+        trial: Trial::Test(
+            "behaviour",
+            "metering::hours_and_a_spent_term_outlast_each_accident",
+        ),
+        complaint: "?",
+    },
+    Mutant {
+        name: "a term counts from midnight",
+        edits: &[(
+            "meter/rules/record.rs",
+            "if from == midnight(day) {",
+            "if from >= midnight(day) {",
+        )],
+        trial: Trial::Test(
+            "behaviour",
+            "terms::hours_count_from_a_time_of_day_and_the_report_says_how_far_it_reaches",
+        ),
+        complaint: "the hours since countFrom",
+    },
+    Mutant {
+        name: "claimed devices are free",
+        edits: &[(
+            "meter/rules/runs.rs",
+            "requests: devices,",
+            "requests: Arc::new(devices.zeroed()),",
+        )],
+        trial: Trial::Test(
+            "journeys",
+            "devices::two_models_are_lent_metered_and_taken_back_as_the_guide_says",
+        ),
+        complaint: "?",
+    },
+    Mutant {
+        name: "spare pods outlast a term",
+        edits: &[(
+            "plan/desired/spare.rs",
+            "hard.add(&if is_in_term {",
+            "hard.add(&if true {",
+        )],
+        trial: Trial::Test("behaviour", "spare::the_class_is_no_way_round_any_limit"),
+        complaint: "?",
+    },
+    Mutant {
+        name: "bookings overlap",
+        edits: &[(
+            "budget/fit.rs",
+            "(asked > firm && all",
+            "(when.start() <= self.now && asked > firm && all",
+        )],
+        trial: Trial::Test(
+            "behaviour",
+            "bookings::the_workshop_is_booked_as_the_guide_says",
+        ),
+        complaint: "BudgetExceeded",
+    },
+    Mutant {
+        name: "a portal gets the access that it asks for",
+        edits: &[(
+            "plan/rules/policy.rs",
+            "|asked| asked.min(most)",
+            "|asked| asked",
+        )],
+        trial: Trial::Test(
+            "behaviour",
+            "members::a_portal_can_ask_for_less_access_than_the_site_allows_and_not_for_more",
+        ),
+        complaint: "federation-group-admin",
+    },
 ];
 
 impl Mutant {
@@ -166,6 +283,7 @@ impl Mutant {
                 .play(&[kind], Fault::Status(403))
                 .map(drop),
             Trial::Journey(journey) => play_and_restart(&program, journey),
+            Trial::Test(suite, name) => test(&program, suite, name),
         };
         match outcome {
             Err(error) if format!("{error:#}").contains(self.complaint) => Ok(()),
@@ -231,4 +349,19 @@ fn play_and_restart(program: &Path, journey: &Journey) -> Result<()> {
     rig.crash().and_then(|()| rig.until_leading())?;
     sleep(Duration::from_secs(4));
     rig.verdict().and(played)
+}
+
+fn test(program: &Path, suite: &str, name: &str) -> Result<()> {
+    let mut cargo = cargo();
+    cargo.args([
+        "test",
+        "--quiet",
+        "--workspace",
+        "--test",
+        suite,
+        "--",
+        "--exact",
+        name,
+    ]);
+    run(cargo.env("FEDERATION_CONTROLLER", program)).map(drop)
 }
