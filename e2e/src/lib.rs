@@ -2,6 +2,7 @@
 
 pub mod benchmark;
 pub mod checkout;
+pub mod coldfront;
 pub mod faults;
 pub mod node;
 pub mod plot;

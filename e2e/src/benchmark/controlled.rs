@@ -262,7 +262,7 @@ impl Openings {
         let (opened, receiver) = mpsc::channel();
         let watching = watch(
             &site.admin,
-            "rolebindings?labelSelector=slateci.io/group&fieldSelector=metadata.name!=slate:members,metadata.name!=slate:viewers,metadata.name!=slate:editors",
+            "rolebindings?labelSelector=slateci.io/group&fieldSelector=metadata.name!=slate:members,metadata.name!=slate:viewers,metadata.name!=slate:editors,metadata.name!=slate:admins",
             move |event, binding| {
                 if event == "ADDED" {
                     let _ = opened.send(name(binding).to_owned());

@@ -283,3 +283,56 @@ fn a_stricter_default_of_the_api_server_is_never_lowered() {
         site.admin.list("pods/f-editors").len() == 1
     });
 }
+
+#[test]
+fn limits_and_counts_below_use_terms_that_cannot_work_and_released_volumes_are_named() {
+    let site = Site::shared();
+    let tenancy = site.register("left", json!({"namespacePrefix": "left-", "groups": {"left-over": {"term": {"until": "2020-01-01"}}}}));
+    tenancy.group("left-g", json!({}));
+    let limited = json!({"name": "main", "image": "pause", "resources": {"requests": {"cpu": "100m"}, "limits": {"cpu": "2"}}});
+    for name in ["a", "b"] {
+        tenancy.slate.create(
+            &format!("pods/left-g/{name}"),
+            json!({"spec": {"containers": [limited]}}),
+        );
+        tenancy
+            .slate
+            .create(&format!("secrets/left-g/{name}"), json!({}));
+        let stopped = with(workload(pod(json!({}))), json!({"spec": {"replicas": 0}}));
+        tenancy
+            .slate
+            .create(&format!("deployments/left-g/{name}"), stopped);
+    }
+    for (name, namespace) in [("left-data", "left-gone"), ("sites-own", "elsewhere")] {
+        let claim = json!({"namespace": namespace, "name": "results", "uid": "deleted"});
+        let spec = json!({"capacity": {"storage": "5Ti"}, "accessModes": ["ReadWriteOnce"], "hostPath": {"path": "/data"}, "claimRef": claim});
+        let volume = format!("persistentvolumes/{name}");
+        site.admin.create(&volume, json!({"spec": spec}));
+        site.admin.patch(
+            &format!("{volume}/status"),
+            json!({"status": {"phase": "Released"}}),
+        );
+    }
+    let manifest = format!(
+        "{}spec:\n  term: {{until: 2021-06-30}}\n  groupDefaults:\n    term: {{hours: {{gpu: 5}}}}\n    \
+         quota: {{limits.cpu: 3, count/pods: 1, secrets: 1, count/deployments.apps: 1, count/nothings.example.org: 1}}\n",
+        HEAD.replace("name: f", "name: left")
+    );
+    let found = findings(&site.admin, "-f -", manifest.as_bytes());
+    assert_has(
+        &found,
+        &[
+            "4 of limits.cpu (limit 3)",
+            "2 of count/pods (limit 1)",
+            "2 of secrets (limit 1)",
+            "2 of count/deployments.apps (limit 1)",
+            "termEnded Cluster /left: Its term ended with 2021-06-30",
+            "In groupDefaults.term, \"gpu\" in hours is not metered",
+            "releasedVolume PersistentVolume /left-data: It is Released, and keeps 5Ti of the claim results of left-gone",
+        ],
+    );
+    assert!(
+        !found.contains("sites-own") && !found.contains("2020-01-01"),
+        "{found}"
+    );
+}

@@ -4,16 +4,14 @@ use std::collections::BTreeMap;
 
 use federation_tests::actor::name;
 use federation_tests::closed::{self, Closed};
-use federation_tests::docs::blocks;
 use federation_tests::manifests::{claim, pod, service, with, workload};
 use federation_tests::plane::AUDITED;
-use federation_tests::process::run;
-use federation_tests::programs::program;
 use federation_tests::release::Release;
-use federation_tests::site::chart;
 use federation_tests::{
     Controller, Options, Plane, Site, Tenancy, Value, assert_has, eventually, json, text,
 };
+
+use crate::changelog;
 
 const FEDERATION: &str = "slate-system";
 
@@ -165,22 +163,7 @@ fn upgrade_by_the_changelog(helm: &str) {
     };
     assert!(site.requests_of(AUDITED).iter().all(is_harmless));
 
-    let [look, stop, rest] = &blocks("../CHANGELOG.md", "Upgrading to 0.7.0", "sh")[..] else {
-        panic!("three blocks")
-    };
-    let helm = program(helm).unwrap().display().to_string();
-    // No kubelet runs the Deployment, so there is nothing to wait for.
-    let follow = |steps: &str| {
-        let steps = steps
-            .replace("helm upgrade", &format!("{helm} upgrade"))
-            .replace("charts/federation-controller", &chart());
-        run(&mut site.admin.shell(&steps.replace(" --wait\n", "\n"))).unwrap()
-    };
-    follow(look);
-    follow(stop);
-    assert!(controller.stop());
-    follow(rest);
-    let _controller = site.controller("");
+    let _controller = changelog::upgrade(&site, helm, FEDERATION, controller);
 
     for group in site.admin.list(&format!("clusternss/{FEDERATION}")) {
         site.admin.until(

@@ -29,24 +29,11 @@ fn values(issuer: &Issuer) -> Value {
     let example = |heading| {
         serde_saphyr::from_str::<Value>(&blocks("install.md", heading, "yaml")[0]).unwrap()
     };
-    let mut values = with(
-        example("Personal logins"),
-        json!({"login": {"issuerUrl": issuer.server.url}}),
+    let login = json!({"login": {"issuerUrl": issuer.server.url}});
+    let values = with(
+        with(example("Personal logins"), login),
+        example("More rights for tenants"),
     );
-    for heading in ["Kueue", "ResourceClaims", "Charts that bring Roles"] {
-        let mut more = example(heading);
-        let earlier = values["extraRules"]["edit"]
-            .as_array()
-            .cloned()
-            .unwrap_or_default();
-        if let Some(rules) = more["extraRules"]
-            .get_mut("edit")
-            .and_then(Value::as_array_mut)
-        {
-            rules.extend(earlier);
-        }
-        values = with(values, more);
-    }
     with(
         values,
         json!({"clusters": {"portal": {"namespacePrefix": "", "deletionPolicy": "Retain", "groupDefaults": {"memberAccess": "Edit"}}}}),
@@ -217,38 +204,7 @@ fn the_sites_extra_rules_hold(portal: &Tenancy, editor: &Actor, viewer: &Actor) 
         [false, false, false]
     );
     assert_eq!(
-        holders("create resourceclaims.resource.k8s.io"),
-        [false, true, true]
+        holders("create rolebindings.rbac.authorization.k8s.io"),
+        [false, false, true]
     );
-
-    editor
-        .run("kubectl create role elect --verb=get,update --resource=leases")
-        .unwrap();
-    editor
-        .run("kubectl create rolebinding elect --role=elect --serviceaccount=atlas:default")
-        .unwrap();
-    let more = editor.run("kubectl create role more --verb=delete --resource=resourcequotas");
-    assert_has(&more.unwrap_err().to_string(), &["not currently held"]);
-
-    if portal
-        .admin
-        .request("GET", "/apis/resource.k8s.io/v1", &Value::Null)
-        .is_err()
-    {
-        return;
-    }
-    portal
-        .admin
-        .create("deviceclasses/gpu.nvidia.com", json!({"spec": {}}));
-    let claim = |count: u32| {
-        let request = json!({"name": "gpus", "exactly": {"deviceClassName": "gpu.nvidia.com", "count": count}});
-        let claim = json!({"metadata": {"generateName": "gpus-"}, "spec": {"devices": {"requests": [request]}}});
-        editor.request(
-            "POST",
-            "/apis/resource.k8s.io/v1/namespaces/atlas/resourceclaims",
-            &claim,
-        )
-    };
-    eventually("a claim within the quota is admitted", || claim(2));
-    assert_has(&claim(1).unwrap_err().message, &["exceeded quota"]);
 }

@@ -3,8 +3,10 @@
 mod agreement;
 mod allow;
 mod backup;
+mod changelog;
 mod chart;
 mod check;
+mod coldfront;
 mod demo;
 mod devices;
 mod exceptions;

@@ -1,10 +1,16 @@
 //! `allow` holds for everybody, so it must refuse no more than it means to, and miss nothing.
 
+use federation_tests::actor::name;
 use federation_tests::manifests::{claim, ingress, pod, with, workload};
 use federation_tests::plane::MUTATING_POLICIES;
 use federation_tests::programs::kubernetes_version;
 use federation_tests::site::chart;
 use federation_tests::{Options, Plane, Site, Tenancy, Value, assert_has, eventually, json, text};
+use gateway_api::{
+    gateways::Gateway, grpcroutes::GrpcRoute, httproutes::HttpRoute, listenersets::ListenerSet,
+    tlsroutes::TlsRoute,
+};
+use gateway_kube::CustomResourceExt;
 
 fn pod_with(spec: Value) -> Value {
     with(pod(json!({})), json!({"spec": spec}))
@@ -21,11 +27,11 @@ fn sized_as_a_whole() -> Value {
 fn on_a_server_with_other_admission_plugins() {
     let plugins = "--enable-admission-plugins=PodTolerationRestriction,PodNodeSelector,ExtendedResourceToleration";
     let plane = Plane::start(&Options::with_idle_nodes(&[plugins])).unwrap();
-    let rule = json!({"apiGroups": ["gateway.networking.k8s.io", "resource.k8s.io"], "verbs": ["create"],
-        "resources": ["httproutes", "gateways", "resourceclaims", "resourceclaimtemplates"]});
+    let rule = json!({"apiGroups": ["gateway.networking.k8s.io"], "verbs": ["create"],
+        "resources": ["tlsroutes", "gateways", "listenersets"]});
     let values = plane.scratch.write(
         "values.json",
-        json!({"extraRules": {"edit": [rule]}}).to_string(),
+        json!({"extraRules": {"federation": [rule]}}).to_string(),
     );
     let site = Site::install(plane, "helm", &chart(), &format!("-f {values}")).unwrap();
     let controller = site.controller("");
@@ -151,52 +157,68 @@ fn a_daemon_set_for_nodes_that_were_not_lent(site: &Site, tenancy: &Tenancy) {
     );
 }
 
+/// On Gateway API's own schemas. The site has let its tenants write the kinds that they cannot by default.
 fn routes_and_listeners(site: &Site, tenancy: &Tenancy) {
-    for (kind, plural) in [("HTTPRoute", "httproutes"), ("Gateway", "gateways")] {
-        let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-        let crd = json!({
-            "metadata": {"annotations": {"api-approved.kubernetes.io": "unapproved, a stand-in"}},
-            "spec": {"group": "gateway.networking.k8s.io", "scope": "Namespaced", "names": {"kind": kind, "plural": plural},
-                "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema}]},
-        });
-        site.admin.create(
-            &format!("customresourcedefinitions/{plural}.gateway.networking.k8s.io"),
-            crd,
-        );
-    }
-    tenancy.set(json!({"groups": {"routes": {"allow": {"hosts": ["{group}.example.org"]}}}}));
-    let of = |kind: &str, spec: Value| json!({"apiVersion": "gateway.networking.k8s.io/v1", "kind": kind, "spec": spec});
-    let route = |hosts: Value| of("HTTPRoute", json!({"hostnames": hosts}));
-    let gateway = |host: Value| {
-        of(
-            "Gateway",
-            json!({"listeners": [{"protocol": "TCP"}, with(json!({"protocol": "HTTP"}), host)]}),
-        )
-    };
-    tenancy
-        .slate
-        .until_admitted("httproutes/routes", &route(json!(["*.routes.example.org"])));
-    tenancy.slate.until_admitted(
-        "gateways/routes",
-        &gateway(json!({"hostname": "routes.example.org"})),
-    );
-    for (collection, body) in [
-        (
-            "httproutes/routes",
-            route(json!(["routes.example.org", "login.example.org"])),
-        ),
-        ("httproutes/routes", route(json!([]))),
-        (
-            "gateways/routes",
-            gateway(json!({"hostname": "*.example.org"})),
-        ),
-        ("gateways/routes", gateway(json!({}))),
+    let approval = json!({"metadata": {"annotations": {"api-approved.kubernetes.io": "unapproved, made from the crate"}}});
+    for crd in [
+        HttpRoute::crd(),
+        GrpcRoute::crd(),
+        TlsRoute::crd(),
+        Gateway::crd(),
+        ListenerSet::crd(),
     ] {
-        assert_has(
-            &tenancy.slate.objections(collection, body),
-            &["Failure", "allow.hosts"],
-        );
+        let crd = with(json!(crd), approval.clone());
+        site.admin
+            .create(&format!("customresourcedefinitions/{}", name(&crd)), crd);
     }
+    let policy = json!({"access": "Edit", "allow": {"hosts": ["{group}.example.org"]}});
+    tenancy.set(json!({"groups": {"routes": policy}}));
+    let member = tenancy.member("routes");
+    let parent = json!({"name": "public", "namespace": "gateways"});
+    let listeners = |host: &Value| {
+        let named = json!({"name": "web", "port": 80, "protocol": "HTTP", "hostname": host});
+        json!([{"name": "raw", "port": 22, "protocol": "TCP"}, named])
+    };
+    let spec = |kind: &str, host: &Value| {
+        let hosts = Vec::from_iter(host.as_str().map(|host| ["routes.example.org", host])).concat();
+        let rules = json!([{"backendRefs": [{"name": "web", "port": 80}]}]);
+        let spec = match kind {
+            "Gateway" => json!({"gatewayClassName": "public", "listeners": listeners(host)}),
+            "ListenerSet" => json!({"parentRef": parent, "listeners": listeners(host)}),
+            _ => json!({"parentRefs": [parent], "hostnames": hosts, "rules": rules}),
+        };
+        json!({"apiVersion": "gateway.networking.k8s.io/v1", "kind": kind, "spec": spec})
+    };
+    for (kind, writer) in [
+        ("HTTPRoute", &member),
+        ("GRPCRoute", &member),
+        ("TLSRoute", &tenancy.slate),
+        ("Gateway", &tenancy.slate),
+        ("ListenerSet", &tenancy.slate),
+    ] {
+        let collection = format!("{}s/routes", kind.to_lowercase());
+        let allowed = spec(kind, &json!("*.routes.example.org"));
+        writer.until_admitted(&collection, &allowed);
+        for host in [
+            json!("login.example.org"),
+            json!("*.example.org"),
+            Value::Null,
+        ] {
+            assert_has(
+                &writer.objections(&collection, spec(kind, &host)),
+                &["Failure", "allow.hosts"],
+            );
+        }
+        writer.create(&format!("{collection}/web"), allowed.clone());
+        if writer.token != member.token {
+            assert_has(&member.objections(&collection, allowed), &["cannot create"]);
+        }
+    }
+    let taken = member.try_patch(
+        "httproutes/routes/web",
+        json!({"spec": {"hostnames": null}}),
+    );
+    assert_has(&taken.unwrap_err().message, &["allow.hosts"]);
 }
 
 fn an_update_that_adds_nothing(_: &Site, tenancy: &Tenancy) {

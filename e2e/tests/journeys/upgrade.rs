@@ -1,4 +1,4 @@
-//! From release 0.5.0, built from this repository's history.
+//! From release 0.5.0, built from this repository's history, by the steps in the changelog.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -9,8 +9,9 @@ use federation_e2e::faults::state::PARTS;
 use federation_tests::actor::{name, reason};
 use federation_tests::manifests::{cpus, handed_to, stuck, unstuck};
 use federation_tests::release::Release;
-use federation_tests::site::chart;
 use federation_tests::{Controller, Options, Plane, Site, Tenancy, Value, eventually, json, text};
+
+use crate::changelog;
 
 const GROUPS: [(&str, &str); 5] = [
     ("live", "Provisioned"),
@@ -104,16 +105,7 @@ fn assert_same(before: &BTreeMap<String, Value>, after: &BTreeMap<String, Value>
         .for_each(|key| assert_eq!(before.get(key), after.get(key), "{key}"));
 }
 
-/// As in a rolling upgrade, the new replica is ready before the old one stops.
-fn replace(running: Controller, next: Controller) -> Controller {
-    assert!(running.stop());
-    eventually("it has looked at every group", || {
-        next.metric("reconciles_total") > GROUPS.len() as f64
-    });
-    next
-}
-
-fn upgrade(helm: &str, flags: &str) {
+fn upgrade(helm: &str) {
     let old = Release::v0_5_0().unwrap();
     let site = Site::install(
         Plane::start(&Options::default()).unwrap(),
@@ -134,13 +126,10 @@ fn upgrade(helm: &str, flags: &str) {
     );
 
     let move_about = || {
-        site.admin
-            .run(&format!(
-                "{helm} upgrade federation-controller {} -n kube-system {flags}",
-                chart()
-            ))
-            .unwrap();
-        let controller = replace(controller, site.controller(""));
+        let controller = changelog::upgrade(&site, helm, "old", controller);
+        eventually("it has looked at every group", || {
+            controller.metric("reconciles_total") > GROUPS.len() as f64
+        });
         assert_same(&before, &inventory(&site, &tenancy));
         controller
     };
@@ -172,11 +161,11 @@ fn upgrade(helm: &str, flags: &str) {
 }
 
 #[test]
-fn with_helm_4_and_the_values_reused() {
-    upgrade("helm", "--reset-then-reuse-values");
+fn with_helm_4() {
+    upgrade("helm");
 }
 
 #[test]
-fn with_helm_3_and_the_values_given_again() {
-    upgrade("helm3", "--set clusters.old.maxGroups=9");
+fn with_helm_3() {
+    upgrade("helm3");
 }

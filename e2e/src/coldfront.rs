@@ -1,0 +1,46 @@
+//! Runs the ColdFront plugin's tools, in an environment that uv makes and keeps.
+
+use std::process::Command;
+
+use anyhow::Result;
+use federation_tests::controller::binary;
+use federation_tests::programs::program;
+use federation_tests::{Controller, Options, Site, workspace};
+
+/// A site with personal logins, as the plugin needs one.
+pub struct Centre {
+    _controller: Controller,
+    pub site: Site,
+}
+
+impl Centre {
+    pub fn start() -> Result<Self> {
+        let site = Site::start(&Options::default())?;
+        let flags = "--site-name north --oidc-issuer-url https://login.example.org --oidc-client-id kubernetes";
+        Ok(Self {
+            _controller: site.controller(flags),
+            site,
+        })
+    }
+
+    /// A program of the plugin's environment, which is told of this site.
+    pub fn command(&self, line: &str) -> Result<Command> {
+        let mut command = tool(line)?;
+        command
+            .env("SITE_KUBECONFIG", self.site.admin.kubeconfig())
+            .env("FEDERATION_CONTROLLER", binary()?)
+            .env("TMPDIR", self.site.scratch.path());
+        Ok(command)
+    }
+}
+
+/// A program of the plugin's environment, such as `mypy`. The line is split at spaces.
+pub fn tool(line: &str) -> Result<Command> {
+    let run = "run --quiet --no-project --python 3.11 --with-requirements requirements-dev.txt --with-editable .";
+    let mut command = Command::new(program("uv")?);
+    command
+        .args(run.split(' ').chain(line.split(' ')))
+        .env_remove("KUBECONFIG")
+        .current_dir(workspace().join("integrations/coldfront"));
+    Ok(command)
+}

@@ -1,0 +1,19 @@
+//! The ColdFront plugin's own tests, with the real ColdFront against a real site.
+
+use std::time::Duration;
+
+use federation_e2e::coldfront::Centre;
+use federation_tests::process::Daemon;
+use federation_tests::wait::within;
+
+#[test]
+fn the_plugin_passes_its_tests() {
+    let centre = Centre::start().unwrap();
+    let mut command = centre.command("pytest").unwrap();
+    let mut pytest = Daemon::spawn(&mut command, centre.site.scratch.path(), "pytest").unwrap();
+    let status = within(Duration::from_mins(15), "pytest ends", || {
+        pytest.exit_status()
+    });
+    println!("{}", pytest.log());
+    assert!(status.unwrap().success());
+}
