@@ -1,8 +1,5 @@
-//! Someone with a token, who talks to the API server directly or through kubectl and Helm.
-//!
-//! Objects have addresses such as `namespaces/atlas` and `secrets/atlas/password`.
+//! Someone with a token, who talks to the API server.
 
-use std::process::Command;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -11,144 +8,9 @@ use base64::engine::general_purpose::STANDARD;
 use reqwest::blocking::{Client, RequestBuilder};
 use serde_json::{Value, json};
 
-use crate::controller::binary;
-use crate::process::{Scratch, run};
-use crate::programs::program;
+use crate::address::{kind, path};
+use crate::process::Scratch;
 use crate::{eventually, text};
-
-const RBAC: &str = "rbac.authorization.k8s.io/v1";
-const GATEWAY: &str = "gateway.networking.k8s.io/v1";
-const ADMISSION: &str = "admissionregistration.k8s.io/v1";
-/// Plural, API version, kind, and whether it is namespaced.
-const KINDS: &[(&str, &str, &str, bool)] = &[
-    ("clusters", "slateci.io/v1alpha2", "Cluster", false),
-    ("clusternss", "slateci.io/v1alpha2", "ClusterNS", true),
-    ("clusterviews", "slateci.io/v1alpha2", "ClusterView", true),
-    ("groupusages", "slateci.io/v1alpha2", "GroupUsage", true),
-    ("usagerecords", "slateci.io/v1alpha2", "UsageRecord", false),
-    ("clusters.nrp", "nrp-nautilus.io/v1alpha1", "Cluster", false),
-    (
-        "clusternamespaces",
-        "nrp-nautilus.io/v1alpha1",
-        "ClusterNamespace",
-        true,
-    ),
-    (
-        "customresourcedefinitions",
-        "apiextensions.k8s.io/v1",
-        "CustomResourceDefinition",
-        false,
-    ),
-    (
-        "validatingwebhookconfigurations",
-        ADMISSION,
-        "ValidatingWebhookConfiguration",
-        false,
-    ),
-    (
-        "mutatingwebhookconfigurations",
-        ADMISSION,
-        "MutatingWebhookConfiguration",
-        false,
-    ),
-    (
-        "validatingadmissionpolicies",
-        ADMISSION,
-        "ValidatingAdmissionPolicy",
-        false,
-    ),
-    (
-        "validatingadmissionpolicybindings",
-        ADMISSION,
-        "ValidatingAdmissionPolicyBinding",
-        false,
-    ),
-    ("namespaces", "v1", "Namespace", false),
-    ("nodes", "v1", "Node", false),
-    ("configmaps", "v1", "ConfigMap", true),
-    ("endpoints", "v1", "Endpoints", true),
-    (
-        "endpointslices",
-        "discovery.k8s.io/v1",
-        "EndpointSlice",
-        true,
-    ),
-    ("httproutes", GATEWAY, "HTTPRoute", true),
-    ("grpcroutes", GATEWAY, "GRPCRoute", true),
-    ("tlsroutes", GATEWAY, "TLSRoute", true),
-    ("gateways", GATEWAY, "Gateway", true),
-    ("listenersets", GATEWAY, "ListenerSet", true),
-    ("persistentvolumes", "v1", "PersistentVolume", false),
-    (
-        "resourceclaims",
-        "resource.k8s.io/v1",
-        "ResourceClaim",
-        true,
-    ),
-    (
-        "resourceclaimtemplates",
-        "resource.k8s.io/v1",
-        "ResourceClaimTemplate",
-        true,
-    ),
-    (
-        "resourceslices",
-        "resource.k8s.io/v1",
-        "ResourceSlice",
-        false,
-    ),
-    ("jobs", "batch/v1", "Job", true),
-    ("events", "v1", "Event", true),
-    ("limitranges", "v1", "LimitRange", true),
-    (
-        "persistentvolumeclaims",
-        "v1",
-        "PersistentVolumeClaim",
-        true,
-    ),
-    ("pods", "v1", "Pod", true),
-    ("resourcequotas", "v1", "ResourceQuota", true),
-    ("secrets", "v1", "Secret", true),
-    ("serviceaccounts", "v1", "ServiceAccount", true),
-    ("services", "v1", "Service", true),
-    ("deployments", "apps/v1", "Deployment", true),
-    ("daemonsets", "apps/v1", "DaemonSet", true),
-    ("statefulsets", "apps/v1", "StatefulSet", true),
-    ("cronjobs", "batch/v1", "CronJob", true),
-    ("ingresses", "networking.k8s.io/v1", "Ingress", true),
-    (
-        "ingressclasses",
-        "networking.k8s.io/v1",
-        "IngressClass",
-        false,
-    ),
-    ("storageclasses", "storage.k8s.io/v1", "StorageClass", false),
-    (
-        "priorityclasses",
-        "scheduling.k8s.io/v1",
-        "PriorityClass",
-        false,
-    ),
-    ("runtimeclasses", "node.k8s.io/v1", "RuntimeClass", false),
-    ("deviceclasses", "resource.k8s.io/v1", "DeviceClass", false),
-    ("leases", "coordination.k8s.io/v1", "Lease", true),
-    (
-        "networkpolicies",
-        "networking.k8s.io/v1",
-        "NetworkPolicy",
-        true,
-    ),
-    (
-        "poddisruptionbudgets",
-        "policy/v1",
-        "PodDisruptionBudget",
-        true,
-    ),
-    ("roles", RBAC, "Role", true),
-    ("rolebindings", RBAC, "RoleBinding", true),
-    ("clusterroles", RBAC, "ClusterRole", false),
-    ("clusterrolebindings", RBAC, "ClusterRoleBinding", false),
-];
 
 /// What the API server said instead of yes. The code is 0 if it said nothing.
 #[derive(Clone, Debug)]
@@ -449,84 +311,12 @@ impl Actor {
         })
     }
 
-    /// A program that sees this actor's kubeconfig, and nothing of the environment of whoever runs the tests.
-    pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
-        let (mut command, home) = (Command::new(program), self.endpoint.scratch.path());
-        command
-            .env_clear()
-            .env("GOGC", "400")
-            .env("HOME", home)
-            .env("KUBECONFIG", self.kubeconfig())
-            .env("PATH", std::env::var_os("PATH").unwrap_or_default())
-            .current_dir(home);
-        command
-    }
 
-    /// Runs `kubectl`, `helm`, `helm3` or `federation-controller`. The line is split at spaces.
-    pub fn run(&self, line: &str) -> anyhow::Result<String> {
-        run(&mut self.command_line(line)?)
-    }
 
-    pub fn command_line(&self, line: &str) -> anyhow::Result<Command> {
-        let mut words = line.split_whitespace();
-        let name = words.next().unwrap_or_default();
-        let mut command = self.command(if name == "federation-controller" {
-            binary()?
-        } else {
-            program(name)?
-        });
-        command.args(words);
-        Ok(command)
-    }
 
-    /// What a command of the product's prints when it succeeds, with its wrapping undone.
-    #[track_caller]
-    pub fn says(&self, line: &str) -> String {
-        self.run(&format!("federation-controller {line}"))
-            .expect(line)
-            .split_whitespace()
-            .collect::<Vec<_>>()
-            .join(" ")
-    }
 
-    /// The one line with which it fails.
-    #[track_caller]
-    pub fn fails(&self, line: &str) -> String {
-        let mut command = self
-            .command_line(&format!("federation-controller {line}"))
-            .expect("the program");
-        let output = command.output().expect("it starts");
-        let error = String::from_utf8_lossy(&output.stderr).into_owned();
-        assert!(
-            output.status.code() == Some(1)
-                && error.starts_with("error: ")
-                && error.lines().count() == 1,
-            "{line}: {error}"
-        );
-        error
-    }
 
-    /// The path of a kubeconfig that `change` makes of this actor's.
-    pub fn kubeconfig_with(&self, change: impl FnOnce(&mut Value)) -> String {
-        let mut config = serde_saphyr::from_str(
-            &std::fs::read_to_string(self.kubeconfig()).expect("the kubeconfig"),
-        )
-        .expect("YAML");
-        change(&mut config);
-        self.endpoint.scratch.write(
-            &format!("kubeconfig-{:08x}", rand::random::<u32>()),
-            config.to_string(),
-        )
-    }
 
-    /// Runs `kubectl apply` or `kubectl create` on a manifest.
-    pub fn submit(&self, verb: &str, manifest: &str) -> anyhow::Result<String> {
-        let file = self.endpoint.scratch.write(
-            &format!("manifest-{:08x}.yaml", rand::random::<u32>()),
-            manifest,
-        );
-        self.run(&format!("kubectl {verb} -f {file}"))
-    }
 }
 
 /// The reason of an object's `Ready` condition.
@@ -547,34 +337,7 @@ pub fn decode(base64: &str) -> String {
     String::from_utf8_lossy(&STANDARD.decode(base64).unwrap_or_default()).into_owned()
 }
 
-/// The URL path of an address.
-pub fn path(address: &str) -> String {
-    let (plural, version, _, namespaced) = kind(address);
-    let (address, query) = address.split_at(address.find('?').unwrap_or(address.len()));
-    let mut parts = address.split('/').skip(1);
-    let namespace = if namespaced {
-        parts
-            .next()
-            .map(|namespace| format!("/namespaces/{namespace}"))
-    } else {
-        None
-    };
-    let rest: String = parts.flat_map(|part| ["/", part]).collect();
-    let root = if version == "v1" { "api" } else { "apis" };
-    format!(
-        "/{root}/{version}{}/{}{rest}{query}",
-        namespace.unwrap_or_default(),
-        plural.trim_end_matches(".nrp")
-    )
-}
 
-fn kind(address: &str) -> (&'static str, &'static str, &'static str, bool) {
-    KINDS
-        .iter()
-        .copied()
-        .find(|(plural, ..)| address.split(['/', '?']).next() == Some(plural))
-        .unwrap_or_else(|| panic!("{address} is of an unknown kind"))
-}
 
 #[track_caller]
 fn must(address: &str, answer: Answer) -> Value {

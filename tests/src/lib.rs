@@ -3,8 +3,10 @@
 //! The tests, the demo and the benchmark all stand on this. It shares no code with the product.
 
 pub mod actor;
+pub mod address;
 pub mod admission;
 pub mod closed;
+mod commands;
 pub mod controller;
 pub mod docs;
 pub mod https;

@@ -3,7 +3,8 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::actor::{Actor, path};
+use crate::address::path;
+use crate::actor::{Actor};
 use crate::site::Tenancy;
 use crate::{eventually, text};
 

@@ -86,7 +86,7 @@ fn give_access(admin: &Actor, group: &str) {
     // A conflict means that the controller manager has counted it already.
     let _ = admin.request(
         "PUT",
-        &federation_tests::actor::path(&format!("{address}/status")),
+        &federation_tests::address::path(&format!("{address}/status")),
         &quota,
     );
     let limit = json!({"type": "Container", "defaultRequest": {"cpu": "100m", "memory": "128Mi"}});

@@ -5,7 +5,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use federation_tests::actor::path;
+use federation_tests::address::path;
 use federation_tests::pods::{now, time};
 use federation_tests::wait::{PATIENCE, in_parallel, within};
 use federation_tests::{Site, Tenancy, Value, json};

@@ -1,6 +1,6 @@
 //! The journeys of a loan: its hours, its end, taking it back, and its people.
 
-use federation_tests::actor::path;
+use federation_tests::address::path;
 use federation_tests::manifests::{pod, with};
 use federation_tests::pods::{NODE, now, second, time};
 use federation_tests::wait::caught;

@@ -196,10 +196,12 @@ fn essence(mut object: Value) -> Value {
     ]);
     object["data"] = json!(keys(&object["data"]));
     let status = &mut object["status"];
-    status["conditions"] = json!([
-        status["conditions"][0]["reason"],
-        status["conditions"][1]["reason"]
-    ]);
+    // No run should end in a failure, and one that does should show its cause.
+    let gist = |condition: &Value| match text(&condition["reason"]) {
+        "ApiError" => condition["message"].clone(),
+        _ => condition["reason"].clone(),
+    };
+    status["conditions"] = json!([0, 1].map(|index| gist(&status["conditions"][index])));
     status["credentialExpiry"] = status["credentialExpiry"].is_string().into();
     status["observedGeneration"] = (status["observedGeneration"] == metadata["generation"]).into();
     status["reservations"] = status["reservations"]["groups"].take();

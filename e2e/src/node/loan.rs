@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, ensure};
-use federation_tests::actor::path;
+use federation_tests::address::path;
 use federation_tests::manifests::{budget, pod, spare};
 use federation_tests::plane::NODE;
 use federation_tests::pods::second;

@@ -1,6 +1,6 @@
 //! Every way round `allow` that a tenant might try, with the controller stopped.
 
-use federation_tests::actor::path;
+use federation_tests::address::path;
 use federation_tests::manifests::{backend, binding, claim, ingress, pod, service, with, workload};
 use federation_tests::{Actor, Site, Value, assert_has, eventually, json};
 

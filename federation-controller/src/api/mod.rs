@@ -16,7 +16,7 @@ mod resources;
 mod schema;
 mod term;
 mod usage;
-mod version;
+pub(crate) mod version;
 mod view;
 
 pub use allow::Allow;

@@ -41,6 +41,8 @@ pub(super) struct State {
     pub claims: ClaimWatch,
     /// What fails for all federations, with since when and why.
     pub troubles: BTreeMap<Trouble, (i64, String)>,
+    /// By federation, what its condition is to say. A change wakes the `Cluster`, so no failure stays there after its end.
+    pub reported: HashMap<String, String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -171,7 +173,7 @@ impl Meter {
 
     /// Why a federation's hours are not being recorded, or not copied for it to read, if that has lasted.
     pub fn failure(&self, federation: &str) -> Option<String> {
-        self.lock().failure(federation)
+        self.lock().reported.get(federation).cloned()
     }
 
     /// What the pods that have started in a namespace hold of what is metered, by bare name. `None` if that is not known.

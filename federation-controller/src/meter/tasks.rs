@@ -146,7 +146,6 @@ impl<'a> Tasks<'a> {
 
     async fn rounds(self) {
         let mut rounds = Rounds::new(self.meter, self.api, self.fence);
-        let mut failing = HashMap::new();
         loop {
             let failure = rounds
                 .round()
@@ -157,17 +156,13 @@ impl<'a> Tasks<'a> {
                 tracing::warn!(cause, "metering will be tried again");
                 sleep(ROUND).await;
             }
-            failing = self.report_failures(failure, &failing);
+            self.report_failures(failure);
             pause(&self.meter.round_due).await;
         }
     }
 
-    /// Wakes each `Cluster` whose condition has to change. Returns, by federation, what it should say.
-    fn report_failures(
-        self,
-        of_round: Option<String>,
-        before: &HashMap<String, String>,
-    ) -> HashMap<String, String> {
+    /// Wakes each `Cluster` whose condition has to change.
+    fn report_failures(self, of_round: Option<String>) {
         let mut state = self.meter.lock();
         state.note_trouble(Trouble::Lease, of_round);
         for (trouble, probe) in [
@@ -187,6 +182,7 @@ impl<'a> Tasks<'a> {
             .keys()
             .filter_map(|name| Some((name.clone(), state.failure(name)?)))
             .collect();
+        let before = &state.reported;
         for name in before
             .keys()
             .chain(failing.keys())
@@ -194,7 +190,7 @@ impl<'a> Tasks<'a> {
         {
             self.wakeups.recount(name);
         }
-        failing
+        state.reported = failing;
     }
 
     async fn jobs(self) {

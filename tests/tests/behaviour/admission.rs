@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use federation_tests::actor::path;
+use federation_tests::address::path;
 use federation_tests::{Site, Value, assert_has, eventually, json};
 
 fn add(pointer: &str, value: Value) -> Result<Value, Value> {

@@ -2,7 +2,7 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use federation_tests::actor::path;
+use federation_tests::address::path;
 use federation_tests::manifests::{pod, with};
 use federation_tests::pods::now;
 use federation_tests::{Actor, Site, Value, assert_has, eventually, json};

@@ -253,7 +253,7 @@ fn the_api_server_keeps_the_controllers_own_token_to_what_is_its_own() {
         }
         let answer = controller.request(
             method,
-            &format!("{}?dryRun=All", federation_tests::actor::path(address)),
+            &format!("{}?dryRun=All", federation_tests::address::path(address)),
             &body,
         );
         let is_denied = answer

@@ -1,4 +1,4 @@
-//! `status` says why a group has less than its members expect.
+//! Groups that have less than was asked for, and what `status` says of them.
 
 use federation_tests::manifests::{budget, cpus, pod, with, workload};
 use federation_tests::{Actor, Site, eventually, json};
@@ -60,4 +60,16 @@ fn a_member_sees_a_raise_that_waits_and_nothing_of_other_groups() {
     until_status(&member, "", &waiting, false);
     tenancy.ask("queued-i", cpus(1));
     until_status(&tenancy.slate, "queued-i", &["BudgetExceeded"], true);
+}
+
+#[test]
+fn a_request_that_is_withdrawn_while_it_waits_gets_no_namespace() {
+    let tenancy = Site::shared().register("withdrawn", budget(1));
+    tenancy.ask("withdrawn-g", cpus(2));
+    tenancy.until("withdrawn-g", "BudgetExceeded");
+    tenancy.change("withdrawn-g", json!({"suspended": true, "term": {"until": "2020-01-01"}}));
+    tenancy.until("withdrawn-g", "Suspended");
+    assert!(!tenancy.admin.exists("namespaces/withdrawn-g"));
+    tenancy.change("withdrawn-g", with(cpus(1), json!({"suspended": null, "term": null})));
+    tenancy.until("withdrawn-g", "Provisioned");
 }

@@ -1,14 +1,14 @@
 //! What the API server does to tenants' requests: the chart's policies, and its own defaults.
 
+use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use k8s_openapi::api::admissionregistration::v1::ValidatingAdmissionPolicyBindingSpec;
 use k8s_openapi::api::scheduling::v1 as scheduling;
-use semver::Version;
 
 use crate::api::names::POLICIES;
-use crate::api::{PodSecurity, VERSION};
+use crate::api::{PodSecurity, version};
 use crate::object::Object;
 use crate::plan::address::Kind;
 
@@ -97,7 +97,7 @@ impl FromIterator<(String, PriorityClass)> for Priorities {
 pub fn is_in_force(kind: Kind, object: &Object) -> bool {
     let is_fit = if kind == Kind::ValidatingAdmissionPolicy {
         let release = object.label("app.kubernetes.io/version");
-        release.and_then(|release| Version::parse(release).ok()) >= Version::parse(VERSION).ok()
+        release.and_then(version::against_ours).is_some_and(Ordering::is_ge)
     } else {
         object
             .spec::<ValidatingAdmissionPolicyBindingSpec>()

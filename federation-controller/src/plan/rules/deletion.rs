@@ -97,9 +97,7 @@ pub fn is_from_later_release(crd: &ObjectMeta) -> bool {
         .annotations
         .as_ref()
         .and_then(|annotations| annotations.get(annotation::VERSION));
-    let [written, own] =
-        [written.map(String::as_str), Some(VERSION)].map(|text| semver::Version::parse(text?).ok());
-    written > own
+    written.and_then(|release| version::against_ours(release)).is_some_and(Ordering::is_gt)
 }
 
 #[cfg(test)]

@@ -1,21 +1,19 @@
-//! A federation and its groups.
+//! A federation: its totals, and what needs attention.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use console::style;
 
-use super::figures::{bar, bare, brief, listed, share, short, time_left};
+use super::figures::{CPU, MEMORY, bar, bare, brief, listed, short};
+use super::group::{badge, cause, group};
 use super::loan::loan;
-use super::workloads;
 use crate::api::{Amount, ResourceName, Resources};
 use crate::cli::output::{cell, plain, wrap};
 use crate::cli::rights::UNLABELLED;
-use crate::cli::status::report::{FederationReport, GroupReport, State};
+use crate::cli::status::report::{FederationReport, GroupReport};
 use crate::plan::finding::some_of;
 
-const CPU: &str = "requests.cpu";
-const MEMORY: &str = "requests.memory";
 /// More refusals with one reason than this are summed up.
 const MOST_ALIKE: usize = 3;
 
@@ -278,119 +276,4 @@ fn system_use(federation: &FederationReport) -> String {
         "  ",
         "    ",
     )
-}
-
-/// Under a group's row, in the same columns.
-fn spare(group: &GroupReport, width: usize) -> String {
-    let Some(most) = group.spare.spare.as_ref().map(Resources::from) else {
-        return String::new();
-    };
-    let used = group.spare.spare_used.as_ref().map(Resources::from);
-    let share = |name: &str| share(name, used.as_ref(), &most);
-    let meter = used
-        .as_ref()
-        .map(|used| bar(6, used.amount(CPU), most.amount(CPU), most.amount(CPU)) + " ");
-    let row = format!(
-        "  {:width$}  {:14}  {:16}  {}\n",
-        "",
-        "spare",
-        meter.unwrap_or_default() + &share(CPU),
-        share(MEMORY)
-    );
-    let devices: Vec<_> = most
-        .only(|name| name.is_device())
-        .keys()
-        .map(|name| format!("{} {}", bare(name), share(name)))
-        .collect();
-    let indent = " ".repeat(width + 20);
-    if devices.is_empty() {
-        row
-    } else {
-        row + &wrap(&devices.join(", "), &indent, &indent)
-    }
-}
-
-fn group(group: &GroupReport, federation: &FederationReport, width: usize) -> String {
-    let (granted, used) = (
-        Resources::from(&group.granted),
-        group.used.as_ref().map(Resources::from),
-    );
-    let share = |name: &str| share(name, used.as_ref(), &granted);
-    let meter = used
-        .as_ref()
-        .zip(granted.get(CPU))
-        .map(|(used, &granted)| bar(6, used.amount(CPU), granted, granted) + " ")
-        .unwrap_or_default();
-    let token = group
-        .credential_expiry
-        .as_ref()
-        .map_or_else(|| "-".into(), |expiry| time_left(expiry.0));
-    let row = format!(
-        "  {}  {}  {:16}  {:12}  {token}\n",
-        cell(&group.name, width),
-        badge(&group.state, 14),
-        meter + &share(CPU),
-        share(MEMORY)
-    );
-    let has = |name: &&String| {
-        granted.amount(name) > Amount::ZERO
-            || used
-                .as_ref()
-                .is_some_and(|used| used.amount(name) > Amount::ZERO)
-    };
-    let unbudgeted = granted.keys().filter(|name| {
-        ResourceName::of(name).is_device() && !federation.budget.0.contains_key(*name)
-    });
-    let budgeted = federation
-        .budget
-        .0
-        .keys()
-        .filter(|name| ![CPU, MEMORY].contains(&name.as_str()));
-    let others = budgeted.chain(unbudgeted).filter(has);
-    let others: Vec<_> = others
-        .map(|name| format!("{} {}", brief(name), share(name)))
-        .collect();
-    let indent = " ".repeat(width + 20);
-    let row = if others.is_empty() {
-        row
-    } else {
-        row + &wrap(&others.join(", "), &indent, &indent)
-    };
-    let held = group.held.0.iter().map(|(name, amount)| {
-        let note = format!(
-            "Held at {} of {name}, its use when the budget first covered that. A grant replaces the hold.",
-            amount.0
-        );
-        wrap(&note, "    ", "    ")
-    });
-    row + &spare(group, width)
-        + &cause(&group.state, "    ")
-        + &held.collect::<String>()
-        + &loan(&group.loan, "    ")
-        + &workloads::refusals(&group.refused_workloads, "    ")
-}
-
-fn badge(state: &State, width: usize) -> String {
-    let text = format!(
-        "{:width$}",
-        if state.ready {
-            "Ready".into()
-        } else {
-            plain(&state.reason)
-        }
-    );
-    if state.ready {
-        style(text).green()
-    } else {
-        style(text).yellow()
-    }
-    .to_string()
-}
-
-fn cause(state: &State, indent: &str) -> String {
-    if state.ready {
-        String::new()
-    } else {
-        wrap(&state.message, indent, indent)
-    }
 }

@@ -5,6 +5,9 @@ use k8s_openapi::jiff::Timestamp;
 
 use crate::api::{Amount, ResourceName, Resources};
 
+pub const CPU: &str = "requests.cpu";
+pub const MEMORY: &str = "requests.memory";
+
 pub fn bare(resource: &str) -> &str {
     ResourceName::of(resource).short()
 }

@@ -2,6 +2,7 @@
 
 mod federation;
 mod figures;
+mod group;
 mod loan;
 mod member;
 mod site;
