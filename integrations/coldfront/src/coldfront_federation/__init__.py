@@ -1,0 +1,1 @@
+"""Kubernetes namespaces for ColdFront's allocations, through federation-controller."""

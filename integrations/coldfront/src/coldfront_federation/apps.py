@@ -1,0 +1,9 @@
+from django.apps import AppConfig
+
+
+class FederationConfig(AppConfig):
+    name = "coldfront_federation"
+    default_auto_field = "django.db.models.BigAutoField"
+
+    def ready(self) -> None:
+        from . import signals  # noqa: F401

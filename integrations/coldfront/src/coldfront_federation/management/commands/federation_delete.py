@@ -1,0 +1,52 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from coldfront.core.allocation.models import Allocation
+from django.core.management.base import BaseCommand, CommandError
+
+from ...api import connect
+from ...conf import Site, sites
+
+OVER = {"Expired", "Revoked", "Denied"}
+
+
+class Command(BaseCommand):
+    help = "Deletes the namespace of an allocation that is over, with all its data."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("allocation", type=int, help="the allocation's id")
+        parser.add_argument(
+            "--yes", action="store_true", help="delete; without it, only say what goes"
+        )
+
+    def handle(self, *_: Any, **options: Any) -> None:
+        pk = options["allocation"]
+        found = 0
+        for site in sites():
+            try:
+                found += self.delete(site, pk, options["yes"])
+            except CommandError:
+                raise
+            except Exception as error:
+                raise CommandError(f"{site.name}: {error}") from error
+        if not found:
+            raise CommandError(f"Allocation {pk} has no group at any site.")
+
+    def delete(self, site: Site, pk: int, confirmed: bool) -> int:
+        with connect(site, timeout=30) as api:
+            # The site first: an approval after this read changes the group, and
+            # the site then refuses to delete it.
+            groups = api.groups(pk).get(pk, [])
+            allocation = Allocation.objects.filter(pk=pk).first()
+            if allocation and allocation.status.name not in OVER:
+                raise CommandError(
+                    f"Allocation {pk} is {allocation.status.name}. Revoke it first."
+                )
+            for group in groups:
+                what = f"{group['metadata']['name']} and its data"
+                if confirmed:
+                    api.delete(group)
+                    self.stdout.write(f"{site.name}: deleting {what}")
+                else:
+                    self.stdout.write(f"{site.name}: --yes would delete {what}")
+        return len(groups)

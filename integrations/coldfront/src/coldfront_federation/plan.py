@@ -1,0 +1,163 @@
+"""What an allocation's ClusterNS should be. Nothing here makes a request or a query."""
+
+import re
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from typing import Any
+
+from django.utils.text import slugify
+
+from .conf import Site
+
+Json = dict[str, Any]
+
+APPROVED = {"Active", "Renewal Requested"}
+# ColdFront clears the dates when an allocation is given one of these.
+WITHDRAWN = {"Revoked", "Denied", "New"}
+OWN_FIELDS = ("access", "members", "quota", "suspended", "term")
+NUMBER = re.compile(r"[0-9]{1,12}(\.[0-9]{1,3})?")
+
+
+@dataclass
+class Request:
+    """What ColdFront says of one allocation."""
+
+    id: int
+    title: str
+    status: str
+    start: date | None
+    end: date | None
+    attributes: dict[str, str] = field(default_factory=dict)
+    users: set[str] = field(default_factory=set)
+    managers: set[str] = field(default_factory=set)
+
+
+@dataclass
+class Plan:
+    spec: Json | None
+    """The plugin's own fields, or None if no group is to be made."""
+    problems: list[str] = field(default_factory=list)
+
+
+def group_name(prefix: str, request: Request) -> str:
+    # With the id first, a title can spell neither another's name nor kube-*.
+    stem = f"{prefix}{request.id}-"
+    slug = "-".join(re.findall("[a-z0-9]+", slugify(request.title))) or "project"
+    room = min(30, max(0, 63 - len(stem)))
+    return (stem + slug[:room]).rstrip("-")
+
+
+def own_fields(spec: Json) -> Json:
+    return {key: spec[key] for key in OWN_FIELDS if spec.get(key)}
+
+
+def plan(site: Site, request: Request, current: Json | None, now: datetime) -> Plan:
+    """ColdFront's days are those of the time zone of `now`."""
+    if current is None and request.status not in APPROVED:
+        return Plan(None)
+    if current is not None and _is_shut_out(request.status, current):
+        return Plan(closed(current, now))
+
+    before = current or {}
+    problems: list[str] = []
+    if request.status == "Expired":
+        spec = before | {"term": _ended(before, now), "suspended": False}
+    else:
+        spec = _limits(site, request, before, now.tzinfo, problems)
+    if problems and current is None:
+        # Without the mistyped limit it would get the site's default, or no end.
+        return Plan(None, problems)
+    members = _members(site, request, problems)
+    return Plan(own_fields(spec | {"access": "None", "members": members}), problems)
+
+
+def closed(current: Json, now: datetime) -> Json:
+    """Nobody gets in, and the hardware goes back. The data stays."""
+    changes = {"suspended": True, "members": None, "term": _ended(current, now)}
+    return own_fields(current | changes)
+
+
+def removals_only(wanted: Json, current: Json) -> Json:
+    """What must still happen when the site refuses `wanted`."""
+    staying = wanted.get("members", {}).get("users", {})
+    present = current.get("members", {}).get("users", {})
+    users = {name: level for name, level in staying.items() if name in present}
+    return own_fields(current | {"members": users and {"users": users}})
+
+
+def _is_shut_out(status: str, current: Json) -> bool:
+    if status in APPROVED or status == "Expired":
+        return False
+    # A status such as Payment Pending neither shuts people out nor lets them back in.
+    return status in WITHDRAWN or bool(current.get("suspended"))
+
+
+def _ended(current: Json, now: datetime) -> Json:
+    term: Json = current.get("term", {})
+    if "until" in term and term["until"] <= _utc(now):
+        return term
+    # A booking's start would come after this end, which the site refuses.
+    kept = {key: value for key, value in term.items() if key != "from"}
+    return kept | {"until": _utc(now)}
+
+
+def _limits(
+    site: Site, request: Request, before: Json, zone: tzinfo | None, problems: list[str]
+) -> Json:
+    """The quota and the term. A part that cannot be read stays as it was."""
+
+    def amounts(units: dict[str, tuple[str, str]], old: Json) -> Json:
+        found = {}
+        for attribute, (resource, unit) in units.items():
+            value = request.attributes.get(attribute)
+            if value is None:
+                continue
+            if NUMBER.fullmatch(value.strip()):
+                found[resource] = value.strip() + unit
+                continue
+            problems.append(f'{attribute} is "{value}". Write a number, as 8 or 0.5.')
+            if resource in old:
+                found[resource] = old[resource]
+        return found
+
+    old_term = before.get("term", {})
+    dates = {key: value for key, value in old_term.items() if key != "hours"}
+    if request.start and request.end and request.end < request.start:
+        problems.append("The end date is before the start date. Change one of them.")
+    elif request.end or request.status in APPROVED:
+        dates = {}
+        if request.start:
+            dates["from"] = dates["countFrom"] = _midnight(request.start, 0, zone)
+        if request.end:
+            dates["until"] = _midnight(request.end, 1, zone)
+
+    hour_units = {name: (resource, "") for name, resource in site.hours.items()}
+    hours = amounts(hour_units, old_term.get("hours", {}))
+    return {
+        "quota": amounts(site.quota, before.get("quota", {})),
+        "term": dates | ({"hours": hours} if hours else {}),
+    }
+
+
+def _members(site: Site, request: Request, problems: list[str]) -> Json:
+    users = {}
+    for user in sorted(request.users):
+        name = site.user_prefix + user
+        if name.startswith("system:") or not 0 < len(name) <= 253:
+            problems.append(f'"{name}" is left out: the site allows no such user name.')
+        elif user in request.managers:
+            users[name] = site.manager_access
+        else:
+            users[name] = site.user_access
+    return {"users": users} if users else {}
+
+
+def _midnight(day: date, days_later: int, zone: tzinfo | None) -> str:
+    # People write 9999-12-31 for "never", and the day after that does not exist.
+    day = min(max(day, date(1971, 1, 1)), date(9000, 1, 1))
+    return _utc(datetime.combine(day + timedelta(days_later), time(), zone))
+
+
+def _utc(moment: datetime) -> str:
+    """In this one form, times compare as text."""
+    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
