@@ -1,0 +1,221 @@
+"""An allocation from its approval to its deletion, through ColdFront's own pages."""
+
+import html
+import os
+import re
+import subprocess
+from datetime import UTC, datetime, timedelta
+from urllib.parse import unquote
+
+import data
+import yaml
+from cluster import eventually
+from coldfront.core.allocation.models import AllocationChangeStatusChoice
+from coldfront.core.allocation.tasks import update_statuses
+from django.urls import reverse
+from django.utils import timezone
+from world import CPUS, GPU, GPUS, command, set_status, sync
+
+GPU_HOURS = "Accelerator Usage (Hours)"
+
+
+def badge(page):
+    return re.search(r'Kubernetes at north\s*<span class="badge[^>]*>([^<]*)', page)[1]
+
+
+def test_an_approval_gives_the_users_a_namespace_and_a_way_in(world):
+    attributes = {
+        CPUS: "0.5",
+        "Kubernetes Memory (GiB)": "64",
+        "Kubernetes Storage (GiB)": "100",
+        GPU_HOURS: "500",
+    }
+    allocation = world.request("Protein folding", attributes)
+    sync()
+    assert world.groups() == []
+
+    world.submit(allocation, "approve")
+    group = world.reaches(allocation, "Provisioned")
+    name = f"{world.federation}-{allocation.pk}-protein-folding"
+    assert group["metadata"]["name"] == name
+    assert group["status"]["quota"]["requests.cpu"] == "500m"
+    assert group["status"]["quota"]["requests.memory"] == "64Gi"
+    assert group["status"]["quota"]["requests.storage"] == "100Gi"
+    assert group["spec"]["term"]["hours"] == {GPU: "500"}
+    until = timezone.localtime(datetime.fromisoformat(group["spec"]["term"]["until"]))
+    assert (until.date(), until.hour) == (allocation.end_date + timedelta(1), 0)
+    assert "kubeconfigSecret" not in group["status"]
+
+    roles = ("create", "roles", "rbac.authorization.k8s.io")
+    eventually(lambda: world.may("member", allocation))
+    eventually(lambda: world.may("pi", allocation, *roles))
+    assert not world.may("member", allocation, *roles)
+    assert not world.may("admin", allocation)
+
+    assert sync() == ""
+    world.browser.force_login(data.user("member"))
+    page = world.page(allocation)
+    assert badge(page) == "Ready"
+    link = re.search('href="data:application/yaml,([^"]*)"', page)[1]
+    offered = yaml.safe_load(unquote(html.unescape(link)))
+    program = [os.environ["FEDERATION_CONTROLLER"], "kubeconfig", name, "--login"]
+    program += ["--kubeconfig", world.options["kubeconfig"]]
+    printed = yaml.safe_load(subprocess.check_output(program))
+    assert offered["users"] == printed["users"]
+    assert offered["clusters"] == printed["clusters"]
+    assert offered["contexts"][0] in printed["contexts"]
+
+
+def test_the_group_follows_its_users_and_approved_changes(world):
+    allocation = world.approved()
+    name = world.namespace(allocation)
+    data.join(allocation.project, "newcomer")
+    allocation.add_user(data.user("newcomer"))
+    eventually(lambda: world.may("newcomer", allocation))
+    allocation.remove_user(data.user("newcomer"))
+    eventually(lambda: not world.may("newcomer", allocation))
+    assert world.may("member", allocation)
+
+    until = world.group(allocation)["spec"]["term"]["until"]
+    change = allocation.allocationchangerequest_set.create(
+        status=AllocationChangeStatusChoice.objects.get(name="Pending"),
+        end_date_extension=30,
+    )
+    cpus = change.allocationattributechangerequest_set.create(
+        allocation_attribute=allocation.allocationattribute_set.get(), new_value="8"
+    )
+    form = {
+        "action": "approve",
+        "end_date_extension": 30,
+        "attributeform-TOTAL_FORMS": 1,
+        "attributeform-INITIAL_FORMS": 1,
+        "attributeform-0-change_pk": cpus.pk,
+        "attributeform-0-new_value": "8",
+    }
+    world.browser.post(reverse("allocation-change-detail", args=[change.pk]), form)
+    group = world.reaches(allocation, "Provisioned")
+    assert group["status"]["quota"]["requests.cpu"] == "8"
+    assert group["spec"]["term"]["until"] > until
+
+    allocation.project.title = "Another title"
+    allocation.project.save()
+    member = data.user("member")
+    member.is_active = False
+    member.save()
+    assert sync() == f"north: update {name}: members\n"
+    assert list(world.members(allocation)) == ["oidc:pi"]
+
+
+def test_a_later_start_books_the_hardware_until_it_is_revoked(start):
+    world = start(budget={GPU: 4}, reclaimAfter="1m")
+    booked = world.request("Course", {GPUS: "4"})
+    world.submit(booked, "approve", start_date=timezone.localdate() + timedelta(30))
+    group = world.reaches(booked, "Provisioned")
+    assert group["status"]["booking"]["quota"][f"requests.{GPU}"] == "4"
+
+    waiting = world.request("Latecomer", {GPUS: "1"})
+    world.submit(waiting, "approve")
+    world.reaches(waiting, "BudgetExceeded")
+    assert f"allocation {waiting.pk} waits: BudgetExceeded" in sync()
+    assert badge(world.page(booked)) == "Booked"
+    page = world.page(waiting)
+    assert badge(page) == "Waiting"
+    assert "does not fit in the budget" in page
+    assert "Download the kubeconfig" not in page
+
+    world.submit(booked, "update", "Revoked")
+    world.reaches(waiting, "Provisioned")
+    assert sync() == ""
+    assert badge(world.page(waiting)) == "Ready"
+
+
+def test_a_revocation_shuts_people_out_and_keeps_their_data(world):
+    allocation = world.approved()
+    name = world.namespace(allocation)
+    world.core.create_namespaced_config_map(name, {"metadata": {"name": "results"}})
+    eventually(lambda: world.may("pi", allocation, "get"))
+
+    world.submit(allocation, "update", "Revoked")
+    world.reaches(allocation, "Suspended")
+    world.reaches(allocation, "Ended", "InTerm")
+    eventually(lambda: not world.may("pi", allocation, "get"))
+    assert sync() == ""
+    assert badge(world.page(allocation)) == "Suspended"
+
+    world.submit(allocation, "update", "Active")
+    world.reaches(allocation, "Open", "InTerm")
+    eventually(lambda: world.may("pi", allocation))
+    assert world.core.read_namespaced_config_map("results", name)
+
+
+def test_after_expiry_the_page_has_the_hours_and_members_can_still_get_in(world):
+    # So many cores that a second of them shows in two decimal places.
+    attributes = {CPUS: "36000", "Core Usage (Hours)": "9000000"}
+    allocation = world.approved("Protein folding", attributes)
+    name = world.namespace(allocation)
+    container = {
+        "name": "main",
+        "image": "job",
+        "resources": {"requests": {"cpu": "36000"}},
+    }
+    pod = {"metadata": {"name": "job"}, "spec": {"containers": [container]}}
+    eventually(lambda: world.core.list_namespaced_service_account(name).items)
+    world.core.create_namespaced_pod(name, pod)
+    binding = {"metadata": {"name": "job"}, "target": {"name": "node"}}
+    world.core.create_namespaced_pod_binding(
+        "job", name, binding, _preload_content=False
+    )
+    started = datetime.now(UTC)
+    status = {"phase": "Running", "startTime": f"{started:%FT%TZ}"}
+    world.core.patch_namespaced_pod_status("job", name, {"status": status})
+    eventually(lambda: datetime.now(UTC) > started + timedelta(seconds=2))
+
+    allocation.end_date = allocation.start_date = timezone.localdate() - timedelta(2)
+    allocation.save()
+    update_statuses()
+    sync()
+    group = world.reaches(allocation, "Ended", "InTerm")
+    world.core.delete_namespaced_pod("job", name, grace_period_seconds=0)
+    assert group["status"]["quota"]["pods"] == "0"
+    assert world.may("member", allocation, "get")
+
+    sync()
+    hours = world.group(allocation)["status"]["hoursUsed"]["cpu"]
+    assert hours > 0
+    page = world.page(allocation)
+    assert badge(page) == "Ended"
+    assert f'data-used="{round(float(hours), 2)}"' in page
+    assert re.search(rf"Hours used</dt>\s*<dd[^>]*>cpu: {int(hours):,}", page)
+
+    allocation.project.remove_user(data.user("member"))
+    eventually(lambda: not world.may("member", allocation, "get"))
+
+
+def test_only_the_command_deletes_and_only_what_is_over(world):
+    allocation, other = world.approved(), world.approved()
+    name, pk = world.namespace(allocation), allocation.pk
+    for status in ("Active", "Renewal Requested", "Payment Pending"):
+        set_status(allocation, status)
+        run = command("federation_delete", pk, "--yes")
+        assert not run.ok
+        assert f"is {status}" in run.err
+
+    set_status(allocation, "Expired")
+    assert f"would delete {name}" in command("federation_delete", pk).out
+    assert "deletionTimestamp" not in world.group(allocation)["metadata"]
+
+    eventually(lambda: command("federation_delete", pk, "--yes").ok)
+    eventually(lambda: len(world.groups()) == 1)
+    assert sync() == ""
+    assert "Kubernetes at north\n" not in world.page(allocation)
+
+    pk = other.pk
+    other.project.delete()
+    sync()
+    world.reaches(other, "Suspended")
+    world.reaches(other, "Ended", "InTerm")
+    assert sync() == ""
+    namespace = world.namespace(other)
+    assert world.core.read_namespace(namespace).status.phase == "Active"
+    eventually(lambda: command("federation_delete", pk, "--yes").ok)
+    eventually(lambda: world.core.read_namespace(namespace).status.phase != "Active")

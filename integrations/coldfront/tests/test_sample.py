@@ -1,0 +1,32 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import requests
+
+SERVE = Path(__file__).parents[1] / "sample" / "serve.py"
+
+
+def test_the_sample_serves_a_request_that_the_admin_can_approve():
+    """It is also the one test of the migration, and of the README's settings."""
+    with subprocess.Popen(
+        [sys.executable, SERVE], stdout=subprocess.PIPE, text=True
+    ) as p:
+        try:
+            url = p.stdout.readline().split()[-1]
+            password = p.stdout.readline().split()[-1]
+            browser = requests.Session()
+            browser.trust_env = False
+
+            def post(address, **form):
+                form["csrfmiddlewaretoken"] = browser.cookies["csrftoken"]
+                return browser.post(address, form, timeout=120).text
+
+            login = browser.get(url, timeout=120).url
+            page = post(login, username="admin", password=password)
+            status = re.search(r'value="(\d+)" selected>New', page)[1]
+            assert "-1-protein-folding" in post(url, action="approve", status=status)
+        finally:
+            p.terminate()
+    assert p.returncode == 0
