@@ -22,7 +22,7 @@ def start(transactional_db, settings, client, tmp_path):
         call_command(defaults)
     client.force_login(data.user("admin"), "django.contrib.auth.backends.ModelBackend")
     settings.FEDERATION_SITES = {}
-    signals.paused_until.clear()
+    signals.windows.clear()
 
     with ExitStack() as clusters:
 
@@ -49,8 +49,10 @@ def world(start):
 
 @pytest.fixture(autouse=True)
 def patient_signals(monkeypatch):
-    """On a busy machine a healthy site can miss the short timeout."""
+    """On a busy machine a healthy site can be slower than signals allow."""
     monkeypatch.setattr(signals, "TIMEOUT", 60)
+    monkeypatch.setattr(signals, "ALLOWANCE", 600)
+    monkeypatch.setattr(signals, "WINDOW", 600)
 
 
 class Wire:

@@ -122,14 +122,25 @@ def test_a_site_that_is_down_breaks_nothing_and_is_caught_up(
         world.submit(new, "approve")
         world.submit(old, "update", "Revoked")
         assert "has not been told" in world.page(new)
-        assert "last try to reach the site failed" in world.page(old)
+        assert "may not have reached" in world.page(old)
         assert wire.methods == ["GET"]
 
     path.write_text(working)
     sync()
     world.reaches(new, "Provisioned")
     world.reaches(old, "Suspended")
-    assert "last try to reach the site failed" not in world.page(old)
+    assert "may not have reached" not in world.page(old)
+
+
+def test_signals_leave_a_slow_site_to_the_command(world, wire, monkeypatch):
+    monkeypatch.setattr(signals, "ALLOWANCE", 1e-9)
+    allocation = world.approved()
+    wire.methods.clear()
+    allocation.remove_user(data.user("member"))
+    assert wire.methods == []
+    assert "may not have reached" in world.page(allocation)
+    sync()
+    assert list(world.members(allocation)) == ["oidc:pi"]
 
 
 def test_a_site_that_fails_does_not_hold_up_the_next(start):

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from kubernetes import client, config
@@ -30,6 +31,8 @@ class Stale(Exception):
 @contextmanager
 def connect(site: Site, timeout: float, dry_run: bool = False) -> Iterator["Api"]:
     path = str(site.kubeconfig)
+    # The client would skip a missing file, and report an empty one with no name.
+    Path(path).stat()
     settings = client.Configuration()
     config.load_kube_config(path, client_configuration=settings, persist_config=False)
     settings.retries = False

@@ -7,3 +7,7 @@ class FederationConfig(AppConfig):
 
     def ready(self) -> None:
         from . import signals  # noqa: F401
+        from .conf import sites
+
+        # A mistyped option stops ColdFront's start, rather than each of its pages.
+        sites()

@@ -67,6 +67,7 @@ def _facts(view: Json, group: Json) -> Json:
         "namespace": group["metadata"]["name"],
         "ready": condition(group, "Ready"),
         "term": condition(group, "InTerm"),
+        "suspended": group.get("spec", {}).get("suspended", False),
         "quota": status.get("quota", {}),
         "hours": status.get("hoursUsed", {}),
         # The controller writes this once the namespace is the group's own and works.

@@ -2,6 +2,8 @@
 
 import logging
 import time
+from collections import defaultdict
+from dataclasses import dataclass
 from typing import Any
 
 from coldfront.core.allocation import signals
@@ -17,9 +19,19 @@ from .sync import sync
 logger = logging.getLogger(__name__)
 
 TIMEOUT = 3.0
-# An approval sends a signal for each user, and must not wait for a timeout in each.
-PAUSE = 30.0
-paused_until: dict[str, float] = {}
+# An approval sends a signal for each user, and a slow site must not make it time out.
+# So signals spend about ALLOWANCE seconds on a site in each WINDOW, or until it fails.
+ALLOWANCE = 10.0
+WINDOW = 30.0
+
+
+@dataclass
+class Window:
+    end: float = 0
+    seconds_left: float = 0
+
+
+windows: dict[str, Window] = defaultdict(Window)
 
 
 @receiver(signals.allocation_activate)
@@ -53,22 +65,23 @@ def _after_commit(wait: float, **lookup: int) -> None:
                 resources__name__in=site.resources, **lookup
             )
             for pk in set(found.values_list("pk", flat=True)):
-                _sync_unless_paused(site, pk, wait)
+                _sync_in_window(site, pk, wait)
 
     transaction.on_commit(run, robust=True)
 
 
-def _sync_unless_paused(site: Site, allocation: int, wait: float) -> None:
-    if time.monotonic() < paused_until.get(site.name, 0):
+def _sync_in_window(site: Site, allocation: int, wait: float) -> None:
+    started = time.monotonic()
+    if started > windows[site.name].end:
+        windows[site.name] = Window(started + WINDOW, ALLOWANCE)
+    window = windows[site.name]
+    if window.seconds_left <= 0:
         reports.mark_outdated(site, allocation)
         return
     try:
         sync(site, allocation, timeout=TIMEOUT, wait=wait)
+        window.seconds_left -= time.monotonic() - started
     except Exception as error:
-        paused_until[site.name] = time.monotonic() + PAUSE
-        logger.warning(
-            "Allocation %s is left to federation_sync, since site %s failed: %s",
-            allocation,
-            site.name,
-            error,
-        )
+        windows[site.name] = Window(time.monotonic() + WINDOW, 0)
+        message = "Allocation %s is left to federation_sync, since site %s failed: %s"
+        logger.warning(message, allocation, site.name, error)
