@@ -66,6 +66,15 @@ def test_an_approval_gives_the_users_a_namespace_and_a_way_in(world):
     assert offered["contexts"][0] in printed["contexts"]
 
 
+def test_people_only_look_unless_the_site_allows_more(start):
+    world = start(groupDefaults={})
+    allocation = world.approved()
+    eventually(lambda: world.may("pi", allocation, "get"))
+    assert not world.may("pi", allocation)
+    sync()
+    assert "memberAccess" in world.page(allocation)
+
+
 def test_the_group_follows_its_users_and_approved_changes(world):
     allocation = world.approved()
     name = world.namespace(allocation)

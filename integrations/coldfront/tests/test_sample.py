@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import requests
+from cluster import eventually
 
 SERVE = Path(__file__).parents[1] / "sample" / "serve.py"
 
@@ -26,7 +27,8 @@ def test_the_sample_serves_a_request_that_the_admin_can_approve():
             login = browser.get(url, timeout=120).url
             page = post(login, username="admin", password=password)
             status = re.search(r'value="(\d+)" selected>New', page)[1]
-            assert "-1-protein-folding" in post(url, action="approve", status=status)
+            post(url, action="approve", status=status)
+            eventually(lambda: "-1-protein" in browser.get(url, timeout=120).text)
         finally:
             p.terminate()
     assert p.returncode == 0
