@@ -23,24 +23,17 @@ impl Centre {
         })
     }
 
-    /// A program of the plugin's environment, which is told of this site.
+    /// A program of the plugin's environment, such as `pytest`, which is told of this site. The line is split at spaces.
     pub fn command(&self, line: &str) -> Result<Command> {
-        let mut command = tool(line)?;
+        let run = "run --quiet --no-project --python 3.11 --with-requirements requirements-dev.txt --with-editable .";
+        let mut command = Command::new(program("uv")?);
         command
+            .args(run.split(' ').chain(line.split(' ')))
+            .env_remove("KUBECONFIG")
             .env("SITE_KUBECONFIG", self.site.admin.kubeconfig())
             .env("FEDERATION_CONTROLLER", binary()?)
-            .env("TMPDIR", self.site.scratch.path());
+            .env("TMPDIR", self.site.scratch.path())
+            .current_dir(workspace().join("integrations/coldfront"));
         Ok(command)
     }
-}
-
-/// A program of the plugin's environment, such as `mypy`. The line is split at spaces.
-pub fn tool(line: &str) -> Result<Command> {
-    let run = "run --quiet --no-project --python 3.11 --with-requirements requirements-dev.txt --with-editable .";
-    let mut command = Command::new(program("uv")?);
-    command
-        .args(run.split(' ').chain(line.split(' ')))
-        .env_remove("KUBECONFIG")
-        .current_dir(workspace().join("integrations/coldfront"));
-    Ok(command)
 }

@@ -310,13 +310,6 @@ impl Actor {
             self.endpoint.scratch.write(&format!("kubeconfig-{:08x}", rand::random::<u32>()), serde_saphyr::to_string(&config).expect("YAML"))
         })
     }
-
-
-
-
-
-
-
 }
 
 /// The reason of an object's `Ready` condition.
@@ -336,8 +329,6 @@ pub fn name(object: &Value) -> &str {
 pub fn decode(base64: &str) -> String {
     String::from_utf8_lossy(&STANDARD.decode(base64).unwrap_or_default()).into_owned()
 }
-
-
 
 #[track_caller]
 fn must(address: &str, answer: Answer) -> Value {

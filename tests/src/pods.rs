@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use crate::actor::Actor;
 use crate::address::path;
-use crate::actor::{Actor};
 use crate::site::Tenancy;
 use crate::{eventually, text};
 
@@ -82,6 +82,12 @@ impl Actor {
     }
 
     #[track_caller]
+    pub fn until_heartbeat(&self) {
+        self.until("leases/kube-system/federation-controller-meter", |lease| {
+            lease["metadata"]["annotations"]["slateci.io/shard-0"].is_string()
+        });
+    }
+
     pub fn set_pod_status(&self, address: &str, status: Value) {
         self.request(
             "PATCH",

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use crate::actor::Actor;
 use crate::address::path;
-use crate::actor::{Actor};
 use crate::text;
 
 /// A watch under way. Dropping it fails the test if the watch has missed events, since nothing that it saw then proves anything.

@@ -5,8 +5,8 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use federation_tests::actor::name;
 use federation_tests::address::path;
-use federation_tests::actor::{name};
 use federation_tests::manifests::{device_claim, device_class, devices_of, pod, spare, with};
 use federation_tests::plane::DRIVER;
 use federation_tests::pods::{NODE, now, time};

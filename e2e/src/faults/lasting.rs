@@ -5,8 +5,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use federation_tests::address::path;
 use federation_tests::actor::{message, reason};
+use federation_tests::address::path;
 use federation_tests::manifests::{cpus, pod, stuck};
 use federation_tests::wait::{caught, each};
 use federation_tests::{Value, eventually, json};

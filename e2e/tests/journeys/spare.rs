@@ -1,7 +1,7 @@
 //! Spare capacity. The real scheduler places and preempts the pods.
 
+use federation_tests::actor::name;
 use federation_tests::address::path;
-use federation_tests::actor::{name};
 use federation_tests::docs::blocks;
 use federation_tests::manifests::{brief, pod, spare};
 use federation_tests::pods::now;

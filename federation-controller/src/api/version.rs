@@ -7,7 +7,11 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// Whether another release is earlier or later than this one. A packager's suffix such as `+deb1` makes no difference.
 pub fn against_ours(release: &str) -> Option<Ordering> {
-    Some(Version::parse(release).ok()?.cmp_precedence(&Version::parse(VERSION).ok()?))
+    Some(
+        Version::parse(release)
+            .ok()?
+            .cmp_precedence(&Version::parse(VERSION).ok()?),
+    )
 }
 
 #[cfg(test)]
@@ -17,7 +21,12 @@ mod tests {
     #[test]
     fn a_build_suffix_is_the_same_release() {
         let releases = ["0.6.0", &format!("{VERSION}+deb1"), "10.0.0", "latest"];
-        let expected = [Some(Ordering::Less), Some(Ordering::Equal), Some(Ordering::Greater), None];
+        let expected = [
+            Some(Ordering::Less),
+            Some(Ordering::Equal),
+            Some(Ordering::Greater),
+            None,
+        ];
         assert_eq!(releases.map(against_ours), expected);
     }
 }

@@ -26,7 +26,7 @@ RESOURCE = "Kubernetes"
 CLUSTER = {
     "budget": {"nvidia.com/gpu": 4},
     "reclaimAfter": "15m",
-    "groupDefaults": {"memberAccess": "Admin"},
+    "groupDefaults": {"memberAccess": "Edit"},
 }
 
 

@@ -34,6 +34,7 @@ def start(transactional_db, settings, client, tmp_path):
                 "kubeconfig": kubeconfig,
                 "resources": [f"Kubernetes at {site}"],
                 "user_prefix": "oidc:",
+                "manager_access": "Admin",
             }
             settings.FEDERATION_SITES[site] = options
             call_command("federation_setup", stdout=io.StringIO())

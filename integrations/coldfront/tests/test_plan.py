@@ -9,7 +9,8 @@ import pytest
 from coldfront_federation.conf import Site
 from coldfront_federation.plan import Request, group_name, plan, removals_only
 
-SITE = Site("north", "north.yaml", ["Kubernetes"], user_prefix="oidc:")
+PLAIN = Site("north", "north.yaml", ["Kubernetes"])
+SITE = replace(PLAIN, user_prefix="oidc:", manager_access="Admin")
 NOW = datetime(2035, 3, 1, 12, tzinfo=ZoneInfo("America/New_York"))
 ACTIVE = Request(
     id=12,
@@ -173,3 +174,8 @@ def test_no_title_makes_an_invalid_name_or_that_of_another_allocation():
             assert name.startswith(prefix)
             assert not name.startswith(("kube-", "openshift", "default"))
             assert owners.setdefault(name, pk) == pk, title
+
+
+def test_nobody_can_make_lasting_tokens_unless_the_centre_says_so():
+    members = plan(PLAIN, ACTIVE, None, NOW).spec["members"]
+    assert members == {"users": {"member": "Edit", "pi": "Edit"}}

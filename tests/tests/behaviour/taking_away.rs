@@ -1,7 +1,7 @@
 //! Taking away never waits for giving.
 
-use federation_tests::address::path;
 use federation_tests::actor::{message, reason};
+use federation_tests::address::path;
 use federation_tests::manifests::{binding, pod, stuck};
 use federation_tests::wait::in_parallel;
 use federation_tests::watch::watch;

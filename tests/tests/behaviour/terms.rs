@@ -144,6 +144,7 @@ fn hours_count_from_a_time_of_day_and_the_report_says_how_far_it_reaches() {
         json!({"groupDefaults": {"allow": {"devices": [GPU]}}}),
     );
     tenancy.group("noon-g", json!({}));
+    site.admin.until_heartbeat();
     let reach = || {
         let report: Value = serde_json::from_str(&site.admin.says("usage noon -o json")).unwrap();
         second(&report["completeUntil"])

@@ -71,6 +71,7 @@ fn the_admin_and_the_federation_get_the_same_hours_and_gaps_in_every_form() {
         "gaps": [{"site": "=north", "from": gap["from"], "to": gap["to"]}],
         "completeUntil": null,
     });
+    site.admin.until_heartbeat();
     // Only the admin can read the meter's word that nothing has run since.
     for (actor, federation, reach) in [
         (&site.admin, "hours", "07-01"),
@@ -190,9 +191,6 @@ fn the_admin_finds_a_deleted_federations_records_in_as_many_requests_for_many_gr
         assert_has(&report, &[&format!("Total {}.0", groups.end * 2)]);
         site.requests_of(AUDITED).len() - before
     };
-    site.admin
-        .until("leases/kube-system/federation-controller-meter", |lease| {
-            lease["metadata"]["annotations"]["slateci.io/shard-0"].is_string()
-        });
+    site.admin.until_heartbeat();
     assert_eq!([requests_for(0..3), requests_for(3..300)], [6, 6]);
 }

@@ -67,9 +67,15 @@ fn a_request_that_is_withdrawn_while_it_waits_gets_no_namespace() {
     let tenancy = Site::shared().register("withdrawn", budget(1));
     tenancy.ask("withdrawn-g", cpus(2));
     tenancy.until("withdrawn-g", "BudgetExceeded");
-    tenancy.change("withdrawn-g", json!({"suspended": true, "term": {"until": "2020-01-01"}}));
+    tenancy.change(
+        "withdrawn-g",
+        json!({"suspended": true, "term": {"until": "2020-01-01"}}),
+    );
     tenancy.until("withdrawn-g", "Suspended");
     assert!(!tenancy.admin.exists("namespaces/withdrawn-g"));
-    tenancy.change("withdrawn-g", with(cpus(1), json!({"suspended": null, "term": null})));
+    tenancy.change(
+        "withdrawn-g",
+        with(cpus(1), json!({"suspended": null, "term": null})),
+    );
     tenancy.until("withdrawn-g", "Provisioned");
 }

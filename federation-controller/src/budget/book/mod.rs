@@ -5,17 +5,22 @@ mod requests;
 mod reservations;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use k8s_openapi::jiff::Timestamp;
 
-pub use self::reservations::{RESERVATION_LIFE, RESERVATION_USE};
 use super::entry::{Entry, Holding, Request, Sums};
 use super::limits::Limits;
 use super::shortfall::Shortfall;
 use super::timeline::{Timeline, walk};
 use crate::api::Resources;
 use crate::plan::rules::notice::LEAD;
+
+/// How long a reservation is honoured if its grant never shows. It is longer than the time in
+/// which its maker may start the write, plus the time that the write can take.
+pub const RESERVATION_LIFE: Duration = Duration::from_secs(30);
+/// How long after making a reservation a replica may act on it.
+pub const RESERVATION_USE: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Default)]
 pub struct Book {

@@ -6,11 +6,6 @@ use std::time::{Duration, Instant};
 use super::Book;
 use crate::plan::observed::Share;
 
-/// How long a reservation is honoured if its grant never shows. It is longer than the time in
-/// which its maker may start the write, plus the time that the write can take.
-pub const RESERVATION_LIFE: Duration = Duration::from_secs(30);
-/// How long after making a reservation a replica may act on it.
-pub const RESERVATION_USE: Duration = Duration::from_secs(10);
 /// The `Cluster`'s status lists them, so their number is bounded.
 const MOST_RESERVATIONS: usize = 1000;
 

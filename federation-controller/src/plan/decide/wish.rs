@@ -66,7 +66,10 @@ impl Wish {
             }
             // That is how a portal withdraws a request without risking the data of one that was just granted.
             if group.spec.suspended == Some(true) && loan.now >= loan.window.end() {
-                let message = format!("The federation has suspended {}, and its term has ended, so it gets no namespace.", owner.name());
+                let message = format!(
+                    "The federation has suspended {}, and its term has ended, so it gets no namespace.",
+                    owner.name()
+                );
                 return Err(Finding::new(Reason::Suspended, message));
             }
             let bindings = snapshot.related.cluster_bindings.iter();

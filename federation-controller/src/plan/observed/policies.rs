@@ -97,7 +97,9 @@ impl FromIterator<(String, PriorityClass)> for Priorities {
 pub fn is_in_force(kind: Kind, object: &Object) -> bool {
     let is_fit = if kind == Kind::ValidatingAdmissionPolicy {
         let release = object.label("app.kubernetes.io/version");
-        release.and_then(version::against_ours).is_some_and(Ordering::is_ge)
+        release
+            .and_then(version::against_ours)
+            .is_some_and(Ordering::is_ge)
     } else {
         object
             .spec::<ValidatingAdmissionPolicyBindingSpec>()

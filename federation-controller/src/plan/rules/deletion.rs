@@ -1,12 +1,13 @@
 //! Whether a namespace goes with its owner. Every doubt ends in parking it.
 
+use std::cmp::Ordering;
 use std::ops::Deref;
 
 use kube::core::ObjectMeta;
 
 use super::policy::Policy;
 use crate::api::names::{annotation, label};
-use crate::api::{DeletionPolicy, VERSION};
+use crate::api::{DeletionPolicy, version};
 use crate::plan::observed::{Evidence, Federation, Meta, Namespace, Owned};
 use crate::plan::owner::Owner;
 
@@ -97,7 +98,9 @@ pub fn is_from_later_release(crd: &ObjectMeta) -> bool {
         .annotations
         .as_ref()
         .and_then(|annotations| annotations.get(annotation::VERSION));
-    written.and_then(|release| version::against_ours(release)).is_some_and(Ordering::is_gt)
+    written
+        .and_then(|release| version::against_ours(release))
+        .is_some_and(Ordering::is_gt)
 }
 
 #[cfg(test)]
@@ -105,6 +108,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::api::VERSION;
 
     #[test]
     fn releases_compare_by_number() {

@@ -23,7 +23,7 @@ class Site:
     resources: list[str]
     user_prefix: str = ""
     user_access: str = "Edit"
-    manager_access: str = "Admin"
+    manager_access: str = "Edit"
     quota: dict[str, tuple[str, str]] = field(default_factory=QUOTA.copy)
     hours: dict[str, str] = field(default_factory=HOURS.copy)
 
