@@ -88,6 +88,7 @@ impl Actor {
         });
     }
 
+    #[track_caller]
     pub fn set_pod_status(&self, address: &str, status: Value) {
         self.request(
             "PATCH",

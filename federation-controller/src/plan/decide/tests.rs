@@ -291,7 +291,7 @@ fn a_cut_is_a_withdrawal_and_does_not_wait_for_the_raise_beside_it() {
 }
 
 #[test]
-fn a_raise_is_reserved_then_recorded_then_enforced_and_a_refusal_changes_nothing() {
+fn a_raise_is_reserved_then_recorded_then_enforced_and_a_refusal_changes_no_limit() {
     let mut world = World::new();
     world.group["spec"]["quota"]["cpu"] = 9.into();
     assert_eq!(
@@ -304,7 +304,8 @@ fn a_raise_is_reserved_then_recorded_then_enforced_and_a_refusal_changes_nothing
         ["Reserve, mark quota, slate {requests.cpu:9}"]
     );
     world.related.allowance = Allowance::Refused(Finding::new(Reason::BudgetExceeded, ""));
-    assert!(world.plan().limits.is_empty() && world.plan().hard == cpus(4));
+    assert_eq!(told(&world.plan().limits), ["mark waiting"]);
+    assert_eq!(world.plan().hard, cpus(4));
 }
 
 #[test]
