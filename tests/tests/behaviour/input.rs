@@ -40,7 +40,7 @@ fn the_api_server_refuses_what_it_can_and_names_the_field() {
         ),
         (
             "clusters/bad",
-            json!({"groupDefaults": {"access": "Admin"}}),
+            json!({"groupDefaults": {"access": "Owner"}}),
             "access",
         ),
     ];
