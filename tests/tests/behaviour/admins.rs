@@ -143,23 +143,23 @@ fn they_bind_only_their_own_accounts_and_write_nothing_of_ours_or_next_door() {
 
 #[test]
 fn no_token_that_they_hand_on_outlasts_the_sites_suspension() {
-    let (tenancy, member) = admin_of("lasting");
-    member.create("serviceaccounts/lasting-g/heir", json!({}));
+    let (tenancy, member) = admin_of("heirloom");
+    member.create("serviceaccounts/heirloom-g/heir", json!({}));
     member.create(
-        "rolebindings/lasting-g/heir",
-        binding("federation-group-admin", "lasting-g", "heir"),
+        "rolebindings/heirloom-g/heir",
+        binding("federation-group-admin", "heirloom-g", "heir"),
     );
-    member.create("secrets/lasting-g/heir", token_secret("heir"));
-    member.until("secrets/lasting-g/heir", |secret| {
+    member.create("secrets/heirloom-g/heir", token_secret("heir"));
+    member.until("secrets/heirloom-g/heir", |secret| {
         secret["data"]["token"].is_string()
     });
-    let heir = member.with_token(&member.secret("lasting-g", "heir", "token"), "lasting-g");
-    eventually("the token works", || heir.can_write("lasting-g"));
+    let heir = member.with_token(&member.secret("heirloom-g", "heir", "token"), "heirloom-g");
+    eventually("the token works", || heir.can_write("heirloom-g"));
 
-    tenancy.admin.says("suspend lasting-g");
-    eventually("the heir is out", || !heir.can_read("lasting-g"));
-    assert!(!heir.can_write("lasting-g") && !member.can_read("lasting-g"));
-    assert!(!tenancy.admin.exists("rolebindings/lasting-g/slate:admins"));
-    tenancy.admin.says("resume lasting-g");
-    eventually("the heir is back", || heir.can_write("lasting-g"));
+    tenancy.admin.says("suspend heirloom-g");
+    eventually("the heir is out", || !heir.can_read("heirloom-g"));
+    assert!(!heir.can_write("heirloom-g") && !member.can_read("heirloom-g"));
+    assert!(!tenancy.admin.exists("rolebindings/heirloom-g/slate:admins"));
+    tenancy.admin.says("resume heirloom-g");
+    eventually("the heir is back", || heir.can_write("heirloom-g"));
 }

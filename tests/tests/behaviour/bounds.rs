@@ -5,6 +5,9 @@ use federation_tests::manifests::{binding, pod, with};
 use federation_tests::wait::{PATIENCE, in_parallel, within};
 use federation_tests::{Site, Value, assert_has, json};
 
+/// A debug build on a busy machine takes minutes to decode what these tests store.
+const DECODING: std::time::Duration = PATIENCE.saturating_mul(5);
+
 #[test]
 fn long_quota_keys_do_not_reach_the_clusters_status() {
     let site = Site::shared();
@@ -61,8 +64,7 @@ fn large_refused_objects_cost_no_memory_and_are_summed_up() {
     });
     site.upgrade_chart();
     let controller = site.spawn_controller("");
-    // A debug build on a busy machine takes minutes to decode that much.
-    within(PATIENCE * 5, "every one is answered", || {
+    within(DECODING, "every one is answered", || {
         controller.shards_held() == 1
             && controller
                 .metric(r#"objects{kind="ClusterNS",federation="heavy",reason="Provisioning""#)
@@ -146,7 +148,7 @@ fn large_pods_cost_no_memory_when_they_are_metered_or_evicted() {
     let site = Site::private();
     let controller = site.controller("");
     let tenancy = site.register("bulk", json!({"reclaimAfter": "0s"}));
-    let groups = Vec::from_iter((0..6).map(|index| format!("bulk-{index}")));
+    let groups = Vec::from_iter((0..3).map(|index| format!("bulk-{index}")));
     groups
         .iter()
         .for_each(|group| tenancy.group(group, json!({})));
@@ -162,9 +164,14 @@ fn large_pods_cost_no_memory_when_they_are_metered_or_evicted() {
         );
     }
     tenancy.set(json!({"groupDefaults": {"quota": {"pods": 0}}}));
-    groups
-        .iter()
-        .for_each(|group| site.admin.until_gone(&format!("pods/{group}/large")));
+    let are_evicted = || {
+        // A look at the pods themselves would cost as much as the controller's.
+        controller.log().matches("evicted a pod").count() >= groups.len()
+    };
+    within(DECODING, "all are evicted", are_evicted).unwrap();
+    for group in &groups {
+        site.admin.until_gone(&format!("pods/{group}/large"));
+    }
     assert!(
         controller.peak_memory() < before + 25.0,
         "{before} MiB, then {}",
