@@ -165,7 +165,7 @@ pub const MUTANTS: [Mutant; 19] = [
             "behaviour",
             "defaults::each_closed_thing_is_refused_from_the_first_request_and_admitted_under_its_exception",
         ),
-        complaint: "violates PodSecurity",
+        complaint: "would violate PodSecurity",
     },
     Mutant {
         name: "a tenant's bindings stay open",
@@ -191,20 +191,20 @@ pub const MUTANTS: [Mutant; 19] = [
             "behaviour",
             "reclaim::no_pod_goes_that_could_have_stayed_and_the_last_to_start_goes_first",
         ),
-        complaint: "?",
+        complaint: "it did not stay so that the small one stays",
     },
     Mutant {
-        name: "hours go with their namespace",
+        name: "a term forgets recorded hours",
         edits: &[(
             "meter/rules/totals.rs",
             "account.latest_of(group)",
             "account.latest_of(group).filter(|(name, _)| account.series.contains_key(*name))",
         )],
         trial: Trial::Test(
-            "behaviour",
-            "metering::hours_and_a_spent_term_outlast_each_accident",
+            "journeys",
+            "backup::the_documented_backup_restores_the_same_report",
         ),
-        complaint: "?",
+        complaint: "clusters/f is as expected",
     },
     Mutant {
         name: "a term counts from midnight",
@@ -230,7 +230,7 @@ pub const MUTANTS: [Mutant; 19] = [
             "journeys",
             "devices::two_models_are_lent_metered_and_taken_back_as_the_guide_says",
         ),
-        complaint: "?",
+        complaint: "s of a100.deviceclass.resource.k8s.io/devices",
     },
     Mutant {
         name: "spare pods outlast a term",
@@ -240,7 +240,7 @@ pub const MUTANTS: [Mutant; 19] = [
             "hard.add(&if true {",
         )],
         trial: Trial::Test("behaviour", "spare::the_class_is_no_way_round_any_limit"),
-        complaint: "?",
+        complaint: "outside its term",
     },
     Mutant {
         name: "bookings overlap",
@@ -253,7 +253,7 @@ pub const MUTANTS: [Mutant; 19] = [
             "behaviour",
             "bookings::the_workshop_is_booked_as_the_guide_says",
         ),
-        complaint: "BudgetExceeded",
+        complaint: "campus-course is as expected",
     },
     Mutant {
         name: "a portal gets the access that it asks for",
