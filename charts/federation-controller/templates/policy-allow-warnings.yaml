@@ -80,11 +80,13 @@ variables:
     {{ include "workloads" (dict "only" (printf "has(%s.resources)" (include "templateSpec" .))) | indent 2 | trim }}
   - name: defaults
     expression: params.spec.limits[0].?defaultRequest.orValue({})
+  {{- /* Kubernetes 1.30 cannot compile this with optMap. */}}
   - name: exceeded
     expression: >-
-      variables.defaults.filter(name, variables.spec.resources.?requests[?name].or(variables.spec.resources.?limits[?name]).optMap(whole,
+      variables.defaults.filter(name, [variables.spec.resources.?requests[?name].or(variables.spec.resources.?limits[?name]).orValue('')]
+      .exists(whole, whole != '' &&
       variables.spec.containers.map(container, quantity(container.?resources.?requests[?name].or(container.?resources.?limits[?name])
-      .orValue(variables.defaults[name])).asApproximateFloat()).sum() > quantity(whole).asApproximateFloat() * 1.000001).orValue(false))
+      .orValue(variables.defaults[name])).asApproximateFloat()).sum() > quantity(whole).asApproximateFloat() * 1.000001))
   paramKind: {apiVersion: v1, kind: LimitRange}
   validations:
   - expression: size(variables.exceeded) == 0
