@@ -184,12 +184,11 @@ fn describe(write: &Write) -> String {
     let name = body["regarding"]["name"]
         .as_str()
         .unwrap_or(text(&body["metadata"]["name"]));
-    format!(
-        "{} {} {}",
-        write.method,
-        write.path,
-        if write.method == "POST" { name } else { "" }
-    )
-    .trim_end()
-    .into()
+    let name = if write.method == "POST" { name } else { "" };
+    let described = format!("{} {} {name}", write.method, write.path);
+    match described.rsplit_once('.') {
+        // A record's name ends in a part of its namespace's UID, which no two runs share.
+        Some((start, _)) if write.path.contains("/usagerecords") => start.into(),
+        _ => described.trim_end().into(),
+    }
 }
