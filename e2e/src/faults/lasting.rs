@@ -5,11 +5,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use federation_tests::actor::{message, reason};
+use federation_tests::actor::reason;
 use federation_tests::address::path;
 use federation_tests::manifests::{cpus, pod, stuck};
 use federation_tests::wait::{caught, each};
-use federation_tests::{Value, eventually, json};
+use federation_tests::{Value, eventually, json, text};
 use parking_lot::Mutex;
 
 use super::loans;
@@ -20,16 +20,11 @@ use crate::proxy::{Fault, Write};
 pub const FAULTS: [Fault; 2] = [Fault::Status(403), Fault::Hang];
 const GROUPS: [&str; 6] = ["suspended", "revoked", "parked", "cut", "deleted", "ended"];
 /// No condition goes on telling of these.
-const UNREPORTED: [&str; 9] = [
+const UNREPORTED: [&str; 5] = [
     // Reports themselves.
     "PUT clusternss/status",
     "POST events",
     "PUT clusterviews",
-    "POST groupusages",
-    "PUT groupusages",
-    // Those have a condition of their own.
-    "POST usagerecords",
-    "PUT usagerecords",
     // The controller manager makes up for the first, and a deletion for the second.
     "PUT resourcequotas/status",
     "POST pods/eviction",
@@ -319,11 +314,16 @@ impl Case<'_> {
     }
 
     fn until_reported(&self) {
-        let names_it = |owner: &Value| {
-            reason(owner) == "ApiError"
+        // `Metered` tells of the meter's writes, and `Ready` of the others.
+        let is_about_it = |condition: &Value| {
+            condition["reason"] == "ApiError"
                 && ["a fault from the proxy", "no answer within"]
                     .iter()
-                    .any(|cause| message(owner).contains(cause))
+                    .any(|cause| text(&condition["message"]).contains(cause))
+        };
+        let names_it = |owner: &Value| {
+            let conditions = owner["status"]["conditions"].as_array();
+            conditions.into_iter().flatten().any(is_about_it)
         };
         eventually(
             &format!("a condition names the failure of {}", self.kind),
