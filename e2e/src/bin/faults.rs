@@ -62,13 +62,13 @@ fn main() -> Result<()> {
             Part::Writes => replay(&cli, &program)?,
             Part::Lasting => sabotage(&cli.kinds, &program)?,
             Part::Disturbances => {
-                let disturber = Disturber::start(&program)?;
                 for &disturbance in if cli.disturbances.is_empty() {
                     Disturbance::value_variants()
                 } else {
                     &cli.disturbances
                 } {
-                    disturber.disturb(disturbance)?;
+                    // Each gets a new site. Listing all earlier federations every few seconds would leave a small machine no time.
+                    Disturber::start(&program)?.disturb(disturbance)?;
                     println!(
                         "{disturbance:?}: all {} journeys ended as without it",
                         JOURNEYS.len()
