@@ -16,13 +16,16 @@ use axum::serve::Listener;
 use federation_tests::{Controller, Plane, Site, json};
 use futures::{StreamExt, stream};
 use parking_lot::{Mutex, MutexGuard};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::runtime::Runtime;
+use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
 
 const POLL: Duration = Duration::from_millis(20);
+/// As an API server has. A controller that starts opens hundreds of connections before it keeps a few.
+const BACKLOG: u32 = 4096;
 
 /// What can happen to one request.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -112,13 +115,16 @@ impl Proxy {
             .worker_threads(1)
             .enable_all()
             .build()?;
-        let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0"))?;
+        let socket = TcpSocket::new_v4()?;
+        socket.bind("127.0.0.1:0".parse()?)?;
+        let listener = runtime.block_on(async { socket.listen(BACKLOG) })?;
         let url = format!("https://{}", listener.local_addr()?);
         let mut config = plane.server_config()?;
         config.alpn_protocols = vec![b"h2".into()];
         let listener = TlsListener {
             listener,
             acceptor: Arc::new(config).into(),
+            handshakes: JoinSet::new(),
         };
         runtime.spawn(
             axum::serve(
@@ -163,6 +169,7 @@ impl Proxy {
 struct TlsListener {
     listener: TcpListener,
     acceptor: TlsAcceptor,
+    handshakes: JoinSet<io::Result<(TlsStream<TcpStream>, SocketAddr)>>,
 }
 
 impl Listener for TlsListener {
@@ -171,10 +178,17 @@ impl Listener for TlsListener {
 
     async fn accept(&mut self) -> (Self::Io, Self::Addr) {
         loop {
-            let (socket, address) = Listener::accept(&mut self.listener).await;
-            let _ = socket.set_nodelay(true);
-            if let Ok(stream) = self.acceptor.accept(socket).await {
-                return (stream, address);
+            tokio::select! {
+                (socket, address) = Listener::accept(&mut self.listener) => {
+                    let _ = socket.set_nodelay(true);
+                    let handshake = self.acceptor.accept(socket);
+                    self.handshakes.spawn(async move { Ok((handshake.await?, address)) });
+                }
+                Some(ended) = self.handshakes.join_next() => {
+                    if let Ok(Ok(accepted)) = ended {
+                        return accepted;
+                    }
+                }
             }
         }
     }
