@@ -20,6 +20,8 @@ pub struct Woken {
     pub federations: BTreeSet<String>,
     /// The federations whose counts have changed. More changes usually follow, so these can wait a moment.
     pub recounted: BTreeSet<String>,
+    /// The owners whose condition has come to report an error.
+    pub reported: Vec<Owner>,
 }
 
 impl Wakeups {
@@ -37,6 +39,10 @@ impl Wakeups {
 
     pub fn recount(&self, federation: &str) {
         self.add(|woken| _ = woken.recounted.insert(federation.into()));
+    }
+
+    pub fn check_report(&self, owner: Owner) {
+        self.add(|woken| woken.reported.push(owner));
     }
 
     fn add(&self, change: impl FnOnce(&mut Woken)) {

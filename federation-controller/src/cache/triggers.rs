@@ -21,6 +21,8 @@ use crate::runtime::watch::Event;
 #[derive(Default)]
 pub struct Effects {
     pub now: Vec<Owner>,
+    /// The owners whose condition has come to report an error.
+    pub reported: Vec<Owner>,
     /// The federations in which every group is concerned.
     pub swept: Vec<String>,
     /// The federations whose Secrets have been listed, as after a restart of the controller or the API server.
@@ -153,7 +155,9 @@ impl Cache {
             .filter(|(old, new)| life(old) == life(new));
         // Other changes are to status or metadata, which groups do not depend on.
         if let Some((old, new)) = edit.filter(|(old, new)| old.meta.same_intent(&new.meta)) {
-            if !is_report_of_error(&old.status.conditions, &new.status.conditions) {
+            if is_report_of_error(&old.status.conditions, &new.status.conditions) {
+                effects.reported.push(Owner::system(federation));
+            } else {
                 effects.recounted.push(federation.clone());
             }
             return;
@@ -207,7 +211,7 @@ impl Cache {
         {
             effects.recounted.push(owner.federation.clone());
         }
-        let is_echo = change
+        let is_report = change
             .old
             .as_ref()
             .zip(change.new.as_ref())
@@ -215,7 +219,9 @@ impl Cache {
                 old.meta.same_intent(&new.meta)
                     && is_report_of_error(&old.status.conditions, &new.status.conditions)
             });
-        if !is_echo {
+        if is_report {
+            effects.reported.push(owner);
+        } else {
             effects.now.push(owner);
         }
     }
@@ -356,7 +362,6 @@ fn changed_policies<'a>(
         .filter(move |group| policy(old, group) != policy(new, group))
 }
 
-/// A failed reconcile is retried after its backoff. Its own report must not bring it back sooner.
 fn is_report_of_error(old: &[Condition], new: &[Condition]) -> bool {
     old != new && Reason::ApiError.is_in(ready(new))
 }

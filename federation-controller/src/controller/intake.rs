@@ -50,6 +50,9 @@ impl Sink for Intake {
         for owner in effects.now {
             self.wakeups.wake(owner);
         }
+        for owner in effects.reported {
+            self.wakeups.check_report(owner);
+        }
         for federation in &effects.swept {
             self.wakeups.wake_all(federation);
         }

@@ -71,6 +71,12 @@ impl Worker {
             let owners = self.context.cache.lock().owners_in(&federation);
             self.sweeps.insert(federation, owners.into_iter());
         }
+        // A failed reconcile's own report must not cut its backoff short. Another replica's may be its last word, and untrue by now.
+        for owner in woken.reported {
+            let is_own = self.backoffs.contains_key(&owner);
+            let wait = if is_own { LONGEST_BACKOFF } else { GATHER };
+            self.timers.set(owner, Instant::now() + wait);
+        }
         for federation in woken.recounted {
             self.timers
                 .set(Owner::system(&federation), Instant::now() + GATHER);

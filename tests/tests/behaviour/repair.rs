@@ -1,5 +1,6 @@
 //! The controller converges, and is then silent.
 
+use federation_tests::address::path;
 use federation_tests::manifests::binding;
 use federation_tests::{Site, eventually, json};
 
@@ -169,6 +170,25 @@ fn a_restart_mends_what_happened_meanwhile_and_otherwise_only_reads() {
                 || request.starts_with("get /apis/apiextensions")),
         "{since:?}"
     );
+}
+
+#[test]
+fn an_error_that_a_replica_reported_as_it_left_does_not_stay() {
+    let site = Site::shared();
+    let tenancy = site.register("parting", json!({}));
+    tenancy.group("parting-g", json!({}));
+    for owner in [tenancy.cluster(), tenancy.address("parting-g")] {
+        site.until_quiet("parting");
+        let mut conditions = site.admin.get(&owner)["status"]["conditions"].take();
+        conditions[0]["status"] = "False".into();
+        conditions[0]["reason"] = "ApiError".into();
+        let (status, patch) = (
+            format!("{}/status", path(&owner)),
+            json!({"status": {"conditions": conditions}}),
+        );
+        site.admin.request("PATCH", &status, &patch).unwrap();
+        site.admin.until_reason(&owner, "Provisioned");
+    }
 }
 
 #[test]
