@@ -125,7 +125,7 @@ fn no_role_of_the_chart_has_a_wildcard_or_escalate() {
     let roles = Site::shared()
         .admin
         .list("clusterroles?labelSelector=app.kubernetes.io/name=federation-controller");
-    assert_eq!(roles.len(), 7);
+    assert_eq!(roles.len(), 8);
     for rules in roles.iter().map(|role| role["rules"].to_string()) {
         assert!(
             !rules.contains('*') && !rules.contains("escalate"),
