@@ -10,6 +10,7 @@ use federation_e2e::faults::mutants::MUTANTS;
 use federation_e2e::faults::{lasting, model, writes};
 use federation_e2e::proxy::{Fault, Proxy};
 use federation_tests::controller::binary;
+use federation_tests::pods::{now, time};
 use federation_tests::wait::{PATIENCE, in_parallel, within};
 use federation_tests::{Site, eventually, json};
 
@@ -109,6 +110,36 @@ fn a_new_group_does_not_wait_for_the_list_of_accounts_unless_its_names_are_taken
         tenancy.until(group, "NameTaken");
         assert!(!site.admin.exists(&format!("namespaces/{group}")));
     }
+}
+
+#[test]
+fn a_term_ends_while_its_group_waits_behind_new_ones() {
+    const NEW: usize = 32;
+    let site = Site::private();
+    let proxy = Proxy::start(&site).unwrap();
+    let _controller = proxy.controller(&site, &binary().unwrap(), "").unwrap();
+    let tenancy = site.register("crowd", json!({}));
+    tenancy.group("crowd-old", json!({}));
+    let begun = Arc::new(AtomicUsize::new(0));
+    let counted = begun.clone();
+    proxy.rules().judge = Some(Box::new(move |write| {
+        let is_kubeconfig = write.method == "POST" && write.path.ends_with("/secrets");
+        is_kubeconfig.then(|| {
+            counted.fetch_add(1, Relaxed);
+            Fault::Hang
+        })
+    }));
+    let groups = Vec::from_iter((0..NEW).map(|index| format!("crowd-{index}")));
+    in_parallel(4, &groups, |group| {
+        tenancy.ask(group, json!({}));
+        eventually("the federation is in", || tenancy.slate.can_write(group));
+    });
+    eventually("they hang", || begun.swap(0, Relaxed) > 0);
+    tenancy.change("crowd-old", json!({"term": {"until": time(now() + 3)}}));
+    eventually("its quota is cut", || {
+        tenancy.hard("crowd-old")["pods"] == "0"
+    });
+    assert!(begun.load(Relaxed) <= NEW / 2, "{begun:?} went before it");
 }
 
 #[test]

@@ -12,7 +12,7 @@ use tracing::{Instrument, info_span};
 use super::classify::{Class, classify};
 use super::context::Context;
 use super::reconcile::{Next, reconcile};
-use crate::plan::decide::loss;
+use crate::plan::decide::{loss, next_loss};
 use crate::plan::owner::Owner;
 use crate::runtime::queue::Queue;
 use crate::runtime::retry::Backoff;
@@ -110,9 +110,13 @@ impl Worker {
             return;
         }
         let snapshot = self.context.observer().snapshot(&owner);
-        let loss = may_take_away
-            .then(|| loss(&snapshot, Timestamp::now()))
-            .flatten();
+        let now = Timestamp::now();
+        let loss = may_take_away.then(|| loss(&snapshot, now)).flatten();
+        // A term can end while its owner waits for a turn.
+        if let Some(at) = next_loss(&snapshot, now) {
+            let wait = at.duration_since(now).unsigned_abs();
+            self.timers.set(owner.clone(), Instant::now() + wait);
+        }
         // A federation can also put a `ClusterNS` in each of its groups' namespaces, and gets no more lanes for that.
         let home = self
             .context

@@ -134,19 +134,26 @@ impl Loan {
         })
     }
 
+    /// When time alone next changes what is lent.
+    pub fn next_change(&self, snapshot: &Snapshot) -> Option<Timestamp> {
+        let booked = self.share.booking.window;
+        let early_notice = booked
+            .until
+            .zip(notice_length(snapshot))
+            .and_then(|(until, length)| until.checked_sub(length + LEAD).ok());
+        [self.holds_until, booked.from, booked.until, early_notice]
+            .into_iter()
+            .flatten()
+            .filter(|&change| change > self.now)
+            .min()
+    }
+
     pub fn conclude(&self, plan: &mut Plan, snapshot: &Snapshot, now: Timestamp) {
         let booked = self.share.booking.window;
         if snapshot.terms.is_empty() && !booked.has_dates() {
             return;
         }
-        let early_notice = booked
-            .until
-            .zip(notice_length(snapshot))
-            .and_then(|(until, length)| until.checked_sub(length + LEAD).ok());
-        let changes = [self.holds_until, booked.from, booked.until, early_notice]
-            .into_iter()
-            .flatten()
-            .filter(|&change| change > now);
+        let changes = self.next_change(snapshot).into_iter();
         let refresh = self
             .record
             .as_ref()

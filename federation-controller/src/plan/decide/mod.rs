@@ -22,6 +22,6 @@ mod withdrawals;
 
 pub use self::people::people_bindings;
 pub use self::phase::members_access;
-pub use self::pipeline::{Loss, loss, plan, request};
+pub use self::pipeline::{Loss, loss, next_loss, plan, request};
 pub use self::view::view;
 pub use self::withdrawals::{is_closed, is_suspension_in_force, unfollowed_revocation};

@@ -119,6 +119,12 @@ pub enum Loss {
     Hardware,
 }
 
+/// When [`loss`] may next differ, with no change to any object.
+pub fn next_loss(snapshot: &Snapshot, now: Timestamp) -> Option<Timestamp> {
+    snapshot.owned()?;
+    Loan::of(snapshot, now).next_change(snapshot)
+}
+
 pub fn loss(snapshot: &Snapshot, now: Timestamp) -> Option<Loss> {
     let phase = Phase::of(snapshot);
     if !withdrawals::of_access(snapshot, &phase).is_empty() {
