@@ -17,6 +17,7 @@ use federation_tests::{Site, Value, eventually, json, text};
 use super::timing::{FEDERATION, Figures, WIDTH, figures, names, percentile, provide, until_quiet};
 
 const CLAIMS_PER_GROUP: usize = 50;
+const PODS_PER_NODE: usize = 8;
 /// How long a pod takes to stop.
 const STOPPING: Duration = Duration::from_millis(20);
 
@@ -86,7 +87,7 @@ pub fn preemption(site: &Site, count: usize) -> Result<Figures> {
     let (admin, _controller, _scheduler) = (&site.admin, site.controller(""), site.scheduler()?);
     site.register(
         FEDERATION,
-        json!({"groupDefaults": {"spare": {"cpu": 2 * count, "memory": "1Ti"}}}),
+        json!({"groupDefaults": {"spare": {"cpu": 100, "memory": "1Ti"}}}),
     )
     .group("spare", json!({}));
     admin.create("namespaces/plain", json!({}));
@@ -115,7 +116,7 @@ pub fn preemption(site: &Site, count: usize) -> Result<Figures> {
             let _ = sender.send((name(pod).to_owned(), Instant::now()));
         }
     });
-    let place = |namespace: &str, pod: &Value| -> Result<f64> {
+    let place = |namespace: &str, pod: &Value| -> Result<(String, f64)> {
         let own = format!("p{:x}", rand::random::<u64>());
         let address = format!("pods/{namespace}/{own}");
         let began = eventually("it is admitted", || {
@@ -128,7 +129,7 @@ pub fn preemption(site: &Site, count: usize) -> Result<Figures> {
                 .with_context(|| admin.get(&address)["status"].to_string())?
             {
                 (bound, at) if bound == own => {
-                    return Ok((at - began).as_secs_f64() * 1000.0);
+                    return Ok((address, (at - began).as_secs_f64() * 1000.0));
                 }
                 _ => {}
             }
@@ -141,32 +142,30 @@ pub fn preemption(site: &Site, count: usize) -> Result<Figures> {
             with(on("plain"), json!({"spec": {"priorityClassName": "low"}})),
         ),
     ];
-    // The scheduler sometimes takes a victim more than it needs.
-    let room = 2 * count;
     for (node, filler) in &fillers {
+        // The half is for the chart's own pod, which the scheduler places too.
         site.add_node(
             node,
             json!({"pool": node}),
-            json!({"cpu": room.to_string(), "pods": "1000"}),
+            json!({"cpu": format!("{PODS_PER_NODE}.5")}),
             json!([]),
         );
-        (0..room).try_for_each(|_| place(node, filler).map(drop))?;
+        (0..PODS_PER_NODE).try_for_each(|_| place(node, filler).map(drop))?;
     }
     let mut times = [Vec::new(), Vec::new()];
     for _ in 0..count {
-        for ((node, _), times) in fillers.iter().zip(&mut times) {
-            let victims = || admin.list(&format!("pods/{node}")).len();
-            let before = victims();
+        for ((node, filler), times) in fillers.iter().zip(&mut times) {
             sleep(Duration::from_millis(100));
-            let took = place("default", &on(node))?;
-            // After such a second victim there is room, and that pod's time says nothing.
-            times.extend((victims() < before).then_some(took));
+            let (address, took) = place("default", &on(node))?;
+            ensure!(
+                admin.list(&format!("pods/{node}")).len() == PODS_PER_NODE - 1,
+                "no pod was preempted"
+            );
+            times.push(took);
+            admin.remove_pod(&address);
+            place(node, filler)?;
         }
     }
-    ensure!(
-        times.iter().all(|times| 2 * times.len() >= count),
-        "too few pods were preempted"
-    );
     let [of_spare, of_plain] = times.map(|mut times| percentile(&mut times, 50));
     Ok(figures([
         ("preemption_spare_ms", of_spare),
