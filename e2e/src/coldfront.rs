@@ -25,15 +25,14 @@ impl Centre {
 
     /// A program of the plugin's environment, such as `pytest`, which is told of this site. The line is split at spaces.
     pub fn command(&self, line: &str) -> Result<Command> {
-        let run = "run --quiet --no-project --python 3.11 --with-requirements requirements-dev.txt --with-editable .";
-        let mut command = Command::new(program("uv")?);
+        let mut command = Command::new(workspace().join("integrations/coldfront/run"));
         command
-            .args(run.split(' ').chain(line.split(' ')))
+            .args(line.split(' '))
+            .env("UV", program("uv")?)
             .env_remove("KUBECONFIG")
             .env("SITE_KUBECONFIG", self.site.admin.kubeconfig())
             .env("FEDERATION_CONTROLLER", binary()?)
-            .env("TMPDIR", self.site.scratch.path())
-            .current_dir(workspace().join("integrations/coldfront"));
+            .env("TMPDIR", self.site.scratch.path());
         Ok(command)
     }
 }
