@@ -24,8 +24,15 @@ pub async fn of(
     keys: BTreeSet<String>,
 ) -> Result<Vec<(String, BTreeMap<String, Amount>)>> {
     let mut counts = Vec::new();
-    for key in keys {
-        let Some(resource) = counted_by(site, &key).await? else {
+    let mut served = BTreeMap::new();
+    for key in &keys {
+        let Some((plural, group)) = counted_by(key) else {
+            continue;
+        };
+        if !served.contains_key(group) {
+            served.insert(group, listable_in(site, group).await?);
+        }
+        let Some(resource) = served[group].iter().find(|it| it.plural == plural) else {
             continue;
         };
         let mut by_namespace = BTreeMap::<String, Amount>::new();
@@ -33,31 +40,29 @@ pub async fn of(
             let count = by_namespace.entry(object.namespace().into()).or_default();
             *count = *count + Amount::whole(1);
         };
-        site.for_some(&resource, "", |all| all.metadata_only(), count)
+        site.for_some(resource, "", |all| all.metadata_only(), count)
             .await?;
-        counts.push((key, by_namespace));
+        counts.push((key.clone(), by_namespace));
     }
     Ok(counts)
 }
 
-async fn counted_by(site: &Site, key: &str) -> Result<Option<ApiResource>> {
-    let Some(name) = key
+/// The plural and the API group of the kind that a key counts.
+fn counted_by(key: &str) -> Option<(&str, &str)> {
+    let name = key
         .strip_prefix("count/")
-        .or(BARE.contains(&key).then_some(key))
-    else {
-        return Ok(None);
-    };
-    let (plural, group) = name.split_once('.').unwrap_or((name, ""));
+        .or(BARE.contains(&key).then_some(key))?;
+    Some(name.split_once('.').unwrap_or((name, "")))
+}
+
+async fn listable_in(site: &Site, group: &str) -> Result<Vec<ApiResource>> {
     let served = match discovery::group(&site.client, group).await {
-        Ok(served) => served,
-        Err(kube::Error::Discovery(_)) => return Ok(None),
+        Ok(served) => served.resources_by_stability(),
+        Err(kube::Error::Discovery(_)) => Vec::new(),
         Err(error) => return Err(site.explain("list the kinds of object", error)),
     };
     let listable = served
-        .resources_by_stability()
         .into_iter()
         .filter(|(_, can)| can.supports_operation("list"));
-    Ok(listable
-        .map(|(resource, _)| resource)
-        .find(|resource| resource.plural == plural))
+    Ok(listable.map(|(resource, _)| resource).collect())
 }

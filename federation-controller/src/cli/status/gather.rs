@@ -130,7 +130,7 @@ async fn add_refusals(site: &Site, federations: &mut [FederationReport]) -> Resu
         .iter_mut()
         .flat_map(|federation| &mut federation.groups);
     let groups: Vec<_> = groups.filter(|group| !group.refused).collect();
-    let names: Vec<_> = groups.iter().map(|group| group.name.as_str()).collect();
+    let names = groups.iter().map(|group| group.name.as_str()).collect();
     let mut refusals = workloads::refusals(site, &names).await?;
     for group in groups {
         group.refused_workloads = refusals.remove(&group.name).unwrap_or_default();

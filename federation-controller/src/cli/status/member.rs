@@ -82,7 +82,7 @@ async fn membership(site: &Site, name: &str) -> Result<Option<MembershipReport>>
     let pods = owner.child(Kind::Pod, "");
     let ours = names::selector();
     let bindings = owner.child(Kind::RoleBinding, "");
-    let names = [name];
+    let names = [name].into();
     let (quotas, may_edit, may_bind, mut refusals) = tokio::try_join!(
         site.list(Kind::ResourceQuota, name, &ours),
         site.may("create", &pods),

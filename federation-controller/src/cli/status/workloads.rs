@@ -1,6 +1,6 @@
 //! The workloads that lack pods, because the API server refuses to make them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -70,7 +70,7 @@ struct Condition {
 }
 
 /// Of these namespaces, as far as the caller may read them. An Event stays for an hour, so each workload is asked too.
-pub async fn refusals(site: &Site, namespaces: &[&str]) -> Result<Refusals> {
+pub async fn refusals(site: &Site, namespaces: &BTreeSet<&str>) -> Result<Refusals> {
     let mut failures = None;
     if namespaces.len() > 1 {
         failures = latest_failures(site, "", namespaces).await?;
@@ -96,11 +96,11 @@ pub async fn refusals(site: &Site, namespaces: &[&str]) -> Result<Refusals> {
 async fn latest_failures(
     site: &Site,
     scope: &str,
-    namespaces: &[&str],
+    namespaces: &BTreeSet<&str>,
 ) -> Result<Option<Vec<Failure>>> {
     let mut by_namespace = BTreeMap::<String, Vec<Failure>>::new();
     let note = |event: Object| {
-        if !namespaces.contains(&event.namespace()) {
+        if !namespaces.contains(event.namespace()) {
             return;
         }
         let mut failure: Failure = event.decode();
