@@ -3,7 +3,8 @@
 //! | Module | Job |
 //! |---|---|
 //! | [`rules`] | The arithmetic. It takes its time as an argument, and makes no request |
-//! | [`federation`], [`state`], [`watched`] | What is known, and which requests are due |
+//! | [`federation`], [`state`] | What is known, and which requests are due |
+//! | [`see_pods`], [`see_records`] | Take in what the watches bring |
 //! | [`requests`] | Makes them |
 //! | [`rounds`], [`tasks`] | Takes federations over, hands them on, and feeds the rest |
 
@@ -11,9 +12,10 @@ mod federation;
 mod requests;
 mod rounds;
 pub mod rules;
+mod see_pods;
+mod see_records;
 mod state;
 mod tasks;
-mod watched;
 
 pub use self::state::Meter;
 pub use self::tasks::Tasks;
