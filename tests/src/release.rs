@@ -49,10 +49,7 @@ impl Release {
         let build = format!(
             "build --quiet --locked --workspace --bin {name} {flags} --profile {PROFILE} --target-dir .."
         );
-        let chart = source
-            .join("charts/federation-controller")
-            .display()
-            .to_string();
+        let chart = source.join(crate::site::CHART).display().to_string();
         Ok(Self {
             program: built(&source, &build)?,
             chart,

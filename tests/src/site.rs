@@ -18,12 +18,13 @@ pub struct Site {
     pub plane: Plane,
 }
 
-/// The folder of the chart.
+/// Where a checkout has the chart.
+pub const CHART: &str = "charts/federation-controller";
+
+/// The folder of the chart that is tested.
 pub fn chart() -> String {
-    workspace()
-        .join("charts/federation-controller")
-        .display()
-        .to_string()
+    std::env::var("FEDERATION_CHART")
+        .unwrap_or_else(|_| workspace().join(CHART).display().to_string())
 }
 
 impl Site {

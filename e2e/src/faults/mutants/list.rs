@@ -1,42 +1,10 @@
-//! Shows that the checks can fail: builds broken copies of the product, and expects each to be caught.
+//! The mutants, each of which breaks one rule.
 
-use std::fs;
-use std::path::{Path, PathBuf};
-use std::thread::sleep;
-use std::time::Duration;
+use super::{Mutant, Trial};
+use crate::faults::disturbances::Disturbance;
+use crate::faults::loans;
 
-use anyhow::{Context, Result, bail, ensure};
-use federation_tests::controller::built;
-use federation_tests::process::{cargo, run};
-use federation_tests::workspace;
-
-use super::disturbances::{Disturbance, Disturber};
-use super::journeys::Journey;
-use super::lasting::Saboteur;
-use super::loans;
-use super::rig::Rig;
-use crate::checkout::copy_checkout;
-use crate::proxy::Fault;
-
-pub struct Mutant {
-    pub name: &'static str,
-    /// A file under the product's `src`, text in it, and what takes its place.
-    edits: &'static [(&'static str, &'static str, &'static str)],
-    trial: Trial,
-    pub complaint: &'static str,
-}
-
-enum Trial {
-    Disturbance(Disturbance),
-    /// This kind of write is refused for good.
-    Lasting(&'static str),
-    /// It is played with no fault, and then the controller restarts.
-    Journey(Journey),
-    /// One test, by its suite and its name.
-    Test(&'static str, &'static str),
-}
-
-pub const MUTANTS: [Mutant; 19] = [
+pub const MUTANTS: [Mutant; 24] = [
     Mutant {
         name: "no finalizer",
         edits: &[(
@@ -268,100 +236,54 @@ pub const MUTANTS: [Mutant; 19] = [
         ),
         complaint: "federation-group-admin",
     },
+    Mutant {
+        name: "an admin binds outsiders",
+        edits: &[(
+            "policy-admins.yaml",
+            "size(variables.outsiders) == 0 ||",
+            "true ||",
+        )],
+        trial: Trial::ChartTest(
+            "behaviour",
+            "admins::they_bind_only_their_own_accounts_and_write_nothing_of_ours_or_next_door",
+        ),
+        complaint: r#"no "only the service accounts of namespace keys-g" in"#,
+    },
+    Mutant {
+        name: "a service takes any address",
+        edits: &[(
+            "policy-allow-network.yaml",
+            r#"{{ include "isOpen" "external-ips" }} ? []"#,
+            "true ? []",
+        )],
+        trial: Trial::ChartTest(
+            "behaviour",
+            "defaults::each_closed_thing_is_refused_from_the_first_request_and_admitted_under_its_exception",
+        ),
+        complaint: r#"no "allow.externalIPs" in"#,
+    },
+    Mutant {
+        name: "a route takes any host",
+        edits: &[("policy-allow-network.yaml", "[httproutes, ", "[")],
+        trial: Trial::ChartTest(
+            "journeys",
+            "refusals::on_a_server_with_other_admission_plugins",
+        ),
+        complaint: r#"routes: no \"Failure\" in"#,
+    },
+    Mutant {
+        name: "every federation is trusted",
+        edits: &[("policy-trust.yaml", "!= 'true'", "== 'never'")],
+        trial: Trial::ChartTest(
+            "behaviour",
+            "defaults::the_system_namespace_gets_no_cluster_wide_right_or_webhook_unless_it_is_trusted",
+        ),
+        complaint: "clusterrolebindings refuses",
+    },
+    Mutant {
+        name: "a spare pod lingers",
+        edits: &[("_allow-pods.tpl", "orValue(30) > 120", "orValue(30) > 1200")],
+        trial: Trial::ChartTest("behaviour", "spare::the_class_is_no_way_round_any_limit"),
+        complaint: "within 120 s",
+    },
 ];
-
-impl Mutant {
-    pub fn is_caught(&self) -> Result<()> {
-        let program = self
-            .build()
-            .with_context(|| format!("cannot build the mutant: {}", self.name))?;
-        let outcome = match &self.trial {
-            Trial::Disturbance(disturbance) => {
-                Disturber::start(&program).and_then(|disturber| disturber.disturb(*disturbance))
-            }
-            Trial::Lasting(kind) => Saboteur::start(&program)?
-                .play(&[kind], Fault::Status(403))
-                .map(drop),
-            Trial::Journey(journey) => play_and_restart(&program, journey),
-            Trial::Test(suite, name) => test(&program, suite, name),
-        };
-        match outcome {
-            Err(error) if format!("{error:#}").contains(self.complaint) => Ok(()),
-            Err(error) => Err(error.context(format!(
-                "the mutant failed for another cause: {}",
-                self.name
-            ))),
-            Ok(()) => bail!("the mutant was not caught: {}", self.name),
-        }
-    }
-
-    /// The edited files. Fails if an edit no longer fits the source.
-    pub fn edited(&self) -> Result<Vec<(PathBuf, String)>> {
-        let mut files: Vec<(PathBuf, String)> = Vec::new();
-        for (file, before, after) in self.edits {
-            let path = PathBuf::from("federation-controller/src").join(file);
-            let source = files.pop_if(|(last, _)| *last == path).map_or_else(
-                || fs::read_to_string(workspace().join(&path)),
-                |(_, source)| Ok(source),
-            )?;
-            ensure!(
-                source.matches(before).count() == 1,
-                "{before:?} is not in {file} exactly once"
-            );
-            files.push((path, source.replace(before, after)));
-        }
-        Ok(files)
-    }
-
-    fn build(&self) -> Result<PathBuf> {
-        let (target, copy) = (
-            workspace().join("target"),
-            workspace().join("target/mutant"),
-        );
-        copy_checkout(&copy)?;
-        self.edited()?
-            .into_iter()
-            .try_for_each(|(path, source)| fs::write(copy.join(path), source))?;
-        // Under another version and name it shares the compiled dependencies, and cargo cannot take it for the real one.
-        let manifest = copy.join("federation-controller/Cargo.toml");
-        let version = concat!("\nversion = \"", env!("CARGO_PKG_VERSION"), "+mutant\"");
-        fs::write(
-            &manifest,
-            fs::read_to_string(&manifest)?.replace("\nversion.workspace = true", version),
-        )?;
-        fs::copy(
-            copy.join("federation-controller/src/main.rs"),
-            copy.join("federation-controller/src/bin/mutant.rs"),
-        )?;
-        built(
-            &copy,
-            &format!(
-                "build --quiet --workspace --bin mutant --target-dir {}",
-                target.display()
-            ),
-        )
-    }
-}
-
-fn play_and_restart(program: &Path, journey: &Journey) -> Result<()> {
-    let rig = Rig::start(program, &[])?;
-    let played = rig.play(journey, &rig.run(), || ());
-    rig.crash().and_then(|()| rig.until_leading())?;
-    sleep(Duration::from_secs(4));
-    rig.verdict().and(played)
-}
-
-fn test(program: &Path, suite: &str, name: &str) -> Result<()> {
-    let mut cargo = cargo();
-    cargo.args([
-        "test",
-        "--quiet",
-        "--workspace",
-        "--test",
-        suite,
-        "--",
-        "--exact",
-        name,
-    ]);
-    run(cargo.env("FEDERATION_CONTROLLER", program)).map(drop)
-}
