@@ -38,6 +38,8 @@ pub enum Fault {
     Status(u16),
     /// It is not applied, and the answer is 429 with a `Retry-After` of so many seconds.
     RetryAfter(u16),
+    /// The same, as the server says it to a list or a watch while its cache of that kind is filling.
+    CacheFilling(u16),
     /// It is not applied, and never answered.
     Hang,
     /// It is not applied, and the answer is 200 with no body.
@@ -259,6 +261,15 @@ async fn forward(shared: Arc<Shared>, request: Request) -> Result<Response> {
         Some(Fault::Status(code)) => return refusal(Response::builder(), code),
         Some(Fault::RetryAfter(seconds)) => {
             return refusal(Response::builder().header("retry-after", seconds), 429);
+        }
+        Some(Fault::CacheFilling(seconds)) => {
+            let mut status = status(429, "TooManyRequests");
+            status["details"] = json!({"retryAfterSeconds": seconds});
+            let response = Response::builder()
+                .status(429)
+                .header("retry-after", seconds)
+                .header("content-type", "application/json");
+            return Ok(response.body(status.to_string().into())?);
         }
         Some(Fault::Hang) => return std::future::pending().await,
         Some(Fault::Empty) => return Ok(Response::default()),

@@ -26,6 +26,7 @@ fn reads_and_watches_that_fail_cost_little() {
     a_watch_goes_on_from_its_version(&proxy, &controller, &tenancy);
     a_suspension_does_not_wait_for_a_get_that_hangs(&proxy, &tenancy);
     a_watch_that_is_closed_at_once_backs_off(&proxy, &controller);
+    a_cache_that_is_filling_holds_up_only_its_own_watch(&proxy, &tenancy);
 }
 
 /// Breaks the open watches, and answers each read of pods as `fate` says of its number. Returns those reads.
@@ -92,6 +93,17 @@ fn a_watch_that_is_closed_at_once_backs_off(proxy: &Proxy, controller: &Controll
         controller.fetch("/readyz").is_ok()
     })
     .unwrap();
+}
+
+fn a_cache_that_is_filling_holds_up_only_its_own_watch(proxy: &Proxy, tenancy: &Tenancy) {
+    tenancy.group("f-c", json!({}));
+    let reads = strike_pods(proxy, |number| {
+        (number == 1).then_some(Fault::CacheFilling(60))
+    });
+    eventually("it is turned away", || !reads.lock().is_empty());
+    tenancy.set(json!({"groups": {"f-c": {"suspended": true}}}));
+    tenancy.until("f-c", "Suspended");
+    throughout(6, "the watch still waits", || reads.lock().len() == 1);
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use http::header::RETRY_AFTER;
+use http::header::{CONTENT_TYPE, RETRY_AFTER};
 use http::{Method, Request, Response, Uri};
 use kube::client::Body;
 use kube::config::{KubeConfigOptions, Kubeconfig};
@@ -144,8 +144,10 @@ pub fn supervise(
         let is_eviction = request.uri().path().ends_with("/eviction");
         async move {
             let mut answer = tokio::time::timeout(timeout, client.send(request)).await;
-            // A tenant's PodDisruptionBudget chooses that answer, and must not pause the process.
-            if is_eviction && let Ok(Ok(response)) = &mut answer {
+            // A tenant's PodDisruptionBudget chooses an eviction's answer, and must not pause the process.
+            if let Ok(Ok(response)) = &mut answer
+                && (is_eviction || is_about_one_kind(&method, response))
+            {
                 response.headers_mut().remove(RETRY_AFTER);
             }
             observe(
@@ -158,6 +160,14 @@ pub fn supervise(
         }
     });
     Client::new(service, namespace)
+}
+
+/// A server that has too much load says so in plain text. One whose cache of a kind is still filling, as after
+/// its restart, turns away only that kind's lists and watches, and puts the wait in a `Status`.
+fn is_about_one_kind(method: &Method, response: &Response<Body>) -> bool {
+    let type_ = response.headers().get(CONTENT_TYPE);
+    method == Method::GET
+        && type_.is_some_and(|type_| type_.as_bytes().starts_with(b"application/json"))
 }
 
 fn explain_credentials(error: kube::Error) -> anyhow::Error {

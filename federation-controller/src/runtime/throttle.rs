@@ -1,4 +1,4 @@
-//! Honours `Retry-After` for the whole process.
+//! Honours `Retry-After`, for the whole process or for one request.
 
 use std::time::Duration;
 
@@ -68,6 +68,18 @@ impl Throttle {
             .lock()
             .filter(|&end| Instant::now() < end + past)
     }
+}
+
+/// How long the server has asked this request alone to wait.
+pub fn asked_wait(error: &kube::Error) -> Duration {
+    let seconds = match error {
+        kube::Error::Api(status) => status
+            .details
+            .as_ref()
+            .map_or(0, |it| it.retry_after_seconds),
+        _ => 0,
+    };
+    Duration::from_secs(seconds.into()).min(LONGEST_PAUSE)
 }
 
 #[cfg(test)]

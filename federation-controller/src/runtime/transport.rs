@@ -12,7 +12,7 @@ use serde_json::value::RawValue;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::client::{REQUEST_TIMEOUT, WATCH_TIMEOUT};
-use super::throttle::Throttle;
+use super::throttle::{Throttle, asked_wait};
 use crate::object::Object;
 
 /// Answers above this size are read one at a time.
@@ -184,11 +184,21 @@ impl Transport {
     ) -> kube::Result<String> {
         let (mut limit, mut continue_token) = (of.first_limit.load(Relaxed), None);
         loop {
-            self.throttle.turn().await;
-            let request = of
-                .page(limit, continue_token.clone())
-                .map_err(Error::BuildRequest)?;
-            let answer = self.client.request_stream(request).await;
+            let ask = || async {
+                self.throttle.turn().await;
+                let request = of
+                    .page(limit, continue_token.clone())
+                    .map_err(Error::BuildRequest)?;
+                self.client.request_stream(request).await
+            };
+            // The server begins to cache a custom kind at its first list, and turns that one away.
+            let answer = match ask().await {
+                Err(error) if !asked_wait(&error).is_zero() => {
+                    tokio::time::sleep(asked_wait(&error)).await;
+                    ask().await
+                }
+                answer => answer,
+            };
             // A page can be so large that the server does not even begin its answer in time.
             let is_unanswered = matches!(answer, Err(Error::Service(_)));
             of.first_limit.store(

@@ -16,6 +16,7 @@ use super::admin::Probe;
 use super::client::WATCH_TIMEOUT;
 use super::failure::describe;
 use super::retry::Backoff;
+use super::throttle::asked_wait;
 use super::transport::{Collection, Transport};
 use crate::object::Object;
 
@@ -88,7 +89,7 @@ pub async fn follow(
     loop {
         if let Err(error) = watcher.list_and_watch().await {
             watcher.note_failure(&error);
-            sleep(watcher.backoff.fail()).await;
+            sleep(watcher.backoff.fail().max(asked_wait(&error))).await;
         }
     }
 }
