@@ -21,7 +21,7 @@ impl Class {
         Self::Rest,
     ];
     /// How many of each may run at once. A federation gets half.
-    pub const CAPS: [usize; 4] = [16, 32, 64, 16];
+    pub const CAPS: [usize; 4] = [16, 32, 24, 16];
 
     pub fn of(place: &Place) -> Self {
         Self::ALL[place.class]
@@ -36,7 +36,7 @@ pub fn classify(snapshot: &Snapshot, loss: Option<Loss>, lane: String) -> Place 
     let (class, goes_first) = match loss {
         _ if snapshot.owner.group.is_none() => (Class::Cluster, true),
         Some(loss) => (Class::TakingAway, loss == Loss::Access),
-        None if awaits_access(snapshot) => (Class::FirstAccess, true),
+        None if is_new(snapshot) => (Class::FirstAccess, awaits_access(snapshot)),
         None => (Class::Rest, is_unanswered),
     };
     Place {
@@ -48,11 +48,14 @@ pub fn classify(snapshot: &Snapshot, loss: Option<Loss>, lane: String) -> Place 
 
 /// Whether it is a new group that its federation cannot enter yet.
 pub fn awaits_access(snapshot: &Snapshot) -> bool {
-    snapshot
-        .group
-        .as_ref()
-        .is_some_and(|group| group.spec.namespace.is_none() && group.meta.deleted.is_none())
+    is_new(snapshot)
         && snapshot
             .cached(&snapshot.owner.federation_binding_id())
             .is_none()
+}
+
+/// `spec.Namespace` is written when a group has all its objects.
+fn is_new(snapshot: &Snapshot) -> bool {
+    let group = snapshot.group.as_ref();
+    group.is_some_and(|group| group.spec.namespace.is_none() && group.meta.deleted.is_none())
 }

@@ -12,7 +12,7 @@ use super::context::Context;
 use super::execute::{Executor, Fresh, Gathered, Shared};
 use super::report::report;
 use crate::api::Reason;
-use crate::plan::decide::{Loss, loss, plan};
+use crate::plan::decide::{Loss, Outlook, plan};
 use crate::plan::finding::Finding;
 use crate::plan::observed::{Allowance, Intent, Snapshot};
 use crate::plan::owner::Owner;
@@ -36,7 +36,7 @@ const EXPIRY_CHECK: Duration = Duration::from_secs(2);
 pub enum Next {
     Done,
     After(Instant),
-    /// What its class is for is done, and the rest is to wait for its turn.
+    /// What was urgent is done, and the rest is to wait for its turn.
     Continue {
         by: Option<Instant>,
     },
@@ -138,6 +138,7 @@ impl Reconcile<'_> {
             );
         }
         let mut has_withdrawn = false;
+        let mut has_awaited_access = false;
         for _ in 0..MOST_PLANS {
             let snapshot = self.snapshot();
             let plan = plan(&snapshot, Timestamp::now());
@@ -162,8 +163,11 @@ impl Reconcile<'_> {
             if !has_work {
                 return conclude(plan, snapshot);
             }
+            let is_awaited = awaits_access(&snapshot);
+            has_awaited_access |= is_awaited;
             if self.class == Class::FirstAccess
-                && !awaits_access(&snapshot)
+                && has_awaited_access
+                && !is_awaited
                 && !withdraws
                 && !executor.has_failed(|_| true)
             {
@@ -264,11 +268,12 @@ impl Reconcile<'_> {
                     self.context.observer().snapshot(self.owner),
                     Timestamp::now(),
                 );
-                let is_news = match loss(&current, now) {
+                let is_news = match Outlook::of(&current, now).loss() {
                     Some(Loss::Access) => true,
                     // A namespace that this work has just made lacks its quota, which is no cause to stop making that.
                     Some(Loss::Hardware)
-                        if began.namespace.is_some() && loss(began, began_at).is_none() =>
+                        if began.namespace.is_some()
+                            && Outlook::of(began, began_at).loss().is_none() =>
                     {
                         true
                     }

@@ -12,7 +12,7 @@ use tracing::{Instrument, info_span};
 use super::classify::{Class, classify};
 use super::context::Context;
 use super::reconcile::{Next, reconcile};
-use crate::plan::decide::{loss, next_loss};
+use crate::plan::decide::Outlook;
 use crate::plan::owner::Owner;
 use crate::runtime::queue::Queue;
 use crate::runtime::retry::Backoff;
@@ -111,9 +111,10 @@ impl Worker {
         }
         let snapshot = self.context.observer().snapshot(&owner);
         let now = Timestamp::now();
-        let loss = may_take_away.then(|| loss(&snapshot, now)).flatten();
+        let outlook = Outlook::of(&snapshot, now);
+        let loss = may_take_away.then(|| outlook.loss()).flatten();
         // A term can end while its owner waits for a turn.
-        if let Some(at) = next_loss(&snapshot, now) {
+        if let Some(at) = outlook.next_change() {
             let wait = at.duration_since(now).unsigned_abs();
             self.timers.set(owner.clone(), Instant::now() + wait);
         }

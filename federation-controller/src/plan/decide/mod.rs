@@ -8,6 +8,7 @@ mod diff;
 mod limits;
 mod loan;
 mod outcome;
+mod outlook;
 mod people;
 mod phase;
 mod pipeline;
@@ -20,8 +21,9 @@ mod view;
 mod wish;
 mod withdrawals;
 
+pub use self::outlook::{Loss, Outlook};
 pub use self::people::people_bindings;
 pub use self::phase::members_access;
-pub use self::pipeline::{Loss, loss, next_loss, plan, request};
+pub use self::pipeline::{plan, request};
 pub use self::view::view;
 pub use self::withdrawals::{is_closed, is_suspension_in_force, unfollowed_revocation};

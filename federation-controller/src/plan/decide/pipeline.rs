@@ -110,29 +110,3 @@ pub fn request(snapshot: &Snapshot, now: Timestamp) -> Option<Share> {
     };
     Sizing::request(snapshot, &tenancy, &Loan::of(snapshot, now))
 }
-
-/// What a plan would take away.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Loss {
-    Access,
-    /// Quota, or pods.
-    Hardware,
-}
-
-/// When [`loss`] may next differ, with no change to any object.
-pub fn next_loss(snapshot: &Snapshot, now: Timestamp) -> Option<Timestamp> {
-    snapshot.owned()?;
-    Loan::of(snapshot, now).next_change(snapshot)
-}
-
-pub fn loss(snapshot: &Snapshot, now: Timestamp) -> Option<Loss> {
-    let phase = Phase::of(snapshot);
-    if !withdrawals::of_access(snapshot, &phase).is_empty() {
-        return Some(Loss::Access);
-    }
-    snapshot.owned()?;
-    let loan = Loan::of(snapshot, now);
-    let sizing = Sizing::of(snapshot, &phase, &loan)?;
-    (sizing.cuts(snapshot) || reclaim::is_due(snapshot, &sizing.layout, &loan, now))
-        .then_some(Loss::Hardware)
-}

@@ -6,7 +6,8 @@ use k8s_openapi::jiff::Timestamp;
 use kube::core::ObjectMeta;
 use serde_json::{Value, json};
 
-use super::pipeline::{Loss, loss, plan, request};
+use super::outlook::{Loss, Outlook};
+use super::pipeline::{plan, request};
 use crate::api::names::{FINALIZER, LIMITS};
 use crate::api::{Access, Amount, PodSecurity, Reason, ResourceList, Resources};
 use crate::object::Object;
@@ -202,7 +203,7 @@ fn a_group_that_lacks_only_its_kubeconfig_gets_only_that() {
     );
     assert_eq!(
         (
-            loss(&world.snapshot(), Timestamp::UNIX_EPOCH),
+            Outlook::of(&world.snapshot(), Timestamp::UNIX_EPOCH).loss(),
             request(&world.snapshot(), Timestamp::UNIX_EPOCH)
         ),
         (None, None)
@@ -232,7 +233,7 @@ fn a_suspension_is_four_tasks_whatever_else_is_wrong_with_the_group() {
         );
         assert!(plan.grant.is_empty() && plan.report.unwrap().reason == Reason::Provisioning);
         assert_eq!(
-            loss(&world.snapshot(), Timestamp::UNIX_EPOCH),
+            Outlook::of(&world.snapshot(), Timestamp::UNIX_EPOCH).loss(),
             Some(Loss::Access)
         );
     }
@@ -285,7 +286,7 @@ fn a_cut_is_a_withdrawal_and_does_not_wait_for_the_raise_beside_it() {
         ["mark quota; anyway slate {requests.cpu:1,requests.memory:0}"]
     );
     assert_eq!(
-        loss(&world.snapshot(), Timestamp::UNIX_EPOCH),
+        Outlook::of(&world.snapshot(), Timestamp::UNIX_EPOCH).loss(),
         Some(Loss::Hardware)
     );
 }
@@ -489,5 +490,8 @@ fn a_tenants_own_term_does_not_hold_up_the_sites() {
     assert_eq!(plan(&snapshot, Timestamp::UNIX_EPOCH).hard, cpus(4));
     snapshot.hours = Reading::Pending(vec![[("cpu".into(), 5.0)].into()]);
     assert_eq!(plan(&snapshot, Timestamp::UNIX_EPOCH).hard, cpus(0));
-    assert_eq!(loss(&snapshot, Timestamp::UNIX_EPOCH), Some(Loss::Hardware));
+    assert_eq!(
+        Outlook::of(&snapshot, Timestamp::UNIX_EPOCH).loss(),
+        Some(Loss::Hardware)
+    );
 }
