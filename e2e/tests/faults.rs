@@ -83,6 +83,34 @@ fn retry_after_pauses_the_whole_process_but_not_its_lease() {
 }
 
 #[test]
+fn revocations_that_keep_hanging_do_not_hold_up_a_cut() {
+    let site = Site::private();
+    let proxy = Proxy::start(&site).unwrap();
+    let controller = proxy.controller(&site, &binary().unwrap(), "").unwrap();
+    let _controller = controller.ready().unwrap();
+    let tenancy = site.register("f", json!({}));
+    // Twice as many as a federation has places for taking away.
+    let revoked: Vec<_> = (0..16).map(|index| format!("f-{index}")).collect();
+    in_parallel(4, &revoked, |group| tenancy.group(group, json!({})));
+    tenancy.group("f-cut", json!({}));
+    let hung = Arc::new(AtomicUsize::new(0));
+    let counted = hung.clone();
+    proxy.rules().judge = Some(Box::new(move |write| {
+        (write.method == "DELETE" && write.path.contains("/serviceaccounts/"))
+            .then(|| counted.fetch_add(1, Relaxed))
+            .map(|_| Fault::Hang)
+    }));
+    for group in &revoked {
+        tenancy.change(group, json!({"credentialsRevision": 1}));
+    }
+    eventually("they fill the places", || hung.load(Relaxed) >= 8);
+    tenancy.change("f-cut", json!({"quota": {"cpu": 1}}));
+    eventually("the quota is cut", || {
+        tenancy.hard("f-cut")["requests.cpu"] == "1"
+    });
+}
+
+#[test]
 fn a_new_group_does_not_wait_for_the_list_of_accounts_unless_its_names_are_taken() {
     let site = Site::private();
     let (proxy, first) = (Proxy::start(&site).unwrap(), site.controller(""));

@@ -1,6 +1,6 @@
 //! The one place that says how urgent an owner's work is.
 
-use crate::plan::decide::Loss;
+use crate::plan::decide::{Loss, Outlook};
 use crate::plan::observed::Snapshot;
 use crate::runtime::queue::Place;
 
@@ -28,8 +28,27 @@ impl Class {
     }
 }
 
-/// `loss` is what a plan would take away. Within a class, what someone waits for goes before what follows from a change elsewhere.
-pub fn classify(snapshot: &Snapshot, loss: Option<Loss>, lane: String) -> Place {
+/// Why an owner is queued.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Occasion {
+    /// Of an object, or of the time.
+    Change,
+    /// Its reconcile has done what was urgent.
+    Remainder,
+    /// If such retries went first, they could keep the rest of their class waiting for as long as they fail.
+    LastingFailure,
+}
+
+/// Within a class, what someone waits for goes before what follows from a change elsewhere.
+pub fn classify(
+    snapshot: &Snapshot,
+    outlook: &Outlook<'_>,
+    occasion: Occasion,
+    lane: String,
+) -> Place {
+    let loss = (occasion != Occasion::Remainder)
+        .then(|| outlook.loss())
+        .flatten();
     let group = snapshot.group.as_deref();
     let is_unanswered =
         group.is_some_and(|group| group.status.observed_generation != Some(group.meta.generation));
@@ -42,7 +61,7 @@ pub fn classify(snapshot: &Snapshot, loss: Option<Loss>, lane: String) -> Place 
     Place {
         class: class as usize,
         lane,
-        goes_first,
+        goes_first: goes_first && occasion != Occasion::LastingFailure,
     }
 }
 

@@ -42,6 +42,8 @@ pub enum Next {
     },
     Failed {
         by: Option<Instant>,
+        /// It has failed often or slowly, so a retry will probably fail too.
+        has_lasted: bool,
     },
 }
 
@@ -91,17 +93,15 @@ pub async fn reconcile(context: &Context, owner: &Owner, class: Class, failures:
     match outcome {
         Ok(true) => by.map_or(Next::Done, Next::After),
         Ok(false) => Next::Continue { by },
-        Err(error) if failures >= PERSISTENT => {
-            warn!(failures, cause = error.to_string(), "the reconcile failed");
-            Next::Failed { by }
-        }
         Err(error) => {
-            debug!(
-                failures,
-                cause = error.to_string(),
-                "the reconcile will be tried again"
-            );
-            Next::Failed { by }
+            let cause = error.to_string();
+            if failures >= PERSISTENT {
+                warn!(failures, cause, "the reconcile failed");
+            } else {
+                debug!(failures, cause, "the reconcile will be tried again");
+            }
+            let has_lasted = has_lasted(&error, failures, started.elapsed());
+            Next::Failed { by, has_lasted }
         }
     }
 }
@@ -306,12 +306,16 @@ fn conclude(mut plan: Plan, snapshot: Snapshot) -> Result<Ending> {
     }
 }
 
-fn worth_reporting(error: &Error, failures: u32, took: Duration) -> Option<Finding> {
-    let has_lasted = if error.is_conflict() {
+fn has_lasted(error: &Error, failures: u32, took: Duration) -> bool {
+    if error.is_conflict() {
         failures >= PERSISTENT_CONFLICTS
     } else {
         failures >= PERSISTENT || took >= SLOW
-    };
+    }
+}
+
+fn worth_reporting(error: &Error, failures: u32, took: Duration) -> Option<Finding> {
+    let has_lasted = has_lasted(error, failures, took);
     match error {
         Error::Refused(finding) => Some(finding.clone()),
         Error::Request { .. } if has_lasted => Some(Finding::new(

@@ -9,7 +9,7 @@ use tokio::task::{JoinSet, yield_now};
 use tokio::time::Instant;
 use tracing::{Instrument, info_span};
 
-use super::classify::{Class, classify};
+use super::classify::{Class, Occasion, classify};
 use super::context::Context;
 use super::reconcile::{Next, reconcile};
 use crate::plan::decide::Outlook;
@@ -30,6 +30,8 @@ struct Worker {
     queue: Queue<Owner>,
     timers: Timers<Owner>,
     backoffs: HashMap<Owner, Backoff>,
+    /// Those whose last failure has lasted.
+    stuck: HashSet<Owner>,
     /// By federation, the owners that have yet to be classified.
     sweeps: BTreeMap<String, std::vec::IntoIter<Owner>>,
     /// Those that were woken while they ran.
@@ -43,6 +45,7 @@ pub async fn run(context: Arc<Context>) {
         queue: Queue::new(&Class::CAPS),
         timers: Timers::default(),
         backoffs: HashMap::new(),
+        stuck: HashSet::new(),
         sweeps: BTreeMap::new(),
         again: HashSet::new(),
         jobs: JoinSet::new(),
@@ -51,7 +54,7 @@ pub async fn run(context: Arc<Context>) {
         worker.start_jobs();
         tokio::select! {
             woken = context.wakeups.next() => worker.take_in(woken),
-            owner = worker.timers.next() => worker.wake(owner),
+            owner = worker.timers.next() => worker.ring(owner),
             Some(ended) = worker.jobs.join_next() => worker.finish(ended.expect("a reconcile does not panic")),
             () = yield_now(), if !worker.sweeps.is_empty() => worker.sweep(),
         }
@@ -95,24 +98,32 @@ impl Worker {
         }
     }
 
+    fn ring(&mut self, owner: Owner) {
+        if self.stuck.contains(&owner) && !self.queue.is_running(&owner) {
+            self.enqueue(owner, Occasion::LastingFailure);
+        } else {
+            self.wake(owner);
+        }
+    }
+
     fn wake(&mut self, owner: Owner) {
         if self.queue.is_running(&owner) {
             self.again.insert(owner);
         } else {
-            self.enqueue(owner, true);
+            self.enqueue(owner, Occasion::Change);
         }
     }
 
     /// Nothing is queued for another replica's federation: gaining its shard wakes all of it.
-    fn enqueue(&mut self, owner: Owner, may_take_away: bool) {
+    fn enqueue(&mut self, owner: Owner, occasion: Occasion) {
         if !self.context.fence.works(&owner.federation) {
             self.backoffs.remove(&owner);
+            self.stuck.remove(&owner);
             return;
         }
         let snapshot = self.context.observer().snapshot(&owner);
         let now = Timestamp::now();
         let outlook = Outlook::of(&snapshot, now);
-        let loss = may_take_away.then(|| outlook.loss()).flatten();
         // A term can end while its owner waits for a turn.
         if let Some(at) = outlook.next_change() {
             let wait = at.duration_since(now).unsigned_abs();
@@ -127,7 +138,8 @@ impl Worker {
             .get("", &owner.federation)
             .and_then(|home| home.owner.clone());
         let lane = home.as_ref().unwrap_or(&owner).federation.clone();
-        self.queue.add(owner, classify(&snapshot, loss, lane));
+        self.queue
+            .add(owner, classify(&snapshot, &outlook, occasion, lane));
     }
 
     fn start_jobs(&mut self) {
@@ -158,8 +170,9 @@ impl Worker {
     fn finish(&mut self, (owner, next): (Owner, Next)) {
         self.queue.finish(&owner);
         self.context.activity.running.lock().remove(&owner);
-        if let Next::After(at) | Next::Continue { by: Some(at) } | Next::Failed { by: Some(at) } =
-            next
+        if let Next::After(at)
+        | Next::Continue { by: Some(at) }
+        | Next::Failed { by: Some(at), .. } = next
         {
             self.timers.set(owner.clone(), at);
         }
@@ -173,9 +186,18 @@ impl Worker {
         } else {
             self.backoffs.remove(&owner);
         }
-        let was_woken = self.again.remove(&owner);
-        if was_woken || matches!(next, Next::Continue { .. }) {
-            self.enqueue(owner, was_woken);
+        if let Next::Failed {
+            has_lasted: true, ..
+        } = next
+        {
+            self.stuck.insert(owner.clone());
+        } else {
+            self.stuck.remove(&owner);
+        }
+        if self.again.remove(&owner) {
+            self.enqueue(owner, Occasion::Change);
+        } else if let Next::Continue { .. } = next {
+            self.enqueue(owner, Occasion::Remainder);
         }
     }
 }
