@@ -128,7 +128,13 @@ impl Rig {
         caught(|| (journey.steps)(run))
     }
 
+    /// A reservation for a name that proved to be taken stays until it expires, with no write meanwhile.
     pub fn settled_state(&self, run: &Run) -> Result<State> {
+        caught(|| {
+            run.until(&run.cluster(), |cluster| {
+                cluster["status"]["reservations"]["groups"].is_null()
+            })
+        })?;
         self.until_quiet(&run.federation)?;
         Ok(State::of(run, &self.history))
     }
