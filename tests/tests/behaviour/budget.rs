@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use federation_tests::actor::reason;
 use federation_tests::manifests::{budget, cpus, pod, stuck, unstuck};
-use federation_tests::wait::in_parallel;
+use federation_tests::wait::{PATIENCE, in_parallel, within};
 use federation_tests::watch::{Watching, watch};
 use federation_tests::{Site, Tenancy, assert_has, eventually, json, text, throughout};
 
@@ -36,7 +36,8 @@ fn highest_sum(tenancy: &Tenancy) -> (Arc<AtomicU64>, Watching) {
 }
 
 fn until_split(tenancy: &Tenancy, granted: usize, waiting: usize) {
-    eventually("every request is answered", || {
+    // A burst takes minutes while other tests have theirs.
+    within(4 * PATIENCE, "every request is answered", || {
         let groups = tenancy.admin.list(&format!("clusternss/{}", tenancy.name));
         let counts = ["Provisioned", "BudgetExceeded"].map(|expected| {
             groups
@@ -49,7 +50,8 @@ fn until_split(tenancy: &Tenancy, granted: usize, waiting: usize) {
         } else {
             Err(counts)
         }
-    });
+    })
+    .unwrap();
 }
 
 #[test]

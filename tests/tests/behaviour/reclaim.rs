@@ -213,6 +213,10 @@ fn a_pod_that_never_ran_goes_before_another_groups_that_runs() {
         .for_each(|group| tenancy.group(group, json!({})));
     tenancy.slate.create("pods/fair-a/waiting", job(json!({})));
     site.admin.run_pod("pods/fair-b/running", job(json!({})));
+    let (_, controller) = Site::shared_with_controller();
+    eventually("the controller knows of the start", || {
+        controller.metric(&format!(r#"in_use{{federation="fair",resource="{GPU}""#)) == 1.0
+    });
     tenancy.set(json!({"budget": {GPU: 1}, "reclaimAfter": "0s"}));
     site.admin.until_gone("pods/fair-a/waiting");
     assert!(stays(site, "pods/fair-b/running") && tenancy.hard("fair-b")[GPUS] == "1");
