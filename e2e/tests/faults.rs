@@ -10,9 +10,10 @@ use federation_e2e::faults::mutants::MUTANTS;
 use federation_e2e::faults::{lasting, model, writes};
 use federation_e2e::proxy::{Fault, Proxy};
 use federation_tests::controller::binary;
+use federation_tests::manifests::pod;
 use federation_tests::pods::{now, time};
 use federation_tests::wait::{PATIENCE, in_parallel, within};
-use federation_tests::{Site, eventually, json};
+use federation_tests::{Site, eventually, json, throughout};
 
 #[test]
 fn journeys_survive_a_sample_of_faults_at_their_writes() {
@@ -108,6 +109,44 @@ fn revocations_that_keep_hanging_do_not_hold_up_a_cut() {
     eventually("the quota is cut", || {
         tenancy.hard("f-cut")["requests.cpu"] == "1"
     });
+}
+
+#[test]
+fn a_cut_that_is_under_way_is_not_made_again_in_another_group() {
+    const GPU: &str = "requests.nvidia.com/gpu";
+    let site = Site::private();
+    let proxy = Proxy::start(&site).unwrap();
+    let controller = proxy.controller(&site, &binary().unwrap(), "").unwrap();
+    let controller = controller.ready().unwrap();
+    let tenancy = site.register(
+        "f",
+        json!({"budget": {GPU: 2}, "groupDefaults": {"quota": {GPU: 1}}}),
+    );
+    for group in ["f-a", "f-b"] {
+        tenancy.group(group, json!({}));
+        let job = pod(json!({"nvidia.com/gpu": 1}));
+        tenancy.slate.create(&format!("pods/{group}/job"), job);
+    }
+    site.until_quiet("f-b");
+    proxy.rules().holds =
+        Some(|target| target.contains("/namespaces/f-b?") && target.contains("fieldManager"));
+    tenancy.set(json!({"budget": {GPU: 1}, "reclaimAfter": "1h"}));
+    tenancy.until_hard("f-b", json!({GPU: "0"}));
+
+    // Had this come before, the cut would have fallen on the other.
+    site.admin.start_pod("pods/f-b/job");
+    eventually("the controller knows of the start", || {
+        controller.metric(r#"in_use{federation="f",resource="nvidia.com/gpu""#) == 1.0
+    });
+    let touch = json!({"metadata": {"annotations": {"touched": "true"}}});
+    site.admin.patch("clusters/f", touch);
+    let is_spared = || tenancy.hard("f-a")[GPU] == "1";
+    throughout(3, "the other keeps its grant", is_spared);
+    proxy.rules().holds = None;
+    site.admin.until("namespaces/f-b", |namespace| {
+        namespace["metadata"]["annotations"]["slateci.io/notice"].is_string()
+    });
+    assert!(is_spared());
 }
 
 #[test]

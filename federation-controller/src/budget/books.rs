@@ -8,7 +8,7 @@ use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
 
 use super::book::Book;
-use super::cuts::{GrantUse, cuts};
+use super::cuts::{GrantUse, cuts_beside};
 use super::entry::Holding;
 use super::limits::Limits;
 use crate::api::Resources;
@@ -31,6 +31,8 @@ struct Cuts {
     /// The `Cluster`.
     decided_on: Meta,
     by_group: BTreeMap<String, Resources>,
+    /// Those of them that a reconcile has taken up. They may land at any moment, so none is moved to another group.
+    begun: BTreeMap<String, Resources>,
     displaced: BTreeSet<String>,
 }
 
@@ -89,15 +91,17 @@ impl Books {
         // A cut that has been made must not take back what the group is granted later.
         if let Some(Cuts {
             by_group,
+            begun,
             displaced,
             ..
         }) = self.cuts.lock().get_mut(&owner.federation)
         {
-            if by_group
-                .get(group)
-                .is_some_and(|cut| cut.iter().all(|(name, &cut)| granted.amount(name) <= cut))
-            {
-                by_group.remove(group);
+            let is_made =
+                |cut: &Resources| cut.iter().all(|(name, &cut)| granted.amount(name) <= cut);
+            for cuts in [by_group, begun] {
+                if cuts.get(group).is_some_and(is_made) {
+                    cuts.remove(group);
+                }
             }
             if !share.is_pending() {
                 displaced.remove(group);
@@ -128,14 +132,19 @@ impl Books {
         let Some(cluster) = cache.clusters.get("", federation) else {
             return;
         };
-        let by_group = self
-            .work_out_cuts(cache, cluster, started_in)
+        let mut before = before.filter(|before| before.decided_on.same_intent(&cluster.meta));
+        let mut begun = before
+            .as_mut()
+            .map(|before| std::mem::take(&mut before.begun))
             .unwrap_or_default();
+        let by_group = self
+            .work_out_cuts(cache, cluster, &begun, started_in)
+            .unwrap_or_default();
+        begun.retain(|group, _| by_group.contains_key(group));
         let displaced = BTreeSet::from_iter(self.with(federation, |book| {
             book.review_offers();
             book.displaced(&by_group)
         }));
-        let before = before.filter(|before| before.decided_on.same_intent(&cluster.meta));
         for (group, cut) in &by_group {
             if before
                 .as_ref()
@@ -158,6 +167,7 @@ impl Books {
                 Cuts {
                     decided_on: cluster.meta.clone(),
                     by_group,
+                    begun,
                     displaced,
                 },
             );
@@ -168,6 +178,7 @@ impl Books {
         &self,
         cache: &Cache,
         cluster: &Federation,
+        begun: &BTreeMap<String, Resources>,
         started_in: impl Fn(&Namespace) -> Option<Resources>,
     ) -> Option<BTreeMap<String, Resources>> {
         let (federation, policy) = (
@@ -195,13 +206,18 @@ impl Books {
                 GrantUse::of(namespace, limits.as_ref(), started_in(namespace))?,
             ))
         };
-        Some(cuts(
-            &budget,
-            &cache
-                .group_namespaces_of(federation)
-                .filter_map(grant_use)
-                .collect(),
-        ))
+        let groups = cache.group_namespaces_of(federation).filter_map(grant_use);
+        Some(cuts_beside(begun, &budget, groups.collect()))
+    }
+
+    /// A reconcile is about to act on this snapshot's cut.
+    pub fn begin_cut(&self, snapshot: &Snapshot) {
+        let (owner, cut) = (&snapshot.owner, &snapshot.demands.cuts);
+        if !cut.is_empty()
+            && let Some(cuts) = self.cuts.lock().get_mut(&owner.federation)
+        {
+            cuts.begun.insert(owner.name().into(), cut.clone());
+        }
     }
 
     /// Cuts that were worked out for another budget count for nothing.

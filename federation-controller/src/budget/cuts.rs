@@ -97,6 +97,25 @@ pub fn cuts(
     cuts
 }
 
+/// The same, if the cuts that have `begun` are made whatever has changed since. The result has those too.
+pub fn cuts_beside(
+    begun: &BTreeMap<String, Resources>,
+    budget: &Resources,
+    mut groups: BTreeMap<String, GrantUse>,
+) -> BTreeMap<String, Resources> {
+    let mut all = BTreeMap::new();
+    for (name, cut) in begun {
+        if let Some(group) = groups.get_mut(name) {
+            group.granted.lower_to(cut);
+            all.insert(name.clone(), cut.clone());
+        }
+    }
+    for (name, mut cut) in cuts(budget, &groups) {
+        all.entry(name).or_default().append(&mut cut);
+    }
+    all
+}
+
 /// The range in which a grant may end up, in thousandths.
 struct Share {
     least: i128,
@@ -240,6 +259,37 @@ mod tests {
                 .map(|(&(granted, used), &kept)| (if rng.random() { kept } else { granted }, used))
                 .collect();
             assert_eq!(after(GPU, budget, &partly_cut), kept, "seed {seed}");
+        }
+    }
+
+    #[test]
+    fn cuts_that_have_begun_stand_and_no_more_is_taken_though_the_use_has_changed() {
+        for seed in 0..1000 {
+            let mut rng = StdRng::seed_from_u64(seed);
+            let grants: Vec<u64> = (0..6).map(|_| rng.random_range(0..10)).collect();
+            let limit = rng.random_range(0..=grants.iter().sum());
+            let [earlier, later] = [(); 2].map(|()| {
+                let group = |(index, &granted): (usize, _)| {
+                    let grant_use = GrantUse {
+                        granted: of(GPU, granted),
+                        used: of(GPU, rng.random_range(0..10)),
+                        started: None,
+                    };
+                    (index.to_string(), grant_use)
+                };
+                BTreeMap::from_iter(grants.iter().enumerate().map(group))
+            });
+            let mut begun = cuts(&of(GPU, limit), &earlier);
+            begun.retain(|_, _| rng.random());
+
+            let all = cuts_beside(&begun, &of(GPU, limit), later.clone());
+            let kept = |name| all.get(name).unwrap_or(&later[name].granted);
+            assert!(
+                begun.iter().all(|(name, cut)| cut.covers(kept(name))),
+                "seed {seed}"
+            );
+            let sum: Resources = later.keys().map(kept).sum();
+            assert_eq!(sum.amount(GPU), Amount::whole(limit), "seed {seed}");
         }
     }
 

@@ -204,6 +204,7 @@ impl Reconcile<'_> {
             observer.recut(&self.owner.federation);
         }
         let mut snapshot = observer.full_snapshot(self.owner);
+        self.context.books.begin_cut(&snapshot);
         let related = &mut snapshot.related;
         related.credentials = self.context.watches.credentials(&self.owner.federation);
         Gathered {

@@ -4,7 +4,7 @@ use super::{Mutant, Trial};
 use crate::faults::disturbances::Disturbance;
 use crate::faults::loans;
 
-pub const MUTANTS: [Mutant; 24] = [
+pub const MUTANTS: [Mutant; 25] = [
     Mutant {
         name: "no finalizer",
         edits: &[(
@@ -160,6 +160,19 @@ pub const MUTANTS: [Mutant; 24] = [
             "reclaim::no_pod_goes_that_could_have_stayed_and_the_last_to_start_goes_first",
         ),
         complaint: "it did not stay so that the small one stays",
+    },
+    Mutant {
+        name: "a cut moves while it is made",
+        edits: &[(
+            "budget/books.rs",
+            "std::mem::take(&mut before.begun)",
+            "before.begun.split_off(\"~\")",
+        )],
+        trial: Trial::Test(
+            "faults",
+            "a_cut_that_is_under_way_is_not_made_again_in_another_group",
+        ),
+        complaint: "it did not stay so that the other keeps its grant",
     },
     Mutant {
         name: "a term forgets recorded hours",
