@@ -43,10 +43,14 @@ impl Disturber {
         // Served by etcd, the watcher can pick up where it was after the API server has restarted.
         let rig = Rig::start(program, &["--watch-cache=false"])?;
         let journeys: Vec<&'static Journey> = JOURNEYS.iter().collect();
-        let states = each(journeys.len(), &journeys, |journey| {
+        let runs = each(journeys.len(), &journeys, |journey| {
             let run = rig.run();
-            rig.play(journey, &run, || ())
-                .and_then(|()| rig.settled_state(&run))
+            rig.play(journey, &run, || ()).map(|()| run)
+        });
+        // While others are at work, a federation can be quiet only because it waits for its turn.
+        let states = runs.and_then(|runs| {
+            rig.until_quiet("")?;
+            each(runs.len(), &runs, |run| rig.settled_state(run))
         });
         rig.verdict()?;
         Ok(Self {
@@ -107,7 +111,11 @@ impl Disturber {
             Disturbance::AllWatchesLag => proxy.rules().lag = Some(("", millis(700))),
             Disturbance::ClustersLag => proxy.rules().lag = Some(("/clusters?", millis(2000))),
             Disturbance::QuotasLag => proxy.rules().lag = Some(("/resourcequotas?", millis(2000))),
-            Disturbance::WatchesGoSilent => proxy.rules().silences += 1,
+            Disturbance::WatchesGoSilent => {
+                proxy.rules().silences += 1;
+                // The controller waits 50 s for a word, which would use up most of a step's patience.
+                sleep(Duration::from_secs(30));
+            }
             Disturbance::WatchesExpire => {
                 return rig.during(|| expire_after(600, false), steps).flatten();
             }
