@@ -1,4 +1,4 @@
-# A tag such as v0.7.0 publishes the image and the chart. The repository needs the variables
+# A tag such as v0.8.0 publishes the image and the chart. The repository needs the variables
 # REGISTRY (a host) and IMAGE (host and path), and the secrets REGISTRY_USER and REGISTRY_TOKEN.
 name: Release
 

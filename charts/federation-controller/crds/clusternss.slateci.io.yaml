@@ -3,7 +3,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
-    slateci.io/version: "0.7.0"
+    slateci.io/version: "0.8.0"
   name: clusternss.slateci.io
 spec:
   group: slateci.io
