@@ -7,7 +7,8 @@ use serde_json::json;
 
 use super::diff;
 use super::phase::Tenancy;
-use super::withdrawals::{account_guard, check_credential_names, due_revocation};
+use super::revocation::{account_guard, due_revocation};
+use super::withdrawals::check_credential_names;
 use crate::api::names::CONTROLLER_BINDING;
 use crate::api::{Access, Reason};
 use crate::plan::address::Kind;

@@ -13,6 +13,7 @@ mod people;
 mod phase;
 mod pipeline;
 mod reclaim;
+mod revocation;
 mod sizing;
 pub mod status;
 #[cfg(test)]
@@ -25,5 +26,6 @@ pub use self::outlook::{Loss, Outlook};
 pub use self::people::people_bindings;
 pub use self::phase::members_access;
 pub use self::pipeline::{plan, request};
+pub use self::revocation::unfollowed_revocation;
 pub use self::view::view;
-pub use self::withdrawals::{is_closed, is_suspension_in_force, unfollowed_revocation};
+pub use self::withdrawals::{is_closed, is_suspension_in_force};

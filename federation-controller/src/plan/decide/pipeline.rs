@@ -6,7 +6,8 @@ use super::loan::Loan;
 use super::phase::{Phase, Tenancy};
 use super::sizing::Sizing;
 use super::{
-    access, closing, credentials, departure, diff, limits, outcome, people, reclaim, withdrawals,
+    access, closing, credentials, departure, diff, limits, outcome, people, reclaim, revocation,
+    withdrawals,
 };
 use crate::api::Resources;
 use crate::api::names::annotation;
@@ -88,7 +89,7 @@ fn await_namespace(
         (Some(refusal), _) => plan.report = Some(refusal),
         // The next plan finds it ours, and does the rest.
         (None, Claim::HandedOver) => {
-            let revision = withdrawals::asked_revision(snapshot).unwrap_or_default();
+            let revision = revocation::asked_revision(snapshot).unwrap_or_default();
             let marks = site_marks(snapshot, tenancy.policy, &Resources::default())
                 .flag(annotation::ADOPTED, true)
                 .set(annotation::ADOPTED_AT, Some(format!("{now:.0}")))
