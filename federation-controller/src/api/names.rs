@@ -32,6 +32,10 @@ pub mod label {
     pub const PARKED: &str = "slateci.io/parked";
     /// `"true"` on a namespace under site suspension.
     pub const SUSPENDED: &str = "slateci.io/suspended";
+    /// `"true"` on a group's namespace that its federation has suspended.
+    pub const GROUP_SUSPENDED: &str = "slateci.io/group-suspended";
+    /// `"true"` on a namespace whose `ClusterNS` or `Cluster` is being deleted.
+    pub const DELETING: &str = "slateci.io/deleting";
     /// `"true"` on a namespace whose annotations have its `allow`.
     pub const ALLOW: &str = "slateci.io/allow";
     /// `"true"` on a namespace whose pods are to be given a node selector or a priority class.
@@ -114,6 +118,14 @@ pub mod annotation {
     pub const FEDERATION_REVOCATION: &str = "slateci.io/federation-revocation";
     /// On a namespace: a checksum of the RoleBindings that the controller has tried in vain to close or restore.
     pub const STUCK_BINDINGS: &str = "slateci.io/stuck-bindings";
+    /// `"true"` on a namespace or `Cluster` that the site has suspended with the command `suspend`.
+    pub const STAY_SUSPENDED: &str = "slateci.io/stay-suspended";
+    /// On a `Cluster`, with a group's name after it: the same for that group.
+    pub const GROUP_STAYS_SUSPENDED: &str = "stay-suspended.slateci.io/";
+    /// On a namespace: the federation's other groups whose accounts its RoleBindings name, with commas between them.
+    pub const BOUND_GROUPS: &str = "slateci.io/bound-groups";
+    /// On a namespace: those of them that the federation no longer has, until their accounts are out of the RoleBindings.
+    pub const DEPARTED_GROUPS: &str = "slateci.io/departed-groups";
     /// On a namespace: `defaultPriorityClass`.
     pub const DEFAULT_PRIORITY_CLASS: &str = "slateci.io/default-priority-class";
     /// On a namespace that was handed over: when.

@@ -22,6 +22,8 @@ pub const AUDIT: &str = "pod-security.kubernetes.io/audit";
 const LABELS: &[&str] = &[
     label::PARKED,
     label::SUSPENDED,
+    label::GROUP_SUSPENDED,
+    label::DELETING,
     label::ALLOW,
     label::FILL,
     label::SPARE,
@@ -59,6 +61,9 @@ const ANNOTATIONS: &[&str] = &[
     annotation::DEVICE_ALIASES,
     annotation::FEDERATION_REVOCATION,
     annotation::STUCK_BINDINGS,
+    annotation::STAY_SUSPENDED,
+    annotation::BOUND_GROUPS,
+    annotation::DEPARTED_GROUPS,
     annotation::DEFAULT_PRIORITY_CLASS,
     annotation::ADOPTED_AT,
     annotation::TERM,
