@@ -78,6 +78,16 @@ impl Actor {
 
     /// A service account, by a token that this actor asks for.
     pub fn as_account(&self, namespace: &str, name: &str) -> Self {
+        self.with_new_token(namespace, name, Value::Null)
+    }
+
+    /// Likewise, by a token that belongs to one of the account's pods.
+    pub fn as_pod(&self, namespace: &str, account: &str, pod: &str) -> Self {
+        let owner = json!({"apiVersion": "v1", "kind": "Pod", "name": pod});
+        self.with_new_token(namespace, account, owner)
+    }
+
+    fn with_new_token(&self, namespace: &str, name: &str, owner: Value) -> Self {
         let path = format!(
             "{}/token",
             path(&format!("serviceaccounts/{namespace}/{name}"))
@@ -86,7 +96,7 @@ impl Actor {
             .request(
                 "POST",
                 &path,
-                &json!({"spec": {"expirationSeconds": 30 * 86_400}}),
+                &json!({"spec": {"expirationSeconds": 30 * 86_400, "boundObjectRef": owner}}),
             )
             .expect("a token");
         self.with_token(text(&answer["status"]["token"]), namespace)

@@ -8,12 +8,33 @@ use crate::controller::binary;
 use crate::programs::program;
 use crate::workspace;
 
-/// The fenced blocks of one language, from a heading of a page up to the next.
+/// The text from a heading of a page up to the next.
 #[track_caller]
-pub fn blocks(page: &str, heading: &str, language: &str) -> Vec<String> {
+fn section(page: &str, heading: &str) -> String {
     let text = std::fs::read_to_string(workspace().join("docs").join(page)).expect(page);
     let (_, rest) = text.split_once(&format!("# {heading}\n")).expect(heading);
-    let section = rest.split("\n##").next().unwrap_or_default();
+    rest.split("\n##").next().unwrap_or_default().into()
+}
+
+/// The cells of the table under a heading, row by row, without its header.
+#[track_caller]
+pub fn table(page: &str, heading: &str) -> Vec<Vec<String>> {
+    let section = section(page, heading);
+    let rows = section
+        .lines()
+        .filter_map(|line| line.strip_prefix('|')?.strip_suffix('|'));
+    let rows: Vec<_> = rows
+        .skip(2)
+        .map(|row| row.split('|').map(|cell| cell.trim().into()).collect())
+        .collect();
+    assert!(!rows.is_empty(), "{page} has no table under {heading}");
+    rows
+}
+
+/// The fenced blocks of one language under a heading.
+#[track_caller]
+pub fn blocks(page: &str, heading: &str, language: &str) -> Vec<String> {
+    let section = section(page, heading);
     let fence = format!("{language}\n");
     let blocks: Vec<_> = section
         .split("```")
