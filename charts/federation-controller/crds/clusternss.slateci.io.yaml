@@ -269,6 +269,14 @@ spec:
                 description: When the token in that kubeconfig expires.
                 format: date-time
                 type: string
+              credentialsRevokedAt:
+                description: When the group's tokens were last revoked.
+                format: date-time
+                type: string
+              credentialsValidUntil:
+                description: Until when any token that the group was given works. After credentialTTL is lowered, that is later than credentialExpiry.
+                format: date-time
+                type: string
               hoursUsed:
                 additionalProperties:
                   format: double

@@ -1071,6 +1071,10 @@ spec:
                   - type
                   type: object
                 type: array
+              credentialsRevokedAt:
+                description: When the federation's token was last revoked.
+                format: date-time
+                type: string
               groups:
                 description: How many group namespaces there are, not counting parked ones.
                 minimum: 0.0

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -149,6 +149,9 @@ pub struct ClusterStatus {
     /// True if the controller runs without rights on pods, and so counts no hours and evicts nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub usage_disabled: Option<bool>,
+    /// When the federation's token was last revoked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub credentials_revoked_at: Option<Time>,
     /// Grants in progress. Only the controller reads this.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reservations: Option<Reservations>,

@@ -87,6 +87,12 @@ pub struct ClusterNSStatus {
     /// When the token in that kubeconfig expires.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub credential_expiry: Option<Time>,
+    /// Until when any token that the group was given works. After credentialTTL is lowered, that is later than credentialExpiry.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub credentials_valid_until: Option<Time>,
+    /// When the group's tokens were last revoked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub credentials_revoked_at: Option<Time>,
 }
 
 /// Hardware that is a group's between two times.

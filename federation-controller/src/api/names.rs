@@ -64,6 +64,10 @@ pub mod annotation {
     pub const CHARGE: &str = "slateci.io/charge";
     /// On a namespace: the last `credentialsRevision` carried out.
     pub const REVISION: &str = "slateci.io/credentials-revision";
+    /// On a namespace: when its owner's token was last revoked.
+    pub const REVOKED_AT: &str = "slateci.io/revoked-at";
+    /// On a group's account: when the last token expires that was replaced by one with a shorter life.
+    pub const OLD_TOKENS_UNTIL: &str = "slateci.io/old-tokens-until";
     /// On a namespace whose pod security level the controller set: the level it had before.
     pub const ENFORCED_BEFORE: &str = "slateci.io/enforced-before";
     /// On a namespace: the level that `podSecurity` or the server's default set, which tells it from one that an admin set.
@@ -196,6 +200,8 @@ pub const POLICIES: [&str; 22] = [
 
 /// The ResourceQuota, LimitRange and NetworkPolicy of a namespace.
 pub const LIMITS: &str = "slate";
+/// Starts the name of each NetworkPolicy that opens published ports.
+pub const PUBLISHED_PREFIX: &str = "slate-published-";
 /// Where there may be spare pods, the ResourceQuota that has what the other pods request.
 pub const GUARANTEED_QUOTA: &str = "slate-guaranteed";
 /// The ResourceQuota of spare pods.

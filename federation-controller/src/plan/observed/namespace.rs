@@ -3,6 +3,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::NamespaceStatus;
+use k8s_openapi::jiff::Timestamp;
 use kube::core::ObjectMeta;
 
 use super::aliases::Aliases;
@@ -38,6 +39,7 @@ const ANNOTATIONS: &[&str] = &[
     annotation::HELD,
     annotation::CHARGE,
     annotation::REVISION,
+    annotation::REVOKED_AT,
     annotation::ENFORCED,
     annotation::ENFORCED_BEFORE,
     annotation::WARNED_BEFORE,
@@ -208,6 +210,10 @@ impl Namespace {
         self.mark(annotation::REVISION)
             .and_then(|text| text.parse().ok())
             .unwrap_or_default()
+    }
+
+    pub fn revoked_at(&self) -> Option<Timestamp> {
+        self.mark(annotation::REVOKED_AT)?.parse().ok()
     }
 
     pub fn is_terminating(&self) -> bool {
