@@ -10,7 +10,7 @@ use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, 
 use serde_json::{Value, json};
 
 use crate::actor::{Actor, Endpoint};
-use crate::process::{Daemon, Scratch, free_port};
+use crate::process::{Daemon, Scratch, free_port, run};
 use crate::programs::program;
 use crate::wait::{PATIENCE, within};
 
@@ -57,6 +57,8 @@ pub struct Plane {
     manager: Mutex<Option<Daemon>>,
     api_server: Mutex<Option<Daemon>>,
     etcd: Mutex<Daemon>,
+    /// For clients, and for peers.
+    etcd_urls: [String; 2],
     pub admin: Actor,
     pub scratch: Arc<Scratch>,
     api_server_flags: Vec<String>,
@@ -87,20 +89,9 @@ impl Plane {
             json!({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": rules}).to_string(),
         );
 
-        let [store, peers] =
-            [free_port(), free_port()].map(|port| format!("http://127.0.0.1:{port}"));
-        let mut etcd = Command::new(program("etcd")?);
-        etcd.args([
-            "--data-dir=etcd",
-            "--listen-client-urls",
-            &store,
-            "--advertise-client-urls",
-            &store,
-            "--listen-peer-urls",
-            &peers,
-        ]);
-        etcd.args((!options.benchmark).then_some("--unsafe-no-fsync"));
-        let etcd = Daemon::spawn(etcd.current_dir(scratch.path()), scratch.path(), "etcd")?;
+        let etcd_urls = [free_port(), free_port()].map(|port| format!("http://127.0.0.1:{port}"));
+        let etcd = start_etcd(&scratch, &etcd_urls, options.benchmark)?;
+        let store = &etcd_urls[0];
 
         let audit = if options.benchmark {
             ""
@@ -140,6 +131,7 @@ impl Plane {
             manager: Mutex::default(),
             api_server: Mutex::default(),
             etcd: Mutex::new(etcd),
+            etcd_urls,
             admin,
             scratch,
             api_server_flags: flags(api_server, &options.api_server_flags),
@@ -192,6 +184,36 @@ impl Plane {
             &self.api_server_flags,
             || self.admin.request("GET", "/readyz", &Value::Null).is_ok(),
         )
+    }
+
+    /// Takes a snapshot of etcd, for [`Self::restore_etcd`].
+    pub fn save_etcd(&self) -> Result<()> {
+        self.etcdctl("snapshot save etcd.snapshot")
+    }
+
+    /// Kills the control plane, and starts it on the data of the last snapshot. Resource versions go back with the data.
+    pub fn restore_etcd(&self) -> Result<()> {
+        *self.manager.lock() = None;
+        *self.api_server.lock() = None;
+        {
+            let mut etcd = self.etcd.lock();
+            etcd.signal("KILL");
+            within(PATIENCE, "etcd has stopped", || etcd.exit_status())?;
+            fs::remove_dir_all(self.scratch.path().join("etcd"))?;
+            self.etcdctl("snapshot restore etcd.snapshot --data-dir=etcd")?;
+            *etcd = start_etcd(&self.scratch, &self.etcd_urls, self.is_benchmark)?;
+        }
+        self.restart_api_server()?;
+        self.restart_manager()
+    }
+
+    fn etcdctl(&self, line: &str) -> Result<()> {
+        let mut etcdctl = Command::new(program("etcdctl")?);
+        etcdctl
+            .env_clear()
+            .current_dir(self.scratch.path())
+            .args(["--endpoints", &self.etcd_urls[0]]);
+        run(etcdctl.args(line.split_whitespace())).map(drop)
     }
 
     fn launch(
@@ -300,6 +322,21 @@ impl Plane {
             .filter(|entry| entry["user"]["username"] == user)
             .collect()
     }
+}
+
+fn start_etcd(scratch: &Scratch, [store, peers]: &[String; 2], syncs: bool) -> Result<Daemon> {
+    let mut etcd = Command::new(program("etcd")?);
+    etcd.args([
+        "--data-dir=etcd",
+        "--listen-client-urls",
+        store,
+        "--advertise-client-urls",
+        store,
+        "--listen-peer-urls",
+        peers,
+    ]);
+    etcd.args((!syncs).then_some("--unsafe-no-fsync"));
+    Daemon::spawn(etcd.current_dir(scratch.path()), scratch.path(), "etcd")
 }
 
 fn new_key() -> Result<KeyPair> {

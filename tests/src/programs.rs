@@ -27,6 +27,7 @@ pub fn program(name: &str) -> Result<PathBuf> {
         "kube-apiserver" | "kube-controller-manager" => (kubernetes("server"), true),
         "kubectl" => (kubernetes("client"), true),
         "etcd" => ("etcd-".into(), true),
+        "etcdctl" => ("etcd-".into(), false),
         "helm" => ("kubernetes-helm-4.".into(), true),
         "helm3" => ("kubernetes-helm-3.".into(), false),
         "kube-scheduler" => (kubernetes("server"), false),

@@ -26,6 +26,10 @@ impl Release {
         Self::build("0.6.0", "9edca3d", "")
     }
 
+    pub fn v0_7_0() -> Result<Self> {
+        Self::build("0.7.0", "9bb3676", "")
+    }
+
     fn build(version: &str, commit: &str, flags: &str) -> Result<Self> {
         let target = workspace().join("target");
         let (source, archive) = (target.join(version), target.join(format!("{version}.tar")));
