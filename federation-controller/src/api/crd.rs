@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::cluster::Cluster;
 use super::condition::READY;
 use super::group::ClusterNS;
+use super::keep::ARGO_CD;
 use super::names::annotation;
 use super::record::UsageRecord;
 use super::schema::DNS_LABEL;
@@ -126,7 +127,7 @@ fn crd<K: Resource>(
     subresources: Value,
 ) -> CustomResourceDefinition {
     // Helm never deletes a CRD. Argo CD would, and with it every object of the kind.
-    let annotations = json!({annotation::VERSION: VERSION, "argocd.argoproj.io/sync-options": "Prune=false,Delete=false"});
+    let annotations = json!({annotation::VERSION: VERSION, ARGO_CD.0: ARGO_CD.1});
     let crd = json!({
         "metadata": {"name": format!("{}.{}", K::URL_PATH_SEGMENT, K::GROUP), "annotations": annotations},
         "spec": {

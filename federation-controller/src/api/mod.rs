@@ -5,6 +5,7 @@ mod cluster;
 mod condition;
 mod crd;
 mod group;
+pub(crate) mod keep;
 mod kind;
 mod members;
 pub(crate) mod names;

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
 use crate::api::names::FINALIZER;
+use crate::plan::decide::missing_keep_marks;
 use crate::plan::observed::{Meta, Override, Snapshot};
 use crate::plan::rules::deletion::Doomed;
 use crate::request::{Api, Error, Result, Write, Writer};
@@ -48,11 +49,15 @@ impl<'a> Records<'a> {
         Ok(())
     }
 
+    /// A `Cluster` gets the marks that keep Helm from deleting it in the same write.
     pub async fn add_finalizer(&self, writer: Writer<'_>) -> Result<()> {
         let mut finalizers = self.other_finalizers(writer.api).await?;
         finalizers.push(FINALIZER.into());
-        self.patch_owner(writer, json!({"metadata": {"finalizers": finalizers}}))
-            .await
+        let mut patch = json!({"metadata": {"finalizers": finalizers}});
+        if let Some(marks) = missing_keep_marks(self.snapshot) {
+            patch["metadata"]["annotations"] = marks;
+        }
+        self.patch_owner(writer, patch).await
     }
 
     pub async fn remove_finalizer(&self, writer: Writer<'_>) -> Result<()> {

@@ -5,6 +5,7 @@ mod closing;
 mod credentials;
 mod departure;
 mod diff;
+mod keeping;
 mod limits;
 mod loan;
 mod outcome;
@@ -22,6 +23,7 @@ mod view;
 mod wish;
 mod withdrawals;
 
+pub use self::keeping::missing_keep_marks;
 pub use self::outlook::{Loss, Outlook};
 pub use self::people::people_bindings;
 pub use self::phase::members_access;

@@ -6,8 +6,8 @@ use super::loan::Loan;
 use super::phase::{Phase, Tenancy};
 use super::sizing::Sizing;
 use super::{
-    access, closing, credentials, departure, diff, limits, outcome, people, reclaim, revocation,
-    withdrawals,
+    access, closing, credentials, departure, diff, keeping, limits, outcome, people, reclaim,
+    revocation, withdrawals,
 };
 use crate::api::Resources;
 use crate::api::names::annotation;
@@ -38,6 +38,7 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan {
         (Phase::Active(tenancy), None) => await_namespace(&mut plan, snapshot, tenancy, &loan, now),
         _ => departure::wind_down(&mut plan, snapshot, &phase),
     }
+    keeping::mark(&mut plan, snapshot);
     closing::restore(&mut plan, snapshot);
     loan.conclude(&mut plan, snapshot, now);
     plan

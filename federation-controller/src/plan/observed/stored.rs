@@ -6,6 +6,7 @@ use serde::de::DeserializeOwned;
 
 use super::aliases::{Aliases, DeviceClass};
 use super::meta::Meta;
+use crate::api::keep;
 use crate::api::names::annotation;
 use crate::api::{
     ClusterNSSpec, ClusterNSStatus, ClusterSpec, ClusterStatus, Reason, ResourceList, ResourceName,
@@ -23,6 +24,8 @@ pub struct Stored<Spec, Status> {
     pub spec: Spec,
     pub status: Status,
     pub token_hash: Option<String>,
+    /// Empty for a `ClusterNS`, which is not the site's to keep.
+    pub missing_keep_marks: Vec<keep::Mark>,
     /// Roughly its bytes on the API server.
     pub size: u64,
     /// Set when `spec` is only a default that stands in for what could not be read.
@@ -62,6 +65,7 @@ impl<Spec: DeserializeOwned + Default, Status: DeserializeOwned + Default> Store
             spec: spec.unwrap_or_default(),
             status: object.status(),
             token_hash: object.annotation(annotation::TOKEN_HASH).map(abridged),
+            missing_keep_marks: Vec::new(),
             size: object.json().len() as u64,
             unreadable,
             devices: None,
@@ -72,6 +76,7 @@ impl<Spec: DeserializeOwned + Default, Status: DeserializeOwned + Default> Store
 impl Federation {
     pub fn of(object: &Object) -> Self {
         let mut cluster = Self::decode(object);
+        cluster.missing_keep_marks = keep::missing(object.metadata.annotations.as_ref());
         let classes = classes_in(cluster.spec.device_lists());
         let devices = |classes| {
             Devices {

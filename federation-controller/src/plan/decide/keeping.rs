@@ -1,0 +1,32 @@
+//! Marks a `Cluster` so that Helm, Argo CD and Flux never delete it, and its tenants' data with it.
+//!
+//! The chart has the marks too, but Helm looks for its own on the stored object, and does not always write it there.
+
+use serde_json::{Value, json};
+
+use crate::plan::observed::Snapshot;
+use crate::plan::step::{Plan, Step};
+
+/// The annotations that the owner lacks, if it is a `Cluster`.
+pub fn missing_keep_marks(snapshot: &Snapshot) -> Option<Value> {
+    let cluster = snapshot.cluster.as_ref()?;
+    let is_due = snapshot.owner.group.is_none()
+        && cluster.meta.deleted.is_none()
+        && !cluster.missing_keep_marks.is_empty();
+    is_due.then(|| cluster.missing_keep_marks.iter().copied().collect())
+}
+
+/// SLATE waits only a second for a new `Cluster`, so that one gets its marks in the write of its finalizer.
+pub fn mark(plan: &mut Plan, snapshot: &Snapshot) {
+    let Some(marks) = missing_keep_marks(snapshot) else {
+        return;
+    };
+    let has_finalizer = snapshot.subject().is_some_and(|it| it.has_finalizer);
+    let mut steps = plan.limits.iter().flat_map(|task| &task.0).flatten();
+    let gets_finalizer =
+        !has_finalizer && (plan.create.is_some() || steps.any(|step| *step == Step::AddFinalizer));
+    if !gets_finalizer {
+        let patch = json!({"metadata": {"annotations": marks}});
+        plan.limits.push(Step::PatchOwner(patch).into());
+    }
+}
