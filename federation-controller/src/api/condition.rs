@@ -12,7 +12,7 @@ pub const METERED: &str = "Metered";
 /// Why an object is ready or is not, and in its term or not.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reason {
-    /// Everything works. The only reason with which `Ready` is true.
+    /// Everything works, and `Ready` is true.
     Provisioned,
     /// Waiting for Kubernetes.
     Provisioning,
@@ -28,7 +28,7 @@ pub enum Reason {
     BudgetExceeded,
     /// The request waits for a place under `maxGroups`.
     TooManyGroups,
-    /// Access is suspended.
+    /// Access is suspended, and that is wholly in force. `Ready` is true for a `Cluster`, and false for a `ClusterNS`.
     Suspended,
     /// The namespace is being deleted.
     Terminating,

@@ -157,6 +157,7 @@ impl SpareReport {
 
 #[derive(Serialize)]
 pub struct State {
+    /// Whether its tenants can work. That is not so in a suspended `Cluster`, though its condition is true.
     pub ready: bool,
     pub reason: String,
     pub message: String,
@@ -166,7 +167,7 @@ impl State {
     pub fn of(conditions: &[Condition]) -> Self {
         match ready(conditions) {
             Some(ready) => Self {
-                ready: ready.status == "True",
+                ready: Reason::Provisioned.is_in(Some(ready)),
                 reason: ready.reason.clone(),
                 message: ready.message.clone(),
             },

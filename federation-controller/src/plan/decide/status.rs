@@ -88,12 +88,15 @@ fn condition(
     now: Timestamp,
 ) -> Condition {
     let is_among = |reasons: &[Reason]| reasons.iter().any(|known| known.to_string() == reason);
-    let status = if is_among(&[
-        Reason::Provisioned,
-        Reason::Open,
-        Reason::EndingSoon,
-        Reason::HoursLow,
-    ]) {
+    // Helm 4 and Flux wait for `Ready`, and would roll back the values that suspend a `Cluster`.
+    let is_suspended_cluster = snapshot.owner.group.is_none() && is_among(&[Reason::Suspended]);
+    let status = if is_suspended_cluster
+        || is_among(&[
+            Reason::Provisioned,
+            Reason::Open,
+            Reason::EndingSoon,
+            Reason::HoursLow,
+        ]) {
         "True"
     } else if type_ != IN_TERM || is_among(&[Reason::NotStarted, Reason::Ended, Reason::HoursSpent])
     {
