@@ -3,6 +3,7 @@ What `allow` asks of a pod's spec, for pods and for workloads' templates. The po
 
   spec, isNew
   oldSpec     that of the pod before an update, or {}
+  newKeys     the keys of the annotations that are new or changed
   isDaemon    whether Kubernetes makes the pod for a DaemonSet. A message cannot use it, having no authorizer
   claims      a StatefulSet's templates
 */}}
@@ -14,6 +15,16 @@ What `allow` asks of a pod's spec, for pods and for workloads' templates. The po
 {{- define "isDaemonsToleration" -}}
 (toleration.?key.orValue('') in ['node.kubernetes.io/not-ready', 'node.kubernetes.io/unreachable'] && toleration.?effect.orValue('') == 'NoExecute'
 || toleration.?key.orValue('').matches('^node[.]kubernetes[.]io/((disk|pid)-pressure|unschedulable|network-unavailable)$') && toleration.?effect.orValue('') == 'NoSchedule')
+{{- end }}
+
+{{/* The vendors' container runtimes give a container the devices that these name, whatever the pod has asked for. */}}
+{{- define "deviceVariables" -}}
+['NVIDIA_VISIBLE_DEVICES', 'NVIDIA_IMEX_CHANNELS', 'NVIDIA_MIG_CONFIG_DEVICES', 'NVIDIA_MIG_MONITOR_DEVICES', 'AMD_VISIBLE_DEVICES', 'HABANA_VISIBLE_DEVICES']
+{{- end }}
+
+{{/* So do annotations of the Container Device Interface. NVIDIA's have a prefix before this. */}}
+{{- define "isDeviceAnnotation" -}}
+{{ . }}.contains('cdi.k8s.io/')
 {{- end }}
 
 {{- define "podVariables" -}}
@@ -63,6 +74,16 @@ What `allow` asks of a pod's spec, for pods and for workloads' templates. The po
     {{ include "containersOf" "variables.spec" }}
     .filter(container, has(container.image) && !(container.name + ' ' + container.image in dyn(variables.oldImages))).map(container, container.image)
     + variables.spec.?volumes.orValue([]).filter(volume, variables.isNew && volume.?image.?reference.hasValue()).map(volume, volume.image.reference)
+# An update can change no container's variables, but it can add an ephemeral container.
+- name: deviceBypasses
+  expression: >-
+    {{ include "isOpen" "devices" }} ? [] : (variables.isNew ? {{ include "containersOf" "variables.spec" }}
+    : variables.spec.?ephemeralContainers.orValue([]).filter(container, !(container.name + ' ' + container.image in dyn(variables.oldImages))))
+    .map(container, container.?env.orValue([])
+    .filter(entry, entry.name in {{ include "deviceVariables" . }}
+    && (has(entry.valueFrom) || !(entry.?value.orValue('') in ['', 'none', 'void'])))
+    .map(entry, 'the variable ' + entry.name + ' of container ' + container.name)).filter(found, size(found) > 0).map(found, found[0])
+    + variables.newKeys.filter(key, {{ include "isDeviceAnnotation" "key" }}).map(key, 'the annotation ' + key)
 - name: refusedImages
   expression: >-
     {{ include "isOpen" "registries" }} ? [] : variables.newImages
@@ -114,6 +135,11 @@ What `allow` asks of a pod's spec, for pods and for workloads' templates. The po
     : 'allow.nodes: the site lends only some nodes to namespace ' + request.namespace + ', so a pod may not name its own; remove nodeName'
   reason: Forbidden
 {{ include "deviceRefusal" . }}
+- expression: size(variables.deviceBypasses) == 0
+  messageExpression: >-
+    size(variables.deviceBypasses) == 0 ? '' : 'allow.devices: ' + variables.deviceBypasses[0] + ' is refused in namespace ' + request.namespace
+    + ', since it takes devices that no quota counts; remove it, and ask for devices in resources.limits or with a ResourceClaim'
+  reason: Forbidden
 - expression: "!variables.isSpare || variables.spareRefusal == ''"
   messageExpression: "variables.isSpare ? 'spare: ' + variables.spareRefusal : ''"
   reason: Forbidden

@@ -1,6 +1,10 @@
 {{- /* A workload is accepted even if its pods will be refused, so whoever applies it is warned. */}}
+{{- define "podTemplate" -}}
+(request.kind.kind == 'CronJob' ? dyn(object).spec.jobTemplate.spec.template : dyn(object).spec.template)
+{{- end }}
+
 {{- define "templateSpec" -}}
-(request.kind.kind == 'CronJob' ? dyn(object).spec.jobTemplate.spec.template.spec : dyn(object).spec.template.spec)
+{{ include "podTemplate" . }}.spec
 {{- end }}
 
 {{- define "workloads" -}}
@@ -24,6 +28,9 @@ variables:
     {{ include "workloads" dict | indent 2 | trim }}
   - {name: isNew, expression: "true"}
   - {name: oldSpec, expression: "dyn({})"}
+  - name: newKeys
+    expression: >-
+      {{ include "podTemplate" . }}.?metadata.?annotations.orValue({}).map(key, key)
   - {name: isDaemon, expression: request.kind.kind == 'DaemonSet'}
   - name: claims
     expression: dyn(object).spec.?volumeClaimTemplates.orValue([])

@@ -1,11 +1,18 @@
 {{- /* These outlive the release: uninstalling must not let tenants out. */}}
 {{ include "allowPolicy" (dict "root" . "name" "pods") }}
     - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [pods, pods/ephemeralcontainers]}
-  {{- include "specChanges" . | nindent 2 }}
+  matchConditions:
+  - name: concerned
+    expression: >-
+      oldObject == null || object.spec != oldObject.spec
+      || object.metadata.?annotations.orValue({}).exists(key, {{ include "isDeviceAnnotation" "key" }})
   variables:
   - {name: spec, expression: object.spec}
   - {name: isNew, expression: oldObject == null}
   - {name: oldSpec, expression: "oldObject == null ? dyn({}) : dyn(oldObject.spec)"}
+  - name: newKeys
+    expression: >-
+      object.metadata.?annotations.orValue({}).filter(key, oldObject == null || oldObject.metadata.?annotations[?key] != object.metadata.annotations[?key])
   - {name: claims, expression: "dyn([])"}
   # Every workload's controller may create pods anywhere, so that alone would let a Deployment's template have them.
   - name: isDaemon

@@ -53,6 +53,38 @@ spec:
         + (variables.needsClass && has(object.spec.preemptionPolicy) ? [JSONPatch{op: 'remove', path: '/spec/preemptionPolicy'}] : [])
 ---
 {{- /*
+A CUDA image sets NVIDIA_VISIBLE_DEVICES=all, which gives its container every GPU of the node. A container's own variable
+beats the image's and those of envFrom. It would beat the device plugin's too, so a container with a device gets none.
+*/}}
+{{ include "mutatingPolicy" (dict "root" . "name" "federation-controller-hide-gpus") }}
+  matchConstraints:
+    namespaceSelector:
+      matchLabels: {slateci.io/allow: "true"}
+    resourceRules:
+    - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
+    - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods/ephemeralcontainers]}
+  variables:
+  - name: noGpus
+    expression: "{'name': 'NVIDIA_VISIBLE_DEVICES', 'value': 'void'}"
+  # Only a new container can be changed.
+  - name: oldNames
+    expression: >-
+      oldObject == null ? [] : {{ include "containersOf" "oldObject.spec" }}.map(container, container.name)
+  mutations:
+  - patchType: JSONPatch
+    jsonPatch:
+      expression: >-
+        {{ include "isOpen" "devices" }} ? [] :
+        {{- range $list := list "containers" "initContainers" "ephemeralContainers" }}
+        object.spec.?{{ $list }}.orValue([]).transformList(index, container, !(container.name in dyn(variables.oldNames))
+        && !container.?env.orValue([]).exists(entry, entry.name == variables.noGpus.name) && size(container.?resources.?claims.orValue([])) == 0
+        && !container.?resources.?limits.orValue({}).exists(name, name.contains('/') && container.resources.limits[name] != '0'),
+        has(container.env) ? JSONPatch{op: 'add', path: '/spec/{{ $list }}/' + string(index) + '/env/-', value: variables.noGpus}
+        : JSONPatch{op: 'add', path: '/spec/{{ $list }}/' + string(index) + '/env', value: [variables.noGpus]}) +
+        {{- end }}
+        []
+---
+{{- /*
 A pod that sets a resource as a whole needs no default requests of it, and is invalid if they add up to more. They are set
 to 0, since the LimitRange would put back any that were removed. Its annotation says which it has given.
 */}}

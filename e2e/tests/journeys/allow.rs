@@ -22,6 +22,11 @@ fn annotated(object: Value, key: &str, value: &str) -> Value {
     with(object, json!({"metadata": {"annotations": {key: value}}}))
 }
 
+/// A container that takes every GPU of its node.
+fn greedy(name: &str) -> Value {
+    json!({"name": name, "image": "busybox", "env": [{"name": "NVIDIA_VISIBLE_DEVICES", "value": "all"}]})
+}
+
 /// The rule that refuses each or warns of it, which is empty if none does.
 fn creations() -> Vec<(&'static str, Value, &'static str)> {
     let tolerating = |toleration: Value| lent(json!({"tolerations": [toleration]}));
@@ -93,6 +98,21 @@ fn creations() -> Vec<(&'static str, Value, &'static str)> {
             "pods",
             lent(json!({"priorityClassName": "system-cluster-critical"})),
             "maxPriority",
+        ),
+        (
+            "pods",
+            lent(json!({"containers": [greedy("main")]})),
+            "devices",
+        ),
+        (
+            "pods",
+            annotated(lent(json!({})), "cdi.k8s.io/gpus", "nvidia.com/gpu=all"),
+            "devices",
+        ),
+        (
+            "cronjobs",
+            cron(lent(json!({"containers": [greedy("main")]}))),
+            "devices",
         ),
         ("pods", image("registry.example.org/physics/root:6"), ""),
         ("pods", image("index.docker.io/library/busybox:1"), ""),
@@ -268,6 +288,16 @@ fn changes() -> Vec<(&'static str, Value, &'static str)> {
             "pods/g/old/ephemeralcontainers",
             debugger("pause"),
             "registries",
+        ),
+        (
+            "pods/g/old/ephemeralcontainers",
+            json!({"spec": {"ephemeralContainers": [greedy("debug")]}}),
+            "devices",
+        ),
+        (
+            "pods/g/old",
+            annotated(json!({}), "cdi.k8s.io/gpus", "nvidia.com/gpu=all"),
+            "devices",
         ),
         ("persistentvolumeclaims/g/old", relabel(), ""),
         (

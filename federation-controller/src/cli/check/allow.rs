@@ -4,7 +4,9 @@ use std::net::IpAddr;
 
 use k8s_openapi::api::core::v1::Toleration;
 
-use super::fields::{IngressTls, PodSpec, RoutingSpec, VolumeClaimSpec, storage_classes};
+use super::fields::{
+    IngressTls, PodSpec, RoutingSpec, VolumeClaimSpec, device_annotation, storage_classes,
+};
 use super::probes::Abilities;
 use super::survey::Survey;
 use crate::api::{Allow, Amount, ResourceName, Resources};
@@ -30,6 +32,8 @@ pub struct Breach {
     pub message: String,
     /// What the rule's setting lacks to allow the object.
     pub lacking: Vec<String>,
+    /// The remedy is to change the object, since the exception would open far more than the object needs.
+    pub is_tenants_to_mend: bool,
 }
 
 impl Breach {
@@ -38,6 +42,14 @@ impl Breach {
             rule,
             message: message.into(),
             lacking: Vec::new(),
+            is_tenants_to_mend: false,
+        }
+    }
+
+    fn for_tenant_to_mend(rule: &'static str, message: impl Into<String>) -> Self {
+        Self {
+            is_tenants_to_mend: true,
+            ..Self::new(rule, message)
         }
     }
 }
@@ -82,6 +94,7 @@ impl Rules<'_> {
             self.nodes(pod, spec),
             self.devices(devices().map(|name| device_name(&name)))
                 .filter(|_| !resources.is_spare()),
+            self.device_bypass(pod, spec),
             outside(
                 "allow.tolerations",
                 "It tolerates the taint",
@@ -131,6 +144,19 @@ impl Rules<'_> {
             names,
             str::eq,
         )
+    }
+
+    fn device_bypass(&self, pod: &NewPod<'_>, spec: &PodSpec<'_>) -> Option<Breach> {
+        self.allow.devices.as_ref()?;
+        let bypass = match spec.device_variable() {
+            Some(name) => format!("variable {name}"),
+            None => format!("annotation {}", quoted(device_annotation(pod.object)?)),
+        };
+        let message = format!(
+            "It has the {bypass}, which takes devices that no quota counts. Remove that, and ask for devices in resources.limits \
+             or with a ResourceClaim."
+        );
+        Some(Breach::for_tenant_to_mend("allow.devices", message))
     }
 
     fn nodes(&self, pod: &NewPod<'_>, spec: &PodSpec<'_>) -> Option<Breach> {
@@ -192,12 +218,12 @@ impl Rules<'_> {
             || "a lower class".into(),
             |class| format!("the class {class}"),
         );
+        let message = format!(
+            "Its priority is {priority}, and the most allowed is {most}. Give it {remedy}."
+        );
         (priority > most).then(|| Breach {
-            rule: "allow.maxPriority",
-            message: format!(
-                "Its priority is {priority}, and the most allowed is {most}. Give it {remedy}."
-            ),
             lacking: vec![priority.to_string()],
+            ..Breach::new("allow.maxPriority", message)
         })
     }
 
@@ -349,9 +375,8 @@ fn outside(
     } else {
         format!("the list has {}", list.join(", "))
     };
+    let message = format!("{it_has} {first}, and {allowed}. Change it, or the list.");
     Some(Breach {
-        rule,
-        message: format!("{it_has} {first}, and {allowed}. Change it, or the list."),
         lacking: refused
             .into_iter()
             .map(|value| {
@@ -362,6 +387,7 @@ fn outside(
                 }
             })
             .collect(),
+        ..Breach::new(rule, message)
     })
 }
 

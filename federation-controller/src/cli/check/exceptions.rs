@@ -72,10 +72,9 @@ pub async fn of(
     let (mut patch, mut still_refused) = (json!({}), BTreeSet::new());
     for tenant in &tenants {
         let name = tenant.owner.name();
-        let hopeless = tenant
-            .breaches
-            .iter()
-            .filter(|(_, breach)| is_sites_choice(survey, tenant, breach));
+        let hopeless = tenant.breaches.iter().filter(|(_, breach)| {
+            !breach.is_tenants_to_mend && is_sites_choice(survey, tenant, breach)
+        });
         let hopeless: BTreeSet<_> = hopeless.map(|(subject, _)| subject).collect();
         let needs_privilege =
             tenant.level == PodSecurity::Baseline || beyond_baseline.contains(name);
@@ -92,6 +91,7 @@ pub async fn of(
         .into_iter()
         .chain(notes)
         .chain(remarks(survey, &tenants, federation))
+        .chain(left_to_tenants(&tenants))
         .collect();
     if !still_refused.is_empty() {
         let objects = some_of(&Vec::from_iter(still_refused));
@@ -100,6 +100,28 @@ pub async fn of(
         ));
     }
     Ok(Exceptions { patch, notes })
+}
+
+/// A note for each cause that the patch makes no exception for.
+fn left_to_tenants(tenants: &[&Tenant<'_>]) -> Vec<String> {
+    let mut by_cause = BTreeMap::<_, Vec<_>>::new();
+    for (subject, breach) in tenants.iter().flat_map(|tenant| &tenant.breaches) {
+        if breach.is_tenants_to_mend {
+            by_cause
+                .entry(&breach.message)
+                .or_default()
+                .push(subject.to_string());
+        }
+    }
+    by_cause
+        .into_iter()
+        .map(|(cause, objects)| {
+            let objects = some_of(&objects);
+            format!(
+                "The patch makes no exception for {objects}, which the tenant must change. {cause}"
+            )
+        })
+        .collect()
 }
 
 fn is_sites_choice(survey: &Survey, tenant: &Tenant<'_>, breach: &Breach) -> bool {

@@ -19,6 +19,16 @@ const PLAIN_VOLUMES: [&str; 6] = [
     "secret",
 ];
 
+/// The vendors' container runtimes give a container the devices that these name, whatever the pod has asked for.
+const DEVICE_VARIABLES: [&str; 6] = [
+    "NVIDIA_VISIBLE_DEVICES",
+    "NVIDIA_IMEX_CHANNELS",
+    "NVIDIA_MIG_CONFIG_DEVICES",
+    "NVIDIA_MIG_MONITOR_DEVICES",
+    "AMD_VISIBLE_DEVICES",
+    "HABANA_VISIBLE_DEVICES",
+];
+
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 pub struct PodSpec<'a> {
@@ -40,6 +50,22 @@ pub struct PodSpec<'a> {
 struct Container<'a> {
     image: Option<String>,
     ports: Items<'a, ContainerPort>,
+    env: Items<'a, Variable>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Variable {
+    name: String,
+    value: String,
+    value_from: Option<IgnoredAny>,
+}
+
+impl Variable {
+    fn takes_devices(&self) -> bool {
+        let is_harmless = self.value_from.is_none() && ["", "none", "void"].contains(&&*self.value);
+        DEVICE_VARIABLES.contains(&&*self.name) && !is_harmless
+    }
 }
 
 #[derive(Deserialize)]
@@ -90,6 +116,13 @@ impl<'a> PodSpec<'a> {
             .chain(of_volumes)
     }
 
+    /// The name of the first variable by which a container takes devices.
+    pub fn device_variable(&self) -> Option<String> {
+        self.containers()
+            .find_map(|container| container.env.iter().find(Variable::takes_devices))
+            .map(|variable| variable.name)
+    }
+
     /// Those that need an exception.
     pub fn volume_types(&self) -> impl Iterator<Item = String> {
         let types = self
@@ -105,6 +138,12 @@ impl<'a> PodSpec<'a> {
                 .containers()
                 .any(|container| container.ports.iter().any(|port| port.host_port > Some(0)))
     }
+}
+
+/// The key of the first annotation by which a pod takes devices through the Container Device Interface.
+pub fn device_annotation(pod: &Object) -> Option<&String> {
+    let annotations = pod.metadata.annotations.as_ref()?;
+    annotations.keys().find(|key| key.contains("cdi.k8s.io/"))
 }
 
 /// Whether a pod's `nodeName` is its author's choice. Binding it to a node leaves no trace in `managedFields`.
