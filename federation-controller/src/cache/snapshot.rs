@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use k8s_openapi::jiff::Timestamp;
+
 use super::feed::{Feed, PUBLIC_NAMESPACE};
 use super::stores::Cache;
 use crate::api::{Resources, Term};
@@ -61,7 +63,21 @@ impl Cache {
         }
     }
 
+    /// The terms as they are in force now.
     pub fn terms(&self, owner: &Owner) -> Vec<(Level, Term)> {
+        let mut terms = self.written_terms(owner);
+        for (level, term) in &mut terms {
+            let recorder = match level {
+                Level::Cluster => Owner::system(&owner.federation),
+                Level::GroupPolicy | Level::ClusterNS => owner.clone(),
+            };
+            let namespace = Owned::prove(&recorder, self.namespaces.get("", recorder.name()));
+            term::keep_count(*level, term, namespace.as_deref(), Timestamp::now());
+        }
+        terms
+    }
+
+    pub fn written_terms(&self, owner: &Owner) -> Vec<(Level, Term)> {
         term::terms(
             owner,
             self.clusters.get("", &owner.federation).map(Arc::as_ref),

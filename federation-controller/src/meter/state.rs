@@ -117,7 +117,9 @@ impl Meter {
         let known = terms
             .iter()
             .map_while(|(level, term)| used(own.filter(|_| *level != Level::Cluster), term));
-        let by_term: Vec<_> = known.map(|usage| usage.hours()).collect();
+        let (by_term, whole_days): (Vec<_>, _) = known
+            .map(|counted| (counted.hours(), counted.has_whole_day))
+            .unzip();
         // A group's own hours count from the day of its policy's term, else of its own, else of the `Cluster`'s.
         let (_, main) = terms
             .iter()
@@ -127,6 +129,7 @@ impl Meter {
             return Reading::Known {
                 by_term,
                 own: own.hours(),
+                whole_days,
             };
         }
         if waiting.insert(owner.name().into()) {

@@ -1,8 +1,8 @@
 //! A term ends by itself, and takes nothing but the right to start pods.
 
-use federation_tests::manifests::pod;
+use federation_tests::manifests::{pod, with};
 use federation_tests::pods::{now, second, time};
-use federation_tests::{Actor, Site, Value, assert_has, eventually, json, text};
+use federation_tests::{Actor, Site, Tenancy, Value, assert_has, eventually, json, text};
 
 const GPU: &str = "nvidia.com/gpu";
 
@@ -127,9 +127,8 @@ fn spent_hours_close_that_resource_and_asking_again_does_not_renew_them() {
         "False",
         "HoursSpent",
     );
-    tenancy.set(
-        json!({"term": {"countFrom": "2999-01-01"}, "groups": {"hourly-g": {"term": {"countFrom": "2998-01-01"}}}}),
-    );
+    let anew = json!({"term": {"countFrom": time(now() + 5)}});
+    tenancy.set(with(anew.clone(), json!({"groups": {"hourly-g": anew}})));
     until_term(&site.admin, &tenancy.address("hourly-g"), "True", "Open");
     eventually("the limit is lifted", || {
         tenancy.hard("hourly-g")["requests.nvidia.com/gpu"].is_null()
@@ -223,4 +222,97 @@ fn a_term_that_is_renewed_late_gets_back_what_still_fits() {
     tenancy.until_hard("late-a", granted("0"));
     tenancy.set(json!({"budget": {GPU: 4}}));
     tenancy.until_hard("late-a", granted("2"));
+}
+
+fn in_term(object: &Value) -> &Value {
+    let mut conditions = object["status"]["conditions"]
+        .as_array()
+        .into_iter()
+        .flatten();
+    conditions
+        .find(|condition| condition["type"] == "InTerm")
+        .unwrap_or(&Value::Null)
+}
+
+/// Changes a group's term, and returns the group as it is when the controller has answered.
+fn change_term(tenancy: &Tenancy, group: &str, term: Value) -> Value {
+    tenancy.change(group, json!({"term": term}));
+    tenancy.admin.until(&tenancy.address(group), |group| {
+        in_term(group)["observedGeneration"] == group["metadata"]["generation"]
+    })
+}
+
+/// Records a run of some seconds, each of which is a GPU-hour. Returns its start and end.
+fn use_gpus(tenancy: &Tenancy, group: &str) -> (i64, i64) {
+    let admin = &tenancy.admin;
+    let job = format!("pods/{group}/job");
+    admin.until_heartbeat();
+    let start = admin.run_pod(&job, pod(json!({GPU: 3600})));
+    eventually("it has run for a while", || now() > start + 2);
+    let end = admin.finish_pod(&job);
+    eventually("all is recorded", || {
+        tenancy.hours(group, GPU) == (end - start) as f64
+    });
+    (start, end)
+}
+
+#[test]
+fn a_count_from_a_time_of_day_that_has_passed_has_that_whole_day() {
+    let allowed = json!({"groupDefaults": {"allow": {"devices": [GPU]}}});
+    let tenancy = Site::shared().register("belated", allowed);
+    tenancy.group("belated-g", json!({}));
+    let (start, end) = use_gpus(&tenancy, "belated-g");
+    // Midnight needs no dividing, and is not the case to try.
+    let from = (start + 1..).find(|second| second % 86_400 != 0).unwrap();
+    let term = json!({"countFrom": time(from), "hours": {GPU: 1000}});
+    let group = change_term(&tenancy, "belated-g", term);
+    let counted = end - start.max(from - from % 86_400);
+    assert_eq!(group["status"]["hoursUsed"][GPU], counted as f64);
+    assert_has(
+        text(&in_term(&group)["message"]),
+        &["that whole day counts"],
+    );
+}
+
+#[test]
+fn the_count_in_force_goes_on_until_a_later_count_from_has_come() {
+    let allowed = json!({"groupDefaults": {"allow": {"devices": [GPU]}}});
+    let tenancy = Site::shared().register("ahead", allowed);
+    tenancy.group("ahead-g", json!({}));
+    use_gpus(&tenancy, "ahead-g");
+    let change = |term| change_term(&tenancy, "ahead-g", term);
+    let until_reason = |reason: &str| {
+        tenancy.admin.until(&tenancy.address("ahead-g"), |group| {
+            in_term(group)["reason"] == reason
+        })
+    };
+    change(json!({"countFrom": "2020-01-01", "hours": {GPU: 1}}));
+    until_reason("HoursSpent");
+    let moved = change(json!({"countFrom": "2999-01-01"}));
+    assert_eq!(in_term(&moved)["reason"], "HoursSpent");
+    assert_has(text(&in_term(&moved)["message"]), &["anew from 2999-01-01"]);
+    assert_eq!(tenancy.hard("ahead-g")["requests.nvidia.com/gpu"], "0");
+
+    // Only the controller's timer starts the new count.
+    let from = now() + 5;
+    change(json!({"countFrom": time(from)}));
+    until_reason("Open");
+    assert!(now() >= from);
+    // It is that count which goes on now, and not one of all hours.
+    let moved = change(json!({"countFrom": "2999-01-01"}));
+    assert_eq!(in_term(&moved)["reason"], "Open");
+}
+
+#[test]
+fn hours_in_bytes_are_named_as_a_mistake_and_the_last_second_of_9999_is_no_end() {
+    let tenancy = Site::shared().register("far", json!({}));
+    tenancy.group("far-g", json!({}));
+    let change = |term| in_term(&change_term(&tenancy, "far-g", term)).clone();
+    let endless = change(json!({"until": "9999-12-31T23:59:59Z"}));
+    let in_bytes = change(json!({"until": null, "hours": {"memory": "100G"}}));
+    assert_eq!(
+        json!([endless["reason"], endless["message"], in_bytes["reason"]]),
+        json!(["Open", "The term has no end.", "InvalidQuota"])
+    );
+    assert_has(text(&in_bytes["message"]), &["100G", "GiB-hours"]);
 }

@@ -191,8 +191,8 @@ pub const MUTANTS: [Mutant; 25] = [
         name: "a term counts from midnight",
         edits: &[(
             "meter/rules/record.rs",
-            "if from == midnight(day) {",
-            "if from >= midnight(day) {",
+            "if from == midnight(day) ||",
+            "if from >= midnight(day) ||",
         )],
         trial: Trial::Test(
             "behaviour",

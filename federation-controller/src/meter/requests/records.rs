@@ -54,14 +54,16 @@ pub async fn write(session: Session<'_>, series: &str) -> Result<()> {
     Ok(())
 }
 
-/// The times from which the terms that bind a series count.
+/// The times from which the terms that bind a series count, or are going to.
 fn counts_from(session: Session<'_>, series: &str) -> Vec<Timestamp> {
     let group =
         session.with(|federation| Some(federation.account.series.get(series)?.group.clone()));
     let owner = Owner::of_namespace(session.writer.federation, &group.unwrap_or_default());
-    let terms = session.writer.api.cache.lock().terms(&owner);
+    let cache = session.writer.api.cache.lock();
+    let terms = [cache.terms(&owner), cache.written_terms(&owner)];
     terms
         .iter()
+        .flatten()
         .filter_map(|(_, term)| count_from(term))
         .collect()
 }

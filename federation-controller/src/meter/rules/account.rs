@@ -304,12 +304,14 @@ impl Account {
         for gap in of_month.filter(|gap| gap.from.0 < month.end()) {
             note_gap(&mut spec.gaps, gap.clone(), MOST_GAPS);
         }
+        spec.add_part_days(counts_from, &days, at(now.min(end)), |from| {
+            series.runs.drafted_in_day_from(from)
+        });
         let mut added = Usage::default();
         for (&day, usage) in &days {
             spec.add(day, usage);
             added.add(usage);
         }
-        spec.add_part_days(counts_from, |from| series.runs.drafted_in_day_from(from));
         spec.complete_until = Some(Time(at(now.min(end))));
         spec.running_pods = if now < end {
             series.runs.count_running().0

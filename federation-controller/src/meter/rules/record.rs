@@ -105,10 +105,10 @@ impl UsageRecordSpec {
         Usage::of_columns(&self.days, column(first)..=column(last))
     }
 
-    /// From a time in its month on. Of a day that was not divided then, nothing is known to be later.
+    /// From a time in its month on. A day that was not divided at that time counts whole.
     pub fn total_from(&self, from: Timestamp) -> Usage {
         let day = day_of(from);
-        if from == midnight(day) {
+        if from == midnight(day) || self.is_undivided_at(from) {
             return Usage::of_columns(&self.days, column(day)..);
         }
         let mut usage = Usage::of_columns(&self.days, column(day) + 1..);
@@ -118,16 +118,46 @@ impl UsageRecordSpec {
         usage
     }
 
-    /// Notes the new use that lies between each of these times and the end of its day.
-    pub fn add_part_days(&mut self, times: &[Timestamp], added_from: impl Fn(i64) -> Usage) {
-        let dividing = times.iter().filter(|&&time| time != midnight(day_of(time)));
+    /// Whether a day has use that may lie on either side of a time, because it was recorded before a term counted from then.
+    pub fn is_undivided_at(&self, time: Timestamp) -> bool {
+        let day = day_of(time);
+        time != midnight(day)
+            && self
+                .complete_until
+                .as_ref()
+                .is_none_or(|until| until.0 > time)
+            && !self.part_days.contains_key(&time.to_string())
+            && !self.total_of(day, day).is_empty()
+    }
+
+    /// Notes the new use that lies between each of these times and the end of its day. Call it before the use itself is
+    /// added, with the days that get some and the time that the record is going to reach.
+    pub fn add_part_days(
+        &mut self,
+        times: &[Timestamp],
+        new_days: &BTreeMap<Date, Usage>,
+        reach: Timestamp,
+        added_from: impl Fn(i64) -> Usage,
+    ) {
+        let dividing = times.iter().filter(|&&time| {
+            time != midnight(day_of(time))
+                && time < reach
+                && Month::of(time).to_string() == self.month
+                && !self.is_undivided_at(time)
+        });
         let dividing: BTreeMap<_, _> = dividing.map(|time| (time.to_string(), time)).collect();
+        // An empty entry says that the day was divided, and that nothing was used after the time.
         for (key, time) in &dividing {
-            let added = added_from(time.as_second());
-            if !added.is_empty() {
-                added.add_to_column(self.part_days.entry(key.clone()).or_default(), 0);
-            }
+            added_from(time.as_second())
+                .add_to_column(self.part_days.entry(key.clone()).or_default(), 0);
         }
+        // A part that is no longer kept up would be too small if a term counted from its time again.
+        self.part_days.retain(|key, _| {
+            dividing.contains_key(key)
+                || key
+                    .parse()
+                    .is_ok_and(|time| !new_days.contains_key(&day_of(time)))
+        });
         let excess = self.part_days.len().saturating_sub(MOST_PART_DAYS);
         let obsolete = self
             .part_days

@@ -7,8 +7,27 @@ use k8s_openapi::jiff::Timestamp;
 use super::account::Account;
 use super::record::{Latest, closed_name, oldest_kept};
 use super::usage::Usage;
-use crate::api::UsageRecordSpec;
+use crate::api::{Hours, UsageRecordSpec};
 use crate::plan::calendar::Month;
+
+/// The use that counts against a term.
+#[derive(Clone, Debug, Default)]
+pub struct Counted {
+    usage: Usage,
+    /// Whether it has a whole day, though the term counts from a time within that day.
+    pub has_whole_day: bool,
+}
+
+impl Counted {
+    pub fn hours(&self) -> Hours {
+        self.usage.hours()
+    }
+
+    fn add_from(&mut self, record: &UsageRecordSpec, first: Timestamp) {
+        self.usage.add(&record.total_from(first));
+        self.has_whole_day |= record.is_undivided_at(first);
+    }
+}
 
 /// The latest records have whole months. Only a term that counts from the middle of one needs its days.
 #[derive(Debug, Default)]
@@ -17,7 +36,7 @@ pub struct Totals {
     closed: HashMap<String, UsageRecordSpec>,
     pub wanted: BTreeSet<String>,
     /// The whole federation's, which every group asks for: from when, as of when, and how much.
-    of_all: Option<(Option<Timestamp>, i64, Option<Usage>)>,
+    of_all: Option<(Option<Timestamp>, i64, Option<Counted>)>,
 }
 
 impl Totals {
@@ -28,7 +47,7 @@ impl Totals {
         group: Option<&str>,
         from: Option<Timestamp>,
         now: i64,
-    ) -> Option<Usage> {
+    ) -> Option<Counted> {
         if let Some((.., known)) = self
             .of_all
             .as_ref()
@@ -37,36 +56,43 @@ impl Totals {
             return known.clone();
         }
         let first = from.unwrap_or(Timestamp::MIN).max(oldest_kept(now).start());
-        let mut usage = Some(account.unrecorded(group, first.as_second(), now));
+        let mut counted = Counted {
+            usage: account.unrecorded(group, first.as_second(), now),
+            has_whole_day: false,
+        };
+        let mut is_complete = true;
         for (series, latest) in account.latest_of(group) {
-            let recorded = self.recorded(series, latest, first);
-            usage = usage.zip(recorded).map(|(mut usage, recorded)| {
-                usage.add(&recorded);
-                usage
-            });
+            is_complete &= self.add_recorded(&mut counted, series, latest, first);
         }
+        let counted = is_complete.then_some(counted);
         if group.is_none() {
-            self.of_all = Some((from, now, usage.clone()));
+            self.of_all = Some((from, now, counted.clone()));
         }
-        usage
+        counted
     }
 
-    fn recorded(&mut self, series: &str, latest: &Latest, first: Timestamp) -> Option<Usage> {
+    /// Says whether all the records that it takes have been read.
+    fn add_recorded(
+        &mut self,
+        counted: &mut Counted,
+        series: &str,
+        latest: &Latest,
+        first: Timestamp,
+    ) -> bool {
         let first_month = Month::of(first);
-        let mut usage = Usage::default();
         for (&month, total) in latest.totals().range(first_month..) {
             if month > first_month || first == month.start() {
-                usage.add(total);
+                counted.usage.add(total);
             } else if !latest.has_closed(month) {
-                usage.add(&latest.spec.total_from(first));
+                counted.add_from(&latest.spec, first);
             } else if let Some(closed) = self.closed.get(&closed_name(series, month)) {
-                usage.add(&closed.total_from(first));
+                counted.add_from(closed, first);
             } else {
                 self.wanted.insert(closed_name(series, month));
-                return None;
+                return false;
             }
         }
-        Some(usage)
+        true
     }
 
     pub fn see_closed(&mut self, name: &str, spec: UsageRecordSpec) {

@@ -15,6 +15,7 @@ use crate::plan::observed::{Booking, Reading, Share, Snapshot, TermEntry, TermRe
 use crate::plan::rules::ceiling::Ceiling;
 use crate::plan::rules::grant::Grant;
 use crate::plan::rules::notice::LEAD;
+use crate::plan::rules::term;
 use crate::plan::rules::verdict::Verdict;
 use crate::plan::step::Plan;
 
@@ -38,6 +39,12 @@ impl Loan {
         let mut verdict = Verdict::of(&snapshot.owner, &snapshot.terms, &snapshot.hours, now);
         let share = share(snapshot, verdict.window, now);
         note_kept_dates(&mut verdict, &share.booking, now);
+        let written = term::terms(
+            &snapshot.owner,
+            snapshot.cluster.as_deref(),
+            snapshot.group.as_deref(),
+        );
+        verdict.await_counts(&snapshot.owner, &written, &snapshot.terms, now);
         let record = (!snapshot.terms.is_empty())
             .then(|| record(snapshot, &verdict, now))
             .and_then(

@@ -58,7 +58,7 @@ pub struct Snapshot {
     pub system: Option<Owned>,
     /// The namespace that has the owner's name, whoever it belongs to.
     pub namespace: Option<Arc<Namespace>>,
-    /// Those of [`Owner::child_ids`] that exist.
+    /// Those of [`Owner::child_ids`] that exist, and the NetworkPolicies of published ports.
     pub objects: Vec<(Id, Arc<CachedObject>)>,
     /// The RoleBindings in the namespace that a suspension closes, and does not delete.
     pub other_bindings: CachedObjects,
@@ -96,6 +96,8 @@ pub enum Reading {
         by_term: Vec<Hours>,
         /// The owner's own: a group's use, or the whole federation's.
         own: Hours,
+        /// For each term, whether it counts from a time of day and has that whole day all the same.
+        whole_days: Vec<bool>,
     },
 }
 
@@ -187,12 +189,16 @@ impl Reading {
             Self::Pending(by_term) => by_term
                 .iter_mut()
                 .for_each(|hours| aliases.fold_hours(hours)),
-            Self::Known { by_term, own } => by_term
+            Self::Known { by_term, own, .. } => by_term
                 .iter_mut()
                 .chain([own])
                 .for_each(|hours| aliases.fold_hours(hours)),
             Self::Off | Self::Failing(_) => {}
         }
+    }
+
+    pub fn has_whole_day(&self, index: usize) -> bool {
+        matches!(self, Self::Known { whole_days, .. } if whole_days.get(index) == Some(&true))
     }
 
     /// What counts against the term at this place.

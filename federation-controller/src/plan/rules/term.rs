@@ -6,10 +6,13 @@ use k8s_openapi::jiff::civil::Date;
 use super::policy::Policy;
 use super::resource_list;
 use crate::api::{Amount, Hours, ResourceName, Term};
-use crate::plan::calendar::{at, midnight};
+use crate::plan::calendar::{at, day_of, midnight};
 use crate::plan::finding::quoted;
-use crate::plan::observed::{Federation, Group, Level, Window};
+use crate::plan::observed::{Federation, Group, Level, Namespace, Window};
 use crate::plan::owner::Owner;
+
+/// No loan has so many hours. An amount this large, such as 100G, was meant as bytes.
+const ABSURD_HOURS: f64 = 1e9;
 
 /// A term, read.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -45,6 +48,10 @@ impl Limits {
                 }),
             );
         }
+        limits
+            .window
+            .until
+            .take_if(|until| *until == Timestamp::MAX);
         for (written, quantity) in term.hours.iter().flat_map(|list| &list.0) {
             match (
                 resource_list::metered_name(written),
@@ -57,6 +64,14 @@ impl Limits {
                     } else {
                         amount.approximate()
                     };
+                    if hours >= ABSURD_HOURS && quantity.0.ends_with(char::is_alphabetic) {
+                        limits.mistakes.push(format!(
+                            "{} of {} would be {hours} hours; write a plain number of core-hours, GiB-hours or device-hours, such as 100",
+                            quoted(&quantity.0),
+                            quoted(written)
+                        ));
+                        continue;
+                    }
                     limits
                         .hours
                         .entry(name)
@@ -85,6 +100,7 @@ pub fn start(from: &str) -> Option<Timestamp> {
     from.parse()
         .ok()
         .or_else(|| from.parse().ok().map(midnight))
+        .or_else(|| end_of_time(from))
 }
 
 /// The first instant outside a term.
@@ -95,7 +111,17 @@ pub fn end(until: &str) -> Option<Timestamp> {
             .ok()
             .map(|day| day.tomorrow().map_or(Timestamp::MAX, midnight))
     };
-    until.parse().ok().or_else(through_day)
+    until
+        .parse()
+        .ok()
+        .or_else(through_day)
+        .or_else(|| end_of_time(until))
+}
+
+/// Programs write the last moments of 9999 for "never". Those lie beyond what a `Timestamp` can hold.
+fn end_of_time(time: &str) -> Option<Timestamp> {
+    let day: Date = time.get(..10)?.parse().ok()?;
+    (day >= day_of(Timestamp::MAX)).then_some(Timestamp::MAX)
 }
 
 /// The time that is in all of these terms.
@@ -105,7 +131,27 @@ pub fn window(terms: &[(Level, Term)]) -> Window {
     })
 }
 
-/// The terms that bind an owner, each on its own.
+/// Gives a term whose `countFrom` has not come yet the count that was in force before, which `namespace` has recorded.
+/// Otherwise no hours would count until then. With no such record all hours count, as they do by default.
+pub fn keep_count(level: Level, term: &mut Term, namespace: Option<&Namespace>, now: Timestamp) {
+    let is_ahead = |term: &Term| count_from(term).is_some_and(|from| from > now);
+    // Nothing is lent before such a term starts, and the hours of an earlier loan must not keep it from being booked.
+    let starts_with_count = |term: &Term| term.from.as_deref().and_then(start) >= count_from(term);
+    if !is_ahead(term) || starts_with_count(term) {
+        return;
+    }
+    let recorded = namespace.and_then(Namespace::term);
+    let earlier = recorded
+        .into_iter()
+        .flat_map(|record| record.terms)
+        .find(|entry| entry.of == level)
+        .map(|entry| entry.term);
+    term.count_from = earlier
+        .filter(|earlier| !(is_ahead(earlier) && starts_with_count(earlier)))
+        .and_then(|earlier| earlier.count_from);
+}
+
+/// The terms that bind an owner, each on its own, as they are written.
 pub fn terms(
     owner: &Owner,
     cluster: Option<&Federation>,

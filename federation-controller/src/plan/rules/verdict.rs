@@ -3,7 +3,7 @@
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
 use super::ceiling::Ceiling;
-use super::term::Limits;
+use super::term::{Limits, count_from};
 use crate::api::{Reason, ResourceName, Term};
 use crate::plan::calendar::as_from;
 use crate::plan::observed::{Level, Reading, Window};
@@ -67,6 +67,12 @@ impl Verdict {
                 );
                 findings.push(judge_date(&name, written, until, now));
             }
+            if let Some(from) = limits.count_from.filter(|_| reading.has_whole_day(index)) {
+                findings.push((
+                    Reason::Open,
+                    format!("The {name} counts from {from}, but the hours of that day were not recorded apart at that time, so that whole day counts."),
+                ));
+            }
             for (resource, &hours) in &limits.hours {
                 let (reason, state) = judge_hours(reading, index, resource, hours);
                 let in_quota = ResourceName::of(resource).in_quota();
@@ -99,6 +105,25 @@ impl Verdict {
             ceiling,
             window,
             holds_until: changes.into_iter().min(),
+        }
+    }
+
+    /// Tells of each written `countFrom` that is not in force yet, and has the verdict end when it comes.
+    pub fn await_counts(
+        &mut self,
+        owner: &Owner,
+        written: &[(Level, Term)],
+        in_force: &[(Level, Term)],
+        now: Timestamp,
+    ) {
+        for ((level, written), (_, in_force)) in written.iter().zip(in_force) {
+            let next = count_from(written).filter(|_| written.count_from != in_force.count_from);
+            let Some(next) = next else { continue };
+            let name = describe(owner, *level);
+            self.message += &format!(" The {name} counts its hours anew from {}.", as_from(next));
+            // The time may have come since the terms were read.
+            let change = next.max(now + SignedDuration::from_secs(1));
+            self.holds_until = self.holds_until.into_iter().chain([change]).min();
         }
     }
 }
@@ -192,6 +217,7 @@ mod tests {
             &Reading::Known {
                 by_term: vec![hours.clone()],
                 own: hours,
+                whole_days: Vec::new(),
             },
             now.parse().unwrap(),
         )
@@ -210,7 +236,9 @@ mod tests {
             reason("2027-06-30T12:00:00+02:00", "2027-06-30T10:00:00Z"),
             Reason::Ended
         );
-        assert_eq!(reason("9999-12-31", "2027-06-30T10:00:00Z"), Reason::Open);
+        for never in ["9999-12-31", "9999-12-31T23:59:59Z", "9999-12-30T23:00:00Z"] {
+            assert_eq!(reason(never, "2027-06-30T10:00:00Z"), Reason::Open);
+        }
     }
 
     #[test]
@@ -228,6 +256,9 @@ mod tests {
         );
         assert_eq!(reason(json!({"memory": "100Gi"}), 0.0), Reason::HoursLow);
         assert_eq!(reason(json!({"memory": 100}), 0.0), Reason::HoursLow);
+        assert_eq!(reason(json!({"memory": "1M"}), 0.0), Reason::Open);
+        assert_eq!(reason(json!({"memory": "100G"}), 0.0), Reason::InvalidQuota);
+        assert_eq!(reason(json!({"cpu": "100Gi"}), 0.0), Reason::InvalidQuota);
         assert_eq!(reason(json!({"gpu": 100}), 0.0), Reason::InvalidQuota);
     }
 
