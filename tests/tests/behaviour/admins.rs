@@ -149,7 +149,9 @@ fn no_token_that_they_hand_on_outlasts_the_sites_suspension() {
         "rolebindings/heirloom-g/heir",
         binding("federation-group-admin", "heirloom-g", "heir"),
     );
-    member.create("secrets/heirloom-g/heir", token_secret("heir"));
+    tenancy
+        .slate
+        .create("secrets/heirloom-g/heir", token_secret("heir"));
     member.until("secrets/heirloom-g/heir", |secret| {
         secret["data"]["token"].is_string()
     });
