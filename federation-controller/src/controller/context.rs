@@ -24,6 +24,7 @@ use crate::runtime::admin::Health;
 use crate::runtime::client::{self, REQUEST_TIMEOUT};
 use crate::runtime::lease::Work;
 use crate::runtime::multiplex;
+use crate::runtime::rewind::Rewinds;
 use crate::runtime::throttle::Throttle;
 use crate::runtime::transport::Transport;
 use crate::wakeups::Wakeups;
@@ -67,6 +68,7 @@ impl Context {
         (nameless.auth_info, nameless.headers) = Default::default();
         let anonymous = client::connect(nameless, REQUEST_TIMEOUT)?;
         let throttle = Arc::new(Throttle::default());
+        let rewinds = Arc::new(Rewinds::default());
         let (count, observer) = (metrics.request_counter(), throttle.clone());
         let observe = move |method: &Method, response: Option<&Response<Body>>| {
             count(method, response.map(|response| response.status()));
@@ -77,6 +79,7 @@ impl Context {
                 Arc::new(Transport::new(
                     client::supervise(client, REQUEST_TIMEOUT, observe.clone()),
                     throttle.clone(),
+                    rewinds.clone(),
                 ))
             });
         let cache = Arc::new(SharedCache::new(Cache {

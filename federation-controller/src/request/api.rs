@@ -13,7 +13,7 @@ use crate::cache::{Feed, SharedCache};
 use crate::object::Object;
 use crate::plan::address::{Id, Kind};
 use crate::runtime::failure::Cause;
-use crate::runtime::store::Update;
+use crate::runtime::store::{Key, Update};
 use crate::runtime::transport::{Built, Collection, LARGE_ANSWER, Transport};
 
 /// A read for a withdrawal that takes this long is made a second time.
@@ -107,15 +107,26 @@ impl Write {
 }
 
 impl Api<'_> {
+    /// Fails if the answer shows that the cache is from before a restore of etcd.
     pub async fn get(self, id: &Id) -> Result<Option<Object>> {
         self.wait_for_turn().await;
+        let held = self.cached_version(id);
         let gone = self.if_gone(id);
         let object = self
             .read(id, || url(id).get(&id.name, &GetParams::default()))
             .await?;
+        self.check_not_rewound(held, object.as_ref())?;
         self.sink
             .absorb(&Feed::of(id), object.as_ref().map_or(gone, Update::Read));
         Ok(object)
+    }
+
+    /// `held` is the version that a cache had of the object when the GET was sent.
+    pub fn check_not_rewound(self, held: Option<u64>, answer: Option<&Object>) -> Result<()> {
+        match answer {
+            Some(answer) if self.transport.rewinds.detect(held, answer) => Err(Error::Stale),
+            _ => Ok(()),
+        }
     }
 
     pub async fn get_meta(self, id: &Id) -> Result<Option<ObjectMeta>> {
@@ -243,9 +254,11 @@ impl Api<'_> {
     }
 
     fn if_gone(self, id: &Id) -> Update<'static> {
-        let key = (id.name.clone(), id.namespace.clone());
-        let version = self.cache.lock().version(&Feed::of(id), &key);
-        Update::Gone(key, version)
+        Update::Gone(key(id), self.cached_version(id))
+    }
+
+    pub fn cached_version(self, id: &Id) -> Option<u64> {
+        self.cache.lock().version(&Feed::of(id), &key(id))
     }
 
     async fn send(self, verb: &'static str, id: &Id, request: Built) -> Result<Object> {
@@ -263,6 +276,10 @@ impl Api<'_> {
             .await;
         answer.map_err(|error| Error::of(verb, id, &error))
     }
+}
+
+fn key(id: &Id) -> Key {
+    (id.name.clone(), id.namespace.clone())
 }
 
 fn url(id: &Id) -> Request {

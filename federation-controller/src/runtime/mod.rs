@@ -8,6 +8,7 @@ pub mod lease;
 pub mod multiplex;
 pub mod queue;
 pub mod retry;
+pub mod rewind;
 pub mod store;
 pub mod telemetry;
 pub mod throttle;

@@ -12,6 +12,7 @@ use serde_json::value::RawValue;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::client::{REQUEST_TIMEOUT, WATCH_TIMEOUT};
+use super::rewind::Rewinds;
 use super::throttle::{Throttle, asked_wait};
 use crate::object::Object;
 
@@ -26,6 +27,7 @@ pub type Built = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
 pub struct Transport {
     pub client: Client,
     pub throttle: Arc<Throttle>,
+    pub rewinds: Arc<Rewinds>,
     large_requests: Semaphore,
     large_answers: Semaphore,
 }
@@ -136,10 +138,11 @@ impl Collection {
 }
 
 impl Transport {
-    pub fn new(client: Client, throttle: Arc<Throttle>) -> Self {
+    pub fn new(client: Client, throttle: Arc<Throttle>, rewinds: Arc<Rewinds>) -> Self {
         Self {
             client,
             throttle,
+            rewinds,
             large_requests: Semaphore::new(1),
             large_answers: Semaphore::new(1),
         }

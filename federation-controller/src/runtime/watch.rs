@@ -10,6 +10,7 @@ use kube::Error;
 use kube::core::Status;
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use tokio::sync::watch::Receiver;
 use tokio::time::{sleep, timeout};
 
 use super::admin::Probe;
@@ -23,7 +24,7 @@ use crate::object::Object;
 const LONGEST_WAIT: Duration = Duration::from_secs(5);
 /// A watch that stays open for this long has worked, whatever ends it.
 const STEADY: Duration = Duration::from_secs(1);
-/// One that has not worked for this long is reported. The server may have been restored meanwhile, so it lists again.
+/// One that has not worked for this long is reported, and lists again.
 const OUTAGE: Duration = Duration::from_secs(5);
 /// One that says nothing for this long has lost its connection, and is replaced.
 const SILENCE: Duration = WATCH_TIMEOUT.saturating_add(Duration::from_secs(5));
@@ -65,6 +66,8 @@ struct Watcher<'a, F> {
     handle: F,
     /// Where to go on from. Without one it has to list.
     version: Option<String>,
+    /// Changes when that version may have been taken back.
+    rewinds: Receiver<Option<Instant>>,
     backoff: Backoff,
     failing_since: Option<Instant>,
 }
@@ -83,6 +86,7 @@ pub async fn follow(
         probe,
         handle,
         version: None,
+        rewinds: transport.rewinds.subscribe(),
         backoff,
         failing_since: None,
     };
@@ -116,17 +120,25 @@ impl<F: FnMut(Event)> Watcher<'_, F> {
                     self.note_recovery();
                     continue;
                 }
+                Ok(()) = self.rewinds.changed() => {
+                    self.version = None;
+                    return Ok(());
+                }
             };
             match read {
                 Ok(Err(error)) => return Err(Error::ReadEvents(error)),
                 Ok(Ok(_)) if line.ends_with(b"\n") => self.take_in(&std::mem::take(&mut line))?,
                 _ if is_steady => return Ok(()),
-                _ => return Err(Error::Service("the server ends each watch at once".into())),
+                _ => {
+                    let cause = std::io::Error::other("the server ends each watch at once");
+                    return Err(Error::ReadEvents(cause));
+                }
             }
         }
     }
 
     async fn list(&mut self) -> kube::Result<String> {
+        self.rewinds.mark_unchanged();
         let handle = &mut self.handle;
         handle(Event::Listing);
         let version = self
@@ -189,8 +201,17 @@ impl<F: FnMut(Event)> Watcher<'_, F> {
             );
         }
         // A server that asks for less load is not helped by a list.
-        if code == Some(410) || (has_lasted && code != Some(429)) {
+        if code == Some(410) || is_server_away(error) || (has_lasted && code != Some(429)) {
             self.version = None;
         }
+    }
+}
+
+/// Whether a request found no server, by itself or through a load balancer. A server that was away, however briefly,
+/// may come back with restored data. Its versions can then pass the watch's before anyone has seen that they fell.
+fn is_server_away(error: &Error) -> bool {
+    match error {
+        Error::Api(status) => matches!(status.code, 502..=504),
+        other => matches!(other, Error::Service(_) | Error::HyperError(_)),
     }
 }

@@ -80,7 +80,7 @@ impl Site {
         let namespaces = vec![config.default_namespace.clone()];
         // This runs the kubeconfig's login program, which must not hold up the requests to other sites.
         let client = spawn_blocking(|| client::connect(config, REQUEST_TIMEOUT * 4)).await??;
-        let transport = Transport::new(client.clone(), Default::default());
+        let transport = Transport::new(client.clone(), Default::default(), Default::default());
         let mut site = Self {
             client,
             transport,

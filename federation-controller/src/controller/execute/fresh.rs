@@ -94,6 +94,10 @@ impl Fresh {
 
 async fn read(api: Api<'_>, owner: &Owner) -> Result<()> {
     let ids = [owner.id(), owner.namespace_id()];
-    let absorb = async |id| api.get(id).await.map(drop);
+    // The cache leaves out an object whose deletion it has seen. A restore of etcd can have brought that one back.
+    let absorb = async |id| match (api.get(id).await?, api.cached_version(id)) {
+        (Some(_), None) => Err(Error::Stale),
+        _ => Ok(()),
+    };
     tokio::try_join!(absorb(&ids[0]), absorb(&ids[1])).map(drop)
 }

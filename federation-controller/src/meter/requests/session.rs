@@ -29,6 +29,7 @@ impl Session<'_> {
         let key = (name.to_owned(), String::new());
         let known = self.meter.lock().latest.version(&key);
         let record = self.writer.api.get(&Kind::UsageRecord.named(name)).await?;
+        self.writer.api.check_not_rewound(known, record.as_ref())?;
         if series_of(name) == name {
             self.meter.lock().see_latest(
                 record

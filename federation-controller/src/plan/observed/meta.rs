@@ -11,6 +11,8 @@ pub struct Meta {
     pub uid: String,
     pub version: String,
     pub generation: i64,
+    /// Of the spec of a `Cluster` or a `ClusterNS`. After a restore of etcd a generation comes again, with another spec.
+    pub spec_checksum: u64,
     pub created: Timestamp,
     pub deleted: Option<Timestamp>,
     /// Whether it has the controller's finalizer.
@@ -30,6 +32,7 @@ impl Meta {
             uid: meta.uid.clone().unwrap_or_default(),
             version: meta.resource_version.clone().unwrap_or_default(),
             generation: meta.generation.unwrap_or_default(),
+            spec_checksum: 0,
             created: meta
                 .creation_timestamp
                 .as_ref()
@@ -45,5 +48,6 @@ impl Meta {
     /// Whether both are the same object with the same spec, and equally alive.
     pub fn same_intent(&self, other: &Self) -> bool {
         (&self.uid, self.generation, self.deleted) == (&other.uid, other.generation, other.deleted)
+            && self.spec_checksum == other.spec_checksum
     }
 }

@@ -1,8 +1,10 @@
 //! The two custom resources.
 
 use std::collections::BTreeSet;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
 
 use super::aliases::{Aliases, DeviceClass};
 use super::meta::Meta;
@@ -49,6 +51,11 @@ fn classes_in<'a>(lists: impl Iterator<Item = &'a mut ResourceList>) -> BTreeSet
         .collect()
 }
 
+fn spec_checksum(object: &Object) -> u64 {
+    let spec = object.spec::<Option<&RawValue>>().map(RawValue::get);
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(spec)
+}
+
 impl<Spec: DeserializeOwned + Default, Status: DeserializeOwned + Default> Stored<Spec, Status> {
     fn decode(object: &Object) -> Self {
         let spec = object.try_spec::<Spec>();
@@ -61,7 +68,10 @@ impl<Spec: DeserializeOwned + Default, Status: DeserializeOwned + Default> Store
             Box::new(Finding::new(Reason::ApiError, message))
         });
         Self {
-            meta: Meta::of(&object.metadata),
+            meta: Meta {
+                spec_checksum: spec_checksum(object),
+                ..Meta::of(&object.metadata)
+            },
             spec: spec.unwrap_or_default(),
             status: object.status(),
             token_hash: object.annotation(annotation::TOKEN_HASH).map(abridged),

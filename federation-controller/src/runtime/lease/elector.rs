@@ -237,7 +237,12 @@ impl<'a> Elector<'a> {
         let key = (name.clone(), lease.namespace().unwrap_or_default());
         let version = self.store.lock().version(&key);
         match timeout(REQUEST_TIMEOUT, self.api.get_opt(&name)).await {
-            Ok(Ok(Some(lease))) => self.absorb(Update::Read(&Object::of(&lease))),
+            Ok(Ok(Some(lease))) => {
+                let lease = Object::of(&lease);
+                // A Lease changes every few seconds, so this is where a restore of etcd shows first.
+                self.transport.rewinds.detect(version, &lease);
+                self.absorb(Update::Read(&lease));
+            }
             Ok(Ok(None)) => self.absorb(Update::Gone(key, version)),
             _ => {}
         }
