@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use k8s_openapi::jiff::Timestamp;
 
-use super::output::print;
+use super::output::{print, print_aside};
 use super::site::Site;
 use super::target::{find_group, valid};
 use crate::api::names::label;
@@ -74,7 +74,10 @@ pub async fn run(site: &Site, args: Args) -> Result<()> {
             .with_context(|| format!("cannot write {path:?}"))?,
         None => print(&issued.kubeconfig)?,
     }
-    issued.notes.iter().for_each(|note| eprintln!("{note}"));
+    issued
+        .notes
+        .iter()
+        .for_each(|note| print_aside(&format!("{note}\n")));
     Ok(())
 }
 

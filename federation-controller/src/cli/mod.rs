@@ -20,14 +20,13 @@ mod target;
 mod usage;
 
 use std::ffi::OsString;
-use std::io::ErrorKind;
 use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use self::output::plain;
+use self::output::{plain, print_aside};
 use self::site::Site;
 use self::suspension::{resume, suspend};
 use self::target::Change;
@@ -96,20 +95,11 @@ pub fn main() -> ExitCode {
             return ExitCode::from(u8::from(error.use_stderr()));
         }
     };
-    match dispatch(cli) {
-        Err(error)
-            if error
-                .downcast_ref::<std::io::Error>()
-                .is_none_or(|error| error.kind() != ErrorKind::BrokenPipe) =>
-        {
-            eprintln!(
-                "error: {}",
-                plain(describe(&*error).lines().next().unwrap_or_default())
-            );
-            ExitCode::FAILURE
-        }
-        outcome => outcome.unwrap_or(ExitCode::SUCCESS),
-    }
+    dispatch(cli).unwrap_or_else(|error| {
+        let cause = plain(describe(&*error).lines().next().unwrap_or_default());
+        print_aside(&format!("error: {cause}\n"));
+        ExitCode::FAILURE
+    })
 }
 
 fn dispatch(cli: Cli) -> Result<ExitCode> {

@@ -1,13 +1,27 @@
 //! What the commands print, and how they show that they are working.
 
-use std::io::{IsTerminal, Write};
+use std::io::{ErrorKind, IsTerminal, Write};
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
+/// If the reader has gone, as `head` does, the text is dropped. The command goes on, so that its exit code still tells
+/// what it did and found.
 pub fn print(text: &str) -> Result<()> {
-    Ok(std::io::stdout().write_all(text.as_bytes())?)
+    let mut stdout = std::io::stdout();
+    match stdout
+        .write_all(text.as_bytes())
+        .and_then(|()| stdout.flush())
+    {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        written => written.context("cannot write the output"),
+    }
+}
+
+/// Prints on stderr. If that fails, there is nowhere left to say so.
+pub fn print_aside(text: &str) {
+    let _ = std::io::stderr().write_all(text.as_bytes());
 }
 
 /// Prints a paragraph.
@@ -72,11 +86,11 @@ pub fn cell(name: &str, width: usize) -> String {
 
 /// Asks on stderr. Only a yes lets the command go on.
 pub fn confirm(question: &str) -> Result<()> {
-    eprint!("{question} [y/N] ");
+    print_aside(&format!("{question} [y/N] "));
     let mut answer = String::new();
     std::io::stdin().read_line(&mut answer)?;
     if !std::io::stdin().is_terminal() || answer.is_empty() {
-        eprintln!();
+        print_aside("\n");
     }
     match answer.trim().to_lowercase().as_str() {
         "y" | "yes" => Ok(()),

@@ -28,7 +28,7 @@ pub use self::exceptions::Exceptions;
 use self::findings::Findings;
 use self::survey::Survey;
 use super::inventory::Inventory;
-use super::output::{print, spinner, wrap};
+use super::output::{print, print_aside, spinner, wrap};
 use super::site::Site;
 use super::target::valid;
 use crate::plan::owner::Owner;
@@ -82,7 +82,7 @@ pub async fn run(site: &Site, args: Args) -> Result<ExitCode> {
         drop(progress);
         notes
             .iter()
-            .for_each(|note| eprint!("{}", wrap(note, "Note: ", "  ")));
+            .for_each(|note| print_aside(&wrap(note, "Note: ", "  ")));
         print(&format!("{patch:#}\n"))?;
         return Ok(ExitCode::SUCCESS);
     }

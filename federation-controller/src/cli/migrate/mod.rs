@@ -18,7 +18,7 @@ use self::survey::Survey;
 
 pub use self::survey::UPGRADED_BY;
 use super::check::{self, Exceptions};
-use super::output::{bar, list, plain, print, say, spinner};
+use super::output::{bar, list, plain, print, print_aside, say, spinner};
 use super::site::Site;
 use crate::api::names::CONTROLLER;
 
@@ -68,7 +68,7 @@ pub async fn run(site: &Site, args: Args) -> Result<()> {
         return Ok(());
     }
     if !args.yes {
-        eprint!("\nGo ahead? [y/N] ");
+        print_aside("\nGo ahead? [y/N] ");
         let answer = stdin().lines().next().transpose()?.unwrap_or_default();
         ensure!(
             ["y", "yes"].contains(&answer.trim().to_lowercase().as_str()),

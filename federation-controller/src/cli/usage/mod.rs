@@ -22,7 +22,7 @@ use self::gather::Query;
 use self::period::{Period, Step, parse_day, parse_month, today};
 use self::report::Report;
 use super::contexts::ask_all;
-use super::output::{plain, print, spinner};
+use super::output::{plain, print, print_aside, spinner};
 use super::site::Site;
 use super::target::valid;
 use crate::runtime::client::Connection;
@@ -103,7 +103,7 @@ pub async fn run(
         report
             .notes()
             .iter()
-            .for_each(|note| eprintln!("{}", plain(note)));
+            .for_each(|note| print_aside(&(plain(note) + "\n")));
     }
     print(&match args.output {
         Format::Table => table::render(&report, args.by.is_some()),
