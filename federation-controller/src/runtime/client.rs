@@ -1,5 +1,6 @@
 //! The connection to the API server.
 
+use std::env;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -39,20 +40,13 @@ impl Connection {
             context: self.context.clone().filter(|name| !name.is_empty()),
             ..Default::default()
         };
-        let mut config = match self.file() {
-            Some(path) => async {
-                Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await
-            }
-            .await
-            .with_context(|| format!("cannot use kubeconfig {path:?}"))?,
-            None => match Config::from_kubeconfig(&options).await {
-                Ok(config) => config,
-                Err(error) => Config::incluster()
-                    .ok()
-                    .filter(|_| options.context.is_none())
-                    .ok_or(error)
-                    .context(NO_KUBECONFIG)?,
-            },
+        let files = self.files();
+        let mut config = if files.is_empty() && options.context.is_none() {
+            Config::incluster().map_err(|_| anyhow!(NO_KUBECONFIG))?
+        } else {
+            Config::from_custom_kubeconfig(merged(&files)?, &options)
+                .await
+                .with_context(|| cannot_use(&files))?
         };
         if let Some(master) = self.master.as_deref().filter(|master| !master.is_empty()) {
             config.cluster_url = server_url(master)
@@ -72,11 +66,7 @@ impl Connection {
             !is_set(&self.context) && !is_set(&self.master),
             "--all-contexts asks every site, so it cannot be used with --context or --master"
         );
-        let kubeconfig = match self.file() {
-            Some(path) => Kubeconfig::read_from(path)
-                .with_context(|| format!("cannot use kubeconfig {path:?}"))?,
-            None => Kubeconfig::read().context(NO_KUBECONFIG)?,
-        };
+        let kubeconfig = merged(&self.files())?;
         ensure!(
             !kubeconfig.contexts.is_empty(),
             "the kubeconfig has no contexts"
@@ -95,11 +85,41 @@ impl Connection {
             .collect())
     }
 
-    fn file(&self) -> Option<&PathBuf> {
-        self.kubeconfig
-            .as_ref()
-            .filter(|path| !path.as_os_str().is_empty())
+    /// The kubeconfigs that the flag names, or else the variable, or else the home file if there is one.
+    ///
+    /// The pod's account is used only if there are none. It may have more rights than a file that cannot be used.
+    fn files(&self) -> Vec<PathBuf> {
+        let is_named = |path: &PathBuf| !path.as_os_str().is_empty();
+        if let Some(file) = self.kubeconfig.clone().filter(is_named) {
+            return vec![file];
+        }
+        let variable = env::var_os("KUBECONFIG").unwrap_or_default();
+        let listed: Vec<_> = env::split_paths(&variable).filter(is_named).collect();
+        if !listed.is_empty() {
+            return listed;
+        }
+        let home_file = env::home_dir().map(|home| home.join(".kube/config"));
+        home_file.into_iter().filter(|file| file.exists()).collect()
     }
+}
+
+/// As with kubectl, a file that is missing is passed over if another exists.
+fn merged(files: &[PathBuf]) -> Result<Kubeconfig> {
+    ensure!(!files.is_empty(), NO_KUBECONFIG);
+    let is_missing = |file: &PathBuf| matches!(file.try_exists(), Ok(false));
+    let are_all_missing = files.iter().all(is_missing);
+    files
+        .iter()
+        .filter(|file| are_all_missing || !is_missing(file))
+        .try_fold(Kubeconfig::default(), |merged, file| {
+            merged.merge(Kubeconfig::read_from(file)?)
+        })
+        .with_context(|| cannot_use(files))
+}
+
+fn cannot_use(files: &[PathBuf]) -> String {
+    let names: Vec<_> = files.iter().map(|file| format!("{file:?}")).collect();
+    format!("cannot use kubeconfig {}", names.join(" with "))
 }
 
 /// The server's address, as people write it.
