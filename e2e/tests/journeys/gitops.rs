@@ -57,7 +57,7 @@ fn values_take_over_and_suspend(installer: &str, helm: &str, column: usize) {
         documented("The values suspend")[column]
     ))
     .unwrap();
-    assert_has(&notes, &["Cluster made is suspended", "--wait=legacy"]);
+    assert_has(&notes, &["Cluster made is suspended", "rollback"]);
     site.admin.until_reason("clusters/made", "Suspended");
 }
 
