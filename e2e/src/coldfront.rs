@@ -9,7 +9,7 @@ use federation_tests::{Controller, Options, Site, workspace};
 
 /// A site with personal logins, as the plugin needs one.
 pub struct Centre {
-    _controller: Controller,
+    controller: Controller,
     pub site: Site,
 }
 
@@ -18,7 +18,7 @@ impl Centre {
         let site = Site::start(&Options::default())?;
         let flags = "--site-name north --oidc-issuer-url https://login.example.org --oidc-client-id kubernetes";
         Ok(Self {
-            _controller: site.controller(flags),
+            controller: site.controller(flags),
             site,
         })
     }
@@ -32,6 +32,7 @@ impl Centre {
             .env_remove("KUBECONFIG")
             .env("SITE_KUBECONFIG", self.site.admin.kubeconfig())
             .env("FEDERATION_CONTROLLER", binary()?)
+            .env("SITE_CONTROLLER_PID", self.controller.pid().to_string())
             .env("TMPDIR", self.site.scratch.path());
         Ok(command)
     }

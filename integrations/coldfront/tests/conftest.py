@@ -9,6 +9,7 @@ from kubernetes.client.rest import RESTClientObject
 from world import World
 
 from coldfront_federation import signals
+from coldfront_federation.management.commands import federation_sync
 
 
 @pytest.fixture
@@ -54,6 +55,7 @@ def patient_signals(monkeypatch):
     monkeypatch.setattr(signals, "TIMEOUT", 60)
     monkeypatch.setattr(signals, "ALLOWANCE", 600)
     monkeypatch.setattr(signals, "WINDOW", 600)
+    monkeypatch.setattr(federation_sync, "PATIENCE", 120, raising=False)
 
 
 class Wire:

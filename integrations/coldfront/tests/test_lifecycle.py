@@ -14,13 +14,9 @@ from coldfront.core.allocation.models import AllocationChangeStatusChoice
 from coldfront.core.allocation.tasks import update_statuses
 from django.urls import reverse
 from django.utils import timezone
-from world import CPUS, GPU, GPUS, command, set_status, sync
+from world import CPUS, GPU, GPUS, badge, command, set_status, sync
 
 GPU_HOURS = "Accelerator Usage (Hours)"
-
-
-def badge(page):
-    return re.search(r'Kubernetes at north\s*<span class="badge[^>]*>([^<]*)', page)[1]
 
 
 def test_an_approval_gives_the_users_a_namespace_and_a_way_in(world):

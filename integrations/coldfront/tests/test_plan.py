@@ -1,3 +1,4 @@
+import itertools
 import random
 import re
 from dataclasses import replace
@@ -8,14 +9,16 @@ import pytest
 
 from coldfront_federation.conf import Site
 from coldfront_federation.plan import Request, group_name, plan, removals_only
+from coldfront_federation.standing import Standing, standing
 
 PLAIN = Site("north", "north.yaml", ["Kubernetes"])
 SITE = replace(PLAIN, user_prefix="oidc:", manager_access="Admin")
 NOW = datetime(2035, 3, 1, 12, tzinfo=ZoneInfo("America/New_York"))
 ACTIVE = Request(
     id=12,
+    created=NOW - timedelta(days=90),
     title="Protein folding",
-    status="Active",
+    standing=Standing.ACTIVE,
     start=date(2035, 1, 1),
     end=date(2035, 6, 30),
     attributes={"Kubernetes Memory (GiB)": "64", "Accelerator Usage (Hours)": "500"},
@@ -37,7 +40,8 @@ BILLING = ["Payment Pending", "Payment Requested", "Payment Declined", "Paid", "
 STATUSES = ["Active", "Renewal Requested", "Expired", "Revoked", "Denied", "New"]
 
 
-def planned(current, now=NOW, **changes):
+def planned(current, now=NOW, status="Active", history=("New", "Active"), **changes):
+    changes["standing"] = standing(status, list(history), archived=False)
     return plan(SITE, replace(ACTIVE, **changes), current, now)
 
 
@@ -75,6 +79,32 @@ def test_an_early_expiry_ends_the_term_and_keeps_the_members():
     assert spec["term"]["until"] == "2035-03-01T17:00:00Z"
     assert spec["members"] == RUNNING["members"]
     assert "suspended" not in spec
+
+
+@pytest.mark.parametrize("decision", ["Expired", "Revoked", "Denied", "New"])
+@pytest.mark.parametrize("synced", [True, False])
+def test_no_two_statuses_but_an_approval_undo_a_decision(decision, synced):
+    decided = planned(RUNNING, status=decision).spec
+    for between, last in itertools.product([*STATUSES[1:], *BILLING], repeat=2):
+        # Either the group or ColdFront's history is enough to show the decision.
+        history = ["New", "Active", *([] if synced else [decision]), between]
+        spec = planned(decided if synced else RUNNING, NOW, last, history).spec
+        assert spec["term"] == decided["term"], (between, last)
+        assert spec.get("suspended") or not decided.get("suspended"), (between, last)
+        assert planned(spec, NOW, "Active", [*history, last]).spec == RUNNING
+
+
+def test_a_renewal_request_with_no_dates_keeps_the_end():
+    blank = {"start": None, "end": None}
+    assert planned(RUNNING, status="Renewal Requested", **blank).spec == RUNNING
+
+
+def test_an_extension_from_before_the_end_reopens_nothing():
+    ended = planned(RUNNING, status="Expired").spec
+    later = NOW + timedelta(days=2)
+    for days, expected in [(-1, ended), (1, RUNNING)]:
+        extended = NOW + timedelta(days)
+        assert planned(ended, later, "Paid", extended=extended).spec == expected
 
 
 def test_an_expiry_on_its_date_changes_nothing():
@@ -169,7 +199,8 @@ def test_no_title_makes_an_invalid_name_or_that_of_another_allocation():
         for _ in range(5000):
             title = "".join(chance.choices(pieces, k=chance.randrange(5)))
             pk = chance.choice([1, 2, 11, 12, 21, 112, 1_000_000])
-            name = group_name(prefix, replace(ACTIVE, id=pk, title=title))
+            tagged = chance.random() < 0.5
+            name = group_name(prefix, replace(ACTIVE, id=pk, title=title), tagged)
             assert re.fullmatch("[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", name), title
             assert name.startswith(prefix)
             assert not name.startswith(("kube-", "openshift", "default"))

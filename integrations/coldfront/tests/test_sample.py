@@ -10,7 +10,7 @@ SERVE = Path(__file__).parents[1] / "sample" / "serve.py"
 
 
 def test_the_sample_serves_a_request_that_the_admin_can_approve():
-    """It is also the one test of the migration, and of the README's settings."""
+    """It also tests a first install, with the README's settings."""
     with subprocess.Popen(
         [sys.executable, SERVE], stdout=subprocess.PIPE, text=True
     ) as p:

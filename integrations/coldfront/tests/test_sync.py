@@ -15,7 +15,7 @@ from coldfront.core.allocation.models import (
 from coldfront.core.resource.models import Resource
 from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
-from world import CPUS, command, set_attribute, set_status, sync
+from world import CPUS, badge, command, set_attribute, set_status, sync
 
 from coldfront_federation import signals
 from coldfront_federation.api import ALLOCATION_LABEL, SITE_LABEL
@@ -99,6 +99,7 @@ def test_a_change_that_the_site_refuses_does_not_keep_a_removed_user_in(world):
     allocation.remove_user(data.user("member"))
     assert list(world.members(allocation)) == ["oidc:pi"]
     assert "The site refused it" in world.page(allocation)
+    assert badge(world.page(allocation)) == "Not applied"
 
 
 @pytest.mark.parametrize("listening", [False, True], ids=["refusing", "silent"])
@@ -123,6 +124,7 @@ def test_a_site_that_is_down_breaks_nothing_and_is_caught_up(
         world.submit(old, "update", "Revoked")
         assert "has not been told" in world.page(new)
         assert "may not have reached" in world.page(old)
+        assert badge(world.page(old)) == "Not confirmed"
         assert wire.methods == ["GET"]
 
     path.write_text(working)
@@ -184,9 +186,16 @@ def test_a_slow_run_does_not_have_the_last_word(world, wire):
 
     # The other run writes first, so the slow one's write must not land at all.
     set_status(allocation, "Active")
-    wire.before = lambda: meanwhile("Expired")
+    sync()
+    set_status(allocation, "Revoked")
+
+    def approved_and_expired():
+        set_status(allocation, "Active")
+        meanwhile("Expired")
+
+    wire.before = approved_and_expired
     assert sync() == ""
-    assert world.reaches(allocation, "Ended", "InTerm")
+    assert "suspended" not in world.reaches(allocation, "Ended", "InTerm")["spec"]
 
 
 def test_two_runs_that_create_at_once_leave_one_open_group(world, wire):

@@ -1,14 +1,19 @@
 """A ColdFront as its admin uses it, and a site as its admin sees it."""
 
 import io
+import re
 from dataclasses import dataclass
 from functools import cache
 
 import data
 from cluster import API, eventually, site_admin
-from coldfront.core.allocation.models import AllocationStatusChoice
+from coldfront.core.allocation.models import (
+    AllocationChangeStatusChoice,
+    AllocationStatusChoice,
+)
 from django.core.management import CommandError, call_command
 from django.test import Client
+from django.urls import reverse
 from kubernetes import client
 
 from coldfront_federation.api import ALLOCATION_LABEL
@@ -41,6 +46,10 @@ def sync(*arguments):
     return run.out
 
 
+def badge(page):
+    return re.search(r'Kubernetes at north\s*<span class="badge[^>]*>([^<]*)', page)[1]
+
+
 def set_status(allocation, status):
     """With no signal, as ColdFront's daily task does it."""
     allocation.refresh_from_db()
@@ -51,6 +60,12 @@ def set_status(allocation, status):
 def set_attribute(allocation, name, value):
     attributes = allocation.allocationattribute_set
     assert attributes.filter(allocation_attribute_type__name=name).update(value=value)
+
+
+def formset(prefix, **fields):
+    """A Django formset with one form."""
+    counts = {f"{prefix}-TOTAL_FORMS": 1, f"{prefix}-INITIAL_FORMS": 1}
+    return counts | {f"{prefix}-0-{name}": value for name, value in fields.items()}
 
 
 @dataclass
@@ -93,6 +108,34 @@ class World:
         assert response.status_code == 302
         allocation.refresh_from_db()
 
+    def post(self, view, pk, form=None):
+        response = self.browser.post(reverse(view, args=[pk]), form)
+        assert response.status_code == 302
+
+    def invoice(self, allocation, status):
+        choice = AllocationStatusChoice.objects.get(name=status)
+        self.post("allocation-invoice-detail", allocation.pk, {"status": choice.pk})
+
+    def renew(self, allocation):
+        """Asks for a renewal, which ColdFront allows only near the end."""
+        form = formset("userform", user_status="keep_in_allocation_and_project")
+        self.post("allocation-renew", allocation.pk, form)
+        allocation.refresh_from_db()
+        assert allocation.status.name == "Renewal Requested"
+
+    def remove_member(self, allocation):
+        form = formset("userform", selected="on")
+        self.post("allocation-remove-users", allocation.pk, form)
+
+    def extend(self, allocation, days):
+        """Approves a request for an extension."""
+        change = allocation.allocationchangerequest_set.create(
+            status=AllocationChangeStatusChoice.objects.get(name="Pending"),
+            end_date_extension=days,
+        )
+        form = {"action": "approve", "end_date_extension": days}
+        self.post("allocation-change-detail", change.pk, form)
+
     def approved(self, *arguments):
         allocation = self.request(*arguments)
         self.submit(allocation, "approve")
@@ -119,12 +162,22 @@ class World:
     def members(self, allocation):
         return self.group(allocation)["spec"].get("members", {}).get("users", {})
 
-    def add_group(self, name, labels=None):
+    def named(self, name):
+        return self.objects.get_namespaced_custom_object(
+            *API, self.federation, "clusternss", name
+        )
+
+    def patch_group(self, name, patch):
+        self.objects.patch_namespaced_custom_object(
+            *API, self.federation, "clusternss", name, patch
+        )
+
+    def add_group(self, name, labels=None, spec=None):
         body = {
             "apiVersion": "/".join(API),
             "kind": "ClusterNS",
             "metadata": {"name": name, "labels": labels or {}},
-            "spec": {"quota": {"cpu": "1"}},
+            "spec": spec or {"quota": {"cpu": "1"}},
         }
         self.objects.create_namespaced_custom_object(
             *API, self.federation, "clusternss", body

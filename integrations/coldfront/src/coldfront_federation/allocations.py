@@ -1,18 +1,22 @@
 """Reads a site's allocations from ColdFront, in a fixed number of queries."""
 
 from collections import defaultdict
+from typing import Any
 
 from coldfront.core.allocation.models import (
     Allocation,
     AllocationAttribute,
+    AllocationChangeRequest,
     AllocationUser,
 )
 from coldfront.core.project.models import ProjectUser
 from coldfront.core.resource.models import Resource
 from django.core.exceptions import ImproperlyConfigured
+from django.db.models import Max
 
 from .conf import Site
 from .plan import Request
+from .standing import Standing, standing
 
 
 def read(site: Site, only: int | None) -> dict[int, Request]:
@@ -47,19 +51,49 @@ def read(site: Site, only: int | None) -> dict[int, Request]:
     ).values_list("project", "user__username", "role__name"):
         roles[project][user] = role
 
+    extended = dict(
+        AllocationChangeRequest.objects.filter(
+            allocation__in=allocations,
+            status__name="Approved",
+            end_date_extension__gt=0,
+        )
+        .values_list("allocation")
+        .annotate(Max("modified"))
+    )
+
     requests = {}
-    for allocation in allocations.select_related("status", "project__pi"):
+    for allocation, its_standing in with_standings(allocations):
         project = allocation.project
         people = roles[project.pk] | {project.pi.username: "Manager"}
         requests[allocation.pk] = Request(
             id=allocation.pk,
+            created=allocation.created,
             title=project.title,
-            status=allocation.status.name,
+            standing=its_standing,
             start=allocation.start_date,
             end=allocation.end_date,
             attributes=attributes[allocation.pk],
             # Who leaves a project stays on its expired allocations in ColdFront.
             users=users[allocation.pk] & people.keys(),
             managers={user for user, role in people.items() if role == "Manager"},
+            extended=extended.get(allocation.pk),
         )
     return requests
+
+
+def with_standings(allocations: Any) -> list[tuple[Any, Standing]]:
+    found = list(allocations.select_related("status", "project__pi", "project__status"))
+    # The history of an Active allocation decides nothing.
+    inactive = allocations.exclude(status__name="Active").values("pk")
+    changes = Allocation.history.filter(id__in=inactive).order_by("history_id")
+    history = defaultdict(list)
+    for pk, created, status in changes.values_list("id", "created", "status__name"):
+        history[pk, created].append(status)
+    return [
+        (a, standing(a.status.name, history[a.pk, a.created], is_archived(a)))
+        for a in found
+    ]
+
+
+def is_archived(allocation: Any) -> bool:
+    return bool(allocation.project.status.name == "Archived")

@@ -1,7 +1,6 @@
 """The requests to a site, made with the federation's kubeconfig."""
 
 import json
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,6 +16,8 @@ GROUP = "slateci.io"
 VERSION = "v1alpha2"
 SITE_LABEL = "coldfront.slateci.io/site"
 ALLOCATION_LABEL = "coldfront.slateci.io/allocation"
+STAMP_ANNOTATION = "coldfront.slateci.io/allocation-created"
+FEDERATION_LABEL = "slateci.io/cluster"
 PAGE = 500
 
 
@@ -24,8 +25,17 @@ class Refused(Exception):
     """The site answered, and said no."""
 
 
+class Missing(Refused):
+    """There is no such object."""
+
+
 class Stale(Exception):
     """The group has changed since it was read."""
+
+
+def stamp_on(group: Json) -> str | None:
+    annotations: dict[str, str] = group["metadata"].get("annotations", {})
+    return annotations.get(STAMP_ANNOTATION)
 
 
 @contextmanager
@@ -39,13 +49,14 @@ def connect(site: Site, timeout: float, dry_run: bool = False) -> Iterator["Api"
     _, context = config.list_kube_config_contexts(path)
     federation = context["context"]["namespace"]
     with client.ApiClient(settings) as connection:
-        objects = client.CustomObjectsApi(connection)
-        yield Api(objects, site.name, federation, timeout, "All" if dry_run else None)
+        yield Api(
+            connection, site.name, federation, timeout, "All" if dry_run else None
+        )
 
 
 @dataclass
 class Api:
-    objects: Any
+    connection: Any
     site: str
     federation: str
     timeout: float
@@ -55,8 +66,8 @@ class Api:
         view = self._call("get", plural="clusterviews", name=self.federation)
         return dict(view["status"])
 
-    def groups(self, only: int | None) -> dict[int, list[Json]]:
-        """The groups that the plugin made, by allocation and oldest first."""
+    def groups(self, only: int | None) -> list[Json]:
+        """The groups with this site's label and an allocation's id, oldest first."""
         which = ALLOCATION_LABEL if only is None else f"{ALLOCATION_LABEL}={only}"
         selector = f"{SITE_LABEL}={self.site},{which}"
         items: list[Json] = []
@@ -69,36 +80,67 @@ class Api:
             token = page["metadata"].get("continue")
             if not token:
                 break
-        groups = defaultdict(list)
-        for group in sorted(items, key=lambda g: g["metadata"]["creationTimestamp"]):
-            allocation = group["metadata"]["labels"][ALLOCATION_LABEL]
-            if allocation.isdecimal():
-                groups[int(allocation)].append(group)
-        return dict(groups)
+        items.sort(key=lambda group: group["metadata"]["creationTimestamp"])
+        return [
+            group
+            for group in items
+            if group["metadata"]["labels"][ALLOCATION_LABEL].isdecimal()
+        ]
 
-    def create(self, name: str, allocation: int, spec: Json) -> None:
+    def is_left_over(self, name: str) -> bool:
+        """Whether the site has kept the namespace of a deleted group of this name.
+
+        A new group of that name would be given the namespace, with its data.
+        """
+        read = client.CoreV1Api(self.connection).read_namespace
+        try:
+            labels = self._send(read, name).metadata.labels
+        except Missing:
+            return False
+        if labels.get(FEDERATION_LABEL) != self.federation:
+            return False
+        try:
+            self._call("get", name=name)
+        except Missing:
+            return True
+        return False
+
+    def create(self, name: str, allocation: int, stamp: str, spec: Json) -> None:
         labels = {SITE_LABEL: self.site, ALLOCATION_LABEL: str(allocation)}
         body = {
             "apiVersion": f"{GROUP}/{VERSION}",
             "kind": "ClusterNS",
-            "metadata": {"name": name, "labels": labels},
+            "metadata": {
+                "name": name,
+                "labels": labels,
+                "annotations": {STAMP_ANNOTATION: stamp},
+            },
             "spec": spec,
         }
         try:
             self._call("create", body=body, dry_run=self.dry_run)
         except Stale:
-            holder = self._call("get", name=name)["metadata"].get("labels", {})
-            if labels.items() <= holder.items():
+            holder = self._call("get", name=name)
+            is_labelled = labels.items() <= holder["metadata"].get("labels", {}).items()
+            if is_labelled and stamp_on(holder) == stamp:
                 raise
             message = f"The group {name} exists, and this ColdFront did not make it."
             raise Refused(message) from None
 
-    def update(self, group: Json, spec: Json) -> None:
+    def update(self, group: Json, spec: Json, stamp: str | None) -> None:
         """Holds only if `group` is still current: it has its resourceVersion."""
         others = {k: v for k, v in group.get("spec", {}).items() if k not in OWN_FIELDS}
         body = group | {"spec": others | spec}
-        name = group["metadata"]["name"]
-        self._call("replace", name=name, body=body, dry_run=self.dry_run)
+        metadata = group["metadata"]
+        if stamp:
+            annotations = metadata.get("annotations", {}) | {STAMP_ANNOTATION: stamp}
+            body["metadata"] = metadata | {"annotations": annotations}
+        try:
+            self._call(
+                "replace", name=metadata["name"], body=body, dry_run=self.dry_run
+            )
+        except Missing as error:
+            raise Stale(str(error)) from error
 
     def delete(self, group: Json) -> None:
         metadata = group["metadata"]
@@ -106,8 +148,11 @@ class Api:
         self._call("delete", name=metadata["name"], body={"preconditions": unchanged})
 
     def _call(self, verb: str, plural: str = "clusternss", **options: Any) -> Any:
-        method = getattr(self.objects, f"{verb}_namespaced_custom_object")
-        where = (GROUP, VERSION, self.federation, plural)
+        objects = client.CustomObjectsApi(self.connection)
+        method = getattr(objects, f"{verb}_namespaced_custom_object")
+        return self._send(method, GROUP, VERSION, self.federation, plural, **options)
+
+    def _send(self, method: Any, *where: str, **options: Any) -> Any:
         try:
             return method(*where, _request_timeout=self.timeout, **options)
         except client.ApiException as error:
@@ -115,5 +160,5 @@ class Api:
                 message = json.loads(error.body)["message"]
             except (KeyError, TypeError, ValueError):
                 message = f"{error.status} {error.reason}"
-            stale = error.status == 409 or (verb, error.status) == ("replace", 404)
-            raise (Stale if stale else Refused)(message) from error
+            kind = {404: Missing, 409: Stale}.get(error.status, Refused)
+            raise kind(message) from error

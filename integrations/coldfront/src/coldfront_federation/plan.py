@@ -1,5 +1,6 @@
 """What an allocation's ClusterNS should be. Nothing here makes a request or a query."""
 
+import hashlib
 import re
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
@@ -8,12 +9,10 @@ from typing import Any
 from django.utils.text import slugify
 
 from .conf import Site
+from .standing import Standing
 
 Json = dict[str, Any]
 
-APPROVED = {"Active", "Renewal Requested"}
-# ColdFront clears the dates when an allocation is given one of these.
-WITHDRAWN = {"Revoked", "Denied", "New"}
 OWN_FIELDS = ("access", "members", "quota", "suspended", "term")
 NUMBER = re.compile(r"[0-9]{1,12}(\.[0-9]{1,3})?")
 
@@ -23,13 +22,16 @@ class Request:
     """What ColdFront says of one allocation."""
 
     id: int
+    created: datetime
     title: str
-    status: str
+    standing: Standing
     start: date | None
     end: date | None
     attributes: dict[str, str] = field(default_factory=dict)
     users: set[str] = field(default_factory=set)
     managers: set[str] = field(default_factory=set)
+    extended: datetime | None = None
+    """When an extension was last approved."""
 
 
 @dataclass
@@ -39,10 +41,14 @@ class Plan:
     problems: list[str] = field(default_factory=list)
 
 
-def group_name(prefix: str, request: Request) -> str:
+def group_name(prefix: str, request: Request, tagged: bool = False) -> str:
+    """The tagged name is for when another database's allocation has the plain one."""
     # With the id first, a title can spell neither another's name nor kube-*.
     stem = f"{prefix}{request.id}-"
     slug = "-".join(re.findall("[a-z0-9]+", slugify(request.title))) or "project"
+    if tagged:
+        second = _utc(request.created).encode()
+        slug = f"{hashlib.sha256(second).hexdigest()[:6]}-{slug}"
     room = min(30, max(0, 63 - len(stem)))
     return (stem + slug[:room]).rstrip("-")
 
@@ -53,15 +59,15 @@ def own_fields(spec: Json) -> Json:
 
 def plan(site: Site, request: Request, current: Json | None, now: datetime) -> Plan:
     """ColdFront's days are those of the time zone of `now`."""
-    if current is None and request.status not in APPROVED:
+    if current is None and not request.standing.gets_a_group:
         return Plan(None)
-    if current is not None and _is_shut_out(request.status, current):
+    if current is not None and _is_shut_out(request, current):
         return Plan(closed(current, now))
 
     before = current or {}
     problems: list[str] = []
-    if request.status == "Expired":
-        spec = before | {"term": _ended(before, now), "suspended": False}
+    if _is_over(request, before, now):
+        spec = before | {"term": _ended(before, now)}
     else:
         spec = _limits(site, request, before, now.tzinfo, problems)
     if problems and current is None:
@@ -85,16 +91,30 @@ def removals_only(wanted: Json, current: Json) -> Json:
     return own_fields(current | {"members": users and {"users": users}})
 
 
-def _is_shut_out(status: str, current: Json) -> bool:
-    if status in APPROVED or status == "Expired":
+def has_ended(spec: Json, now: datetime) -> bool:
+    until = spec.get("term", {}).get("until")
+    return until is not None and until <= _utc(now)
+
+
+def _is_shut_out(request: Request, current: Json) -> bool:
+    """Only an approval lets people back in."""
+    if request.standing is Standing.ACTIVE:
         return False
-    # A status such as Payment Pending neither shuts people out nor lets them back in.
-    return status in WITHDRAWN or bool(current.get("suspended"))
+    return request.standing is Standing.WITHDRAWN or bool(current.get("suspended"))
+
+
+def _is_over(request: Request, current: Json, now: datetime) -> bool:
+    """Only an approval, of the allocation or of an extension, reopens a term."""
+    if request.standing is Standing.EXPIRED:
+        return True
+    if request.standing is Standing.ACTIVE or not has_ended(current, now):
+        return False
+    return request.extended is None or not has_ended(current, request.extended)
 
 
 def _ended(current: Json, now: datetime) -> Json:
     term: Json = current.get("term", {})
-    if "until" in term and term["until"] <= _utc(now):
+    if has_ended(current, now):
         return term
     # A booking's start would come after this end, which the site refuses.
     kept = {key: value for key, value in term.items() if key != "from"}
@@ -124,7 +144,7 @@ def _limits(
     dates = {key: value for key, value in old_term.items() if key != "hours"}
     if request.start and request.end and request.end < request.start:
         problems.append("The end date is before the start date. Change one of them.")
-    elif request.end or request.status in APPROVED:
+    elif request.end or request.standing is Standing.ACTIVE or not before:
         dates = {}
         if request.start:
             dates["from"] = dates["countFrom"] = _midnight(request.start, 0, zone)

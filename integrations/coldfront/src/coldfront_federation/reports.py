@@ -7,14 +7,10 @@ from coldfront.core.allocation.models import Allocation, AllocationAttributeUsag
 from django.utils import timezone
 
 from . import login
+from .answers import condition, is_made
 from .conf import Site
 from .models import Report
 from .plan import Json
-
-
-def condition(group: Json, kind: str) -> Json:
-    conditions = group.get("status", {}).get("conditions", [])
-    return next((found for found in conditions if found["type"] == kind), {})
 
 
 def mark_outdated(site: Site, only: int | None) -> None:
@@ -27,6 +23,7 @@ def store(
     view: Json,
     groups: dict[int, Json],
     problems: dict[int, list[str]],
+    unapplied: dict[int, str],
 ) -> None:
     existing = Allocation.objects.all()
     if only is not None:
@@ -38,9 +35,9 @@ def store(
     now = timezone.now()
     new, changed = [], []
     for pk in wanted:
-        facts = {"problems": problems.get(pk, [])}
+        facts: Json = {"problems": problems.get(pk, [])}
         if pk in groups:
-            facts |= _facts(view, groups[pk])
+            facts |= _facts(view, groups[pk]) | {"unapplied": unapplied.get(pk)}
         if pk not in stored:
             new.append(
                 Report(allocation_id=pk, site=site.name, facts=facts, read_at=now)
@@ -70,8 +67,7 @@ def _facts(view: Json, group: Json) -> Json:
         "suspended": group.get("spec", {}).get("suspended", False),
         "quota": status.get("quota", {}),
         "hours": status.get("hoursUsed", {}),
-        # The controller writes this once the namespace is the group's own and works.
-        "made": bool(group.get("spec", {}).get("Namespace")),
+        "made": is_made(group),
         "view": {key: view[key] for key in login.VIEW_FIELDS if key in view},
     }
 

@@ -39,38 +39,38 @@ windows: dict[str, Window] = defaultdict(Window)
 @receiver(signals.allocation_change_approved)
 @receiver(signals.allocation_attribute_changed)
 def allocation_changed(allocation_pk: int, **_: Any) -> None:
-    _after_commit(wait=2, pk=allocation_pk)
+    _after_commit(pk=allocation_pk)
 
 
 @receiver(signals.allocation_activate_user)
 @receiver(signals.allocation_remove_user)
 def user_changed(allocation_user_pk: int, **_: Any) -> None:
-    _after_commit(wait=0, allocationuser=allocation_user_pk)
+    _after_commit(allocationuser=allocation_user_pk)
 
 
 @receiver(project_remove_user)
 def user_left_project(project_user_pk: int, **_: Any) -> None:
-    _after_commit(wait=0, project__projectuser=project_user_pk)
+    _after_commit(project__projectuser=project_user_pk)
 
 
 @receiver(project_archive)
 def project_archived(project_obj: Any, **_: Any) -> None:
-    _after_commit(wait=0, project=project_obj.pk)
+    _after_commit(project=project_obj.pk)
 
 
-def _after_commit(wait: float, **lookup: int) -> None:
+def _after_commit(**lookup: int) -> None:
     def run() -> None:
         for site in sites():
             found = Allocation.objects.filter(
                 resources__name__in=site.resources, **lookup
             )
             for pk in set(found.values_list("pk", flat=True)):
-                _sync_in_window(site, pk, wait)
+                _sync_in_window(site, pk)
 
     transaction.on_commit(run, robust=True)
 
 
-def _sync_in_window(site: Site, allocation: int, wait: float) -> None:
+def _sync_in_window(site: Site, allocation: int) -> None:
     started = time.monotonic()
     if started > windows[site.name].end:
         windows[site.name] = Window(started + WINDOW, ALLOWANCE)
@@ -79,7 +79,7 @@ def _sync_in_window(site: Site, allocation: int, wait: float) -> None:
         reports.mark_outdated(site, allocation)
         return
     try:
-        sync(site, allocation, timeout=TIMEOUT, wait=wait)
+        sync(site, allocation, timeout=TIMEOUT)
         window.seconds_left -= time.monotonic() - started
     except Exception as error:
         windows[site.name] = Window(time.monotonic() + WINDOW, 0)

@@ -5,25 +5,33 @@ writes only to what it read, and a pass that wrote is followed by another. So wh
 run writes last also looks again, and finds what has changed since.
 """
 
+import math
 import time
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from django.utils import timezone
 
-from . import allocations, reports
-from .api import Api, Refused, Stale, connect
+from . import allocations, ownership, reports
+from .answers import condition, why_unapplied
+from .api import Api, Refused, Stale, connect, stamp_on
 from .conf import Site
+from .models import Claim
+from .ownership import Groups
 from .plan import Json, Request, closed, group_name, own_fields, plan, removals_only
 
 MOST_PASSES = 8
+# After a change, the controller gets this many seconds to answer for the page.
+MOMENT = 2.0
 
 
 @dataclass
 class Result:
+    groups: Groups
     changes: list[str] = field(default_factory=list)
     problems: dict[int, list[str]] = field(default_factory=lambda: defaultdict(list))
-    groups: dict[int, Json] = field(default_factory=dict)
+    refused: set[int] = field(default_factory=set)
     check_again: bool = False
 
 
@@ -33,25 +41,28 @@ def sync(
     *,
     dry_run: bool = False,
     timeout: float = 30,
-    wait: float = 2,
+    patience: float = 0,
 ) -> Result:
-    """After a change, it gives the controller `wait` seconds to answer for the page."""
+    """It waits for changes to be applied, until none was for `patience` seconds."""
     try:
         with connect(site, timeout, dry_run) as api:
             view = api.view()
-            if dry_run:
-                return _one_pass(api, site, view, only)
-            result = _converge(api, site, view, only)
-            deadline = time.monotonic() + (wait if result.changes else 0)
-            while time.monotonic() < deadline and _unanswered(result.groups):
-                time.sleep(0.2)
-                result.groups = {pk: g[0] for pk, g in api.groups(only).items()}
+            run = _one_pass if dry_run else _converge
+            result = run(api, site, view, only)
+            _await_answers(api, site, only, result, patience)
     except Exception:
         if not dry_run:
             reports.mark_outdated(site, only)
         raise
-    reports.store(site, only, view, result.groups, result.problems)
+    if not dry_run:
+        _store(site, only, view, result)
     return result
+
+
+def unapplied(groups: Iterable[tuple[int, Json]]) -> list[tuple[int, str]]:
+    """The allocations whose groups the site has yet to follow, each with the cause."""
+    now = timezone.now()
+    return [(pk, why) for pk, group in groups if (why := why_unapplied(group, now))]
 
 
 def _converge(api: Api, site: Site, view: Json, only: int | None) -> Result:
@@ -69,28 +80,27 @@ def _converge(api: Api, site: Site, view: Json, only: int | None) -> Result:
 
 
 def _one_pass(api: Api, site: Site, view: Json, only: int | None) -> Result:
-    groups = api.groups(only)
+    groups = ownership.read(api, site, only)
     requests = allocations.read(site, only)
-    result = Result(groups={pk: found[0] for pk, found in groups.items()})
-    for pk in sorted(groups.keys() | requests.keys()):
-        found = groups.get(pk, [])
+    result = Result(groups)
+    for pk in sorted({*groups.current, *groups.retired, *requests}):
         try:
+            for group in groups.retired.get(pk, []):
+                _close(api, group, result)
             if pk in requests:
                 _follow(api, site, view, requests[pk], result)
-                # Two runs make two groups if the title changes between them.
-                found = found[1:]
-            for group in found:
-                spec = closed(group.get("spec", {}), timezone.now())
-                _update(api, group, spec, result)
+            elif pk in groups.current:
+                _close(api, groups.current[pk], result)
         except Stale:
             result.check_again = True
         except Refused as refusal:
             result.problems[pk].append(f"The site refused it: {refusal}")
+            result.refused.add(pk)
     return result
 
 
 def _follow(api: Api, site: Site, view: Json, request: Request, result: Result) -> None:
-    group = result.groups.get(request.id)
+    group = result.groups.current.get(request.id)
     current = None if group is None else own_fields(group.get("spec", {}))
     now = timezone.localtime(timezone=timezone.get_default_timezone())
     wanted = plan(site, request, current, now)
@@ -98,33 +108,75 @@ def _follow(api: Api, site: Site, view: Json, request: Request, result: Result) 
         result.problems[request.id] += wanted.problems
     if wanted.spec is None:
         return
+    stamp = ownership.stamp(request.created)
     if group is None:
-        name = group_name(view.get("namespacePrefix", ""), request)
-        api.create(name, request.id, wanted.spec)
+        claim = ownership.claim(site, request.id, request.created, not api.dry_run)
+        name = _new_name(api, view, request, claim, result.groups)
+        api.create(name, request.id, stamp, wanted.spec)
         result.changes.append(f"create {name}")
         result.check_again = True
         return
     try:
-        _update(api, group, wanted.spec, result)
+        _update(api, group, wanted.spec, result, stamp)
     except Refused:
         _update(api, group, removals_only(wanted.spec, current or {}), result)
         raise
 
 
-def _update(api: Api, group: Json, spec: Json, result: Result) -> None:
+def _new_name(
+    api: Api, view: Json, request: Request, claim: Claim, groups: Groups
+) -> str:
+    """A namespace that the site has kept goes back only to its own allocation."""
+    prefix = view.get("namespacePrefix", "")
+    plain = group_name(prefix, request)
+    earlier: str = claim.namespace or (plain if claim.inherited else "")
+    if earlier and api.is_left_over(earlier):
+        return earlier
+    is_foreign = any(group["metadata"]["name"] == plain for group in groups.foreign)
+    return group_name(prefix, request, tagged=is_foreign or api.is_left_over(plain))
+
+
+def _close(api: Api, group: Json, result: Result) -> None:
+    _update(api, group, closed(group.get("spec", {}), timezone.now()), result)
+
+
+def _update(
+    api: Api, group: Json, spec: Json, result: Result, stamp: str | None = None
+) -> None:
     current = own_fields(group.get("spec", {}))
-    if spec == current or "deletionTimestamp" in group["metadata"]:
-        return
-    api.update(group, spec)
     fields = sorted(key for key in spec | current if spec.get(key) != current.get(key))
+    if stamp and not stamp_on(group):
+        fields.append("stamp")
+    if not fields or "deletionTimestamp" in group["metadata"]:
+        return
+    api.update(group, spec, stamp)
     result.changes.append(f"update {group['metadata']['name']}: {', '.join(fields)}")
     result.check_again = True
 
 
-def _unanswered(groups: dict[int, Json]) -> bool:
-    for group in groups.values():
-        ready = reports.condition(group, "Ready")
-        seen = ready.get("observedGeneration") == group["metadata"]["generation"]
-        if not seen or ready["reason"] == "Provisioning":
-            return True
-    return False
+def _await_answers(
+    api: Api, site: Site, only: int | None, result: Result, patience: float
+) -> None:
+    """Reads `result.groups` again while the controller is catching up."""
+    moment_ends = time.monotonic() + (MOMENT if result.changes else 0)
+    fewest, gives_up, pause = math.inf, 0.0, 0.05
+    while True:
+        own = result.groups.own()
+        now, left = time.monotonic(), len(unapplied(own))
+        if left < fewest:
+            fewest, gives_up = left, now + patience
+        reasons = {condition(group, "Ready").get("reason") for _, group in own}
+        is_busy = left or "Provisioning" in reasons
+        if not ((is_busy and now < moment_ends) or (left and now < gives_up)):
+            return
+        time.sleep(pause)
+        pause = min(pause * 1.5, 2)
+        result.groups = ownership.read(api, site, only)
+
+
+def _store(site: Site, only: int | None, view: Json, result: Result) -> None:
+    ownership.remember(site, only, result.groups)
+    current = result.groups.current
+    causes = dict.fromkeys(result.refused, "It refused the change.")
+    causes.update(unapplied(current.items()))
+    reports.store(site, only, view, current, result.problems, causes)

@@ -4,10 +4,16 @@ from typing import Any
 from coldfront.core.allocation.models import Allocation
 from django.core.management.base import BaseCommand, CommandError
 
+from ... import ownership
+from ...allocations import is_archived
 from ...api import connect
 from ...conf import Site, sites
 
 OVER = {"Expired", "Revoked", "Denied"}
+
+
+def is_over(allocation: Any) -> bool:
+    return allocation.status.name in OVER or is_archived(allocation)
 
 
 class Command(BaseCommand):
@@ -30,18 +36,26 @@ class Command(BaseCommand):
             except Exception as error:
                 raise CommandError(f"{site.name}: {error}") from error
         if not found:
-            raise CommandError(f"Allocation {pk} has no group at any site.")
+            raise CommandError(
+                f"Allocation {pk} has no group of this ColdFront's at any site."
+            )
 
     def delete(self, site: Site, pk: int, confirmed: bool) -> int:
         with connect(site, timeout=30) as api:
             # The site first: an approval after this read changes the group, and
             # the site then refuses to delete it.
-            groups = api.groups(pk).get(pk, [])
+            found = ownership.read(api, site, pk)
+            for group in found.foreign:
+                self.stderr.write(f"{site.name}: {ownership.describe_foreign(group)}")
             allocation = Allocation.objects.filter(pk=pk).first()
-            if allocation and allocation.status.name not in OVER:
+            if allocation and not is_over(allocation):
                 raise CommandError(
                     f"Allocation {pk} is {allocation.status.name}. Revoke it first."
                 )
+            if confirmed:
+                # The site may keep the namespace, for this allocation to come back to.
+                ownership.remember(site, pk, found)
+            groups = [group for _, group in found.own()]
             for group in groups:
                 what = f"{group['metadata']['name']} and its data"
                 if confirmed:
