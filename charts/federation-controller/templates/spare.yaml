@@ -32,22 +32,18 @@ preemptionPolicy: Never
     reason: Forbidden
 ---
 {{ include "allowBinding" (dict "name" "spare-grace" "label" "spare") }}
-{{- if .Capabilities.APIVersions.Has "resource.k8s.io/v1/DeviceClass" }}
 ---
-{{- /* The scheduler would make a claim for such a device, and preempts nobody for a claim. This is evaluated once with each class. */}}
-{{ include "allowPolicy" (dict "root" . "name" "spare-devices") }}
-    - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
-  paramKind: {apiVersion: resource.k8s.io/v1, kind: DeviceClass}
-  matchConditions:
-  - name: spare-and-backed
-    expression: object.spec.?priorityClassName.orValue('') == 'federation-spare' && dyn(params).?spec.?extendedResourceName.hasValue()
+{{- /*
+Release 0.7 had a policy of this name with DeviceClasses as its parameters. It refused every pod in the cluster once the
+API server no longer served them. Helm never deletes it, so this overwrites it with a policy that matches nothing.
+The nulls remove those fields also where Helm takes over a policy that an uninstall has left.
+*/}}
+{{ include "allowPolicy" (dict "root" . "name" "spare-devices" "failurePolicy" "Ignore") }}
+    - {apiGroups: [slateci.io], apiVersions: [v1], operations: [CONNECT], resources: [nothing]}
+  paramKind: null
+  matchConditions: null
   validations:
-  - expression: >-
-      {{ include "containersOf" "object.spec" }}.all(container, container.?resources.?limits[?dyn(params).spec.extendedResourceName].orValue('0') == '0')
-    messageExpression: >-
-      'spare: ' + dyn(params).spec.extendedResourceName + ' comes from DeviceClass ' + params.metadata.name + ', and such a device cannot be spare; use the grant'
-    reason: Forbidden
+  - expression: "true"
 ---
 {{ include "allowBinding" (dict "name" "spare-devices" "label" "spare") }}
-  paramRef: {selector: {}, parameterNotFoundAction: Allow}
-{{- end }}
+  paramRef: null

@@ -68,10 +68,10 @@ fn two_models_are_lent_metered_and_taken_back_as_the_guide_says() {
         (site.controller(""), site.scheduler().unwrap(), &site.admin);
     let (a100, h100) = (devices_of("a100"), devices_of("h100"));
 
-    // Until a class is named, nothing is spent on them.
+    // Until a class is named, or a device is spare, nothing is spent on them.
     site.register(
         "plain",
-        json!({"budget": {"nvidia.com/gpu": 1}, "groupDefaults": {"spare": {"nvidia.com/gpu": 1}}}),
+        json!({"budget": {"nvidia.com/gpu": 1}, "groupDefaults": {"spare": {"cpu": 1}}}),
     )
     .group("p", json!({}));
     let requests = site.requests_of(CONTROLLER_USER);
@@ -276,7 +276,7 @@ fn an_extended_resource_and_the_class_that_backs_it_are_one_resource() {
     by_class.slate.until_refused(
         "pods/g",
         &spare(pod(json!({extended: 1}))),
-        &["cannot be spare"],
+        &["refused for spare pods", extended],
     );
 
     create(&by_class, "resourceclaims/g/own", &device_claim("a100", 1));

@@ -11,6 +11,7 @@ use super::stores::Cache;
 use crate::api::names::{self, label};
 use crate::api::{ClusterSpec, Reason, ready};
 use crate::plan::address::Kind;
+use crate::plan::desired::spare;
 use crate::plan::observed::{
     CachedObject, CachedObjects, DeviceSupport, Federation, Group, Namespace, Server,
 };
@@ -123,20 +124,20 @@ impl Cache {
         {
             self.cluster_changed(&change, effects);
         }
-        if std::mem::replace(&mut self.admission.devices, DeviceSupport::Served)
-            != DeviceSupport::Served
-        {
+        let backed = classes.into_iter().filter_map(|class| class.backs);
+        let backed = Arc::new(backed.collect());
+        if self.admission.devices != DeviceSupport::Served || self.admission.backed != backed {
+            self.admission.devices = DeviceSupport::Served;
+            self.admission.backed = backed;
             effects.swept.extend(self.federations());
         }
     }
 
     fn cluster_changed(&mut self, change: &Change<Federation>, effects: &mut Effects) {
         let federation = &change.key.0;
-        if change
-            .new
-            .iter()
-            .any(|cluster| cluster.device_classes().next().is_some())
-        {
+        if change.new.iter().any(|cluster| {
+            cluster.device_classes().next().is_some() || !spare::devices(&cluster.spec).is_empty()
+        }) {
             self.ask_about_devices();
         }
         let life = |cluster: &Federation| {

@@ -1,4 +1,4 @@
-//! Starts the watch of DeviceClasses when something first names one, so that a site with none pays nothing for them.
+//! Starts the watch of DeviceClasses when something first needs them, so that other sites pay nothing for them.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,32 +9,54 @@ use super::context::Context;
 use crate::cache::Feed;
 use crate::plan::address::Kind;
 use crate::plan::observed::DeviceSupport;
+use crate::request::Error;
 use crate::runtime::failure::Cause;
 use crate::runtime::retry::Backoff;
 
-/// A server that lacks them gets them only with an upgrade.
-const WHILE_UNSERVED: Duration = Duration::from_mins(5);
+/// An upgrade, a rollback or a flag can give the API server DeviceClasses or take them away while the controller runs.
+const RECHECK: Duration = Duration::from_secs(10);
 
 pub async fn run(context: Arc<Context>) {
     context
         .cache
         .until(|cache| cache.admission.devices != DeviceSupport::Unasked)
         .await;
-    let mut backoff = Backoff::up_to(Duration::from_secs(10));
-    while let Err(error) = context
-        .api(false)
-        .each_metadata(Kind::DeviceClass, "", drop)
-        .await
-    {
+    loop {
+        until_served(&context).await;
+        tokio::select! {
+            () = context.watches.watch(Feed::Site(Kind::DeviceClass)) => {}
+            () = until_unserved(&context) => {}
+        }
+    }
+}
+
+async fn until_served(context: &Context) {
+    let mut backoff = Backoff::up_to(RECHECK);
+    while let Err(error) = list(context).await {
         if error.is(Cause::NotFound) {
-            record(&context, DeviceSupport::Unserved);
-            sleep(WHILE_UNSERVED).await;
+            record(context, DeviceSupport::Unserved);
+            sleep(RECHECK).await;
         } else {
-            record(&context, DeviceSupport::Failing(error.to_string()));
+            record(context, DeviceSupport::Failing(error.to_string()));
             sleep(backoff.fail()).await;
         }
     }
-    context.watches.watch(Feed::Site(Kind::DeviceClass)).await;
+}
+
+/// It makes a request only while some watch is failing.
+async fn until_unserved(context: &Context) {
+    loop {
+        sleep(RECHECK).await;
+        let is_gone = |error: Error| error.is(Cause::NotFound);
+        if !context.health.problems().is_empty() && list(context).await.is_err_and(is_gone) {
+            return;
+        }
+    }
+}
+
+async fn list(context: &Context) -> Result<(), Error> {
+    let api = context.api(false);
+    api.each_metadata(Kind::DeviceClass, "", drop).await
 }
 
 fn record(context: &Context, support: DeviceSupport) {

@@ -76,7 +76,10 @@ impl Watches {
             let knows_devices = !matches!(
                 cache.admission.devices,
                 DeviceSupport::Pending | DeviceSupport::Failing(_)
-            );
+            ) || cache
+                .clusters
+                .iter()
+                .all(|(_, cluster)| cluster.device_classes().next().is_none());
             are_synced(&feeds)
                 && ((are_synced(&Feed::OF_THIS_RELEASE) && knows_devices)
                     || !cache.has_current_policies())

@@ -111,6 +111,17 @@ impl State {
         }
     }
 
+    /// The API server has stopped serving claims, so none holds a device any more.
+    pub fn forget_claims(&mut self) {
+        let now = this_second();
+        self.claims = ClaimWatch::Off;
+        for federation in self.federations.values_mut() {
+            for series in federation.account.series.values_mut() {
+                series.claims.release_all(now);
+            }
+        }
+    }
+
     pub fn see_claim(&mut self, cache: &Cache, claim: &Object, is_deleted: bool) -> Option<()> {
         let namespace = cache.namespaces.get("", claim.namespace())?;
         let owner = owner_of(namespace)?;

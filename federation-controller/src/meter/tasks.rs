@@ -13,7 +13,7 @@ use super::requests::{retention, run_jobs};
 use super::rounds::Rounds;
 use super::state::{Meter, Trouble};
 use crate::api::names::{self, label};
-use crate::cache::Feed;
+use crate::cache::{Cache, Feed};
 use crate::plan::address::Kind;
 use crate::plan::calendar::this_second;
 use crate::plan::observed::DeviceSupport;
@@ -92,26 +92,25 @@ impl<'a> Tasks<'a> {
         if self.meter.lock().is_off {
             return;
         }
-        self.api
-            .cache
-            .until(|cache| {
-                cache
-                    .objects_in(&Feed::Site(Kind::DeviceClass))
-                    .next()
-                    .is_some()
-            })
-            .await;
-        let handle = |event| {
-            let cache = self.api.cache.lock();
-            self.meter.lock().see_claim_event(&cache, &event);
+        let cache = self.api.cache;
+        let is_served = |cache: &Cache| cache.admission.devices == DeviceSupport::Served;
+        let has_classes = |cache: &Cache| {
+            let mut classes = cache.objects_in(&Feed::Site(Kind::DeviceClass));
+            is_served(cache) && classes.next().is_some()
         };
-        follow(
-            self.transport,
-            &Collection::new(&Kind::ResourceClaim.path(""), ""),
-            self.health.probe(CLAIMS),
-            handle,
-        )
-        .await;
+        let claims = Collection::new(&Kind::ResourceClaim.path(""), "");
+        loop {
+            cache.until(has_classes).await;
+            let handle = |event| {
+                let cache = cache.lock();
+                self.meter.lock().see_claim_event(&cache, &event);
+            };
+            tokio::select! {
+                () = follow(self.transport, &claims, self.health.probe(CLAIMS), handle) => {}
+                () = cache.until(|cache| !is_served(cache)) => {}
+            }
+            self.meter.lock().forget_claims();
+        }
     }
 
     async fn watch_records(self, probe: Probe) {

@@ -12,7 +12,7 @@ use crate::api::Reason;
 use crate::api::names::{LIMITS, annotation};
 use crate::object::abridged;
 use crate::plan::address::{Id, Kind};
-use crate::plan::desired::network;
+use crate::plan::desired::{network, spare};
 use crate::plan::finding::{Finding, some_of};
 use crate::plan::observed::{CachedObject, Group, Snapshot};
 use crate::plan::rules::quota::limits_warning;
@@ -46,7 +46,10 @@ pub fn conclude(
     };
     plan.report = Some(verdict.map_or_else(
         |refusal| refusal,
-        |warnings| Finding::ready(snapshot.owner.name(), warnings),
+        |warnings| {
+            let of_spare = spare::warning(snapshot, &tenancy.cluster.spec, tenancy.policy);
+            Finding::ready(snapshot.owner.name(), warnings.into_iter().chain(of_spare))
+        },
     ));
 }
 

@@ -11,6 +11,7 @@ use crate::api::{CalendarStep, ClusterViewStatus, ResourceList, Resources};
 use crate::plan::calendar::at;
 use crate::plan::desired::object::Desired;
 use crate::plan::desired::site::site;
+use crate::plan::desired::spare::usable;
 use crate::plan::observed::Snapshot;
 
 const MOST_STEPS: usize = 64;
@@ -43,6 +44,7 @@ pub fn view(snapshot: &Snapshot, now: Timestamp) -> Option<Desired> {
         .of_any_group()
         .spare()
         .ok()
+        .map(|lent| usable(snapshot, &lent))
         .filter(|spare| is_open && !spare.is_empty());
     let status = ClusterViewStatus {
         site: site.name,

@@ -1,7 +1,7 @@
 //! What the API server does to tenants' requests: the chart's policies, and its own defaults.
 
 use std::cmp::Ordering;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use k8s_openapi::api::admissionregistration::v1::ValidatingAdmissionPolicyBindingSpec;
@@ -19,9 +19,11 @@ pub struct Admission {
     pub least_level: LeastLevel,
     pub priorities: Arc<Priorities>,
     pub devices: DeviceSupport,
+    /// The extended resources that a DeviceClass backs.
+    pub backed: Arc<BTreeSet<String>>,
 }
 
-/// Whether the API server counts the devices of a DeviceClass. It is not asked until something names one.
+/// Whether the API server counts the devices of a DeviceClass. It is not asked until something names one, or lends a device as spare.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum DeviceSupport {
     #[default]
