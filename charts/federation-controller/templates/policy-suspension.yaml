@@ -46,7 +46,8 @@ spec:
 ---
 {{- /*
 One label, on the system namespace, stops all of a federation's groups. For each write that this matches, the API server
-looks for that label on every namespace, so it matches as few as it can.
+looks for that label on every namespace, so it matches as few as it can. The selector is in the policy and not in its
+binding, because a policy whose parameters cannot be found refuses all that it matches itself.
 */}}
 {{ include "keptPolicy" (dict "root" . "name" "federation-controller-cluster-suspension") }}
 spec:
@@ -54,6 +55,9 @@ spec:
   paramKind: {apiVersion: v1, kind: Namespace}
   matchConstraints:
     matchPolicy: Exact
+    namespaceSelector:
+      matchExpressions:
+      - {key: slateci.io/group, operator: Exists}
     {{- include "notTenants" . | nindent 4 }}
     # Every namespace has these already, or loses them when it is closed.
     - {apiGroups: [""], apiVersions: ["*"], operations: [CREATE], resources: [serviceaccounts], resourceNames: [default]}
@@ -70,10 +74,6 @@ spec:
     reason: Forbidden
 ---
 {{ include "binding" (dict "name" "federation-controller-cluster-suspension" "keep" true) }}
-  matchResources:
-    namespaceSelector:
-      matchExpressions:
-      - {key: slateci.io/group, operator: Exists}
   paramRef:
     parameterNotFoundAction: Allow
     selector:

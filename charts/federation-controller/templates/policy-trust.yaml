@@ -2,6 +2,8 @@
 A federation can act as any account in its system namespace, and change any pod there. So a cluster-wide right of such an
 account is the federation's, and a webhook that is served there can stop or change the whole site's writes.
 This is evaluated once with each system namespace. It outlives the release.
+
+Only the site can write these objects. So if the policy cannot be evaluated it lets them through, and does not stop the site.
 */}}
 {{- define "trustRemedy" -}}
 ', and is refused without the annotation slateci.io/trust-tenant: "true"; if it is for the ingress of SLATE, run slate cluster create with --no-ingress'
@@ -9,7 +11,7 @@ This is evaluated once with each system namespace. It outlives the release.
 
 {{- include "keptPolicy" (dict "root" . "name" "federation-controller-trust") }}
 spec:
-  failurePolicy: Fail
+  failurePolicy: Ignore
   paramKind: {apiVersion: v1, kind: Namespace}
   matchConstraints:
     resourceRules:
