@@ -3,7 +3,7 @@
 use super::survey::Survey;
 use crate::api::names::SPARE_CLASS;
 use crate::api::{Amount, ResourceName, Resources};
-use crate::plan::desired::spare::LONGEST_SPARE_GRACE;
+use crate::plan::desired::spare::{LONGEST_SPARE_GRACE, unpreempted};
 use crate::plan::observed::PodResources;
 use crate::plan::rules::policy::Policy;
 
@@ -23,6 +23,7 @@ pub fn useless(survey: &Survey, policy: Policy<'_>) -> Vec<String> {
         }
         Some(_) => {}
     }
+    causes.extend(unpreempted(&survey.priorities));
     for name in ["requests.cpu", "requests.memory", "pods"]
         .into_iter()
         .filter(|name| spare.amount(name) == Amount::ZERO)
@@ -64,6 +65,8 @@ pub fn refusal(survey: &Survey, policy: Policy<'_>, pod: &PodResources<'_>) -> O
         .only(|name| name.is_device());
     Some(if spare.amount("pods") == Amount::ZERO {
         "It is a spare pod, and the group has no spare. Give it another class, or set spare.".into()
+    } else if let Some(cause) = unpreempted(&survey.priorities) {
+        cause
     } else if pod.has_claims() {
         "A spare pod cannot have a ResourceClaim. Give it another class.".into()
     } else if pod.termination_grace_period_seconds > Some(LONGEST_SPARE_GRACE) {

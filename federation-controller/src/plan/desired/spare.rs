@@ -6,7 +6,7 @@ use super::marks::Marks;
 use crate::api::names::{LIMITS, SPARE_QUOTA, annotation, label};
 use crate::api::{Amount, ClusterSpec, ResourceName, Resources};
 use crate::plan::finding::some_of;
-use crate::plan::observed::{DeviceSupport, Snapshot};
+use crate::plan::observed::{DeviceSupport, Priorities, Snapshot};
 use crate::plan::rules::policy::Policy;
 
 /// The most seconds that a spare pod gets to stop. The chart's policies enforce it.
@@ -69,12 +69,12 @@ impl Spare {
                 .only(|name| name.can_be_scoped())
                 .is_empty()
         });
-        let is_open = self.hard.amount("pods") > Amount::ZERO
+        let usable = usable(snapshot, &self.hard);
+        let is_open = usable.amount("pods") > Amount::ZERO
             && is_apart
             && ["requests.cpu", "requests.memory", "pods"]
                 .into_iter()
                 .all(is_counted);
-        let usable = usable(snapshot, &self.hard);
         let lent = usable
             .iter()
             .filter(|&(name, &amount)| amount > Amount::ZERO && is_counted(name));
@@ -87,12 +87,15 @@ impl Spare {
     }
 }
 
-/// The part of a `spare` list that new pods may ask for.
+/// The part of a `spare` list that new pods may ask for. It is nothing where ordinary pods would not preempt them.
 ///
 /// The scheduler makes a claim for a device that a DeviceClass backs, and preempts nobody for a claim. Such a device
 /// stays in the quota, so the pods that have one already go on.
 pub fn usable(snapshot: &Snapshot, lent: &Resources) -> Resources {
     let admission = &snapshot.admission;
+    if admission.priorities.yielding_default.is_some() {
+        return Resources::default();
+    }
     let was_allowed = |device: &str| {
         let namespace = snapshot.namespace.as_ref();
         namespace
@@ -137,6 +140,9 @@ pub fn warning(snapshot: &Snapshot, spec: &ClusterSpec, policy: Policy<'_>) -> O
         names(spec).collect()
     };
     let admission = &snapshot.admission;
+    if let Some(cause) = unpreempted(&admission.priorities).filter(|_| !lent.is_empty()) {
+        return Some(cause);
+    }
     let mut devices = Vec::from_iter(devices_among(lent.into_iter()));
     let cause = match &admission.devices {
         DeviceSupport::Served => {
@@ -150,4 +156,13 @@ pub fn warning(snapshot: &Snapshot, spec: &ClusterSpec, policy: Policy<'_>) -> O
         _ => return None,
     };
     (!devices.is_empty()).then(|| format!("{} cannot be spare: {cause}.", some_of(&devices)))
+}
+
+/// Why the site can have no spare pods at all, if that is so.
+pub fn unpreempted(priorities: &Priorities) -> Option<String> {
+    let class = priorities.yielding_default.as_ref()?;
+    Some(format!(
+        "No spare pod can start, because nothing would preempt it: pods of the default PriorityClass {class} do not. \
+         A site admin can replace that class with one whose pods do, or remove spare."
+    ))
 }

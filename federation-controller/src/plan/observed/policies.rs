@@ -7,7 +7,7 @@ use std::sync::Arc;
 use k8s_openapi::api::admissionregistration::v1::ValidatingAdmissionPolicyBindingSpec;
 use k8s_openapi::api::scheduling::v1 as scheduling;
 
-use crate::api::names::POLICIES;
+use crate::api::names::{POLICIES, SPARE_CLASS};
 use crate::api::{PodSecurity, version};
 use crate::object::Object;
 use crate::plan::address::Kind;
@@ -57,6 +57,7 @@ impl LeastLevel {
 pub struct PriorityClass {
     pub value: i32,
     pub is_default: bool,
+    pub preempts: bool,
 }
 
 impl PriorityClass {
@@ -65,6 +66,7 @@ impl PriorityClass {
         Self {
             value: class.value,
             is_default: class.global_default == Some(true),
+            preempts: class.preemption_policy.as_deref() != Some("Never"),
         }
     }
 }
@@ -74,23 +76,31 @@ pub struct Priorities {
     pub classes: BTreeMap<String, i32>,
     /// That of a pod with no class.
     pub unnamed: i32,
+    /// The default class, if its pods would not preempt a spare pod.
+    pub yielding_default: Option<String>,
 }
 
 impl FromIterator<(String, PriorityClass)> for Priorities {
     fn from_iter<I: IntoIterator<Item = (String, PriorityClass)>>(classes: I) -> Self {
         let classes: Vec<_> = classes.into_iter().collect();
         // Of several default classes, admission takes the lowest.
-        let unnamed = classes
+        let default = classes
             .iter()
             .filter(|(_, class)| class.is_default)
-            .map(|(_, class)| class.value)
-            .min();
+            .min_by_key(|(_, class)| (class.value, class.preempts));
+        let spare = classes.iter().find(|(name, _)| name == SPARE_CLASS);
+        let yields = |class: &PriorityClass| {
+            !class.preempts || spare.is_some_and(|(_, spare)| class.value <= spare.value)
+        };
         Self {
+            unnamed: default.map_or(0, |(_, class)| class.value),
+            yielding_default: default
+                .filter(|(_, class)| yields(class))
+                .map(|(name, _)| name.clone()),
             classes: classes
                 .into_iter()
                 .map(|(name, class)| (name, class.value))
                 .collect(),
-            unnamed: unnamed.unwrap_or_default(),
         }
     }
 }
