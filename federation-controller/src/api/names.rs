@@ -12,6 +12,9 @@ pub const GROUP_CRD: &str = "clusternss.slateci.io";
 /// The chart's empty namespace, in which a dry run shows the API server's default pod security level.
 pub const PROBE_NAMESPACE: &str = "federation-controller-probe";
 
+/// The chart's policy that shows that all are in force, and the Event that it refuses.
+pub const PROBE_POLICY: &str = "federation-controller-probe";
+
 /// A `GroupUsage` that the controller keeps equal to the records.
 pub const DERIVED: &str = "derived";
 /// A `GroupUsage` of release 0.6 that stays as it was, and no longer counts.
@@ -173,7 +176,7 @@ pub mod role {
 }
 
 /// The chart's ValidatingAdmissionPolicies that refuse something. Each has a binding of the same name.
-pub const POLICIES: [&str; 22] = [
+pub const POLICIES: [&str; 23] = [
     "federation-controller-allow-pods",
     "federation-controller-allow-daemons",
     "federation-controller-allow-claims",
@@ -196,6 +199,7 @@ pub const POLICIES: [&str; 22] = [
     "federation-controller-elsewhere",
     "federation-controller-namespaces",
     "federation-controller-bindings",
+    PROBE_POLICY,
 ];
 
 /// The ResourceQuota, LimitRange and NetworkPolicy of a namespace.

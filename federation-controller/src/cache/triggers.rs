@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
 use super::feed::Feed;
 use super::stores::Cache;
@@ -13,7 +13,7 @@ use crate::api::{ClusterSpec, Reason, ready};
 use crate::plan::address::Kind;
 use crate::plan::desired::spare;
 use crate::plan::observed::{
-    CachedObject, CachedObjects, DeviceSupport, Federation, Group, Namespace, Server,
+    CachedObject, CachedObjects, DeviceSupport, Federation, Group, Namespace, Server, Unproven,
 };
 use crate::plan::owner::Owner;
 use crate::runtime::store::{Change, Key, Update};
@@ -77,6 +77,12 @@ impl Cache {
                 }
             }
             _ => {
+                let created = match update {
+                    Update::Watched(Event::Listed(object)) => {
+                        object.metadata.creation_timestamp.as_ref()
+                    }
+                    _ => None,
+                };
                 let view = |object: &_| feed.cached(object, &self.settings.namespace);
                 let changes = self
                     .objects
@@ -91,6 +97,9 @@ impl Cache {
                     && (is_listed || !changes.is_empty())
                 {
                     self.device_classes_changed(&mut effects);
+                }
+                if Kind::ADMISSION.contains(&feed.kind()) && !changes.is_empty() {
+                    self.policy_changed(feed, created);
                 }
                 let is_admission =
                     Kind::ADMISSION.contains(&feed.kind()) || feed.kind() == Kind::PriorityClass;
@@ -114,6 +123,15 @@ impl Cache {
             }
         }
         effects
+    }
+
+    fn policy_changed(&mut self, feed: &Feed, created: Option<&Time>) {
+        self.admission.unproven = Some(Unproven::Pending);
+        if self.is_synced(feed) {
+            self.admission.policy_changes += 1;
+        } else if let Some(Time(created)) = created {
+            self.admission.policies_created = self.admission.policies_created.max(*created);
+        }
     }
 
     fn device_classes_changed(&mut self, effects: &mut Effects) {

@@ -25,6 +25,7 @@ mod intake;
 mod metrics;
 mod observe;
 mod pod_security;
+mod policies;
 mod reconcile;
 mod report;
 mod scrape;
@@ -107,6 +108,8 @@ async fn work(context: &Arc<Context>, elector: &Elector<'_>, leases: Probe) -> R
     tokio::spawn(audit::run(context.clone()));
     tokio::spawn(sharding::run(context.clone()));
     context.watches.start_site().await;
+    let proof = context.health.probe("dry run of the admission policies");
+    tokio::spawn(policies::run(context.clone(), proof));
     let events = context.outbox.send(context.api(false), &context.fence, || {
         context.activity.depth() > 0
     });

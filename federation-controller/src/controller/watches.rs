@@ -159,7 +159,7 @@ impl Watches {
                 let is_awaited = matches!(
                     feed.kind(),
                     Kind::Namespace | Kind::Cluster | Kind::ClusterNS | Kind::DeviceClass
-                );
+                ) || Kind::ADMISSION.contains(&feed.kind());
                 if is_awaited || matches!(event, Event::ListDone) {
                     cache.watched.notify_waiters();
                 }

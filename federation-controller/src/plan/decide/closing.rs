@@ -34,10 +34,7 @@ pub fn restore(plan: &mut Plan, snapshot: &Snapshot) {
     let Some(pending) = Pending::of(snapshot) else {
         return;
     };
-    if !pending.is_settled()
-        && !pending.has_some_to_close
-        && snapshot.admission.missing_policy.is_none()
-    {
+    if !pending.is_settled() && !pending.has_some_to_close && snapshot.admission.is_enforced() {
         plan.grant.extend(switch(snapshot, &pending));
     }
     if let Some(report) = &mut plan.report {

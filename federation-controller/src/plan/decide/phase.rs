@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::api::names::label;
 use crate::api::{Access, Reason, VERSION};
 use crate::plan::finding::Finding;
-use crate::plan::observed::{ENFORCE, Federation, Group, LeastLevel, Owned, Snapshot};
+use crate::plan::observed::{ENFORCE, Federation, Group, LeastLevel, Owned, Snapshot, Unproven};
 use crate::plan::rules::deletion::{Case, Doomed};
 use crate::plan::rules::ownership::{Claim, terminating};
 use crate::plan::rules::policy::Policy;
@@ -47,6 +47,17 @@ impl Tenancy<'_> {
             );
             return Err(Finding::new(Reason::NotEnforced, message));
         }
+        match &snapshot.admission.unproven {
+            None => {}
+            Some(Unproven::Pending) => return Err(awaiting_proof(name)),
+            Some(Unproven::Failing(cause)) => {
+                let message = format!(
+                    "The API server is not seen to enforce the admission policies, so no new access is given to {name}. A site admin \
+                     can turn on its admission plugin ValidatingAdmissionPolicy, or let the controller's Events through. The cause: {cause}."
+                );
+                return Err(Finding::new(Reason::NotEnforced, message));
+            }
+        }
         let is_enforcing =
             |namespace: Owned| matches!(namespace.mark(ENFORCE), Some("baseline" | "restricted"));
         let has_level =
@@ -70,6 +81,19 @@ impl Tenancy<'_> {
             _ => Ok(()),
         }
     }
+}
+
+fn awaiting_proof(name: &str) -> Finding {
+    let message = format!(
+        "No new access is given to {name} until a dry run has shown that the admission policies are in force."
+    );
+    Finding::new(Reason::Provisioning, message)
+}
+
+/// The proof of the policies takes a moment, at each start and upgrade. Conditions that exist stay as they are meanwhile.
+pub fn is_worth_reporting(snapshot: &Snapshot, finding: &Finding) -> bool {
+    snapshot.condition().is_none()
+        || finding.message != awaiting_proof(snapshot.owner.name()).message
 }
 
 /// The site's policy for the owner, if there is one that can be read.

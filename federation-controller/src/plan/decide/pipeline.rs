@@ -3,7 +3,7 @@
 use k8s_openapi::jiff::Timestamp;
 
 use super::loan::Loan;
-use super::phase::{Phase, Tenancy};
+use super::phase::{Phase, Tenancy, is_worth_reporting};
 use super::sizing::Sizing;
 use super::{
     access, closing, credentials, departure, diff, keeping, limits, outcome, people, reclaim,
@@ -41,6 +41,8 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan {
     keeping::mark(&mut plan, snapshot);
     closing::restore(&mut plan, snapshot);
     loan.conclude(&mut plan, snapshot, now);
+    plan.report
+        .take_if(|finding| !is_worth_reporting(snapshot, finding));
     plan
 }
 

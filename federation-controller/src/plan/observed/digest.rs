@@ -86,6 +86,9 @@ pub fn digest(kind: Kind, object: &Object) -> u64 {
         }
         // The API server writes 2.0 as 2.
         Kind::ClusterView => json!(object.status::<ClusterViewStatus>()).hash(hasher),
+        Kind::ValidatingAdmissionPolicy | Kind::ValidatingAdmissionPolicyBinding => {
+            object.metadata.generation.hash(hasher);
+        }
         _ => {}
     }
     hasher.finish()

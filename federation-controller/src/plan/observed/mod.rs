@@ -40,7 +40,7 @@ pub use self::meta::Meta;
 pub use self::namespace::{AUDIT, ENFORCE, Field, Namespace, Owned, WARN};
 pub use self::pod::{Pod, PodResources, Requirements};
 pub use self::policies::{
-    Admission, DeviceSupport, LeastLevel, Priorities, PriorityClass, is_in_force,
+    Admission, DeviceSupport, LeastLevel, Priorities, PriorityClass, Unproven, is_in_force,
 };
 pub use self::quota::{Quota, scope_of};
 pub use self::service::{MOST_PORTS, Port, ServiceSpec, Target};

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use k8s_openapi::api::admissionregistration::v1::ValidatingAdmissionPolicyBindingSpec;
 use k8s_openapi::api::scheduling::v1 as scheduling;
+use k8s_openapi::jiff::Timestamp;
 
 use crate::api::names::{POLICIES, SPARE_CLASS};
 use crate::api::{PodSecurity, version};
@@ -16,11 +17,31 @@ use crate::plan::address::Kind;
 pub struct Admission {
     /// One of the chart's policies that is missing, only warns, or is older than the controller.
     pub missing_policy: Option<&'static str>,
+    /// Set until a dry run has shown that the API server enforces the policies as they are now.
+    pub unproven: Option<Unproven>,
+    /// How often a policy or a binding has changed since they were first listed.
+    pub policy_changes: u64,
+    /// When the newest of those in the first list was created.
+    pub policies_created: Timestamp,
     pub least_level: LeastLevel,
     pub priorities: Arc<Priorities>,
     pub devices: DeviceSupport,
     /// The extended resources that a DeviceClass backs.
     pub backed: Arc<BTreeSet<String>>,
+}
+
+impl Admission {
+    /// Whether the chart's policies hold tenants to what was lent.
+    pub fn is_enforced(&self) -> bool {
+        self.missing_policy.is_none() && self.unproven.is_none()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Unproven {
+    Pending,
+    /// The dry run has kept failing, for this cause.
+    Failing(String),
 }
 
 /// Whether the API server counts the devices of a DeviceClass. It is not asked until something names one, or lends a device as spare.
