@@ -178,12 +178,16 @@ impl Plane {
 
     /// Kills the API server if it runs, and starts it.
     pub fn restart_api_server(&self) -> Result<()> {
-        self.launch(
-            &self.api_server,
-            "kube-apiserver",
-            &self.api_server_flags,
-            || self.admin.request("GET", "/readyz", &Value::Null).is_ok(),
-        )
+        self.restart_api_server_with(&[])
+    }
+
+    /// Likewise, with more flags until the next restart.
+    pub fn restart_api_server_with(&self, more: &[&str]) -> Result<()> {
+        let mut flags = self.api_server_flags.clone();
+        flags.extend(more.iter().map(|&flag| flag.into()));
+        self.launch(&self.api_server, "kube-apiserver", &flags, || {
+            self.admin.request("GET", "/readyz", &Value::Null).is_ok()
+        })
     }
 
     /// Takes a snapshot of etcd, for [`Self::restore_etcd`].

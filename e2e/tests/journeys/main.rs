@@ -12,6 +12,8 @@ mod devices;
 mod exceptions;
 mod gitops;
 mod guide;
+mod harmless;
+mod in_force;
 mod leaving;
 mod legacy;
 mod login;

@@ -134,3 +134,44 @@ fn spare_pods_fill_an_idle_node_and_give_way_with_no_controller_running() {
         json!({})
     );
 }
+
+#[test]
+fn none_starts_while_the_default_class_would_not_preempt_it() {
+    let site = Site::private();
+    let _controller = site.controller("");
+    let admin = &site.admin;
+    let lent = json!({"spare": {"cpu": 8, "memory": "1Gi", GPU: 1}});
+    let tenancy = site.register("f", json!({"reclaimAfter": "0s", "groupDefaults": lent}));
+    tenancy.group("g", json!({}));
+    tenancy.slate.until_admitted("pods/g", &spare(gpus(1)));
+    admin.run_pod("pods/g/earlier", spare(gpus(1)));
+
+    let polite = json!({"value": 100, "globalDefault": true, "preemptionPolicy": "Never"});
+    admin.create("priorityclasses/polite", polite);
+    tenancy
+        .slate
+        .until_refused("pods/g", &spare(gpus(1)), &["no spare pod can start"]);
+    let cause = "nothing would preempt it: pods of the default PriorityClass polite";
+    for address in [tenancy.cluster(), tenancy.address("g")] {
+        eventually("the condition says why", || {
+            admin.until_reason(&address, "Provisioned").contains(cause)
+        });
+    }
+    for address in ["clusterviews/f/f".into(), tenancy.address("g")] {
+        admin.until(&address, |object| object["status"]["spare"].is_null());
+    }
+    let mut check = admin
+        .command_line("federation-controller check -o json")
+        .unwrap();
+    assert_has(
+        &String::from_utf8_lossy(&check.output().unwrap().stdout),
+        &["unusableSpare", cause, r#""name": "earlier""#],
+    );
+
+    admin.delete("priorityclasses/polite");
+    admin.until(&tenancy.address("g"), |group| {
+        group["status"]["spare"].is_object()
+    });
+    assert!(admin.get("pods/g/earlier")["metadata"]["uid"].is_string());
+    tenancy.slate.until_admitted("pods/g", &spare(gpus(0)));
+}

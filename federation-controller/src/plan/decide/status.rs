@@ -11,6 +11,7 @@ use crate::api::{
     ResourceList,
 };
 use crate::plan::calendar::at;
+use crate::plan::desired::spare::usable;
 use crate::plan::finding::Finding;
 use crate::plan::observed::{Booking, CachedObject, Credentials, Group, Snapshot};
 
@@ -150,7 +151,7 @@ pub fn of_group(snapshot: &Snapshot, group: &Group, summary: &Summary) -> Cluste
         spare: snapshot
             .quota(SPARE_QUOTA)
             .filter(|_| is_spare_open)
-            .map(|quota| (&quota.hard).into()),
+            .map(|quota| usable(snapshot, &quota.hard).into()),
         ..group.status.clone()
     };
     if snapshot.related.credentials == Credentials::Known {
