@@ -29,7 +29,8 @@ fn pod_that_repels_others() -> Value {
 
 fn pod_that_sees_all_gpus() -> Value {
     let mut pod = pod(json!({}));
-    pod["spec"]["containers"][0]["env"] = json!([{"name": "NVIDIA_VISIBLE_DEVICES", "value": "all"}]);
+    pod["spec"]["containers"][0]["env"] =
+        json!([{"name": "NVIDIA_VISIBLE_DEVICES", "value": "all"}]);
     pod
 }
 
@@ -86,8 +87,14 @@ fn stored(tenancy: &Tenancy) -> BTreeMap<String, Value> {
         let metadata = &namespace["metadata"];
         let record = ["quota", "booking", "credentials-revision"]
             .map(|key| &metadata["annotations"][format!("slateci.io/{key}")]);
-        let flags = ["parked", "suspended"].map(|key| &metadata["labels"][format!("slateci.io/{key}")]);
-        let kept = json!([metadata["uid"], metadata["deletionTimestamp"], record, flags]);
+        let flags =
+            ["parked", "suspended"].map(|key| &metadata["labels"][format!("slateci.io/{key}")]);
+        let kept = json!([
+            metadata["uid"],
+            metadata["deletionTimestamp"],
+            record,
+            flags
+        ]);
         stored.insert(format!("namespaces/{}", name(&namespace)), kept);
         for kind in ["pods", "configmaps", "services"] {
             for object in admin.list(&format!("{kind}/{}", name(&namespace))) {
@@ -117,7 +124,10 @@ fn the_upgrade_stops_no_pod_and_loses_nothing() {
         let line = format!("helm3 upgrade federation-controller {chart} -n kube-system {flags}");
         site.admin.run(&line).unwrap()
     };
-    helm(&old.chart, "--take-ownership --set-json clusters.slate-system={}");
+    helm(
+        &old.chart,
+        "--take-ownership --set-json clusters.slate-system={}",
+    );
     let before = stored(&tenancy);
     let member = tenancy.member("live");
 
@@ -144,5 +154,6 @@ fn the_upgrade_stops_no_pod_and_loses_nothing() {
     }
     assert!(member.can_write("live") && tenancy.slate.can_write("live"));
     assert!(!tenancy.slate.can_read("shut") && !tenancy.slate.can_read("parked"));
-    site.admin.until_admitted("pods/live", &pod_that_repels_others());
+    site.admin
+        .until_admitted("pods/live", &pod_that_repels_others());
 }
