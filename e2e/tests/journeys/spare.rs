@@ -140,7 +140,7 @@ fn none_starts_while_the_default_class_would_not_preempt_it() {
     let site = Site::private();
     let _controller = site.controller("");
     let admin = &site.admin;
-    let lent = json!({"spare": {"cpu": 8, "memory": "1Gi", GPU: 1}});
+    let lent = json!({"spare": {"cpu": 8, "memory": "1Gi", GPU: 2}});
     let tenancy = site.register("f", json!({"reclaimAfter": "0s", "groupDefaults": lent}));
     tenancy.group("g", json!({}));
     tenancy.slate.until_admitted("pods/g", &spare(gpus(1)));
