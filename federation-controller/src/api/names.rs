@@ -176,7 +176,7 @@ pub mod role {
 }
 
 /// The chart's ValidatingAdmissionPolicies that refuse something. Each has a binding of the same name.
-pub const POLICIES: [&str; 23] = [
+pub const POLICIES: [&str; 25] = [
     "federation-controller-allow-pods",
     "federation-controller-allow-daemons",
     "federation-controller-allow-claims",
@@ -192,7 +192,9 @@ pub const POLICIES: [&str; 23] = [
     "federation-controller-keys",
     "federation-controller-suspension",
     "federation-controller-cluster-suspension",
+    "federation-controller-group-suspension",
     "federation-controller-parking",
+    "federation-controller-deletion",
     "federation-controller-termination",
     "federation-controller-reclaimer",
     "federation-controller-orphan",

@@ -1,5 +1,6 @@
 //! The controller's picture of the cluster, and the snapshots that are taken of it.
 
+mod binders;
 mod feed;
 mod shared;
 mod snapshot;

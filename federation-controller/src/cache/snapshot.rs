@@ -54,6 +54,7 @@ impl Cache {
                 .get(owner.name())
                 .cloned()
                 .unwrap_or_default(),
+            bound_groups: self.bound_groups(owner),
             admission: self.admission.clone(),
             terms: self.terms(owner),
             hours: Reading::default(),

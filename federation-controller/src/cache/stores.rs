@@ -2,6 +2,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::binders::Binders;
 use super::feed::Feed;
 use crate::api::names::POLICIES;
 use crate::plan::address::{Id, Kind};
@@ -23,6 +24,7 @@ pub struct Cache {
     /// By namespace, two kinds of those whose names are not ours to choose.
     pub other_bindings: HashMap<String, CachedObjects>,
     pub services: HashMap<String, CachedObjects>,
+    pub binders: Binders,
     pub admission: Admission,
     /// What the site's admission changed in the last write of an object, and of a namespace by its name.
     pub admitted: HashMap<Id, Admitted>,

@@ -158,6 +158,12 @@ impl Cache {
         }) {
             self.ask_about_devices();
         }
+        for group in changed_marks(change) {
+            match group {
+                Some(group) => effects.now.push(Owner::group(federation, &group)),
+                None => effects.swept.push(federation.clone()),
+            }
+        }
         let life = |cluster: &Federation| {
             (
                 cluster.meta.uid.clone(),
@@ -260,6 +266,7 @@ impl Cache {
                 .swept
                 .extend(owner.group.is_none().then(|| name.clone()));
         }
+        effects.now.extend(self.binders_of(change));
         self.wake_claimants(name, effects);
     }
 
@@ -270,14 +277,11 @@ impl Cache {
         }
         match kind {
             Kind::Service => index(&mut self.services, &change.key, change.new.clone()),
-            Kind::RoleBinding => index(
-                &mut self.other_bindings,
-                &change.key,
-                change
-                    .new
-                    .clone()
-                    .filter(|cached| cached.holders().is_some()),
-            ),
+            Kind::RoleBinding => {
+                self.binders.see(change);
+                let other = change.new.clone().filter(|it| it.holders().is_some());
+                index(&mut self.other_bindings, &change.key, other);
+            }
             _ => {}
         }
         let objects = || [&change.old, &change.new].into_iter().flatten();
@@ -361,6 +365,14 @@ fn index(
         if objects.is_empty() {
             by_namespace.remove(namespace);
         }
+    }
+}
+
+/// What `suspend` or `resume` has marked otherwise on a `Cluster`. An annotation does not change its generation.
+fn changed_marks(change: &Change<Federation>) -> BTreeSet<Option<String>> {
+    match (&change.old, &change.new) {
+        (Some(old), Some(new)) => &old.stays_suspended ^ &new.stays_suspended,
+        _ => BTreeSet::new(),
     }
 }
 

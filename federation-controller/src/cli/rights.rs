@@ -75,7 +75,7 @@ pub struct RoleBinding {
     owner: Option<Owner>,
     has_open_subject: bool,
     has_closed_subject: bool,
-    description: String,
+    pub description: String,
 }
 
 impl RoleBinding {
@@ -86,6 +86,12 @@ impl RoleBinding {
         })
         .await?;
         Ok(bindings)
+    }
+
+    /// Whether someone other than the controller made it, and it lets someone in.
+    pub fn is_others_and_open(&self) -> bool {
+        let has_our_name = self.id.is_eponymous() || BINDINGS.contains(&self.id.name.as_str());
+        self.has_open_subject && !(has_our_name && self.owner.is_some())
     }
 
     fn of(site: &Site, binding: &Object) -> Self {
@@ -140,11 +146,7 @@ pub fn stranded(
 /// The RoleBindings in these namespaces that the controller did not make, and that let someone in.
 pub fn not_ours(bindings: &[RoleBinding], is_listed: impl Fn(&str) -> bool) -> Vec<String> {
     describe(bindings, |binding| {
-        let has_our_name =
-            binding.id.is_eponymous() || BINDINGS.contains(&binding.id.name.as_str());
-        is_listed(&binding.id.namespace)
-            && binding.has_open_subject
-            && !(has_our_name && binding.owner.is_some())
+        is_listed(&binding.id.namespace) && binding.is_others_and_open()
     })
 }
 

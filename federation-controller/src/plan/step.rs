@@ -8,7 +8,7 @@ use super::address::{Id, Kind};
 use super::desired::kubeconfig::Site;
 use super::desired::object::Desired;
 use super::finding::Finding;
-use super::observed::{Share, Shut, Snapshot};
+use super::observed::{Closing, Share, Snapshot};
 use super::rules::deletion::Doomed;
 use super::rules::ownership::Guard;
 use crate::api::Resources;
@@ -102,8 +102,8 @@ pub enum Step {
         reason: &'static str,
         note: String,
     },
-    /// Closes or restores the subjects of the namespace's other RoleBindings, and records those that it lacks the rights for.
-    SwitchBindings(Shut),
+    /// Closes, removes or restores the subjects of the namespace's other RoleBindings, and records those that it lacks the rights for.
+    SwitchBindings(Closing),
     /// Looks for an account or Secret with the name of the owner's, for the next plan.
     LookUpNames,
     /// Lists the namespace's pods and claims, for the next plan.

@@ -1,1 +1,136 @@
-//! Who gets in.
+//! What the site has suspended with the command stays so when a manifest drops the field.
+
+use federation_tests::{Site, Tenancy, Value, assert_has, eventually, json};
+
+fn manifest(name: &str, spec: &Value) -> String {
+    json!({"apiVersion": "slateci.io/v1alpha2", "kind": "Cluster", "metadata": {"name": name}, "spec": spec})
+        .to_string()
+}
+
+/// A federation that was applied with an entry for another group.
+fn applied(site: &Site, name: &str) -> Tenancy {
+    let spec = json!({"groups": {format!("{name}-other"): {"access": "Edit"}}});
+    site.admin.submit("apply", &manifest(name, &spec)).unwrap();
+    site.tenancy(name)
+}
+
+/// Waits until the controller has worked on the group with the `Cluster` as it is now, and checks that it is suspended.
+#[track_caller]
+fn assert_still_suspended(tenancy: &Tenancy, group: &str) {
+    let admin = &tenancy.admin;
+    let generation = admin.get(&tenancy.cluster())["metadata"]["generation"].clone();
+    admin.until(&tenancy.cluster(), |cluster| {
+        cluster["status"]["observedGeneration"] == cluster["metadata"]["generation"]
+    });
+    let address = tenancy.address(group);
+    admin.patch(&address, json!({"spec": {"quota": {"pods": generation}}}));
+    let answered = admin.until(&address, |group| {
+        group["status"]["observedGeneration"] == group["metadata"]["generation"]
+    });
+    assert_eq!(federation_tests::actor::reason(&answered), "Suspended");
+    assert!(!tenancy.slate.can_read(group));
+}
+
+#[test]
+fn a_group_stays_suspended_when_the_map_of_groups_is_dropped() {
+    let site = Site::shared();
+    let tenancy = applied(site, "stay");
+    tenancy.group("stay-g", json!({}));
+    site.admin.says("suspend stay-g");
+    site.admin
+        .submit("apply", &manifest("stay", &json!({})))
+        .unwrap();
+    assert!(site.admin.get("clusters/stay")["spec"]["groups"].is_null());
+    assert_still_suspended(&tenancy, "stay-g");
+    // This drops the Cluster's annotations too, and leaves the mark on the namespace.
+    site.admin
+        .submit("replace", &manifest("stay", &json!({"maxGroups": 9})))
+        .unwrap();
+    assert_still_suspended(&tenancy, "stay-g");
+    assert!(site.admin.get("clusters/stay")["spec"]["groups"].is_null());
+
+    site.admin.says("resume stay-g");
+    eventually("it is open", || tenancy.slate.can_write("stay-g"));
+}
+
+#[test]
+fn a_group_with_no_namespace_stays_suspended_until_its_entry_says_false() {
+    let site = Site::shared();
+    let tenancy = applied(site, "bare");
+    tenancy.set(json!({"maxGroups": 0}));
+    tenancy.ask("bare-g", json!({}));
+    tenancy.until("bare-g", "TooManyGroups");
+    site.admin.says("suspend bare-g");
+    let open_defaults = json!({"maxGroups": 5, "groupDefaults": {"suspended": false}});
+    site.admin
+        .submit("apply", &manifest("bare", &open_defaults))
+        .unwrap();
+    assert_still_suspended(&tenancy, "bare-g");
+    assert!(!site.admin.exists("namespaces/bare-g"));
+
+    tenancy.set(json!({"groups": {"bare-g": {"suspended": false}}}));
+    tenancy.until("bare-g", "Provisioned");
+    site.admin.says("suspend bare-g");
+    tenancy.set(json!({"groups": {"bare-g": {"suspended": false}}}));
+    // The marks go, so that removing the entry later suspends nothing.
+    for address in ["clusters/bare", "namespaces/bare-g"] {
+        site.admin.until(address, |object| {
+            !object["metadata"]["annotations"]
+                .to_string()
+                .contains("stay-suspended")
+        });
+    }
+    eventually("it is open", || tenancy.slate.can_write("bare-g"));
+}
+
+#[test]
+fn a_cluster_stays_suspended_when_it_is_replaced_or_made_anew() {
+    let site = Site::shared();
+    let tenancy = applied(site, "anew");
+    tenancy.group("anew-g", json!({}));
+    site.admin.says("suspend --cluster anew");
+    site.admin.delete("clusters/anew");
+    site.admin.until_gone("clusters/anew");
+    site.admin.create("clusters/anew", json!({}));
+    assert_still_suspended(&tenancy, "anew-g");
+    assert_has(
+        &site.admin.fails("resume anew-g"),
+        &["resume --cluster anew"],
+    );
+    site.admin.says("resume --cluster anew");
+    eventually("it is open", || tenancy.slate.can_write("anew-g"));
+}
+
+#[test]
+fn a_suspension_from_a_manifest_ends_with_its_field_and_check_says_so_first() {
+    let site = Site::shared();
+    let spec = json!({"groups": {"lift-a": {"suspended": true}}});
+    let tenancy = applied(site, "lift");
+    for group in ["lift-a", "lift-b", "lift-c"] {
+        tenancy.group(group, json!({}));
+    }
+    site.admin
+        .submit("apply", &manifest("lift", &spec))
+        .unwrap();
+    site.admin.says("suspend lift-b");
+    site.admin.says("suspend lift-c");
+    let next = manifest("lift", &json!({"groups": {"lift-c": {"suspended": false}}}));
+    let file = site.scratch.write("lift.json", &next);
+    let mut check = site
+        .admin
+        .command_line(&format!("federation-controller check -f {file} -o json"))
+        .unwrap();
+    let report: Value = serde_json::from_slice(&check.output().unwrap().stdout).unwrap();
+    let findings = report["findings"].as_array().unwrap().iter();
+    let lifted: Vec<_> = findings
+        .filter(|finding| finding["rule"] == "suspensionLifted")
+        .map(|finding| &finding["name"])
+        .collect();
+    assert_eq!(lifted, ["lift-a", "lift-c"]);
+
+    site.admin.submit("apply", &next).unwrap();
+    for group in ["lift-a", "lift-c"] {
+        eventually("it is open", || tenancy.slate.can_write(group));
+    }
+    assert_still_suspended(&tenancy, "lift-b");
+}

@@ -1,11 +1,10 @@
 //! Taking away never waits for giving.
 
 use federation_tests::actor::{message, reason};
-use federation_tests::address::path;
 use federation_tests::manifests::{binding, pod, stuck};
 use federation_tests::wait::in_parallel;
 use federation_tests::watch::watch;
-use federation_tests::{Site, assert_has, eventually, json, text};
+use federation_tests::{Site, assert_has, eventually, json};
 
 const BINDINGS: &str = "count/rolebindings.rbac.authorization.k8s.io";
 
@@ -97,12 +96,13 @@ fn a_terminating_namespace_is_shut_and_can_be_suspended() {
     slate.patch("rolebindings/dying-g/dying-g", stuck());
     slate.create(
         "rolebindings/dying-g/spare",
-        binding("federation-cluster", "dying", "default"),
+        binding("federation-cluster", "dying-g", "app"),
     );
     slate.patch("rolebindings/dying-g/spare", stuck());
+    slate.create("serviceaccounts/dying-g/app", stuck());
+    let spare = site.admin.as_account("dying-g", "app");
     slate.delete(&tenancy.address("dying-g"));
     tenancy.until("dying-g", "Terminating");
-    let spare = site.admin.as_account("dying", "default");
     eventually("its writes are refused", || {
         spare
             .try_patch("secrets/dying-g/data", json!({}))
@@ -134,19 +134,7 @@ fn a_parked_namespace_refuses_tenants_but_not_its_own_pods_until_it_is_suspended
         binding("federation-cluster", "vault-g", "default"),
     );
     slate.create("pods/vault-g/app", pod(json!({})));
-    let request =
-        json!({"spec": {"boundObjectRef": {"apiVersion": "v1", "kind": "Pod", "name": "app"}}});
-    let answer = site
-        .admin
-        .request(
-            "POST",
-            &path("serviceaccounts/vault-g/default/token"),
-            &request,
-        )
-        .unwrap();
-    let application = site
-        .admin
-        .with_token(text(&answer["status"]["token"]), "vault-g");
+    let application = site.admin.as_pod("vault-g", "default", "app");
     slate.delete(&tenancy.address("vault-g"));
     site.admin.until_gone(&tenancy.address("vault-g"));
 

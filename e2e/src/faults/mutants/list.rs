@@ -115,9 +115,9 @@ pub const MUTANTS: [Mutant; 25] = [
     Mutant {
         name: "members outlast a suspension",
         edits: &[(
-            "plan/decide/people.rs",
-            "group.spec.suspended != Some(true);",
-            "true;",
+            "plan/rules/entry.rs",
+            "matches!(way, Way::Kubeconfig | Way::Member);",
+            "way == Way::Kubeconfig;",
         )],
         trial: Trial::Journey(loans::MEMBERS),
         complaint: "the members who can write are []",
@@ -138,9 +138,9 @@ pub const MUTANTS: [Mutant; 25] = [
     Mutant {
         name: "a tenant's bindings stay open",
         edits: &[(
-            "plan/observed/holders.rs",
-            "self == Self::Everybody || ",
-            "",
+            "plan/rules/entry.rs",
+            "!self.binds(Way::Pod) && !self.binds(Way::Account)",
+            "false",
         )],
         trial: Trial::Test(
             "behaviour",

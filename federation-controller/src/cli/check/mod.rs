@@ -1,6 +1,7 @@
 //! `check [CLUSTER] [-f FILE] [--exceptions]`
 
 mod allow;
+mod bindings;
 mod bookings;
 mod counts;
 mod exceptions;
@@ -15,10 +16,11 @@ mod probes;
 mod quota;
 mod spare;
 mod survey;
+mod suspensions;
 mod terms;
 mod volumes;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -69,8 +71,15 @@ pub async fn run(site: &Site, args: Args) -> Result<ExitCode> {
         &[],
     )
     .await?;
+    // A Cluster that is gone can have left parked namespaces.
+    let is_asked_for = |federation: &&str| {
+        args.filename.is_none() && !args.exceptions && only.is_none_or(|only| only == *federation)
+    };
+    let gone: BTreeSet<_> = bindings::without_cluster(&survey.inventory)
+        .filter(is_asked_for)
+        .collect();
     ensure!(
-        !survey.checked.is_empty(),
+        !survey.checked.is_empty() || !gone.is_empty(),
         "there is no Cluster {}to check",
         only.map(|name| format!("{name} ")).unwrap_or_default()
     );
@@ -100,7 +109,10 @@ pub async fn run(site: &Site, args: Args) -> Result<ExitCode> {
         bookings::check(&survey.inventory, cluster, &mut findings);
         mistakes::check(&survey, cluster, &mut findings);
         terms::check(&survey, cluster, &mut findings);
+        suspensions::check(&survey, cluster, &mut findings);
     }
+    let is_checked = |name: &str| survey.checked.contains(name) || gone.contains(name);
+    bindings::check(site, &survey.inventory, is_checked, &mut findings).await?;
     volumes::check(site, &survey, &mut findings).await?;
     drop(progress);
     print(&match args.output {

@@ -4,31 +4,37 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::scope::{Scope, cluster_to_change};
-use crate::api::names::label;
+use super::scope::{Level, Scope, SiteLevel};
+use crate::api::names::{annotation, label};
 use crate::api::{Access, GroupPolicy, Reason, ready};
 use crate::cli::output::{list, say};
 use crate::cli::rights;
 use crate::cli::site::{Forbidden, Site, unless};
 use crate::cli::target::{Change, count};
-use crate::plan::address::Kind;
 use crate::plan::decide::{members_access, people_bindings};
 use crate::plan::observed::{Federation, Group, Namespace, Shut};
 use crate::plan::owner::Owner;
+use crate::plan::rules::entry::{Life, State, Way};
 use crate::plan::rules::policy::Policy;
+use crate::plan::rules::suspension::{Extent, Suspension};
 
 pub async fn run(site: &Site, change: &Change) -> Result<()> {
     let owner = change.owner(site).await?;
     let name = owner.name();
-    let cluster = cluster_to_change(site, &owner).await?;
-    match &cluster {
-        Some(cluster) => lift_site_level(site, change, &owner, cluster).await?,
-        None => drop(
+    let level = Level::of(site, &owner).await?;
+    match &level {
+        Level::Site(level) => {
+            lift_site_level(site, change, &owner, level).await?;
+            if level.cluster.is_none() {
+                return conclude(site, &owner).await;
+            }
+        }
+        Level::Federation => {
             site.patch(&owner.id(), json!({"spec": {"suspended": null}}))
-                .await?,
-        ),
+                .await?;
+        }
     }
     if owner.group.is_none() {
         conclude(site, &owner).await?;
@@ -65,7 +71,7 @@ pub async fn run(site: &Site, change: &Change) -> Result<()> {
                 .namespace(&owner)
                 .await?
                 .is_some_and(|namespace| namespace.is(label::SUSPENDED));
-        if is_seen && is_stopped && cluster.is_none() {
+        if is_seen && is_stopped && matches!(level, Level::Federation) {
             bail!("the site's suspension of {name} still holds, and only a site admin can lift it");
         }
         Ok((!is_seen || is_suspended).then(|| format!("{name} to have its access back")))
@@ -84,7 +90,7 @@ async fn conclude(site: &Site, owner: &Owner) -> Result<()> {
         );
     }
     say(&match (namespace, site.failure(owner).await?) {
-        (Some(namespace), _) if namespace.is_terminating() => {
+        (Some(namespace), _) if State::recorded(&namespace).life == Life::BeingDeleted => {
             format!("{name} is not suspended, but its namespace is being deleted.")
         }
         (Some(namespace), _) if namespace.is(label::PARKED) => {
@@ -99,17 +105,11 @@ async fn conclude(site: &Site, owner: &Owner) -> Result<()> {
     })
 }
 
-async fn lift_site_level(
-    site: &Site,
-    change: &Change,
-    owner: &Owner,
-    cluster: &Federation,
-) -> Result<()> {
-    let name = owner.name();
-    let federation = &owner.federation;
-    let spec = &cluster.spec;
+/// The patch of a `Cluster`'s spec that ends the site's suspension of an owner.
+fn lifting(owner: &Owner, cluster: &Federation) -> Value {
+    let (name, spec) = (owner.name(), &cluster.spec);
     let named = spec.groups.as_ref().and_then(|groups| groups.get(name));
-    let patch = match &owner.group {
+    match &owner.group {
         None => json!({"suspended": null}),
         Some(_)
             if spec
@@ -130,30 +130,53 @@ async fn lift_site_level(
             json!({"groups": {name: null}})
         }
         Some(_) => json!({"groups": {name: {"suspended": null}}}),
-    };
-    let cluster = Federation::of(
-        &site
-            .patch(&Kind::Cluster.named(federation), json!({"spec": patch}))
-            .await?,
-    );
-    if cluster.spec.suspended == Some(true) {
-        bail!(
-            "the suspension of Cluster {federation} still holds; to lift it, run: federation-controller resume --cluster {federation}"
-        );
     }
-    change
-        .wait(site, owner, async || {
-            Ok(count(
-                "namespaces to open",
-                unopened(site, owner, &cluster).await?,
-            ))
-        })
-        .await?;
+}
+
+async fn lift_site_level(
+    site: &Site,
+    change: &Change,
+    owner: &Owner,
+    level: &SiteLevel,
+) -> Result<()> {
+    let federation = &owner.federation;
+    let spec = level
+        .cluster
+        .as_ref()
+        .map(|cluster| lifting(owner, cluster));
+    let cluster = level.write(site, owner, json!(spec), false).await?;
+    let system = async || site.namespace(&Owner::system(federation)).await;
+    if owner.group.is_some() {
+        let system = system().await?;
+        let suspension = Suspension {
+            owner,
+            cluster: cluster.as_ref(),
+            system: system.as_ref(),
+            namespace: None,
+        };
+        if suspension.extent() == Some(Extent::Cluster) {
+            bail!(
+                "the suspension of Cluster {federation} still holds; to lift it, run: federation-controller resume --cluster {federation}"
+            );
+        }
+    }
+    match &cluster {
+        Some(cluster) if cluster.unreadable.is_some() => bail!(
+            "the stored spec of Cluster {federation} cannot be read, so what is suspended stays so; correct it with kubectl edit"
+        ),
+        Some(_) => {}
+        None => remove_labels(site, owner).await?,
+    }
+    let pending = async || {
+        let unopened = unopened(site, owner, cluster.as_ref(), system().await?.as_ref()).await?;
+        Ok(count("namespaces to open", unopened))
+    };
+    change.wait(site, owner, pending).await?;
     let scope = Scope::read(site, owner).await?;
     let open = scope
         .namespaces
         .iter()
-        .filter(|namespace| scope.pending(namespace).shut == Shut::Nobody);
+        .filter(|namespace| State::recorded(namespace).shut() == Shut::default());
     let open: BTreeSet<_> = open.map(|namespace| namespace.meta.name.as_str()).collect();
     list(
         "The controller has not restored these bindings, and the conditions say why:",
@@ -161,8 +184,27 @@ async fn lift_site_level(
     )
 }
 
-/// How many namespaces, and conditions, still show a suspension that the policy has lifted.
-async fn unopened(site: &Site, owner: &Owner, cluster: &Federation) -> Result<usize> {
+/// With no `Cluster`, the controller keeps every namespace suspended that has the label. A group with a mark of its own stays so.
+async fn remove_labels(site: &Site, owner: &Owner) -> Result<()> {
+    let mut namespaces = Scope::read(site, owner).await?.namespaces;
+    namespaces.retain(|it| it.is(label::SUSPENDED) && !it.is(annotation::STAY_SUSPENDED));
+    // The system namespace goes first, or the controller would label the groups again.
+    namespaces.sort_by_key(|namespace| namespace.meta.name != owner.federation);
+    for Namespace { meta, .. } in &namespaces {
+        let patch = json!({"metadata": {"uid": meta.uid, "labels": {label::SUSPENDED: null}}});
+        let id = Owner::of_namespace(&owner.federation, &meta.name).namespace_id();
+        site.patch(&id, patch).await?;
+    }
+    Ok(())
+}
+
+/// How many namespaces, and conditions, still show a suspension that has been lifted.
+async fn unopened(
+    site: &Site,
+    owner: &Owner,
+    cluster: Option<&Federation>,
+    system: Option<&Namespace>,
+) -> Result<usize> {
     let (federation, scope) = (&owner.federation, Scope::read(site, owner).await?);
     let groups = match owner.group {
         Some(_) => site.get(&owner.id()).await?.iter().map(Group::of).collect(),
@@ -172,19 +214,29 @@ async fn unopened(site: &Site, owner: &Owner, cluster: &Federation) -> Result<us
         .into_iter()
         .map(|group| (group.meta.name.clone(), group))
         .collect();
-    let own_conditions = site.cluster(federation).await?.status.conditions;
+    let own_conditions = match cluster {
+        Some(_) => site.cluster(federation).await?.status.conditions,
+        None => Vec::new(),
+    };
     let has_policies = site.has_policies().await?;
     let has_global_binding = site.get(&owner.global_binding_id()).await?.is_some();
     let is_unopened = |namespace: &&Namespace| {
         let Some(owner) = &namespace.owner else {
             return false;
         };
-        let (policy, group) = (
-            Policy::new(federation, &cluster.spec, owner.group.as_deref()),
-            groups.get(owner.name()),
-        );
+        let group = groups.get(owner.name());
         let conditions = group.map_or(&own_conditions, |group| &group.status.conditions);
-        if policy.suspension().is_some() || namespace.is_terminating() {
+        let suspension = Suspension {
+            owner,
+            cluster,
+            system,
+            namespace: Some(namespace),
+        };
+        let state = State {
+            is_suspended_by_federation: group.is_some_and(|it| it.spec.suspended == Some(true)),
+            ..State::recorded(namespace)
+        };
+        if suspension.holds() || state.life == Life::BeingDeleted {
             return false;
         }
         if namespace.is(label::SUSPENDED) || scope.suspension_quotas.contains_key(owner.name()) {
@@ -193,26 +245,34 @@ async fn unopened(site: &Site, owner: &Owner, cluster: &Federation) -> Result<us
         let is_held_up = [Reason::ApiError, Reason::NameTaken]
             .into_iter()
             .any(|reason| says(conditions, reason));
-        if namespace.is(label::PARKED) || is_held_up || !has_policies {
+        if is_held_up || !has_policies {
             return false;
         }
         if !scope.pending(namespace).is_settled() {
             return true;
         }
-        let has_members = group.is_none_or(|group| {
-            members_access(group, policy) == Access::None || scope.has_binding(&owner.members_id())
-        });
-        let has_people = group.is_none_or(|group| {
-            people_bindings(owner, group, policy)
-                .iter()
-                .all(|id| scope.has_binding(id))
-        });
+        let Some(cluster) = cluster.filter(|_| state.binds(Way::Federation)) else {
+            return false;
+        };
+        let policy = Policy::new(federation, &cluster.spec, owner.group.as_deref());
+        let has_members = group
+            .filter(|_| state.binds(Way::Kubeconfig))
+            .is_none_or(|group| {
+                members_access(group, policy) == Access::None
+                    || scope.has_binding(&owner.members_id())
+            });
+        let has_people = group
+            .filter(|_| state.binds(Way::Member))
+            .is_none_or(|group| {
+                people_bindings(owner, group, policy)
+                    .iter()
+                    .all(|id| scope.has_binding(id))
+            });
         let has_access = has_members
             && has_people
             && (group.is_some() || has_global_binding)
             && scope.has_binding(&owner.federation_binding_id());
-        let is_withheld = group.is_some_and(|group| group.spec.suspended == Some(true));
-        !has_access || (!is_withheld && says(conditions, Reason::Suspended))
+        !has_access || (!state.is_suspended_by_federation && says(conditions, Reason::Suspended))
     };
     Ok(scope.namespaces.iter().filter(is_unopened).count())
 }

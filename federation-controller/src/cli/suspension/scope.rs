@@ -2,41 +2,105 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
+use serde_json::{Value, json};
 
-use crate::api::names::{self, SUSPENSION_QUOTA, label};
+use crate::api::names::{self, SUSPENSION_QUOTA, annotation, label};
 use crate::cli::rights::RoleBinding;
-use crate::cli::site::Site;
+use crate::cli::site::{Forbidden, Site, unless};
 use crate::plan::address::{Id, Kind};
+use crate::plan::finding::some_of;
 use crate::plan::observed::{Federation, Holders, Namespace, Quota};
 use crate::plan::owner::Owner;
 use crate::plan::rules::closing::Pending;
+use crate::plan::rules::suspension::mark_on_cluster;
 
-/// The `Cluster`, if the command is to act at the site's level. Fails if the target does not exist.
-pub async fn cluster_to_change(site: &Site, owner: &Owner) -> Result<Option<Federation>> {
-    let is_site_level = owner.group.is_none()
-        || site
-            .may_patch(&Kind::Cluster.named(&owner.federation))
-            .await?;
-    // A parked namespace has no ClusterNS, and the site can suspend it all the same.
-    if owner.group.is_some() {
-        let namespace = site.namespace(owner).await?;
-        let is_parked = namespace
-            .as_ref()
-            .is_some_and(|namespace| namespace.is(label::PARKED));
-        ensure!(
-            is_site_level || !is_parked,
-            "{} is parked; to get it back, create {owner} again",
-            owner.name()
-        );
-        if !is_site_level || namespace.is_none() {
+/// Whose suspension a command sets or lifts.
+pub enum Level {
+    Site(Box<SiteLevel>),
+    /// That of the `ClusterNS`.
+    Federation,
+}
+
+/// Where the site's suspension of an owner is kept. At least one of the two exists.
+pub struct SiteLevel {
+    pub cluster: Option<Federation>,
+    pub namespace: Option<Namespace>,
+}
+
+impl Level {
+    /// The site's if the caller may change the `Cluster`. Fails if the target does not exist.
+    pub async fn of(site: &Site, owner: &Owner) -> Result<Self> {
+        let cluster_id = Kind::Cluster.named(&owner.federation);
+        let is_site_level = owner.group.is_none() || site.may_patch(&cluster_id).await?;
+        if !is_site_level {
+            let namespace = site.namespace(owner).await?;
+            ensure!(
+                namespace.is_none_or(|namespace| !namespace.is(label::PARKED)),
+                "{} is parked; to get it back, create {owner} again",
+                owner.name()
+            );
             site.group(owner).await?;
+            return Ok(Self::Federation);
         }
+        let cluster = site.get(&cluster_id).await?.as_ref().map(Federation::of);
+        let namespace = site.namespace(owner).await?;
+        // A parked namespace may have no ClusterNS and no Cluster, and the site can suspend it all the same.
+        match (&cluster, &namespace) {
+            (None, None) => return nothing_to_change(site, owner).await,
+            (Some(cluster), None)
+                if owner.group.is_some() && !cluster.stays_suspended.contains(&owner.group) =>
+            {
+                site.group(owner).await?;
+            }
+            _ => {}
+        }
+        Ok(Self::Site(SiteLevel { cluster, namespace }.into()))
     }
-    if is_site_level {
-        site.cluster(&owner.federation).await.map(Some)
-    } else {
-        Ok(None)
+}
+
+async fn nothing_to_change(site: &Site, owner: &Owner) -> Result<Level> {
+    let (federation, left) = (&owner.federation, namespaces(site, owner).await?);
+    let left: Vec<_> = left.iter().map(|namespace| &namespace.meta.name).collect();
+    ensure!(
+        left.is_empty(),
+        "there is no Cluster {federation}, and no namespace of that name; name each of its parked groups instead: {}",
+        some_of(&left)
+    );
+    bail!("there is no Cluster {federation}; federation-controller status lists them")
+}
+
+impl SiteLevel {
+    /// Writes a patch of the `Cluster`'s spec, and sets or clears the marks by which a suspension outlasts its field.
+    /// Returns the `Cluster` as it is then.
+    pub async fn write(
+        &self,
+        site: &Site,
+        owner: &Owner,
+        spec: Value,
+        is_suspended: bool,
+    ) -> Result<Option<Federation>> {
+        let mark = is_suspended.then_some("true");
+        let mut cluster = None;
+        if self.cluster.is_some() {
+            let marks = json!({mark_on_cluster(owner.group.as_deref()): mark});
+            let patch = json!({"metadata": {"annotations": marks}, "spec": spec});
+            let id = Kind::Cluster.named(&owner.federation);
+            cluster = Some(Federation::of(&site.patch(&id, patch).await?));
+        }
+        let is_due = |namespace: &&Namespace| namespace.mark(annotation::STAY_SUSPENDED) != mark;
+        if let Some(namespace) = self.namespace.as_ref().filter(is_due) {
+            let marks = json!({annotation::STAY_SUSPENDED: mark});
+            let patch = json!({"metadata": {"uid": namespace.meta.uid, "annotations": marks}});
+            let patched = site.patch(&owner.namespace_id(), patch).await;
+            // Someone who may change only the Cluster can still suspend, since either mark is enough.
+            if is_suspended && cluster.is_some() {
+                unless::<Forbidden, _>(patched)?;
+            } else {
+                patched?;
+            }
+        }
+        Ok(cluster)
     }
 }
 
@@ -70,7 +134,7 @@ impl Scope {
                 other_bindings
                     .entry(id.namespace.clone())
                     .or_default()
-                    .push((id.name.clone(), *digest, *holders));
+                    .push((id.name.clone(), *digest, holders.clone()));
             }
         }
         Ok(Self {
@@ -97,7 +161,7 @@ impl Scope {
             .flatten();
         Pending::new(
             namespace,
-            bindings.map(|(name, digest, holders)| (name.as_str(), *digest, *holders)),
+            bindings.map(|(name, digest, holders)| (name.as_str(), *digest, holders)),
         )
     }
 

@@ -1,39 +1,46 @@
 //! `suspend`
 
 use std::cell::RefCell;
-use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};
 use serde_json::json;
 
-use super::scope::{Scope, cluster_to_change};
+use super::scope::{Level, Scope, SiteLevel};
 use crate::api::names::label;
+use crate::api::{Reason, ready};
 use crate::cli::output::{list, say};
 use crate::cli::rights;
 use crate::cli::site::{Forbidden, Site, unless};
 use crate::cli::target::{Change, count};
-use crate::plan::address::Kind;
 use crate::plan::decide::is_closed;
-use crate::plan::observed::Namespace;
+use crate::plan::observed::{Group, Namespace, Shut};
 use crate::plan::owner::Owner;
+
+const UNCLOSED: &str = "The controller cannot close these bindings. Their subjects can still read, until you delete them:";
+const CLOSED: &str =
+    "It has closed these, and resume restores them. Delete those that you distrust:";
 
 pub async fn run(site: &Site, change: &Change) -> Result<()> {
     let owner = change.owner(site).await?;
-    match cluster_to_change(site, &owner).await? {
-        Some(_) => at_site_level(site, change, &owner).await,
-        None => at_group_level(site, change, &owner).await,
+    match Level::of(site, &owner).await? {
+        Level::Site(level) => at_site_level(site, change, &owner, &level).await,
+        Level::Federation => at_group_level(site, change, &owner).await,
     }
 }
 
-async fn at_site_level(site: &Site, change: &Change, owner: &Owner) -> Result<()> {
+async fn at_site_level(
+    site: &Site,
+    change: &Change,
+    owner: &Owner,
+    level: &SiteLevel,
+) -> Result<()> {
     let (name, federation) = (owner.name(), &owner.federation);
     let spec = if owner.group.is_some() {
         json!({"groups": {name: {"suspended": true}}})
     } else {
         json!({"suspended": true})
     };
-    site.patch(&Kind::Cluster.named(federation), json!({"spec": spec}))
-        .await?;
+    level.write(site, owner, spec, true).await?;
     let last_seen = RefCell::new(None);
     let pending = async || {
         let scope = Scope::read(site, owner).await?;
@@ -68,8 +75,12 @@ async fn at_site_level(site: &Site, change: &Change, owner: &Owner) -> Result<()
         (None, true) => "any of its namespaces",
         (None, false) => "the namespaces that still have the controller's labels",
     };
+    let place = match level.cluster {
+        Some(_) => format!("in Cluster {federation}"),
+        None => "by a mark on its namespace".into(),
+    };
     say(&format!(
-        "Suspended {name} at the site's level, in Cluster {federation}. Tenants cannot enter {extent}, and no new pod can start there. Running pods and data stay."
+        "Suspended {name} at the site's level, {place}. Tenants cannot enter {extent}, and no new pod can start there. Running pods and data stay."
     ))?;
     list(
         &format!(
@@ -82,12 +93,9 @@ async fn at_site_level(site: &Site, change: &Change, owner: &Owner) -> Result<()
         rights::other_bindings(site, &scope.bindings, &closed),
         rights::webhooks(site, &closed)
     )?;
+    list(UNCLOSED, &others)?;
     list(
-        "The controller cannot close these bindings. Their subjects can still read, until you delete them:",
-        &others,
-    )?;
-    list(
-        "It has closed these, and resume restores them. Delete those that you distrust:",
+        CLOSED,
         &rights::closed(&scope.bindings, |namespace| closed.contains(namespace)),
     )?;
     list(
@@ -111,36 +119,67 @@ fn is_open(scope: &Scope, namespace: &Namespace) -> bool {
 }
 
 async fn at_group_level(site: &Site, change: &Change, owner: &Owner) -> Result<()> {
-    let (name, mut members) = (owner.name(), owner.tenant_binding_ids().to_vec());
-    members.retain(|id| *id != owner.federation_binding_id());
+    let name = owner.name();
     site.patch(&owner.id(), json!({"spec": {"suspended": true}}))
         .await?;
+    let last_seen = RefCell::new(None);
     let pending = async || {
-        // Under the site's suspension the binding is gone, and the federation cannot look.
-        if site
-            .namespace(owner)
-            .await?
-            .is_some_and(|namespace| namespace.is(label::SUSPENDED))
-        {
-            return Ok(None);
-        }
-        for binding in &members {
-            if unless::<Forbidden, _>(site.has_own(owner, binding).await)? == Some(true) {
-                return Ok(Some(format!("{binding} to go")));
-            }
-        }
-        Ok(None)
+        let scope = unless::<Forbidden, _>(Scope::read(site, owner).await)?;
+        let pending = match &scope {
+            Some(scope) => still_open_to_members(scope, owner),
+            None => still_unanswered(site, owner).await?,
+        };
+        last_seen.replace(scope);
+        Ok(pending)
     };
     change.wait(site, owner, pending).await?;
     say(&format!(
-        "Suspended {name} at the level of its ClusterNS, since these credentials may not change Cluster {}. Its kubeconfig and its members have no access; all else goes on.",
+        "Suspended {name} at the level of its ClusterNS, since these credentials may not change Cluster {}. Its kubeconfig, its members and the accounts in its namespace have no access. Its pods go on.",
         owner.federation
     ))?;
-    let bindings =
-        unless::<Forbidden, _>(rights::RoleBinding::list(site, name).await)?.unwrap_or_default();
-    let others = rights::other_bindings(site, &bindings, &BTreeSet::from([name.into()])).await?;
+    let Some(scope) = last_seen.take() else {
+        return Ok(());
+    };
+    let own_accounts = Shut {
+        own_accounts: true,
+        guests: false,
+    };
+    let unclosed = scope.bindings.iter().filter(|binding| {
+        let holders = binding.holders.as_ref();
+        holders.is_some_and(|holders| holders.has_some_to_close(own_accounts))
+    });
+    let unclosed: Vec<_> = unclosed
+        .map(|binding| binding.description.clone())
+        .collect();
+    let mut others = rights::other_bindings(site, &scope.bindings, &scope.names()).await?;
+    others.retain(|binding| !unclosed.contains(binding));
+    list(UNCLOSED, &unclosed)?;
+    list(CLOSED, &rights::closed(&scope.bindings, |_| true))?;
     list(
-        "The controller did not make these bindings. Their subjects keep their access:",
+        "These bindings let others in, who keep their access:",
         &others,
     )
+}
+
+fn still_open_to_members(scope: &Scope, owner: &Owner) -> Option<String> {
+    let ours = owner.tenant_binding_ids().into_iter();
+    let mut members = ours.filter(|id| *id != owner.federation_binding_id());
+    if let Some(binding) = members.find(|id| scope.has_binding(id)) {
+        return Some(format!("{binding} to go"));
+    }
+    let is_open = |namespace: &Namespace| {
+        !namespace.is(label::GROUP_SUSPENDED) || !scope.pending(namespace).is_settled()
+    };
+    let is_open = scope.namespaces.iter().any(is_open);
+    is_open.then(|| format!("the accounts of {} to lose their rights", owner.name()))
+}
+
+/// For a caller that cannot look into the namespace. The controller answers a spec only when it has carried it out.
+async fn still_unanswered(site: &Site, owner: &Owner) -> Result<Option<String>> {
+    let Some(group) = site.get(&owner.id()).await?.as_ref().map(Group::of) else {
+        return Ok(None);
+    };
+    let is_answered = group.status.observed_generation == Some(group.meta.generation)
+        && !Reason::ApiError.is_in(ready(&group.status.conditions));
+    Ok((!is_answered).then(|| format!("the controller to answer {owner}")))
 }

@@ -115,7 +115,9 @@ impl Runner<'_> {
                     .publish(writer, Event::to_members(snapshot, reason, note))
                     .await
             }
-            Step::SwitchBindings(shut) => Box::pin(bindings::switch(writer, records, *shut)).await,
+            Step::SwitchBindings(closing) => {
+                Box::pin(bindings::switch(writer, records, closing)).await
+            }
             Step::LookUpNames => {
                 let (account, secret) = (snapshot.owner.account_id(), snapshot.owner.secret_id());
                 let found =

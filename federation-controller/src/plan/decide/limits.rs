@@ -1,9 +1,9 @@
 //! The namespace, its quota and its guardrails.
 
-use super::diff;
 use super::phase::policy;
 use super::sizing::Sizing;
-use crate::api::names::{LIMITS, SUSPENSION_QUOTA, annotation};
+use super::{diff, resumption};
+use crate::api::names::{LIMITS, annotation};
 use crate::api::{Amount, ClusterSpec, Resources};
 use crate::plan::address::Kind;
 use crate::plan::desired::layout::{Layout, site_marks};
@@ -45,9 +45,19 @@ pub fn lay_out(plan: &mut Plan, snapshot: &Snapshot, sizing: &Sizing) {
     } else {
         plan.limits.extend(Task::each(steps(layout)));
     }
+    plan.limits.extend(
+        resumption::steps(snapshot)
+            .into_iter()
+            .flatten()
+            .map(Task::from),
+    );
     match policy {
         Some(policy) => {
-            let guardrails = guardrails(snapshot, policy, !plan.hard.is_empty());
+            let has_quota = !plan.hard.is_empty();
+            let guardrails = [
+                default_requests(snapshot, policy, has_quota),
+                isolation(snapshot, policy),
+            ];
             plan.limits
                 .extend(guardrails.into_iter().flatten().map(Task::from));
         }
@@ -111,23 +121,6 @@ fn create(plan: &mut Plan, snapshot: &Snapshot, layout: &Layout) {
         plan.limits
             .extend(diff::quota(snapshot, name, &hard, Some(used)).map(Task::from));
     }
-}
-
-fn guardrails(snapshot: &Snapshot, policy: Policy<'_>, has_quota: bool) -> [Option<Step>; 3] {
-    let owner = &snapshot.owner;
-    let resumption = match policy.suspension() {
-        Some(_) => None,
-        None => diff::delete(
-            snapshot,
-            owner.child(Kind::ResourceQuota, SUSPENSION_QUOTA),
-            Guard::ByName,
-        ),
-    };
-    [
-        default_requests(snapshot, policy, has_quota),
-        isolation(snapshot, policy),
-        resumption,
-    ]
 }
 
 fn default_requests(snapshot: &Snapshot, policy: Policy<'_>, has_quota: bool) -> Option<Step> {

@@ -14,6 +14,7 @@ mod people;
 mod phase;
 mod pipeline;
 mod reclaim;
+mod resumption;
 mod revocation;
 mod sizing;
 pub mod status;

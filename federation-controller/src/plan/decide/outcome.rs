@@ -16,6 +16,7 @@ use crate::plan::desired::{network, spare};
 use crate::plan::finding::{Finding, some_of};
 use crate::plan::observed::{CachedObject, Group, Snapshot};
 use crate::plan::rules::quota::limits_warning;
+use crate::plan::rules::suspension::Suspension;
 use crate::plan::step::{LOOSENED_RETRY, Plan, Step, Task};
 
 pub fn conclude(
@@ -25,7 +26,7 @@ pub fn conclude(
     sizing: &Sizing,
     token: Token,
 ) {
-    if let Some(suspension) = tenancy.policy.suspension() {
+    if let Some(suspension) = Suspension::of(snapshot).finding() {
         plan.report = Some(progress(snapshot, suspension));
         return;
     }
@@ -109,7 +110,7 @@ fn conclude_group(
     let (name, organization) = (snapshot.owner.name(), tenancy.cluster.spec.organization());
     if group.spec.suspended == Some(true) {
         let message = format!(
-            "The federation has suspended the kubeconfig of {name}. To undo that, run: federation-controller resume {name}"
+            "The federation has suspended {name}, so its kubeconfig, its members and its own accounts have no access. To undo that, run: federation-controller resume {name}"
         );
         return Err(Finding::new(Reason::Suspended, message));
     }

@@ -8,6 +8,7 @@ use crate::plan::desired::objects::{Person, members_role, people_binding};
 use crate::plan::finding::{quoted, some_of};
 use crate::plan::observed::{Group, Snapshot};
 use crate::plan::owner::Owner;
+use crate::plan::rules::entry::{State, Way};
 use crate::plan::rules::ownership::Guard;
 use crate::plan::rules::policy::Policy;
 use crate::plan::step::{Plan, Step, Task};
@@ -30,9 +31,8 @@ fn asked(group: &Group) -> impl Iterator<Item = (Person<'_>, Access)> {
 
 /// Those who should have exactly this access, when nobody may have more than `most`.
 fn people(group: &Group, most: Access, access: Access) -> Vec<Person<'_>> {
-    let is_open = group.spec.suspended != Some(true);
     asked(group)
-        .filter(|(_, asked)| is_open && most.min(*asked) == access)
+        .filter(|(_, asked)| most.min(*asked) == access)
         .map(|(person, _)| person)
         .collect()
 }
@@ -46,7 +46,7 @@ pub fn people_bindings(owner: &Owner, group: &Group, policy: Policy<'_>) -> Vec<
 }
 
 /// Takes out of the bindings whoever should not be in them. It adds nobody, since that has to wait for the limits.
-pub fn removals(snapshot: &Snapshot) -> [Option<Step>; 3] {
+pub fn removals(snapshot: &Snapshot, state: State) -> [Option<Step>; 3] {
     LEVELS.map(|access| {
         let (owner, id) = (&snapshot.owner, snapshot.owner.people_id(access));
         let (group, cached) = (snapshot.group.as_deref()?, snapshot.cached(&id)?);
@@ -54,7 +54,9 @@ pub fn removals(snapshot: &Snapshot) -> [Option<Step>; 3] {
         let most = policy(snapshot).map_or(access, Policy::member_access);
         let (bound, mut staying) = (cached.subjects()?, people(group, most, access));
         staying.retain(|person| {
-            bound.role == members_role(access) && bound.contains(person.kind, person.name)
+            state.binds(Way::Member)
+                && bound.role == members_role(access)
+                && bound.contains(person.kind, person.name)
         });
         if staying.is_empty() {
             return diff::delete(snapshot, id, Guard::ByName);

@@ -7,8 +7,10 @@ use crate::api::{Access, Reason, VERSION};
 use crate::plan::finding::Finding;
 use crate::plan::observed::{ENFORCE, Federation, Group, LeastLevel, Owned, Snapshot, Unproven};
 use crate::plan::rules::deletion::{Case, Doomed};
+use crate::plan::rules::entry::{Life, State};
 use crate::plan::rules::ownership::{Claim, terminating};
 use crate::plan::rules::policy::Policy;
+use crate::plan::rules::suspension::{Suspension, is_suspended_by_federation};
 
 pub enum Phase<'a> {
     Active(Tenancy<'a>),
@@ -118,7 +120,7 @@ pub fn notice_length(snapshot: &Snapshot) -> Option<Duration> {
 
 /// The access that a group's kubeconfig should have in a namespace that is open.
 pub fn members_access(group: &Group, policy: Policy<'_>) -> Access {
-    if group.spec.suspended == Some(true) || group.unreadable.is_some() {
+    if group.unreadable.is_some() {
         Access::None
     } else {
         policy.access(&group.spec)
@@ -160,6 +162,27 @@ impl<'a> Phase<'a> {
             };
         }
         Self::Active(tenancy)
+    }
+
+    /// What decides who gets into the owner's namespace.
+    pub fn state(&self, snapshot: &Snapshot) -> State {
+        let is_going = snapshot.owned().map(|namespace| {
+            let cluster = snapshot.cluster.as_ref();
+            namespace.is_terminating() || cluster.is_some_and(|it| it.meta.deleted.is_some())
+        });
+        let life = match (self, is_going) {
+            // It has its namespace, or the plan that makes the namespace also lets the federation in.
+            (Self::Active(_), _) | (Self::Blocked(_), Some(false)) => Life::InUse,
+            (_, None) => Life::NoNamespace,
+            (Self::Parked { .. }, _) => Life::Parked,
+            _ => Life::BeingDeleted,
+        };
+        State {
+            is_system: snapshot.owner.group.is_none(),
+            life,
+            is_suspended_by_site: Suspension::of(snapshot).holds(),
+            is_suspended_by_federation: is_suspended_by_federation(snapshot),
+        }
     }
 
     fn tenancy(snapshot: &'a Snapshot, cluster: &'a Federation) -> Result<Tenancy<'a>, Finding> {

@@ -13,6 +13,7 @@ use crate::api::Resources;
 use crate::api::names::annotation;
 use crate::plan::desired::layout::site_marks;
 use crate::plan::observed::{Share, Snapshot};
+use crate::plan::rules::entry::{State, Way};
 use crate::plan::rules::grant::Grant;
 use crate::plan::rules::ownership::Claim;
 use crate::plan::step::{Plan, Task};
@@ -32,9 +33,14 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan {
     }
     departure::record_charge(&mut plan, snapshot);
     match (&phase, &sizing) {
-        (Phase::Active(tenancy), Some(sizing)) => {
-            provide(&mut plan, snapshot, tenancy, sizing, now)
-        }
+        (Phase::Active(tenancy), Some(sizing)) => provide(
+            &mut plan,
+            snapshot,
+            tenancy,
+            phase.state(snapshot),
+            sizing,
+            now,
+        ),
         (Phase::Active(tenancy), None) => await_namespace(&mut plan, snapshot, tenancy, &loan, now),
         _ => departure::wind_down(&mut plan, snapshot, &phase),
     }
@@ -51,6 +57,7 @@ fn provide(
     plan: &mut Plan,
     snapshot: &Snapshot,
     tenancy: &Tenancy<'_>,
+    state: State,
     sizing: &Sizing,
     now: Timestamp,
 ) {
@@ -58,8 +65,9 @@ fn provide(
         plan.limits
             .extend(diff::add_finalizer(snapshot).map(Task::from));
     }
-    let is_open = tenancy.policy.suspension().is_none() && tenancy.check_enforced(snapshot).is_ok();
-    if is_open {
+    let is_enforced = tenancy.check_enforced(snapshot).is_ok();
+    let may_admit = |way| is_enforced && state.binds(way);
+    if may_admit(Way::Federation) {
         access::admit_federation(plan, snapshot, tenancy);
     }
     // SLATE writes in a new group at once, so the federation is let in before the group gets its account.
@@ -70,8 +78,10 @@ fn provide(
         }
     }
     let token = credentials::provide(plan, snapshot, tenancy, now);
-    if is_open {
+    if may_admit(Way::Kubeconfig) {
         access::admit_members(plan, snapshot, tenancy);
+    }
+    if may_admit(Way::Member) {
         people::admit(plan, snapshot, tenancy);
     }
     outcome::conclude(plan, snapshot, tenancy, sizing, token);

@@ -7,11 +7,11 @@ use serde_json::json;
 
 use super::loan::{Loan, recorded};
 use super::phase::{notice_length, policy};
-use super::{diff, withdrawals};
-use crate::api::names::{LIMITS, annotation};
+use super::{closing, diff, withdrawals};
+use crate::api::names::annotation;
 use crate::api::{Amount, ResourceName, Resources};
 use crate::plan::calendar::at;
-use crate::plan::desired::layout::{BINDING_COUNT, Layout};
+use crate::plan::desired::layout::Layout;
 use crate::plan::desired::marks::Marks;
 use crate::plan::desired::objects;
 use crate::plan::desired::spare::Spare;
@@ -240,18 +240,14 @@ pub fn prepare_deletion(plan: &mut Plan, snapshot: &Snapshot) -> bool {
     let bind = matches!(steps.first(), Some(Step::Evict { .. }))
         .then(|| bind(snapshot))
         .flatten();
-    let room = bind.as_ref().and_then(|_| make_room_for_binding(snapshot));
+    let room = bind
+        .as_ref()
+        .and_then(|_| closing::make_room_for_binding(snapshot));
     let is_ready = steps.is_empty();
     plan.prune.extend(Task::chain(
         [room, bind].into_iter().chain(steps.into_iter().map(Some)),
     ));
     is_ready
-}
-
-fn make_room_for_binding(snapshot: &Snapshot) -> Option<Step> {
-    let mut hard = snapshot.quota(LIMITS)?.hard.clone();
-    hard.remove(BINDING_COUNT)?;
-    diff::quota(snapshot, LIMITS, &hard, None)
 }
 
 /// Whether there is a notice to give, or one that has ended.

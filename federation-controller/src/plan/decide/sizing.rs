@@ -152,7 +152,10 @@ impl Sizing {
         let lay_out = |quota: &Resources, booking: &Booking| {
             let layout = lay_out(snapshot, policy, loan, &recorded, quota.clone(), booking);
             Layout {
-                marks: layout.marks.flag(label::PARKED, false),
+                marks: layout
+                    .marks
+                    .flag(label::PARKED, false)
+                    .flag(label::DELETING, false),
                 ..layout
             }
         };

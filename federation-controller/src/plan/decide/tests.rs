@@ -126,6 +126,7 @@ impl World {
                 .map(|namespace| Arc::new(Namespace::of(&namespace))),
             objects: self.objects.iter().map(stored).collect(),
             other_bindings: Default::default(),
+            bound_groups: Default::default(),
             admission: self.admission.clone(),
             terms: Vec::new(),
             hours: Default::default(),

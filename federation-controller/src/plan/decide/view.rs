@@ -13,6 +13,7 @@ use crate::plan::desired::object::Desired;
 use crate::plan::desired::site::site;
 use crate::plan::desired::spare::usable;
 use crate::plan::observed::Snapshot;
+use crate::plan::rules::suspension::Suspension;
 
 const MOST_STEPS: usize = 64;
 
@@ -38,7 +39,7 @@ pub fn view(snapshot: &Snapshot, now: Timestamp) -> Option<Desired> {
         free: free.into(),
     };
     let loan = Loan::of(snapshot, now);
-    let is_open = loan.ceiling.is_in_term() && tenancy.policy.suspension().is_none();
+    let is_open = loan.ceiling.is_in_term() && !Suspension::of(snapshot).holds();
     let spare = tenancy
         .policy
         .of_any_group()

@@ -10,6 +10,7 @@ use crate::plan::finding::Finding;
 use crate::plan::observed::{Booking, DeviceSupport, Share, Snapshot};
 use crate::plan::rules::grant::Grant;
 use crate::plan::rules::ownership::{Claim, check_inherited_rights, check_prefix};
+use crate::plan::rules::suspension::Suspension;
 
 pub struct Wish {
     /// What should be in its quota now.
@@ -61,7 +62,7 @@ impl Wish {
         }
         if let (Some(group), Claim::Vacant) = (tenancy.group, &tenancy.claim) {
             check_prefix(owner.name(), &policy.prefixes())?;
-            if let Some(suspension) = policy.suspension() {
+            if let Some(suspension) = Suspension::of(snapshot).finding() {
                 return Err(suspension);
             }
             // That is how a portal withdraws a request without risking the data of one that was just granted.

@@ -1,4 +1,4 @@
-//! Everything that takes access away: suspension, parking, revocation, a lowered `access` and the removal of a member.
+//! Everything that takes access away: suspension, parking, deletion, revocation, a lowered `access` and the removal of a member.
 //!
 //! These depend on nothing but whose the namespace is, and each is a task of its own, so that none waits for another.
 
@@ -12,6 +12,7 @@ use crate::plan::desired::objects::members_role;
 use crate::plan::finding::Finding;
 use crate::plan::observed::{Namespace, Quota, Snapshot};
 use crate::plan::rules::closing::Pending;
+use crate::plan::rules::entry::{Life, State, Way};
 use crate::plan::rules::ownership::{Guard, foreign};
 use crate::plan::step::{Step, Task};
 
@@ -28,17 +29,12 @@ pub fn of_access(snapshot: &Snapshot, phase: &Phase<'_>) -> Vec<Task> {
         return Task::chain([global(false)]).into_iter().collect();
     };
 
-    let is_suspended = policy(snapshot).is_some_and(|policy| policy.suspension().is_some());
-    let is_being_deleted = matches!(phase, Phase::Undecided | Phase::Doomed(_));
-    let is_parked = matches!(phase, Phase::Parked { .. });
-    let mut tasks = vec![revocation(snapshot, &namespace)];
-    if is_suspended {
-        // By this label the API server refuses tenants' writes. Nothing else is in the patch that could get it refused.
-        tasks.push(
-            diff::mark(snapshot, &Marks::default().flag(label::SUSPENDED, true)).map(Task::from),
-        );
-    }
-    if is_suspended || is_parked || is_being_deleted || namespace.is_terminating() {
+    let state = phase.state(snapshot);
+    let mut tasks = vec![
+        revocation(snapshot, &namespace),
+        refuse_writes(snapshot, state, &namespace).map(Task::from),
+    ];
+    if !state.binds(Way::Federation) {
         let bindings = owner
             .tenant_binding_ids()
             .into_iter()
@@ -51,14 +47,28 @@ pub fn of_access(snapshot: &Snapshot, phase: &Phase<'_>) -> Vec<Task> {
             _ => tasks.extend(closings.map(|step| step.map(Task::from))),
         }
     } else {
-        tasks.push(lowered_access(snapshot).map(Task::from));
-        tasks.extend(people::removals(snapshot).map(|step| step.map(Task::from)));
+        tasks.push(lowered_access(snapshot, state).map(Task::from));
+        tasks.extend(people::removals(snapshot, state).map(|step| step.map(Task::from)));
     }
-    if is_suspended && !namespace.is_terminating() {
+    if state.is_suspended_by_site && !namespace.is_terminating() {
         tasks.push(refuse_pods(snapshot).map(Task::from));
     }
-    tasks.push(closing::withdrawal(snapshot));
+    tasks.push(closing::note_bound_groups(snapshot, &namespace).map(Task::from));
+    tasks.push(closing::withdrawal(snapshot, phase));
     tasks.into_iter().flatten().collect()
+}
+
+/// By these labels the API server refuses tenants' writes. Nothing else is in the patch that could get it refused.
+fn refuse_writes(snapshot: &Snapshot, state: State, namespace: &Namespace) -> Option<Step> {
+    let is_deleting = state.life == Life::BeingDeleted && !namespace.is_terminating();
+    let labels = [
+        (label::SUSPENDED, state.is_suspended_by_site),
+        (label::GROUP_SUSPENDED, state.is_suspended_by_federation),
+        (label::DELETING, is_deleting),
+    ];
+    let due = labels.into_iter().filter(|(_, is_due)| *is_due);
+    let marks = due.fold(Marks::default(), |marks, (key, _)| marks.flag(key, true));
+    diff::mark(snapshot, &marks)
 }
 
 /// Under a limit of 0 every use refuses alike, so there is no need to wait for the true one.
@@ -72,7 +82,10 @@ fn parking(snapshot: &Snapshot, closings: impl Iterator<Item = Option<Step>>, ca
         "Namespace {} is parked with its data, because {cause}.",
         snapshot.owner.name()
     );
-    let label = diff::mark(snapshot, &Marks::default().flag(label::PARKED, true));
+    let marks = Marks::default()
+        .flag(label::PARKED, true)
+        .flag(label::DELETING, false);
+    let label = diff::mark(snapshot, &marks);
     let Task(mut chains) = Task::each(closings).unwrap_or_default();
     chains.push(
         label
@@ -101,17 +114,17 @@ pub fn check_credential_names(snapshot: &Snapshot) -> Result<(), Finding> {
 }
 
 /// Removes the members' binding if it has another role than it should, or would bind someone else's account.
-fn lowered_access(snapshot: &Snapshot) -> Option<Step> {
+fn lowered_access(snapshot: &Snapshot, state: State) -> Option<Step> {
     let (group, id) = (snapshot.group.as_deref()?, snapshot.owner.members_id());
     let bound = snapshot.cached(&id)?.role();
     let is_right = match policy(snapshot).map(|policy| members_access(group, policy)) {
-        None => group.spec.suspended != Some(true),
+        None => true,
         Some(Access::None) => false,
         Some(access) => {
             bound == Some(members_role(access)) && check_credential_names(snapshot).is_ok()
         }
     };
-    if is_right {
+    if is_right && state.binds(Way::Kubeconfig) {
         None
     } else {
         diff::delete(snapshot, id, Guard::ByName)

@@ -13,6 +13,7 @@ use crate::plan::rules::ceiling::Ceiling;
 use crate::plan::rules::closing::Pending;
 use crate::plan::rules::grant::Grant;
 use crate::plan::rules::policy::Policy;
+use crate::plan::rules::suspension::{Suspension, is_suspended_by_federation};
 
 pub const BINDING_COUNT: &str = "count/rolebindings.rbac.authorization.k8s.io";
 
@@ -42,7 +43,7 @@ impl Layout {
             .as_ref()
             .map(|_| limits.as_ref().map_or(&nothing, |quota| &quota.used));
         let grant = recorded.next(ceiling.apply(quota), &budget, used);
-        let mut hard = with_room_for_binding(snapshot, ceiling.close(grant.hard(&budget)));
+        let mut hard = with_room_for_ours(snapshot, ceiling.close(grant.hard(&budget)));
         let spare = Spare::new(
             snapshot,
             &policy.spare().unwrap_or_default(),
@@ -53,14 +54,9 @@ impl Layout {
             marks_under(snapshot, policy, &hard, ceiling.is_in_term()).grant(&grant),
             snapshot,
         );
-        if policy.suspension().is_none() {
-            marks = marks.flag(label::SUSPENDED, false);
-        }
-        if policy.suspension().is_some() || !spare.hard.is_empty() || !mirror.is_empty() {
-            // Tenants cannot make quotas, so a cap on those could only keep the controller's own out.
-            hard.retain(|name, _| {
-                !["resourcequotas", "count/resourcequotas"].contains(&name.as_str())
-            });
+        marks = without_ended_suspensions(snapshot, marks);
+        if !spare.hard.is_empty() || !mirror.is_empty() {
+            uncap_quotas(&mut hard);
         }
         // A group with no account yet has no token that the federation's last revocation should kill.
         if namespace.is_none() && snapshot.cached(&snapshot.owner.account_id()).is_none() {
@@ -94,7 +90,7 @@ impl Layout {
                 })
                 .unwrap_or_default(),
         );
-        let hard = with_room_for_binding(snapshot, hard);
+        let hard = with_room_for_ours(snapshot, hard);
         let mirror = snapshot
             .quota(ALIAS_QUOTA)
             .map(|quota| quota.hard.clone())
@@ -108,8 +104,31 @@ impl Layout {
     }
 }
 
-/// A full count of bindings would keep out those by which the controller evicts pods and closes other bindings.
-fn with_room_for_binding(snapshot: &Snapshot, mut hard: Resources) -> Resources {
+/// Takes off the marks of the suspensions that no longer hold.
+fn without_ended_suspensions(snapshot: &Snapshot, marks: Marks) -> Marks {
+    let suspension = Suspension::of(snapshot);
+    let ended = [
+        (label::SUSPENDED, !suspension.holds()),
+        (annotation::STAY_SUSPENDED, suspension.is_lifted()),
+        (
+            label::GROUP_SUSPENDED,
+            !is_suspended_by_federation(snapshot),
+        ),
+    ];
+    let ended = ended.into_iter().filter(|(_, has_ended)| *has_ended);
+    ended.fold(marks, |marks, (key, _)| marks.flag(key, false))
+}
+
+/// Tenants cannot make quotas, so a cap on those could only keep the controller's own out.
+fn uncap_quotas(hard: &mut Resources) {
+    hard.retain(|name, _| !["resourcequotas", "count/resourcequotas"].contains(&name.as_str()));
+}
+
+/// Full counts would keep out a suspension's quota, and the bindings by which the controller evicts pods and closes other bindings.
+fn with_room_for_ours(snapshot: &Snapshot, mut hard: Resources) -> Resources {
+    if Suspension::of(snapshot).holds() {
+        uncap_quotas(&mut hard);
+    }
     let has_notice = snapshot
         .owned()
         .is_some_and(|namespace| namespace.mark(annotation::NOTICE).is_some());

@@ -118,8 +118,8 @@ impl CachedObject {
         }
     }
 
-    pub fn holders(&self) -> Option<Holders> {
-        if let Detail::Holders(holders) = self.detail {
+    pub fn holders(&self) -> Option<&Holders> {
+        if let Detail::Holders(holders) = &self.detail {
             Some(holders)
         } else {
             None

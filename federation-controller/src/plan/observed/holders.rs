@@ -3,36 +3,54 @@
 //! A closed subject keeps its place, as a group that nobody is in. So the binding itself holds all that it takes to
 //! restore it, through a crash or a backup, and no limit on annotations stands in the way.
 
+use std::collections::BTreeSet;
+
 use k8s_openapi::api::rbac::v1::Subject;
 
 use super::binding::{Accounts, BindingFields};
-use crate::api::names::{CONTROLLER, MEMBERS_BINDING, PEOPLE_BINDINGS};
+use crate::api::names::{CONTROLLER, MEMBERS_BINDING, PEOPLE_BINDINGS, is_dns_label};
 use crate::object::Object;
 
 /// Authenticators keep names that start with `system:` from people.
 pub const CLOSED_PREFIX: &str = "system:slateci:closed:";
 pub const RBAC: &str = "rbac.authorization.k8s.io";
 
+/// Of one binding, and of one namespace, so many other namespaces are followed.
+pub const MOST_BOUND: usize = 1000;
+
 /// Who is shut out of a namespace.
-#[derive(Clone, Copy, Debug, PartialEq, Hash)]
-pub enum Shut {
-    Nobody,
-    /// All but the namespace's own accounts, with which its applications go on.
-    Outsiders,
-    Everybody,
+#[derive(Clone, Copy, Debug, Default, PartialEq, Hash)]
+pub struct Shut {
+    pub own_accounts: bool,
+    /// Every other subject.
+    pub guests: bool,
 }
 
 impl Shut {
     fn closes(self, is_insider: bool) -> bool {
-        self == Self::Everybody || (self == Self::Outsiders && !is_insider)
+        if is_insider {
+            self.own_accounts
+        } else {
+            self.guests
+        }
     }
 }
 
-/// Which kinds of subject a binding has. Each pair is of outsiders, and of the namespace's own accounts.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+/// What is to be done to the subjects of a namespace's bindings.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Closing {
+    pub shut: Shut,
+    /// The groups that the federation no longer has. Their accounts are removed for good, since another can take the name.
+    pub departed: BTreeSet<String>,
+}
+
+/// Which kinds of subject a binding has. Each pair is of guests, and of the namespace's own accounts.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Holders {
     open: [bool; 2],
     closed: [bool; 2],
+    /// The other namespaces whose accounts it names, in open or closed subjects.
+    namespaces: Box<[Box<str>]>,
 }
 
 impl Holders {
@@ -46,6 +64,7 @@ impl Holders {
             return None;
         }
         let mut holders = Self::default();
+        let mut others = BTreeSet::new();
         for stored in binding.decode::<BindingFields>().subjects.iter() {
             let original = opened(&stored);
             if let Some(is_insider) = is_insider(&original, namespace, controller_namespace) {
@@ -55,60 +74,86 @@ impl Holders {
                     &mut holders.closed
                 };
                 seen[usize::from(is_insider)] = true;
+                if !is_insider && others.len() < MOST_BOUND {
+                    let home = accounts(&original, namespace).map(|accounts| accounts.namespace);
+                    others.extend(home.filter(|home| is_dns_label(home)));
+                }
             }
         }
+        holders.namespaces = others.into_iter().map(Into::into).collect();
         (holders != Self::default()).then_some(holders)
     }
 
-    pub fn has_some_to_close(self, shut: Shut) -> bool {
+    pub fn namespaces(&self) -> impl Iterator<Item = &str> {
+        self.namespaces.iter().map(|name| &**name)
+    }
+
+    pub fn has_some_to_close(&self, shut: Shut) -> bool {
         [false, true]
             .into_iter()
             .any(|is_insider| self.open[usize::from(is_insider)] && shut.closes(is_insider))
     }
 
-    pub fn has_some_to_restore(self, shut: Shut) -> bool {
+    /// Whether a subject is to be closed or removed.
+    pub fn has_some_to_take(&self, closing: &Closing) -> bool {
+        self.has_some_to_close(closing.shut)
+            || self
+                .namespaces()
+                .any(|name| closing.departed.contains(name))
+    }
+
+    fn has_some_to_restore(&self, shut: Shut) -> bool {
         [false, true]
             .into_iter()
             .any(|is_insider| self.closed[usize::from(is_insider)] && !shut.closes(is_insider))
     }
 
-    pub fn is_as(self, shut: Shut) -> bool {
-        !self.has_some_to_close(shut) && !self.has_some_to_restore(shut)
+    pub fn is_as(&self, closing: &Closing) -> bool {
+        !self.has_some_to_take(closing) && !self.has_some_to_restore(closing.shut)
     }
 }
 
-/// A binding's subjects with those closed that should be. If there are none, with those restored that should be: a subject
-/// that is forged to be invalid when restored must not keep another open.
-pub fn switched_subjects(binding: &Object, shut: Shut, controller_namespace: &str) -> Vec<Subject> {
-    let namespace = binding.metadata.namespace.as_deref().unwrap_or_default();
-    let is_closing = Holders::of(binding, controller_namespace)
-        .is_some_and(|holders| holders.has_some_to_close(shut));
+/// A binding's subjects with those closed or removed that should be. If there are none, with those restored that should be: a
+/// subject that is forged to be invalid when restored must not keep another open.
+pub fn switched_subjects(
+    binding: &Object,
+    closing: &Closing,
+    controller_namespace: &str,
+) -> Vec<Subject> {
+    let namespace = binding.namespace();
+    let is_taking = Holders::of(binding, controller_namespace)
+        .is_some_and(|holders| holders.has_some_to_take(closing));
     let switch = |stored| {
         let original = opened(&stored);
-        match is_insider(&original, namespace, controller_namespace)
-            .is_some_and(|it| shut.closes(it))
+        if accounts(&original, namespace).is_some_and(|it| closing.departed.contains(&it.namespace))
         {
-            true => closed(original),
-            false if is_closing => stored,
-            false => original,
+            return None;
         }
+        let is_shut = is_insider(&original, namespace, controller_namespace)
+            .is_some_and(|it| closing.shut.closes(it));
+        Some(match is_shut {
+            true => closed(original),
+            false if is_taking => stored,
+            false => original,
+        })
     };
     binding
         .decode::<BindingFields>()
         .subjects
         .iter()
-        .map(switch)
+        .filter_map(switch)
         .collect()
 }
 
-/// `None` for the controller's own account. An account with no namespace is in the binding's.
+/// The accounts that a subject names. An account with no namespace is in the binding's.
+fn accounts(subject: &Subject, namespace: &str) -> Option<Accounts> {
+    let home = subject.namespace.as_deref().filter(|home| !home.is_empty());
+    Accounts::named(&subject.kind, home.unwrap_or(namespace), &subject.name)
+}
+
+/// `None` for the controller's own account.
 fn is_insider(subject: &Subject, namespace: &str, controller_namespace: &str) -> Option<bool> {
-    let home = subject
-        .namespace
-        .as_deref()
-        .filter(|home| !home.is_empty())
-        .unwrap_or(namespace);
-    let Some(accounts) = Accounts::named(&subject.kind, home, &subject.name) else {
+    let Some(accounts) = accounts(subject, namespace) else {
         return Some(false);
     };
     let is_controller =
@@ -172,15 +217,23 @@ mod tests {
                 .map(|_| pool.choose(&mut rng).unwrap().clone())
                 .collect();
             let mut stored = binding(first.clone());
-            let way = [(); 3].map(|()| {
-                *[Shut::Nobody, Shut::Outsiders, Shut::Everybody]
-                    .choose(&mut rng)
-                    .unwrap()
+            let way = [(); 3].map(|()| Shut {
+                own_accounts: rng.random(),
+                guests: rng.random(),
             });
-            for shut in way.into_iter().chain([Shut::Nobody]) {
-                stored = binding(json!(switched_subjects(&stored, shut, "ops")));
+            for shut in way.into_iter().chain([Shut::default()]) {
+                let closing = Closing {
+                    shut,
+                    ..Closing::default()
+                };
+                // The first round closes, and the second restores.
+                for _ in 0..2 {
+                    stored = binding(json!(switched_subjects(&stored, &closing, "ops")));
+                    let holders = Holders::of(&stored, "ops").unwrap_or_default();
+                    assert!(!holders.has_some_to_close(shut), "{first} {shut:?}");
+                }
                 assert!(
-                    Holders::of(&stored, "ops").is_none_or(|holders| holders.is_as(shut)),
+                    Holders::of(&stored, "ops").is_none_or(|holders| holders.is_as(&closing)),
                     "{first} {shut:?}"
                 );
             }

@@ -33,7 +33,9 @@ pub use self::credential::{
 };
 pub use self::device_claim::{Allocation, DeviceClaim, DeviceClaimSpec, stands_for_requests};
 pub use self::digest::digest;
-pub use self::holders::{CLOSED_PREFIX, Holders, RBAC, Shut, switched_subjects};
+pub use self::holders::{
+    CLOSED_PREFIX, Closing, Holders, MOST_BOUND, RBAC, Shut, switched_subjects,
+};
 pub use self::intent::Intent;
 pub use self::loan::{Cut, Level, Notice, Notices, TermEntry, TermRecord};
 pub use self::meta::Meta;

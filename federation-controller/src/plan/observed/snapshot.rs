@@ -1,6 +1,7 @@
 //! All that one decision rests on, taken at one moment.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
@@ -62,6 +63,8 @@ pub struct Snapshot {
     pub objects: Vec<(Id, Arc<CachedObject>)>,
     /// The RoleBindings in the namespace that a suspension closes, and does not delete.
     pub other_bindings: CachedObjects,
+    /// The federation's other groups whose accounts those name, each with whether its namespace is terminating.
+    pub bound_groups: BTreeMap<String, bool>,
     pub admission: Admission,
     pub terms: Vec<(Level, Term)>,
     pub hours: Reading,

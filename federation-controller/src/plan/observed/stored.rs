@@ -28,6 +28,8 @@ pub struct Stored<Spec, Status> {
     pub token_hash: Option<String>,
     /// Empty for a `ClusterNS`, which is not the site's to keep.
     pub missing_keep_marks: Vec<keep::Mark>,
+    /// The groups that a `Cluster` is marked to keep suspended. `None` stands for the whole of it.
+    pub stays_suspended: BTreeSet<Option<String>>,
     /// Roughly its bytes on the API server.
     pub size: u64,
     /// Set when `spec` is only a default that stands in for what could not be read.
@@ -56,6 +58,18 @@ fn spec_checksum(object: &Object) -> u64 {
     BuildHasherDefault::<DefaultHasher>::new().hash_one(spec)
 }
 
+fn suspension_marks(cluster: &Object) -> BTreeSet<Option<String>> {
+    let annotations = cluster.metadata.annotations.iter().flatten();
+    let marked = |key: &str| match key.strip_prefix(annotation::GROUP_STAYS_SUSPENDED) {
+        Some(group) => Some(Some(group.to_owned())),
+        None => (key == annotation::STAY_SUSPENDED).then_some(None),
+    };
+    annotations
+        .filter(|(_, value)| *value == "true")
+        .filter_map(|(key, _)| marked(key))
+        .collect()
+}
+
 impl<Spec: DeserializeOwned + Default, Status: DeserializeOwned + Default> Stored<Spec, Status> {
     fn decode(object: &Object) -> Self {
         let spec = object.try_spec::<Spec>();
@@ -76,6 +90,7 @@ impl<Spec: DeserializeOwned + Default, Status: DeserializeOwned + Default> Store
             status: object.status(),
             token_hash: object.annotation(annotation::TOKEN_HASH).map(abridged),
             missing_keep_marks: Vec::new(),
+            stays_suspended: BTreeSet::new(),
             size: object.json().len() as u64,
             unreadable,
             devices: None,
@@ -87,6 +102,7 @@ impl Federation {
     pub fn of(object: &Object) -> Self {
         let mut cluster = Self::decode(object);
         cluster.missing_keep_marks = keep::missing(object.metadata.annotations.as_ref());
+        cluster.stays_suspended = suspension_marks(object);
         let classes = classes_in(cluster.spec.device_lists());
         let devices = |classes| {
             Devices {

@@ -5,7 +5,7 @@ use std::ops::Deref;
 
 use kube::core::ObjectMeta;
 
-use super::policy::Policy;
+use super::suspension::Suspension;
 use crate::api::names::{annotation, label};
 use crate::api::{DeletionPolicy, version};
 use crate::plan::observed::{Evidence, Federation, Meta, Namespace, Owned};
@@ -58,11 +58,12 @@ impl Case<'_> {
             .filter(|cluster| cluster.unreadable.is_none())
             .ok_or("its Cluster is gone or unreadable")?;
         let system = system.ok_or("the system namespace is gone")?;
-        let policy = Policy::new(
-            &self.owner.federation,
-            &cluster.spec,
-            self.owner.group.as_deref(),
-        );
+        let suspension = Suspension {
+            owner: self.owner,
+            cluster: Some(cluster),
+            system: Some(system),
+            namespace: Some(self.namespace),
+        };
         first_objection([
             (
                 self.namespace.is(label::PARKED) || system.is(label::PARKED),
@@ -76,7 +77,7 @@ impl Case<'_> {
                 self.subject.orphans || cluster.meta.orphans,
                 "its owner was deleted with --cascade=orphan",
             ),
-            (policy.suspension().is_some(), "the site has suspended it"),
+            (suspension.holds(), "the site has suspended it"),
             (
                 system.is_terminating(),
                 "the system namespace is being deleted",

@@ -8,9 +8,8 @@ use k8s_openapi::jiff::SignedDuration;
 use super::allow::{self, Setting};
 use super::resource_list;
 use crate::api::{
-    Access, Allow, ClusterNSSpec, ClusterSpec, GroupPolicy, PodSecurity, Reason, ResourceName, Term,
+    Access, Allow, ClusterNSSpec, ClusterSpec, GroupPolicy, PodSecurity, ResourceName, Term,
 };
-use crate::plan::finding::Finding;
 use crate::plan::observed::Priorities;
 
 /// What SLATE's group namespaces start with.
@@ -237,24 +236,6 @@ impl<'a> Policy<'a> {
             .find_map(|policy| policy.pod_security)
     }
 
-    /// The site suspension that covers this namespace, if there is one.
-    pub fn suspension(self) -> Option<Finding> {
-        let federation = self.federation;
-        let message = if self.spec.suspended == Some(true) {
-            format!(
-                "The site has suspended Cluster {federation}. A site admin can run: federation-controller resume --cluster {federation}"
-            )
-        } else {
-            let group = self
-                .group
-                .filter(|_| self.setting(|policy| policy.suspended) == Some(true))?;
-            format!(
-                "The site has suspended {group} in Cluster {federation}. A site admin can run: federation-controller resume {group}"
-            )
-        };
-        Some(Finding::new(Reason::Suspended, message))
-    }
-
     pub fn credential_ttl(self) -> Duration {
         let written = self
             .spec
@@ -279,18 +260,11 @@ mod tests {
 
     #[test]
     fn only_the_pod_security_default_reaches_the_system_namespace() {
-        let spec = spec(
-            json!({"groupDefaults": {"podSecurity": "restricted", "suspended": true, "isolateNetwork": true}}),
-        );
+        let spec =
+            spec(json!({"groupDefaults": {"podSecurity": "restricted", "isolateNetwork": true}}));
         let system = Policy::new("f", &spec, None);
         assert_eq!(system.pod_security(), Some(PodSecurity::Restricted));
-        assert!(system.suspension().is_none() && system.isolation() == Isolation::None);
-    }
-
-    #[test]
-    fn a_named_policy_cannot_lift_the_suspension_of_the_cluster() {
-        let spec = spec(json!({"suspended": true, "groups": {"g": {"suspended": false}}}));
-        assert!(Policy::new("f", &spec, Some("g")).suspension().is_some());
+        assert_eq!(system.isolation(), Isolation::None);
     }
 
     #[test]
