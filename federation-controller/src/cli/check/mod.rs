@@ -18,6 +18,7 @@ mod spare;
 mod survey;
 mod suspensions;
 mod terms;
+mod token_secrets;
 mod volumes;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -86,8 +87,9 @@ pub async fn run(site: &Site, args: Args) -> Result<ExitCode> {
     let abilities = probes::probe(site, &survey).await?;
     let inspection = objects::inspect(site, &survey, &abilities).await?;
     if let Some(federation) = only.filter(|_| args.exceptions) {
-        let Exceptions { patch, notes } =
+        let Exceptions { patch, mut notes } =
             exceptions::of(site, &survey, &inspection, federation).await?;
+        notes.extend(token_secrets::remark(site, &survey).await?);
         drop(progress);
         notes
             .iter()
@@ -114,6 +116,7 @@ pub async fn run(site: &Site, args: Args) -> Result<ExitCode> {
     let is_checked = |name: &str| survey.checked.contains(name) || gone.contains(name);
     bindings::check(site, &survey.inventory, is_checked, &mut findings).await?;
     volumes::check(site, &survey, &mut findings).await?;
+    token_secrets::check(site, &survey, &mut findings).await?;
     drop(progress);
     print(&match args.output {
         Format::Table => findings.table(),
