@@ -174,6 +174,7 @@ fn essence(mut object: Value) -> Value {
     for varying in [
         "slateci.io/renew-at",
         "slateci.io/adopted-at",
+        "slateci.io/revoked-at",
         "slateci.io/token-hash",
         "slateci.io/stamp",
         "slateci.io/sources",
@@ -202,7 +203,13 @@ fn essence(mut object: Value) -> Value {
         _ => condition["reason"].clone(),
     };
     status["conditions"] = json!([0, 1].map(|index| gist(&status["conditions"][index])));
-    status["credentialExpiry"] = status["credentialExpiry"].is_string().into();
+    for time in [
+        "credentialExpiry",
+        "credentialsValidUntil",
+        "credentialsRevokedAt",
+    ] {
+        status[time] = status[time].is_string().into();
+    }
     status["observedGeneration"] = (status["observedGeneration"] == metadata["generation"]).into();
     status["reservations"] = status["reservations"]["groups"].take();
     object

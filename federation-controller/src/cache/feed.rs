@@ -70,7 +70,10 @@ impl Feed {
             Kind::RoleBinding => name == namespace || names::BINDINGS.contains(&name),
             Kind::ClusterView => name == namespace,
             Kind::ResourceQuota => names::QUOTAS.contains(&name),
-            Kind::LimitRange | Kind::NetworkPolicy => name == names::LIMITS,
+            Kind::LimitRange => name == names::LIMITS,
+            Kind::NetworkPolicy => {
+                name == names::LIMITS || name.starts_with(names::PUBLISHED_PREFIX)
+            }
             Kind::Secret => {
                 let is_federations = object
                     .annotation(ACCOUNT_ANNOTATION)
@@ -87,6 +90,6 @@ impl Feed {
                 .label(label::MANAGED_BY)
                 .is_some_and(|by| by == names::CONTROLLER);
         let cached = (has_our_name && is_selected).then(|| CachedObject::of(self.kind(), object));
-        cached.filter(|cached| self.kind() != Kind::Service || !cached.ports().is_empty())
+        cached.filter(|cached| self.kind() != Kind::Service || cached.published().is_some())
     }
 }

@@ -9,6 +9,7 @@ use super::feed::{Feed, PUBLIC_NAMESPACE};
 use super::stores::Cache;
 use crate::api::{Resources, Term};
 use crate::plan::address::{Id, Kind};
+use crate::plan::desired::network::MOST_SELECTORS;
 use crate::plan::observed::{
     Aliases, CachedObject, Group, Level, Namespace, Owned, Reading, Related, Server, Snapshot,
 };
@@ -34,6 +35,13 @@ impl Cache {
                 .and_then(|admitted| admitted.view(&cached, Instant::now()));
             Some((id, admitted.map_or(cached, Arc::new)))
         };
+        // A federation can make any number that look like ours. Those are deleted, so many at a time.
+        let published = self
+            .published_policies
+            .get(owner.name())
+            .into_iter()
+            .flat_map(|policies| policies.keys().take(4 * MOST_SELECTORS))
+            .map(|name| owner.child(Kind::NetworkPolicy, name));
         Snapshot {
             owner: owner.clone(),
             settings: self.settings.clone(),
@@ -47,6 +55,7 @@ impl Cache {
             objects: owner
                 .child_ids()
                 .into_iter()
+                .chain(published)
                 .filter_map(with_object)
                 .collect(),
             other_bindings: self

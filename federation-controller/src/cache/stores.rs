@@ -21,9 +21,10 @@ pub struct Cache {
     pub namespaces: Store<Namespace>,
     pub public: Store<Server>,
     pub objects: HashMap<Feed, Store<CachedObject>>,
-    /// By namespace, two kinds of those whose names are not ours to choose.
+    /// By namespace, the kinds of those whose names are not ours to choose.
     pub other_bindings: HashMap<String, CachedObjects>,
     pub services: HashMap<String, CachedObjects>,
+    pub published_policies: HashMap<String, CachedObjects>,
     pub binders: Binders,
     pub admission: Admission,
     /// What the site's admission changed in the last write of an object, and of a namespace by its name.

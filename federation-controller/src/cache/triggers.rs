@@ -277,6 +277,11 @@ impl Cache {
         }
         match kind {
             Kind::Service => index(&mut self.services, &change.key, change.new.clone()),
+            Kind::NetworkPolicy if name != names::LIMITS => index(
+                &mut self.published_policies,
+                &change.key,
+                change.new.clone(),
+            ),
             Kind::RoleBinding => {
                 self.binders.see(change);
                 let other = change.new.clone().filter(|it| it.holders().is_some());

@@ -28,7 +28,7 @@ pub struct Plan {
     pub hard: Resources,
     /// What lets someone in. It runs only if nothing has failed and the quota is enforced.
     pub grant: Vec<Task>,
-    /// Accounts and tokens. They let nobody in without a binding, so they wait for nothing.
+    /// Accounts and tokens, which let nobody in without a binding, and published ports. They wait for nothing and hold up nothing.
     pub renew: Vec<Task>,
     /// What is left to do when an owner goes. It runs only if every withdrawal has succeeded.
     pub prune: Vec<Task>,

@@ -134,7 +134,7 @@ fn raising_a_groups_revision_kills_every_copy_even_against_a_finalizer() {
     assert!(tenancy.member("revoke-g").can_read("revoke-g"));
 
     let account = site.admin.uid("serviceaccounts/revoke/revoke-g");
-    for revision in [json!(1), json!(null), json!(2)] {
+    for revision in [json!(2), json!(1), json!(null)] {
         tenancy.change("revoke-g", json!({"credentialsRevision": revision}));
         tenancy.until("revoke-g", "Provisioned");
     }

@@ -268,7 +268,7 @@ fn a_new_name_starts_with_the_federations_or_slates_and_one_that_is_ours_stays()
 }
 
 #[test]
-fn other_tenants_reach_only_the_ports_that_a_group_publishes() {
+fn other_tenants_cannot_connect_to_a_groups_pods() {
     let site = Site::shared();
     let tenancy = site.register("wall", Value::Null);
     tenancy.group("wall-g", json!({}));
@@ -277,43 +277,12 @@ fn other_tenants_reach_only_the_ports_that_a_group_publishes() {
         {"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "wall"}}},
         {"namespaceSelector": {"matchExpressions": [{"key": "slateci.io/cluster", "operator": "DoesNotExist"}]}},
     ]});
-    let until_rules = |rules: Value| {
-        let spec = json!({"podSelector": {}, "policyTypes": ["Ingress"], "ingress": rules});
-        site.admin.until("networkpolicies/wall-g/slate", |policy| {
-            policy["spec"] == spec
-        });
-    };
     assert_eq!(
-        site.admin.get("networkpolicies/wall-g/slate")["spec"]["ingress"],
-        json!([from])
+        site.admin.get("networkpolicies/wall-g/slate")["spec"],
+        json!({"podSelector": {}, "policyTypes": ["Ingress"], "ingress": [from]})
     );
     assert!(!site.admin.exists("networkpolicies/wall/slate"));
 
-    let publish = |name: &str, kind: &str, port: Value| {
-        tenancy.slate.create(
-            &format!("services/wall-g/{name}"),
-            json!({"spec": {"type": kind, "ports": [port]}}),
-        )
-    };
-    publish("inner", "ClusterIP", json!({"port": 5432}));
-    publish("node", "NodePort", json!({"port": 80, "targetPort": 8080}));
-    publish(
-        "balancer",
-        "LoadBalancer",
-        json!({"port": 53, "targetPort": "dns", "protocol": "UDP"}),
-    );
-    let [web, dns] = [
-        json!({"port": 8080, "protocol": "TCP"}),
-        json!({"port": "dns", "protocol": "UDP"}),
-    ];
-    until_rules(json!([from, {"ports": [web, dns]}]));
-    tenancy.slate.delete("services/wall-g/balancer");
-    until_rules(json!([from, {"ports": [web]}]));
-    tenancy.slate.patch(
-        "services/wall-g/node",
-        json!({"spec": {"type": "ClusterIP"}}),
-    );
-    until_rules(json!([from]));
     tenancy.set(json!({"groups": {"wall-g": {"isolateNetwork": false}}}));
     site.admin.until_gone("networkpolicies/wall-g/slate");
 }

@@ -114,6 +114,8 @@ pub struct GroupReport {
     /// What it used when the budget first covered that, and may go on using.
     pub held: ResourceList,
     pub credential_expiry: Option<Time>,
+    pub credentials_valid_until: Option<Time>,
+    pub credentials_revoked_at: Option<Time>,
     pub refused_workloads: Vec<Refusal>,
     #[serde(flatten)]
     pub loan: Loan,

@@ -172,6 +172,8 @@ impl Seen {
             },
             refused_workloads: Vec::new(),
             credential_expiry: group.status.credential_expiry.clone(),
+            credentials_valid_until: group.status.credentials_valid_until.clone(),
+            credentials_revoked_at: group.status.credentials_revoked_at.clone(),
             loan: namespace
                 .map(Loan::of)
                 .unwrap_or_default()

@@ -9,7 +9,7 @@ use super::diff;
 use super::phase::Tenancy;
 use super::revocation::{account_guard, due_revocation};
 use super::withdrawals::check_credential_names;
-use crate::api::names::CONTROLLER_BINDING;
+use crate::api::names::{CONTROLLER_BINDING, annotation};
 use crate::api::{Access, Reason};
 use crate::plan::address::Kind;
 use crate::plan::desired::site::site;
@@ -23,6 +23,8 @@ use crate::plan::step::{Plan, Step, Task, Watch};
 const LONGEST_TIMER: Duration = Duration::from_hours(1);
 /// How often to look whether the watches in a system namespace are failing.
 const WATCH_CHECK: Duration = Duration::from_secs(10);
+/// A token's expiry is by the API server's clock, which may be this far ahead of ours.
+const CLOCK_SKEW: Duration = Duration::from_mins(1);
 
 /// Where an owner's credential stands.
 pub enum Token {
@@ -174,6 +176,7 @@ fn kubeconfig(
             site,
         };
         plan.renew.extend(Task::chain([
+            note_long_lived_token(snapshot, account, now + ttl).filter(|_| !is_rejected),
             Some(issue),
             is_rejected.then_some(Step::Warn {
                 reason: "TokenChanged",
@@ -193,6 +196,57 @@ fn kubeconfig(
             .min(LONGEST_TIMER),
     );
     Token::Ready(None)
+}
+
+/// A token goes on working when it is replaced. If it will outlive its successor, the account keeps its expiry, because
+/// the account lasts exactly as long as its tokens can work.
+fn note_long_lived_token(
+    snapshot: &Snapshot,
+    account: &CachedObject,
+    next_expiry: Timestamp,
+) -> Option<Step> {
+    let expiry = match snapshot.cached(&snapshot.owner.secret_id()) {
+        Some(_) => stored_expiry(snapshot, account)?,
+        None => {
+            snapshot
+                .group
+                .as_ref()?
+                .status
+                .credential_expiry
+                .as_ref()?
+                .0
+        }
+    };
+    let patch = json!({"metadata": {"uid": account.uid, "annotations": {annotation::OLD_TOKENS_UNTIL: expiry}}});
+    (expiry > next_expiry + CLOCK_SKEW && Some(expiry) > account.old_tokens_until())
+        .then(|| Step::Patch(snapshot.owner.account_id(), patch))
+}
+
+/// When the token in the group's Secret expires, if it is one of this account.
+fn stored_expiry(snapshot: &Snapshot, account: &CachedObject) -> Option<Timestamp> {
+    let secret = snapshot.cached(&snapshot.owner.secret_id())?;
+    let claims = &secret.credential()?.claims;
+    (claims.account_uid == account.uid).then_some(claims.expires)
+}
+
+/// Until when any token that a group was given works.
+pub fn valid_until(snapshot: &Snapshot) -> Option<Timestamp> {
+    let account = snapshot.cached(&snapshot.owner.account_id())?;
+    stored_expiry(snapshot, account).max(account.old_tokens_until())
+}
+
+/// What a group's condition says while an old token is going to outlive the current one.
+pub fn old_tokens_sentence(snapshot: &Snapshot) -> Option<String> {
+    let account = snapshot.cached(&snapshot.owner.account_id())?;
+    let until = account.old_tokens_until()?;
+    (until > stored_expiry(snapshot, account)?)
+        .then(|| old_tokens_work(snapshot.owner.name(), until))
+}
+
+pub fn old_tokens_work(group: &str, until: Timestamp) -> String {
+    format!(
+        "Kubeconfigs from before credentialTTL was lowered work until {until}. To end them now, run: federation-controller revoke {group}"
+    )
 }
 
 fn lasting_token(plan: &mut Plan, snapshot: &Snapshot, account: &CachedObject) -> Token {

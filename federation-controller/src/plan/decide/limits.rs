@@ -3,14 +3,15 @@
 use super::phase::policy;
 use super::sizing::Sizing;
 use super::{diff, resumption};
-use crate::api::names::{LIMITS, annotation};
+use crate::api::names::{LIMITS, PUBLISHED_PREFIX, annotation};
 use crate::api::{Amount, ClusterSpec, Resources};
 use crate::plan::address::Kind;
 use crate::plan::desired::layout::{Layout, site_marks};
-use crate::plan::desired::network::network_policy;
+use crate::plan::desired::network::{network_policy, published_policies};
+use crate::plan::desired::object::Desired;
 use crate::plan::desired::objects;
 use crate::plan::desired::quotas::quotas;
-use crate::plan::observed::Snapshot;
+use crate::plan::observed::{Detail, Snapshot};
 use crate::plan::rules::ownership::Guard;
 use crate::plan::rules::policy::{Isolation, Policy};
 use crate::plan::rules::quota::built_in_requests;
@@ -60,6 +61,8 @@ pub fn lay_out(plan: &mut Plan, snapshot: &Snapshot, sizing: &Sizing) {
             ];
             plan.limits
                 .extend(guardrails.into_iter().flatten().map(Task::from));
+            // These limit nothing, so a quota that keeps one out must not keep anybody from being let in.
+            plan.renew.extend(Task::each(publishing(snapshot, policy)));
         }
         None => plan.limits.extend(close_without_policy(snapshot)),
     }
@@ -83,26 +86,58 @@ fn close_without_policy(snapshot: &Snapshot) -> Option<Task> {
         .is_some();
     let marks = site_marks(snapshot, policy, &Resources::default())
         .flag(annotation::ALLOW_DEFAULT_PRIORITY, false);
-    Task::chain([
-        isolation(snapshot, policy).filter(|_| !has_isolation),
-        diff::mark(snapshot, &marks.absent_from(&namespace)),
-    ])
+    let mut steps = Vec::new();
+    if !has_isolation {
+        steps.extend(publishing(snapshot, policy));
+        steps.push(isolation(snapshot, policy));
+    }
+    steps.push(diff::mark(snapshot, &marks.absent_from(&namespace)));
+    Task::chain(steps)
 }
 
-/// Until the Services are known, a policy could only close ports that are published.
+/// The policy of all the namespace's pods.
 fn isolation(snapshot: &Snapshot, policy: Policy<'_>) -> Option<Step> {
+    let id = snapshot.owner.child(Kind::NetworkPolicy, LIMITS);
     if policy.isolation() == Isolation::None {
-        return diff::delete(
-            snapshot,
-            snapshot.owner.child(Kind::NetworkPolicy, LIMITS),
-            Guard::ByName,
-        );
+        return diff::delete(snapshot, id, Guard::ByName);
+    }
+    let published = published(snapshot, policy)?;
+    // Release 0.7 opened published ports in this policy. They stay there until the selected pods have policies of their own.
+    let is_relied_on = snapshot
+        .cached(&id)
+        .is_some_and(|stored| stored.detail == Detail::OpenPorts)
+        && !published.iter().all(|own| diff::is_current(snapshot, own));
+    if is_relied_on {
+        return None;
     }
     diff::apply(
         snapshot,
-        network_policy(&snapshot.owner, policy, snapshot.related.services.as_ref()?),
+        network_policy(&snapshot.owner, policy),
         Guard::ByName,
     )
+}
+
+/// Opens the ports that Services publish, and then closes those that none does any more.
+fn publishing(snapshot: &Snapshot, policy: Policy<'_>) -> Vec<Option<Step>> {
+    let Some(wanted) = published(snapshot, policy) else {
+        return Vec::new();
+    };
+    let stored = snapshot.objects.iter().map(|(id, _)| id);
+    let deletions: Vec<_> = stored
+        .filter(|id| id.kind == Kind::NetworkPolicy && id.name.starts_with(PUBLISHED_PREFIX))
+        .filter(|id| !wanted.iter().any(|desired| desired.id == **id))
+        .map(|id| diff::delete(snapshot, id.clone(), Guard::ByName))
+        .collect();
+    let openings = wanted
+        .into_iter()
+        .map(|desired| diff::apply(snapshot, desired, Guard::ByName));
+    openings.chain(deletions).collect()
+}
+
+/// `None` until the Services are known. Any change before that could close a port that is published.
+fn published(snapshot: &Snapshot, policy: Policy<'_>) -> Option<Vec<Desired>> {
+    let services = snapshot.related.services.as_ref()?;
+    Some(published_policies(&snapshot.owner, policy, services))
 }
 
 /// Only in a namespace that is just made is the use known, and so there is no wait for it to be counted.

@@ -24,6 +24,7 @@ mod view;
 mod wish;
 mod withdrawals;
 
+pub use self::credentials::old_tokens_work;
 pub use self::keeping::missing_keep_marks;
 pub use self::outlook::{Loss, Outlook};
 pub use self::people::people_bindings;

@@ -5,7 +5,7 @@ use k8s_openapi::jiff::Timestamp;
 use super::loan::Loan;
 use super::phase::Phase;
 use super::sizing::Sizing;
-use super::{reclaim, withdrawals};
+use super::{reclaim, revocation, withdrawals};
 use crate::plan::observed::Snapshot;
 
 /// What a plan would take away.
@@ -18,6 +18,7 @@ pub enum Loss {
 
 pub struct Outlook<'a> {
     snapshot: &'a Snapshot,
+    now: Timestamp,
     /// An owner with no namespace has been lent nothing.
     loan: Option<Loan>,
 }
@@ -25,12 +26,18 @@ pub struct Outlook<'a> {
 impl<'a> Outlook<'a> {
     pub fn of(snapshot: &'a Snapshot, now: Timestamp) -> Self {
         let loan = snapshot.owned().map(|_| Loan::of(snapshot, now));
-        Self { snapshot, loan }
+        Self {
+            snapshot,
+            now,
+            loan,
+        }
     }
 
     pub fn loss(&self) -> Option<Loss> {
         let (snapshot, phase) = (self.snapshot, Phase::of(self.snapshot));
-        if !withdrawals::of_access(snapshot, &phase).is_empty() {
+        if !withdrawals::of_access(snapshot, &phase).is_empty()
+            || revocation::revocation(snapshot, self.now).is_some()
+        {
             return Some(Loss::Access);
         }
         let loan = self.loan.as_ref()?;

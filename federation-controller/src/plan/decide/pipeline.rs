@@ -27,6 +27,7 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan {
         watch_credentials: credentials::watch(snapshot),
         ..Plan::default()
     };
+    plan.withdraw.extend(revocation::revocation(snapshot, now));
     if let Some(sizing) = &sizing {
         limits::lay_out(&mut plan, snapshot, sizing);
         reclaim::take_back(&mut plan, snapshot, &sizing.layout.spare, &loan, now);

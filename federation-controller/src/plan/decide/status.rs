@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use k8s_openapi::jiff::Timestamp;
 
 use super::loan::{Loan, recorded};
-use super::reclaim;
+use super::{credentials, reclaim, revocation};
 use crate::api::names::{SPARE_QUOTA, annotation};
 use crate::api::{
     BookingStatus, ClusterNSStatus, ClusterStatus, Hours, IN_TERM, METERED, READY, Reason,
@@ -24,6 +24,7 @@ pub struct Summary {
     pub conditions: Vec<Condition>,
     generation: Option<i64>,
     hours_used: Option<Hours>,
+    revoked_at: Option<Time>,
 }
 
 pub fn summary(snapshot: &Snapshot, finding: &Finding, now: Timestamp) -> Summary {
@@ -59,6 +60,7 @@ pub fn summary(snapshot: &Snapshot, finding: &Finding, now: Timestamp) -> Summar
         conditions,
         generation,
         hours_used: record.and_then(|record| record.hours_used),
+        revoked_at: revocation::revoked_at(snapshot, now).map(|time| Time(at(time.as_second()))),
     }
 }
 
@@ -66,6 +68,9 @@ pub fn summary(snapshot: &Snapshot, finding: &Finding, now: Timestamp) -> Summar
 fn message(snapshot: &Snapshot, finding: &Finding, now: Timestamp) -> String {
     let notice = reclaim::sentence(snapshot, now)
         .map(|notice| notice + " ")
+        .unwrap_or_default();
+    let old_tokens = credentials::old_tokens_sentence(snapshot)
+        .map(|sentence| format!(" {sentence}"))
         .unwrap_or_default();
     let gist = format!("{notice}{}", finding.message);
     match snapshot.condition() {
@@ -75,7 +80,7 @@ fn message(snapshot: &Snapshot, finding: &Finding, now: Timestamp) -> String {
         _ => finding
             .warnings
             .iter()
-            .fold(gist + &finding.aside, |text, warning| {
+            .fold(gist + &finding.aside + &old_tokens, |text, warning| {
                 format!("{text} Warning: {warning}")
             }),
     }
@@ -126,6 +131,7 @@ pub fn amend_cluster(status: &mut ClusterStatus, snapshot: &Snapshot, summary: &
     status.observed_generation = summary.generation;
     status.conditions = summary.conditions.clone();
     status.hours_used = summary.hours_used.clone();
+    status.credentials_revoked_at = summary.revoked_at.clone();
     status.usage_disabled = snapshot.settings.no_usage.then_some(true);
     status.shard = status
         .shard
@@ -141,6 +147,7 @@ pub fn of_group(snapshot: &Snapshot, group: &Group, summary: &Summary) -> Cluste
         observed_generation: summary.generation,
         conditions: summary.conditions.clone(),
         hours_used: summary.hours_used.clone(),
+        credentials_revoked_at: summary.revoked_at.clone(),
         quota: namespace
             .as_ref()
             .map(|_| ResourceList::from(&recorded(snapshot).total())),
@@ -159,6 +166,7 @@ pub fn of_group(snapshot: &Snapshot, group: &Group, summary: &Summary) -> Cluste
             .and(snapshot.cached(&secret))
             .and_then(CachedObject::credential);
         status.credential_expiry = credential.map(|credential| Time(credential.claims.expires));
+        status.credentials_valid_until = credentials::valid_until(snapshot).map(Time);
         status.kubeconfig_secret = credential.map(|_| secret.name);
     }
     status

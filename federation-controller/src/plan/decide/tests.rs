@@ -260,7 +260,7 @@ fn a_revocation_needs_no_view_of_the_accounts_and_keeps_the_account_from_coming_
         world.related.credentials = credentials;
         assert_eq!(
             told(&world.plan().withdraw),
-            ["delete ServiceAccount f/g, mark credentials-revision"]
+            ["delete ServiceAccount f/g, mark credentials-revision revoked-at"]
         );
         assert!(world.plan().renew.is_empty());
     }

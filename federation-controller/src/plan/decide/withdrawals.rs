@@ -1,9 +1,8 @@
-//! Everything that takes access away: suspension, parking, deletion, revocation, a lowered `access` and the removal of a member.
+//! Everything that takes access away: suspension, parking, deletion, a lowered `access` and the removal of a member.
 //!
 //! These depend on nothing but whose the namespace is, and each is a task of its own, so that none waits for another.
 
 use super::phase::{Phase, members_access, policy};
-use super::revocation::revocation;
 use super::{closing, diff, people};
 use crate::api::names::{SUSPENSION_QUOTA, annotation, label};
 use crate::api::{Access, Amount, Resources};
@@ -30,10 +29,7 @@ pub fn of_access(snapshot: &Snapshot, phase: &Phase<'_>) -> Vec<Task> {
     };
 
     let state = phase.state(snapshot);
-    let mut tasks = vec![
-        revocation(snapshot, &namespace),
-        refuse_writes(snapshot, state, &namespace).map(Task::from),
-    ];
+    let mut tasks = vec![refuse_writes(snapshot, state, &namespace).map(Task::from)];
     if !state.binds(Way::Federation) {
         let bindings = owner
             .tenant_binding_ids()

@@ -1,6 +1,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use k8s_openapi::jiff::Timestamp;
+
 use super::aliases::DeviceClass;
 use super::binding::{Binding, BindingFields, Subjects};
 use super::credential::{Credential, Token};
@@ -8,8 +10,8 @@ use super::digest::digest;
 use super::holders::Holders;
 use super::policies::PriorityClass;
 use super::quota::Quota;
-use super::service::{Port, ServiceSpec};
-use crate::api::names::{MEMBERS_BINDING, PEOPLE_BINDINGS};
+use super::service::{Published, opens_ports};
+use crate::api::names::{LIMITS, MEMBERS_BINDING, PEOPLE_BINDINGS, annotation};
 use crate::object::{Object, abridged};
 use crate::plan::address::Kind;
 use crate::plan::owner::Owner;
@@ -42,7 +44,11 @@ pub enum Detail {
     /// Of a RoleBinding that a suspension closes.
     Holders(Holders),
     /// What a Service publishes.
-    Ports(Box<[Port]>),
+    Published(Box<Published>),
+    /// Of the NetworkPolicy of all a group's pods, if it opens ports to everyone.
+    OpenPorts,
+    /// Of a group's account, if it had a token that outlives the next one.
+    OldTokensUntil(Timestamp),
     Priority(PriorityClass),
     Devices(Box<DeviceClass>),
     Kubeconfig(Box<Credential>),
@@ -61,9 +67,14 @@ impl CachedObject {
             Kind::RoleBinding if PEOPLE_BINDINGS.contains(&name) => {
                 Some(Detail::People(Box::new(Subjects::of(object))))
             }
-            Kind::Service => Some(Detail::Ports(
-                object.spec::<ServiceSpec>().published_ports().into(),
-            )),
+            Kind::Service => Published::of(object).map(|it| Detail::Published(it.into())),
+            Kind::NetworkPolicy if name == LIMITS => {
+                opens_ports(object).then_some(Detail::OpenPorts)
+            }
+            Kind::ServiceAccount => object
+                .annotation(annotation::OLD_TOKENS_UNTIL)
+                .and_then(|time| time.parse().ok())
+                .map(Detail::OldTokensUntil),
             Kind::PriorityClass => Some(Detail::Priority(PriorityClass::of(object))),
             Kind::DeviceClass => Some(Detail::Devices(DeviceClass::of(object).into())),
             Kind::Secret => Token::of(object)
@@ -126,11 +137,19 @@ impl CachedObject {
         }
     }
 
-    pub fn ports(&self) -> &[Port] {
-        if let Detail::Ports(ports) = &self.detail {
-            ports
+    pub fn published(&self) -> Option<&Published> {
+        if let Detail::Published(published) = &self.detail {
+            Some(published)
         } else {
-            &[]
+            None
+        }
+    }
+
+    pub fn old_tokens_until(&self) -> Option<Timestamp> {
+        if let Detail::OldTokensUntil(time) = self.detail {
+            Some(time)
+        } else {
+            None
         }
     }
 

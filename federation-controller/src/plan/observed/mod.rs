@@ -45,7 +45,7 @@ pub use self::policies::{
     Admission, DeviceSupport, LeastLevel, Priorities, PriorityClass, Unproven, is_in_force,
 };
 pub use self::quota::{Quota, scope_of};
-pub use self::service::{MOST_PORTS, Port, ServiceSpec, Target};
+pub use self::service::{LONGEST_SELECTOR, MOST_PORTS, Port, ServiceSpec, Target};
 pub use self::snapshot::{
     Allowance, Authority, Credentials, Demands, Evidence, Reading, Related, Settings, Snapshot,
 };

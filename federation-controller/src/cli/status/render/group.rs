@@ -8,6 +8,7 @@ use super::workloads;
 use crate::api::{Amount, ResourceName, Resources};
 use crate::cli::output::{cell, plain, wrap};
 use crate::cli::status::report::{FederationReport, GroupReport, State};
+use crate::plan::decide::old_tokens_work;
 
 pub fn group(group: &GroupReport, federation: &FederationReport, width: usize) -> String {
     let (granted, used) = (
@@ -64,9 +65,20 @@ pub fn group(group: &GroupReport, federation: &FederationReport, width: usize) -
     });
     row + &spare(group, width)
         + &cause(&group.state, "    ")
+        + &old_tokens(group)
         + &held.collect::<String>()
         + &loan(&group.loan, "    ")
         + &workloads::refusals(&group.refused_workloads, "    ")
+}
+
+/// A group that is not ready has this in its message, which is shown already.
+fn old_tokens(group: &GroupReport) -> String {
+    match (&group.credentials_valid_until, &group.credential_expiry) {
+        (Some(last), Some(current)) if group.state.ready && last.0 > current.0 => {
+            wrap(&old_tokens_work(&group.name, last.0), "    ", "    ")
+        }
+        _ => String::new(),
+    }
 }
 
 /// Under a group's row, in the same columns.
