@@ -1,4 +1,6 @@
-//! Finds the programs: in `KUBEBUILDER_ASSETS`, or else in pinned conda-forge packages.
+//! Finds the programs: in `KUBEBUILDER_ASSETS`, or else in pinned conda-forge packages or Go modules.
+
+pub mod go;
 
 use std::env;
 use std::fs::{self, File};
@@ -20,7 +22,14 @@ pub fn kubernetes_version() -> String {
         .unwrap_or_else(|| "1.34".into())
 }
 
-/// The path of a program, which is downloaded if need be. `helm` is Helm 4, and `helm3` Helm 3.
+/// Whether the Kubernetes to run is release 1.`minor` or a later one.
+pub fn kubernetes_is_at_least(minor: u32) -> bool {
+    let version = kubernetes_version();
+    let running = version.strip_prefix("1.").and_then(|it| it.parse().ok());
+    running.is_some_and(|running: u32| running >= minor)
+}
+
+/// The path of a program, which is downloaded or built if need be. `helm` is Helm 4, and `helm3` Helm 3.
 pub fn program(name: &str) -> Result<PathBuf> {
     let kubernetes = |part| format!("kubernetes-{part}-{}.", kubernetes_version());
     let (package, is_asset) = match name {
@@ -45,37 +54,57 @@ pub fn program(name: &str) -> Result<PathBuf> {
             "KUBEBUILDER_ASSETS has no {name}: add it to {folder:?}, or unset the variable to have it downloaded"
         );
     }
+    let module = if ["server", "client", "node"]
+        .map(kubernetes)
+        .contains(&package)
+    {
+        format!("kubernetes-{}", kubernetes_version())
+    } else {
+        name.into()
+    };
+    if let Some(module) = go::Module::find(&module) {
+        return module.program(name);
+    }
     let Some((file, checksum)) = PINS
         .lines()
         .filter_map(|line| line.split_once(' '))
         .find(|(file, _)| file.starts_with(&package))
     else {
-        bail!("no package of {name} is pinned; KUBERNETES_VERSION can be 1.30 or 1.34");
+        bail!("no package of {name} is pinned; KUBERNETES_VERSION can be 1.30, 1.34, 1.36 or 1.37");
     };
-    Ok(unpacked(file, checksum)
+    Ok(cached(file, |out| unpack(file, checksum, out))
         .with_context(|| format!("cannot get {file} from conda-forge"))?
         .join("bin")
         .join(name.trim_end_matches('3')))
 }
 
-fn unpacked(file: &str, checksum: &str) -> Result<PathBuf> {
+/// A folder of the cache. If it is not there yet, one process has `fill` make it while the others wait.
+fn cached(name: &str, fill: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+    let cache = dirs::cache_dir()
+        .context("there is no cache folder")?
+        .join("federation-controller");
+    let folder = cache.join(name);
+    fs::create_dir_all(&cache)?;
+    let lock = File::create(cache.join(format!("{name}.lock")))?;
+    lock.lock()?;
+    if !folder.is_dir() {
+        // What an interrupted attempt leaves here is replaced by the next.
+        let partial = cache.join(format!("{name}.partial"));
+        let _ = fs::remove_dir_all(&partial);
+        fill(&partial)?;
+        fs::rename(partial, &folder)?;
+    }
+    Ok(folder)
+}
+
+fn unpack(file: &str, checksum: &str, out: &Path) -> Result<()> {
     ensure!(
         cfg!(all(target_os = "linux", target_arch = "x86_64")),
         "the pinned packages are for Linux on x86-64; set KUBEBUILDER_ASSETS"
     );
-    let cache = dirs::cache_dir()
-        .context("there is no cache folder")?
-        .join("federation-controller");
-    let folder = cache.join(file);
-    fs::create_dir_all(&cache)?;
-    let lock = File::create(cache.join(format!("{file}.lock")))?;
-    lock.lock()?;
-    if folder.is_dir() {
-        return Ok(folder);
-    }
     let channel = Channel::from_name(
         "conda-forge",
-        &ChannelConfig::default_with_root_dir(cache.clone()),
+        &ChannelConfig::default_with_root_dir(out.into()),
     );
     crate::use_ring();
     let response = reqwest::blocking::get(channel.platform_url(Subdir::Linux64).join(file)?)?
@@ -84,20 +113,16 @@ fn unpacked(file: &str, checksum: &str) -> Result<PathBuf> {
     let bar = ProgressBar::new(response.content_length().unwrap_or_default())
         .with_style(style)
         .with_message(file.to_owned());
-    // What an interrupted download leaves here is replaced by the next.
-    let partial = cache.join(format!("{file}.partial"));
-    let _ = fs::remove_dir_all(&partial);
     let download = bar.wrap_read(response);
     let extracted = if file.ends_with(".conda") {
-        extract_conda_via_streaming(download, &partial)
+        extract_conda_via_streaming(download, out)
     } else {
-        extract_tar_bz2(download, &partial)
+        extract_tar_bz2(download, out)
     }?;
     bar.finish();
     ensure!(
         hex::encode(extracted.sha256) == checksum,
         "its checksum is not the pinned one"
     );
-    fs::rename(partial, &folder)?;
-    Ok(folder)
+    Ok(())
 }

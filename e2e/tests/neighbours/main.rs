@@ -1,0 +1,1 @@
+//! Journeys beside the programs that sites already run. Some need Go, so `cargo test` runs these only with `--test neighbours`.
