@@ -14,6 +14,7 @@ from coldfront.core.allocation.models import AllocationChangeStatusChoice
 from coldfront.core.allocation.tasks import update_statuses
 from django.urls import reverse
 from django.utils import timezone
+from kubernetes import client
 from world import CPUS, GPU, GPUS, badge, command, set_status, sync
 
 GPU_HOURS = "Accelerator Usage (Hours)"
@@ -151,6 +152,32 @@ def test_a_revocation_shuts_people_out_and_keeps_their_data(world):
     world.reaches(allocation, "Open", "InTerm")
     eventually(lambda: world.may("pi", allocation))
     assert world.core.read_namespaced_config_map("results", name)
+
+
+def test_a_revocation_shuts_out_an_account_that_a_manager_has_bound(world):
+    allocation = world.approved()
+    name = world.namespace(allocation)
+    binding = {
+        "metadata": {"name": "robot"},
+        "roleRef": {"kind": "ClusterRole", "name": "federation-group-edit"},
+        "subjects": [{"kind": "ServiceAccount", "name": "robot", "namespace": name}],
+    }
+    roles = client.RbacAuthorizationV1Api(world.admin())
+    as_manager = {"Impersonate-User": "oidc:pi"}
+    eventually(lambda: world.may("pi", allocation))
+    roles.create_namespaced_role_binding(name, binding, _headers=as_manager)
+
+    def robot_may():
+        return world.may("robot", allocation, prefix=f"system:serviceaccount:{name}:")
+
+    eventually(robot_may)
+    world.submit(allocation, "update", "Revoked")
+    sync()
+    (subject,) = roles.read_namespaced_role_binding("robot", name).subjects
+    assert subject.kind != "ServiceAccount"
+    eventually(lambda: not robot_may())
+    world.submit(allocation, "approve")
+    eventually(robot_may)
 
 
 def test_after_expiry_the_page_has_the_hours_and_members_can_still_get_in(world):

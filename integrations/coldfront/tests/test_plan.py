@@ -207,6 +207,6 @@ def test_no_title_makes_an_invalid_name_or_that_of_another_allocation():
             assert owners.setdefault(name, pk) == pk, title
 
 
-def test_nobody_can_make_lasting_tokens_unless_the_centre_says_so():
+def test_nobody_is_an_admin_unless_the_centre_says_so():
     members = plan(PLAIN, ACTIVE, None, NOW).spec["members"]
     assert members == {"users": {"member": "Edit", "pi": "Edit"}}

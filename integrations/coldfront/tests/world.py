@@ -194,13 +194,15 @@ class World:
 
         return eventually(probe)
 
-    def may(self, user, allocation, verb="create", resource="pods", group=""):
+    def may(
+        self, user, allocation, verb="create", resource="pods", group="", prefix="oidc:"
+    ):
         attributes = {
             "namespace": self.namespace(allocation),
             "verb": verb,
             "resource": resource,
             "group": group,
         }
-        review = {"spec": {"user": f"oidc:{user}", "resourceAttributes": attributes}}
+        review = {"spec": {"user": prefix + user, "resourceAttributes": attributes}}
         reviews = client.AuthorizationV1Api(self.admin())
         return reviews.create_subject_access_review(review).status.allowed
