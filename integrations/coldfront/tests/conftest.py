@@ -55,7 +55,7 @@ def patient_signals(monkeypatch):
     monkeypatch.setattr(signals, "TIMEOUT", 60)
     monkeypatch.setattr(signals, "ALLOWANCE", 600)
     monkeypatch.setattr(signals, "WINDOW", 600)
-    monkeypatch.setattr(federation_sync, "PATIENCE", 120, raising=False)
+    monkeypatch.setattr(federation_sync, "PATIENCE", 120)
 
 
 class Wire:

@@ -28,7 +28,7 @@ def controller_down():
 
 def impatient_sync(*arguments):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(federation_sync, "PATIENCE", 0, raising=False)
+        patch.setattr(federation_sync, "PATIENCE", 0)
         return command("federation_sync", *arguments)
 
 
