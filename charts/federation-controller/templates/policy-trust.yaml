@@ -6,7 +6,8 @@ This is evaluated once with each system namespace. It outlives the release.
 Only the site can write these objects. So if the policy cannot be evaluated it lets them through, and does not stop the site.
 */}}
 {{- define "trustRemedy" -}}
-', and is refused without the annotation slateci.io/trust-tenant: "true"; if it is for the ingress of SLATE, run slate cluster create with --no-ingress'
+', and is refused without the annotation slateci.io/trust-tenant: "true"; if it is for the ingress of SLATE, its other parts are left: '
+      + 'delete them with federation-controller remove-ingress ' + params.metadata.name + ', and run slate cluster create with --no-ingress'
 {{- end }}
 
 {{- include "keptPolicy" (dict "root" . "name" "federation-controller-trust") }}

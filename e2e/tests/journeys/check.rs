@@ -72,10 +72,13 @@ fn it_names_holes_mistakes_and_what_a_manifest_would_break_and_changes_nothing()
     tenancy
         .slate
         .create("pods/f/hidden", pod(json!({"nvidia.com/gpu": "3"})));
+    let of_slate =
+        json!({"app.kubernetes.io/name": "ingress-nginx", "slate-ingress-version": "v1"});
     admin.create(
         "deployments/f/ingress",
-        workload(
-            json!({"spec": {"containers": [{"name": "c", "image": "k8s.example/ingress-nginx/controller:v1.4.0"}]}}),
+        with(
+            workload(pod(json!({}))),
+            json!({"metadata": {"labels": of_slate}}),
         ),
     );
     let trusted = json!({"metadata": {"annotations": {"slateci.io/trust-tenant": "true"}}});

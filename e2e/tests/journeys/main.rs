@@ -27,6 +27,7 @@ mod scheduling;
 mod scripts;
 mod sites;
 mod slate;
+mod slate_ingress;
 mod spare;
 mod transport;
 mod upgrade;

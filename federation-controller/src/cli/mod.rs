@@ -10,6 +10,7 @@ mod output;
 mod page;
 mod reclaim;
 mod release;
+mod remove_ingress;
 mod revoke;
 mod rights;
 mod run;
@@ -75,6 +76,8 @@ enum Command {
     Migrate(migrate::Args),
     /// Remove the finalizers, so that the CRDs can go and all data stays
     Release(release::Args),
+    /// Delete the ingress-nginx that slate cluster create has put in a federation's namespace
+    RemoveIngress(remove_ingress::Args),
     /// Print a completion script
     Completions { shell: clap_complete::Shell },
 }
@@ -130,6 +133,7 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
             Command::Resume(change) => resume::run(&site.await?, &change).await,
             Command::Migrate(args) => migrate::run(&site.await?, args).await,
             Command::Release(args) => release::run(&site.await?, args).await,
+            Command::RemoveIngress(args) => remove_ingress::run(&site.await?, args).await,
             Command::Completions { shell } => {
                 let (mut script, mut definition) = (Vec::new(), definition());
                 let name = definition.get_name().to_owned();

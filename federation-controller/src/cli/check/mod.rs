@@ -14,6 +14,7 @@ mod objects;
 mod pod_security;
 mod probes;
 mod quota;
+pub mod slate_ingress;
 mod spare;
 mod survey;
 mod suspensions;
@@ -115,6 +116,7 @@ pub async fn run(site: &Site, args: Args) -> Result<ExitCode> {
     }
     let is_checked = |name: &str| survey.checked.contains(name) || gone.contains(name);
     bindings::check(site, &survey.inventory, is_checked, &mut findings).await?;
+    slate_ingress::check(site, &survey, &mut findings).await?;
     volumes::check(site, &survey, &mut findings).await?;
     token_secrets::check(site, &survey, &mut findings).await?;
     drop(progress);
