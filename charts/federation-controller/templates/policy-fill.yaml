@@ -21,6 +21,10 @@ spec:
   reinvocationPolicy: IfNeeded
 {{- end }}
 
+{{- define "givenRequestOf" -}}
+variables.given.filter(note, size(note) == 2 && '{{ . }}' in note[0].split(', ')).map(note, note[1])
+{{- end }}
+
 {{- if include "fillingVersion" . }}
 {{- /* Gives pods the lent nodes' labels and the default class, so that tenants' manifests need not know of them. */}}
 {{ include "mutatingPolicy" (dict "root" . "name" "federation-controller-fill") }}
@@ -87,7 +91,11 @@ beats the image's and those of envFrom. It would beat the device plugin's too, s
 {{- /*
 A pod that sets a resource as a whole needs no default requests of it, and is invalid if they add up to more. They are set
 to 0, since the LimitRange would put back any that were removed. Its annotation says which it has given.
+
+A pod with only a limit requests that limit, unless a container has a request. Kubernetes 1.37 works that out after admission,
+and would take those zeros for the containers' own requests. So the pod's request is written here.
 */}}
+{{- $nouns := dict "containers" "container" "initContainers" "init container" }}
 {{ include "mutatingPolicy" (dict "root" . "name" "federation-controller-pod-level") }}
   matchConstraints:
     namespaceSelector:
@@ -101,20 +109,29 @@ to 0, since the LimitRange would put back any that were removed. Its annotation 
   - name: given
     expression: >-
       object.metadata.annotations['kubernetes.io/limit-ranger'].replace('LimitRanger plugin set: ', '').split('; ').map(note, note.split(' request for '))
-  {{- range $list := list "containers" "initContainers" }}
-  - name: {{ $list }}
-    expression: object.spec.?{{ $list }}.orValue([]).map(container, '{{ if eq $list "initContainers" }}init {{ end }}container ' + container.name)
-  {{- end }}
+  # By resource, the containers that were given a request of it.
+  - name: defaulted
+    expression: >-
+      {'cpu': {{ include "givenRequestOf" "cpu" }},
+      'memory': {{ include "givenRequestOf" "memory" }}}
+  - name: onlyLimited
+    expression: >-
+      ['cpu', 'memory'].filter(resource, object.spec.resources.?limits[?resource].hasValue() && !object.spec.resources.?requests[?resource].hasValue()
+      {{- range $list, $noun := $nouns }}
+      && object.spec.?{{ $list }}.orValue([]).all(container,
+      !container.?resources.?requests[?resource].hasValue() || '{{ $noun }} ' + container.name in dyn(variables.defaulted[resource]))
+      {{- end }})
   mutations:
   - patchType: JSONPatch
     jsonPatch:
       expression: >-
         {{- range $resource := list "cpu" "memory" }}
-        {{- range $list := list "containers" "initContainers" }}
-        variables.given.filter(note, size(note) == 2 && '{{ $resource }}' in note[0].split(', ') && note[1] in variables.{{ $list }}
-        && object.spec.resources.?requests[?'{{ $resource }}'].or(object.spec.resources.?limits[?'{{ $resource }}']).hasValue())
-        .map(note, JSONPatch{op: 'add', path: '/spec/{{ $list }}/' + string(variables.{{ $list }}.indexOf(note[1])) + '/resources/requests/{{ $resource }}', value: '0'}) +
+        {{- range $list, $noun := $nouns }}
+        object.spec.?{{ $list }}.orValue([]).transformList(index, container, '{{ $noun }} ' + container.name in dyn(variables.defaulted.{{ $resource }})
+        && object.spec.resources.?requests[?'{{ $resource }}'].or(object.spec.resources.?limits[?'{{ $resource }}']).hasValue(),
+        JSONPatch{op: 'add', path: '/spec/{{ $list }}/' + string(index) + '/resources/requests/{{ $resource }}', value: '0'}) +
         {{- end }}
         {{- end }}
-        []
+        (size(variables.onlyLimited) > 0 && !has(object.spec.resources.requests) ? [JSONPatch{op: 'add', path: '/spec/resources/requests', value: {}}] : [])
+        + variables.onlyLimited.map(resource, JSONPatch{op: 'add', path: '/spec/resources/requests/' + resource, value: object.spec.resources.limits[resource]})
 {{- end }}
