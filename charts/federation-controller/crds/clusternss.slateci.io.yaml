@@ -274,7 +274,9 @@ spec:
                 format: date-time
                 type: string
               credentialsValidUntil:
-                description: Until when any token that the group was given works. After credentialTTL is lowered, that is later than credentialExpiry.
+                description: >-
+                  Until when any token that the group was given works. After credentialTTL is
+                  lowered, that is later than credentialExpiry.
                 format: date-time
                 type: string
               hoursUsed:

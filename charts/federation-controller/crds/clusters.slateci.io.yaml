@@ -123,6 +123,11 @@ spec:
                       Nodes, priority, devices, volumes, classes, registries and addresses, enforced by the API server.
                       That of groupDefaults covers the system namespace too.
                     properties:
+                      crossNamespaceAffinity:
+                        description: >-
+                          Whether a pod's affinity or anti-affinity may name other namespaces, and so
+                          keep their pods off nodes. Unless set, it may not.
+                        type: boolean
                       devices:
                         description: >-
                           Extended resources and DeviceClasses that need no quota. Others are allowed
@@ -137,7 +142,7 @@ spec:
                       externalIPs:
                         description: >-
                           The addresses or CIDR ranges that Services may have as externalIPs or
-                          loadBalancerIP. Unless set, none.
+                          loadBalancerIP, and Gateways as addresses. Unless set, none.
                         items:
                           maxLength: 43
                           pattern: >-
@@ -218,6 +223,7 @@ spec:
                         description: |-
                           The keys of the taints that pods may tolerate, besides those that Kubernetes adds and those in the domain of a
                           device that the pod asks for. "*" also lets a pod name its node.
+                          ResourceClaims may tolerate only these keys.
                         items:
                           maxLength: 317
                           pattern: >-
@@ -519,6 +525,11 @@ spec:
                         Nodes, priority, devices, volumes, classes, registries and addresses, enforced by the API server.
                         That of groupDefaults covers the system namespace too.
                       properties:
+                        crossNamespaceAffinity:
+                          description: >-
+                            Whether a pod's affinity or anti-affinity may name other namespaces, and so
+                            keep their pods off nodes. Unless set, it may not.
+                          type: boolean
                         devices:
                           description: >-
                             Extended resources and DeviceClasses that need no quota. Others are allowed
@@ -533,7 +544,7 @@ spec:
                         externalIPs:
                           description: >-
                             The addresses or CIDR ranges that Services may have as externalIPs or
-                            loadBalancerIP. Unless set, none.
+                            loadBalancerIP, and Gateways as addresses. Unless set, none.
                           items:
                             maxLength: 43
                             pattern: >-
@@ -614,6 +625,7 @@ spec:
                           description: |-
                             The keys of the taints that pods may tolerate, besides those that Kubernetes adds and those in the domain of a
                             device that the pod asks for. "*" also lets a pod name its node.
+                            ResourceClaims may tolerate only these keys.
                           items:
                             maxLength: 317
                             pattern: >-

@@ -105,6 +105,21 @@ What `allow` asks of a pod's spec, for pods and for workloads' templates. The po
   expression: >-
     !variables.isNew || !has(variables.spec.runtimeClassName) || {{ include "isOpen" "runtime-classes" }} ? []
     : [variables.spec.runtimeClassName].filter(class, !(class in variables.runtimeClasses))
+# The scheduler holds other namespaces' pods to a term that selects them, on nodes that were never lent too.
+- name: foreignAffinities
+  expression: >-
+    !variables.isNew || !has(variables.spec.affinity) || {{ include "setting" "cross-namespace-affinity" }} == 'true' ? []
+    : ['podAffinity', 'podAntiAffinity'].filter(kind, (variables.spec.affinity[?kind].?requiredDuringSchedulingIgnoredDuringExecution.orValue([])
+    + variables.spec.affinity[?kind].?preferredDuringSchedulingIgnoredDuringExecution.orValue([]).map(weighted, weighted.podAffinityTerm))
+    .exists(term, term.?namespaces.orValue([]).exists(name, name != request.namespace)
+    || has(term.namespaceSelector) && term.namespaceSelector.?matchLabels[?'kubernetes.io/metadata.name'].orValue('') != request.namespace))
+# The kubelet would connect to that host from the node, past every NetworkPolicy. The level `baseline` forbids it only from Kubernetes 1.34.
+- name: probingContainers
+  expression: >-
+    !variables.isNew || namespaceObject.metadata.labels[?'pod-security.kubernetes.io/enforce'].orValue('') == 'privileged' ? []
+    : {{ include "containersOf" "variables.spec" }}.filter(container,
+    [container.?livenessProbe, container.?readinessProbe, container.?startupProbe, container.?lifecycle.?postStart, container.?lifecycle.?preStop]
+    .exists(handler, handler.?httpGet.?host.hasValue() || handler.?tcpSocket.?host.hasValue())).map(container, container.name)
 - name: claimTemplates
   expression: >-
     !variables.isNew ? []
@@ -128,7 +143,7 @@ What `allow` asks of a pod's spec, for pods and for workloads' templates. The po
     'allow.nodes: the site lends only some nodes to namespace ' + request.namespace + '; put these labels in nodeSelector: [' + {{ include "setting" "nodes" }} + ']'
   reason: Forbidden
 - expression: >-
-    !variables.isNew || variables.spec.?nodeName.orValue('') == '' || {{ include "setting" "nodes" }} in ['*', ''] && {{ include "isOpen" "tolerations" }}
+    !variables.isNew || variables.spec.?nodeName.orValue('') == '' || {{ include "mayChooseNodes" . }}
   messageExpression: >-
     {{ include "setting" "nodes" }} in ['*', '']
     ? 'allow.tolerations: a pod that names its own node is refused in namespace ' + request.namespace + ' until the site adds "*" to that list'
@@ -148,6 +163,21 @@ What `allow` asks of a pod's spec, for pods and for workloads' templates. The po
   messageExpression: >-
     size(variables.unlistedTolerations) == 0 ? '' : 'allow.tolerations: this toleration of ' + strings.quote(variables.unlistedTolerations[0].?key.orValue(''))
     + ' is refused in namespace ' + request.namespace + ', outside a DaemonSet, until the site adds its key to that list'
+  reason: Forbidden
+- expression: size(variables.foreignAffinities) == 0
+  messageExpression: >-
+    size(variables.foreignAffinities) == 0 ? '' : 'allow.crossNamespaceAffinity: a ' + variables.foreignAffinities[0]
+    + ' that reaches other namespaces is refused in namespace ' + request.namespace
+    + ' until the site sets that to true; remove namespaces and namespaceSelector from its terms'
+  reason: Forbidden
+- expression: size(variables.probingContainers) == 0
+  messageExpression: >-
+    size(variables.probingContainers) == 0 ? '' : 'podSecurity: a probe or hook of container ' + variables.probingContainers[0]
+    + ' names a host, which is refused in namespace ' + request.namespace + ' until the site sets that to privileged; remove host'
+  reason: Forbidden
+- expression: >-
+    variables.claimTemplates.all(claim, !claim.?metadata.?annotations[?'volume.kubernetes.io/selected-node'].hasValue()) || {{ include "mayChooseNodes" . }}
+  message: {{ include "selectedNodeMessage" . }}
   reason: Forbidden
 {{ include "refusal" (dict "key" "registries" "what" "image" "refused" "refusedImages") }}
 {{ include "refusal" (dict "key" "volumeTypes" "what" "volume type" "refused" "refusedVolumeTypes") }}

@@ -1,5 +1,5 @@
 {{/*
-The parts of the policies that enforce `allow`. They read it from the namespace's annotations, where an absent one is
+The parts of the policies that enforce `allow`. They read it from the namespace's annotations, where an absent list is
 like "*". On an update they judge only what is new, so that what exists can still be changed and deleted.
 `check` says the same in Rust, and a test compares the two.
 
@@ -37,6 +37,15 @@ namespaceObject.metadata.?annotations[?'slateci.io/allow-{{ . }}'].orValue('*')
 
 {{- define "isOpen" -}}
 {{ include "setting" . }} == '*'
+{{- end }}
+
+{{/* Whoever chooses a node past the scheduler is held neither to the lent nodes nor by taints. */}}
+{{- define "mayChooseNodes" -}}
+({{ include "setting" "nodes" }} in ['*', ''] && {{ include "isOpen" "tolerations" }})
+{{- end }}
+
+{{- define "selectedNodeMessage" -}}
+"allow.nodes: only the scheduler may choose a volume's node; remove the annotation volume.kubernetes.io/selected-node"
 {{- end }}
 
 {{/* A variable for each of these lists. */}}

@@ -1,3 +1,20 @@
+{{- /* The addresses among `variables.newAddresses` that are neither old nor allowed. Only "*" allows one that is no IP address. */}}
+{{- define "refusedAddresses" -}}
+- name: ranges
+  expression: >-
+    {{ include "setting" "address-ranges" }}.split(',').map(range, range.split('-')).filter(ends, size(ends) == 2)
+# Kubernetes 1.30 has no functions on addresses, so each becomes text of a fixed width, as the ranges are.
+- name: refusedAddresses
+  expression: >-
+    {{ include "isOpen" "external-ips" }} ? [] : variables.newAddresses.filter(address, address != '' && !(address in dyn(variables.oldAddresses)) && ![
+    address.matches('^(0|[1-9][0-9]{0,2})([.](0|[1-9][0-9]{0,2})){3}$')
+    ? '4' + address.split('.').map(octet, '000'.substring(size(octet)) + octet).join('')
+    : address.matches('^[0-9a-fA-F]{0,4}(:[0-9a-fA-F]{0,4}){2,7}$')
+    ? [address.lowerAscii().split('::').map(half, half == '' ? '' : half.split(':').map(part, '0000'.substring(size(part)) + part).join(''))]
+    .map(halves, '6' + halves.join('{{ repeat 32 "0" }}'.substring(size(halves.join('')))))[0]
+    : ''].exists(sortable, variables.ranges.exists(ends, size(sortable) == size(ends[0]) && ends[0] <= sortable && sortable <= ends[1])))
+{{- end }}
+
 {{- /* The hosts and addresses that tenants may answer for. These outlive the release too. */}}
 {{ include "allowPolicy" (dict "root" . "name" "ingresses") }}
     - {apiGroups: [networking.k8s.io], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [ingresses]}
@@ -39,33 +56,28 @@
       ? dyn({{ $route }}).spec.?listeners.orValue([]).filter(listener, !(listener.protocol in ['TCP', 'UDP']))
       .map(listener, listener.?hostname.orValue(null) == null ? '' : listener.hostname)
       : dyn({{ $route }}).spec.?hostnames.orValue(null) in [dyn(null), dyn([])] ? [''] : dyn({{ $route }}).spec.hostnames
+  # Only a Gateway has these. One with no value asks for any free address.
+  - name: {{ $age }}Addresses
+    expression: >-
+      {{ $route }} == null || dyn({{ $route }}).spec.?addresses.orValue(null) == null ? []
+      : dyn({{ $route }}).spec.addresses.filter(address, address.?value.orValue(null) != null).map(address, address.value)
   {{- end }}
   {{- include "refusedHosts" . | nindent 2 }}
+  {{- include "refusedAddresses" . | nindent 2 }}
   validations:
+  {{- include "refusal" (dict "key" "externalIPs" "what" "address" "refused" "refusedAddresses") | nindent 2 }}
   {{- include "refusal" (dict "key" "hosts" "what" "host" "refused" "refusedHosts") | nindent 2 }}
 ---
 {{ include "allowPolicy" (dict "root" . "name" "services") }}
     - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [services]}
   {{- include "specChanges" . | nindent 2 }}
   variables:
-  - name: ranges
-    expression: >-
-      {{ include "setting" "address-ranges" }}.split(',').map(range, range.split('-')).filter(ends, size(ends) == 2)
   {{- range $age, $service := dict "new" "object" "old" "oldObject" }}
   - name: {{ $age }}Addresses
     expression: >-
       {{ $service }} == null ? [] : {{ $service }}.spec.?externalIPs.orValue([]) + [{{ $service }}.spec.?loadBalancerIP.orValue('')]
   {{- end }}
-  # Kubernetes 1.30 has no functions on addresses, so each becomes text of a fixed width, as the ranges are.
-  - name: refusedAddresses
-    expression: >-
-      {{ include "isOpen" "external-ips" }} ? [] : variables.newAddresses.filter(address, address != '' && !(address in dyn(variables.oldAddresses)) && ![
-      address.matches('^(0|[1-9][0-9]{0,2})([.](0|[1-9][0-9]{0,2})){3}$')
-      ? '4' + address.split('.').map(octet, '000'.substring(size(octet)) + octet).join('')
-      : address.matches('^[0-9a-fA-F]{0,4}(:[0-9a-fA-F]{0,4}){2,7}$')
-      ? [address.lowerAscii().split('::').map(half, half == '' ? '' : half.split(':').map(part, '0000'.substring(size(part)) + part).join(''))]
-      .map(halves, '6' + halves.join('{{ repeat 32 "0" }}'.substring(size(halves.join('')))))[0]
-      : ''].exists(sortable, variables.ranges.exists(ends, size(sortable) == size(ends[0]) && ends[0] <= sortable && sortable <= ends[1])))
+  {{- include "refusedAddresses" . | nindent 2 }}
   validations:
   {{- include "refusal" (dict "key" "externalIPs" "what" "address" "refused" "refusedAddresses") | nindent 2 }}
 ---

@@ -86,10 +86,12 @@ would wait for ever. This is evaluated once with each node, so its binding selec
       || authorizer.group('').resource('persistentvolumes').check('update').allowed()
     message: "allow.storageClasses: only Kubernetes may say that a claim is bound; remove the annotation pv.kubernetes.io/bind-completed"
     reason: Forbidden
+  # A volume populator copies the scheduler's choice to a claim of its own, and is known by its right to change volumes.
   - expression: >-
-      {{ include "setting" "nodes" }} in ['*', ''] || !('volume.kubernetes.io/selected-node' in variables.changed)
+      !('volume.kubernetes.io/selected-node' in variables.changed) || {{ include "mayChooseNodes" . }}
       || authorizer.group('').resource('pods').subresource('binding').check('create').allowed()
-    message: "allow.nodes: only the scheduler may choose a volume's node; remove the annotation volume.kubernetes.io/selected-node"
+      || authorizer.group('').resource('persistentvolumes').check('patch').allowed()
+    message: {{ include "selectedNodeMessage" . }}
     reason: Forbidden
 ---
 {{- /* The scheduler's own claims stand for extended resources, which were judged in the pod and are metered there. */}}
@@ -101,17 +103,36 @@ would wait for ever. This is evaluated once with each node, so its binding selec
       !object.metadata.?annotations[?'resource.kubernetes.io/extended-resource-claim'].hasValue()
       || !authorizer.group('').resource('pods').subresource('binding').check('create').allowed()
   variables:
-  {{- include "allowLists" (dict "devices" "devices") | indent 2 }}
+  {{- include "allowLists" (dict "devices" "devices" "taints" "tolerations") | indent 2 }}
   - name: spec
     expression: "request.kind.kind == 'ResourceClaim' ? dyn(object).spec : dyn(object).spec.spec"
+  # For each request, the ways in which it can be met. Before Kubernetes 1.34 a request is such a way itself. A spec cannot change.
+  - name: requests
+    expression: >-
+      oldObject != null ? [] : variables.spec.?devices.?requests.orValue([])
+      .map(asked, [asked, asked.?exactly.orValue({})] + asked.?firstAvailable.orValue([]))
+  - name: refusedTaints
+    expression: >-
+      {{ include "isOpen" "tolerations" }} ? [] : variables.requests.map(ways, ways
+      .map(way, way.?tolerations.orValue([]).map(toleration, toleration.?key.orValue('')).filter(key, !(key in dyn(variables.taints))))
+      .filter(keys, size(keys) > 0).map(keys, keys[0])).filter(keys, size(keys) > 0).map(keys, keys[0])
+  - name: verbs
+    expression: "['update', 'patch']"
   - name: refusedDevices
     expression: >-
-      oldObject != null || {{ include "isOpen" "devices" }} ? [] : variables.spec.?devices.?requests.orValue([])
-      .map(asked, ([asked, asked.?exactly.orValue({})] + asked.?firstAvailable.orValue([])).map(way, way.?deviceClassName.orValue('')).join(','))
+      {{ include "isOpen" "devices" }} ? [] : variables.requests.map(ways, ways.map(way, way.?deviceClassName.orValue('')).join(','))
       .join(',').split(',').filter(class, class != '').map(class, class + '.deviceclass.resource.k8s.io/devices')
       .filter(name, !(name in variables.devices))
   validations:
   {{- include "deviceRefusal" . | nindent 2 }}
+  {{- include "refusal" (dict "key" "tolerations" "what" "toleration key" "refused" "refusedTaints") | nindent 2 }}
+  # Once a claim is gone, its quota is free and its devices go to others, though its pod still has them.
+  - expression: >-
+      oldObject == null || !dyn(oldObject).?status.?allocation.hasValue()
+      || !('resource.kubernetes.io/delete-protection' in oldObject.metadata.?finalizers.orValue([]))
+      || 'resource.kubernetes.io/delete-protection' in object.metadata.?finalizers.orValue([]) || {{ include "isSites" . }}
+    message: "allow.devices: a claim that has devices keeps the finalizer resource.kubernetes.io/delete-protection; delete its pods, and Kubernetes removes that"
+    reason: Forbidden
   - expression: >-
       [dyn(object).metadata, dyn(object).spec.?metadata.orValue({})].exists(metadata, metadata.?annotations[?'resource.kubernetes.io/extended-resource-claim'].hasValue())
       == (oldObject != null && oldObject.metadata.?annotations[?'resource.kubernetes.io/extended-resource-claim'].hasValue())
@@ -129,7 +150,7 @@ would wait for ever. This is evaluated once with each node, so its binding selec
     expression: "variables.isPlacement ? ['create'] : ['update', 'patch']"
   validations:
   - expression: >-
-      (variables.isPlacement ? {{ include "setting" "nodes" }} in ['*', ''] && {{ include "isOpen" "tolerations" }} : {{ include "isOpen" "external-ips" }})
+      (variables.isPlacement ? {{ include "mayChooseNodes" . }} : {{ include "isOpen" "external-ips" }})
       || {{ include "isSites" . }}
     messageExpression: >-
       variables.isPlacement ? 'allow.nodes: only a scheduler of the site may bind a pod to a node'

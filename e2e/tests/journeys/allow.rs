@@ -41,6 +41,12 @@ fn creations() -> Vec<(&'static str, Value, &'static str)> {
     let own = || public("g.apps.example.org");
     let ips = |address: &str| service(json!({"externalIPs": ["192.0.2.1", address]}));
     let affinity = json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [{"matchExpressions": [{"key": "pool", "operator": "Exists"}]}]}}});
+    let avoiding = |scope: Value| {
+        let term = with(json!({"topologyKey": "zone", "labelSelector": {}}), scope);
+        lent(
+            json!({"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}}),
+        )
+    };
     let cron = |pod: Value| json!({"spec": {"schedule": "@daily", "jobTemplate": {"spec": {"template": with(pod, json!({"spec": {"restartPolicy": "Never"}}))}}}});
     vec![
         ("pods", lent(json!({})), ""),
@@ -113,6 +119,17 @@ fn creations() -> Vec<(&'static str, Value, &'static str)> {
             "cronjobs",
             cron(lent(json!({"containers": [greedy("main")]}))),
             "devices",
+        ),
+        ("pods", avoiding(json!({"namespaces": ["g"]})), ""),
+        (
+            "pods",
+            avoiding(json!({"namespaceSelector": {}})),
+            "crossNamespaceAffinity",
+        ),
+        (
+            "deployments",
+            workload(avoiding(json!({"namespaces": ["kube-system"]}))),
+            "crossNamespaceAffinity",
         ),
         ("pods", image("registry.example.org/physics/root:6"), ""),
         ("pods", image("index.docker.io/library/busybox:1"), ""),

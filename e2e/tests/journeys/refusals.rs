@@ -27,7 +27,7 @@ fn sized_as_a_whole() -> Value {
 fn on_a_server_with_other_admission_plugins() {
     let plugins = "--enable-admission-plugins=PodTolerationRestriction,PodNodeSelector,ExtendedResourceToleration";
     let plane = Plane::start(&Options::with_idle_nodes(&[plugins])).unwrap();
-    let rule = json!({"apiGroups": ["gateway.networking.k8s.io"], "verbs": ["create"],
+    let rule = json!({"apiGroups": ["gateway.networking.k8s.io"], "verbs": ["create", "patch"],
         "resources": ["tlsroutes", "gateways", "listenersets"]});
     let values = plane.scratch.write(
         "values.json",
@@ -157,8 +157,8 @@ fn a_daemon_set_for_nodes_that_were_not_lent(site: &Site, tenancy: &Tenancy) {
     );
 }
 
-/// On Gateway API's own schemas. The site has let its tenants write the kinds that they cannot by default.
-fn routes_and_listeners(site: &Site, tenancy: &Tenancy) {
+/// On Gateway API's own schemas.
+pub fn install_gateway_api(site: &Site) {
     let approval = json!({"metadata": {"annotations": {"api-approved.kubernetes.io": "unapproved, made from the crate"}}});
     for crd in [
         HttpRoute::crd(),
@@ -171,6 +171,11 @@ fn routes_and_listeners(site: &Site, tenancy: &Tenancy) {
         site.admin
             .create(&format!("customresourcedefinitions/{}", name(&crd)), crd);
     }
+}
+
+/// The site has let its tenants write the kinds that they cannot by default.
+fn routes_and_listeners(site: &Site, tenancy: &Tenancy) {
+    install_gateway_api(site);
     let policy = json!({"access": "Edit", "allow": {"hosts": ["{group}.example.org"]}});
     tenancy.set(json!({"groups": {"routes": policy}}));
     let member = tenancy.member("routes");
@@ -219,6 +224,53 @@ fn routes_and_listeners(site: &Site, tenancy: &Tenancy) {
         json!({"spec": {"hostnames": null}}),
     );
     assert_has(&taken.unwrap_err().message, &["allow.hosts"]);
+    addresses_of_a_gateway(tenancy, &spec("Gateway", &json!("routes.example.org")));
+}
+
+fn addresses_of_a_gateway(tenancy: &Tenancy, gateway: &Value) {
+    let slate = &tenancy.slate;
+    let addresses = |list: Value| json!({"spec": {"addresses": list}});
+    let at = |address: Value| with(gateway.clone(), addresses(json!([address])));
+    let allow =
+        |list: Value| tenancy.set(json!({"groups": {"routes": {"allow": {"externalIPs": list}}}}));
+    let lent = json!({"type": "IPAddress", "value": "192.0.2.1"});
+    let other = json!({"value": "192.0.2.16"});
+    assert_has(
+        &slate.objections("gateways/routes", at(lent.clone())),
+        &["Failure", r#"allow.externalIPs: the address "192.0.2.1""#],
+    );
+    assert_eq!(
+        slate.objections("gateways/routes", at(json!({"type": "IPAddress"}))),
+        ""
+    );
+
+    allow(json!(["192.0.2.0/28"]));
+    eventually("it is admitted", || {
+        slate.try_create("gateways/routes/fixed", at(lent.clone()))
+    });
+    for address in [
+        other.clone(),
+        json!({"type": "NamedAddress", "value": "login"}),
+    ] {
+        assert_has(
+            &slate.objections("gateways/routes", at(address)),
+            &["Failure", "allow.externalIPs"],
+        );
+    }
+
+    allow(Value::Null);
+    slate.until_refused("gateways/routes", &at(lent.clone()), &["allow.externalIPs"]);
+    slate.patch(
+        "gateways/routes/fixed",
+        json!({"spec": {"gatewayClassName": "other"}}),
+    );
+    let added = slate.try_patch("gateways/routes/fixed", addresses(json!([lent, other])));
+    assert_has(&added.unwrap_err().message, &["192.0.2.16"]);
+    let patch: Value = serde_json::from_str(&tenancy.admin.says("check f --exceptions")).unwrap();
+    assert_eq!(
+        patch["spec"]["groups"]["routes"],
+        json!({"allow": {"externalIPs": ["192.0.2.1"]}})
+    );
 }
 
 fn an_update_that_adds_nothing(_: &Site, tenancy: &Tenancy) {

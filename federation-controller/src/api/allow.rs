@@ -16,6 +16,7 @@ pub struct Allow {
     pub nodes: Option<BTreeMap<String, String>>,
     /// The keys of the taints that pods may tolerate, besides those that Kubernetes adds and those in the domain of a
     /// device that the pod asks for. "*" also lets a pod name its node.
+    /// ResourceClaims may tolerate only these keys.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "schema::qualified_names")]
     pub tolerations: Option<Vec<String>>,
@@ -39,7 +40,7 @@ pub struct Allow {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "schema::hosts")]
     pub hosts: Option<Vec<String>>,
-    /// The addresses or CIDR ranges that Services may have as externalIPs or loadBalancerIP. Unless set, none.
+    /// The addresses or CIDR ranges that Services may have as externalIPs or loadBalancerIP, and Gateways as addresses. Unless set, none.
     #[serde(rename = "externalIPs", skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "schema::addresses")]
     pub external_ips: Option<Vec<String>>,
@@ -59,4 +60,7 @@ pub struct Allow {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "schema::class_names")]
     pub volume_attributes_classes: Option<Vec<String>>,
+    /// Whether a pod's affinity or anti-affinity may name other namespaces, and so keep their pods off nodes. Unless set, it may not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cross_namespace_affinity: Option<bool>,
 }

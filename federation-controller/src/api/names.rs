@@ -115,6 +115,8 @@ pub mod annotation {
     pub const ALLOW_RUNTIME_CLASSES: &str = "slateci.io/allow-runtime-classes";
     /// On a namespace: `allow.volumeAttributesClasses`.
     pub const ALLOW_VOLUME_ATTRIBUTES_CLASSES: &str = "slateci.io/allow-volume-attributes-classes";
+    /// `"true"` on a namespace that has `allow.crossNamespaceAffinity`.
+    pub const ALLOW_CROSS_NAMESPACE_AFFINITY: &str = "slateci.io/allow-cross-namespace-affinity";
     /// On a namespace in which spare pods can start: the resources that they may ask for.
     pub const ALLOW_SPARE: &str = "slateci.io/allow-spare";
     /// On a namespace: the extended resources that count as the devices of a DeviceClass, in JSON.

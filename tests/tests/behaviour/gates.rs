@@ -1,10 +1,10 @@
 //! What needs a feature gate on Kubernetes 1.34, and is on by default in later releases. One control plane serves every case.
 
-use federation_tests::manifests::{pod, with};
+use federation_tests::manifests::{device_claim, pod, with};
 use federation_tests::plane::MUTATING_POLICIES;
 use federation_tests::programs::kubernetes_version;
 use federation_tests::wait::caught;
-use federation_tests::{Options, Site, Tenancy, Value, eventually, json};
+use federation_tests::{Options, Site, Tenancy, Value, assert_has, eventually, json};
 
 #[test]
 fn with_mutating_policies_and_other_newer_features() {
@@ -13,11 +13,17 @@ fn with_mutating_policies_and_other_newer_features() {
         "1.34",
         "only that release has these gates"
     );
-    let site = Site::start(&Options::with_idle_nodes(&MUTATING_POLICIES)).unwrap();
+    let gates = "--feature-gates=DRADeviceTaints=true,PodLevelResources=false";
+    let flags = [&MUTATING_POLICIES[..], &[gates]].concat();
+    let site = Site::start(&Options::with_idle_nodes(&flags)).unwrap();
     let _controller = site.controller("");
     let tenancy = site.register("f", json!({}));
     type Case = fn(&Site, &Tenancy);
-    let cases: [(&str, Case); 1] = [("cuda", a_container_with_no_device_sees_no_gpu)];
+    let cases: [(&str, Case); 3] = [
+        ("cuda", a_container_with_no_device_sees_no_gpu),
+        ("taints", a_claim_tolerates_only_the_allowed_taints),
+        ("whole", a_pod_with_only_limits_of_its_own_requests_them),
+    ];
     let failures = cases.map(|(group, case)| {
         tenancy.group(group, json!({}));
         let outcome = caught(|| case(&site, &tenancy));
@@ -92,4 +98,106 @@ fn a_container_with_no_device_sees_no_gpu(site: &Site, tenancy: &Tenancy) {
         json!([null, [void]])
     );
     assert_eq!(variables(&debugged, "containers"), json!([null]));
+}
+
+fn a_claim_tolerates_only_the_allowed_taints(site: &Site, tenancy: &Tenancy) {
+    let slate = &tenancy.slate;
+    let allow = |tolerations: Value| {
+        tenancy.set(json!({"groups": {"taints": {"allow": {"devices": ["a100"], "tolerations": tolerations}}}}));
+    };
+    let tolerating = |key: Option<&str>| {
+        let way =
+            json!({"deviceClassName": "a100", "tolerations": [{"key": key, "operator": "Exists"}]});
+        let claim = |request: Value| json!({"spec": {"devices": {"requests": [request]}}});
+        let exactly = claim(json!({"name": "gpu", "exactly": way}));
+        let ways = json!([{"name": "plain", "deviceClassName": "a100"}, with(way, json!({"name": "tolerant"}))]);
+        [
+            ("resourceclaimtemplates/taints", json!({"spec": exactly})),
+            ("resourceclaims/taints", exactly),
+            (
+                "resourceclaims/taints",
+                claim(json!({"name": "gpu", "firstAvailable": ways})),
+            ),
+        ]
+    };
+    allow(Value::Null);
+    slate.until_admitted("resourceclaims/taints", &device_claim("a100", 1));
+    for (collection, body) in tolerating(Some("reserved")) {
+        assert_has(
+            &slate.objections(collection, body),
+            &[
+                "Failure",
+                "allow.tolerations: the toleration key \"reserved\"",
+            ],
+        );
+    }
+
+    allow(json!(["reserved"]));
+    for (index, (collection, body)) in tolerating(Some("reserved")).into_iter().enumerate() {
+        eventually("it is admitted", || {
+            slate.try_create(&format!("{collection}/old-{index}"), body.clone())
+        });
+    }
+    for (collection, body) in tolerating(None) {
+        assert_has(
+            &slate.objections(collection, body),
+            &["Failure", "allow.tolerations: ", "adds \"*\""],
+        );
+    }
+
+    allow(Value::Null);
+    let [_, (collection, body), _] = tolerating(Some("reserved"));
+    slate.until_refused(collection, &body, &["allow.tolerations"]);
+    slate.patch(
+        "resourceclaims/taints/old-1",
+        json!({"metadata": {"labels": {"a": "b"}}}),
+    );
+    let patch: Value = serde_json::from_str(&site.admin.says("check f --exceptions")).unwrap();
+    assert_eq!(
+        patch["spec"]["groups"]["taints"],
+        json!({"allow": {"tolerations": ["reserved"]}})
+    );
+}
+
+/// Kubernetes 1.37 fills in a pod's own requests only after admission. With `PodLevelResources` off, 1.34 gives admission the
+/// same pod, and drops its resources afterwards. So a webhook, which comes after the policies, notes what they have made of it.
+fn a_pod_with_only_limits_of_its_own_requests_them(site: &Site, tenancy: &Tenancy) {
+    let _witness = site.webhook("witness", "pods", &["whole"], |pod| {
+        let seen = pod["spec"]["resources"]["requests"].to_string();
+        Ok(json!([{"op": "add", "path": "/metadata/annotations/requests", "value": seen}]))
+    });
+    let requests_of = |resources: Value, of_first: Value| -> Value {
+        let first = json!({"name": "first", "image": "pause", "resources": {"requests": of_first}});
+        let spec = json!({"resources": resources, "initContainers": [first]});
+        let body = with(
+            pod(json!({})),
+            json!({"metadata": {"generateName": "p"}, "spec": spec}),
+        );
+        eventually("the webhook has seen the pod", || {
+            let made = tenancy
+                .slate
+                .request("POST", "/api/v1/namespaces/whole/pods?dryRun=All", &body)
+                .ok()?;
+            serde_json::from_str::<Value>(made["metadata"]["annotations"]["requests"].as_str()?)
+                .ok()
+        })
+    };
+    let limits = json!({"cpu": "64", "memory": "1Gi"});
+    assert_eq!(requests_of(json!({"limits": limits}), json!({})), limits);
+    assert_eq!(
+        requests_of(json!({"limits": {"cpu": "64"}}), json!({})),
+        json!({"cpu": "64"})
+    );
+    assert_eq!(
+        requests_of(
+            json!({"limits": limits, "requests": {"cpu": "2"}}),
+            json!({})
+        ),
+        json!({"cpu": "2", "memory": "1Gi"})
+    );
+    // Kubernetes then adds up the containers' own requests, as it would without the defaults.
+    assert_eq!(
+        requests_of(json!({"limits": limits}), json!({"cpu": "1"})),
+        json!({"memory": "1Gi"})
+    );
 }

@@ -1,6 +1,6 @@
 //! Fields by which a tenant's object would reach past its namespace: admission refuses them, and `check` knows them.
 
-use federation_tests::manifests::{pod, with, workload};
+use federation_tests::manifests::{binding, claim, device_claim, pod, with, workload};
 use federation_tests::{Site, Tenancy, Value, assert_has, eventually, json, text};
 
 /// The messages of `check`'s findings under one rule, each after its object's name.
@@ -182,4 +182,234 @@ fn a_pod_that_has_such_a_variable_already_goes_on_and_check_advises_removing_it(
     ]));
     assert_has(&added.unwrap_err().message, &["of container new"]);
     debug(json!([old_debugger, container("new", json!([]))])).unwrap();
+}
+
+#[test]
+fn an_affinity_reaches_other_namespaces_only_under_its_exception() {
+    let site = Site::shared();
+    let tenancy = site.register("aff", json!({}));
+    tenancy.group("aff-g", json!({}));
+    let slate = &tenancy.slate;
+    let pods_with = |scope: Value| {
+        let term = with(
+            json!({"topologyKey": "topology.kubernetes.io/zone", "labelSelector": {}}),
+            scope,
+        );
+        let required = json!({"requiredDuringSchedulingIgnoredDuringExecution": [term]});
+        let preferred = json!({"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 1, "podAffinityTerm": term}]});
+        [
+            json!({"podAntiAffinity": required}),
+            json!({"podAntiAffinity": preferred}),
+            json!({"podAffinity": required}),
+            json!({"podAffinity": preferred}),
+        ]
+        .map(|affinity| pod_with(json!({"affinity": affinity})))
+    };
+    let by_name = |name: &str| json!({"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": name}}});
+    let foreign = [
+        json!({"namespaceSelector": {}}),
+        json!({"namespaces": ["aff-g", "kube-system"]}),
+        by_name("kube-system"),
+    ];
+    let foreign: Vec<_> = foreign.into_iter().flat_map(pods_with).collect();
+    for body in &foreign {
+        let refusal = slate.objections("pods/aff-g", body.clone());
+        assert_has(
+            &refusal,
+            &[
+                "Failure",
+                "allow.crossNamespaceAffinity: ",
+                "remove namespaces and namespaceSelector",
+            ],
+        );
+    }
+    let own = [
+        json!({}),
+        json!({"namespaces": ["aff-g"]}),
+        by_name("aff-g"),
+    ];
+    for body in own.into_iter().flat_map(pods_with) {
+        assert_eq!(slate.objections("pods/aff-g", body), "");
+    }
+
+    let exception = json!({"groups": {"aff-g": {"allow": {"crossNamespaceAffinity": true}}}});
+    tenancy.set(exception.clone());
+    for body in &foreign {
+        slate.until_admitted("pods/aff-g", body);
+    }
+    slate.create("pods/aff-g/old", foreign[0].clone());
+    tenancy.set(json!({"groups": null}));
+    slate.until_refused("pods/aff-g", &foreign[0], &["allow.crossNamespaceAffinity"]);
+    slate.patch(
+        "pods/aff-g/old",
+        json!({"spec": {"activeDeadlineSeconds": 3600}}),
+    );
+    assert_eq!(findings(&tenancy, "allow.crossNamespaceAffinity").len(), 1);
+    assert_eq!(
+        check(&tenancy, "--exceptions").0,
+        json!({"spec": exception})
+    );
+}
+
+#[test]
+fn a_probe_names_no_host_whichever_release_judges_pod_security() {
+    let site = Site::shared();
+    let tenancy = site.register("probing", json!({}));
+    tenancy.group("probing-g", json!({}));
+    let slate = &tenancy.slate;
+    let as_on_1_30 =
+        json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce-version": "v1.30"}}});
+    site.admin.patch("namespaces/probing-g", as_on_1_30);
+    let pods_with = |target: Value| {
+        [
+            json!({"livenessProbe": {"httpGet": target}}),
+            json!({"readinessProbe": {"tcpSocket": target}}),
+            json!({"startupProbe": {"httpGet": target}}),
+            json!({"lifecycle": {"postStart": {"httpGet": target}}}),
+            json!({"lifecycle": {"preStop": {"httpGet": target}}}),
+        ]
+        .map(|handler| {
+            pod_with(json!({"containers": [with(container("main", json!([])), handler)]}))
+        })
+    };
+    let probing = pods_with(json!({"host": "192.0.2.1", "port": 80}));
+    for body in &probing {
+        slate.until_refused(
+            "pods/probing-g",
+            body,
+            &[
+                "podSecurity: a probe or hook of container main",
+                "remove host",
+            ],
+        );
+    }
+    for body in pods_with(json!({"port": 80})) {
+        assert_eq!(slate.objections("pods/probing-g", body), "");
+    }
+
+    let exception = json!({"groups": {"probing-g": {"podSecurity": "privileged"}}});
+    tenancy.set(exception.clone());
+    eventually("it is admitted", || {
+        slate.try_create("pods/probing-g/old", probing[0].clone())
+    });
+    tenancy.set(json!({"groups": null}));
+    slate.until_refused("pods/probing-g", &probing[0], &["remove host"]);
+    slate.patch(
+        "pods/probing-g/old",
+        json!({"spec": {"activeDeadlineSeconds": 3600}}),
+    );
+    assert_has(
+        &findings(&tenancy, "podSecurity").concat(),
+        &["old: A probe or hook names a host"],
+    );
+    assert_eq!(
+        check(&tenancy, "--exceptions").0,
+        json!({"spec": exception})
+    );
+}
+
+#[test]
+fn only_the_site_chooses_the_node_of_a_volume() {
+    let site = Site::shared();
+    let tenancy = site.register("vol", json!({}));
+    tenancy.group("vol-g", json!({}));
+    let slate = &tenancy.slate;
+    let key = "volume.kubernetes.io/selected-node";
+    let placed = with(claim(None), annotation(key, "control-plane"));
+    let scratch =
+        pod_with(json!({"volumes": [{"name": "v", "ephemeral": {"volumeClaimTemplate": placed}}]}));
+    let requests = [
+        ("persistentvolumeclaims/vol-g", &placed),
+        ("pods/vol-g", &scratch),
+    ];
+    for (collection, body) in requests {
+        assert_has(
+            &slate.objections(collection, body.clone()),
+            &["Failure", "allow.nodes: ", key],
+        );
+    }
+
+    let template = with(placed.clone(), json!({"metadata": {"name": "data"}}));
+    let spec = json!({"replicas": 0, "serviceName": "s", "volumeClaimTemplates": [template]});
+    slate.create(
+        "statefulsets/vol-g/placed",
+        with(workload(pod(json!({}))), json!({"spec": spec})),
+    );
+    slate.create("persistentvolumeclaims/vol-g/scheduled", claim(None));
+    site.admin.patch(
+        "persistentvolumeclaims/vol-g/scheduled",
+        annotation(key, "worker"),
+    );
+    slate.patch(
+        "persistentvolumeclaims/vol-g/scheduled",
+        annotation("note", "harmless"),
+    );
+    let found = findings(&tenancy, "allow.nodes");
+    assert!(
+        found.len() == 1 && found[0].starts_with("placed: It chooses the node"),
+        "{found:?}"
+    );
+    let (patch, notes) = check(&tenancy, "--exceptions");
+    assert_eq!(patch, json!({}));
+    assert_has(&notes, &["no exception for StatefulSet vol-g/placed"]);
+
+    let rules = json!([{"apiGroups": [""], "resources": ["persistentvolumes", "persistentvolumeclaims"], "verbs": ["create", "patch"]}]);
+    site.admin
+        .create("clusterroles/vol-populator", json!({"rules": rules}));
+    site.admin
+        .create("serviceaccounts/default/vol-populator", json!({}));
+    site.admin.create(
+        "clusterrolebindings/vol-populator",
+        binding("vol-populator", "default", "vol-populator"),
+    );
+    let populator = site.admin.as_account("default", "vol-populator");
+    populator.until_admitted("persistentvolumeclaims/vol-g", &placed);
+
+    tenancy.set(json!({"groups": {"vol-g": {"allow": {"tolerations": ["*"]}}}}));
+    for (collection, body) in requests {
+        slate.until_admitted(collection, body);
+    }
+}
+
+#[test]
+fn a_tenant_cannot_drop_a_claim_whose_devices_its_pod_still_has() {
+    let site = Site::shared();
+    let tenancy = site.register(
+        "held",
+        json!({"groupDefaults": {"allow": {"devices": ["held"]}}}),
+    );
+    tenancy.group("held-g", json!({}));
+    let slate = &tenancy.slate;
+    let finalizers = |names: &[&str]| json!({"metadata": {"finalizers": names}});
+    let protection = "resource.kubernetes.io/delete-protection";
+    let address = "resourceclaims/held-g/gpu";
+    slate.create(
+        address,
+        with(
+            device_claim("held", 1),
+            finalizers(&[protection, "example.org/own"]),
+        ),
+    );
+    // As the scheduler would. Kubernetes leaves a claim alone while it is reserved for something that is no pod.
+    let result = json!({"request": "gpu", "driver": "gpu.example.org", "pool": "p", "device": "d"});
+    let holder =
+        json!({"apiGroup": "example.org", "resource": "trainers", "name": "t", "uid": "1"});
+    let status = json!({"allocation": {"devices": {"results": [result]}}, "reservedFor": [holder]});
+    site.admin
+        .patch(&format!("{address}/status"), json!({"status": status}));
+
+    let dropped = slate.try_patch(address, finalizers(&[]));
+    assert_has(
+        &dropped.unwrap_err().message,
+        &["allow.devices: ", protection, "delete its pods"],
+    );
+    slate.patch(address, finalizers(&[protection]));
+    site.admin
+        .patch(&format!("{address}?dryRun=All"), finalizers(&[]));
+    slate.delete(address);
+    site.admin.patch(
+        &format!("{address}/status"),
+        json!({"status": {"reservedFor": null}}),
+    );
+    site.admin.until_gone(address);
 }

@@ -1,5 +1,6 @@
 //! What `allow` refuses of an object that is new. A test checks that the API server agrees.
 
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use k8s_openapi::api::core::v1::Toleration;
@@ -23,6 +24,7 @@ const DAEMON_TAINTS: [&str; 4] = [
     "unschedulable",
     "network-unavailable",
 ];
+const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
 /// Of one rule in one object.
 const MOST_REFUSED: usize = 2000;
 
@@ -64,6 +66,7 @@ pub struct NewPod<'a> {
 }
 
 pub struct Rules<'a> {
+    pub namespace: &'a str,
     pub allow: Allow,
     pub default_class: Option<&'a str>,
     pub survey: &'a Survey,
@@ -95,13 +98,8 @@ impl Rules<'_> {
             self.devices(devices().map(|name| device_name(&name)))
                 .filter(|_| !resources.is_spare()),
             self.device_bypass(pod, spec),
-            outside(
-                "allow.tolerations",
-                "It tolerates the taint",
-                &allow.tolerations,
-                taints,
-                str::eq,
-            ),
+            self.tolerations(taints),
+            self.affinity(spec),
             self.priority(spec),
             outside(
                 "allow.registries",
@@ -146,6 +144,16 @@ impl Rules<'_> {
         )
     }
 
+    fn tolerations(&self, keys: impl Iterator<Item = String>) -> Option<Breach> {
+        outside(
+            "allow.tolerations",
+            "It tolerates the taint",
+            &self.allow.tolerations,
+            keys,
+            str::eq,
+        )
+    }
+
     fn device_bypass(&self, pod: &NewPod<'_>, spec: &PodSpec<'_>) -> Option<Breach> {
         self.allow.devices.as_ref()?;
         let bypass = match spec.device_variable() {
@@ -159,9 +167,14 @@ impl Rules<'_> {
         Some(Breach::for_tenant_to_mend("allow.devices", message))
     }
 
+    /// Whoever chooses a node past the scheduler is held neither to the lent nodes nor by taints.
+    fn may_choose_nodes(&self) -> bool {
+        self.allow.nodes.as_ref().is_none_or(BTreeMap::is_empty) && self.allow.tolerations.is_none()
+    }
+
     fn nodes(&self, pod: &NewPod<'_>, spec: &PodSpec<'_>) -> Option<Breach> {
         let nodes = self.allow.nodes.as_ref().filter(|nodes| !nodes.is_empty());
-        if pod.names_its_node && (nodes.is_some() || self.allow.tolerations.is_some()) {
+        if pod.names_its_node && !self.may_choose_nodes() {
             let rule = if nodes.is_some() {
                 "allow.nodes"
             } else {
@@ -202,6 +215,16 @@ impl Rules<'_> {
         })
     }
 
+    fn affinity(&self, spec: &PodSpec<'_>) -> Option<Breach> {
+        let is_allowed = self.allow.cross_namespace_affinity == Some(true);
+        let message = "Its affinity or anti-affinity reaches pods of other namespaces. Remove namespaces and namespaceSelector from its \
+            terms, or set that to true.";
+        (!is_allowed && spec.has_affinity_past(self.namespace)).then(|| Breach {
+            lacking: vec![true.to_string()],
+            ..Breach::new("allow.crossNamespaceAffinity", message)
+        })
+    }
+
     fn priority(&self, spec: &PodSpec<'_>) -> Option<Breach> {
         let (most, priorities) = (self.allow.max_priority?, &self.survey.priorities);
         let filled = self.default_class.filter(|_| self.abilities.fills_class);
@@ -231,8 +254,20 @@ impl Rules<'_> {
     pub fn claim_templates(&self, templates: impl Iterator<Item = Object>) -> Vec<Breach> {
         let default = self.survey.default_storage_class.as_deref();
         templates
-            .flat_map(|template| self.claim_or(&template, default))
+            .flat_map(|template| {
+                let breaches = self.claim_or(&template, default);
+                breaches.into_iter().chain(self.volume_node(&template))
+            })
             .collect()
+    }
+
+    /// Only a template is judged: on a stored claim this annotation is the scheduler's.
+    fn volume_node(&self, template: &Object) -> Option<Breach> {
+        template.annotation(SELECTED_NODE)?;
+        let message = format!(
+            "It chooses the node of a volume. Remove the annotation {SELECTED_NODE} from the claim's template."
+        );
+        (!self.may_choose_nodes()).then(|| Breach::for_tenant_to_mend("allow.nodes", message))
     }
 
     pub fn claim(&self, claim: &Object) -> Vec<Breach> {
@@ -269,8 +304,13 @@ impl Rules<'_> {
     }
 
     /// Or a template of one.
-    pub fn resource_claim(&self, claim: &Object) -> Option<Breach> {
-        self.devices(claim.spec::<DeviceClaimSpec>().classes().map(device_name))
+    pub fn resource_claim(&self, claim: &Object) -> Vec<Breach> {
+        let spec: DeviceClaimSpec = claim.spec();
+        let breaches = [
+            self.devices(spec.classes().map(device_name)),
+            self.tolerations(spec.tolerated_taints().map(Into::into)),
+        ];
+        breaches.into_iter().flatten().collect()
     }
 
     pub fn ingress(&self, ingress: &Object) -> Vec<Breach> {
@@ -283,7 +323,7 @@ impl Rules<'_> {
             Some(""),
         );
         // A rule with no host, and a default backend, answer for every host.
-        let hosts = (spec.rules.iter().map(|rule| rule.host))
+        let hosts = (spec.rules.iter().map(|rule| rule.host.unwrap_or_default()))
             .chain(secured.tls.iter().flat_map(|certificate| certificate.hosts))
             .chain(spec.default_backend.map(|_| String::new()));
         let breaches = [
@@ -304,12 +344,18 @@ impl Rules<'_> {
         self.hosts(or(route.spec::<RoutingSpec>().hostnames.iter(), Some("")))
     }
 
-    pub fn listeners(&self, gateway: &Object) -> Option<Breach> {
-        let listeners = gateway.spec::<RoutingSpec>().listeners;
-        let with_hosts = listeners
+    /// Or a ListenerSet.
+    pub fn gateway(&self, gateway: &Object) -> Vec<Breach> {
+        let spec: RoutingSpec = gateway.spec();
+        let with_hosts = spec
+            .listeners
             .iter()
             .filter(|listener| !["TCP", "UDP"].contains(&&*listener.protocol));
-        self.hosts(with_hosts.map(|listener| listener.host))
+        let breaches = [
+            self.hosts(with_hosts.map(|listener| listener.host.unwrap_or_default())),
+            self.addresses(spec.addresses.iter().filter_map(|address| address.value)),
+        ];
+        breaches.into_iter().flatten().collect()
     }
 
     fn hosts(&self, hosts: impl Iterator<Item = String>) -> Option<Breach> {
@@ -324,11 +370,15 @@ impl Rules<'_> {
 
     pub fn service(&self, service: &Object) -> Option<Breach> {
         let spec: ServiceSpec = service.spec();
-        let addresses = spec
-            .external_ips
-            .iter()
-            .chain(spec.load_balancer_ip.clone())
-            .filter(|address| !address.is_empty());
+        self.addresses(
+            spec.external_ips
+                .iter()
+                .chain(spec.load_balancer_ip.clone()),
+        )
+    }
+
+    fn addresses(&self, addresses: impl Iterator<Item = String>) -> Option<Breach> {
+        let addresses = addresses.filter(|address| !address.is_empty());
         let covers = |entry: &str, address: &str| {
             network(entry)
                 .zip(plain_address(address))

@@ -76,8 +76,9 @@ pub async fn of(
             !breach.is_tenants_to_mend && is_sites_choice(survey, tenant, breach)
         });
         let hopeless: BTreeSet<_> = hopeless.map(|(subject, _)| subject).collect();
-        let needs_privilege =
-            tenant.level == PodSecurity::Baseline || beyond_baseline.contains(name);
+        let needs_privilege = tenant.level == PodSecurity::Baseline
+            || beyond_baseline.contains(name)
+            || tenant.traits.contains(&Trait::ProbedHost);
         let policy = policy_for(survey, tenant, &hopeless, needs_privilege);
         if !policy.is_empty() {
             patch["spec"]["groups"][name] = policy.into();
@@ -232,6 +233,7 @@ fn setting(key: &str, values: BTreeSet<&str>) -> Value {
                     .max()
             );
         }
+        "crossNamespaceAffinity" => return true.into(),
         "hosts" => fewest_hosts(values),
         "externalIPs"
             if values

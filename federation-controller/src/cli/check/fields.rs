@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::api::core::v1::Toleration;
+use k8s_openapi::api::core::v1::{PodAffinityTerm, Toleration, WeightedPodAffinityTerm};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
@@ -43,14 +43,66 @@ pub struct PodSpec<'a> {
     pub priority_class_name: Option<String>,
     pub priority: Option<i32>,
     host_network: bool,
+    affinity: Affinity<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct Affinity<'a> {
+    pod_affinity: AffinityTerms<'a>,
+    pod_anti_affinity: AffinityTerms<'a>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
+struct AffinityTerms<'a> {
+    #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
+    required: Items<'a, PodAffinityTerm>,
+    #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution")]
+    preferred: Items<'a, WeightedPodAffinityTerm>,
+}
+
+impl AffinityTerms<'_> {
+    fn reach_past(&self, own: &str) -> bool {
+        let preferred = self.preferred.iter().map(|term| term.pod_affinity_term);
+        self.required.iter().chain(preferred).any(|term| {
+            let names_others = term.namespaces.iter().flatten().any(|name| name != own);
+            let selects_others = term.namespace_selector.is_some_and(|selector| {
+                let labels = selector.match_labels.unwrap_or_default();
+                labels
+                    .get("kubernetes.io/metadata.name")
+                    .is_none_or(|name| name != own)
+            });
+            names_others || selects_others
+        })
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 struct Container<'a> {
     image: Option<String>,
     ports: Items<'a, ContainerPort>,
     env: Items<'a, Variable>,
+    liveness_probe: Handler,
+    readiness_probe: Handler,
+    startup_probe: Handler,
+    lifecycle: Lifecycle,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Lifecycle {
+    post_start: Handler,
+    pre_stop: Handler,
+}
+
+/// A probe or a hook.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Handler {
+    http_get: Host,
+    tcp_socket: Host,
 }
 
 #[derive(Default, Deserialize)]
@@ -121,6 +173,26 @@ impl<'a> PodSpec<'a> {
         self.containers()
             .find_map(|container| container.env.iter().find(Variable::takes_devices))
             .map(|variable| variable.name)
+    }
+
+    /// Whether its affinity or anti-affinity is about pods of other namespaces than this one.
+    pub fn has_affinity_past(&self, namespace: &str) -> bool {
+        self.affinity.pod_affinity.reach_past(namespace)
+            || self.affinity.pod_anti_affinity.reach_past(namespace)
+    }
+
+    /// Whether a probe or a hook has the kubelet connect to a host that the pod names.
+    pub fn probes_a_host(&self) -> bool {
+        let mut handlers = self.containers().flat_map(|container| {
+            [
+                container.liveness_probe,
+                container.readiness_probe,
+                container.startup_probe,
+                container.lifecycle.post_start,
+                container.lifecycle.pre_stop,
+            ]
+        });
+        handlers.any(|handler| handler.http_get.host.is_some() || handler.tcp_socket.host.is_some())
     }
 
     /// Those that need an exception.
@@ -240,13 +312,19 @@ pub struct RoutingSpec<'a> {
     pub rules: Items<'a, Host>,
     pub hostnames: Items<'a, String>,
     pub listeners: Items<'a, Host>,
+    pub addresses: Items<'a, GatewayAddress>,
+}
+
+#[derive(Deserialize)]
+pub struct GatewayAddress {
+    pub value: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Host {
     #[serde(alias = "hostname")]
-    pub host: String,
+    pub host: Option<String>,
     pub protocol: String,
 }
 

@@ -61,7 +61,7 @@ pub struct Tenant<'a> {
     pub level: PodSecurity,
     pub hard: Resources,
     pub breaches: Vec<(Subject, Breach)>,
-    /// What a default changes that admission never sees.
+    /// What its objects have that bears on its exceptions, or on the notes beside them.
     pub traits: BTreeSet<Trait>,
     rules: Rules<'a>,
     default_requests: Resources,
@@ -75,6 +75,8 @@ pub struct Tenant<'a> {
 pub enum Trait {
     HostPort,
     OwnNetworkPolicy,
+    /// The chart's policy refuses it below the level `privileged`, where Kubernetes' own levels may not.
+    ProbedHost,
     ServiceWithoutSelector,
 }
 
@@ -168,6 +170,7 @@ fn tenants<'a>(survey: &'a Survey, abilities: &'a Abilities) -> impl Iterator<It
             breaches: Vec::new(),
             traits: BTreeSet::new(),
             rules: Rules {
+                namespace: owner.name(),
                 allow,
                 default_class: policy.default_priority_class(),
                 survey,
@@ -266,12 +269,10 @@ impl Tenant<'_> {
             }
             "Ingress" => self.rules.ingress(object),
             "HTTPRoute" | "GRPCRoute" | "TLSRoute" => Vec::from_iter(self.rules.route(object)),
-            "Gateway" | "ListenerSet" => Vec::from_iter(self.rules.listeners(object)),
+            "Gateway" | "ListenerSet" => self.rules.gateway(object),
             // Its pod was judged for the extended resource that it stands for.
             "ResourceClaim" if stands_for_requests(object) => Vec::new(),
-            "ResourceClaim" | "ResourceClaimTemplate" => {
-                Vec::from_iter(self.rules.resource_claim(object))
-            }
+            "ResourceClaim" | "ResourceClaimTemplate" => self.rules.resource_claim(object),
             "Pod" => {
                 samples.add(subject, object);
                 self.pod(object)
@@ -343,13 +344,16 @@ impl Tenant<'_> {
     }
 
     fn new_pod(&mut self, pod: &NewPod<'_>) -> Vec<Breach> {
-        self.traits.extend(
-            pod.object
-                .spec::<PodSpec>()
-                .has_host_port()
-                .then_some(Trait::HostPort),
-        );
+        let spec: PodSpec = pod.object.spec();
+        self.traits
+            .extend(spec.has_host_port().then_some(Trait::HostPort));
         let mut breaches = self.rules.pod(pod);
+        if self.level != PodSecurity::Privileged && spec.probes_a_host() {
+            self.traits.insert(Trait::ProbedHost);
+            let message =
+                "A probe or hook names a host. Remove host, or change the group's podSecurity.";
+            breaches.push(Breach::new("podSecurity", message));
+        }
         let resources: PodResources = pod.object.spec();
         if resources.is_spare() {
             breaches.extend(

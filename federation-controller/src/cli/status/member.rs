@@ -15,7 +15,7 @@ use crate::plan::observed::{ENFORCE, Namespace, Quota};
 use crate::plan::rules::allow::ANY;
 
 /// The settings of the site's policy that a namespace records, each with its mark.
-const ALLOWED: [(&str, &str); 14] = [
+const ALLOWED: [(&str, &str); 15] = [
     ("nodes", annotation::ALLOW_NODES),
     ("tolerations", annotation::ALLOW_TOLERATIONS),
     ("maxPriority", annotation::ALLOW_MAX_PRIORITY),
@@ -30,6 +30,10 @@ const ALLOWED: [(&str, &str); 14] = [
     (
         "volumeAttributesClasses",
         annotation::ALLOW_VOLUME_ATTRIBUTES_CLASSES,
+    ),
+    (
+        "crossNamespaceAffinity",
+        annotation::ALLOW_CROSS_NAMESPACE_AFFINITY,
     ),
     ("defaultPriorityClass", annotation::DEFAULT_PRIORITY_CLASS),
     ("podSecurity", ENFORCE),

@@ -21,7 +21,7 @@ pub fn selector(allow: &Allow) -> Option<String> {
     Some(pairs.join(","))
 }
 
-/// A key that is closed by default is always recorded, so that only a namespace from before 0.7 lacks it.
+/// A list that is closed by default is always recorded, so that only a namespace from before 0.7 lacks it.
 pub fn mark(marks: Marks, allow: &Allow, default_class: Option<&str>) -> Marks {
     let joined = |list: &Option<Vec<String>>| list.as_ref().map(|list| list.join(","));
     let always = |list| joined(list).or(Some(ANY.into()));
@@ -66,6 +66,10 @@ pub fn mark(marks: Marks, allow: &Allow, default_class: Option<&str>) -> Marks {
         .set(
             annotation::ALLOW_VOLUME_ATTRIBUTES_CLASSES,
             always(&allow.volume_attributes_classes),
+        )
+        .flag(
+            annotation::ALLOW_CROSS_NAMESPACE_AFFINITY,
+            allow.cross_namespace_affinity == Some(true),
         )
         .set(annotation::DEFAULT_PRIORITY_CLASS, default_class)
 }

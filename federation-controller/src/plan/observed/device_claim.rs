@@ -35,6 +35,13 @@ struct Request {
     count: Option<u64>,
     exactly: Option<Box<Self>>,
     first_available: Vec<Self>,
+    tolerations: Vec<Toleration>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Toleration {
+    key: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -88,6 +95,13 @@ impl DeviceClaimSpec {
             .iter()
             .flat_map(Request::ways)
             .map(|(_, class)| class)
+    }
+
+    /// The keys of the devices' taints. An empty one stands for all.
+    pub fn tolerated_taints(&self) -> impl Iterator<Item = &str> {
+        let ways = self.requests().iter().flat_map(Request::ways);
+        ways.flat_map(|(way, _)| &way.tolerations)
+            .map(|toleration| toleration.key.as_str())
     }
 
     /// The most that it could be allocated of each class.

@@ -58,6 +58,7 @@ const ANNOTATIONS: &[&str] = &[
     annotation::ALLOW_DEVICES,
     annotation::ALLOW_RUNTIME_CLASSES,
     annotation::ALLOW_VOLUME_ATTRIBUTES_CLASSES,
+    annotation::ALLOW_CROSS_NAMESPACE_AFFINITY,
     annotation::ALLOW_DEFAULT_PRIORITY,
     annotation::ALLOW_SPARE,
     annotation::DEVICE_ALIASES,

@@ -32,6 +32,9 @@ pub fn written(named: Option<&Allow>, defaults: Option<&Allow>) -> Allow {
         volume_attributes_classes: named
             .volume_attributes_classes
             .or(defaults.volume_attributes_classes),
+        cross_namespace_affinity: named
+            .cross_namespace_affinity
+            .or(defaults.cross_namespace_affinity),
     }
 }
 
@@ -82,6 +85,7 @@ pub fn resolve(written: Allow, setting: &Setting<'_>) -> Allow {
         devices: closed(written.devices).map(devices),
         runtime_classes: closed(written.runtime_classes),
         volume_attributes_classes: closed(written.volume_attributes_classes),
+        cross_namespace_affinity: written.cross_namespace_affinity,
     }
 }
 
