@@ -36,6 +36,9 @@ would wait for ever. This is evaluated once with each node, so its binding selec
 */}}
 {{ include "allowPolicy" (dict "root" . "name" "daemons") }}
     - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
+    # A policy whose parameters cannot be found refuses all that it matches itself, whatever its binding selects.
+    namespaceSelector:
+      matchLabels: {slateci.io/fill: "true"}
   paramKind: {apiVersion: v1, kind: Node}
   matchConditions:
   - name: for-this-node
