@@ -46,12 +46,12 @@ What `allow` asks of a pod's spec, for pods and for workloads' templates. The po
   expression: namespaceObject.metadata.?annotations[?'slateci.io/allow-spare'].orValue('').split(',')
 - name: spareRefusal
   expression: >-
-    !('pods' in variables.spareResources) ? 'no spare pod can start in namespace ' + request.namespace + ' until the site sets spare for it, nor outside its term'
+    !('pods' in variables.spareResources) ? 'no spare pod can start in namespace ' + request.namespace + ' until the site sets spare for it, nor outside its term, nor while the default PriorityClass would not preempt it'
     : size(variables.spec.?resourceClaims.orValue([])) > 0 ? 'a spare pod cannot have a ResourceClaim, since the scheduler preempts nobody for one'
     : variables.spec.?terminationGracePeriodSeconds.orValue(30) > 120 ? 'a spare pod must stop within 120 s; lower its terminationGracePeriodSeconds'
     : variables.askedDevices.all(name, name in variables.spareResources) ? ''
     : 'the device ' + strings.quote(variables.askedDevices.filter(name, !(name in variables.spareResources))[0])
-    + ' is refused for spare pods in namespace ' + request.namespace + ' until the site names it in spare'
+    + ' is refused for spare pods in namespace ' + request.namespace + ' until the site names it in spare; one that a DeviceClass backs cannot be spare'
 - name: deviceDomains
   expression: variables.askedDevices.map(name, name.split('/')[0])
 - name: unlistedTolerations
