@@ -287,6 +287,15 @@ impl Actor {
         self.until(address, Value::is_null);
     }
 
+    /// Waits until the status is of the current generation, and returns the object.
+    #[track_caller]
+    pub fn until_observed(&self, address: &str) -> Value {
+        self.until(address, |object| {
+            object.is_object()
+                && object["status"]["observedGeneration"] == object["metadata"]["generation"]
+        })
+    }
+
     /// Waits until the condition of the current generation has this reason, and returns its message.
     #[track_caller]
     pub fn until_reason(&self, address: &str, expected: &str) -> String {
@@ -322,14 +331,22 @@ impl Actor {
     }
 }
 
+/// An object's condition of this type, or null if it has none.
+pub fn condition<'a>(object: &'a Value, type_: &str) -> &'a Value {
+    let conditions = object["status"]["conditions"].as_array();
+    conditions
+        .and_then(|all| all.iter().find(|condition| condition["type"] == type_))
+        .unwrap_or(&Value::Null)
+}
+
 /// The reason of an object's `Ready` condition.
 pub fn reason(object: &Value) -> &str {
-    text(&object["status"]["conditions"][0]["reason"])
+    text(&condition(object, "Ready")["reason"])
 }
 
 /// Its message.
 pub fn message(object: &Value) -> &str {
-    text(&object["status"]["conditions"][0]["message"])
+    text(&condition(object, "Ready")["message"])
 }
 
 pub fn name(object: &Value) -> &str {

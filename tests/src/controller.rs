@@ -101,16 +101,27 @@ impl Controller {
         if is_ok { Ok(body) } else { Err(body) }
     }
 
-    /// The sum of the series whose name and labels begin so, without the common prefix. It panics if the process is gone.
+    /// The sum of the series whose name and labels begin so, without the common prefix. It panics if there is no such series.
+    #[track_caller]
     pub fn metric(&self, start: &str) -> f64 {
-        let (page, start) = (
-            self.fetch("/metrics").expect("the metrics"),
-            format!("federation_controller_{start}"),
-        );
+        match self.try_metric(start) {
+            Some(sum) => sum,
+            None => panic!("there is no metric {start}"),
+        }
+    }
+
+    /// Likewise, for a wait on a series that may not exist yet. It panics if the process is gone.
+    pub fn try_metric(&self, start: &str) -> Option<f64> {
+        let page = self.fetch("/metrics").expect("the metrics");
+        let start = format!("federation_controller_{start}");
+        let value = |line: &str| {
+            let number = line.rsplit(' ').next().unwrap_or_default();
+            number.parse::<f64>().expect(line)
+        };
         page.lines()
             .filter(|line| line.starts_with(&start))
-            .filter_map(|line| line.rsplit_once(' ')?.1.parse::<f64>().ok())
-            .sum()
+            .map(value)
+            .reduce(|sum, value| sum + value)
     }
 
     pub fn shards_held(&self) -> usize {

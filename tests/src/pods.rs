@@ -24,6 +24,24 @@ pub fn second(time: &Value) -> i64 {
     text(time).parse::<Timestamp>().expect("a time").as_second()
 }
 
+/// Waits until this second is over.
+#[track_caller]
+pub fn until_past(second: i64) {
+    eventually("time has passed", || now() > second);
+}
+
+/// For a test that needs the controller to know of a date before that comes. No fixed lead is enough on a busy machine.
+///
+/// `arrange` gets a lead in seconds. It sets a date so far ahead, waits for the controller's answer, and returns the date.
+/// If the date has come by then, the case has not been set up, and `arrange` gets twice the lead.
+#[track_caller]
+pub fn date_ahead(mut arrange: impl FnMut(i64) -> i64) -> i64 {
+    [3, 6, 12, 24, 48]
+        .into_iter()
+        .find_map(|lead| Some(arrange(lead)).filter(|&date| now() < date))
+        .expect("an answer before the date")
+}
+
 impl Actor {
     /// Creates a pod at an address such as `pods/atlas/job`, and starts it. Returns the second of its start.
     ///

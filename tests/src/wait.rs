@@ -1,5 +1,7 @@
 //! Waiting for a condition with a deadline, and for work on several threads.
 
+pub mod markers;
+
 use std::fmt::Debug;
 use std::thread::sleep;
 use std::time::{Duration, Instant};

@@ -174,9 +174,11 @@ impl<'a> Run<'a> {
     /// Returns the times until each group has been written in, and until each is ready.
     fn ask_at_once(&self, controller: &Controller, count: usize) -> Result<(Duration, Duration)> {
         let ready = || {
-            controller.metric(&format!(
+            let series = format!(
                 r#"objects{{kind="ClusterNS",federation="{FEDERATION}",reason="Provisioned""#
-            ))
+            );
+            // The series appears with the first such group.
+            controller.try_metric(&series).unwrap_or_default()
         };
         let (groups, started) = (names("burst", count), Instant::now());
         scope(|scope| {

@@ -54,11 +54,11 @@ pub fn claims(site: &Site, count: usize) -> Result<Figures> {
     let peak = |devices: usize| {
         let controller = site.controller("");
         let held = || {
-            controller.metric(&format!(
+            controller.try_metric(&format!(
                 r#"in_use{{federation="{FEDERATION}",resource="a100"#
             ))
         };
-        eventually("it has counted them all", || held() == devices as f64);
+        eventually("it has counted them all", || held() == Some(devices as f64));
         until_quiet(&controller)?;
         let peak = controller.peak_memory();
         controller.stop();

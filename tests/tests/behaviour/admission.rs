@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::Duration;
 
 use federation_tests::address::path;
 use federation_tests::{Site, Value, assert_has, eventually, json};
@@ -69,7 +68,7 @@ fn changes_that_loosen_nothing_are_accepted_with_no_loop() {
         "theirs"
     );
     let rewrites: Vec<_> = site
-        .until_quiet("bent-g")
+        .until_settled("bent-g")
         .into_iter()
         .filter(|request| request.starts_with("update") && request.contains("/slate?"))
         .collect();
@@ -88,7 +87,7 @@ fn changes_that_loosen_nothing_are_accepted_with_no_loop() {
         group["status"]["quota"]["pods"] == "1"
     });
     tenancy.until("bent-g", "Provisioned");
-    site.until_quiet("bent-g");
+    site.until_settled("bent-g");
 }
 
 #[test]
@@ -123,7 +122,7 @@ fn a_loosened_quota_is_named_and_gives_no_access_until_the_webhook_is_mended() {
         );
         assert!(site.admin.list(&format!("rolebindings/{group}")).is_empty());
     }
-    site.until_quiet("loose-");
+    site.until_settled("loose");
     is_mended.store(true, Relaxed);
     here[1..]
         .iter()
@@ -169,9 +168,12 @@ fn a_webhook_that_hangs_is_named_and_holds_up_no_suspension() {
     let (site, controller) = Site::shared_with_controller();
     let tenancy = site.register("slow", json!({}));
     tenancy.group("slow-g", json!({}));
-    let _webhook = site.webhook("slow", "limitranges", &["slow-g"], |range| {
+    let gate = Arc::new(parking_lot::Mutex::new(()));
+    let _shut_until_the_end = gate.lock();
+    let awaited = gate.clone();
+    let _webhook = site.webhook("slow", "limitranges", &["slow-g"], move |range| {
         if range["metadata"]["name"] == "slate" {
-            std::thread::sleep(Duration::from_secs(30));
+            drop(awaited.lock());
         }
         Err(json!({"message": "too late"}))
     });

@@ -1,9 +1,9 @@
 //! Hardware that is promised for a date.
 
-use federation_tests::actor::reason;
+use federation_tests::actor::{condition, reason};
 use federation_tests::docs::blocks;
 use federation_tests::manifests::{brief, claim, pod, service, with};
-use federation_tests::pods::{now, second, time};
+use federation_tests::pods::{date_ahead, now, second, time, until_past};
 use federation_tests::wait::in_parallel;
 use federation_tests::{Site, Tenancy, Value, assert_has, eventually, json, text};
 
@@ -20,8 +20,23 @@ fn booking(gpus: u64, from: &str, until: &str) -> Value {
 
 fn until_in_term(tenancy: &Tenancy, group: &str, reason: &str) {
     tenancy.admin.until(&tenancy.address(group), |group| {
-        group["status"]["conditions"][1]["reason"] == reason
+        condition(group, "InTerm")["reason"] == reason
     });
+}
+
+/// Two groups have a GPU each, one until a far date and one from then.
+fn book_in_turn(tenancy: &Tenancy, first: &str, second: &str) {
+    let turn = "2033-01-01T00:00:00Z";
+    tenancy.group(second, booking(1, turn, "2034-01-01"));
+    tenancy.group(first, json!({"quota": {GPU: 1}, "term": {"until": turn}}));
+}
+
+/// Brings their handover forward to this second.
+fn hand_over_at(tenancy: &Tenancy, first: &str, second: &str, turn: i64) {
+    for (group, field) in [(first, "until"), (second, "from")] {
+        tenancy.change(group, json!({"term": {field: time(turn)}}));
+        tenancy.admin.until_observed(&tenancy.address(group));
+    }
 }
 
 fn findings(site: &Site, line: &str) -> String {
@@ -214,20 +229,31 @@ fn the_earlier_group_gets_its_notice_in_time_and_the_later_one_starts_when_its_p
     let (site, controller) = Site::shared_with_controller();
     let admin = &site.admin;
     let policy = json!({"groupDefaults": {"outsideTerm": {"cpu": 1, "memory": "2Gi"}, "allow": {"devices": ["rdma/hca"]}}});
-    let tenancy = site.register("turns", with(lending(1, "4s"), policy));
-    let end = now() + 20;
-    tenancy.ask("turns-second", booking(1, &time(end), "2035-01-01"));
-    tenancy.group(
-        "turns-first",
-        json!({"quota": {GPU: 1}, "term": {"until": time(end)}}),
-    );
-    tenancy.until("turns-second", "Provisioned");
-    tenancy.change("turns-first", json!({"term": {"until": time(end + 600)}}));
-    admin.run_pod("pods/turns-first/job", pod(json!({GPU: 1})));
-
-    let noticed = admin.until("namespaces/turns-first", |namespace| {
-        namespace["metadata"]["annotations"]["slateci.io/notice"].is_string()
+    let mut arranged = None;
+    let notice_begins = date_ahead(|lead| {
+        let tenancy = site.register(
+            &format!("turns{lead}"),
+            with(lending(1, "4s"), policy.clone()),
+        );
+        let [first, later] = ["first", "later"].map(|group| format!("turns{lead}-{group}"));
+        book_in_turn(&tenancy, &first, &later);
+        admin.run_pod(&format!("pods/{first}/job"), pod(json!({GPU: 1})));
+        // The notice's start is rounded up to a whole second.
+        let end = now() + lead + 5;
+        hand_over_at(&tenancy, &first, &later, end);
+        tenancy.change(&first, json!({"term": {"until": time(end + 600)}}));
+        admin.until_observed(&tenancy.address(&first));
+        admin.until(&format!("namespaces/{first}"), |namespace| {
+            namespace["metadata"]["annotations"]["slateci.io/notice"].is_string()
+                || now() >= end - 4
+        });
+        arranged = Some((tenancy, first, later));
+        end - 4
     });
+    let (tenancy, first, later) = &arranged.unwrap();
+    let end = notice_begins + 4;
+
+    let noticed = admin.get(&format!("namespaces/{first}"));
     let notice: Value = serde_json::from_str(text(
         &noticed["metadata"]["annotations"]["slateci.io/notice"],
     ))
@@ -236,33 +262,36 @@ fn the_earlier_group_gets_its_notice_in_time_and_the_later_one_starts_when_its_p
         second(&notice[GPUS]["deadline"]) == end && second(&notice[GPUS]["since"]) == end - 4,
         "{notice}"
     );
-    let evicted = admin.until("pods/turns-first/job", |pod| {
+    let evicted = admin.until(&format!("pods/{first}/job"), |pod| {
         pod["metadata"]["deletionTimestamp"].is_string()
     });
     assert!(second(&evicted["metadata"]["deletionTimestamp"]) - 30 >= end);
-    until_in_term(&tenancy, "turns-first", "Ended");
+    until_in_term(&tenancy, first, "Ended");
 
     // No kubelet stops the pod, so the hardware is not free.
     assert_has(
-        &tenancy.until("turns-second", "BudgetExceeded"),
-        &["still held by turns-first"],
+        &tenancy.until(later, "BudgetExceeded"),
+        &[&format!("still held by {first}")],
     );
     assert_eq!(
-        controller.metric(r#"late_handovers{federation="turns",holder="turns-first""#),
+        controller.metric(&format!(
+            r#"late_handovers{{federation="{}",holder="{first}""#,
+            tenancy.name
+        )),
         1.0
     );
-    assert_eq!(tenancy.hard("turns-second")[GPUS], "0");
-    admin.remove_pod("pods/turns-first/job");
+    assert_eq!(tenancy.hard(later)[GPUS], "0");
+    admin.remove_pod(&format!("pods/{first}/job"));
     tenancy
         .slate
-        .until_admitted("pods/turns-second", &pod(json!({GPU: 1})));
-    tenancy.until("turns-second", "Provisioned");
+        .until_admitted(&format!("pods/{later}"), &pod(json!({GPU: 1})));
+    tenancy.until(later, "Provisioned");
 
     // What is left is one small pod.
     let refused = |kind: &str, body: Value, word: &str| {
         tenancy
             .slate
-            .until_refused(&format!("{kind}/turns-first"), &body, &[word])
+            .until_refused(&format!("{kind}/{first}"), &body, &[word])
     };
     refused("pods", pod(json!({"cpu": 2})), "exceeded quota");
     refused("pods", pod(json!({"rdma/hca": 1})), "allow.devices");
@@ -277,7 +306,7 @@ fn the_earlier_group_gets_its_notice_in_time_and_the_later_one_starts_when_its_p
         service(json!({"type": "NodePort"})),
         "exceeded quota",
     );
-    admin.run_pod("pods/turns-first/copy", pod(json!({"cpu": 1})));
+    admin.run_pod(&format!("pods/{first}/copy"), pod(json!({"cpu": 1})));
     refused("pods", pod(json!({"cpu": 0})), "exceeded quota");
 }
 
@@ -331,15 +360,12 @@ fn of_bookings_that_race_one_wins_across_crashes_and_a_start_that_was_missed_is_
                 == 20
     );
 
-    let start = now() + 12;
-    tenancy.group(
-        "first",
-        json!({"quota": {GPU: 1}, "term": {"until": time(start)}}),
-    );
-    tenancy.group("second", booking(1, &time(start), "2034-01-01"));
+    book_in_turn(&tenancy, "first", "second");
     admin.run_pod("pods/first/job", brief(pod(json!({GPU: 1}))));
+    let start = now() + 6;
+    hand_over_at(&tenancy, "first", "second", start);
     controller.stop();
-    eventually("the start has passed", || now() > start);
+    until_past(start);
     let _controller = site.controller("");
     tenancy
         .slate

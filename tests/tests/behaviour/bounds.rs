@@ -64,11 +64,13 @@ fn large_refused_objects_cost_no_memory_and_are_summed_up() {
     });
     site.upgrade_chart();
     let controller = site.spawn_controller("");
+    let refused = |reason: &str| {
+        controller.try_metric(&format!(
+            r#"objects{{kind="ClusterNS",federation="heavy",reason="{reason}""#
+        ))
+    };
     within(DECODING, "every one is answered", || {
-        controller.shards_held() == 1
-            && controller
-                .metric(r#"objects{kind="ClusterNS",federation="heavy",reason="Provisioning""#)
-                == 0.0
+        refused("TooManyGroups") == Some(60.0) && refused("InvalidQuota") == Some(30.0)
     })
     .unwrap();
     assert_eq!(

@@ -6,9 +6,10 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use federation_tests::actor::reason;
 use federation_tests::manifests::{budget, cpus, pod, stuck, unstuck};
+use federation_tests::wait::markers::is_write;
 use federation_tests::wait::{PATIENCE, in_parallel, within};
 use federation_tests::watch::{Watching, watch};
-use federation_tests::{Site, Tenancy, assert_has, eventually, json, text, throughout};
+use federation_tests::{Site, Tenancy, assert_has, eventually, json, text};
 
 /// Follows the largest sum of CPUs that the federation's ResourceQuotas have ever had.
 fn highest_sum(tenancy: &Tenancy) -> (Arc<AtomicU64>, Watching) {
@@ -93,17 +94,18 @@ fn the_budget_holds_while_two_hundred_requests_race_and_the_controller_is_killed
     site.admin.until("clusters/race", |cluster| {
         cluster["status"]["reservations"]["groups"].is_null()
     });
-    let before = site.until_quiet("").len();
+    site.until_settled("");
     site.crash(controller);
+    let before = site.requests().len();
     let controller = site.controller("");
     eventually("it has looked at every group", || {
-        controller.metric("reconciles_total") > 200.0
+        controller.metric("reconciles_total") > 200.0 && controller.metric("queue_depth") == 0.0
     });
     let since: Vec<_> = site
-        .until_quiet("")
+        .until_settled("")
         .split_off(before)
         .into_iter()
-        .filter(|request| !request.starts_with("get") && !request.starts_with("list"))
+        .filter(|request| is_write(request))
         .collect();
     assert_eq!(
         since, [""; 0],
@@ -160,9 +162,9 @@ fn shrinking_a_quota_under_running_pods_frees_nothing_until_they_go() {
     );
     tenancy.change("shrink-a", cpus(1));
     tenancy.until_hard("shrink-a", json!({"requests.cpu": "1"}));
-    throughout(2, "the second group waits", || {
-        !tenancy.admin.exists("namespaces/shrink-b")
-    });
+    tenancy.until("shrink-a", "Provisioned");
+    tenancy.admin.until_reconciled(&tenancy.address("shrink-b"));
+    assert!(!tenancy.admin.exists("namespaces/shrink-b"));
     tenancy.slate.delete("pods/shrink-a/big");
     tenancy.until("shrink-b", "Provisioned");
 }
@@ -232,7 +234,7 @@ fn lowering_a_budget_takes_nothing_away_and_an_invalid_one_blocks_new_grants() {
             .contains("spec.budget")
     );
     tenancy.admin.until_reason("clusters/lower", "InvalidQuota");
-    Site::shared().until_quiet("lower-a");
+    tenancy.admin.until_reconciled(&tenancy.address("lower-a"));
     assert_eq!(
         reason(&tenancy.admin.get(&tenancy.address("lower-a"))),
         "Provisioned"

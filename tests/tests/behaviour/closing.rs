@@ -158,7 +158,7 @@ fn the_condition_names_a_binding_that_cannot_be_closed_or_restored() {
         &tenancy.until("stiff-g", "Suspended"),
         &["cannot close RoleBinding \"staff\","],
     );
-    site.until_quiet("stiff-g");
+    site.until_settled("stiff-g");
     assert!(
         site.admin.get("rolebindings/stiff-g/staff") == staff
             && !site.admin.exists("rolebindings/stiff-g/slate:closer")

@@ -190,7 +190,7 @@ fn the_federations_token_survives_the_loss_of_its_secret_and_the_clean_up_of_unu
         text(&tenancy.until_event("lasting", "TokenRestored")["message"])
             .contains("revoke --cluster lasting")
     );
-    site.until_quiet("lasting");
+    site.until_settled("lasting");
     assert!(
         site.admin
             .list("events?fieldSelector=involvedObject.name=lasting,reason=TokenChanged")
@@ -224,8 +224,15 @@ fn tokens_of_a_replaced_signing_key_are_replaced_at_once_and_at_a_restart() {
     // While both keys are accepted nothing changes. The controller's own token is the kubelet's to replace.
     site.add_signing_key().unwrap();
     site.account = new_account(&site);
+    let before = site.requests().len();
     let controller = site.controller("");
-    site.until_quiet("rotate");
+    eventually("it has read a token of each kind to try it", || {
+        let requests = site.requests().split_off(before);
+        ["rotate-token", "-kubeconfig"]
+            .iter()
+            .all(|secret| requests.iter().any(|request| request.contains(secret)))
+    });
+    site.until_settled("rotate");
     assert!(
         first
             .iter()

@@ -194,7 +194,8 @@ fn a_device_that_falls_to_the_sites_default_figure_stops_no_pod_until_the_site_t
     site.admin.run_pod("pods/spared-g/train", pod(gpus(4)));
     tenancy.set(json!({"groupDefaults": {"quota": gpus(1)}}));
     tenancy.until_hard("spared-g", json!({"requests.nvidia.com/gpu": "1"}));
-    site.until_quiet("spared-g");
+    tenancy.until("spared-g", "Provisioned");
+    site.admin.until_reconciled(&tenancy.address("spared-g"));
     assert!(site.admin.get("pods/spared-g/train")["metadata"]["deletionTimestamp"].is_null());
     tenancy.set(json!({"groups": {"spared-g": {"quota": gpus(1)}}}));
     site.admin.until("pods/spared-g/train", |pod| {
@@ -379,7 +380,7 @@ fn revoking_a_federations_token_revokes_its_groups_and_no_later_one() {
     tenancy.group("leak-later", json!({}));
     assert!(
         !site
-            .until_quiet("leak-later")
+            .until_settled("leak-later")
             .iter()
             .any(|request| request.starts_with("delete"))
     );

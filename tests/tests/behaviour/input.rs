@@ -90,7 +90,7 @@ fn a_manifest_as_people_write_it_means_the_same_as_a_clean_one() {
     tenancy.until("messy-g", "Provisioned");
     assert!(
         !site
-            .until_quiet("messy")
+            .until_settled("messy")
             .iter()
             .any(|request| request.contains("resourcequotas/slate?")
                 && request.starts_with("update"))

@@ -1,9 +1,9 @@
 //! Hours are measured from pods, and outlive them.
 
-use federation_tests::actor::name;
+use federation_tests::actor::{condition, name};
 use federation_tests::manifests::{handed_to, pod, with};
-use federation_tests::pods::{now, second, time};
-use federation_tests::{Site, Tenancy, Value, eventually, json, text, throughout};
+use federation_tests::pods::{now, second, time, until_past};
+use federation_tests::{Site, Tenancy, Value, eventually, json, text};
 
 const GPU: &str = "nvidia.com/gpu";
 
@@ -14,10 +14,6 @@ fn hungry() -> Value {
 
 fn lending() -> Value {
     json!({"groupDefaults": {"allow": {"devices": [GPU]}}})
-}
-
-fn until_past(second: i64) {
-    eventually("time has passed", || now() > second);
 }
 
 #[track_caller]
@@ -80,7 +76,7 @@ fn after_an_outage_the_pods_that_exist_are_counted_whole_and_the_gap_is_told() {
     let site = Site::private();
     let controller = site.controller("");
     let tenancy = site.register("outage", lending());
-    ["outage-a", "outage-b"]
+    ["outage-a", "outage-b", "outage-marker"]
         .iter()
         .for_each(|group| tenancy.group(group, json!({})));
     let old = json!({"app.kubernetes.io/managed-by": "federation-controller", "slateci.io/month": "2020-01"});
@@ -88,6 +84,7 @@ fn after_an_outage_the_pods_that_exist_are_counted_whole_and_the_gap_is_told() {
         "groupusages/outage/old.2020-01",
         json!({"metadata": {"labels": old}}),
     );
+    run_job(&site, "pods/outage-marker/job");
     let start = site.admin.run_pod("pods/outage-a/survivor", hungry());
     site.admin.run_pod("pods/outage-b/lost", hungry());
     let short = site.admin.run_pod("pods/outage-a/short", hungry());
@@ -121,15 +118,17 @@ fn after_an_outage_the_pods_that_exist_are_counted_whole_and_the_gap_is_told() {
             .collect::<Vec<_>>()
     };
     let (before, controller) = (versions(), site.controller(""));
-    throughout(8, "the record stays", || versions() == before);
-
+    tenancy.until_records_checked("outage-marker");
+    // A controller that stops first writes all that it has.
     controller.stop();
+    assert_eq!(versions(), before);
+
     let _controller = site.controller("--no-usage");
     tenancy.set(json!({"reclaimAfter": "0s", "term": {"hours": {GPU: 1}}}));
     site.admin.until_reason(&tenancy.cluster(), "NotEnforced");
     let in_term = |group: &Value, status, reason| {
-        group["status"]["conditions"][1]["status"] == status
-            && group["status"]["conditions"][1]["reason"] == reason
+        condition(group, "InTerm")["status"] == status
+            && condition(group, "InTerm")["reason"] == reason
     };
     site.admin.until(&tenancy.address("outage-a"), |group| {
         in_term(group, "Unknown", "NotEnforced")
@@ -167,7 +166,7 @@ fn hours_and_a_spent_term_outlast_each_accident() {
             tenancy.hours("mishap-g", GPU) == hours
         });
         site.admin.until(&tenancy.cluster(), |cluster| {
-            cluster["status"]["conditions"][1]["reason"] == "HoursSpent"
+            condition(cluster, "InTerm")["reason"] == "HoursSpent"
         });
     };
     until_whole();
@@ -331,7 +330,18 @@ fn a_planned_handover_loses_no_pod_that_has_just_ended() {
     }
     assert_eq!(reported(&site, "")["gaps"], json!([]));
     // These are whole numbers, which the API server stores in another form than they were sent.
-    site.until_quiet("groupusages");
+    eventually("the meter leaves the other records alone", || {
+        let before = site.requests().len();
+        tenancies[0].until_records_checked("relay0-0");
+        let mut requests = site.requests().split_off(before);
+        requests
+            .retain(|request| request.contains("/groupusages/") && !request.contains("/relay0-0."));
+        if requests.is_empty() {
+            Ok(())
+        } else {
+            Err(requests)
+        }
+    });
 }
 
 #[test]
@@ -345,19 +355,21 @@ fn a_meter_that_cannot_write_says_so_until_it_can() {
         "request.name != 'federation-controller-meter'",
         "not now",
     );
-    let condition = site.admin.until(&tenancy.cluster(), |cluster| {
-        cluster["status"]["conditions"][1]["type"] == "Metered"
+    // A federation's first pod calls for a heartbeat at once.
+    site.admin.run_pod("pods/mute/job", pod(json!({})));
+    let cluster = site.admin.until(&tenancy.cluster(), |cluster| {
+        condition(cluster, "Metered").is_object()
     });
-    let condition = &condition["status"]["conditions"][1];
+    let metered = condition(&cluster, "Metered");
     assert!(
-        condition["status"] == "False" && text(&condition["message"]).contains("not now"),
-        "{condition}"
+        metered["status"] == "False" && text(&metered["message"]).contains("not now"),
+        "{metered}"
     );
     assert_eq!(controller.metric("meter_failing"), 1.0);
     site.admin
         .delete("validatingadmissionpolicybindings/no-heartbeat");
     site.admin.until(&tenancy.cluster(), |cluster| {
-        cluster["status"]["conditions"][1].is_null()
+        condition(cluster, "Metered").is_null()
     });
     assert_eq!(controller.metric("meter_failing"), 0.0);
 }

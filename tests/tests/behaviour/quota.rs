@@ -60,7 +60,7 @@ fn an_invalid_quota_gives_no_access_and_no_retry_loop() {
             .contains(r#""gpu""#)
     );
     assert_eq!(
-        site.until_quiet("invalid-g").len(),
+        site.until_settled("invalid-g").len(),
         1,
         "only the status is written"
     );
@@ -137,7 +137,7 @@ fn of_five_pods_sent_the_instant_that_access_appears_one_is_admitted() {
     });
     assert_eq!(admitted.into_inner(), 1);
 
-    let requests = site.until_quiet("instant-g");
+    let requests = site.until_settled("instant-g");
     let last = |part: &str| {
         requests
             .iter()

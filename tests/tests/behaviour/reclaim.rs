@@ -2,8 +2,8 @@
 
 use federation_tests::actor::message;
 use federation_tests::manifests::{pod, service, with};
-use federation_tests::pods::{now, second, time};
-use federation_tests::{Site, Tenancy, Value, assert_has, eventually, json, text, throughout};
+use federation_tests::pods::{now, second, time, until_past};
+use federation_tests::{Site, Tenancy, Value, assert_has, eventually, json, text};
 
 const GPU: &str = "nvidia.com/gpu";
 const GPUS: &str = "requests.nvidia.com/gpu";
@@ -41,7 +41,7 @@ fn grants_are_cut_and_after_the_notice_the_newest_pods_go() {
     tenancy
         .slate
         .create("pods/recall-busy/waiting", job(json!({})));
-    eventually("a second has passed", || now() > start);
+    until_past(start);
     site.admin.run_pod(
         "pods/recall-busy/new",
         job(json!({"spec": {"terminationGracePeriodSeconds": 86_400}})),
@@ -94,11 +94,8 @@ fn grants_are_cut_and_after_the_notice_the_newest_pods_go() {
         site.admin.until("pods/recall-busy/new", is_leaving)["metadata"]["deletionGracePeriodSeconds"],
         300
     );
-    throughout(4, "the others stay", || {
-        ["old", "no-gpu"]
-            .iter()
-            .all(|name| !is_leaving(&site.admin.get(&format!("pods/recall-busy/{name}"))))
-    });
+    site.admin.until_reconciled(&tenancy.address("recall-busy"));
+    assert!(stays(site, "pods/recall-busy/old") && stays(site, "pods/recall-busy/no-gpu"));
     site.admin.remove_pod("pods/recall-busy/new");
     site.admin
         .until_gone("rolebindings/recall-busy/slate:reclaimer");
@@ -190,7 +187,7 @@ fn no_pod_goes_that_could_have_stayed_and_the_last_to_start_goes_first() {
         let start = site
             .admin
             .run_pod(&format!("pods/thrift-g/{name}"), pod(json!({GPU: gpus})));
-        eventually("a second has passed", || now() > start);
+        until_past(start);
     }
     site.admin.start_pod("pods/thrift-g/made-first");
     tenancy.set(json!({"budget": {GPU: 1}, "reclaimAfter": "0s"}));
@@ -200,9 +197,8 @@ fn no_pod_goes_that_could_have_stayed_and_the_last_to_start_goes_first() {
                 .until(&format!("pods/thrift-g/{name}"), is_leaving),
         )
     });
-    throughout(4, "the small one stays", || {
-        stays(site, "pods/thrift-g/small")
-    });
+    site.admin.until_reconciled(&tenancy.address("thrift-g"));
+    assert!(stays(site, "pods/thrift-g/small"));
 }
 
 #[test]
@@ -215,7 +211,8 @@ fn a_pod_that_never_ran_goes_before_another_groups_that_runs() {
     site.admin.run_pod("pods/fair-b/running", job(json!({})));
     let (_, controller) = Site::shared_with_controller();
     eventually("the controller knows of the start", || {
-        controller.metric(&format!(r#"in_use{{federation="fair",resource="{GPU}""#)) == 1.0
+        controller.try_metric(&format!(r#"in_use{{federation="fair",resource="{GPU}""#))
+            == Some(1.0)
     });
     tenancy.set(json!({"budget": {GPU: 1}, "reclaimAfter": "0s"}));
     site.admin.until_gone("pods/fair-a/waiting");

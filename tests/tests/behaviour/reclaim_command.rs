@@ -4,7 +4,7 @@ use std::io::Write;
 use std::process::{Child, Stdio};
 
 use federation_tests::manifests::{claim, pod, service, with};
-use federation_tests::{Actor, Site, Value, assert_has, eventually, json, throughout};
+use federation_tests::{Actor, Site, Value, assert_has, eventually, json};
 
 fn gpus(count: u64) -> Value {
     pod(json!({"nvidia.com/gpu": count.to_string()}))
@@ -94,9 +94,13 @@ fn reclaim_does_what_its_plan_says_only_after_a_yes_and_returns_when_the_pods_ar
     site.admin.until("pods/back-a/second", |pod| {
         pod["metadata"]["deletionTimestamp"].is_string()
     });
-    throughout(2, "it waits for the pod to stop", || {
-        reclaim.try_wait().unwrap().is_none()
+    // The same command with no patience says what there is to wait for.
+    eventually("only the pod is left to wait for", || {
+        site.admin
+            .fails(&format!("reclaim {line} --yes --timeout 0s"))
+            .contains("still waiting for pod back-a/second to stop")
     });
+    assert!(reclaim.try_wait().unwrap().is_none());
     site.admin.remove_pod("pods/back-a/second");
     let (is_done, printed) = outcome(reclaim);
     assert!(

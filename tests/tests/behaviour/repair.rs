@@ -1,4 +1,4 @@
-//! The controller converges, and is then silent.
+//! The controller converges, and then writes nothing.
 
 use federation_tests::address::path;
 use federation_tests::manifests::binding;
@@ -156,13 +156,14 @@ fn a_restart_mends_what_happened_meanwhile_and_otherwise_only_reads() {
         cluster["status"]["reservations"]["groups"].is_null()
     });
 
-    let before = site.until_quiet("").len();
+    site.until_settled("");
     assert!(controller.stop());
+    let before = site.requests().len();
     let controller = site.controller("");
     eventually("it has looked at everything", || {
         controller.metric("reconciles_total") >= 3.0
     });
-    let since = site.until_quiet("").split_off(before);
+    let since = site.until_settled("").split_off(before);
     assert!(
         since
             .iter()
@@ -177,11 +178,16 @@ fn an_error_that_a_replica_reported_as_it_left_does_not_stay() {
     let site = Site::shared();
     let tenancy = site.register("parting", json!({}));
     tenancy.group("parting-g", json!({}));
+    let marker = site.register("after-parting", json!({}));
     for owner in [tenancy.cluster(), tenancy.address("parting-g")] {
-        site.until_quiet("parting");
+        // No reconcile that is still due may mend it by chance. The other Cluster's timers ring after those of this one.
+        site.until_settled("parting");
+        site.admin.until_reconciled(&marker.cluster());
         let mut conditions = site.admin.get(&owner)["status"]["conditions"].take();
-        conditions[0]["status"] = "False".into();
-        conditions[0]["reason"] = "ApiError".into();
+        let mut all = conditions.as_array_mut().unwrap().iter_mut();
+        let ready = all.find(|condition| condition["type"] == "Ready").unwrap();
+        ready["status"] = "False".into();
+        ready["reason"] = "ApiError".into();
         let (status, patch) = (
             format!("{}/status", path(&owner)),
             json!({"status": {"conditions": conditions}}),

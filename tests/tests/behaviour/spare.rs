@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use federation_tests::actor::name;
 use federation_tests::manifests::{brief, pod, spare, with, workload};
 use federation_tests::watch::watch;
-use federation_tests::{Site, Value, assert_has, eventually, json, throughout};
+use federation_tests::{Site, Value, assert_has, eventually, json};
 
 const GPU: &str = "nvidia.com/gpu";
 
@@ -144,11 +144,19 @@ fn turning_it_on_or_off_evicts_nothing_and_leaves_no_moment_without_a_limit_and_
         pods() == ["guaranteed", "spare-1"]
     });
 
+    admin.until("namespaces/turn-g", |namespace| {
+        namespace["metadata"]["annotations"]["slateci.io/notice"].is_null()
+    });
+
     tenancy.set(lending(Value::Null));
     tenancy
         .slate
         .until_refused("pods/turn-g", &spare(cpus(0)), &["no spare pod can start"]);
-    throughout(5, "what runs stays", || pods() == ["guaranteed", "spare-1"]);
+    admin.until_reconciled(&tenancy.address(group));
+    assert_eq!(pods(), ["guaranteed", "spare-1"], "what runs stays");
+    // An eviction would have had a notice first.
+    let namespace = admin.get("namespaces/turn-g");
+    assert!(namespace["metadata"]["annotations"]["slateci.io/notice"].is_null());
     admin.remove_pod("pods/turn-g/spare-1");
     eventually("one quota is left", || {
         admin.list("resourcequotas/turn-g").len() == 1

@@ -20,7 +20,7 @@ fn a_group_whose_binding_cannot_be_repaired_is_revoked_and_renewed_all_the_same(
     });
     tenancy.slate.delete("rolebindings/jam-g/jam-g");
     tenancy.until("jam-g", "ApiError");
-    site.admin.says("revoke jam-g --timeout 30s");
+    site.admin.says("revoke jam-g");
     assert!(!member.can_read("jam-g") && tenancy.member("jam-g").can_read("jam-g"));
 }
 
@@ -42,7 +42,7 @@ fn a_federation_cannot_outlast_its_revocation_by_deleting_the_controllers_bindin
     eventually("it leads", || controller.shards_held() == 1);
     tenancy.change("coup-g", json!({"credentialsRevision": 1}));
     assert_has(
-        &site.admin.says("revoke --cluster coup --timeout 30s"),
+        &site.admin.says("revoke --cluster coup"),
         &["is dead", "no new one yet", "exceeded quota"],
     );
     assert!(!tenancy.slate.can_read("coup"));
@@ -266,10 +266,14 @@ fn with_many_groups_a_suspension_goes_first_stops_all_writes_at_once_and_counts_
     });
 
     // The order of the requests shows who went first, with no clock.
-    let before = site.until_quiet("wide").len();
+    let before = site.requests().len();
     tenancy.set(json!({"groupDefaults": {"quota": {"cpu": 1}, "isolateNetwork": true}}));
-    site.admin.says("suspend wide-149");
-    let requests = site.until_quiet("wide").split_off(before);
+    eventually("the change is queued", || {
+        controller.metric("queue_depth") > 0.0
+    });
+    tenancy.set(json!({"groups": {"wide-149": {"suspended": true}}}));
+    tenancy.until("wide-149", "Suspended");
+    let requests = site.requests().split_off(before);
     let closed = requests
         .iter()
         .position(|request| {

@@ -1,7 +1,8 @@
 //! A term ends by itself, and takes nothing but the right to start pods.
 
+use federation_tests::actor::condition;
 use federation_tests::manifests::{pod, with};
-use federation_tests::pods::{now, second, time};
+use federation_tests::pods::{date_ahead, now, second, time, until_past};
 use federation_tests::{Actor, Site, Tenancy, Value, assert_has, eventually, json, text};
 
 const GPU: &str = "nvidia.com/gpu";
@@ -10,10 +11,7 @@ const GPU: &str = "nvidia.com/gpu";
 #[track_caller]
 fn until_term(admin: &Actor, address: &str, status: &str, reason: &str) -> Value {
     admin.until(address, |object| {
-        let condition = &object["status"]["conditions"][1];
-        condition["type"] == "InTerm"
-            && condition["status"] == status
-            && condition["reason"] == reason
+        in_term(object)["status"] == status && in_term(object)["reason"] == reason
     })
 }
 
@@ -31,10 +29,7 @@ fn a_term_ends_at_its_time_and_an_extension_brings_the_grant_back() {
     tenancy.set(json!({"term": {"until": time(now() + 5)}}));
     until_term(&site.admin, &tenancy.cluster(), "False", "Ended");
     let ended = until_term(&site.admin, &tenancy.address("dated-g"), "False", "Ended");
-    assert_eq!(
-        ended["status"]["conditions"][0],
-        before["status"]["conditions"][0]
-    );
+    assert_eq!(condition(&ended, "Ready"), condition(&before, "Ready"));
     let closed = [
         "pods",
         "requests.cpu",
@@ -70,7 +65,7 @@ fn a_term_ends_at_its_time_and_an_extension_brings_the_grant_back() {
         tenancy.hard("dated")["pods"] == "20"
     });
     site.admin.until(&tenancy.address("dated-g"), |group| {
-        group["status"]["conditions"][1].is_null()
+        in_term(group).is_null()
     });
     assert!(
         site.admin.get("namespaces/dated-g")["metadata"]["annotations"]["slateci.io/term"]
@@ -109,7 +104,7 @@ fn spent_hours_close_that_resource_and_asking_again_does_not_renew_them() {
         text(&namespace["metadata"]["annotations"]["slateci.io/term"]),
         &["HoursSpent", "hoursUsed"],
     );
-    assert!(site.admin.get(&tenancy.cluster())["status"]["conditions"][1].is_null());
+    assert!(in_term(&site.admin.get(&tenancy.cluster())).is_null());
 
     site.admin.remove_pod("pods/hourly-g/job");
     tenancy.slate.delete(&tenancy.address("hourly-g"));
@@ -127,8 +122,14 @@ fn spent_hours_close_that_resource_and_asking_again_does_not_renew_them() {
         "False",
         "HoursSpent",
     );
-    let anew = json!({"term": {"countFrom": time(now() + 5)}});
-    tenancy.set(with(anew.clone(), json!({"groups": {"hourly-g": anew}})));
+    date_ahead(|lead| {
+        let from = now() + lead;
+        let anew = json!({"term": {"countFrom": time(from)}});
+        tenancy.set(with(anew.clone(), json!({"groups": {"hourly-g": anew}})));
+        site.admin.until_observed(&tenancy.cluster());
+        site.admin.until_reconciled(&tenancy.address("hourly-g"));
+        from
+    });
     until_term(&site.admin, &tenancy.address("hourly-g"), "True", "Open");
     eventually("the limit is lifted", || {
         tenancy.hard("hourly-g")["requests.nvidia.com/gpu"].is_null()
@@ -151,12 +152,13 @@ fn hours_count_from_a_time_of_day_and_the_report_says_how_far_it_reaches() {
     let start = site
         .admin
         .run_pod("pods/noon-g/job", pod(json!({GPU: 3600})));
-    let from = now() + 3;
-    tenancy.change(
-        "noon-g",
-        json!({"term": {"countFrom": time(from), "hours": {GPU: 1000}}}),
-    );
-    eventually("it has run past that time", || now() > from + 1);
+    let from = date_ahead(|lead| {
+        let from = now() + lead;
+        let term = json!({"countFrom": time(from), "hours": {GPU: 1000}});
+        change_term(&tenancy, "noon-g", term);
+        from
+    });
+    until_past(from + 1);
     assert!(reach() < from, "the pod is in no record yet");
     let end = site.admin.finish_pod("pods/noon-g/job");
     eventually("all is recorded", || {
@@ -225,13 +227,7 @@ fn a_term_that_is_renewed_late_gets_back_what_still_fits() {
 }
 
 fn in_term(object: &Value) -> &Value {
-    let mut conditions = object["status"]["conditions"]
-        .as_array()
-        .into_iter()
-        .flatten();
-    conditions
-        .find(|condition| condition["type"] == "InTerm")
-        .unwrap_or(&Value::Null)
+    condition(object, "InTerm")
 }
 
 /// Changes a group's term, and returns the group as it is when the controller has answered.
@@ -248,7 +244,7 @@ fn use_gpus(tenancy: &Tenancy, group: &str) -> (i64, i64) {
     let job = format!("pods/{group}/job");
     admin.until_heartbeat();
     let start = admin.run_pod(&job, pod(json!({GPU: 3600})));
-    eventually("it has run for a while", || now() > start + 2);
+    until_past(start + 2);
     let end = admin.finish_pod(&job);
     eventually("all is recorded", || {
         tenancy.hours(group, GPU) == (end - start) as f64
@@ -294,8 +290,11 @@ fn the_count_in_force_goes_on_until_a_later_count_from_has_come() {
     assert_eq!(tenancy.hard("ahead-g")["requests.nvidia.com/gpu"], "0");
 
     // Only the controller's timer starts the new count.
-    let from = now() + 5;
-    change(json!({"countFrom": time(from)}));
+    let from = date_ahead(|lead| {
+        let from = now() + lead;
+        change(json!({"countFrom": time(from)}));
+        from
+    });
     until_reason("Open");
     assert!(now() >= from);
     // It is that count which goes on now, and not one of all hours.

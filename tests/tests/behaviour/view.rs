@@ -55,5 +55,5 @@ fn the_view_follows_the_cluster_and_only_the_controller_writes_it() {
         (&view["free"]["requests.cpu"], &view["term"]["until"]),
         (&json!("0"), &json!("2999-01-01"))
     );
-    site.until_quiet("/seen");
+    site.until_settled("seen");
 }
