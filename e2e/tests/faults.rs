@@ -16,6 +16,7 @@ use federation_tests::wait::{PATIENCE, in_parallel, within};
 use federation_tests::{Site, eventually, json, throughout};
 
 #[test]
+#[ignore = "the fault sample: .ci/run runs it"]
 fn journeys_survive_a_sample_of_faults_at_their_writes() {
     let replayer = writes::Replayer::start(&binary().unwrap()).unwrap();
     let sampled = JOURNEYS.iter().filter(|journey| {
@@ -28,6 +29,7 @@ fn journeys_survive_a_sample_of_faults_at_their_writes() {
 }
 
 #[test]
+#[ignore = "the fault sample: .ci/run runs it"]
 fn taking_away_goes_on_while_a_sample_of_writes_fails_for_good() {
     let saboteur = lasting::Saboteur::start(&binary().unwrap()).unwrap();
     let samples = [
@@ -227,6 +229,7 @@ fn a_page_that_gets_no_answer_is_asked_for_in_parts() {
 }
 
 #[test]
+#[ignore = "the fault sample: .ci/run runs it"]
 fn journeys_survive_a_lagging_watch_and_two_leaders() {
     let disturber = Disturber::start(&binary().unwrap()).unwrap();
     [Disturbance::ClustersLag, Disturbance::TwoLeaders]
@@ -236,6 +239,7 @@ fn journeys_survive_a_lagging_watch_and_two_leaders() {
 }
 
 #[test]
+#[ignore = "the fault sample: .ci/run runs it"]
 fn journeys_survive_watches_that_go_silent() {
     Disturber::start(&binary().unwrap())
         .unwrap()
@@ -244,6 +248,7 @@ fn journeys_survive_watches_that_go_silent() {
 }
 
 #[test]
+#[ignore = "the fault sample: .ci/run runs it"]
 fn random_actions_under_random_faults_end_as_the_specs_say() {
     model::explore(&binary().unwrap(), 1..2).unwrap();
 }

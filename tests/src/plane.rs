@@ -1,6 +1,7 @@
 //! etcd, kube-apiserver and kube-controller-manager, on loopback.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use std::process::Command;
 use std::sync::Arc;
 
@@ -12,6 +13,7 @@ use serde_json::{Value, json};
 use crate::actor::{Actor, Endpoint};
 use crate::process::{Daemon, Scratch, free_port, run};
 use crate::programs::program;
+use crate::sharing::{self, Place};
 use crate::wait::{PATIENCE, within};
 
 /// The user whose requests are in the audit log besides the controller's. It is an admin.
@@ -65,10 +67,19 @@ pub struct Plane {
     manager_flags: Vec<String>,
     secret: String,
     is_benchmark: bool,
+    /// Where in the audit log the present test began.
+    audit_start: Mutex<u64>,
+    place: Option<Place>,
 }
 
 impl Plane {
+    /// Waits for its turn: see [`sharing`].
     pub fn start(options: &Options) -> Result<Self> {
+        Self::start_in(Some(sharing::place()), options)
+    }
+
+    /// Only the shared site needs no place.
+    pub(crate) fn start_in(place: Option<Place>, options: &Options) -> Result<Self> {
         let scratch = Arc::new(Scratch::new()?);
         let (address, port) = (
             options.address.as_deref().unwrap_or("127.0.0.1"),
@@ -96,7 +107,7 @@ impl Plane {
         let audit = if options.benchmark {
             ""
         } else {
-            "--audit-policy-file=audit.yaml --audit-log-path=audit.log"
+            "--audit-policy-file=audit.yaml --audit-log-path=audit.log --audit-log-maxsize=10000"
         };
         let api_server = format!(
             "--etcd-servers={store} --bind-address={address} --advertise-address={address} --secure-port={port} {audit} \
@@ -138,10 +149,26 @@ impl Plane {
             manager_flags: flags(manager, &options.manager_flags),
             secret,
             is_benchmark: options.benchmark,
+            audit_start: Mutex::default(),
+            place,
         };
         plane.restart_api_server()?;
         plane.restart_manager()?;
         Ok(plane)
+    }
+
+    /// Ends the processes, and hands on their place.
+    pub(crate) fn stop(self) -> Option<Place> {
+        self.place
+    }
+
+    pub(crate) fn etcd_url(&self) -> &str {
+        &self.etcd_urls[0]
+    }
+
+    /// The ids of the API server and the controller manager.
+    pub(crate) fn processes(&self) -> [Option<u32>; 2] {
+        [&self.api_server, &self.manager].map(|slot| slot.lock().as_ref().map(Daemon::pid))
     }
 
     fn restart_manager(&self) -> Result<()> {
@@ -315,13 +342,27 @@ impl Plane {
             .with_token(&format!("kubelet-{}", self.secret), "default")
     }
 
+    /// A benchmark's plane has none.
+    fn audit_log(&self) -> Option<File> {
+        let mut log = File::open(self.scratch.path().join("audit.log")).ok()?;
+        log.seek(SeekFrom::Start(*self.audit_start.lock())).ok()?;
+        Some(log)
+    }
+
+    /// Has [`Self::requests_of`] begin from now.
+    pub(crate) fn forget_requests(&self) -> Result<()> {
+        *self.audit_start.lock() = fs::metadata(self.scratch.path().join("audit.log"))?.len();
+        Ok(())
+    }
+
     /// The requests that the API server has had from a user, in order.
     pub fn requests_of(&self, user: &str) -> Vec<Value> {
-        let log = fs::read_to_string(self.scratch.path().join("audit.log")).unwrap_or_default();
-        let entries = log
-            .lines()
+        let entries = self
+            .audit_log()
+            .into_iter()
+            .flat_map(|log| BufReader::new(log).lines().map_while(Result::ok))
             .filter(|line| line.contains(r#""stage":"RequestReceived""#))
-            .filter_map(|line| serde_json::from_str::<Value>(line).ok());
+            .filter_map(|line| serde_json::from_str::<Value>(&line).ok());
         entries
             .filter(|entry| entry["user"]["username"] == user)
             .collect()

@@ -1,7 +1,7 @@
 //! A control plane with the chart installed, and the federations registered on it.
 
 use std::ops::Deref;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -10,12 +10,13 @@ use crate::actor::Actor;
 use crate::controller::{Controller, binary};
 use crate::manifests::with;
 use crate::plane::{CONTROLLER_USER, Options, Plane};
+use crate::sharing::{self, Place};
 use crate::{eventually, text, workspace};
 
 pub struct Site {
     /// The chart's account for the controller.
     pub account: Actor,
-    pub plane: Plane,
+    pub plane: Arc<Plane>,
 }
 
 /// Where a checkout has the chart.
@@ -28,28 +29,51 @@ pub fn chart() -> String {
 }
 
 impl Site {
+    /// A site on a new plane, for a test that needs other flags than [`Self::private`] has.
     pub fn start(options: &Options) -> Result<Self> {
         binary()?;
         Self::install(Plane::start(options)?, "helm", &chart(), "")
     }
 
     /// Installs the chart. There is no kubelet, so its Deployment runs nothing: see [`Self::controller`].
-    pub fn install(plane: Plane, helm: &str, chart: &str, flags: &str) -> Result<Self> {
+    pub fn install(
+        plane: impl Into<Arc<Plane>>,
+        helm: &str,
+        chart: &str,
+        flags: &str,
+    ) -> Result<Self> {
+        let plane = plane.into();
         let mut install = plane.admin.command_line(&format!(
             "{helm} install federation-controller --namespace kube-system --disable-openapi-validation {flags}"
         ))?;
         crate::process::run(install.arg(chart))?;
-        Ok(Self {
+        Ok(Self::on(plane))
+    }
+
+    fn on(plane: Arc<Plane>) -> Self {
+        Self {
             account: plane
                 .admin
                 .as_account("kube-system", "federation-controller"),
             plane,
-        })
+        }
     }
 
-    /// A site for one test alone, with no controller running.
+    fn usual(place: Option<Place>) -> Result<Self> {
+        binary()?;
+        let plane = Plane::start_in(place, &Options::with_idle_nodes(&[]))?;
+        Self::install(plane, "helm", &chart(), "")
+    }
+
+    /// A site for one test alone, with no controller running. It may have served other tests, and has been reset.
     pub fn private() -> Self {
-        Self::start(&Options::default()).expect("a control plane")
+        let [site] = Self::several();
+        site
+    }
+
+    /// Likewise, for a test that needs more than one.
+    pub fn several<const N: usize>() -> [Self; N] {
+        sharing::private(|place| Ok(Self::usual(Some(place))?.plane)).map(Self::on)
     }
 
     /// The site, with a controller, that the tests of this process share. Each keeps to its own names.
@@ -59,8 +83,9 @@ impl Site {
 
     pub fn shared_with_controller() -> &'static (Self, Controller) {
         static SHARED: OnceLock<(Site, Controller)> = OnceLock::new();
+        sharing::join_shared();
         SHARED.get_or_init(|| {
-            let site = Self::private();
+            let site = Self::usual(None).expect("a control plane");
             let controller = site.controller("");
             (site, controller)
         })

@@ -46,7 +46,7 @@ fn until_used(tenancy: &Tenancy, hours: f64) {
 
 #[test]
 fn the_documented_backup_restores_the_same_report() {
-    let old = Site::private();
+    let [old, new] = Site::several();
     let controller = old.controller("--site-name north");
     let tenancy = lend(&old, "f");
     let hours = work(&tenancy, "f-g", "before");
@@ -75,7 +75,6 @@ fn the_documented_backup_restores_the_same_report() {
         }
         fs::write(path, list.to_string()).unwrap();
     }
-    let new = Site::private();
     follow(&new, "Restore");
     let _controller = new.controller("--site-name north");
     let tenancy = new.tenancy("f");
@@ -95,6 +94,7 @@ fn the_documented_backup_restores_the_same_report() {
 }
 
 #[test]
+#[ignore = "an old release: .ci/run runs it"]
 fn what_release_0_6_recorded_comes_over_once() {
     let old = Release::v0_6_0().unwrap();
     let site = Site::install(

@@ -123,6 +123,7 @@ fn works_with(helm: &str) {
 }
 
 #[test]
+#[ignore = "Helm 3: .ci/run runs it"]
 fn it_lints_packages_installs_and_upgrades_with_helm_3() {
     works_with("helm3");
 }

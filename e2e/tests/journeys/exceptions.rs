@@ -210,11 +210,13 @@ fn upgrade_by_the_changelog(helm: &str) {
 }
 
 #[test]
+#[ignore = "an old release: .ci/run runs it"]
 fn with_helm_4() {
     upgrade_by_the_changelog("helm");
 }
 
 #[test]
+#[ignore = "an old release: .ci/run runs it"]
 fn with_helm_3() {
     upgrade_by_the_changelog("helm3");
 }

@@ -67,6 +67,7 @@ fn the_documented_flags_work_with_helm_4_even_on_a_release_that_helm_3_made() {
 }
 
 #[test]
+#[ignore = "Helm 3: .ci/run runs it"]
 fn the_documented_flags_work_with_helm_3() {
     values_take_over_and_suspend("helm3", "helm3", 1);
 }

@@ -138,32 +138,38 @@ fn the_release_is_uninstalled(helm: &Helm<'_>) -> Tenancy {
     tenancy
 }
 
-#[test]
-fn no_way_in_which_helm_drops_a_cluster_deletes_its_data() {
-    let mut plane = Plane::start(&Options::default()).unwrap();
-    for program in ["helm3", "helm"] {
-        let site = Site::install(plane, program, &chart(), "--set replicas=0").unwrap();
-        let controller = site.controller("");
-        let helm = Helm {
-            site: &site,
-            program,
-        };
-        let dropped = [
-            an_entry_is_removed(&helm),
-            a_takeover_fails_and_rolls_itself_back(&helm),
-            a_takeover_is_rolled_back_by_hand(&helm),
-        ];
-        let lost = dropped.iter().filter(|tenancy| !is_whole(tenancy));
-        let lost: Vec<_> = lost.map(|tenancy| &tenancy.name).collect();
-        assert!(lost.is_empty(), "Helm deleted {lost:?}");
+fn no_way_to_drop_a_cluster_deletes_its_data(program: &'static str) {
+    let plane = Plane::start(&Options::default()).unwrap();
+    let site = Site::install(plane, program, &chart(), "--set replicas=0").unwrap();
+    let _controller = site.controller("");
+    let helm = Helm {
+        site: &site,
+        program,
+    };
+    let dropped = [
+        an_entry_is_removed(&helm),
+        a_takeover_fails_and_rolls_itself_back(&helm),
+        a_takeover_is_rolled_back_by_hand(&helm),
+    ];
+    let lost = dropped.iter().filter(|tenancy| !is_whole(tenancy));
+    let lost: Vec<_> = lost.map(|tenancy| &tenancy.name).collect();
+    assert!(lost.is_empty(), "Helm deleted {lost:?}");
 
-        cleanup_on_fail_deletes_what_that_upgrade_made(&helm);
-        site.admin.until_gone("clusters/a");
-        let left = the_release_is_uninstalled(&helm);
-        assert!(is_whole(&left) && dropped.iter().all(is_whole));
-        site.crash(controller);
-        plane = site.plane;
-    }
+    cleanup_on_fail_deletes_what_that_upgrade_made(&helm);
+    site.admin.until_gone("clusters/a");
+    let left = the_release_is_uninstalled(&helm);
+    assert!(is_whole(&left) && dropped.iter().all(is_whole));
+}
+
+#[test]
+fn no_way_in_which_helm_4_drops_a_cluster_deletes_its_data() {
+    no_way_to_drop_a_cluster_deletes_its_data("helm");
+}
+
+#[test]
+#[ignore = "Helm 3: .ci/run runs it"]
+fn no_way_in_which_helm_3_drops_a_cluster_deletes_its_data() {
+    no_way_to_drop_a_cluster_deletes_its_data("helm3");
 }
 
 #[test]

@@ -113,6 +113,7 @@ fn stored(tenancy: &Tenancy) -> BTreeMap<String, Value> {
 }
 
 #[test]
+#[ignore = "an old release: .ci/run runs it"]
 fn the_upgrade_stops_no_pod_and_loses_nothing() {
     let old = Release::v0_7_0().unwrap();
     let plane = Plane::start(&Options::with_idle_nodes(&[])).unwrap();

@@ -212,6 +212,7 @@ fn a_go_site_moves_in_with_helm_4() {
 }
 
 #[test]
+#[ignore = "Helm 3: .ci/run runs it"]
 fn a_go_site_moves_in_with_helm_3() {
     migrates(Legacy::Go, "helm3");
 }
@@ -222,6 +223,7 @@ fn an_nrp_site_moves_in_with_helm_4() {
 }
 
 #[test]
+#[ignore = "Helm 3: .ci/run runs it"]
 fn an_nrp_site_moves_in_with_helm_3() {
     migrates(Legacy::Nrp, "helm3");
 }

@@ -5,7 +5,7 @@ use federation_tests::controller::binary;
 use federation_tests::manifests::pod;
 use federation_tests::pods::now;
 use federation_tests::wait::in_parallel;
-use federation_tests::{Controller, Options, Site, Tenancy, Value, eventually, json, text};
+use federation_tests::{Controller, Site, Tenancy, Value, eventually, json, text};
 
 const GPU: &str = "nvidia.com/gpu";
 
@@ -59,7 +59,7 @@ fn restore_and_suspend(
 
 #[test]
 fn the_controller_and_its_meter_see_what_happens_after_a_quick_restore() {
-    let site = Site::start(&Options::with_idle_nodes(&[])).unwrap();
+    let site = Site::private();
     let controller = site.controller("");
     let tenancy = site.register("f", json!({"groupDefaults": {"quota": {GPU: 3600}}}));
     tenancy.group("f-a", json!({}));

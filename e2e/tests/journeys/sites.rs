@@ -6,7 +6,7 @@ use federation_tests::docs::blocks;
 use federation_tests::manifests::pod;
 use federation_tests::pods::now;
 use federation_tests::process::run;
-use federation_tests::{Options, Site, Value, assert_has, eventually, json};
+use federation_tests::{Site, Value, assert_has, eventually, json};
 
 const SITES: [(&str, u32); 3] = [("north", 4), ("south", 8), ("west", 2)];
 
@@ -16,7 +16,7 @@ fn commands(heading: &str) -> Vec<String> {
 
 #[test]
 fn a_portal_picks_the_site_with_free_gpus_and_reports_use_with_one_site_down() {
-    let sites = SITES.map(|_| Site::start(&Options::with_idle_nodes(&[])).unwrap());
+    let sites = Site::several::<{ SITES.len() }>();
     let [fetch, merge] = &commands("Get a kubeconfig from each site")[..] else {
         panic!("two blocks")
     };

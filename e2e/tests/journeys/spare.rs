@@ -5,7 +5,7 @@ use federation_tests::address::path;
 use federation_tests::docs::blocks;
 use federation_tests::manifests::{brief, pod, spare};
 use federation_tests::pods::now;
-use federation_tests::{Options, Site, Value, assert_has, eventually, json};
+use federation_tests::{Site, Value, assert_has, eventually, json};
 
 const GPU: &str = "nvidia.com/gpu";
 
@@ -15,7 +15,7 @@ fn gpus(count: u64) -> Value {
 
 #[test]
 fn spare_pods_fill_an_idle_node_and_give_way_with_no_controller_running() {
-    let site = Site::start(&Options::with_idle_nodes(&[])).unwrap();
+    let site = Site::private();
     let (controller, _scheduler, admin) =
         (site.controller(""), site.scheduler().unwrap(), &site.admin);
     site.add_node("idle", json!({}), json!({"cpu": "64", GPU: "4"}), json!([]));

@@ -161,11 +161,13 @@ fn upgrade(helm: &str) {
 }
 
 #[test]
+#[ignore = "an old release: .ci/run runs it"]
 fn with_helm_4() {
     upgrade("helm");
 }
 
 #[test]
+#[ignore = "an old release: .ci/run runs it"]
 fn with_helm_3() {
     upgrade("helm3");
 }

@@ -11,7 +11,7 @@ use federation_tests::{Site, Value, assert_has, eventually, json};
 
 #[test]
 fn kubeconfigs_of_two_sites_merge_and_each_token_goes_to_its_own() {
-    let sites = [Site::private(), Site::private()];
+    let sites = Site::several::<2>();
     let controllers = [
         sites[0].controller("--site-name north"),
         sites[1].controller(""),
