@@ -78,8 +78,8 @@ impl Plane {
         Self::start_in(Some(sharing::place()), options)
     }
 
-    /// Only the shared site needs no place.
-    pub(crate) fn start_in(place: Option<Place>, options: &Options) -> Result<Self> {
+    /// The shared site needs no place, and nor do the benchmark's contenders, which take turns by themselves.
+    pub fn start_in(place: Option<Place>, options: &Options) -> Result<Self> {
         let scratch = Arc::new(Scratch::new()?);
         let (address, port) = (
             options.address.as_deref().unwrap_or("127.0.0.1"),

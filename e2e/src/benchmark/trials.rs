@@ -180,7 +180,12 @@ pub fn measure(contender: Contender, trial: Trial) -> Result<Figures> {
     let mut turn = Turn::wait();
     eprintln!("  {trial:?}: {contender:?}");
     let program = binary()?;
-    let site = Site::install(Plane::start(&trial.options())?, "helm", &chart(), "")?;
+    let site = Site::install(
+        Plane::start_in(None, &trial.options())?,
+        "helm",
+        &chart(),
+        "",
+    )?;
     if trial.is_timed() {
         until_rested(&site.plane)?;
     }

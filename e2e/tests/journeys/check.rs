@@ -48,7 +48,7 @@ const HEAD: &str = "apiVersion: slateci.io/v1alpha2\nkind: Cluster\nmetadata: {n
 
 #[test]
 fn it_names_holes_mistakes_and_what_a_manifest_would_break_and_changes_nothing() {
-    let site = Site::start(&Options::with_idle_nodes(&[])).unwrap();
+    let site = Site::private();
     let (_controller, admin) = (site.controller(""), &site.admin);
     site.add_node(
         "gpu",

@@ -168,7 +168,10 @@ fn large_pods_cost_no_memory_when_they_are_metered_or_evicted() {
     tenancy.set(json!({"groupDefaults": {"quota": {"pods": 0}}}));
     let are_evicted = || {
         // A look at the pods themselves would cost as much as the controller's.
-        controller.log().matches("evicted a pod").count() >= groups.len()
+        let quota = |group| site.admin.get(&format!("resourcequotas/{group}/slate"));
+        groups
+            .iter()
+            .all(|group| quota(group)["status"]["used"]["pods"] == "0")
     };
     within(DECODING, "all are evicted", are_evicted).unwrap();
     for group in &groups {

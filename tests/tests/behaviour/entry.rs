@@ -282,13 +282,13 @@ fn a_full_count_of_bindings_does_not_hold_up_a_deletion() {
 #[test]
 fn check_names_the_accounts_of_a_parked_namespace_and_the_guide_keeps_it_with_no_tenant() {
     let site = Site::shared();
-    let stage = Stage::new(site, "heir", false);
+    let stage = Stage::new(site, "estate", false);
     stage.bring_about("System: parked");
     stage.until_entries("parked", &["no", "no", "no", "reads", "yes", "no"]);
     let check = || {
         let mut command = site
             .admin
-            .command_line("federation-controller check heir -o json");
+            .command_line("federation-controller check estate -o json");
         let output = command.as_mut().unwrap().output().unwrap();
         (
             output.status.code(),
@@ -296,26 +296,29 @@ fn check_names_the_accounts_of_a_parked_namespace_and_the_guide_keeps_it_with_no
         )
     };
     let (code, findings) = check();
-    assert_has(&findings, &["parkedRights", "heir-g/app", "suspend heir-g"]);
+    assert_has(
+        &findings,
+        &["parkedRights", "estate-g/app", "suspend estate-g"],
+    );
     assert_eq!(code, Some(2));
 
     // With no Cluster, too, a suspension can be lifted.
-    site.admin.says("suspend --cluster heir");
+    site.admin.says("suspend --cluster estate");
     stage.until_entries("suspended", &["no"; 6]);
     assert_eq!(check().0, Some(0));
     assert_has(
-        &site.admin.fails("resume heir-g"),
-        &["resume --cluster heir"],
+        &site.admin.fails("resume estate-g"),
+        &["resume --cluster estate"],
     );
-    site.admin.says("resume --cluster heir");
+    site.admin.says("resume --cluster estate");
     stage.until_entries("resumed", &["no", "no", "no", "reads", "yes", "no"]);
-    assert!(!site.admin.exists("resourcequotas/heir-g/slate-suspended"));
+    assert!(!site.admin.exists("resourcequotas/estate-g/slate-suspended"));
 
     let steps =
         federation_tests::docs::blocks("guide.md", "Keep a parked namespace for yourself", "sh");
-    let steps = steps.concat().replace("slate-group-atlas", "heir-g");
+    let steps = steps.concat().replace("slate-group-atlas", "estate-g");
     federation_tests::process::run(&mut site.admin.shell(&steps)).unwrap();
-    let kept = site.admin.get("namespaces/heir-g");
+    let kept = site.admin.get("namespaces/estate-g");
     assert!(
         !kept["metadata"]["labels"]
             .to_string()
@@ -323,7 +326,7 @@ fn check_names_the_accounts_of_a_parked_namespace_and_the_guide_keeps_it_with_no
     );
     // Once the site's own pod is admitted, the API server has seen that the namespace is no longer a tenant's.
     eventually("the site can use it", || {
-        site.admin.try_create("pods/heir-g/own", pod(json!({})))
+        site.admin.try_create("pods/estate-g/own", pod(json!({})))
     });
     stage.until_entries("kept", &["no"; 6]);
 }
