@@ -214,16 +214,6 @@ impl Inspection<'_> {
     }
 }
 
-const SLATE_INGRESS: &str = "This is ingress-nginx as SLATE installs it. Whoever can write an Ingress can get its token, which reads every \
-    Secret in the cluster. Delete it with its ClusterRoleBindings and webhook, and register with --no-ingress.";
-
-fn is_slates_ingress(template: &Object) -> bool {
-    template
-        .spec::<PodSpec>()
-        .images()
-        .any(|image| image.contains("ingress-nginx") || image.contains("nginx-ingress"))
-}
-
 /// The kind of what controls it.
 fn controller_of(object: &Object) -> &str {
     let mut owners = object.metadata.owner_references.iter().flatten();
@@ -336,10 +326,6 @@ impl Tenant<'_> {
             self.rules
                 .claim_templates(spec.volume_claim_templates.iter()),
         );
-        if self.owner.group.is_none() && subject.kind == "Deployment" && is_slates_ingress(template)
-        {
-            breaches.push(Breach::new("slateIngress", SLATE_INGRESS));
-        }
         breaches
     }
 
