@@ -29,5 +29,6 @@ mod sites;
 mod slate;
 mod slate_ingress;
 mod spare;
+mod spare_devices;
 mod transport;
 mod upgrade;
