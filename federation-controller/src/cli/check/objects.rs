@@ -16,7 +16,7 @@ use super::pod_security::Samples;
 use super::probes::Abilities;
 use super::survey::Survey;
 use super::{quota, spare};
-use crate::api::names::LIMITS;
+use crate::api::names::{LIMITS, PUBLISHED_PREFIX};
 use crate::api::{PodSecurity, Resources};
 use crate::cli::site::{OptionalKind, Site, resource};
 use crate::object::Object;
@@ -248,6 +248,7 @@ impl Tenant<'_> {
             }
             "NetworkPolicy" => {
                 let isolates = subject.name != LIMITS
+                    && !subject.name.starts_with(PUBLISHED_PREFIX)
                     && object
                         .spec::<NetworkPolicySpec>()
                         .policy_types
