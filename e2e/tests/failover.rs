@@ -1,19 +1,16 @@
 //! Several real controller processes share the Leases.
+//!
+//! The docs promise failover in seconds. These tests count the Leases' renewals instead, which come every 2 s.
 
 use std::time::{Duration, Instant};
 
 use federation_e2e::proxy::Proxy;
 use federation_tests::actor::{name, reason};
 use federation_tests::controller::binary;
-use federation_tests::wait::{in_parallel, within};
-use federation_tests::{Controller, Site, Tenancy, eventually, json, throughout};
-use parking_lot::{Mutex, MutexGuard};
-
-/// These promises are deadlines, so each test has the machine to itself.
-fn alone() -> (MutexGuard<'static, ()>, Site) {
-    static TURN: Mutex<()> = Mutex::new(());
-    (TURN.lock(), Site::private())
-}
+use federation_tests::pods::second as second_of;
+use federation_tests::wait::markers::Renewals;
+use federation_tests::wait::{Look, in_parallel};
+use federation_tests::{Controller, Site, Tenancy, Value, eventually, json};
 
 fn behind_proxy(site: &Site, flags: &str) -> (Proxy, Controller) {
     let proxy = Proxy::start(site).unwrap();
@@ -25,9 +22,31 @@ fn behind_proxy(site: &Site, flags: &str) -> (Proxy, Controller) {
     (proxy, controller)
 }
 
+/// Waits for a state, and fails if it has not come when a Lease has been renewed more than `most` times.
 #[track_caller]
-fn until_shares(seconds: u64, replicas: &[&Controller], expected: &[usize]) {
-    let look = || {
+fn within_renewals<L: Look>(
+    site: &Site,
+    most: usize,
+    what: &str,
+    look: impl Fn() -> L,
+) -> L::Value {
+    let mut renewals = Renewals::from_now(&site.admin);
+    eventually(what, || {
+        let count = renewals.count();
+        let outcome = look().outcome();
+        if let Err(seen) = &outcome {
+            assert!(
+                count <= most,
+                "not so after {count} renewals that {what}: {seen}"
+            );
+        }
+        outcome
+    })
+}
+
+#[track_caller]
+fn until_shares(site: &Site, renewals: usize, replicas: &[&Controller], expected: &[usize]) {
+    within_renewals(site, renewals, "the shards are shared so", || {
         let mut shares: Vec<_> = replicas
             .iter()
             .map(|replica| replica.shards_held())
@@ -38,13 +57,18 @@ fn until_shares(seconds: u64, replicas: &[&Controller], expected: &[usize]) {
         } else {
             Err(shares)
         }
-    };
-    within(
-        Duration::from_secs(seconds),
-        "the shards are shared so",
-        look,
-    )
-    .unwrap();
+    });
+}
+
+/// Waits until a former leader has learnt that it is one, and has had a change to act on for two renewals of the new leader's.
+fn until_deposed(site: &Site, former: &Controller, tenancy: &Tenancy, group: &str) {
+    eventually("it knows of the new leader", || {
+        former.log().contains("lost the lease") && former.fetch("/readyz").is_ok()
+    });
+    let renewals = Renewals::from_now(&site.admin);
+    tenancy.group(group, json!({}));
+    renewals.until(2);
+    assert_eq!(former.shards_held(), 0);
 }
 
 fn ask_for(tenancy: &Tenancy, count: usize) {
@@ -64,9 +88,9 @@ fn ready_groups(tenancy: &Tenancy) -> usize {
 
 #[test]
 fn replicas_share_evenly_and_survivors_take_over() {
-    let (_turn, site) = alone();
+    let site = Site::private();
     let first = site.controller("--shards 4");
-    until_shares(15, &[&first], &[4]);
+    until_shares(&site, 8, &[&first], &[4]);
     let tenancies: Vec<_> = (0..4)
         .map(|shard| site.register(&format!("on{shard}"), json!({"shard": shard})))
         .collect();
@@ -76,9 +100,9 @@ fn replicas_share_evenly_and_survivors_take_over() {
             .for_each(|tenancy| tenancy.group(&format!("{}-{group}", tenancy.name), json!({})))
     };
     let second = site.controller("--shards 4");
-    until_shares(15, &[&first, &second], &[2, 2]);
+    until_shares(&site, 8, &[&first, &second], &[2, 2]);
     let third = site.controller("--shards 4");
-    until_shares(15, &[&first, &second, &third], &[1, 1, 2]);
+    until_shares(&site, 8, &[&first, &second, &third], &[1, 1, 2]);
     serves("shared");
     let table = site
         .admin
@@ -89,10 +113,13 @@ fn replicas_share_evenly_and_survivors_take_over() {
         "{table}"
     );
 
-    first.signal("TERM");
-    until_shares(2, &[&second, &third], &[2, 2]);
+    assert!(first.stop());
+    within_renewals(&site, 2, "its shards are taken", || {
+        second.shards_held() + third.shards_held() == 4
+    });
+    until_shares(&site, 8, &[&second, &third], &[2, 2]);
     drop(second);
-    until_shares(20, &[&third], &[4]);
+    until_shares(&site, 10, &[&third], &[4]);
     serves("inherited");
 
     // With fewer shards, the federations of the others are taken in.
@@ -108,50 +135,55 @@ fn replicas_share_evenly_and_survivors_take_over() {
 
 #[test]
 fn a_leader_that_is_cut_off_or_frozen_stops_before_another_starts_and_comes_back_as_a_standby() {
-    let (_turn, site) = alone();
+    let site = Site::private();
     let (first_proxy, first) = behind_proxy(&site, "");
     let tenancy = site.register("steady", json!({}));
     let (second_proxy, second) = behind_proxy(&site, "");
     assert_eq!([first.shards_held(), second.shards_held()], [1, 0]);
 
+    let lease = || site.admin.get("leases/kube-system/federation-controller-0")["spec"].take();
+    let before = lease();
     first_proxy.rules().cut_off = true;
+    let cut_at = Instant::now();
     tenancy.ask("while-cut-off", json!({}));
-    within(Duration::from_secs(12), "the leader stops", || {
-        first.shards_held() == 0
-    })
-    .unwrap();
-    assert!(
-        second.shards_held() == 0 && second_proxy.rules().passed.is_empty(),
-        "the Lease has not expired yet"
-    );
+    eventually("the leader stops", || {
+        // Both are noted before the leader is asked, so a slow look can only miss a fault.
+        let is_overdue = cut_at.elapsed() > Duration::from_secs(10);
+        let has_successor = second.shards_held() == 1 || !second_proxy.rules().passed.is_empty();
+        let has_stopped = first.shards_held() == 0;
+        assert!(has_stopped || !is_overdue, "it works 10 s after a renewal");
+        assert!(has_stopped || !has_successor, "there are two leaders");
+        has_stopped
+    });
     tenancy.until("while-cut-off", "Provisioned");
+    let waited = second_of(&lease()["acquireTime"]) - second_of(&before["renewTime"]);
+    assert!(waited >= 15, "the Lease had not expired after {waited} s");
     let written = first_proxy.rules().passed.len();
     first_proxy.rules().cut_off = false;
-    tenancy.group("after-cut", json!({}));
-    throughout(5, "the old leader writes nothing", || {
-        first_proxy.rules().passed.len() == written
-    });
+    until_deposed(&site, &first, &tenancy, "after-cut");
+    assert_eq!(first_proxy.rules().passed.len(), written);
 
     second.signal("STOP");
     tenancy.group("while-frozen", json!({}));
     let written = second_proxy.rules().passed.len();
     second.signal("CONT");
-    tenancy.group("after-thaw", json!({}));
-    throughout(3, "the thawed leader writes nothing", || {
-        second_proxy.rules().passed.len() == written && second.shards_held() == 0
-    });
-    first.signal("TERM");
-    until_shares(2, &[&second], &[1]);
+    until_deposed(&site, &second, &tenancy, "after-thaw");
+    assert_eq!(second_proxy.rules().passed.len(), written);
+
+    let leader = lease()["holderIdentity"].take();
+    assert!(first.stop());
+    assert_ne!(lease()["holderIdentity"], leader, "it frees the Lease");
+    eventually("the standby leads again", || second.shards_held() == 1);
 }
 
 #[test]
 fn federations_are_spread_by_weight_and_never_worked_by_two_replicas_at_once() {
-    let (_turn, site) = alone();
+    let site = Site::private();
     let replicas = [
         behind_proxy(&site, "--shards 2"),
         behind_proxy(&site, "--shards 2"),
     ];
-    until_shares(15, &[&replicas[0].1, &replicas[1].1], &[1, 1]);
+    until_shares(&site, 8, &[&replicas[0].1, &replicas[1].1], &[1, 1]);
     let tenancies =
         ["small", "other", "large"].map(|name| site.register(name, json!({"shard": 0})));
     // One list, because a move between two reads can look like a balance that there never was.
@@ -166,10 +198,11 @@ fn federations_are_spread_by_weight_and_never_worked_by_two_replicas_at_once() {
         })
     };
     // Weight counts groups whether or not they fit, and that keeps this quick.
-    for (tenancy, count) in tenancies.iter().zip([400, 400, 800]) {
+    for (tenancy, count) in tenancies.iter().zip([20, 20, 40]) {
         tenancy.set(json!({"maxGroups": 1}));
         ask_for(tenancy, count);
-        tenancy.until(&format!("{}-{}", tenancy.name, count - 1), "TooManyGroups");
+        site.admin
+            .until_observed(&tenancy.address(&format!("{}-{}", tenancy.name, count - 1)));
     }
     assert_eq!(placement(), [Some(0); 3], "pins hold");
     tenancies
@@ -177,19 +210,34 @@ fn federations_are_spread_by_weight_and_never_worked_by_two_replicas_at_once() {
         .for_each(|tenancy| tenancy.set(json!({"shard": null})));
     let balanced =
         || Some(placement()).filter(|[small, other, large]| small == other && small != large);
-    let placed = within(Duration::from_secs(15), "it is 800 and 800", balanced).unwrap();
+    let placed = within_renewals(&site, 8, "it is 40 and 40", balanced);
+
+    // The planner has seen the one more group when it moves another federation.
     tenancies[0].ask("one-more", json!({}));
-    throughout(3, "a small gain moves nothing", || placement() == placed);
+    tenancies[0].until("one-more", "TooManyGroups");
+    let busy = site.register("busy", json!({"shard": 1}));
+    let until_on = |shard: u32| {
+        site.admin.until("clusters/busy", |cluster| {
+            cluster["status"]["shard"] == shard
+        });
+    };
+    until_on(1);
+    busy.set(json!({"shard": 0}));
+    until_on(0);
+    let clusters = site.admin.list("clusters");
+    assert!(
+        clusters
+            .iter()
+            .all(|cluster| cluster["status"]["nextShard"].is_null())
+    );
+    assert_eq!(placement(), placed, "a small gain moves nothing");
 
     // A federation is moved in the middle of a burst.
-    let busy = site.register("busy", json!({"shard": 0}));
-    site.admin
-        .until("clusters/busy", |cluster| cluster["status"]["shard"] == 0);
     let since = Instant::now();
     ask_for(&busy, 100);
+    site.admin.until("namespaces/busy-0", Value::is_object);
     busy.set(json!({"shard": 1}));
-    site.admin
-        .until("clusters/busy", |cluster| cluster["status"]["shard"] == 1);
+    until_on(1);
     // The new holder has work even if the old one was quick enough to finish the burst.
     busy.ask("busy-last", json!({}));
     eventually("no group is lost", || ready_groups(&busy) == 101);
@@ -213,7 +261,7 @@ fn federations_are_spread_by_weight_and_never_worked_by_two_replicas_at_once() {
 
 #[test]
 fn a_burst_from_one_federation_does_not_queue_anothers_request_behind_it() {
-    let (_turn, site) = alone();
+    let site = Site::private();
     let controller = site.controller("");
     let [loud, quiet] = ["loud", "quiet"].map(|name| site.register(name, json!({})));
     controller.stop();

@@ -13,7 +13,7 @@ use federation_tests::controller::binary;
 use federation_tests::manifests::pod;
 use federation_tests::pods::{now, time};
 use federation_tests::wait::{PATIENCE, in_parallel, within};
-use federation_tests::{Site, eventually, json, throughout};
+use federation_tests::{Site, eventually, json};
 
 #[test]
 #[ignore = "the fault sample: .ci/run runs it"]
@@ -24,7 +24,7 @@ fn journeys_survive_a_sample_of_faults_at_their_writes() {
     });
     for (journey, seed) in sampled.zip(1..) {
         let tally = replayer.replay(journey, Some((6, seed))).unwrap();
-        assert!(tally.survived >= 3, "{}: {tally:?}", journey.name);
+        assert_eq!(tally.survived, 6, "{}: {tally:?}", journey.name);
     }
 }
 
@@ -62,14 +62,13 @@ fn retry_after_pauses_the_whole_process_but_not_its_lease() {
         .ready()
         .unwrap();
     let tenancy = site.register("eager", json!({}));
-    site.until_quiet("eager");
-    let (refused, until) = (
-        Arc::new(AtomicUsize::new(0)),
-        Instant::now() + Duration::from_secs(12),
-    );
+    site.until_settled("eager");
+    let refused = Arc::new(AtomicUsize::new(0));
+    let mut first_write = None;
     let counted = refused.clone();
     proxy.rules().judge = Some(Box::new(move |_| {
-        (Instant::now() < until)
+        // For longer than a replica may work on a Lease that it has not renewed.
+        (first_write.get_or_insert_with(Instant::now).elapsed() < Duration::from_secs(12))
             .then(|| counted.fetch_add(1, Relaxed))
             .map(|_| Fault::RetryAfter(4))
     }));
@@ -129,7 +128,7 @@ fn a_cut_that_is_under_way_is_not_made_again_in_another_group() {
         let job = pod(json!({"nvidia.com/gpu": 1}));
         tenancy.slate.create(&format!("pods/{group}/job"), job);
     }
-    site.until_quiet("f-b");
+    site.until_settled("f");
     proxy.rules().holds =
         Some(|target| target.contains("/namespaces/f-b?") && target.contains("fieldManager"));
     tenancy.set(json!({"budget": {GPU: 1}, "reclaimAfter": "1h"}));
@@ -138,17 +137,17 @@ fn a_cut_that_is_under_way_is_not_made_again_in_another_group() {
     // Had this come before, the cut would have fallen on the other.
     site.admin.start_pod("pods/f-b/job");
     eventually("the controller knows of the start", || {
-        controller.metric(r#"in_use{federation="f",resource="nvidia.com/gpu""#) == 1.0
+        controller.try_metric(r#"in_use{federation="f",resource="nvidia.com/gpu""#) == Some(1.0)
     });
-    let touch = json!({"metadata": {"annotations": {"touched": "true"}}});
-    site.admin.patch("clusters/f", touch);
+    site.admin.until_reconciled(&tenancy.cluster());
+    site.admin.until_reconciled(&tenancy.address("f-a"));
     let is_spared = || tenancy.hard("f-a")[GPU] == "1";
-    throughout(3, "the other keeps its grant", is_spared);
+    assert!(is_spared(), "the other group lost its grant");
     proxy.rules().holds = None;
     site.admin.until("namespaces/f-b", |namespace| {
         namespace["metadata"]["annotations"]["slateci.io/notice"].is_string()
     });
-    assert!(is_spared());
+    assert!(is_spared(), "the other group lost its grant");
 }
 
 #[test]

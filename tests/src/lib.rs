@@ -30,7 +30,7 @@ pub use controller::Controller;
 pub use plane::{Options, Plane};
 pub use serde_json::{Value, json};
 pub use site::{Site, Tenancy};
-pub use wait::{eventually, throughout};
+pub use wait::eventually;
 
 /// The root of the checkout.
 pub fn workspace() -> &'static Path {

@@ -11,6 +11,7 @@ use crate::controller::{Controller, binary};
 use crate::manifests::with;
 use crate::plane::{CONTROLLER_USER, Options, Plane};
 use crate::sharing::{self, Place};
+use crate::wait::{PATIENCE, within};
 use crate::{eventually, text, workspace};
 
 pub struct Site {
@@ -149,30 +150,6 @@ impl Site {
                 )
             })
             .collect()
-    }
-
-    /// Waits until the controller has made no request that names `subject` for two seconds, and returns those so far.
-    pub fn until_quiet(&self, subject: &str) -> Vec<String> {
-        let requests = || {
-            self.requests()
-                .into_iter()
-                .filter(|request| request.contains(subject))
-                .collect::<Vec<_>>()
-        };
-        eventually("the controller is quiet", || {
-            let before = requests();
-            std::thread::sleep(std::time::Duration::from_secs(2));
-            let after = requests();
-            if after.len() == before.len() {
-                Ok(after)
-            } else {
-                Err(after[before.len()..]
-                    .iter()
-                    .take(10)
-                    .cloned()
-                    .collect::<Vec<_>>())
-            }
-        })
     }
 }
 
@@ -315,12 +292,11 @@ impl Tenancy {
     /// Waits for an Event with this reason on the `Cluster` or a group, and returns it.
     #[track_caller]
     pub fn until_event(&self, object: &str, reason: &str) -> Value {
-        eventually("there is such an Event", || {
-            self.admin
-                .list(&format!(
-                    "events?fieldSelector=involvedObject.name={object},reason={reason}"
-                ))
-                .pop()
+        let address = format!("events?fieldSelector=involvedObject.name={object},reason={reason}");
+        // A busy controller sends two Events a second, and those of other tests may be ahead.
+        within(4 * PATIENCE, "there is such an Event", || {
+            self.admin.list(&address).pop()
         })
+        .expect(&address)
     }
 }

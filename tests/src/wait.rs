@@ -66,15 +66,6 @@ pub fn eventually<L: Look>(what: &str, look: impl FnMut() -> L) -> L::Value {
     }
 }
 
-/// Checks that something stays so. Only the absence of a change has to be watched for over time.
-#[track_caller]
-pub fn throughout(seconds: u64, what: &str, mut holds: impl FnMut() -> bool) {
-    assert!(
-        within(Duration::from_secs(seconds), "", || !holds()).is_err(),
-        "it did not stay so that {what}"
-    );
-}
-
 /// Does `work` for each item, `width` at a time.
 pub fn in_parallel<T: Sync>(width: usize, items: &[T], work: impl Fn(&T) + Sync) {
     let rest = parking_lot::Mutex::new(items.iter());

@@ -1,5 +1,6 @@
 //! The journeys of a loan: its hours, its end, taking it back, and its people.
 
+use federation_tests::actor::condition;
 use federation_tests::address::path;
 use federation_tests::manifests::{pod, with};
 use federation_tests::pods::{NODE, now, second, time};
@@ -141,7 +142,7 @@ pub fn finish(run: &Run, pod: &str) -> i64 {
 
 fn until_term(run: &Run, reason: &str) {
     run.until(&run.owner("a"), |group| {
-        group["status"]["conditions"][1]["reason"] == reason
+        condition(group, "InTerm")["reason"] == reason
     });
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use federation_tests::actor::name;
+use federation_tests::actor::{name, reason};
 use federation_tests::{Value, json, text};
 
 use super::history::History;
@@ -186,7 +186,7 @@ fn essence(mut object: Value) -> Value {
             .and_modify(|value| *value = "set".into());
     }
     // With a lagging watch, only the attempt to make a namespace shows that it is taken, and the finalizer comes before that.
-    if object["status"]["conditions"][0]["reason"] == "NameTaken" {
+    if reason(&object) == "NameTaken" {
         metadata["finalizers"].take();
     }
     object["metadata"] = json!([
@@ -202,7 +202,10 @@ fn essence(mut object: Value) -> Value {
         "ApiError" => condition["message"].clone(),
         _ => condition["reason"].clone(),
     };
-    status["conditions"] = json!([0, 1].map(|index| gist(&status["conditions"][index])));
+    let conditions = status["conditions"].as_array().into_iter().flatten();
+    status["conditions"] = conditions
+        .map(|condition| (text(&condition["type"]), gist(condition)))
+        .collect();
     for time in [
         "credentialExpiry",
         "credentialsValidUntil",

@@ -1,6 +1,6 @@
 //! Records a journey's writes, and replays the journey with a fault at each of them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -80,7 +80,7 @@ impl Replayer {
         Ok(Self { rig, scripts })
     }
 
-    /// Tries every fault at every write or, with `sample`, so many of them chosen by a seed.
+    /// Tries every fault at every write. With `sample` it draws faults by a seed, until so many have struck.
     pub fn replay(&self, journey: &Journey, sample: Option<(usize, u64)>) -> Result<Tally> {
         let (rig, run) = (&self.rig, self.rig.run());
         self.play(journey, &run, None)
@@ -101,39 +101,45 @@ impl Replayer {
                     .map(move |position| (position.clone(), fault))
             })
             .collect();
+        let mut wanted = cases.len();
         if let Some((count, seed)) = sample {
             cases.shuffle(&mut StdRng::seed_from_u64(seed));
-            cases.truncate(count);
+            wanted = count;
         }
-        let (total, mut runs) = (cases.len(), Vec::new());
-        for _ in 0..TRIES {
-            let results = rig
-                .during(
-                    || (),
-                    || each(WIDTH, &cases, |case| self.survive(journey, case, &expected)),
-                )
-                .flatten()?;
-            cases = cases
-                .into_iter()
-                .zip(&results)
-                .filter(|(_, (_, struck))| !struck)
-                .map(|(case, _)| case)
-                .collect();
-            runs.extend(results.into_iter().map(|(run, _)| run));
+        let mut tally = Tally {
+            writes: positions.len(),
+            ..Tally::default()
+        };
+        let mut waiting: VecDeque<_> = cases.into_iter().map(|case| (case, 1)).collect();
+        let mut runs = Vec::new();
+        while tally.survived < wanted && !waiting.is_empty() {
+            let count = waiting.len().min(wanted - tally.survived);
+            let batch: Vec<_> = waiting.drain(..count).collect();
+            let survive_all = || {
+                each(WIDTH, &batch, |(case, _)| {
+                    self.survive(journey, case, &expected)
+                })
+            };
+            let results = rig.during(|| (), survive_all).flatten()?;
+            for ((case, tries), (run, struck)) in batch.into_iter().zip(results) {
+                runs.push(run);
+                if struck {
+                    tally.survived += 1;
+                } else if tries < TRIES {
+                    waiting.push_back((case, tries + 1));
+                } else {
+                    let ((write, earlier), fault) = case;
+                    tally
+                        .missed
+                        .push(format!("{fault:?} at {write} #{}", earlier + 1));
+                }
+            }
         }
         // A state that was right for a moment must still be right when all is at rest.
         runs.iter()
             .try_for_each(|run| rig.until_state(run, &expected))?;
         rig.verdict()?;
-        let missed: Vec<_> = cases
-            .iter()
-            .map(|((write, earlier), fault)| format!("{fault:?} at {write} #{}", earlier + 1))
-            .collect();
-        Ok(Tally {
-            writes: positions.len(),
-            survived: total - missed.len(),
-            missed,
-        })
+        Ok(tally)
     }
 
     /// Also says whether the fault struck.

@@ -7,9 +7,7 @@ use federation_tests::manifests::pod;
 use federation_tests::pods::now;
 use federation_tests::process::run;
 use federation_tests::release::Release;
-use federation_tests::{
-    Controller, Options, Plane, Site, Tenancy, Value, eventually, json, throughout,
-};
+use federation_tests::{Controller, Options, Plane, Site, Tenancy, Value, eventually, json};
 
 const GPU: &str = "nvidia.com/gpu";
 
@@ -134,9 +132,10 @@ fn what_release_0_6_recorded_comes_over_once() {
     // Under the old chart it gives no new access, and takes none away.
     let early = site.spawn_controller("");
     kept.ask("kept-new", json!({}));
-    throughout(4, "nobody new is let in", || {
-        !kept.slate.can_write("kept-new") && kept.slate.can_write("kept-g")
-    });
+    site.admin.until_observed(&kept.address("kept-new"));
+    site.admin.until_reconciled(&kept.address("kept-g"));
+    assert!(!site.admin.exists("rolebindings/kept-new/kept-new"));
+    assert!(!kept.slate.can_write("kept-new") && kept.slate.can_write("kept-g"));
     early.stop();
 
     site.upgrade_chart();
@@ -152,9 +151,11 @@ fn what_release_0_6_recorded_comes_over_once() {
 
     // The pod that has ended is still there for each new controller to see.
     site.crash(controller);
+    let controller = site.controller("");
+    kept.until_records_checked("kept-g");
+    // A controller that stops first writes all that it has.
+    controller.stop();
+    assert!(is_the_same() && kept.hours("kept-g", GPU) == hours);
     let _controller = site.controller("");
-    throughout(6, "nothing is counted again", || {
-        is_the_same() && kept.hours("kept-g", GPU) == hours
-    });
     until_used(&kept, work(&kept, "kept-g", "after"));
 }

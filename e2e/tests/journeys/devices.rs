@@ -1,16 +1,14 @@
 //! Devices of Dynamic Resource Allocation. The real scheduler allocates them, from slices that the test publishes.
 
-use federation_tests::actor::{name, reason};
+use federation_tests::actor::{condition, name, reason};
 use federation_tests::docs::blocks;
 use federation_tests::manifests::{
     brief, device_claim, device_class, devices_of, pod, spare, stuck, with,
 };
 use federation_tests::plane::CONTROLLER_USER;
-use federation_tests::pods::now;
+use federation_tests::pods::until_past;
 use federation_tests::wait::in_parallel;
-use federation_tests::{
-    Options, Site, Tenancy, Value, assert_has, eventually, json, text, throughout,
-};
+use federation_tests::{Options, Site, Tenancy, Value, assert_has, eventually, json, text};
 
 fn site_with_gpus(flags: &[&str]) -> Site {
     let manager_flags = ["--controllers=*,-nodelifecycle"]
@@ -38,10 +36,6 @@ fn holding(claim: Value) -> Value {
 
 fn using(claim: &str) -> Value {
     holding(json!({"resourceClaimName": claim}))
-}
-
-fn until_past(second: i64) {
-    eventually("time has passed", || now() > second);
 }
 
 fn until_device_seconds(tenancy: &Tenancy, group: &str, resource: &str, expected: i64) {
@@ -204,7 +198,7 @@ fn two_models_are_lent_metered_and_taken_back_as_the_guide_says() {
     );
     admin.start_when_bound(&last);
     admin.until(&tenancy.address(cms), |group| {
-        group["status"]["conditions"][1]["reason"] == "HoursSpent"
+        condition(group, "InTerm")["reason"] == "HoursSpent"
     });
     admin.until_gone(&last);
     assert_eq!(tenancy.hard(cms)[&h100], "0");
@@ -297,9 +291,11 @@ fn an_extended_resource_and_the_class_that_backs_it_are_one_resource() {
     ];
     let starts = addresses.map(|address| admin.start_when_bound(address));
     create(&by_class, "pods/g/fourth", &asking(extended));
-    throughout(3, "the grant holds, however a pod asks", || {
-        admin.get("pods/g/fourth")["spec"]["nodeName"].is_null()
+    // The grant holds, however a pod asks.
+    let fourth = admin.until("pods/g/fourth", |pod| {
+        text(&condition(pod, "PodScheduled")["message"]).contains("exceeded quota")
     });
+    assert!(fourth["spec"]["nodeName"].is_null());
     admin.delete("pods/g/fourth");
 
     let lasted: Vec<_> = addresses

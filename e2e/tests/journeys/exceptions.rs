@@ -172,7 +172,7 @@ fn upgrade_by_the_changelog(helm: &str) {
         );
         tenancy.until(name(&group), "Provisioned");
     }
-    site.until_quiet("");
+    site.until_settled("");
     assert_eq!(living_pods(&site), pods, "no pod is stopped");
     assert!(
         member.can_read("plain") && tenancy.member("plain").token == member.token,

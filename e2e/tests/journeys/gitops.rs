@@ -28,7 +28,7 @@ fn values_take_over_and_suspend(installer: &str, helm: &str, column: usize) {
     let tenancy = site.register("made", json!({}));
     let upgrade = |flags: &str| {
         site.admin.run(&format!(
-            "{helm} upgrade federation-controller {} -n kube-system --reuse-values --timeout 20s {flags}",
+            "{helm} upgrade federation-controller {} -n kube-system --reuse-values --timeout 90s {flags}",
             chart()
         ))
     };

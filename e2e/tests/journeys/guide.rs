@@ -1,5 +1,6 @@
 //! The manifests and commands of the site admins' guide do what it says.
 
+use federation_tests::actor::condition;
 use federation_tests::manifests::{pod, privileged_pod, with};
 use federation_tests::pods::{now, time};
 use federation_tests::{
@@ -103,7 +104,7 @@ fn set_a_term(site: &Site) {
         &blocks("Lend until a date, or for so many hours", "sh")[0],
     );
     site.admin.until("clusters/slate-system", |cluster| {
-        cluster["status"]["conditions"][1]["reason"] == "Open"
+        condition(cluster, "InTerm")["reason"] == "Open"
     });
     site.admin
         .until("namespaces/slate-group-atlas", |namespace| {

@@ -3,6 +3,7 @@
 use federation_tests::actor::name;
 use federation_tests::manifests::{budget, cpus};
 use federation_tests::site::chart;
+use federation_tests::wait::in_parallel;
 use federation_tests::{Options, Plane, Site, Value, eventually, json, text};
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
@@ -130,7 +131,7 @@ fn a_restore_in_any_order_converges_with_no_loss() {
     };
     let site = Site::private();
     let _controller = site.controller("");
-    for seed in 0..6 {
+    in_parallel(6, &[0, 1, 2, 3, 4, 5], |&seed| {
         let federation = format!("copy{seed}");
         let mut pending: Vec<(String, Value)> =
             serde_json::from_str(&json!(backup).to_string().replace("saved", &federation)).unwrap();
@@ -174,5 +175,5 @@ fn a_restore_in_any_order_converges_with_no_loss() {
             .until(&format!("clusters/{federation}"), |cluster| {
                 cluster["status"]["allocated"] == json!({"requests.cpu": "6"})
             });
-    }
+    });
 }

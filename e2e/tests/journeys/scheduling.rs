@@ -1,10 +1,10 @@
 //! `allow` with a real kube-scheduler.
 
-use federation_tests::actor::name;
+use federation_tests::actor::{condition, name};
 use federation_tests::manifests::{pod, with};
 use federation_tests::plane::MUTATING_POLICIES;
 use federation_tests::programs::kubernetes_version;
-use federation_tests::{Options, Site, Value, eventually, json, throughout};
+use federation_tests::{Options, Site, Value, eventually, json};
 
 fn needing(cpus: &str, spec: Value) -> Value {
     with(
@@ -51,12 +51,13 @@ fn a_tenants_pods_land_only_on_lent_nodes_and_yield_to_the_sites() {
             && first["spec"]["nodeSelector"] == json!({"example.org/pool": "lent"})
     );
     admin.until("pods/g/first", |pod| pod["spec"]["nodeName"] == "lent");
-    tenancy
-        .slate
-        .create("pods/g/second", needing("3", json!({})));
-    admin.until("pods/g/second", |pod| {
-        pod["status"]["conditions"][0]["reason"] == "Unschedulable"
-    });
+    let add_pod_that_waits = |address: &str| {
+        tenancy.slate.create(address, needing("3", json!({})));
+        admin.until(address, |pod| {
+            condition(pod, "PodScheduled")["reason"] == "Unschedulable"
+        });
+    };
+    add_pod_that_waits("pods/g/second");
     assert!(
         tenancy
             .slate
@@ -84,7 +85,6 @@ fn a_tenants_pods_land_only_on_lent_nodes_and_yield_to_the_sites() {
         pod["spec"]["nodeName"] == "lent"
     });
     assert!(admin.list("pods/g").iter().map(name).eq(["second"]));
-    throughout(3, "the tenant's pod waits", || {
-        node_of("pods/g/second").is_null() && node_of("pods/default/deadline") == "lent"
-    });
+    add_pod_that_waits("pods/g/third");
+    assert!(node_of("pods/g/second").is_null() && node_of("pods/default/deadline") == "lent");
 }

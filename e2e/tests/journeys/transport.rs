@@ -5,10 +5,9 @@ use std::time::{Duration, Instant};
 
 use federation_e2e::proxy::{Fault, Proxy};
 use federation_tests::controller::binary;
-use federation_tests::wait::{in_parallel, within};
-use federation_tests::{
-    Controller, Options, Site, Tenancy, assert_has, eventually, json, throughout,
-};
+use federation_tests::wait::in_parallel;
+use federation_tests::wait::markers::Renewals;
+use federation_tests::{Controller, Options, Site, Tenancy, assert_has, eventually, json};
 use parking_lot::Mutex;
 
 #[test]
@@ -22,22 +21,25 @@ fn reads_and_watches_that_fail_cost_little() {
         .unwrap();
     let tenancy = site.register("f", json!({}));
     tenancy.group("f-a", json!({}));
-    site.until_quiet("");
+    site.until_settled("");
     a_watch_goes_on_from_its_version(&proxy, &controller, &tenancy);
-    a_suspension_does_not_wait_for_a_get_that_hangs(&proxy, &tenancy);
+    a_suspension_does_not_wait_for_a_get_that_hangs(&proxy, &controller, &tenancy);
     a_watch_that_is_closed_at_once_backs_off(&proxy, &controller);
     a_cache_that_is_filling_holds_up_only_its_own_watch(&proxy, &tenancy);
 }
 
+/// Each with the time at which it came.
+type Reads = Arc<Mutex<Vec<(Instant, String)>>>;
+
 /// Breaks the open watches, and answers each read of pods as `fate` says of its number. Returns those reads.
-fn strike_pods(proxy: &Proxy, fate: fn(usize) -> Option<Fault>) -> Arc<Mutex<Vec<String>>> {
+fn strike_pods(proxy: &Proxy, fate: fn(usize) -> Option<Fault>) -> Reads {
     let reads = Arc::new(Mutex::new(Vec::new()));
     let seen = reads.clone();
     let mut rules = proxy.rules();
     rules.read_judge = Some(Box::new(move |target| {
         target
             .starts_with("/api/v1/pods?")
-            .then(|| seen.lock().push(target.to_owned()))?;
+            .then(|| seen.lock().push((Instant::now(), target.to_owned())))?;
         fate(seen.lock().len())
     }));
     rules.resets += 1;
@@ -46,20 +48,27 @@ fn strike_pods(proxy: &Proxy, fate: fn(usize) -> Option<Fault>) -> Arc<Mutex<Vec
 
 fn a_watch_goes_on_from_its_version(proxy: &Proxy, controller: &Controller, tenancy: &Tenancy) {
     let reads = strike_pods(proxy, |number| (number == 1).then_some(Fault::Status(429)));
-    throughout(4, "it stays ready", || controller.fetch("/readyz").is_ok());
-    eventually("it watches again", || reads.lock().len() > 1);
+    eventually("it watches again", || {
+        let is_watching = reads.lock().len() > 1;
+        controller.fetch("/readyz").expect("it stays ready");
+        is_watching
+    });
     tenancy.group("f-b", json!({}));
     assert!(
         reads
             .lock()
             .iter()
-            .all(|target| target.contains("watch=true")),
+            .all(|(_, target)| target.contains("watch=true")),
         "{:?}",
         reads.lock()
     );
 }
 
-fn a_suspension_does_not_wait_for_a_get_that_hangs(proxy: &Proxy, tenancy: &Tenancy) {
+fn a_suspension_does_not_wait_for_a_get_that_hangs(
+    proxy: &Proxy,
+    controller: &Controller,
+    tenancy: &Tenancy,
+) {
     let hung = Arc::new(Mutex::new(Vec::new()));
     let seen = hung.clone();
     proxy.rules().read_judge = Some(Box::new(move |target| {
@@ -70,14 +79,13 @@ fn a_suspension_does_not_wait_for_a_get_that_hangs(proxy: &Proxy, tenancy: &Tena
     }));
     tenancy.change("f-b", json!({"quota": {"cpu": 1}}));
     eventually("a GET hangs", || !hung.lock().is_empty());
-    let started = Instant::now();
     tenancy.set(json!({"groups": {"f-a": {"suspended": true}, "f-b": {"suspended": true}}}));
     for group in ["f-a", "f-b"] {
         eventually("writes are refused", || !tenancy.slate.can_write(group));
     }
-    // The request that hangs is given up after 15 s.
+    // Had it waited, the request would have run into its timeout, and the reconcile would have failed for that.
     assert!(
-        started.elapsed() < Duration::from_secs(10),
+        !controller.log().contains("no answer within"),
         "it waited for {:?}",
         hung.lock()
     );
@@ -85,14 +93,18 @@ fn a_suspension_does_not_wait_for_a_get_that_hangs(proxy: &Proxy, tenancy: &Tena
 
 fn a_watch_that_is_closed_at_once_backs_off(proxy: &Proxy, controller: &Controller) {
     let reads = strike_pods(proxy, |_| Some(Fault::Empty));
-    throughout(5, "it asks seldom", || reads.lock().len() < 15);
-    assert!(reads.lock().len() > 1);
-    eventually("it says so", || controller.fetch("/readyz").is_err());
+    eventually("it says so", || {
+        controller
+            .fetch("/readyz")
+            .is_err_and(|page| page.contains("watch of pods"))
+    });
     proxy.rules().read_judge = None;
-    within(Duration::from_secs(30), "it recovers", || {
-        controller.fetch("/readyz").is_ok()
-    })
-    .unwrap();
+    let times: Vec<_> = reads.lock().iter().map(|(at, _)| *at).collect();
+    let early = times
+        .iter()
+        .filter(|at| **at < times[0] + Duration::from_secs(5));
+    assert!(times.len() > 1 && early.count() < 15, "{times:?}");
+    eventually("it recovers", || controller.fetch("/readyz"));
 }
 
 fn a_cache_that_is_filling_holds_up_only_its_own_watch(proxy: &Proxy, tenancy: &Tenancy) {
@@ -101,9 +113,12 @@ fn a_cache_that_is_filling_holds_up_only_its_own_watch(proxy: &Proxy, tenancy: &
         (number == 1).then_some(Fault::CacheFilling(60))
     });
     eventually("it is turned away", || !reads.lock().is_empty());
+    let renewals = Renewals::from_now(&tenancy.admin);
     tenancy.set(json!({"groups": {"f-c": {"suspended": true}}}));
     tenancy.until("f-c", "Suspended");
-    throughout(6, "the watch still waits", || reads.lock().len() == 1);
+    // That is longer than the watch ever waits of its own accord.
+    renewals.until(4);
+    assert_eq!(reads.lock().len(), 1, "the watch still waits");
 }
 
 #[test]

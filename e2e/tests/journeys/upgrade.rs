@@ -48,7 +48,7 @@ fn inventory(site: &Site, tenancy: &Tenancy) -> BTreeMap<String, Value> {
     GROUPS
         .iter()
         .for_each(|(group, expected)| drop(tenancy.until(group, expected)));
-    site.until_quiet("");
+    site.until_settled("");
     let made = PARTS.iter().flat_map(|kind| {
         site.admin
             .list(&format!("{kind}?labelSelector=slateci.io/cluster"))

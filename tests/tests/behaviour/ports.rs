@@ -110,7 +110,9 @@ fn a_policy_that_opens_a_port_on_all_pods_stays_until_the_selected_ones_have_the
     const COUNT: &str = "count/networkpolicies.networking.k8s.io";
     let admin = &Site::shared().admin;
     let tenancy = Site::shared().register("gapless", json!({}));
-    tenancy.group("gapless-g", json!({"quota": {COUNT: 1}}));
+    tenancy.group("gapless-g", json!({}));
+    // In a new namespace the first count can miss the policy that is made beside the quota.
+    tenancy.change("gapless-g", json!({"quota": {COUNT: 1}}));
     admin.until("resourcequotas/gapless-g/slate", |quota| {
         quota["status"]["used"][COUNT] == "1"
     });

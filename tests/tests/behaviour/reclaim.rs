@@ -198,7 +198,10 @@ fn no_pod_goes_that_could_have_stayed_and_the_last_to_start_goes_first() {
         )
     });
     site.admin.until_reconciled(&tenancy.address("thrift-g"));
-    assert!(stays(site, "pods/thrift-g/small"));
+    assert!(
+        stays(site, "pods/thrift-g/small"),
+        "the small pod was evicted"
+    );
 }
 
 #[test]

@@ -129,49 +129,49 @@ fn reclaim_does_what_its_plan_says_only_after_a_yes_and_returns_when_the_pods_ar
 fn reclaim_takes_what_had_no_budget_and_fails_for_storage_and_a_webhooks_pod() {
     let site = Site::shared();
     let tenancy = site.register(
-        "stay",
+        "abide",
         json!({"groupDefaults": {"quota": {"requests.storage": "10Gi"}, "allow": {"devices": ["nvidia.com/gpu"]}}}),
     );
-    tenancy.group("stay-g", json!({}));
+    tenancy.group("abide-g", json!({}));
     site.admin.run_pod(
-        "pods/stay-g/hook",
+        "pods/abide-g/hook",
         with(gpus(1), json!({"metadata": {"labels": {"app": "hook"}}})),
     );
-    site.admin.create("pods/stay-g/waiting", gpus(2));
+    site.admin.create("pods/abide-g/waiting", gpus(2));
     site.admin.create(
-        "services/stay-g/hook",
+        "services/abide-g/hook",
         service(json!({"selector": {"app": "hook"}})),
     );
     // With no rules it is never called.
     let webhook = json!({"name": "stay.example.org", "sideEffects": "None", "admissionReviewVersions": ["v1"],
-        "clientConfig": {"service": {"namespace": "stay-g", "name": "hook"}}});
+        "clientConfig": {"service": {"namespace": "abide-g", "name": "hook"}}});
     site.admin.create(
         "validatingwebhookconfigurations/stay",
         json!({"webhooks": [webhook]}),
     );
     eventually("the claim is admitted", || {
         site.admin
-            .try_create("persistentvolumeclaims/stay-g/data", claim(None))
+            .try_create("persistentvolumeclaims/abide-g/data", claim(None))
     });
-    until_used(site, "stay-g", "requests.storage", "1Gi");
+    until_used(site, "abide-g", "requests.storage", "1Gi");
 
     let (is_done, printed) = outcome(start(
         &site.admin,
-        "--cluster stay nvidia.com/gpu=0 requests.storage=0 --after 0s --yes",
+        "--cluster abide nvidia.com/gpu=0 requests.storage=0 --after 0s --yes",
     ));
     let parts = [
         "nvidia.com/gpu: from no limit to 0. The groups use 3.",
-        "stay-g nvidia.com/gpu 3 3 0 stay-g requests.storage 1Gi 10Gi 1Gi",
-        "stay-g/waiting (nvidia.com/gpu 2; not started yet)",
-        "never evicted: - stay-g/hook",
+        "abide-g nvidia.com/gpu 3 3 0 abide-g requests.storage 1Gi 10Gi 1Gi",
+        "abide-g/waiting (nvidia.com/gpu 2; not started yet)",
+        "never evicted: - abide-g/hook",
         "error: the grants are cut, but use does not fit: 1 of nvidia.com/gpu stays in use",
         "1Gi of requests.storage stays in use",
     ];
     assert_has(&printed, &parts);
     assert!(
         !is_done
-            && !site.admin.exists("pods/stay-g/waiting")
-            && site.admin.exists("pods/stay-g/hook")
+            && !site.admin.exists("pods/abide-g/waiting")
+            && site.admin.exists("pods/abide-g/hook")
     );
 }
 

@@ -77,21 +77,21 @@ fn a_cluster_keeps_its_highest_revision_and_says_when_it_was_revoked() {
 
 #[test]
 fn a_revision_revokes_a_group_that_has_no_namespace() {
-    let tenancy = Site::shared().register("homeless", json!({}));
-    let [own, with_federation] = ["homeless-a", "homeless-b"].map(|group| {
+    let tenancy = Site::shared().register("roofless", json!({}));
+    let [own, with_federation] = ["roofless-a", "roofless-b"].map(|group| {
         tenancy.group(group, json!({}));
         suspend_and_delete_namespace(&tenancy, group);
         tenancy.member(group)
     });
-    tenancy.change("homeless-a", json!({"credentialsRevision": 1}));
-    tenancy.until("homeless-a", "Suspended");
-    let revoked = status(&tenancy, "homeless-a");
+    tenancy.change("roofless-a", json!({"credentialsRevision": 1}));
+    tenancy.until("roofless-a", "Suspended");
+    let revoked = status(&tenancy, "roofless-a");
     assert!(revoked["credentialsRevokedAt"].is_string(), "{revoked}");
     assert!(revoked["credentialsValidUntil"].is_null());
     eventually("its token is dead", || is_dead(&own));
 
     assert!(!is_dead(&with_federation));
-    assert!(status(&tenancy, "homeless-b")["credentialsValidUntil"].is_string());
+    assert!(status(&tenancy, "roofless-b")["credentialsValidUntil"].is_string());
     tenancy.set(json!({"credentialsRevision": 1}));
     eventually("the other's is too", || is_dead(&with_federation));
 }

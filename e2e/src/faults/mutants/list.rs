@@ -159,7 +159,7 @@ pub const MUTANTS: [Mutant; 25] = [
             "behaviour",
             "reclaim::no_pod_goes_that_could_have_stayed_and_the_last_to_start_goes_first",
         ),
-        complaint: "it did not stay so that the small one stays",
+        complaint: "the small pod was evicted",
     },
     Mutant {
         name: "a cut moves while it is made",
@@ -172,7 +172,7 @@ pub const MUTANTS: [Mutant; 25] = [
             "faults",
             "a_cut_that_is_under_way_is_not_made_again_in_another_group",
         ),
-        complaint: "it did not stay so that the other keeps its grant",
+        complaint: "the other group lost its grant",
     },
     Mutant {
         name: "a term forgets recorded hours",
