@@ -48,12 +48,6 @@ impl Options {
     }
 }
 
-/// The flags that have Kubernetes 1.34 serve MutatingAdmissionPolicies.
-pub const MUTATING_POLICIES: [&str; 2] = [
-    "--feature-gates=MutatingAdmissionPolicy=true",
-    "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
-];
-
 pub struct Plane {
     // Fields drop in this order: the processes before their folder.
     manager: Mutex<Option<Daemon>>,

@@ -1,5 +1,6 @@
 //! Finds the programs: in `KUBEBUILDER_ASSETS`, or else in pinned conda-forge packages or Go modules.
 
+pub mod features;
 pub mod go;
 
 use std::env;

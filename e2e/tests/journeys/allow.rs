@@ -2,6 +2,7 @@
 
 use federation_tests::address::path;
 use federation_tests::manifests::{backend, binding, claim, ingress, pod, service, with, workload};
+use federation_tests::programs::features::mutates_by_default;
 use federation_tests::{Actor, Site, Value, assert_has, eventually, json};
 
 fn allow() -> Value {
@@ -48,9 +49,10 @@ fn creations() -> Vec<(&'static str, Value, &'static str)> {
         )
     };
     let cron = |pod: Value| json!({"spec": {"schedule": "@daily", "jobTemplate": {"spec": {"template": with(pod, json!({"spec": {"restartPolicy": "Never"}}))}}}});
+    let unless_filled = if mutates_by_default() { "" } else { "nodes" };
     vec![
         ("pods", lent(json!({})), ""),
-        ("pods", lent(json!({"nodeSelector": null})), "nodes"),
+        ("pods", lent(json!({"nodeSelector": null})), unless_filled),
         (
             "pods",
             lent(json!({"nodeSelector": {"pool": "reserved"}})),
@@ -59,7 +61,7 @@ fn creations() -> Vec<(&'static str, Value, &'static str)> {
         (
             "pods",
             lent(json!({"nodeSelector": null, "affinity": affinity})),
-            "nodes",
+            unless_filled,
         ),
         ("pods", lent(json!({"nodeName": "reserved"})), "nodes"),
         (
@@ -377,7 +379,9 @@ fn is_judged(said: &str, rule: &str) -> bool {
     if rule.is_empty() {
         !said.contains("allow") && !said.contains("Failure")
     } else {
+        // From 1.36 Kubernetes refuses such an address before any policy sees it.
         said.contains(&format!("allow.{rule}: "))
+            || said.contains("must not be an IPv4-mapped IPv6 address")
     }
 }
 
@@ -424,11 +428,12 @@ fn no_way_round_works() {
     tenancy.group("g", json!({}));
     prepare(&site);
     tenancy.set(json!({"groupDefaults": {"allow": allow()}}));
+    let elsewhere = lent(json!({"nodeSelector": {"pool": "reserved"}}));
     for namespace in ["f", "g"] {
         eventually("allow is in force", || {
             tenancy
                 .slate
-                .objections(&format!("pods/{namespace}"), pod(json!({})))
+                .objections(&format!("pods/{namespace}"), elsewhere.clone())
                 .contains("allow.nodes")
         });
     }
@@ -464,7 +469,7 @@ fn no_way_round_works() {
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
     assert_has(
-        &tenancy.slate.objections("pods/g", pod(json!({}))),
+        &tenancy.slate.objections("pods/g", elsewhere),
         &["put these labels in nodeSelector: [pool=lent]"],
     );
     assert_eq!(

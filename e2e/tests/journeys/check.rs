@@ -5,6 +5,7 @@ use std::process::Stdio;
 
 use federation_tests::manifests::{binding, pod, privileged_pod, with, workload};
 use federation_tests::plane::AUDITED;
+use federation_tests::programs::features::mutates_by_default;
 use federation_tests::site::chart;
 use federation_tests::{Actor, Options, Site, Tenancy, Value, assert_has, eventually, json, text};
 
@@ -122,15 +123,20 @@ fn it_names_holes_mistakes_and_what_a_manifest_would_break_and_changes_nothing()
         "allow.devices Pod f/hidden",
         "podSecurity Pod atlas/p0: It breaks the level restricted: privileged",
         "podSecurity Deployment f/ingress",
-        "notFilledIn",
         "No node has pool=lend",
         "no StorageClass nope",
         "no PriorityClass nope",
         "11 of pods (limit 5)",
         "budget Cluster",
-        "allow.nodes Deployment f/ingress",
     ];
     assert_has(&proposed, &expected);
+    for unless_filled in ["notFilledIn", "allow.nodes Deployment f/ingress"] {
+        assert_eq!(
+            proposed.contains(unless_filled),
+            !mutates_by_default(),
+            "{proposed}"
+        );
+    }
     let (code, table) = check(admin, "-f -", manifest.as_bytes());
     (0..10).for_each(|index| assert_has(&table, &[&format!("atlas/p{index}")]));
     assert!(

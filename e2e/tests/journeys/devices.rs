@@ -7,6 +7,10 @@ use federation_tests::manifests::{
 };
 use federation_tests::plane::CONTROLLER_USER;
 use federation_tests::pods::until_past;
+use federation_tests::programs::features::{
+    manager_without_device_classes, without_device_classes,
+};
+use federation_tests::programs::kubernetes_is_at_least;
 use federation_tests::wait::in_parallel;
 use federation_tests::{Options, Site, Tenancy, Value, assert_has, eventually, json, text};
 
@@ -290,13 +294,18 @@ fn an_extended_resource_and_the_class_that_backs_it_are_one_resource() {
         "pods/h/named",
     ];
     let starts = addresses.map(|address| admin.start_when_bound(address));
-    create(&by_class, "pods/g/fourth", &asking(extended));
-    // The grant holds, however a pod asks.
-    let fourth = admin.until("pods/g/fourth", |pod| {
-        text(&condition(pod, "PodScheduled")["message"]).contains("exceeded quota")
-    });
-    assert!(fourth["spec"]["nodeName"].is_null());
-    admin.delete("pods/g/fourth");
+    // The grant holds, however a pod asks. Before 1.35 the quota refuses only the claim that the scheduler makes for the pod.
+    if kubernetes_is_at_least(35) {
+        let slate = &by_class.slate;
+        slate.until_refused("pods/g", &asking(extended), &["exceeded quota"]);
+    } else {
+        create(&by_class, "pods/g/fourth", &asking(extended));
+        let fourth = admin.until("pods/g/fourth", |pod| {
+            text(&condition(pod, "PodScheduled")["message"]).contains("exceeded quota")
+        });
+        assert!(fourth["spec"]["nodeName"].is_null());
+        admin.delete("pods/g/fourth");
+    }
 
     let lasted: Vec<_> = addresses
         .iter()
@@ -340,10 +349,9 @@ fn an_extended_resource_and_the_class_that_backs_it_are_one_resource() {
 
 #[test]
 fn a_key_that_the_server_would_not_count_is_not_granted() {
-    let gate = "--feature-gates=DynamicResourceAllocation=false";
     let options = Options {
-        manager_flags: vec![gate.into()],
-        ..Options::with_idle_nodes(&[gate, "--runtime-config=resource.k8s.io/v1=false"])
+        manager_flags: Vec::from_iter(manager_without_device_classes().into_iter().map(Into::into)),
+        ..Options::with_idle_nodes(&without_device_classes())
     };
     let site = Site::start(&options).unwrap();
     let _controller = site.controller("");

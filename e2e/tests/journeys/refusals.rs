@@ -2,8 +2,8 @@
 
 use federation_tests::actor::name;
 use federation_tests::manifests::{claim, ingress, pod, with, workload};
-use federation_tests::plane::MUTATING_POLICIES;
-use federation_tests::programs::kubernetes_version;
+use federation_tests::programs::features::{mutates_by_default, mutating_policies};
+use federation_tests::programs::kubernetes_is_at_least;
 use federation_tests::site::chart;
 use federation_tests::{Options, Plane, Site, Tenancy, Value, assert_has, eventually, json, text};
 use gateway_api::{
@@ -319,7 +319,7 @@ fn an_update_that_adds_nothing(_: &Site, tenancy: &Tenancy) {
 }
 
 fn kinds_and_fields_of_newer_releases(_: &Site, tenancy: &Tenancy) {
-    if kubernetes_version() != "1.34" {
+    if !kubernetes_is_at_least(34) {
         return;
     }
     let slate = &tenancy.slate;
@@ -364,10 +364,14 @@ fn kinds_and_fields_of_newer_releases(_: &Site, tenancy: &Tenancy) {
         .for_each(|(collection, body, _)| slate.until_admitted(collection, body));
 
     let warning = |pod: Value| slate.objections("deployments/newer", workload(pod));
-    assert_has(
-        &warning(sized_as_a_whole()),
-        &["defaultRequests", "128Mi", "a request of its own"],
-    );
+    if mutates_by_default() {
+        assert_eq!(warning(sized_as_a_whole()), "");
+    } else {
+        assert_has(
+            &warning(sized_as_a_whole()),
+            &["defaultRequests", "128Mi", "a request of its own"],
+        );
+    }
     assert_eq!(
         warning(with(
             sized_as_a_whole(),
@@ -379,12 +383,7 @@ fn kinds_and_fields_of_newer_releases(_: &Site, tenancy: &Tenancy) {
 
 #[test]
 fn with_mutating_policies_a_pod_that_is_sized_as_a_whole_gets_no_default_requests_of_that() {
-    assert_eq!(
-        kubernetes_version(),
-        "1.34",
-        "only that release has MutatingAdmissionPolicies"
-    );
-    let site = Site::start(&Options::with_idle_nodes(&MUTATING_POLICIES)).unwrap();
+    let site = Site::start(&Options::with_idle_nodes(mutating_policies())).unwrap();
     let _controller = site.controller("");
     let tenancy = site.register("f", json!({}));
     tenancy.group("g", json!({}));

@@ -2,8 +2,7 @@
 
 use federation_tests::actor::{condition, name};
 use federation_tests::manifests::{pod, with};
-use federation_tests::plane::MUTATING_POLICIES;
-use federation_tests::programs::kubernetes_version;
+use federation_tests::programs::features::mutating_policies;
 use federation_tests::{Options, Site, Value, eventually, json};
 
 fn needing(cpus: &str, spec: Value) -> Value {
@@ -15,12 +14,7 @@ fn needing(cpus: &str, spec: Value) -> Value {
 
 #[test]
 fn a_tenants_pods_land_only_on_lent_nodes_and_yield_to_the_sites() {
-    assert_eq!(
-        kubernetes_version(),
-        "1.34",
-        "only that release has MutatingAdmissionPolicies"
-    );
-    let site = Site::start(&Options::with_idle_nodes(&MUTATING_POLICIES)).unwrap();
+    let site = Site::start(&Options::with_idle_nodes(mutating_policies())).unwrap();
     let (_controller, _scheduler, admin) =
         (site.controller(""), site.scheduler().unwrap(), &site.admin);
     site.add_node(

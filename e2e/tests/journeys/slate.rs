@@ -68,7 +68,10 @@ fn slate_registers_the_site_and_runs_an_application_in_a_group() {
         slate("kubectl get serviceaccounts -o jsonpath={.items[*].metadata.name}"),
         "default slate-system"
     );
-    assert!(slate("kubectl describe serviceaccount slate-system").contains("slate-system-token"));
+    // SLATE reads only this line.
+    let described = slate("kubectl describe serviceaccount slate-system");
+    let is_namespace = |line: &str| line.split_whitespace().eq(["Namespace:", "slate-system"]);
+    assert!(described.lines().any(is_namespace), "{described}");
     for line in [
         "kubectl version",
         "helm list",

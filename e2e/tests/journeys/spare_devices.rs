@@ -1,17 +1,12 @@
 //! Spare pods and the site's own pods, while the API server gains and loses DeviceClasses.
 
 use federation_tests::manifests::{device_class, pod, spare, with};
+use federation_tests::programs::features::without_device_classes;
 use federation_tests::release::Release;
 use federation_tests::site::chart;
 use federation_tests::{Options, Plane, Site, assert_has, eventually, json};
 
 use crate::harmless::{RELEASE, until_the_site_is_admitted};
-
-/// The flags that make the API server like that of Kubernetes 1.33.
-const WITHOUT_DEVICE_CLASSES: [&str; 2] = [
-    "--runtime-config=resource.k8s.io/v1=false",
-    "--feature-gates=DynamicResourceAllocation=false,DRAExtendedResource=false",
-];
 
 fn overwrites_the_old_policy(helm: &str) {
     let plane = Plane::start(&Options::default()).unwrap();
@@ -37,7 +32,7 @@ fn overwrites_the_old_policy(helm: &str) {
     deploy(&old);
     uninstall();
     plane
-        .restart_api_server_with(&WITHOUT_DEVICE_CLASSES)
+        .restart_api_server_with(&without_device_classes())
         .unwrap();
     admin.until_refused("pods/kube-system", &pod(json!({})), &["paramKind"]);
     deploy(&chart());
@@ -60,7 +55,7 @@ fn device_classes_come_and_go_and_no_spare_pod_gets_a_device_that_one_backs() {
     let gate = "--feature-gates=DRAExtendedResource=true";
     let plane = Plane::start(&Options::with_idle_nodes(&[gate])).unwrap();
     plane
-        .restart_api_server_with(&WITHOUT_DEVICE_CLASSES)
+        .restart_api_server_with(&without_device_classes())
         .unwrap();
     let site = Site::install(plane, "helm", &chart(), "").unwrap();
     let controller = site.controller("");
@@ -104,7 +99,7 @@ fn device_classes_come_and_go_and_no_spare_pod_gets_a_device_that_one_backs() {
 
     // As after a rollback.
     site.upgrade_chart();
-    site.restart_api_server_with(&WITHOUT_DEVICE_CLASSES)
+    site.restart_api_server_with(&without_device_classes())
         .unwrap();
     until_the_site_is_admitted(admin);
     tenancy.slate.until_admitted("pods/g", &asking(backed));

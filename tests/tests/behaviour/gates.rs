@@ -1,28 +1,29 @@
 //! What needs a feature gate on Kubernetes 1.34, and is on by default in later releases. One control plane serves every case.
 
 use federation_tests::manifests::{device_claim, pod, with};
-use federation_tests::plane::MUTATING_POLICIES;
+use federation_tests::programs::features::{mutates_by_default, mutating_policies};
 use federation_tests::programs::kubernetes_version;
 use federation_tests::wait::caught;
 use federation_tests::{Options, Site, Tenancy, Value, assert_has, eventually, json};
 
 #[test]
 fn with_mutating_policies_and_other_newer_features() {
-    assert_eq!(
-        kubernetes_version(),
-        "1.34",
-        "only that release has these gates"
-    );
-    let gates = "--feature-gates=DRADeviceTaints=true,PodLevelResources=false";
-    let flags = [&MUTATING_POLICIES[..], &[gates]].concat();
+    let mut flags = mutating_policies().to_vec();
+    if !mutates_by_default() {
+        flags.push("--feature-gates=DRADeviceTaints=true,PodLevelResources=false");
+    }
     let site = Site::start(&Options::with_idle_nodes(&flags)).unwrap();
     let _controller = site.controller("");
     let tenancy = site.register("f", json!({}));
     type Case = fn(&Site, &Tenancy);
-    let cases: [(&str, Case); 3] = [
+    let cases: [(&str, Case); 4] = [
         ("cuda", a_container_with_no_device_sees_no_gpu),
         ("taints", a_claim_tolerates_only_the_allowed_taints),
         ("whole", a_pod_with_only_limits_of_its_own_requests_them),
+        (
+            "charged",
+            the_quota_charges_a_pod_with_only_limits_of_its_own,
+        ),
     ];
     let failures = cases.map(|(group, case)| {
         tenancy.group(group, json!({}));
@@ -182,11 +183,11 @@ fn a_pod_with_only_limits_of_its_own_requests_them(site: &Site, tenancy: &Tenanc
                 .ok()
         })
     };
-    let limits = json!({"cpu": "64", "memory": "1Gi"});
+    let limits = json!({"cpu": "8", "memory": "1Gi"});
     assert_eq!(requests_of(json!({"limits": limits}), json!({})), limits);
     assert_eq!(
-        requests_of(json!({"limits": {"cpu": "64"}}), json!({})),
-        json!({"cpu": "64"})
+        requests_of(json!({"limits": {"cpu": "8"}}), json!({})),
+        json!({"cpu": "8"})
     );
     assert_eq!(
         requests_of(
@@ -195,9 +196,41 @@ fn a_pod_with_only_limits_of_its_own_requests_them(site: &Site, tenancy: &Tenanc
         ),
         json!({"cpu": "2", "memory": "1Gi"})
     );
-    // Kubernetes then adds up the containers' own requests, as it would without the defaults.
+    // Kubernetes adds up the containers' own requests, as it would without the defaults. Only 1.36 does so before admission.
+    let expected = if kubernetes_version() == "1.36" {
+        json!({"cpu": "1", "memory": "1Gi"})
+    } else {
+        json!({"memory": "1Gi"})
+    };
     assert_eq!(
         requests_of(json!({"limits": limits}), json!({"cpu": "1"})),
-        json!({"memory": "1Gi"})
+        expected
     );
+}
+
+fn the_quota_charges_a_pod_with_only_limits_of_its_own(site: &Site, tenancy: &Tenancy) {
+    // On 1.34 this plane drops such limits, for the case above.
+    if !mutates_by_default() {
+        return;
+    }
+    let limited = |cpus: &str| {
+        let resources = json!({"limits": {"cpu": cpus}});
+        with(pod(json!({})), json!({"spec": {"resources": resources}}))
+    };
+    tenancy.set(json!({"groups": {"charged": {"quota": {"cpu": 4}}}}));
+    let slate = &tenancy.slate;
+    slate.until_refused(
+        "pods/charged",
+        &pod(json!({"cpu": "5"})),
+        &["exceeded quota"],
+    );
+    assert_has(
+        &slate.objections("pods/charged", limited("64")),
+        &["exceeded quota", "requests.cpu=64"],
+    );
+    let made = slate.create("pods/charged/small", limited("3"));
+    assert_eq!(made["spec"]["resources"]["requests"]["cpu"], "3");
+    site.admin.until("resourcequotas/charged/slate", |quota| {
+        quota["status"]["used"]["requests.cpu"] == "3"
+    });
 }

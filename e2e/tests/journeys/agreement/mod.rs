@@ -5,7 +5,7 @@ mod dice;
 use std::collections::{BTreeMap, BTreeSet};
 
 use federation_tests::manifests::{privileged_pod, with};
-use federation_tests::programs::kubernetes_version;
+use federation_tests::programs::kubernetes_is_at_least;
 use federation_tests::site::chart;
 use federation_tests::wait::{each, in_parallel};
 use federation_tests::{Options, Plane, Site, Tenancy, Value, json, text};
@@ -107,9 +107,9 @@ impl Sample {
     }
 }
 
-/// These, and on Kubernetes 1.34 the newer ones too.
-fn and_on_1_34<T: Clone>(always: &[T], newer: &[T]) -> Vec<T> {
-    let newer = if kubernetes_version() == "1.34" {
+/// These, and from Kubernetes 1.34 the newer ones too.
+fn and_from_1_34<T: Clone>(always: &[T], newer: &[T]) -> Vec<T> {
+    let newer = if kubernetes_is_at_least(34) {
         newer
     } else {
         &[]
@@ -135,7 +135,7 @@ fn draw() -> (BTreeMap<String, Value>, Vec<Sample>) {
         for index in 0..GROUPS_OF_A_SEED {
             let group = format!("seed{seed}-{index}");
             policies.insert(group.clone(), dice.policy());
-            for (kind, count) in and_on_1_34(&KINDS, &KINDS_OF_1_34) {
+            for (kind, count) in and_from_1_34(&KINDS, &KINDS_OF_1_34) {
                 samples.extend((0..count).map(|index| Sample {
                     group: group.clone(),
                     kind,
@@ -150,7 +150,7 @@ fn draw() -> (BTreeMap<String, Value>, Vec<Sample>) {
 
 fn start() -> Site {
     let options = Options {
-        api_server_flags: and_on_1_34(&[], &["--feature-gates=DRADeviceTaints=true".into()]),
+        api_server_flags: and_from_1_34(&[], &["--feature-gates=DRADeviceTaints=true".into()]),
         // It would delete the pods that name a node, since there is none.
         manager_flags: vec!["--controllers=*,-podgc".into()],
         ..Options::default()
@@ -298,7 +298,7 @@ fn check_and_the_api_server_agree() {
         "some object of each kind is admitted"
     );
     let mut lacking = Vec::new();
-    for (kind, cases) in and_on_1_34(&CASES, &CASES_OF_1_34) {
+    for (kind, cases) in and_from_1_34(&CASES, &CASES_OF_1_34) {
         let unmet = cases
             .iter()
             .filter(|&&words| !said_by_kind[kind].contains(words));
