@@ -206,6 +206,16 @@ fn every_cluster_is_marked_to_be_kept_and_no_write_is_spent_on_a_new_one() {
     );
     let repaired = admin.until(&tenancy.cluster(), is_kept);
     assert_eq!(repaired["metadata"]["annotations"][flux], "enabled");
+    for (options, added) in [
+        ("Validate=false", "Prune=false,Delete=false"),
+        ("Validate=false, Prune=confirm", "Delete=false"),
+    ] {
+        let patch = json!({"metadata": {"annotations": {argo: options}}});
+        admin.patch(&tenancy.cluster(), patch);
+        admin.until(&tenancy.cluster(), |cluster| {
+            cluster["metadata"]["annotations"][argo] == format!("{options},{added}")
+        });
+    }
 
     admin.create("namespaces/marked-taken", json!({}));
     admin.create("clusters/marked-taken", json!({}));

@@ -12,14 +12,29 @@ pub const ARGO_CD: Mark = (
 );
 const FLUX: Mark = ("kustomize.toolkit.fluxcd.io/prune", "disabled");
 
-/// Those that an object lacks. Helm's has only one value. An admin may give the other two a value of her own.
-pub fn missing(annotations: Option<&BTreeMap<String, String>>) -> Vec<Mark> {
-    let is_missing = |mark: &Mark| match annotations.and_then(|all| all.get(mark.0)) {
-        Some(value) => *mark == HELM && value != mark.1,
-        None => true,
+/// The annotations to write on an object. Helm's has only one value. An admin may give Flux's a value of her own,
+/// and may set any of Argo CD's options.
+pub fn missing(annotations: Option<&BTreeMap<String, String>>) -> Vec<(&'static str, String)> {
+    let due = |mark: Mark| {
+        let present = annotations.and_then(|all| all.get(mark.0));
+        let wanted = match present {
+            Some(options) if mark == ARGO_CD => with_options_to_keep(options),
+            Some(value) if mark == FLUX => value.clone(),
+            _ => mark.1.into(),
+        };
+        (present != Some(&wanted)).then_some((mark.0, wanted))
     };
-    [HELM, ARGO_CD, FLUX]
-        .into_iter()
-        .filter(is_missing)
-        .collect()
+    [HELM, ARGO_CD, FLUX].into_iter().filter_map(due).collect()
+}
+
+/// Argo CD has one annotation for all its options. A manifest that sets it for another purpose must not lose the protection.
+fn with_options_to_keep(options: &str) -> String {
+    fn name(option: &str) -> Option<&str> {
+        Some(option.trim().split_once('=')?.0)
+    }
+    let is_unset = |ours: &&str| options.split(',').all(|set| name(set) != name(ours));
+    let present = Some(options).filter(|options| !options.is_empty());
+    let unset = ARGO_CD.1.split(',').filter(is_unset);
+    let all: Vec<_> = present.into_iter().chain(unset).collect();
+    all.join(",")
 }

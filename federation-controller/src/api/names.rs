@@ -127,7 +127,7 @@ pub mod annotation {
     pub const FEDERATION_REVOCATION: &str = "slateci.io/federation-revocation";
     /// On a namespace: a checksum of the RoleBindings that the controller has tried in vain to close or restore.
     pub const STUCK_BINDINGS: &str = "slateci.io/stuck-bindings";
-    /// `"true"` on a namespace or `Cluster` that the site has suspended with the command `suspend`.
+    /// `"true"` or `"until-resume"` on a namespace or `Cluster` that the site has suspended with the command `suspend`.
     pub const STAY_SUSPENDED: &str = "slateci.io/stay-suspended";
     /// On a `Cluster`, with a group's name after it: the same for that group.
     pub const GROUP_STAYS_SUSPENDED: &str = "stay-suspended.slateci.io/";

@@ -375,10 +375,13 @@ fn index(
 
 /// What `suspend` or `resume` has marked otherwise on a `Cluster`. An annotation does not change its generation.
 fn changed_marks(change: &Change<Federation>) -> BTreeSet<Option<String>> {
-    match (&change.old, &change.new) {
-        (Some(old), Some(new)) => &old.stays_suspended ^ &new.stays_suspended,
-        _ => BTreeSet::new(),
-    }
+    let (Some(old), Some(new)) = (&change.old, &change.new) else {
+        return BTreeSet::new();
+    };
+    let (old, new) = (&old.stays_suspended, &new.stays_suspended);
+    let marked = old.keys().chain(new.keys());
+    let changed = marked.filter(|&group| old.get(group) != new.get(group));
+    changed.cloned().collect()
 }
 
 /// The groups whose policy by name differs.

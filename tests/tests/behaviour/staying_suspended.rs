@@ -70,17 +70,43 @@ fn a_group_with_no_namespace_stays_suspended_until_its_entry_says_false() {
 
     tenancy.set(json!({"groups": {"bare-g": {"suspended": false}}}));
     tenancy.until("bare-g", "Provisioned");
+    site.admin.until("clusters/bare", is_unmarked);
+    tenancy.set(json!({"groups": null}));
     site.admin.says("suspend bare-g");
     tenancy.set(json!({"groups": {"bare-g": {"suspended": false}}}));
     // The marks go, so that removing the entry later suspends nothing.
     for address in ["clusters/bare", "namespaces/bare-g"] {
-        site.admin.until(address, |object| {
-            !object["metadata"]["annotations"]
-                .to_string()
-                .contains("stay-suspended")
-        });
+        site.admin.until(address, is_unmarked);
     }
     eventually("it is open", || tenancy.slate.can_write("bare-g"));
+}
+
+#[test]
+fn a_false_that_the_manifest_had_before_the_suspension_does_not_lift_it() {
+    let site = Site::shared();
+    let spec = json!({"suspended": false, "groups": {"again-g": {"suspended": false}}});
+    let unchanged = manifest("again", &spec);
+    site.admin.submit("apply", &unchanged).unwrap();
+    let tenancy = site.tenancy("again");
+    tenancy.group("again-g", json!({}));
+    for target in ["again-g", "--cluster again"] {
+        // Neither a resume nor a second suspend forgets what the manifest says.
+        for command in ["suspend", "resume", "suspend", "suspend"] {
+            site.admin.says(&format!("{command} {target}"));
+        }
+        for verb in ["apply", "replace"] {
+            site.admin.submit(verb, &unchanged).unwrap();
+            assert_still_suspended(&tenancy, "again-g");
+        }
+        site.admin.says(&format!("resume {target}"));
+        eventually("it is open", || tenancy.slate.can_write("again-g"));
+        assert_eq!(site.admin.get("clusters/again")["spec"]["suspended"], false);
+    }
+}
+
+fn is_unmarked(object: &Value) -> bool {
+    let annotations = object["metadata"]["annotations"].to_string();
+    !annotations.contains("stay-suspended")
 }
 
 #[test]

@@ -14,7 +14,7 @@ use crate::cli::rights;
 use crate::cli::site::{Forbidden, Site, unless};
 use crate::cli::target::{Change, count};
 use crate::plan::decide::{members_access, people_bindings};
-use crate::plan::observed::{Federation, Group, Namespace, Shut};
+use crate::plan::observed::{Federation, Group, Hold, Namespace, Shut};
 use crate::plan::owner::Owner;
 use crate::plan::rules::entry::{Life, State, Way};
 use crate::plan::rules::policy::Policy;
@@ -106,17 +106,15 @@ async fn conclude(site: &Site, owner: &Owner) -> Result<()> {
 }
 
 /// The patch of a `Cluster`'s spec that ends the site's suspension of an owner.
-fn lifting(owner: &Owner, cluster: &Federation) -> Value {
+fn lifting(owner: &Owner, cluster: &Federation, hold: Hold) -> Value {
     let (name, spec) = (owner.name(), &cluster.spec);
     let named = spec.groups.as_ref().and_then(|groups| groups.get(name));
+    // The `false` that `suspend` found is put back, so that the next `suspend` finds it too.
+    let said_false = hold == Hold::UntilResume;
+    let defaults = spec.group_defaults.as_ref();
     match &owner.group {
-        None => json!({"suspended": null}),
-        Some(_)
-            if spec
-                .group_defaults
-                .as_ref()
-                .is_some_and(|policy| policy.suspended == Some(true)) =>
-        {
+        None => json!({"suspended": said_false.then_some(false)}),
+        Some(_) if said_false || defaults.is_some_and(|it| it.suspended == Some(true)) => {
             json!({"groups": {name: {"suspended": false}}})
         }
         Some(_) if named.is_none() => json!({}),
@@ -143,7 +141,7 @@ async fn lift_site_level(
     let spec = level
         .cluster
         .as_ref()
-        .map(|cluster| lifting(owner, cluster));
+        .map(|cluster| lifting(owner, cluster, level.hold_to_mark(owner)));
     let cluster = level.write(site, owner, json!(spec), false).await?;
     let system = async || site.namespace(&Owner::system(federation)).await;
     if owner.group.is_some() {
@@ -187,7 +185,8 @@ async fn lift_site_level(
 /// With no `Cluster`, the controller keeps every namespace suspended that has the label. A group with a mark of its own stays so.
 async fn remove_labels(site: &Site, owner: &Owner) -> Result<()> {
     let mut namespaces = Scope::read(site, owner).await?.namespaces;
-    namespaces.retain(|it| it.is(label::SUSPENDED) && !it.is(annotation::STAY_SUSPENDED));
+    namespaces
+        .retain(|it| it.is(label::SUSPENDED) && it.mark(annotation::STAY_SUSPENDED).is_none());
     // The system namespace goes first, or the controller would label the groups again.
     namespaces.sort_by_key(|namespace| namespace.meta.name != owner.federation);
     for Namespace { meta, .. } in &namespaces {

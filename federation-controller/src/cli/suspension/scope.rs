@@ -10,10 +10,10 @@ use crate::cli::rights::RoleBinding;
 use crate::cli::site::{Forbidden, Site, unless};
 use crate::plan::address::{Id, Kind};
 use crate::plan::finding::some_of;
-use crate::plan::observed::{Federation, Holders, Namespace, Quota};
+use crate::plan::observed::{Federation, Hold, Holders, Namespace, Quota};
 use crate::plan::owner::Owner;
 use crate::plan::rules::closing::Pending;
-use crate::plan::rules::suspension::mark_on_cluster;
+use crate::plan::rules::suspension::{Suspension, mark_on_cluster};
 
 /// Whose suspension a command sets or lifts.
 pub enum Level {
@@ -49,7 +49,7 @@ impl Level {
         match (&cluster, &namespace) {
             (None, None) => return nothing_to_change(site, owner).await,
             (Some(cluster), None)
-                if owner.group.is_some() && !cluster.stays_suspended.contains(&owner.group) =>
+                if owner.group.is_some() && !cluster.stays_suspended.contains_key(&owner.group) =>
             {
                 site.group(owner).await?;
             }
@@ -71,6 +71,16 @@ async fn nothing_to_change(site: &Site, owner: &Owner) -> Result<Level> {
 }
 
 impl SiteLevel {
+    pub fn hold_to_mark(&self, owner: &Owner) -> Hold {
+        let suspension = Suspension {
+            owner,
+            cluster: self.cluster.as_ref(),
+            system: None,
+            namespace: self.namespace.as_ref(),
+        };
+        suspension.hold_to_mark()
+    }
+
     /// Writes a patch of the `Cluster`'s spec, and sets or clears the marks by which a suspension outlasts its field.
     /// Returns the `Cluster` as it is then.
     pub async fn write(
@@ -80,7 +90,7 @@ impl SiteLevel {
         spec: Value,
         is_suspended: bool,
     ) -> Result<Option<Federation>> {
-        let mark = is_suspended.then_some("true");
+        let mark = is_suspended.then(|| self.hold_to_mark(owner).value());
         let mut cluster = None;
         if self.cluster.is_some() {
             let marks = json!({mark_on_cluster(owner.group.as_deref()): mark});

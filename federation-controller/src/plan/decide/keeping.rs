@@ -13,7 +13,7 @@ pub fn missing_keep_marks(snapshot: &Snapshot) -> Option<Value> {
     let is_due = snapshot.owner.group.is_none()
         && cluster.meta.deleted.is_none()
         && !cluster.missing_keep_marks.is_empty();
-    is_due.then(|| cluster.missing_keep_marks.iter().copied().collect())
+    is_due.then(|| cluster.missing_keep_marks.iter().cloned().collect())
 }
 
 /// SLATE waits only a second for a new `Cluster`, so that one gets its marks in the write of its finalizer.

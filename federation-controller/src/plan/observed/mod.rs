@@ -9,6 +9,7 @@ mod cached;
 mod credential;
 mod device_claim;
 mod digest;
+mod hold;
 mod holders;
 mod intent;
 mod loan;
@@ -33,6 +34,7 @@ pub use self::credential::{
 };
 pub use self::device_claim::{Allocation, DeviceClaim, DeviceClaimSpec, stands_for_requests};
 pub use self::digest::digest;
+pub use self::hold::Hold;
 pub use self::holders::{
     CLOSED_PREFIX, Closing, Holders, MOST_BOUND, RBAC, Shut, switched_subjects,
 };

@@ -1,12 +1,13 @@
 //! The two custom resources.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
 use super::aliases::{Aliases, DeviceClass};
+use super::hold::Hold;
 use super::meta::Meta;
 use crate::api::keep;
 use crate::api::names::annotation;
@@ -27,9 +28,9 @@ pub struct Stored<Spec, Status> {
     pub status: Status,
     pub token_hash: Option<String>,
     /// Empty for a `ClusterNS`, which is not the site's to keep.
-    pub missing_keep_marks: Vec<keep::Mark>,
+    pub missing_keep_marks: Vec<(&'static str, String)>,
     /// The groups that a `Cluster` is marked to keep suspended. `None` stands for the whole of it.
-    pub stays_suspended: BTreeSet<Option<String>>,
+    pub stays_suspended: BTreeMap<Option<String>, Hold>,
     /// Roughly its bytes on the API server.
     pub size: u64,
     /// Set when `spec` is only a default that stands in for what could not be read.
@@ -58,15 +59,14 @@ fn spec_checksum(object: &Object) -> u64 {
     BuildHasherDefault::<DefaultHasher>::new().hash_one(spec)
 }
 
-fn suspension_marks(cluster: &Object) -> BTreeSet<Option<String>> {
+fn suspension_marks(cluster: &Object) -> BTreeMap<Option<String>, Hold> {
     let annotations = cluster.metadata.annotations.iter().flatten();
     let marked = |key: &str| match key.strip_prefix(annotation::GROUP_STAYS_SUSPENDED) {
         Some(group) => Some(Some(group.to_owned())),
         None => (key == annotation::STAY_SUSPENDED).then_some(None),
     };
     annotations
-        .filter(|(_, value)| *value == "true")
-        .filter_map(|(key, _)| marked(key))
+        .filter_map(|(key, value)| marked(key).zip(Hold::of(value)))
         .collect()
 }
 
@@ -90,7 +90,7 @@ impl<Spec: DeserializeOwned + Default, Status: DeserializeOwned + Default> Store
             status: object.status(),
             token_hash: object.annotation(annotation::TOKEN_HASH).map(abridged),
             missing_keep_marks: Vec::new(),
-            stays_suspended: BTreeSet::new(),
+            stays_suspended: BTreeMap::new(),
             size: object.json().len() as u64,
             unreadable,
             devices: None,

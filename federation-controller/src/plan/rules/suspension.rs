@@ -1,13 +1,13 @@
 //! Whether the site has suspended a namespace: by a field of the `Cluster`, or by the mark that `suspend` leaves.
 //!
 //! kubectl and Helm can drop a field that they never wrote. So the command also marks the namespace and the `Cluster`, and
-//! either mark holds until `resume` removes it or the field says `false`.
+//! either mark holds until `resume` removes it or the field says `false`. A `false` that was there before does not count: see [`Hold`].
 
 use super::policy::Policy;
 use crate::api::Reason;
 use crate::api::names::{annotation, label};
 use crate::plan::finding::Finding;
-use crate::plan::observed::{Federation, Namespace, Snapshot};
+use crate::plan::observed::{Federation, Hold, Namespace, Snapshot};
 use crate::plan::owner::Owner;
 
 /// What the site has suspended.
@@ -51,14 +51,14 @@ impl<'a> Suspension<'a> {
     }
 
     fn holds_for(self, group: Option<&str>, namespace: Option<&Namespace>) -> bool {
-        let has = |key| namespace.is_some_and(|namespace| namespace.is(key));
-        let is_marked = has(annotation::STAY_SUSPENDED)
-            || self
-                .cluster
-                .is_some_and(|cluster| cluster.stays_suspended.contains(&group.map(Into::into)));
+        let hold = marked_hold(self.cluster, group, namespace);
+        if hold == Some(Hold::UntilResume) {
+            return true;
+        }
+        let is_marked = hold.is_some();
         // With no spec to read, what was suspended stays so.
         let Some(cluster) = self.cluster.filter(|cluster| cluster.unreadable.is_none()) else {
-            return is_marked || has(label::SUSPENDED);
+            return is_marked || namespace.is_some_and(|it| it.is(label::SUSPENDED));
         };
         let defaults = group.and(cluster.spec.group_defaults.as_ref());
         written(cluster, group).unwrap_or_else(|| {
@@ -66,10 +66,28 @@ impl<'a> Suspension<'a> {
         })
     }
 
-    /// Whether the owner's own entry says `suspended: false`, which clears its marks.
+    /// Whether the owner's own entry says `suspended: false`, and that clears its marks.
     pub fn is_lifted(self) -> bool {
+        self.says_false() && !self.waits_for_resume()
+    }
+
+    /// The mark that `suspend` has to leave.
+    pub fn hold_to_mark(self) -> Hold {
+        if self.says_false() || self.waits_for_resume() {
+            Hold::UntilResume
+        } else {
+            Hold::UntilFalse
+        }
+    }
+
+    fn says_false(self) -> bool {
         self.cluster
             .is_some_and(|cluster| written(cluster, self.owner.group.as_deref()) == Some(false))
+    }
+
+    fn waits_for_resume(self) -> bool {
+        let group = self.owner.group.as_deref();
+        marked_hold(self.cluster, group, self.namespace) == Some(Hold::UntilResume)
     }
 
     /// What the condition says of it.
@@ -85,6 +103,18 @@ impl<'a> Suspension<'a> {
         };
         Some(Finding::new(Reason::Suspended, message))
     }
+}
+
+/// The stronger of the marks on the `Cluster` and on the namespace.
+fn marked_hold(
+    cluster: Option<&Federation>,
+    group: Option<&str>,
+    namespace: Option<&Namespace>,
+) -> Option<Hold> {
+    let key = group.map(Into::into);
+    let on_cluster = cluster.and_then(|it| it.stays_suspended.get(&key).copied());
+    let on_namespace = namespace.and_then(|it| Hold::of(it.mark(annotation::STAY_SUSPENDED)?));
+    on_cluster.max(on_namespace)
 }
 
 /// The field `suspended` of a group's own entry, or with no group that of the `Cluster`.
@@ -106,10 +136,12 @@ pub fn mark_on_cluster(group: Option<&str>) -> String {
     }
 }
 
-/// Those of a `Cluster`'s marks whose entry says `suspended: false`.
+/// Those of a `Cluster`'s marks that a `suspended: false` has ended.
 pub fn lifted_marks(cluster: &Federation) -> impl Iterator<Item = String> {
-    let groups = cluster.stays_suspended.iter().map(Option::as_deref);
-    groups
+    let marks = cluster.stays_suspended.iter();
+    marks
+        .filter(|(_, hold)| **hold == Hold::UntilFalse)
+        .map(|(group, _)| group.as_deref())
         .filter(|&group| written(cluster, group) == Some(false))
         .map(mark_on_cluster)
 }
