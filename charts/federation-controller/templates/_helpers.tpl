@@ -56,6 +56,8 @@ metadata:
   {{- if .keep }}
   annotations:
     {{- include "keep" . | nindent 4 }}
+  {{- else if .last }}
+  {{- include "lastWave" . | nindent 2 }}
   {{- end }}
 spec:
   policyName: {{ .name }}
@@ -77,6 +79,14 @@ metadata:
 {{- define "keep" -}}
 helm.sh/resource-policy: keep
 argocd.argoproj.io/sync-options: Prune=false,Delete=false
+{{- end }}
+
+{{/*
+Argo CD applies these objects after all others. The probe must follow the policies that it stands for. The Deployment is not
+ready without the probe, and Argo CD waits for one wave's health before the next, so the two share a wave.
+*/}}
+{{- define "lastWave" -}}
+annotations: {argocd.argoproj.io/sync-wave: "1"}
 {{- end }}
 
 {{- define "isManaged" -}}

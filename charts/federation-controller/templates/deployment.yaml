@@ -19,6 +19,7 @@ kind: Deployment
 metadata:
   {{- include "metadata" . | nindent 2 }}
     k8s-app: federation-controller
+  {{- include "lastWave" . | nindent 2 }}
 spec:
   replicas: {{ include "replicas" . }}
   revisionHistoryLimit: 3
@@ -113,6 +114,7 @@ apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
   {{- include "metadata" . | nindent 2 }}
+  {{- include "lastWave" . | nindent 2 }}
 spec:
   maxUnavailable: 1
   selector:

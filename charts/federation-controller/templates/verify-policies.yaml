@@ -8,6 +8,7 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
   name: federation-controller-probe
+  {{- include "lastWave" . | nindent 2 }}
   labels:
     {{- include "labels" . | nindent 4 }}
 spec:
@@ -24,4 +25,4 @@ spec:
     message: the policies in force are those of release {{ .Chart.AppVersion }}
     reason: Forbidden
 ---
-{{ include "binding" (dict "name" "federation-controller-probe") }}
+{{ include "binding" (dict "name" "federation-controller-probe" "last" true) }}
