@@ -11,7 +11,7 @@ namespaces=(unshare --net --mount --pid --cgroup --uts --ipc --fork --kill-child
 check() {
     local program
     [[ $EUID == 0 ]] || { echo "it needs root"; return 1; }
-    for program in containerd ctr runc buildah ip iptables conntrack cc /usr/lib/cni/bridge; do
+    for program in containerd ctr runc buildah ip iptables ipset conntrack cc /usr/lib/cni/bridge; do
         command -v "$program" >/dev/null || { echo "$program is not installed"; return 1; }
     done
     [[ -w /sys/fs/cgroup/memory/cgroup.procs ]] || { echo "it needs writable cgroups of version 1"; return 1; }

@@ -1,4 +1,4 @@
-//! The fixture's control plane, plus containerd, a kubelet, the scheduler and kube-proxy.
+//! The fixture's control plane, plus containerd, a kubelet, the scheduler, kube-proxy, and kube-router to enforce NetworkPolicies.
 
 use std::fs;
 use std::process::Command;
@@ -8,11 +8,11 @@ use federation_tests::plane::NODE;
 use federation_tests::process::{Daemon, run};
 use federation_tests::programs::program;
 use federation_tests::wait::{PATIENCE, within};
-use federation_tests::{Options, Plane, json};
+use federation_tests::{Actor, Options, Plane, json};
 use parking_lot::Mutex;
 
 /// The bridge's address, in the private network that `isolate.sh` makes.
-const ADDRESS: &str = "10.88.0.1";
+pub const ADDRESS: &str = "10.88.0.1";
 
 pub struct Node {
     daemons: Mutex<Vec<Daemon>>,
@@ -88,13 +88,7 @@ impl Node {
             ),
         ];
         for (name, actor, flags) in programs {
-            self.spawn(
-                name,
-                actor
-                    .command(program(name)?)
-                    .args(["--kubeconfig", actor.kubeconfig()])
-                    .args(flags.split(' ')),
-            )?;
+            self.spawn_as(actor, name, &flags)?;
         }
         let is_ready = || {
             admin.list("nodes").iter().any(|node| {
@@ -106,7 +100,11 @@ impl Node {
         };
         within(PATIENCE, "the node is ready", is_ready).inspect_err(|_| self.explain())?;
         println!("The node is ready");
-        Ok(())
+        // It exits if the node has no address yet.
+        let flags = format!(
+            "--hostname-override={NODE} --run-firewall --run-router=false --run-service-proxy=false --service-cluster-ip-range=10.96.0.0/16"
+        );
+        self.spawn_as(admin, "kube-router", &flags)
     }
 
     /// Prints what may tell why the test failed.
@@ -127,6 +125,12 @@ impl Node {
                     .unwrap_or_else(|error| error.to_string())
             );
         }
+    }
+
+    fn spawn_as(&self, actor: &Actor, name: &str, flags: &str) -> Result<()> {
+        let mut command = actor.command(program(name)?);
+        command.args(["--kubeconfig", actor.kubeconfig()]);
+        self.spawn(name, command.args(flags.split(' ')))
     }
 
     fn spawn(&self, name: &str, command: &mut Command) -> Result<()> {

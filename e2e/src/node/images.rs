@@ -1,7 +1,7 @@
 //! Builds the images with no registry and no daemon, and hands them to containerd.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
@@ -11,10 +11,11 @@ use federation_tests::workspace;
 use super::file;
 
 pub const CONTROLLER: &str = "localhost/federation-controller";
+pub const PEER: &str = "localhost/peer:1";
 pub const PAUSE: &str = "localhost/pause:1";
 
 pub fn build(binary: &Path, scratch: &Path) -> Result<()> {
-    let (compiled, pause) = (scratch.join("compiled"), scratch.join("pause"));
+    let compiled = scratch.join("compiled");
     fs::create_dir_all(compiled.join("root-fs"))?;
     fs::copy(binary, compiled.join("root-fs/federation-controller"))?;
     let context = format!("--build-context=compile={}", compiled.display());
@@ -24,17 +25,28 @@ pub fn build(binary: &Path, scratch: &Path) -> Result<()> {
         &compiled,
         &[&context],
     )?;
+    compile(PAUSE, "pause", scratch)?;
+    compile(PEER, "peer", scratch)
+}
 
-    fs::create_dir(&pause)?;
+/// Where the host has one of the C programs.
+pub fn compiled(name: &str, scratch: &Path) -> PathBuf {
+    scratch.join(name).join(name)
+}
+
+/// An image that holds only one of the C programs in `e2e/node`.
+fn compile(image: &str, name: &str, scratch: &Path) -> Result<()> {
+    let folder = scratch.join(name);
+    fs::create_dir(&folder)?;
     run(Command::new("cc")
         .args(["-static", "-Wall", "-Wextra", "-Werror", "-o"])
-        .arg(pause.join("pause"))
-        .arg(file("pause.c")))?;
+        .arg(compiled(name, scratch))
+        .arg(file(&format!("{name}.c"))))?;
     fs::write(
-        pause.join("Dockerfile"),
-        "FROM scratch\nCOPY pause /\nUSER 65535\nENTRYPOINT [\"/pause\"]\n",
+        folder.join("Dockerfile"),
+        format!("FROM scratch\nCOPY {name} /\nUSER 65535\nENTRYPOINT [\"/{name}\"]\n"),
     )?;
-    import(PAUSE, &pause.join("Dockerfile"), &pause, &[])
+    import(image, &folder.join("Dockerfile"), &folder, &[])
 }
 
 fn import(image: &str, dockerfile: &Path, context: &Path, flags: &[&str]) -> Result<()> {

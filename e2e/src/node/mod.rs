@@ -3,6 +3,7 @@
 mod cluster;
 mod images;
 mod loan;
+mod network;
 mod story;
 
 use std::path::Path;
@@ -27,7 +28,14 @@ pub fn check_host() -> Result<()> {
 
 /// Gets all that needs the network, and then runs this program again with `arguments` where there is none.
 pub fn isolate(profile: &str, arguments: &[&str]) -> Result<()> {
-    for name in ["etcd", "kube-apiserver", "kubelet", "kubectl", "helm"] {
+    for name in [
+        "etcd",
+        "kube-apiserver",
+        "kubelet",
+        "kubectl",
+        "helm",
+        "kube-router",
+    ] {
         program(name)?;
     }
     // As in the Dockerfile.

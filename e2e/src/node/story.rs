@@ -11,7 +11,7 @@ use federation_tests::wait::{PATIENCE, within};
 use federation_tests::{Plane, Tenancy, Value, json, text};
 
 use super::images::{CONTROLLER, PAUSE};
-use super::loan;
+use super::{loan, network};
 
 pub fn play(plane: &Plane) -> Result<()> {
     let admin = &plane.admin;
@@ -77,6 +77,10 @@ pub fn play(plane: &Plane) -> Result<()> {
     step(
         "The site's pod takes the place of a spare one that runs",
         || loan::preempt(plane),
+    )?;
+    step(
+        "Groups cannot reach each other's pods, except on a published port",
+        || network::keep_apart(plane),
     )?;
     while_groups_are_made(&tenancy, || {
         step("The leader's pod is deleted, and another leads", || {
