@@ -4,7 +4,7 @@ use federation_tests::actor::name;
 use federation_tests::address::path;
 use federation_tests::docs::blocks;
 use federation_tests::manifests::{brief, pod, spare};
-use federation_tests::pods::now;
+use federation_tests::pods::{now, time};
 use federation_tests::{Site, Value, assert_has, eventually, json};
 
 const GPU: &str = "nvidia.com/gpu";
@@ -89,13 +89,17 @@ fn spare_pods_fill_an_idle_node_and_give_way_with_no_controller_running() {
     tenancy
         .slate
         .create(&format!("pods/{cms}/guaranteed"), gpus(1));
+    // The Job backs off for 80 s from the end of its fourth pod, so the pods are said to have ended long ago.
+    let state = json!({"terminated": {"exitCode": 143, "finishedAt": time(now() - 600)}});
+    let container = json!({"name": four[0]["spec"]["containers"][0]["name"], "image": "pause", "imageID": "", "ready": false, "restartCount": 0, "state": state});
+    let stopped = json!({"phase": "Failed", "containerStatuses": [container]});
     eventually("both have taken their places", || {
         // As the kubelet would, within the grace period.
         for pod in pods()
             .iter()
             .filter(|pod| pod["metadata"]["deletionGracePeriodSeconds"] == 60)
         {
-            admin.set_pod_status(&address(pod), json!({"phase": "Failed"}));
+            admin.set_pod_status(&address(pod), stopped.clone());
             admin.remove_pod(&address(pod));
         }
         ["pods/default/ours".into(), format!("pods/{cms}/guaranteed")]
