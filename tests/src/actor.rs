@@ -132,7 +132,7 @@ impl Actor {
             code: 0,
             message: format!("{error:?}"),
         })?;
-        let value = serde_json::from_str(&body).unwrap_or(json!({"message": body}));
+        let value = decoded(body);
         if status.is_success() {
             Ok(value)
         } else {
@@ -188,9 +188,8 @@ impl Actor {
             .header("content-type", "application/json");
         let response = request.body(body.to_string()).send().expect("an answer");
         if !response.status().is_success() {
-            let status: Value =
-                serde_json::from_str(&response.text().expect("a refusal")).expect("a status");
-            return format!("Failure: {}", text(&status["message"]));
+            let said = response.text().expect("a refusal");
+            return format!("Failure: {}", text(&decoded(said)["message"]));
         }
         let warnings = response
             .headers()
@@ -355,6 +354,11 @@ pub fn name(object: &Value) -> &str {
 
 pub fn decode(base64: &str) -> String {
     String::from_utf8_lossy(&STANDARD.decode(base64).unwrap_or_default()).into_owned()
+}
+
+/// A path that is not served, such as that of a CRD which was just made, is answered in plain text.
+fn decoded(body: String) -> Value {
+    serde_json::from_str(&body).unwrap_or(json!({"message": body}))
 }
 
 #[track_caller]

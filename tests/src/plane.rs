@@ -197,6 +197,10 @@ impl Plane {
             .and_then(|()| self.restart_manager())
     }
 
+    pub fn stop_api_server(&self) {
+        *self.api_server.lock() = None;
+    }
+
     /// Kills the API server if it runs, and starts it.
     pub fn restart_api_server(&self) -> Result<()> {
         self.restart_api_server_with(&[])

@@ -115,7 +115,8 @@ fn a_portal_picks_the_site_with_free_gpus_and_reports_use_with_one_site_down() {
 
     // One site stops, and its address goes on to take connections and never answer.
     let address = west.admin.endpoint.url.replace("https://", "");
-    drop((controllers.pop(), west));
+    drop(controllers.pop());
+    west.stop_api_server();
     let silent = eventually("the port is free", || TcpListener::bind(&address));
     let failing = |script: &str| {
         let output = shell(script).output().unwrap();

@@ -41,11 +41,13 @@ fn overwrites_the_old_policy(helm: &str) {
 }
 
 #[test]
+#[ignore = "an old release: .ci/run runs it"]
 fn helm_3_overwrites_the_policy_of_0_7_that_can_refuse_every_pod() {
     overwrites_the_old_policy("helm3");
 }
 
 #[test]
+#[ignore = "an old release: .ci/run runs it"]
 fn helm_4_overwrites_the_policy_of_0_7_that_can_refuse_every_pod() {
     overwrites_the_old_policy("helm");
 }

@@ -266,7 +266,7 @@ fn the_earlier_group_gets_its_notice_in_time_and_the_later_one_starts_when_its_p
         pod["metadata"]["deletionTimestamp"].is_string()
     });
     assert!(second(&evicted["metadata"]["deletionTimestamp"]) - 30 >= end);
-    until_in_term(&tenancy, first, "Ended");
+    until_in_term(tenancy, first, "Ended");
 
     // No kubelet stops the pod, so the hardware is not free.
     assert_has(

@@ -34,23 +34,23 @@ fn assert_still_suspended(tenancy: &Tenancy, group: &str) {
 #[test]
 fn a_group_stays_suspended_when_the_map_of_groups_is_dropped() {
     let site = Site::shared();
-    let tenancy = applied(site, "stay");
-    tenancy.group("stay-g", json!({}));
-    site.admin.says("suspend stay-g");
+    let tenancy = applied(site, "abide");
+    tenancy.group("abide-g", json!({}));
+    site.admin.says("suspend abide-g");
     site.admin
-        .submit("apply", &manifest("stay", &json!({})))
+        .submit("apply", &manifest("abide", &json!({})))
         .unwrap();
-    assert!(site.admin.get("clusters/stay")["spec"]["groups"].is_null());
-    assert_still_suspended(&tenancy, "stay-g");
+    assert!(site.admin.get("clusters/abide")["spec"]["groups"].is_null());
+    assert_still_suspended(&tenancy, "abide-g");
     // This drops the Cluster's annotations too, and leaves the mark on the namespace.
     site.admin
-        .submit("replace", &manifest("stay", &json!({"maxGroups": 9})))
+        .submit("replace", &manifest("abide", &json!({"maxGroups": 9})))
         .unwrap();
-    assert_still_suspended(&tenancy, "stay-g");
-    assert!(site.admin.get("clusters/stay")["spec"]["groups"].is_null());
+    assert_still_suspended(&tenancy, "abide-g");
+    assert!(site.admin.get("clusters/abide")["spec"]["groups"].is_null());
 
-    site.admin.says("resume stay-g");
-    eventually("it is open", || tenancy.slate.can_write("stay-g"));
+    site.admin.says("resume abide-g");
+    eventually("it is open", || tenancy.slate.can_write("abide-g"));
 }
 
 #[test]
