@@ -8,6 +8,7 @@ mod exceptions;
 mod fields;
 mod findings;
 mod holes;
+mod kueue;
 mod manifest;
 mod mistakes;
 mod objects;
@@ -118,6 +119,7 @@ pub async fn run(site: &Site, args: Args) -> Result<ExitCode> {
     bindings::check(site, &survey.inventory, is_checked, &mut findings).await?;
     slate_ingress::check(site, &survey, &mut findings).await?;
     volumes::check(site, &survey, &mut findings).await?;
+    kueue::check(site, &survey, &mut findings).await?;
     token_secrets::check(site, &survey, &mut findings).await?;
     drop(progress);
     print(&match args.output {
