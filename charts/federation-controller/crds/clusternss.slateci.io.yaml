@@ -134,7 +134,9 @@ spec:
                 maxProperties: 64
                 type: object
               suspended:
-                description: Takes away the access of the group's kubeconfig and members, and nothing else.
+                description: >-
+                  Takes away the access of the group's kubeconfig, its members and the accounts
+                  in its namespace. Its pods go on.
                 type: boolean
               term:
                 description: The federation's own limit on the group. It binds beside the site's.

@@ -38,7 +38,7 @@ pub struct ClusterNSSpec {
     /// People who work in the namespace under their own names.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub members: Option<Members>,
-    /// Takes away the access of the group's kubeconfig and members, and nothing else.
+    /// Takes away the access of the group's kubeconfig, its members and the accounts in its namespace. Its pods go on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub suspended: Option<bool>,
     /// Raising this replaces the group's token and kills every old copy.
