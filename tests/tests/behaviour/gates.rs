@@ -2,7 +2,6 @@
 
 use federation_tests::manifests::{device_claim, pod, with};
 use federation_tests::programs::features::{mutates_by_default, mutating_policies};
-use federation_tests::programs::kubernetes_version;
 use federation_tests::wait::caught;
 use federation_tests::{Options, Site, Tenancy, Value, assert_has, eventually, json};
 
@@ -162,6 +161,7 @@ fn a_claim_tolerates_only_the_allowed_taints(site: &Site, tenancy: &Tenancy) {
 
 /// Kubernetes 1.37 fills in a pod's own requests only after admission. With `PodLevelResources` off, 1.34 gives admission the
 /// same pod, and drops its resources afterwards. So a webhook, which comes after the policies, notes what they have made of it.
+/// On later releases the finished pod tells.
 fn a_pod_with_only_limits_of_its_own_requests_them(site: &Site, tenancy: &Tenancy) {
     let _witness = site.webhook("witness", "pods", &["whole"], |pod| {
         let seen = pod["spec"]["resources"]["requests"].to_string();
@@ -179,15 +179,26 @@ fn a_pod_with_only_limits_of_its_own_requests_them(site: &Site, tenancy: &Tenanc
                 .slate
                 .request("POST", "/api/v1/namespaces/whole/pods?dryRun=All", &body)
                 .ok()?;
+            if mutates_by_default() {
+                return Some(made["spec"]["resources"]["requests"].clone());
+            }
             serde_json::from_str::<Value>(made["metadata"]["annotations"]["requests"].as_str()?)
                 .ok()
         })
+    };
+    // For what is left open Kubernetes adds up the containers' requests, which the webhook on 1.34 does not see.
+    let and_summed = |requests: Value, summed: Value| {
+        if mutates_by_default() {
+            with(requests, summed)
+        } else {
+            requests
+        }
     };
     let limits = json!({"cpu": "8", "memory": "1Gi"});
     assert_eq!(requests_of(json!({"limits": limits}), json!({})), limits);
     assert_eq!(
         requests_of(json!({"limits": {"cpu": "8"}}), json!({})),
-        json!({"cpu": "8"})
+        and_summed(json!({"cpu": "8"}), json!({"memory": "128Mi"}))
     );
     assert_eq!(
         requests_of(
@@ -196,15 +207,9 @@ fn a_pod_with_only_limits_of_its_own_requests_them(site: &Site, tenancy: &Tenanc
         ),
         json!({"cpu": "2", "memory": "1Gi"})
     );
-    // Kubernetes adds up the containers' own requests, as it would without the defaults. Only 1.36 does so before admission.
-    let expected = if kubernetes_version() == "1.36" {
-        json!({"cpu": "1", "memory": "1Gi"})
-    } else {
-        json!({"memory": "1Gi"})
-    };
     assert_eq!(
         requests_of(json!({"limits": limits}), json!({"cpu": "1"})),
-        expected
+        and_summed(json!({"memory": "1Gi"}), json!({"cpu": "1"}))
     );
 }
 
