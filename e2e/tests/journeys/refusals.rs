@@ -168,8 +168,18 @@ pub fn install_gateway_api(site: &Site) {
         ListenerSet::crd(),
     ] {
         let crd = with(json!(crd), approval.clone());
+        let spec = &crd["spec"];
+        let parts = [
+            &spec["group"],
+            &spec["versions"][0]["name"],
+            &spec["names"]["plural"],
+        ];
+        let collection = format!("/apis/{}", parts.map(text).join("/"));
         site.admin
             .create(&format!("customresourcedefinitions/{}", name(&crd)), crd);
+        eventually("the kind is served", || {
+            site.admin.request("GET", &collection, &Value::Null)
+        });
     }
 }
 
