@@ -5,7 +5,7 @@ use std::process::Command;
 use anyhow::Result;
 use federation_tests::controller::binary;
 use federation_tests::programs::program;
-use federation_tests::{Controller, Options, Site, workspace};
+use federation_tests::{Controller, Site, workspace};
 
 /// A site with personal logins, as the plugin needs one.
 pub struct Centre {
@@ -14,13 +14,13 @@ pub struct Centre {
 }
 
 impl Centre {
-    pub fn start() -> Result<Self> {
-        let site = Site::start(&Options::default())?;
+    pub fn start() -> Self {
+        let site = Site::private();
         let flags = "--site-name north --oidc-issuer-url https://login.example.org --oidc-client-id kubernetes";
-        Ok(Self {
+        Self {
             controller: site.controller(flags),
             site,
-        })
+        }
     }
 
     /// A program of the plugin's environment, such as `pytest`, which is told of this site. The line is split at spaces.

@@ -52,6 +52,12 @@ struct Kept {
     original: Original,
 }
 
+impl Kept {
+    fn is_idle(&self) -> bool {
+        Arc::strong_count(&self.plane) == 1
+    }
+}
+
 enum Turn {
     Reuse(Kept),
     Start(Place),
@@ -69,10 +75,14 @@ fn until<T>(mut look: impl FnMut() -> Option<T>) -> T {
 
 fn take_idle() -> Option<Kept> {
     let mut kept = KEPT.lock();
-    let idle = kept
-        .iter()
-        .position(|it| Arc::strong_count(&it.plane) == 1)?;
+    let idle = kept.iter().position(Kept::is_idle)?;
     Some(kept.swap_remove(idle))
+}
+
+/// How many planes could be had at once.
+fn unused() -> usize {
+    let idle = KEPT.lock().iter().filter(|it| it.is_idle()).count();
+    idle + *PLANES.0.lock()
 }
 
 /// Waits until the calling test may work on the shared site. Its turn ends with its thread.
@@ -104,6 +114,10 @@ pub fn place() -> Place {
 /// A test must ask for all of its planes in one call, or several tests could wait for each other's.
 pub fn private<const N: usize>(install: impl Fn(Place) -> Result<Arc<Plane>>) -> [Arc<Plane>; N] {
     const { assert!(N <= MOST_PRIVATE) };
+    if N > 1 {
+        // At the head of the line it would keep planes idle until the longest test had ended.
+        until(|| (unused() >= N).then_some(()));
+    }
     let turns = {
         let _first = LINE.lock();
         let next = || {

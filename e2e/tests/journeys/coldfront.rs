@@ -8,7 +8,7 @@ use federation_tests::wait::within;
 
 #[test]
 fn the_plugin_passes_its_tests() {
-    let centre = Centre::start().unwrap();
+    let centre = Centre::start();
     let mut command = centre.command("pytest").unwrap();
     let mut pytest = Daemon::spawn(&mut command, centre.site.scratch.path(), "pytest").unwrap();
     let status = within(Duration::from_mins(15), "pytest ends", || {

@@ -1,10 +1,12 @@
 //! Takes one owner's snapshot.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
 
 use k8s_openapi::jiff::Timestamp;
 
+use super::binders::named_by;
 use super::feed::{Feed, PUBLIC_NAMESPACE};
 use super::stores::Cache;
 use crate::api::{Resources, Term};
@@ -74,6 +76,21 @@ impl Cache {
     }
 
     /// The terms as they are in force now.
+    /// The federation's other groups whose accounts the owner's RoleBindings name, each with whether it is being deleted.
+    fn bound_groups(&self, owner: &Owner) -> BTreeMap<String, bool> {
+        let bindings = self.other_bindings.get(owner.name()).into_iter();
+        let group = |name: &str| {
+            let namespace = self.namespaces.get("", name)?;
+            (namespace.owner == Some(Owner::group(&owner.federation, name)))
+                .then(|| (name.to_owned(), namespace.is_terminating()))
+        };
+        bindings
+            .flat_map(|bindings| bindings.values())
+            .flat_map(|binding| named_by(binding))
+            .filter_map(group)
+            .collect()
+    }
+
     pub fn terms(&self, owner: &Owner) -> Vec<(Level, Term)> {
         let mut terms = self.written_terms(owner);
         for (level, term) in &mut terms {

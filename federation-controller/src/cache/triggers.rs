@@ -266,7 +266,12 @@ impl Cache {
                 .swept
                 .extend(owner.group.is_none().then(|| name.clone()));
         }
-        effects.now.extend(self.binders_of(change));
+        let standing =
+            |namespace: &Namespace| (namespace.owner.clone(), namespace.is_terminating());
+        if change.old.as_deref().map(standing) != change.new.as_deref().map(standing) {
+            let owner = |home| self.namespaces.get("", home)?.owner.clone();
+            effects.now.extend(self.binders.of(name).filter_map(owner));
+        }
         self.wake_claimants(name, effects);
     }
 

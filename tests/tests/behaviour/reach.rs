@@ -375,18 +375,18 @@ fn only_the_site_chooses_the_node_of_a_volume() {
 fn a_tenant_cannot_drop_a_claim_whose_devices_its_pod_still_has() {
     let site = Site::shared();
     let tenancy = site.register(
-        "held",
-        json!({"groupDefaults": {"allow": {"devices": ["held"]}}}),
+        "clasp",
+        json!({"groupDefaults": {"allow": {"devices": ["clasp"]}}}),
     );
-    tenancy.group("held-g", json!({}));
+    tenancy.group("clasp-g", json!({}));
     let slate = &tenancy.slate;
     let finalizers = |names: &[&str]| json!({"metadata": {"finalizers": names}});
     let protection = "resource.kubernetes.io/delete-protection";
-    let address = "resourceclaims/held-g/gpu";
+    let address = "resourceclaims/clasp-g/gpu";
     slate.create(
         address,
         with(
-            device_claim("held", 1),
+            device_claim("clasp", 1),
             finalizers(&[protection, "example.org/own"]),
         ),
     );

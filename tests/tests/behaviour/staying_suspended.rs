@@ -34,23 +34,23 @@ fn assert_still_suspended(tenancy: &Tenancy, group: &str) {
 #[test]
 fn a_group_stays_suspended_when_the_map_of_groups_is_dropped() {
     let site = Site::shared();
-    let tenancy = applied(site, "abide");
-    tenancy.group("abide-g", json!({}));
-    site.admin.says("suspend abide-g");
+    let tenancy = applied(site, "endure");
+    tenancy.group("endure-g", json!({}));
+    site.admin.says("suspend endure-g");
     site.admin
-        .submit("apply", &manifest("abide", &json!({})))
+        .submit("apply", &manifest("endure", &json!({})))
         .unwrap();
-    assert!(site.admin.get("clusters/abide")["spec"]["groups"].is_null());
-    assert_still_suspended(&tenancy, "abide-g");
+    assert!(site.admin.get("clusters/endure")["spec"]["groups"].is_null());
+    assert_still_suspended(&tenancy, "endure-g");
     // This drops the Cluster's annotations too, and leaves the mark on the namespace.
     site.admin
-        .submit("replace", &manifest("abide", &json!({"maxGroups": 9})))
+        .submit("replace", &manifest("endure", &json!({"maxGroups": 9})))
         .unwrap();
-    assert_still_suspended(&tenancy, "abide-g");
-    assert!(site.admin.get("clusters/abide")["spec"]["groups"].is_null());
+    assert_still_suspended(&tenancy, "endure-g");
+    assert!(site.admin.get("clusters/endure")["spec"]["groups"].is_null());
 
-    site.admin.says("resume abide-g");
-    eventually("it is open", || tenancy.slate.can_write("abide-g"));
+    site.admin.says("resume endure-g");
+    eventually("it is open", || tenancy.slate.can_write("endure-g"));
 }
 
 #[test]
@@ -84,23 +84,26 @@ fn a_group_with_no_namespace_stays_suspended_until_its_entry_says_false() {
 #[test]
 fn a_false_that_the_manifest_had_before_the_suspension_does_not_lift_it() {
     let site = Site::shared();
-    let spec = json!({"suspended": false, "groups": {"again-g": {"suspended": false}}});
-    let unchanged = manifest("again", &spec);
+    let spec = json!({"suspended": false, "groups": {"healed-g": {"suspended": false}}});
+    let unchanged = manifest("healed", &spec);
     site.admin.submit("apply", &unchanged).unwrap();
-    let tenancy = site.tenancy("again");
-    tenancy.group("again-g", json!({}));
-    for target in ["again-g", "--cluster again"] {
+    let tenancy = site.tenancy("healed");
+    tenancy.group("healed-g", json!({}));
+    for target in ["healed-g", "--cluster healed"] {
         // Neither a resume nor a second suspend forgets what the manifest says.
         for command in ["suspend", "resume", "suspend", "suspend"] {
             site.admin.says(&format!("{command} {target}"));
         }
         for verb in ["apply", "replace"] {
             site.admin.submit(verb, &unchanged).unwrap();
-            assert_still_suspended(&tenancy, "again-g");
+            assert_still_suspended(&tenancy, "healed-g");
         }
         site.admin.says(&format!("resume {target}"));
-        eventually("it is open", || tenancy.slate.can_write("again-g"));
-        assert_eq!(site.admin.get("clusters/again")["spec"]["suspended"], false);
+        eventually("it is open", || tenancy.slate.can_write("healed-g"));
+        assert_eq!(
+            site.admin.get("clusters/healed")["spec"]["suspended"],
+            false
+        );
     }
 }
 
