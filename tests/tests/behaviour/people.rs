@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use federation_tests::address::path;
 use federation_tests::manifests::{pod, with};
-use federation_tests::pods::now;
+use federation_tests::pods::{NODE, now};
 use federation_tests::{Actor, Site, Value, assert_has, eventually, json};
 
 fn status(actor: &Actor, federation: &str) -> Value {
@@ -106,6 +106,13 @@ fn everyday_kubectl_works_and_leads_round_no_quota_allow_or_suspension() {
     );
     // Pods can be resized from Kubernetes 1.33.
     if resize(&site.admin, "2").0 != 404 {
+        // Newer releases refuse a size that the pod's node could never hold.
+        let room = json!({"status": {"allocatable": {"cpu": "100", "memory": "1Ti"}}});
+        let node = path(&format!("nodes/{NODE}/status"));
+        site.admin.request("PATCH", &node, &room).unwrap();
+        eventually("admission knows the node", || {
+            resize(&site.admin, "2").0 == 200
+        });
         assert_eq!(resize(&editor, "2").0, 200);
         assert_has(&resize(&editor, "3").1, &["exceeded quota"]);
     }
