@@ -1,4 +1,6 @@
-//! Whole journeys with real kubectl and Helm.
+//! Whole journeys with real kubectl and Helm, failover, and single faults.
+//!
+//! They are one program, so that those which wait for a Lease or a timeout run beside those which keep the processor busy.
 
 mod agreement;
 mod allow;
@@ -10,6 +12,8 @@ mod coldfront;
 mod demo;
 mod devices;
 mod exceptions;
+mod failover;
+mod faults;
 mod gitops;
 mod guide;
 mod harmless;
