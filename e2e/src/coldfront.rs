@@ -30,6 +30,8 @@ impl Centre {
             .args(line.split(' '))
             .env("UV", program("uv")?)
             .env_remove("KUBECONFIG")
+            // Without bytecode each Python process compiles Django and the Kubernetes client again.
+            .env_remove("PYTHONDONTWRITEBYTECODE")
             .env("SITE_KUBECONFIG", self.site.admin.kubeconfig())
             .env("FEDERATION_CONTROLLER", binary()?)
             .env("SITE_CONTROLLER_PID", self.controller.pid().to_string())

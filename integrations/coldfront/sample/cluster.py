@@ -27,11 +27,12 @@ def site_admin() -> Any:
 
 
 def eventually(probe: Callable[[], T | None], seconds: float = 120) -> T:
-    deadline = time.monotonic() + seconds
+    start = time.monotonic()
     while not (found := probe()):
-        if time.monotonic() > deadline:
+        waited = time.monotonic() - start
+        if waited > seconds:
             raise TimeoutError(f"Still waiting for {probe} after {seconds} s")
-        time.sleep(0.1)
+        time.sleep(min(0.02 + waited / 4, 1))
     return found
 
 
