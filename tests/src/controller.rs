@@ -3,9 +3,10 @@
 use std::ops::{Deref, DerefMut};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 
 use anyhow::{Context, Result, anyhow};
+use reqwest::blocking::Client;
 use serde_json::Value;
 
 use crate::actor::Actor;
@@ -90,9 +91,14 @@ impl Controller {
 
     /// The body of a page on the admin port, as an error unless the status is 200.
     pub fn fetch(&self, path: &str) -> Result<String, String> {
-        let response = crate::http()
-            .build()
-            .and_then(|client| client.get(format!("http://{}{path}", self.address)).send())
+        // It keeps no connection, so a process that has ended is seen to refuse.
+        static CLIENT: LazyLock<Client> = LazyLock::new(|| {
+            let client = crate::http().pool_max_idle_per_host(0).build();
+            client.expect("an HTTP client")
+        });
+        let response = CLIENT
+            .get(format!("http://{}{path}", self.address))
+            .send()
             .map_err(|error| error.to_string())?;
         let (is_ok, body) = (
             response.status().is_success(),

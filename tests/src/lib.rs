@@ -5,6 +5,7 @@
 pub mod actor;
 pub mod address;
 pub mod admission;
+mod audit;
 pub mod closed;
 mod commands;
 pub mod controller;
@@ -57,6 +58,7 @@ pub fn http() -> reqwest::blocking::ClientBuilder {
     use_ring();
     reqwest::blocking::Client::builder()
         .http1_only()
+        .no_gzip()
         .no_proxy()
         .tls_certs_only([])
 }

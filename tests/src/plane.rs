@@ -1,7 +1,6 @@
 //! etcd, kube-apiserver and kube-controller-manager, on loopback.
 
-use std::fs::{self, File};
-use std::io::{BufRead, BufReader, Seek, SeekFrom};
+use std::fs;
 use std::process::Command;
 use std::sync::Arc;
 
@@ -11,6 +10,7 @@ use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, 
 use serde_json::{Value, json};
 
 use crate::actor::{Actor, Endpoint};
+use crate::audit::{self, AuditLog};
 use crate::process::{Daemon, Scratch, free_port, run};
 use crate::programs::program;
 use crate::sharing::{self, Place};
@@ -61,8 +61,7 @@ pub struct Plane {
     manager_flags: Vec<String>,
     secret: String,
     is_benchmark: bool,
-    /// Where in the audit log the present test began.
-    audit_start: Mutex<u64>,
+    pub(crate) audit_log: Mutex<AuditLog>,
     place: Option<Place>,
 }
 
@@ -87,12 +86,7 @@ impl Plane {
             "tokens.csv",
             users.concat() + &format!("kubelet-{secret},system:node:{NODE},kubelet,system:nodes\n"),
         );
-        let rules =
-            json!([{"level": "Metadata", "users": [CONTROLLER_USER, AUDITED]}, {"level": "None"}]);
-        scratch.write(
-            "audit.yaml",
-            json!({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": rules}).to_string(),
-        );
+        scratch.write("audit.yaml", audit::policy().to_string());
 
         let etcd_urls = [free_port(), free_port()].map(|port| format!("http://127.0.0.1:{port}"));
         let etcd = start_etcd(&scratch, &etcd_urls, options.benchmark)?;
@@ -138,12 +132,12 @@ impl Plane {
             etcd: Mutex::new(etcd),
             etcd_urls,
             admin,
+            audit_log: Mutex::new(AuditLog::at(scratch.path().join("audit.log"))),
             scratch,
             api_server_flags: flags(api_server, &options.api_server_flags),
             manager_flags: flags(manager, &options.manager_flags),
             secret,
             is_benchmark: options.benchmark,
-            audit_start: Mutex::default(),
             place,
         };
         plane.restart_api_server()?;
@@ -185,6 +179,13 @@ impl Plane {
             .write("accounts.pub", key.public_key_pem() + &old);
         self.restart_api_server()
             .and_then(|()| self.restart_manager())
+    }
+
+    /// Signs them with a new key, and accepts no other.
+    pub fn replace_signing_key(&self) -> Result<()> {
+        self.scratch
+            .write("accounts.key", new_key()?.serialize_pem());
+        self.retire_old_keys()
     }
 
     pub fn retire_old_keys(&self) -> Result<()> {
@@ -255,9 +256,7 @@ impl Plane {
         let mut slot = slot.lock();
         *slot = None;
         let folder = self.scratch.path();
-        let mut command = Command::new(program(name)?);
-        // Go then collects its garbage a quarter as often, which saves the tests much time.
-        command.envs((!self.is_benchmark).then_some(("GOGC", "400")));
+        let mut command = thrifty(name, self.is_benchmark)?;
         let daemon = slot.insert(Daemon::spawn(
             command.args(flags).current_dir(folder),
             folder,
@@ -340,35 +339,31 @@ impl Plane {
             .with_token(&format!("kubelet-{}", self.secret), "default")
     }
 
-    /// A benchmark's plane has none.
-    fn audit_log(&self) -> Option<File> {
-        let mut log = File::open(self.scratch.path().join("audit.log")).ok()?;
-        log.seek(SeekFrom::Start(*self.audit_start.lock())).ok()?;
-        Some(log)
-    }
-
-    /// Has [`Self::requests_of`] begin from now.
-    pub(crate) fn forget_requests(&self) -> Result<()> {
-        *self.audit_start.lock() = fs::metadata(self.scratch.path().join("audit.log"))?.len();
-        Ok(())
-    }
-
-    /// The requests that the API server has had from a user, in order.
+    /// The requests that the API server has had from a user, in order, since the present test got the plane.
     pub fn requests_of(&self, user: &str) -> Vec<Value> {
-        let entries = self
-            .audit_log()
-            .into_iter()
-            .flat_map(|log| BufReader::new(log).lines().map_while(Result::ok))
-            .filter(|line| line.contains(r#""stage":"RequestReceived""#))
-            .filter_map(|line| serde_json::from_str::<Value>(&line).ok());
-        entries
-            .filter(|entry| entry["user"]["username"] == user)
-            .collect()
+        self.audit_log.lock().requests_of(user)
     }
 }
 
-fn start_etcd(scratch: &Scratch, [store, peers]: &[String; 2], syncs: bool) -> Result<Daemon> {
-    let mut etcd = Command::new(program("etcd")?);
+/// Settings with which a Go program does the same work in less processor time, since it shares the machine with many others.
+/// It collects its garbage a quarter as often, and fewer of its threads look for work. A benchmark keeps Go's defaults.
+fn thrifty(name: &str, is_benchmark: bool) -> Result<Command> {
+    let mut command = Command::new(program(name)?);
+    if !is_benchmark {
+        let threads = std::thread::available_parallelism()?.get().div_ceil(2);
+        command
+            .env("GOGC", "400")
+            .env("GOMAXPROCS", threads.to_string());
+    }
+    Ok(command)
+}
+
+fn start_etcd(
+    scratch: &Scratch,
+    [store, peers]: &[String; 2],
+    is_benchmark: bool,
+) -> Result<Daemon> {
+    let mut etcd = thrifty("etcd", is_benchmark)?;
     etcd.args([
         "--data-dir=etcd",
         "--listen-client-urls",
@@ -378,7 +373,7 @@ fn start_etcd(scratch: &Scratch, [store, peers]: &[String; 2], syncs: bool) -> R
         "--listen-peer-urls",
         peers,
     ]);
-    etcd.args((!syncs).then_some("--unsafe-no-fsync"));
+    etcd.args((!is_benchmark).then_some("--unsafe-no-fsync"));
     Daemon::spawn(etcd.current_dir(scratch.path()), scratch.path(), "etcd")
 }
 

@@ -70,7 +70,7 @@ impl Original {
             until_policies_are_loaded(plane);
         }
         self.note_revisions(plane)?;
-        plane.forget_requests()?;
+        plane.audit_log.lock().forget()?;
         Ok(true)
     }
 

@@ -1,49 +1,109 @@
 //! How many control planes run at once, and which test gets which.
 //!
-//! A process has one shared site and at most [`MOST_PRIVATE`] other planes, however many threads run tests. A test waits here
-//! for its turn. A private site goes from test to test, and is reset in between.
+//! A process has at most [`MOST_PLANES`], however many threads run tests, and a test waits here for its turn. A private site goes
+//! from test to test, and is reset in between. Any other plane is new: it is the shared site, or it ends with its test.
+//!
+//! While tests wait for both kinds, each kind has half of the places. Starting a new plane keeps the processor busy,
+//! and many tests on private sites mostly wait, so they go well together.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread::sleep;
 use std::time::Duration;
 
 use anyhow::Result;
-use parking_lot::{FairMutex, Mutex};
+use parking_lot::Mutex;
 
 use crate::plane::Plane;
 use crate::reset::Original;
 
-/// With the shared site that makes four, which two cores can bear.
-pub const MOST_PRIVATE: usize = 3;
+/// Two cores can bear so many.
+pub const MOST_PLANES: usize = 4;
 /// So many tests work on the shared site at once.
-const MOST_SHARING: usize = 8;
-const PAUSE: Duration = Duration::from_millis(20);
+const MOST_SHARING: usize = 12;
+const PAUSE: Duration = Duration::from_millis(50);
+/// The rank of those who go before all others.
+const FIRST: u32 = u32::MAX;
 
-static PLANES: Limit = Limit(Mutex::new(MOST_PRIVATE));
-static SHARERS: Limit = Limit(Mutex::new(MOST_SHARING));
+static PLANES: Limit = Limit::of(MOST_PLANES);
+/// Counts those of the planes that are not private sites.
+static NEW_PLANES: Limit = Limit::of(MOST_PLANES);
+static SHARERS: Limit = Limit::of(MOST_SHARING);
 /// The private sites, whether a test has them or not.
 static KEPT: Mutex<Vec<Kept>> = Mutex::new(Vec::new());
-/// Held by the test that is next in line for a private site.
-static LINE: FairMutex<()> = FairMutex::new(());
+static FOR_PRIVATE: Line = Line::new();
+static FOR_NEW: Line = Line::new();
+static FOR_SHARED: Line = Line::new();
 
-/// How many places are free.
-struct Limit(Mutex<usize>);
+thread_local! {
+    static SECONDS: Cell<u32> = const { Cell::new(0) };
+}
 
-/// One of a limit's places, until it is dropped.
-pub struct Place(&'static Limit);
+/// A long test calls this before it asks for a plane. The longest go first, so that none is left to run alone at the end.
+pub fn takes_about(seconds: u32) {
+    SECONDS.set(seconds);
+}
+
+struct Limit {
+    most: usize,
+    taken: Mutex<usize>,
+}
+
+/// One place of each of these limits, until it is dropped.
+pub struct Place(Vec<&'static Limit>);
 
 impl Limit {
+    const fn of(most: usize) -> Self {
+        Self {
+            most,
+            taken: Mutex::new(0),
+        }
+    }
+
     fn take(&'static self) -> Option<Place> {
-        let mut free = self.0.lock();
-        *free = free.checked_sub(1)?;
-        Some(Place(self))
+        let mut taken = self.taken.lock();
+        (*taken < self.most).then(|| {
+            *taken += 1;
+            Place(vec![self])
+        })
     }
 }
 
 impl Drop for Place {
     fn drop(&mut self) {
-        *self.0.0.lock() += 1;
+        self.0.iter().for_each(|limit| *limit.taken.lock() -= 1);
+    }
+}
+
+/// Those who wait, by rank and then in the order in which they came.
+struct Line(Mutex<BTreeSet<(Reverse<u32>, usize)>>);
+
+impl Line {
+    const fn new() -> Self {
+        Self(Mutex::new(BTreeSet::new()))
+    }
+
+    /// Waits to be at the head, and then until `take` succeeds. It has no deadline, since the tests ahead have theirs.
+    fn wait<T>(&self, rank: u32, mut take: impl FnMut() -> Option<T>) -> T {
+        static ARRIVALS: AtomicUsize = AtomicUsize::new(0);
+        let ticket = (Reverse(rank), ARRIVALS.fetch_add(1, Relaxed));
+        self.0.lock().insert(ticket);
+        loop {
+            // The first pause lets the tests that start together all get in line.
+            sleep(PAUSE);
+            let is_next = self.0.lock().first() == Some(&ticket);
+            if let Some(taken) = is_next.then(&mut take).flatten() {
+                self.0.lock().remove(&ticket);
+                return taken;
+            }
+        }
+    }
+
+    fn highest_rank(&self) -> Option<u32> {
+        self.0.lock().first().map(|(rank, _)| rank.0)
     }
 }
 
@@ -63,26 +123,43 @@ enum Turn {
     Start(Place),
 }
 
-/// It has no deadline, since the tests ahead have theirs.
-fn until<T>(mut look: impl FnMut() -> Option<T>) -> T {
-    loop {
-        match look() {
-            Some(found) => return found,
-            None => sleep(PAUSE),
-        }
-    }
-}
-
 fn take_idle() -> Option<Kept> {
     let mut kept = KEPT.lock();
     let idle = kept.iter().position(Kept::is_idle)?;
     Some(kept.swap_remove(idle))
 }
 
-/// How many planes could be had at once.
-fn unused() -> usize {
-    let idle = KEPT.lock().iter().filter(|it| it.is_idle()).count();
-    idle + *PLANES.0.lock()
+fn new_planes_have_their_half() -> bool {
+    *NEW_PLANES.taken.lock() >= MOST_PLANES / 2
+}
+
+/// It ends an idle private site if it must.
+fn take_for_new_plane() -> Option<Place> {
+    let mut place = PLANES.take().or_else(|| {
+        drop(take_idle());
+        PLANES.take()
+    })?;
+    place.0.append(&mut NEW_PLANES.take()?.0);
+    Some(place)
+}
+
+/// Takes all or none.
+fn take_for_private<const N: usize>() -> Option<[Turn; N]> {
+    let next = || {
+        let idle = take_idle().map(Turn::Reuse);
+        idle.or_else(|| PLANES.take().map(Turn::Start))
+    };
+    let turns: Vec<_> = std::iter::from_fn(next).take(N).collect();
+    let too_few: Vec<_> = match turns.try_into() {
+        Ok(turns) => return Some(turns),
+        Err(too_few) => too_few,
+    };
+    for turn in too_few {
+        if let Turn::Reuse(kept) = turn {
+            KEPT.lock().push(kept);
+        }
+    }
+    None
 }
 
 /// Waits until the calling test may work on the shared site. Its turn ends with its thread.
@@ -93,19 +170,23 @@ pub fn join_shared() {
     // The threads that a test starts have no name, and are part of its turn.
     if std::thread::current().name().is_some() {
         TURN.with(|turn| {
-            turn.get_or_init(|| until(|| SHARERS.take()));
+            turn.get_or_init(|| FOR_SHARED.wait(SECONDS.get(), || SHARERS.take()));
         });
     }
 }
 
-/// Waits for room for a plane that no other test can use afterwards. That may end a private site, so those who wait for one go first.
+/// Waits for room for the shared site, which keeps it.
+pub(crate) fn shared_place() -> Place {
+    FOR_NEW.wait(FIRST, take_for_new_plane)
+}
+
+/// Waits for room for a plane that no other test can use afterwards.
 pub fn place() -> Place {
-    until(|| {
-        let _first = LINE.try_lock()?;
-        PLANES.take().or_else(|| {
-            drop(take_idle());
-            PLANES.take()
-        })
+    FOR_NEW.wait(SECONDS.get(), || {
+        let gives_way = FOR_PRIVATE
+            .highest_rank()
+            .is_some_and(|rank| rank == FIRST || new_planes_have_their_half());
+        (!gives_way).then(take_for_new_plane)?
     })
 }
 
@@ -113,20 +194,15 @@ pub fn place() -> Place {
 ///
 /// A test must ask for all of its planes in one call, or several tests could wait for each other's.
 pub fn private<const N: usize>(install: impl Fn(Place) -> Result<Arc<Plane>>) -> [Arc<Plane>; N] {
-    const { assert!(N <= MOST_PRIVATE) };
-    if N > 1 {
-        // At the head of the line it would keep planes idle until the longest test had ended.
-        until(|| (unused() >= N).then_some(()));
-    }
-    let turns = {
-        let _first = LINE.lock();
-        let next = || {
-            take_idle()
-                .map(Turn::Reuse)
-                .or_else(|| PLANES.take().map(Turn::Start))
-        };
-        [(); N].map(|()| until(next))
-    };
+    const { assert!(N < MOST_PLANES, "the shared site needs a place") };
+    // Later, a test that needs several would keep some idle until other tests had ended.
+    let rank = if N > 1 { FIRST } else { SECONDS.get() };
+    let turns: [Turn; N] = FOR_PRIVATE.wait(rank, || {
+        let gives_way = FOR_NEW.highest_rank().is_some_and(|other| {
+            other == FIRST || (rank != FIRST && !new_planes_have_their_half())
+        });
+        (!gives_way).then(take_for_private)?
+    });
     turns.map(|turn| {
         let kept = prepare(turn, &install).expect("a control plane");
         let plane = kept.plane.clone();

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::actor::Actor;
 use crate::controller::{Controller, binary};
 use crate::manifests::with;
-use crate::plane::{CONTROLLER_USER, Options, Plane};
+use crate::plane::{Options, Plane};
 use crate::sharing::{self, Place};
 use crate::wait::{PATIENCE, within};
 use crate::{eventually, text, workspace};
@@ -60,9 +60,11 @@ impl Site {
         }
     }
 
-    fn usual(place: Option<Place>) -> Result<Self> {
+    fn usual(place: Place) -> Result<Self> {
         binary()?;
-        let plane = Plane::start_in(place, &Options::with_idle_nodes(&[]))?;
+        // Its queues cost time on every request. The tests that start a plane of their own have them.
+        let options = Options::with_idle_nodes(&["--enable-priority-and-fairness=false"]);
+        let plane = Plane::start_in(Some(place), &options)?;
         Self::install(plane, "helm", &chart(), "")
     }
 
@@ -74,7 +76,7 @@ impl Site {
 
     /// Likewise, for a test that needs more than one.
     pub fn several<const N: usize>() -> [Self; N] {
-        sharing::private(|place| Ok(Self::usual(Some(place))?.plane)).map(Self::on)
+        sharing::private(|place| Ok(Self::usual(place)?.plane)).map(Self::on)
     }
 
     /// The site, with a controller, that the tests of this process share. Each keeps to its own names.
@@ -86,7 +88,7 @@ impl Site {
         static SHARED: OnceLock<(Site, Controller)> = OnceLock::new();
         sharing::join_shared();
         SHARED.get_or_init(|| {
-            let site = Self::usual(None).expect("a control plane");
+            let site = Self::usual(sharing::shared_place()).expect("a control plane");
             let controller = site.controller("");
             (site, controller)
         })
@@ -134,22 +136,7 @@ impl Site {
 
     /// The controller's requests so far, other than for Leases, watches and dry runs, as "verb path".
     pub fn requests(&self) -> Vec<String> {
-        let requests = self
-            .requests_of(CONTROLLER_USER)
-            .into_iter()
-            .filter(|request| {
-                request["objectRef"]["resource"] != "leases" && request["verb"] != "watch"
-            })
-            .filter(|request| !text(&request["requestURI"]).ends_with("dryRun=All"));
-        requests
-            .map(|request| {
-                format!(
-                    "{} {}",
-                    text(&request["verb"]),
-                    text(&request["requestURI"])
-                )
-            })
-            .collect()
+        self.audit_log.lock().summaries()
     }
 }
 

@@ -46,16 +46,22 @@ pub fn within<L: Look>(
 ) -> anyhow::Result<L::Value> {
     let started = Instant::now();
     loop {
+        let looked = Instant::now();
         match look().outcome() {
             Ok(value) => return Ok(value),
             Err(seen) if started.elapsed() > limit => {
                 anyhow::bail!("gave up after {limit:?} waiting until {what}; last seen: {seen}")
             }
-            Err(_) => sleep(
-                (started.elapsed() / 8).clamp(Duration::from_millis(5), Duration::from_millis(200)),
-            ),
+            Err(_) => sleep(pause(started.elapsed(), looked.elapsed())),
         }
     }
+}
+
+/// Each look takes processor time from the work that it waits for. So looks grow rarer, and slow ones, such as long lists, rarer still.
+fn pause(waited: Duration, last_look: Duration) -> Duration {
+    let millis = Duration::from_millis;
+    let longest = (last_look * 6).clamp(millis(200), millis(1000));
+    (waited / 4).clamp(millis(10), longest)
 }
 
 #[track_caller]

@@ -295,7 +295,8 @@ fn a_stricter_default_of_the_api_server_is_never_lowered() {
 
 #[test]
 fn limits_and_counts_below_use_terms_that_cannot_work_and_released_volumes_are_named() {
-    let site = Site::shared();
+    let site = Site::private();
+    let _controller = site.controller("");
     let tenancy = site.register("left", json!({"namespacePrefix": "left-", "groups": {"left-over": {"term": {"until": "2020-01-01"}}}}));
     tenancy.group("left-g", json!({}));
     let limited = json!({"name": "main", "image": "pause", "resources": {"requests": {"cpu": "100m"}, "limits": {"cpu": "2"}}});

@@ -4,10 +4,12 @@ use std::time::Duration;
 
 use federation_e2e::coldfront::Centre;
 use federation_tests::process::Daemon;
+use federation_tests::sharing::takes_about;
 use federation_tests::wait::within;
 
 #[test]
 fn the_plugin_passes_its_tests() {
+    takes_about(130);
     let centre = Centre::start();
     let mut command = centre.command("pytest").unwrap();
     let mut pytest = Daemon::spawn(&mut command, centre.site.scratch.path(), "pytest").unwrap();

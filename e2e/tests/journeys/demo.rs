@@ -5,11 +5,13 @@ use std::process::Command;
 use federation_tests::controller::binary;
 use federation_tests::process::{Daemon, Scratch, run};
 use federation_tests::programs::program;
+use federation_tests::sharing::takes_about;
 use federation_tests::wait::{PATIENCE, within};
 use federation_tests::{eventually, text};
 
 #[test]
 fn the_demo_tells_its_story_stays_up_and_leaves_nothing_after_ctrl_c() {
+    takes_about(35);
     // The demo starts its control plane in a process of its own.
     let _place = federation_tests::sharing::place();
     let (logs, temporary) = (Scratch::new().unwrap(), Scratch::new().unwrap());

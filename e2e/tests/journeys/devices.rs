@@ -11,6 +11,7 @@ use federation_tests::programs::features::{
     manager_without_device_classes, without_device_classes,
 };
 use federation_tests::programs::kubernetes_is_at_least;
+use federation_tests::sharing::takes_about;
 use federation_tests::wait::in_parallel;
 use federation_tests::{Options, Site, Tenancy, Value, assert_has, eventually, json, text};
 
@@ -61,6 +62,7 @@ fn create(tenancy: &Tenancy, address: &str, body: &Value) {
 
 #[test]
 fn two_models_are_lent_metered_and_taken_back_as_the_guide_says() {
+    takes_about(20);
     let site = site_with_gpus(&[]);
     let (controller, _scheduler, admin) =
         (site.controller(""), site.scheduler().unwrap(), &site.admin);

@@ -8,6 +8,7 @@ use federation_e2e::proxy::Proxy;
 use federation_tests::actor::{name, reason};
 use federation_tests::controller::binary;
 use federation_tests::pods::second as second_of;
+use federation_tests::sharing::takes_about;
 use federation_tests::wait::markers::Renewals;
 use federation_tests::wait::{Look, in_parallel};
 use federation_tests::{Controller, Site, Tenancy, Value, eventually, json};
@@ -88,6 +89,7 @@ fn ready_groups(tenancy: &Tenancy) -> usize {
 
 #[test]
 fn replicas_share_evenly_and_survivors_take_over() {
+    takes_about(35);
     let site = Site::private();
     let first = site.controller("--shards 4");
     until_shares(&site, 8, &[&first], &[4]);
@@ -135,6 +137,7 @@ fn replicas_share_evenly_and_survivors_take_over() {
 
 #[test]
 fn a_leader_that_is_cut_off_or_frozen_stops_before_another_starts_and_comes_back_as_a_standby() {
+    takes_about(45);
     let site = Site::private();
     let (first_proxy, first) = behind_proxy(&site, "");
     let tenancy = site.register("steady", json!({}));
@@ -178,6 +181,7 @@ fn a_leader_that_is_cut_off_or_frozen_stops_before_another_starts_and_comes_back
 
 #[test]
 fn federations_are_spread_by_weight_and_never_worked_by_two_replicas_at_once() {
+    takes_about(25);
     let site = Site::private();
     let replicas = [
         behind_proxy(&site, "--shards 2"),

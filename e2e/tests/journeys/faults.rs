@@ -9,11 +9,13 @@ use federation_e2e::proxy::{Fault, Proxy};
 use federation_tests::controller::binary;
 use federation_tests::manifests::pod;
 use federation_tests::pods::{now, time};
+use federation_tests::sharing::takes_about;
 use federation_tests::wait::{PATIENCE, in_parallel, within};
 use federation_tests::{Site, eventually, json};
 
 #[test]
 fn retry_after_pauses_the_whole_process_but_not_its_lease() {
+    takes_about(25);
     let site = Site::private();
     let proxy = Proxy::start(&site).unwrap();
     let controller = proxy
@@ -46,6 +48,7 @@ fn retry_after_pauses_the_whole_process_but_not_its_lease() {
 
 #[test]
 fn revocations_that_keep_hanging_do_not_hold_up_a_cut() {
+    takes_about(20);
     let site = Site::private();
     let proxy = Proxy::start(&site).unwrap();
     let controller = proxy.controller(&site, &binary().unwrap(), "").unwrap();
@@ -172,6 +175,7 @@ fn a_term_ends_while_its_group_waits_behind_new_ones() {
 
 #[test]
 fn a_page_that_gets_no_answer_is_asked_for_in_parts() {
+    takes_about(20);
     let site = Site::private();
     let proxy = Proxy::start(&site).unwrap();
     proxy.rules().holds =

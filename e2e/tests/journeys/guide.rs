@@ -3,6 +3,7 @@
 use federation_tests::actor::condition;
 use federation_tests::manifests::{pod, privileged_pod, with};
 use federation_tests::pods::{now, time};
+use federation_tests::sharing::takes_about;
 use federation_tests::{
     Options, Site, Tenancy, Value, assert_has, docs, eventually, json, process,
 };
@@ -24,6 +25,7 @@ fn gpus(count: &str) -> Value {
 
 #[test]
 fn every_task_from_lending_to_responding_to_an_incident() {
+    takes_about(20);
     let site = Site::start(&Options::with_idle_nodes(&[
         "--enable-admission-plugins=PodNodeSelector",
     ]))

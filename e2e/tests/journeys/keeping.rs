@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use federation_tests::sharing::takes_about;
 use federation_tests::site::chart;
 use federation_tests::watch::watch;
 use federation_tests::{Options, Plane, Site, Tenancy, Value, assert_has, eventually, json};
@@ -163,6 +164,7 @@ fn no_way_to_drop_a_cluster_deletes_its_data(program: &'static str) {
 
 #[test]
 fn no_way_in_which_helm_4_drops_a_cluster_deletes_its_data() {
+    takes_about(25);
     no_way_to_drop_a_cluster_deletes_its_data("helm");
 }
 
@@ -174,7 +176,8 @@ fn no_way_in_which_helm_3_drops_a_cluster_deletes_its_data() {
 
 #[test]
 fn every_cluster_is_marked_to_be_kept_and_no_write_is_spent_on_a_new_one() {
-    let site = Site::shared();
+    let site = Site::private();
+    let _controller = site.controller("");
     let admin = &site.admin;
     let versions = Arc::new(Mutex::new(Vec::new()));
     let seen = versions.clone();

@@ -2,6 +2,7 @@
 
 use federation_tests::actor::name;
 use federation_tests::manifests::{budget, cpus};
+use federation_tests::sharing::takes_about;
 use federation_tests::site::chart;
 use federation_tests::wait::in_parallel;
 use federation_tests::{Options, Plane, Site, Value, eventually, json, text};
@@ -12,6 +13,7 @@ use crate::legacy::Legacy;
 
 #[test]
 fn a_released_site_keeps_all_its_data_and_can_go_back_or_come_back() {
+    takes_about(15);
     let site = Site::install(
         Plane::start(&Options::default()).unwrap(),
         "helm",

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use federation_e2e::proxy::{Fault, Proxy};
+use federation_tests::sharing::takes_about;
 use federation_tests::site::chart;
 use federation_tests::{Actor, Site, Value, eventually, json};
 
@@ -208,6 +209,7 @@ fn migrates(legacy: Legacy, helm: &str) {
 
 #[test]
 fn a_go_site_moves_in_with_helm_4() {
+    takes_about(15);
     migrates(Legacy::Go, "helm");
 }
 
@@ -219,6 +221,7 @@ fn a_go_site_moves_in_with_helm_3() {
 
 #[test]
 fn an_nrp_site_moves_in_with_helm_4() {
+    takes_about(15);
     migrates(Legacy::Nrp, "helm");
 }
 

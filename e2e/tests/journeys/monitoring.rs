@@ -8,6 +8,7 @@ use federation_tests::manifests::{budget, pod, with};
 use federation_tests::pods::now;
 use federation_tests::process::{Daemon, free_port};
 use federation_tests::programs::program;
+use federation_tests::sharing::takes_about;
 use federation_tests::{Controller, Site, Value, eventually, json, text, workspace};
 
 fn read(path: &str) -> String {
@@ -22,6 +23,7 @@ fn alerts() -> Vec<Value> {
 
 #[test]
 fn every_query_of_the_dashboard_has_an_answer_on_a_real_prometheus() {
+    takes_about(15);
     let site = Site::private();
     let controller = site.controller("");
     let address = format!("127.0.0.1:{}", free_port());

@@ -4,6 +4,7 @@ use federation_tests::actor::name;
 use federation_tests::manifests::{claim, ingress, pod, with, workload};
 use federation_tests::programs::features::{mutates_by_default, mutating_policies};
 use federation_tests::programs::kubernetes_is_at_least;
+use federation_tests::sharing::takes_about;
 use federation_tests::site::chart;
 use federation_tests::{Options, Plane, Site, Tenancy, Value, assert_has, eventually, json, text};
 use gateway_api::{
@@ -25,6 +26,7 @@ fn sized_as_a_whole() -> Value {
 
 #[test]
 fn on_a_server_with_other_admission_plugins() {
+    takes_about(20);
     let plugins = "--enable-admission-plugins=PodTolerationRestriction,PodNodeSelector,ExtendedResourceToleration";
     let plane = Plane::start(&Options::with_idle_nodes(&[plugins])).unwrap();
     let rule = json!({"apiGroups": ["gateway.networking.k8s.io"], "verbs": ["create", "patch"],

@@ -19,7 +19,8 @@ fn exit_code_with_no_reader(actor: &Actor, line: &str) -> Option<i32> {
 
 #[test]
 fn a_closed_pipe_changes_neither_what_a_command_does_nor_its_exit_code() {
-    let site = Site::shared();
+    let site = Site::private();
+    let _controller = site.controller("");
     let tenancy = site.register("piped", budget(8));
     tenancy.group("piped-g", json!({}));
     let exit_code = |line| exit_code_with_no_reader(&site.admin, line);
@@ -86,12 +87,13 @@ fn in_a_pod(site: &Site, variables: &[(&str, &str)], line: &str) -> Output {
 
 #[test]
 fn a_pods_account_is_used_only_when_no_kubeconfig_is_named() {
-    let site = Site::shared();
+    let site = Site::private();
+    let _controller = site.controller("");
     let tenancy = site.register("podded", json!({}));
     tenancy.group("podded-g", json!({}));
     let by_site =
         || site.admin.get(&tenancy.cluster())["spec"]["groups"]["podded-g"]["suspended"] == true;
-    let suspend = |variables: &[_]| in_a_pod(site, variables, "suspend podded-g");
+    let suspend = |variables: &[_]| in_a_pod(&site, variables, "suspend podded-g");
 
     let files = format!("{}:/missing", tenancy.slate.kubeconfig());
     let output = suspend(&[("KUBECONFIG", &files)]);

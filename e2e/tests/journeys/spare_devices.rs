@@ -3,6 +3,7 @@
 use federation_tests::manifests::{device_class, pod, spare, with};
 use federation_tests::programs::features::without_device_classes;
 use federation_tests::release::Release;
+use federation_tests::sharing::takes_about;
 use federation_tests::site::chart;
 use federation_tests::{Options, Plane, Site, assert_has, eventually, json};
 
@@ -54,6 +55,7 @@ fn helm_4_overwrites_the_policy_of_0_7_that_can_refuse_every_pod() {
 
 #[test]
 fn device_classes_come_and_go_and_no_spare_pod_gets_a_device_that_one_backs() {
+    takes_about(25);
     let gate = "--feature-gates=DRAExtendedResource=true";
     let plane = Plane::start(&Options::with_idle_nodes(&[gate])).unwrap();
     plane

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use federation_e2e::proxy::{Fault, Proxy};
 use federation_tests::controller::binary;
+use federation_tests::sharing::takes_about;
 use federation_tests::wait::in_parallel;
 use federation_tests::wait::markers::Renewals;
 use federation_tests::{Controller, Options, Site, Tenancy, assert_has, eventually, json};
@@ -12,6 +13,7 @@ use parking_lot::Mutex;
 
 #[test]
 fn reads_and_watches_that_fail_cost_little() {
+    takes_about(30);
     let site = Site::private();
     let proxy = Proxy::start(&site).unwrap();
     let controller = proxy

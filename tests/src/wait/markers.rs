@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::actor::{Actor, name};
 use crate::address::path;
@@ -85,20 +85,21 @@ impl Site {
 
     /// The groups come first, since a `Cluster`'s status follows theirs.
     fn owners(&self, subject: &str) -> Vec<String> {
-        let is_meant = |name: &str| subject.is_empty() || name == subject;
-        let mut owners = Vec::new();
-        for group in self.admin.list("clusternss") {
+        let list = |address: String| self.admin.list(&address);
+        let (groups, clusters) = if subject.is_empty() {
+            (list("clusternss".into()), list("clusters".into()))
+        } else if let cluster @ Value::Object(_) = self.admin.get(&format!("clusters/{subject}")) {
+            (list(format!("clusternss/{subject}")), vec![cluster])
+        } else {
+            let named = format!("clusternss?fieldSelector=metadata.name={subject}");
+            (list(named), Vec::new())
+        };
+        let groups = groups.iter().map(|group| {
             let federation = text(&group["metadata"]["namespace"]);
-            if is_meant(federation) || is_meant(name(&group)) {
-                owners.push(format!("clusternss/{federation}/{}", name(&group)));
-            }
-        }
-        for cluster in self.admin.list("clusters") {
-            if is_meant(name(&cluster)) {
-                owners.push(format!("clusters/{}", name(&cluster)));
-            }
-        }
-        owners
+            format!("clusternss/{federation}/{}", name(group))
+        });
+        let clusters = clusters.iter().map(|it| format!("clusters/{}", name(it)));
+        groups.chain(clusters).collect()
     }
 }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use federation_tests::address::path;
+use federation_tests::sharing::takes_about;
 use federation_tests::{Site, Value, assert_has, eventually, json};
 
 fn add(pointer: &str, value: Value) -> Result<Value, Value> {
@@ -165,6 +166,7 @@ fn a_webhooks_refusal_is_told_in_its_own_words_whatever_its_code() {
 
 #[test]
 fn a_webhook_that_hangs_is_named_and_holds_up_no_suspension() {
+    takes_about(20);
     let (site, controller) = Site::shared_with_controller();
     let tenancy = site.register("slow", json!({}));
     tenancy.group("slow-g", json!({}));

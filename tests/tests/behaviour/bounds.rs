@@ -2,6 +2,7 @@
 
 use federation_tests::actor::reason;
 use federation_tests::manifests::{binding, pod, with};
+use federation_tests::sharing::takes_about;
 use federation_tests::wait::{PATIENCE, in_parallel, within};
 use federation_tests::{Site, Value, assert_has, json};
 
@@ -37,6 +38,7 @@ fn long_quota_keys_do_not_reach_the_clusters_status() {
 #[test]
 fn large_refused_objects_cost_no_memory_and_are_summed_up() {
     const COUNT: usize = 90;
+    takes_about(40);
     let site = Site::private();
     let controller = site.controller("");
     let tenancy = site.register("heavy", json!({"maxGroups": 1}));
@@ -147,6 +149,7 @@ fn a_long_key_is_refused_and_one_that_is_stored_blocks_nothing() {
 
 #[test]
 fn large_pods_cost_no_memory_when_they_are_metered_or_evicted() {
+    takes_about(30);
     let site = Site::private();
     let controller = site.controller("");
     let tenancy = site.register("bulk", json!({"reclaimAfter": "0s"}));

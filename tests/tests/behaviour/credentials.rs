@@ -2,6 +2,7 @@
 
 use base64::Engine;
 use federation_tests::manifests::{stuck, token_secret};
+use federation_tests::sharing::takes_about;
 use federation_tests::{Options, Site, Value, eventually, json, text};
 
 fn claims(token: &str) -> Value {
@@ -200,6 +201,7 @@ fn the_federations_token_survives_the_loss_of_its_secret_and_the_clean_up_of_unu
 
 #[test]
 fn tokens_of_a_replaced_signing_key_are_replaced_at_once_and_at_a_restart() {
+    takes_about(25);
     let mut site = Site::private();
     let controller = site.controller("");
     let tenancy = site.register("rotate", json!({}));
@@ -250,9 +252,7 @@ fn tokens_of_a_replaced_signing_key_are_replaced_at_once_and_at_a_restart() {
 
     let second = holders(&site);
     site.crash(controller);
-    site.add_signing_key()
-        .and_then(|()| site.retire_old_keys())
-        .unwrap();
+    site.replace_signing_key().unwrap();
     site.account = new_account(&site);
     assert!(second.iter().all(is_dead));
     let _controller = site.controller("");

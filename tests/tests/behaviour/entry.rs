@@ -3,6 +3,7 @@
 use federation_tests::address::path;
 use federation_tests::docs::table;
 use federation_tests::manifests::{binding, pod, stuck, with};
+use federation_tests::sharing::takes_about;
 use federation_tests::wait::in_parallel;
 use federation_tests::{Actor, Site, Tenancy, Value, assert_has, eventually, json};
 
@@ -177,6 +178,7 @@ impl Stage {
 
 #[test]
 fn every_cell_of_the_table_holds_and_in_every_state_suspend_and_revoke_work() {
+    takes_about(30);
     let (site, rows) = (Site::shared(), table("security.md", "Who gets in"));
     let row = |state: &str| &rows.iter().find(|row| row[0] == state).expect(state)[1..];
     let numbered: Vec<_> = rows.iter().enumerate().collect();

@@ -3,6 +3,7 @@
 use std::net::{TcpListener, TcpStream};
 
 use federation_tests::process::Daemon;
+use federation_tests::sharing::takes_about;
 use federation_tests::wait::in_parallel;
 use federation_tests::{Controller, Site, Value, eventually, json};
 
@@ -106,6 +107,7 @@ fn missing_and_older_crds_are_registered_and_helm_installs_over_them() {
 
 #[test]
 fn five_thousand_large_secrets_that_are_not_ours_cost_no_memory() {
+    takes_about(30);
     let site = Site::private();
     let controller = site.controller("");
     let tenancy = site.register("bulky", json!({}));

@@ -2,6 +2,7 @@
 
 use federation_tests::actor::{message, reason};
 use federation_tests::manifests::{binding, pod, stuck};
+use federation_tests::sharing::takes_about;
 use federation_tests::wait::in_parallel;
 use federation_tests::watch::watch;
 use federation_tests::{Site, assert_has, eventually, json};
@@ -247,6 +248,7 @@ fn a_removed_grant_of_a_budgeted_resource_is_free_when_its_pod_ends() {
 #[test]
 fn with_many_groups_a_suspension_goes_first_stops_all_writes_at_once_and_counts_down() {
     const GROUPS: usize = 150;
+    takes_about(20);
     let site = Site::private();
     let controller = site.controller("");
     let (tenancy, other) = (

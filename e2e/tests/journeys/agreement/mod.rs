@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use federation_tests::manifests::{privileged_pod, with};
 use federation_tests::programs::kubernetes_is_at_least;
+use federation_tests::sharing::takes_about;
 use federation_tests::site::chart;
 use federation_tests::wait::{each, in_parallel};
 use federation_tests::{Options, Plane, Site, Tenancy, Value, json, text};
@@ -217,6 +218,7 @@ fn until_in_force(tenancy: &Tenancy, policies: &BTreeMap<String, Value>, round: 
 
 #[test]
 fn check_and_the_api_server_agree() {
+    takes_about(25);
     let (policies, samples) = draw();
     let site = start();
     let _controller = site.controller("");
