@@ -35,6 +35,8 @@ static SHARERS: Limit = Limit::of(MOST_SHARING);
 /// The private sites, whether a test has them or not.
 static KEPT: Mutex<Vec<Kept>> = Mutex::new(Vec::new());
 static FOR_PRIVATE: Line = Line::new();
+/// A rank here is the number of planes that the test needs.
+static FOR_SEVERAL: Line = Line::new();
 static FOR_NEW: Line = Line::new();
 static FOR_SHARED: Line = Line::new();
 
@@ -180,13 +182,22 @@ pub(crate) fn shared_place() -> Place {
     FOR_NEW.wait(FIRST, take_for_new_plane)
 }
 
+/// Whether the others must leave the unused planes to a test that needs several.
+///
+/// Such a test holds nobody up until there are enough for it, as when the tests begin or another of its kind has ended.
+fn several_can_go() -> bool {
+    let idle = KEPT.lock().iter().filter(|it| it.is_idle()).count();
+    let unused = idle + MOST_PLANES - *PLANES.taken.lock();
+    FOR_SEVERAL
+        .highest_rank()
+        .is_some_and(|needed| needed as usize <= unused)
+}
+
 /// Waits for room for a plane that no other test can use afterwards.
 pub fn place() -> Place {
     FOR_NEW.wait(SECONDS.get(), || {
-        let gives_way = FOR_PRIVATE
-            .highest_rank()
-            .is_some_and(|rank| rank == FIRST || new_planes_have_their_half());
-        (!gives_way).then(take_for_new_plane)?
+        let is_others_turn = FOR_PRIVATE.highest_rank().is_some() && new_planes_have_their_half();
+        (!is_others_turn && !several_can_go()).then(take_for_new_plane)?
     })
 }
 
@@ -195,14 +206,16 @@ pub fn place() -> Place {
 /// A test must ask for all of its planes in one call, or several tests could wait for each other's.
 pub fn private<const N: usize>(install: impl Fn(Place) -> Result<Arc<Plane>>) -> [Arc<Plane>; N] {
     const { assert!(N < MOST_PLANES, "the shared site needs a place") };
-    // Later, a test that needs several would keep some idle until other tests had ended.
-    let rank = if N > 1 { FIRST } else { SECONDS.get() };
-    let turns: [Turn; N] = FOR_PRIVATE.wait(rank, || {
-        let gives_way = FOR_NEW.highest_rank().is_some_and(|other| {
-            other == FIRST || (rank != FIRST && !new_planes_have_their_half())
-        });
-        (!gives_way).then(take_for_private)?
-    });
+    let turns: [Turn; N] = if N > 1 {
+        FOR_SEVERAL.wait(N as u32, take_for_private)
+    } else {
+        FOR_PRIVATE.wait(SECONDS.get(), || {
+            let is_others_turn = FOR_NEW
+                .highest_rank()
+                .is_some_and(|rank| rank == FIRST || !new_planes_have_their_half());
+            (!is_others_turn && !several_can_go()).then(take_for_private)?
+        })
+    };
     turns.map(|turn| {
         let kept = prepare(turn, &install).expect("a control plane");
         let plane = kept.plane.clone();
