@@ -13,7 +13,8 @@ fn the_plugin_passes_its_tests() {
     let centre = Centre::start();
     let mut command = centre.command("pytest").unwrap();
     let mut pytest = Daemon::spawn(&mut command, centre.site.scratch.path(), "pytest").unwrap();
-    let status = within(Duration::from_mins(15), "pytest ends", || {
+    // Each of its own waits has a deadline. This one is only for a hang.
+    let status = within(Duration::from_hours(1), "pytest ends", || {
         pytest.exit_status()
     });
     println!("{}", pytest.log());

@@ -10,7 +10,7 @@ use federation_tests::controller::binary;
 use federation_tests::pods::second as second_of;
 use federation_tests::sharing::takes_about;
 use federation_tests::wait::markers::Renewals;
-use federation_tests::wait::{Look, in_parallel};
+use federation_tests::wait::{Look, PATIENCE, in_parallel, within};
 use federation_tests::{Controller, Site, Tenancy, Value, eventually, json};
 
 fn behind_proxy(site: &Site, flags: &str) -> (Proxy, Controller) {
@@ -244,7 +244,11 @@ fn federations_are_spread_by_weight_and_never_worked_by_two_replicas_at_once() {
     until_on(1);
     // The new holder has work even if the old one was quick enough to finish the burst.
     busy.ask("busy-last", json!({}));
-    eventually("no group is lost", || ready_groups(&busy) == 101);
+    // A burst takes minutes on a busy machine.
+    within(4 * PATIENCE, "no group is lost", || {
+        ready_groups(&busy) == 101
+    })
+    .unwrap();
     let mut spans = replicas.each_ref().map(|(proxy, _)| {
         let rules = proxy.rules();
         let times = || {
