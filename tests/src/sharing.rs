@@ -23,7 +23,7 @@ use crate::reset::Original;
 /// Two cores can bear so many.
 pub const MOST_PLANES: usize = 4;
 /// So many tests work on the shared site at once.
-const MOST_SHARING: usize = 12;
+const MOST_SHARING: usize = 8;
 const PAUSE: Duration = Duration::from_millis(50);
 /// The rank of those who go before all others.
 const FIRST: u32 = u32::MAX;

@@ -62,9 +62,7 @@ impl Site {
 
     fn usual(place: Place) -> Result<Self> {
         binary()?;
-        // Its queues cost time on every request. The tests that start a plane of their own have them.
-        let options = Options::with_idle_nodes(&["--enable-priority-and-fairness=false"]);
-        let plane = Plane::start_in(Some(place), &options)?;
+        let plane = Plane::start_in(Some(place), &Options::with_idle_nodes(&[]))?;
         Self::install(plane, "helm", &chart(), "")
     }
 
