@@ -8,19 +8,19 @@
 //! | `object` | A Kubernetes object as it was received, decoded on demand |
 //! | `runtime` | What any controller needs: client, watch, queue and Leases |
 //! | `plan` | Decisions, as pure functions |
+//! | `lending` | Who may have how much, and when. It uses what `plan` has observed, and `plan` acts on its decisions |
 //! | `wakeups` | How any part asks for a reconcile |
 //! | `cache` | What is known of the cluster |
 //! | `request` | Reads and fenced writes |
-//! | `budget` | Who may have how much |
 //! | `meter` | Who has used how much |
 //! | `controller` | The tasks that join these |
 //! | `cli` | The program |
 
 pub mod api;
-mod budget;
 mod cache;
 mod cli;
 mod controller;
+mod lending;
 mod meter;
 mod object;
 mod plan;

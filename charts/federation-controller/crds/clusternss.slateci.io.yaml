@@ -290,6 +290,23 @@ spec:
               kubeconfigSecret:
                 description: The Secret, in this namespace, that holds the group's kubeconfig.
                 type: string
+              notice:
+                additionalProperties:
+                  description: The next deadline of a notice.
+                  properties:
+                    deadline:
+                      description: From then pods are evicted.
+                      format: date-time
+                      type: string
+                    grant:
+                      description: What the use has to fit by then.
+                      type: string
+                  required:
+                  - deadline
+                  - grant
+                  type: object
+                description: "While a notice runs: by resource, what its use has to fit, and by when."
+                type: object
               observedGeneration:
                 description: The generation that the conditions describe.
                 format: int64
@@ -297,12 +314,55 @@ spec:
               quota:
                 additionalProperties:
                   type: string
-                description: The quota as granted.
+                description: The quota that is in force.
                 type: object
               spare:
                 additionalProperties:
                   type: string
                 description: What its spare pods may have now.
+                type: object
+              waiting:
+                description: What it asks for and does not have.
+                properties:
+                  asOf:
+                    description: >-
+                      When the hints were worked out. They are refreshed when the request changes,
+                      and otherwise at most hourly.
+                    format: date-time
+                    type: string
+                  cause:
+                    description: Why it waits.
+                    enum:
+                    - Budget
+                    - NewDates
+                    - MaxGroups
+                    - Cut
+                    - Handover
+                    type: string
+                  fitsFrom:
+                    description: "A hint, if the group has not started: the first start with which a term of the same length would have fitted."
+                    format: date-time
+                    type: string
+                  free:
+                    additionalProperties:
+                      type: string
+                    description: "A hint: what was free for those dates, of each resource that did not fit."
+                    type: object
+                  from:
+                    description: The start that is asked for.
+                    format: date-time
+                    type: string
+                  quota:
+                    additionalProperties:
+                      type: string
+                    description: What is asked for, of the resources that wait.
+                    type: object
+                  until:
+                    description: The first instant after the dates that are asked for.
+                    format: date-time
+                    type: string
+                required:
+                - cause
                 type: object
             type: object
         type: object

@@ -1110,12 +1110,17 @@ spec:
                 minimum: 0.0
                 type: integer
               reservations:
-                description: Grants in progress. Only the controller reads this.
+                description: Grants and cuts in progress. Only the controller reads this.
                 properties:
                   bookings:
                     additionalProperties:
                       type: string
                     description: For those of them that have dates, the booking in JSON.
+                    type: object
+                  granted:
+                    additionalProperties:
+                      type: string
+                    description: For those of them that are cut, the grant and its cap in JSON.
                     type: object
                   groups:
                     additionalProperties:

@@ -152,7 +152,7 @@ pub struct ClusterStatus {
     /// When the federation's token was last revoked.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub credentials_revoked_at: Option<Time>,
-    /// Grants in progress. Only the controller reads this.
+    /// Grants and cuts in progress. Only the controller reads this.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reservations: Option<Reservations>,
     /// The shard that works this federation.
@@ -163,7 +163,7 @@ pub struct ClusterStatus {
     pub next_shard: Option<u32>,
 }
 
-/// Budget set aside for grants that may not show in the cluster yet.
+/// Grants and cuts that are decided, and may not show on their namespaces yet.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 // Or the API server would track who owns each entry, at every write.
 #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
@@ -179,4 +179,7 @@ pub struct Reservations {
     /// For those of them that have dates, the booking in JSON.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub bookings: BTreeMap<String, String>,
+    /// For those of them that are cut, the grant and its cap in JSON.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub granted: BTreeMap<String, String>,
 }

@@ -67,13 +67,19 @@ pub struct ClusterNSStatus {
     /// Ready, and InTerm where a term applies.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
-    /// The quota as granted.
+    /// The quota that is in force.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<BTreeMap<String, String>>")]
     pub quota: Option<ResourceList>,
     /// Under a term with dates: what the budget holds for its pods, and for when.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub booking: Option<BookingStatus>,
+    /// What it asks for and does not have.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waiting: Option<WaitingStatus>,
+    /// While a notice runs: by resource, what its use has to fit, and by when.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub notice: BTreeMap<String, NoticeStatus>,
     /// What its spare pods may have now.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<BTreeMap<String, String>>")]
@@ -109,4 +115,56 @@ pub struct BookingStatus {
     #[serde(default)]
     #[schemars(with = "BTreeMap<String, String>")]
     pub quota: ResourceList,
+}
+
+/// A request that waits.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct WaitingStatus {
+    /// Why it waits.
+    pub cause: WaitingCause,
+    /// What is asked for, of the resources that wait.
+    #[serde(default)]
+    #[schemars(with = "BTreeMap<String, String>")]
+    pub quota: ResourceList,
+    /// The start that is asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from: Option<Time>,
+    /// The first instant after the dates that are asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub until: Option<Time>,
+    /// A hint: what was free for those dates, of each resource that did not fit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<BTreeMap<String, String>>")]
+    pub free: Option<ResourceList>,
+    /// A hint, if the group has not started: the first start with which a term of the same length would have fitted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fits_from: Option<Time>,
+    /// When the hints were worked out. They are refreshed when the request changes, and otherwise at most hourly.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub as_of: Option<Time>,
+}
+
+/// Budget: it does not fit. NewDates: they do not fit, and the old ones hold. MaxGroups: no new namespace is allowed.
+/// Cut: the site has taken it back for now. Handover: other groups' pods have yet to go.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum WaitingCause {
+    Budget,
+    NewDates,
+    MaxGroups,
+    Cut,
+    Handover,
+}
+
+/// The next deadline of a notice.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct NoticeStatus {
+    /// From then pods are evicted.
+    pub deadline: Time,
+    /// What the use has to fit by then.
+    pub grant: String,
 }

@@ -24,7 +24,10 @@ pub use allow::Allow;
 pub use cluster::{Cluster, ClusterSpec, ClusterStatus, DeletionPolicy, Reservations};
 pub(crate) use condition::{IN_TERM, METERED, READY, Reason, in_term, ready};
 pub use crd::crds;
-pub use group::{BookingStatus, ClusterNS, ClusterNSSpec, ClusterNSStatus};
+pub use group::{
+    BookingStatus, ClusterNS, ClusterNSSpec, ClusterNSStatus, NoticeStatus, WaitingCause,
+    WaitingStatus,
+};
 pub use members::Members;
 pub use policy::{Access, GroupPolicy, PodSecurity};
 pub(crate) use quantity::Amount;

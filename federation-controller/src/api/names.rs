@@ -143,7 +143,11 @@ pub mod annotation {
     pub const TERM: &str = "slateci.io/term";
     /// On a namespace whose term has dates: what the budget holds for it, and for when, in JSON.
     pub const BOOKING: &str = "slateci.io/booking";
-    /// On a namespace whose raise waits for the budget: what is asked for, in JSON.
+    /// On a namespace that is granted more than is in force: the grant and the cap of a cut, in JSON.
+    pub const GRANTED: &str = "slateci.io/granted";
+    /// On a `Cluster`: the deadline that `reclaim --after` has set for the running notices, by resource, in JSON.
+    pub const RECALL: &str = "slateci.io/recall";
+    /// On a namespace whose request waits for the budget: what is asked for, in JSON.
     pub const WAITING: &str = "slateci.io/waiting";
     /// On a namespace that uses more than its grant: since when, and the deadline, by resource, in JSON.
     pub const NOTICE: &str = "slateci.io/notice";

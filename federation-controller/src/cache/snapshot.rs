@@ -10,16 +10,16 @@ use super::binders::named_by;
 use super::feed::{Feed, PUBLIC_NAMESPACE};
 use super::stores::Cache;
 use crate::api::{Resources, Term};
+use crate::lending::term;
 use crate::plan::address::{Id, Kind};
 use crate::plan::desired::network::MOST_SELECTORS;
 use crate::plan::observed::{
     Aliases, CachedObject, Group, Level, Namespace, Owned, Reading, Related, Server, Snapshot,
 };
 use crate::plan::owner::Owner;
-use crate::plan::rules::term;
 
 impl Cache {
-    /// Without what is [related](Self::related), and without what the meter and the budget add. It costs the same however large the site is.
+    /// Without most of what is [related](Self::related), and without what the meter and the budget add. It costs the same however large the site is.
     pub fn snapshot(&self, owner: &Owner) -> Snapshot {
         let federation = &owner.federation;
         let with_object = |id: Id| {
@@ -69,13 +69,11 @@ impl Cache {
             admission: self.admission.clone(),
             terms: self.terms(owner),
             hours: Reading::default(),
-            demands: Default::default(),
             claimed: Resources::default(),
-            related: Related::default(),
+            related: self.related_to_new_group(owner),
         }
     }
 
-    /// The terms as they are in force now.
     /// The federation's other groups whose accounts the owner's RoleBindings name, each with whether it is being deleted.
     fn bound_groups(&self, owner: &Owner) -> BTreeMap<String, bool> {
         let bindings = self.other_bindings.get(owner.name()).into_iter();
@@ -91,6 +89,7 @@ impl Cache {
             .collect()
     }
 
+    /// The terms as they are in force now.
     pub fn terms(&self, owner: &Owner) -> Vec<(Level, Term)> {
         let mut terms = self.written_terms(owner);
         for (level, term) in &mut terms {
@@ -144,7 +143,7 @@ impl Cache {
     /// What concerns more than the owner's own objects, as far as the cache knows it.
     pub fn related(&self, snapshot: &Snapshot) -> Related {
         let related = match &snapshot.owner.group {
-            Some(_) => self.related_to_group(snapshot),
+            Some(_) => snapshot.related.clone(),
             None => self.related_to_federation(snapshot),
         };
         let rejection = || {
@@ -185,9 +184,9 @@ impl Cache {
         }
     }
 
-    fn related_to_group(&self, snapshot: &Snapshot) -> Related {
+    fn related_to_new_group(&self, owner: &Owner) -> Related {
         let mut related = Related::default();
-        if snapshot.namespace.is_none() {
+        if owner.group.is_some() && self.namespaces.get("", owner.name()).is_none() {
             let bindings = self.objects_in(&Feed::Site(Kind::ClusterRoleBinding));
             let foreign = bindings.filter(|(_, cached)| cached.owner.is_none());
             related.cluster_bindings = foreign

@@ -34,9 +34,17 @@ pub struct Effects {
     pub recounted: Vec<String>,
     /// The federations whose `Cluster` has another spec or shard, or has come or gone.
     pub edited: Vec<String>,
-    /// The groups whose charge may have changed.
+    /// The groups whose request, record or use may have changed.
     pub charged: Vec<Owner>,
     pub namespaces: Vec<Change<Namespace>>,
+}
+
+impl Effects {
+    /// For a change that may alter what the group asks for.
+    fn wake_group(&mut self, federation: &str, group: &str) {
+        self.now.push(Owner::group(federation, group));
+        self.charged.push(Owner::group(federation, group));
+    }
 }
 
 impl Cache {
@@ -160,9 +168,13 @@ impl Cache {
         }
         for group in changed_marks(change) {
             match group {
-                Some(group) => effects.now.push(Owner::group(federation, &group)),
+                Some(group) => effects.wake_group(federation, &group),
                 None => effects.swept.push(federation.clone()),
             }
+        }
+        let recalls = |cluster: &Arc<Federation>| cluster.recalls.clone();
+        if change.old.as_ref().map(recalls) != change.new.as_ref().map(recalls) {
+            effects.swept.push(federation.clone());
         }
         let life = |cluster: &Federation| {
             (
@@ -189,9 +201,9 @@ impl Cache {
         }
         effects.now.push(Owner::system(federation));
         if let Some((old, new)) = edit {
-            effects.now.extend(
-                changed_policies(&old.spec, &new.spec).map(|group| Owner::group(federation, group)),
-            );
+            for group in changed_policies(&old.spec, &new.spec) {
+                effects.wake_group(federation, group);
+            }
         }
         let shared = |cluster: &Federation| {
             (
@@ -236,18 +248,15 @@ impl Cache {
         {
             effects.recounted.push(owner.federation.clone());
         }
-        let is_report = change
-            .old
-            .as_ref()
-            .zip(change.new.as_ref())
-            .is_some_and(|(old, new)| {
-                old.meta.same_intent(&new.meta)
-                    && is_report_of_error(&old.status.conditions, &new.status.conditions)
-            });
-        if is_report {
-            effects.reported.push(owner);
-        } else {
-            effects.now.push(owner);
+        let both = change.old.as_ref().zip(change.new.as_ref());
+        match both.filter(|(old, new)| old.meta.same_intent(&new.meta)) {
+            None => effects.wake_group(&owner.federation, owner.name()),
+            Some((old, new))
+                if is_report_of_error(&old.status.conditions, &new.status.conditions) =>
+            {
+                effects.reported.push(owner);
+            }
+            Some(_) => effects.now.push(owner),
         }
     }
 
@@ -344,11 +353,9 @@ impl Cache {
 
     /// Wakes all that ask for a name, since it may have come free.
     fn wake_claimants(&self, name: &str, effects: &mut Effects) {
-        effects.now.extend(
-            self.groups
-                .namespaces_with(name)
-                .map(|federation| Owner::group(federation, name)),
-        );
+        for federation in self.groups.namespaces_with(name) {
+            effects.wake_group(federation, name);
+        }
         effects
             .now
             .extend(self.clusters.get("", name).map(|_| Owner::system(name)));

@@ -4,11 +4,9 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream};
-use k8s_openapi::jiff::Timestamp;
 
 use super::site::{Forbidden, Site, Unserved, unless};
 use crate::api::names;
-use crate::budget::{Book, Holding, Limits};
 use crate::object::Object;
 use crate::plan::address::{Id, Kind};
 use crate::plan::observed::{Binding, Federation, Group, Namespace, Quota};
@@ -134,21 +132,6 @@ impl Inventory {
             );
         }
         Ok(true)
-    }
-
-    /// A federation's book as the controller has it, but for the grants that are under way.
-    pub fn book(&self, federation: &str, limits: Limits) -> Book {
-        let mut book = Book::default();
-        book.now = Timestamp::now();
-        for namespace in self
-            .namespaces_of(federation)
-            .filter(|namespace| namespace.meta.name != federation)
-        {
-            let name = &namespace.meta.name;
-            book.observe(name, Holding::of(namespace, self.quotas.get(name)), true);
-        }
-        book.set_limits(limits);
-        book
     }
 
     pub fn owner_of(&self, namespace: &str) -> Option<&Owner> {

@@ -8,6 +8,7 @@ mod kubeconfig;
 mod migrate;
 mod output;
 mod page;
+mod preview;
 mod reclaim;
 mod release;
 mod remove_ingress;

@@ -1,6 +1,6 @@
 //! The one place that says how urgent an owner's work is.
 
-use crate::plan::decide::{Loss, Outlook};
+use crate::plan::decide::Loss;
 use crate::plan::observed::Snapshot;
 use crate::runtime::queue::Place;
 
@@ -42,13 +42,11 @@ pub enum Occasion {
 /// Within a class, what someone waits for goes before what follows from a change elsewhere.
 pub fn classify(
     snapshot: &Snapshot,
-    outlook: &Outlook<'_>,
+    loss: Option<Loss>,
     occasion: Occasion,
     lane: String,
 ) -> Place {
-    let loss = (occasion != Occasion::Remainder)
-        .then(|| outlook.loss())
-        .flatten();
+    let loss = loss.filter(|_| occasion != Occasion::Remainder);
     let group = snapshot.group.as_deref();
     let is_unanswered =
         group.is_some_and(|group| group.status.observed_generation != Some(group.meta.generation));

@@ -12,10 +12,10 @@ use parking_lot::Mutex;
 use super::activity::Activity;
 use super::execute::Shared;
 use super::intake::{Intake, Signals};
+use super::lender::Lender;
 use super::metrics::Metrics;
 use super::observe::Observer;
 use super::watches::Watches;
-use crate::budget::Books;
 use crate::cache::{Cache, SharedCache};
 use crate::meter::{self, Meter};
 use crate::plan::observed::Settings;
@@ -40,7 +40,7 @@ pub struct Context {
     /// A client with no credentials of its own, for trying tokens.
     pub anonymous: Client,
     pub cache: Arc<SharedCache>,
-    pub books: Arc<Books>,
+    pub lender: Arc<Lender>,
     pub meter: Arc<Meter>,
     pub fence: Arc<Fence>,
     pub wakeups: Arc<Wakeups>,
@@ -87,9 +87,14 @@ impl Context {
             ..Cache::default()
         }));
         let wakeups = Arc::new(Wakeups::default());
+        let meter = Arc::new(Meter::new(settings.no_usage));
+        let observer = Observer {
+            cache: cache.clone(),
+            meter: meter.clone(),
+        };
         let intake = Arc::new(Intake {
-            books: Arc::new(Books::new(wakeups.clone())),
-            meter: Arc::new(Meter::new(settings.no_usage)),
+            lender: Arc::new(Lender::new(observer, wakeups.clone())),
+            meter,
             fence: Arc::new(Fence::new(cache.clone())),
             cache: cache.clone(),
             wakeups: wakeups.clone(),
@@ -104,7 +109,7 @@ impl Context {
                 intake.clone(),
                 health.clone(),
             ),
-            books: intake.books.clone(),
+            lender: intake.lender.clone(),
             meter: intake.meter.clone(),
             fence: intake.fence.clone(),
             activity: Activity::default(),
@@ -127,7 +132,7 @@ impl Context {
         self.shared
             .lock()
             .entry(federation.into())
-            .or_insert_with(|| Arc::new(Shared::new(self.books.clone())))
+            .or_insert_with(|| Arc::new(Shared::new(self.lender.clone())))
             .clone()
     }
 
@@ -137,14 +142,6 @@ impl Context {
             cache: &self.cache,
             sink: &*self.intake,
             is_urgent,
-        }
-    }
-
-    pub fn observer(&self) -> Observer<'_> {
-        Observer {
-            cache: &self.cache,
-            books: &self.books,
-            meter: &self.meter,
         }
     }
 

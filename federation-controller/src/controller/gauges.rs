@@ -11,10 +11,10 @@ use super::context::Context;
 use super::metrics::{Labels, gauge_family};
 use crate::api::{Hours, ResourceName, in_term};
 use crate::cache::Cache;
+use crate::lending::term::ParsedTerm;
 use crate::meter::Meter;
 use crate::plan::observed::Reading;
 use crate::plan::owner::Owner;
-use crate::plan::rules::term::Limits;
 
 /// Tenants name the resources, and must not make series without end.
 const MOST_RESOURCES: usize = 32;
@@ -35,7 +35,7 @@ pub fn register(context: &Context, registry: &mut Registry) {
     );
     for federation in worked {
         late(&[("federation", federation), ("holder", "")]).set(0.0);
-        context.books.with(federation, |book| {
+        context.lender.read(federation, |book| {
             book.late_holders().into_iter().for_each(|holder| {
                 _ = late(&[("federation", federation), ("holder", holder)]).set(1.0)
             });
@@ -123,11 +123,11 @@ fn terms(cache: &Cache, meter: &Meter, federations: &[&str], registry: &mut Regi
         .filter(|(name, _)| federations.contains(name))
     {
         count("Cluster", federation, &cluster.status.conditions);
-        let Some(limits) = cluster.spec.term.as_ref().map(Limits::parse) else {
+        let Some(limits) = cluster.spec.term.as_ref().map(ParsedTerm::of) else {
             continue;
         };
         limits
-            .window
+            .dates
             .until
             .map(|until| end(&[("federation", federation)]).set(until.as_second() as f64));
         let owner = Owner::system(federation);

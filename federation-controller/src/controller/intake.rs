@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use prometheus_client::metrics::histogram::Histogram;
 use tokio::sync::Notify;
 
-use crate::budget::Books;
+use super::lender::Lender;
 use crate::cache::{Effects, Feed, SharedCache};
 use crate::meter::Meter;
 use crate::request::{Fence, Sink};
@@ -16,7 +16,7 @@ use crate::wakeups::Wakeups;
 
 pub struct Intake {
     pub cache: Arc<SharedCache>,
-    pub books: Arc<Books>,
+    pub lender: Arc<Lender>,
     pub meter: Arc<Meter>,
     pub fence: Arc<Fence>,
     pub wakeups: Arc<Wakeups>,
@@ -75,12 +75,14 @@ impl Sink for Intake {
 
 impl Intake {
     fn keep_in_step(&self, effects: &Effects) {
-        for federation in &effects.edited {
-            self.books.see_cluster(&self.cache.lock(), federation);
+        if !effects.edited.is_empty() {
             self.signals.edited.notify_one();
         }
+        for federation in &effects.swept {
+            self.lender.note_all(federation);
+        }
         for group in &effects.charged {
-            self.books.see_group(&self.cache.lock(), group);
+            self.lender.note(group);
         }
         for change in &effects.namespaces {
             self.meter

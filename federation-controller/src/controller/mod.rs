@@ -1,7 +1,7 @@
 //! The two controllers, for `Cluster` and `ClusterNS`.
 //!
 //! ```text
-//! watch → classify → queue → reconcile(snapshot → plan → execute) → Done | Continue | After | Failed → worker
+//! watch → classify → queue → reconcile(snapshot → decide → plan → execute) → Done | Continue | After | Failed → worker
 //! ```
 //!
 //! | Stage | Job |
@@ -10,6 +10,7 @@
 //! | [`classify`] | Says how urgent an owner's work is |
 //! | [`worker`] | Owns the queue and the timers |
 //! | [`reconcile`] | The place to start reading |
+//! | [`lender`], [`ledger`], [`cuts`] | Give `lending` what it decides on, and store its decisions |
 //! | [`execute`] | Runs a plan's steps, in order and behind their gates |
 //! | [`report`] | Writes the status |
 
@@ -18,10 +19,13 @@ mod audit;
 mod classify;
 mod context;
 mod crds;
+mod cuts;
 mod devices;
 mod execute;
 mod gauges;
 mod intake;
+mod ledger;
+mod lender;
 mod metrics;
 mod observe;
 mod pod_security;
@@ -105,6 +109,7 @@ async fn work(context: &Arc<Context>, elector: &Elector<'_>, leases: Probe) -> R
     tokio::spawn(worker::run(context.clone()));
     tokio::spawn(pod_security::run(context.clone()));
     tokio::spawn(devices::run(context.clone()));
+    tokio::spawn(cuts::run(context.clone()));
     tokio::spawn(audit::run(context.clone()));
     tokio::spawn(sharding::run(context.clone()));
     context.watches.start_site().await;
@@ -116,7 +121,7 @@ async fn work(context: &Arc<Context>, elector: &Elector<'_>, leases: Probe) -> R
     tokio::join!(
         elector.run(leases),
         meter,
-        terms::run(context.observer(), &context.wakeups),
+        terms::run(&context.lender.observer, &context.wakeups),
         events
     );
     Ok(())

@@ -1,4 +1,4 @@
-//! One reconcile, of either kind: snapshot, plan, execute, and again until nothing can be done; then report.
+//! One reconcile, of either kind: snapshot, decide, plan, execute, and again until nothing can be done; then report.
 
 use std::time::Duration;
 
@@ -12,9 +12,10 @@ use super::context::Context;
 use super::execute::{Executor, Fresh, Gathered, Shared};
 use super::report::report;
 use crate::api::Reason;
-use crate::plan::decide::{Loss, Outlook, plan};
+use crate::lending::{Book, Decision};
+use crate::plan::decide::{Loss, loss, plan};
 use crate::plan::finding::Finding;
-use crate::plan::observed::{Allowance, Intent, Snapshot};
+use crate::plan::observed::{Intent, Snapshot};
 use crate::plan::owner::Owner;
 use crate::plan::step::{Plan, Step, Watch};
 use crate::request::{Error, Result, Writer};
@@ -49,7 +50,7 @@ pub enum Next {
 
 enum Ending {
     /// With what there is to report.
-    Settled(Option<Box<(Snapshot, Finding)>>),
+    Settled(Option<Box<(Snapshot, Decision, Finding)>>),
     Unfinished,
 }
 
@@ -115,14 +116,18 @@ impl Reconcile<'_> {
             (None, Ok(Ending::Unfinished)) => return Ok(false),
             (None, Ok(Ending::Settled(None))) => return Ok(true),
             (None, Ok(Ending::Settled(Some(found)))) => {
-                return self.report(&found.0, &found.1).await.map(|()| true);
+                return self
+                    .report(&found.0, &found.1, &found.2)
+                    .await
+                    .map(|()| true);
             }
             (Some(first), Err(last)) if first.is_conflict() && !last.is_conflict() => last,
             (Some(error), _) | (None, Err(error)) => error,
         };
         if let Some(finding) = worth_reporting(&error, failures, started.elapsed()) {
             // The error is what counts, and its retry reports again.
-            let _ = self.report(&self.snapshot(), &finding).await;
+            let (snapshot, decision) = self.decide(Timestamp::now());
+            let _ = self.report(&snapshot, &decision, &finding).await;
         }
         Err(error)
     }
@@ -132,16 +137,15 @@ impl Reconcile<'_> {
         let executor = &self.executor;
         let mut fresh = None;
         if is_retry {
-            fresh = Some(
-                self.read(&self.context.observer().snapshot(self.owner))
-                    .await?,
-            );
+            let (snapshot, decision) = self.decide(Timestamp::now());
+            fresh = Some(self.read(&snapshot, &decision).await?);
         }
         let mut has_withdrawn = false;
         let mut has_awaited_access = false;
         for _ in 0..MOST_PLANS {
-            let snapshot = self.snapshot();
-            let plan = plan(&snapshot, Timestamp::now());
+            let now = Timestamp::now();
+            let (snapshot, decision) = self.decide(now);
+            let plan = plan(&snapshot, &decision, now);
             self.arrange(&plan);
             let (withdraws, has_work) = (
                 executor.can_run(&plan.withdraw),
@@ -161,7 +165,7 @@ impl Reconcile<'_> {
                 return Ok(Ending::Unfinished);
             }
             if !has_work {
-                return conclude(plan, snapshot);
+                return conclude(plan, snapshot, decision);
             }
             let is_awaited = awaits_access(&snapshot);
             has_awaited_access |= is_awaited;
@@ -175,36 +179,45 @@ impl Reconcile<'_> {
             }
             let Some(proof) = proof else {
                 fresh = self
-                    .unless_overtaken(&snapshot, || executor.admit(&plan, &snapshot))
+                    .unless_overtaken(&snapshot, &decision, || executor.admit(&plan, &snapshot))
                     .await?;
                 if fresh.is_none() {
-                    fresh = Some(self.read(&snapshot).await?);
+                    fresh = Some(self.read(&snapshot, &decision).await?);
                 }
                 continue;
             };
-            self.unless_overtaken(&snapshot, || executor.run(&plan, &snapshot, proof))
-                .await?;
+            self.unless_overtaken(&snapshot, &decision, || {
+                executor.run(&plan, &snapshot, proof)
+            })
+            .await?;
             has_withdrawn |= withdraws;
         }
         Err(Error::Stale)
     }
 
-    async fn read(&self, snapshot: &Snapshot) -> Result<Fresh> {
+    async fn read(&self, snapshot: &Snapshot, decision: &Decision) -> Result<Fresh> {
         let read = || Box::pin(Fresh::read(self.writer.api, self.shared, self.owner));
         if self.writer.api.is_urgent {
             read().await
         } else {
-            self.unless_overtaken(snapshot, read).await
+            self.unless_overtaken(snapshot, decision, read).await
         }
     }
 
-    fn snapshot(&self) -> Snapshot {
-        let observer = self.context.observer();
-        if self.owner.group.is_none() {
-            observer.recut(&self.owner.federation);
+    /// Takes the owner's snapshot, and has `lending` decide on it.
+    fn decide(&self, now: Timestamp) -> (Snapshot, Decision) {
+        let lender = &self.context.lender;
+        let mut snapshot = lender.observer.snapshot(self.owner);
+        let mut decision = lender.decide(&snapshot, now);
+        // What could not be stored must not keep the rest from being done.
+        if self
+            .executor
+            .has_failed(|step| matches!(step, Step::Reserve(_)))
+        {
+            decision.next = None;
         }
-        let mut snapshot = observer.full_snapshot(self.owner);
-        self.context.books.begin_cut(&snapshot);
+        lender.observer.relate(&mut snapshot);
+        lender.describe(&mut snapshot);
         let related = &mut snapshot.related;
         related.credentials = self.context.watches.credentials(&self.owner.federation);
         Gathered {
@@ -212,17 +225,7 @@ impl Reconcile<'_> {
             workload: related.workload,
             are_names_free: related.are_names_free,
         } = self.executor.gathered();
-        snapshot.related.allowance = match self.context.books.ask(&snapshot) {
-            Allowance::Promised(_)
-                if self
-                    .executor
-                    .has_failed(|step| matches!(step, Step::Reserve(_))) =>
-            {
-                Allowance::None
-            }
-            allowance => allowance,
-        };
-        snapshot
+        (snapshot, decision)
     }
 
     /// Does what a plan asks of this process itself.
@@ -234,10 +237,7 @@ impl Reconcile<'_> {
             Watch::Leave => {}
         }
         let has_reservations = self.owner.group.is_none()
-            && self
-                .context
-                .books
-                .with(federation, |book| !book.reservations().is_empty());
+            && self.context.lender.read(federation, Book::has_reservations) == Some(true);
         let times = plan
             .requeue_after
             .into_iter()
@@ -246,10 +246,22 @@ impl Reconcile<'_> {
         *due = times.map(|delay| Instant::now() + delay).chain(*due).min();
     }
 
-    async fn report(&self, snapshot: &Snapshot, finding: &Finding) -> Result<()> {
+    async fn report(
+        &self,
+        snapshot: &Snapshot,
+        decision: &Decision,
+        finding: &Finding,
+    ) -> Result<()> {
         let outbox = &self.context.outbox;
-        self.unless_overtaken(snapshot, || {
-            report(self.writer, self.shared, outbox, snapshot, finding)
+        self.unless_overtaken(snapshot, decision, || {
+            report(
+                self.writer,
+                self.shared,
+                outbox,
+                snapshot,
+                decision,
+                finding,
+            )
         })
         .await
     }
@@ -257,7 +269,12 @@ impl Reconcile<'_> {
     /// Drops slow work if a withdrawal has come up since it began. A dropped write may still land, as one that timed out may.
     ///
     /// It takes a closure because an async function that is handed a future stores it twice.
-    async fn unless_overtaken<T, F>(&self, began: &Snapshot, work: impl FnOnce() -> F) -> Result<T>
+    async fn unless_overtaken<T, F>(
+        &self,
+        began: &Snapshot,
+        decided: &Decision,
+        work: impl FnOnce() -> F,
+    ) -> Result<T>
     where
         F: Future<Output = Result<T>>,
     {
@@ -265,22 +282,25 @@ impl Reconcile<'_> {
         let new_withdrawal = async {
             loop {
                 sleep(HANG).await;
-                let (current, now) = (
-                    self.context.observer().snapshot(self.owner),
-                    Timestamp::now(),
-                );
-                let is_news = match Outlook::of(&current, now).loss() {
+                let now = Timestamp::now();
+                let current = self.context.lender.observer.snapshot(self.owner);
+                let decision = self.context.lender.decide(&current, now);
+                let is_news = match loss(&current, &decision, now) {
                     Some(Loss::Access) => true,
                     // A namespace that this work has just made lacks its quota, which is no cause to stop making that.
                     Some(Loss::Hardware)
                         if began.namespace.is_some()
-                            && Outlook::of(began, began_at).loss().is_none() =>
+                            && loss(began, decided, began_at).is_none() =>
                     {
                         true
                     }
                     _ => !Intent::of(began).holds_in(&current),
                 };
-                if is_news && self.executor.can_run(&plan(&current, now).withdraw) {
+                if is_news
+                    && self
+                        .executor
+                        .can_run(&plan(&current, &decision, now).withdraw)
+                {
                     return;
                 }
             }
@@ -294,7 +314,7 @@ impl Reconcile<'_> {
 }
 
 /// With nothing left to try, the owner is as it should be, waits for its quota to be counted, or has had a step undone.
-fn conclude(mut plan: Plan, snapshot: Snapshot) -> Result<Ending> {
+fn conclude(mut plan: Plan, snapshot: Snapshot, decision: Decision) -> Result<Ending> {
     if !plan.is_enforced(&snapshot) {
         plan.grant.clear();
     }
@@ -302,7 +322,8 @@ fn conclude(mut plan: Plan, snapshot: Snapshot) -> Result<Ending> {
         Err(Error::Undone)
     } else {
         Ok(Ending::Settled(
-            plan.report.map(|finding| (snapshot, finding).into()),
+            plan.report
+                .map(|finding| (snapshot, decision, finding).into()),
         ))
     }
 }

@@ -7,6 +7,7 @@ use tracing::info;
 
 use super::execute::{self, Records, Shared};
 use crate::api::Reason;
+use crate::lending::Decision;
 use crate::plan::decide::status::{self, Summary};
 use crate::plan::decide::view;
 use crate::plan::finding::Finding;
@@ -28,12 +29,13 @@ pub async fn report(
     shared: &Shared,
     outbox: &Outbox,
     snapshot: &Snapshot,
+    decision: &Decision,
     finding: &Finding,
 ) -> Result<()> {
     let (Some(subject), now) = (snapshot.subject(), Timestamp::now()) else {
         return Ok(());
     };
-    let summary = status::summary(snapshot, finding, now);
+    let summary = status::summary(snapshot, decision, finding, now);
     let mut viewed = Ok(());
     if let Some(group) = &snapshot.group {
         let status = status::of_group(snapshot, group, &summary);
@@ -48,15 +50,21 @@ pub async fn report(
             status::amend_cluster(status, snapshot, &summary)
         });
         let published;
-        (viewed, published) = tokio::join!(write_view(writer, snapshot, now), publication);
+        (viewed, published) =
+            tokio::join!(write_view(writer, snapshot, decision, now), publication);
         published?;
     }
     announce(outbox, snapshot, finding, &summary);
     viewed
 }
 
-async fn write_view(writer: Writer<'_>, snapshot: &Snapshot, now: Timestamp) -> Result<()> {
-    let Some(view) = view(snapshot, now) else {
+async fn write_view(
+    writer: Writer<'_>,
+    snapshot: &Snapshot,
+    decision: &Decision,
+    now: Timestamp,
+) -> Result<()> {
+    let Some(view) = view(snapshot, decision, now) else {
         return Ok(());
     };
     execute::apply(writer, &Records::new(snapshot), &view, &Guard::ByName)

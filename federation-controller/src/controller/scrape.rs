@@ -111,9 +111,9 @@ fn tenant_gauges(context: &Context, registry: &mut Registry) {
             life(&[("federation", federation)])
                 .set(first.expires.duration_since(first.issued).as_secs_f64());
         }
-        context.books.with(federation, |book| {
+        context.lender.read(federation, |book| {
             parked(&[("federation", federation)]).set(book.counts().1.into());
-            let limits = &book.limits().budget;
+            let limits = &book.budget().amounts;
             for resource in limits
                 .keys()
                 .map(String::as_str)

@@ -71,7 +71,6 @@ fn take_up(context: &Context, shards: &BTreeSet<u32>) {
 /// Forgets what was kept for federations that are gone, or that another replica works now.
 fn put_down(context: &Context) {
     let cache = context.cache.lock();
-    context.books.tidy(&cache);
     context.shared.lock().retain(|federation, shared| {
         cache.clusters.get("", federation).is_some() || Arc::strong_count(shared) > 1
     });
@@ -83,7 +82,15 @@ fn put_down(context: &Context) {
         .filter(|federation| !context.fence.works(federation))
     {
         context.watches.stop_system(federation);
-        context.books.with(federation, |book| book.withdraw_all());
+    }
+    for federation in context.lender.federations(|_| true) {
+        let is_empty = context
+            .lender
+            .read(&federation, |book| book.groups().next().is_none());
+        let is_gone = context.cache.lock().clusters.get("", &federation).is_none();
+        if !context.fence.works(&federation) || (is_gone && is_empty == Some(true)) {
+            context.lender.forget(&federation);
+        }
     }
 }
 

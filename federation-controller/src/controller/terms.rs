@@ -3,42 +3,41 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use k8s_openapi::jiff::Timestamp;
 use tokio::time::{sleep, timeout};
 
 use super::observe::Observer;
-use crate::plan::rules::verdict::Verdict;
+use crate::api::Reason;
+use crate::lending::verdict::hours_states;
+use crate::plan::observed::{Reading, TermRecord};
 use crate::wakeups::Wakeups;
 
 const PERIOD: Duration = Duration::from_secs(1);
 const SHORTEST_PERIOD: Duration = Duration::from_millis(100);
 
-pub async fn run(observer: Observer<'_>, wakeups: &Wakeups) {
-    let mut verdicts = HashMap::new();
+pub async fn run(observer: &Observer, wakeups: &Wakeups) {
+    let mut states = HashMap::new();
     loop {
-        let mut earlier = std::mem::take(&mut verdicts);
+        let mut earlier = std::mem::take(&mut states);
         for (owner, was_waiting) in observer.meter.take_active() {
             let terms = observer.cache.lock().terms(&owner);
             if terms.is_empty() {
                 continue;
             }
             let reading = observer.reading(&owner, &terms);
-            let recorded = || {
-                Some(
-                    observer
-                        .cache
-                        .lock()
-                        .namespaces
-                        .get("", owner.name())?
-                        .term()?
-                        .message,
-                )
-            };
-            let verdict = Verdict::of(&owner, &terms, &reading, Timestamp::now()).message;
             if reading.is_pending() {
                 continue;
             }
-            let has_changed = earlier.remove(&owner).or_else(recorded).as_ref() != Some(&verdict);
+            let recorded = || {
+                let record = observer
+                    .cache
+                    .lock()
+                    .namespaces
+                    .get("", owner.name())?
+                    .term()?;
+                Some(recorded_states(record))
+            };
+            let current = hours_states(&terms, &reading);
+            let has_changed = earlier.remove(&owner).or_else(recorded).as_ref() != Some(&current);
             // The `Cluster`'s term binds every group.
             if has_changed && owner.group.is_none() {
                 wakeups.wake_all(&owner.federation);
@@ -46,9 +45,24 @@ pub async fn run(observer: Observer<'_>, wakeups: &Wakeups) {
             if has_changed || (was_waiting && reading.is_known()) {
                 wakeups.wake(owner.clone());
             }
-            verdicts.insert(owner, verdict);
+            states.insert(owner, current);
         }
         sleep(SHORTEST_PERIOD).await;
         let _ = timeout(PERIOD, observer.meter.hours_changed.notified()).await;
     }
+}
+
+/// How the hours stood when the namespace was last told.
+fn recorded_states(record: TermRecord) -> Vec<Reason> {
+    let hours = record
+        .terms
+        .iter()
+        .map_while(|entry| entry.hours_used.clone());
+    let reading = Reading::Pending(hours.collect());
+    let terms: Vec<_> = record
+        .terms
+        .into_iter()
+        .map(|entry| (entry.of, entry.term))
+        .collect();
+    hours_states(&terms, &reading)
 }

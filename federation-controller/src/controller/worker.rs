@@ -12,7 +12,7 @@ use tracing::{Instrument, info_span};
 use super::classify::{Class, Occasion, classify};
 use super::context::Context;
 use super::reconcile::{Next, reconcile};
-use crate::plan::decide::Outlook;
+use crate::plan::decide::loss;
 use crate::plan::owner::Owner;
 use crate::runtime::queue::Queue;
 use crate::runtime::retry::Backoff;
@@ -121,11 +121,11 @@ impl Worker {
             self.stuck.remove(&owner);
             return;
         }
-        let snapshot = self.context.observer().snapshot(&owner);
+        let snapshot = self.context.lender.observer.snapshot(&owner);
         let now = Timestamp::now();
-        let outlook = Outlook::of(&snapshot, now);
+        let decision = self.context.lender.decide(&snapshot, now);
         // A term can end while its owner waits for a turn.
-        if let Some(at) = outlook.next_change() {
+        if let Some(at) = decision.next_change {
             let wait = at.duration_since(now).unsigned_abs();
             self.timers.set(owner.clone(), Instant::now() + wait);
         }
@@ -138,8 +138,9 @@ impl Worker {
             .get("", &owner.federation)
             .and_then(|home| home.owner.clone());
         let lane = home.as_ref().unwrap_or(&owner).federation.clone();
+        let loss = loss(&snapshot, &decision, now);
         self.queue
-            .add(owner, classify(&snapshot, &outlook, occasion, lane));
+            .add(owner, classify(&snapshot, loss, occasion, lane));
     }
 
     fn start_jobs(&mut self) {

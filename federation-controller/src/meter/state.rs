@@ -9,10 +9,10 @@ use tokio::sync::Notify;
 use super::federation::{Federation, LONGEST_WIND_DOWN, PATIENCE, WindDown};
 use super::rules::{Latest, series_name};
 use crate::api::{Amount, Hours, Resources, Term};
+use crate::lending::term::count_from;
 use crate::plan::calendar::this_second;
 use crate::plan::observed::{Level, Namespace, Reading};
 use crate::plan::owner::Owner;
-use crate::plan::rules::term::count_from;
 use crate::runtime::store::Store;
 
 #[derive(Default)]

@@ -8,8 +8,6 @@ pub struct Finding {
     pub reason: Reason,
     /// Names the object, the cause and the remedy.
     pub message: String,
-    /// Figures of the moment, which follow the message. A change in them alone is not worth a write.
-    pub aside: String,
     pub warnings: Vec<String>,
 }
 
@@ -18,7 +16,6 @@ impl Finding {
         Self {
             reason,
             message: message.into(),
-            aside: String::new(),
             warnings: Vec::new(),
         }
     }

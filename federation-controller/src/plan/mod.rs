@@ -5,9 +5,9 @@
 //! | Stage | Holds |
 //! |---|---|
 //! | [`observed`] | What is remembered of each object, and the snapshot of one owner |
-//! | [`rules`] | Ownership, policy, grants, terms, notices and deletion |
+//! | [`rules`] | Ownership, policy, access and deletion |
 //! | [`desired`] | The objects and marks that should exist |
-//! | [`decide`] | `plan(snapshot, now)`, which compares the two and returns [`step`]s |
+//! | [`decide`] | `plan(snapshot, decision, now)`, which compares the two and returns [`step`]s |
 
 pub mod address;
 pub mod calendar;

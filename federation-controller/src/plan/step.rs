@@ -1,5 +1,6 @@
 //! What a plan consists of. It is all data, and the executor needs to know no more than this.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
@@ -8,10 +9,11 @@ use super::address::{Id, Kind};
 use super::desired::kubeconfig::Site;
 use super::desired::object::Desired;
 use super::finding::Finding;
-use super::observed::{Closing, Share, Snapshot};
+use super::observed::{Closing, Snapshot};
 use super::rules::deletion::Doomed;
 use super::rules::ownership::Guard;
 use crate::api::Resources;
+use crate::lending::Record;
 
 /// How soon a quota that the site's admission has loosened is written again. No event tells when that would work.
 pub const LOOSENED_RETRY: Duration = Duration::from_secs(30);
@@ -41,7 +43,7 @@ pub struct Plan {
 #[derive(Debug)]
 pub struct Creation {
     /// For a group, all that it gets. It is reserved beside the write of the finalizer.
-    pub reserve: Option<Share>,
+    pub reserve: Option<Arc<Record>>,
     /// The namespace's metadata.
     pub metadata: Value,
 }
@@ -77,8 +79,8 @@ pub enum Step {
     PatchOwner(Value),
     AddFinalizer,
     RemoveFinalizer,
-    /// Makes the budget's promise safe to act on.
-    Reserve(Box<Share>),
+    /// Stores a decision on the `Cluster`, which makes it safe to act on.
+    Reserve(Arc<Record>),
     /// Gets a token of the account, and stores it in a kubeconfig.
     IssueKubeconfig {
         account_uid: String,

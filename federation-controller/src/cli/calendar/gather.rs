@@ -1,34 +1,44 @@
 //! Works each federation's calendar out with the controller's own rules.
 
 use anyhow::{Context, Result, ensure};
+use k8s_openapi::jiff::Timestamp;
 
 use super::report::{Answer, Calendar, Holder, Step, Waiting};
 use crate::api::{Amount, ClusterSpec, ClusterViewStatus, Reason, Resources, ready};
-use crate::budget::{Book, Holding, Limits, Shortfall};
 use crate::cli::inventory::Inventory;
 use crate::cli::site::{Forbidden, Site, Unserved, unless};
+use crate::lending::term::ParsedTerm;
+use crate::lending::{
+    Annotations, Book, Budget, Cause, Dates, News, Pods, Record, Request, Seen, Use, allocate,
+};
 use crate::plan::address::Kind;
 use crate::plan::calendar::{as_from, as_until, at};
-use crate::plan::observed::{Share, Window};
-use crate::plan::rules::term;
 
 /// Stands for what a federation is charged and cannot see.
 const UNSEEN: &str = "(parked, or over)";
 
+/// What `--fit` asks.
+pub struct Question {
+    pub request: Request,
+    /// The group whose own booking is not in the way.
+    pub left_out: Option<String>,
+}
+
 pub async fn calendars(
     site: &Site,
     only: Option<&str>,
-    request: Option<&Share>,
+    question: Option<&Question>,
 ) -> Result<Vec<Calendar>> {
     let mut inventory = Inventory::take(site).await?.but_for::<Unserved>()?;
+    let now = Timestamp::now();
     if inventory.has(Kind::Cluster) {
         let clusters = inventory
             .clusters
             .iter()
             .filter(|(name, _)| only.is_none_or(|only| only == *name));
         let of_cluster = |(name, cluster): (&String, _)| {
-            let book = inventory.book(name, Limits::of_cluster(cluster));
-            calendar(&inventory, name, &cluster.spec, &book, request)
+            let book = inventory.book(name, &Budget::of_cluster(cluster), now);
+            calendar(&inventory, name, &cluster.spec, &book, question, now)
         };
         let found: Vec<_> = clusters.map(of_cluster).collect();
         ensure!(
@@ -36,7 +46,7 @@ pub async fn calendars(
             "there is no Cluster {}",
             only.unwrap_or_default()
         );
-        return Ok(found);
+        return check_left_out(&inventory, question, found);
     }
     let name = only.unwrap_or(site.client.default_namespace());
     let view = unless::<Forbidden, _>(site.view(name).await)?.flatten();
@@ -45,19 +55,56 @@ pub async fn calendars(
     })?;
     inventory.add_federations_own(site, name).await?;
     let spec = spec_in(&view);
-    let mut book = inventory.book(name, Limits::of(&spec, true));
+    let budget = Budget::of_spec(&spec, true);
+    let mut book = inventory.book(name, &budget, now);
     let unseen = Resources::from(view.allocated).less(book.allocated());
     if !unseen.is_zero() {
-        book.observe(
-            UNSEEN,
-            Holding {
-                charge: unseen,
-                ..Holding::default()
-            },
-            true,
+        allocate(
+            &mut book,
+            &budget,
+            [holding(unseen)],
+            &Pods::Unavailable,
+            now,
         );
     }
-    Ok(vec![calendar(&inventory, name, &spec, &book, request)])
+    let found = vec![calendar(&inventory, name, &spec, &book, question, now)];
+    check_left_out(&inventory, question, found)
+}
+
+/// A group that has this much for good.
+fn holding(quota: Resources) -> News {
+    let seen = Seen {
+        version: String::new(),
+        record: Record::read(&Annotations {
+            quota,
+            ..Annotations::default()
+        }),
+        usage: Use::default(),
+    };
+    News {
+        group: UNSEEN.into(),
+        created: Timestamp::MIN,
+        request: Request::default(),
+        namespace: Some(seen),
+    }
+}
+
+/// A mistyped name would pass for a group with no booking.
+fn check_left_out(
+    inventory: &Inventory,
+    question: Option<&Question>,
+    found: Vec<Calendar>,
+) -> Result<Vec<Calendar>> {
+    if let Some(name) = question.and_then(|question| question.left_out.as_ref()) {
+        let mut groups = found
+            .iter()
+            .flat_map(|calendar| inventory.groups_of(&calendar.federation));
+        ensure!(
+            groups.any(|group| group.meta.name == *name),
+            "--group: there is no group {name}"
+        );
+    }
+    Ok(found)
 }
 
 fn spec_in(view: &ClusterViewStatus) -> ClusterSpec {
@@ -76,18 +123,15 @@ fn calendar(
     federation: &str,
     spec: &ClusterSpec,
     book: &Book,
-    request: Option<&Share>,
+    question: Option<&Question>,
+    now: Timestamp,
 ) -> Calendar {
     let mut holders: Vec<_> = book
-        .holdings()
-        .flat_map(|(group, holding)| holders(book, group, holding))
+        .records()
+        .flat_map(|(group, record)| holders(book, group, record, now))
         .collect();
     holders.sort_by(|a, b| {
-        (a.window.start(), a.window.end(), &a.group).cmp(&(
-            b.window.start(),
-            b.window.end(),
-            &b.group,
-        ))
+        (a.dates.start(), a.dates.end(), &a.group).cmp(&(b.dates.start(), b.dates.end(), &b.group))
     });
     let waiting = inventory.groups_of(federation).filter_map(|group| {
         let condition = ready(&group.status.conditions)
@@ -97,12 +141,12 @@ fn calendar(
             message: condition.message.clone(),
         })
     });
-    let now = at(book.now.as_second());
+    let now = at(now.as_second());
     Calendar {
         context: None,
         federation: federation.into(),
-        budget: book.limits().budget.clone(),
-        takes_back: book.limits().notice.is_some(),
+        budget: book.budget().amounts.clone(),
+        takes_back: book.budget().notice.is_some(),
         holders,
         steps: book
             .calendar()
@@ -113,42 +157,39 @@ fn calendar(
             })
             .collect(),
         waiting: waiting.collect(),
-        request: request.map(|request| answer(book, spec, request)),
+        request: question.map(|question| answer(book, spec, question, now)),
     }
 }
 
-/// What it has for good, and what it has for its dates besides.
-fn holders(book: &Book, group: &str, holding: &Holding) -> Vec<Holder> {
-    let (share, dates) = (
-        holding.share(),
-        holding
-            .booking()
-            .map(|booking| booking.window)
-            .filter(|dates| book.now < dates.end()),
-    );
-    let (mut lasting, mut booked) = (Resources::default(), Resources::default());
-    for resource in book.limits().budget.keys() {
-        let (always, in_window) = share.levels(resource);
-        let has_now = if dates.is_some() && share.grant.amount(resource) > always {
-            always
+/// What is in force for good, and what is for its dates besides.
+fn holders(book: &Book, group: &str, record: &Record, now: Timestamp) -> Vec<Holder> {
+    let booking = record
+        .booking(now)
+        .filter(|booking| booking.is_booked() && now < booking.dates.end());
+    let charge = book.charge(group).unwrap_or_default();
+    let mut lasting = Resources::default();
+    let mut booked = Resources::default();
+    for resource in book.budget().amounts.keys() {
+        let inside = booking
+            .as_ref()
+            .map(|booking| booking.quota.amount(resource))
+            .unwrap_or_default();
+        let outside = record.granted(resource).lowest().min(inside);
+        let is_running = inside > outside && record.has_started(now);
+        let for_good = if is_running {
+            outside
         } else {
-            holding.charge.amount(resource).max(always)
+            charge.amount(resource)
         };
-        lasting.insert(resource.clone(), has_now);
-        booked.insert(
-            resource.clone(),
-            dates.map_or(Amount::ZERO, |_| in_window - always),
-        );
+        lasting.insert(resource.clone(), for_good);
+        booked.insert(resource.clone(), (inside - for_good).max(Amount::ZERO));
     }
-    let holder = |(window, amounts): (Window, Resources)| Holder {
+    let holder = |(dates, amounts): (Dates, Resources)| Holder {
         group: group.into(),
-        window,
+        dates,
         amounts: amounts.above(&Resources::default()),
     };
-    let parts = [
-        (Window::default(), lasting),
-        (dates.unwrap_or_default(), booked),
-    ];
+    let parts = [(Dates::ALWAYS, lasting), (record.dates, booked)];
     parts
         .into_iter()
         .map(holder)
@@ -156,15 +197,16 @@ fn holders(book: &Book, group: &str, holding: &Holding) -> Vec<Holder> {
         .collect()
 }
 
-fn answer(book: &Book, spec: &ClusterSpec, request: &Share) -> Answer {
+fn answer(book: &Book, spec: &ClusterSpec, question: &Question, now: Timestamp) -> Answer {
     let no = |first_date, message| Answer {
         fits: false,
         first_date,
         message,
     };
+    let request = &question.request;
     let unlent = request
-        .peak()
-        .only(|name| name.is_device() && !book.limits().budget.contains_key(name.as_str()));
+        .quota
+        .only(|name| name.is_device() && !book.budget().covers(name.as_str()));
     if let Some(device) = unlent.keys().next() {
         return no(
             None,
@@ -174,41 +216,35 @@ fn answer(book: &Book, spec: &ClusterSpec, request: &Share) -> Answer {
     let lent = spec
         .term
         .as_ref()
-        .map(|term| term::Limits::parse(term).window)
+        .map(|term| ParsedTerm::of(term).dates)
         .unwrap_or_default();
-    let asked = request.booking.window;
-    if lent.start() > asked.start().max(book.now) {
+    let start = request.dates.start().max(now);
+    if lent.start() > start {
+        let first = as_from(lent.start());
         return no(
             None,
-            format!(
-                "It does not fit: the federation's term starts with {}.",
-                as_from(lent.start())
-            ),
+            format!("It does not fit: the federation's term starts with {first}."),
         );
     }
-    if lent.end() <= asked.start().max(book.now)
-        || asked.until.is_some_and(|until| until > lent.end())
-    {
+    if lent.end() <= start || request.dates.until.is_some_and(|until| until > lent.end()) {
+        let last = as_until(lent.end());
         return no(
             None,
-            format!(
-                "It does not fit: the federation's term ends with {}.",
-                as_until(lent.end())
-            ),
+            format!("It does not fit: the federation's term ends with {last}."),
         );
     }
-    match book.fits("", request) {
+    match book.would_wait(request.clone(), question.left_out.as_deref()) {
         // The controller knows each group's use, which this caller may not.
-        Ok(()) | Err(Shortfall::Uncounted { .. }) => Answer {
+        None | Some((Cause::Uncounted(_), _)) => Answer {
             fits: true,
             first_date: None,
             message: "It fits.".into(),
         },
-        Err(Shortfall::Groups { max }) => no(
+        Some((Cause::MaxGroups(max), _)) => no(
             None,
             format!("It does not fit: there are {max} groups already, which is maxGroups."),
         ),
-        Err(shortfall) => match shortfall.offer() {
+        Some((_, hint)) => match hint.fits_from {
             Some(date) => no(
                 Some(date),
                 format!("It does not fit then. It would from {}.", as_from(date)),

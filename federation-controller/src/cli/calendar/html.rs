@@ -7,8 +7,8 @@ use super::report::{Calendar, Report, ends};
 use crate::api::{Amount, ResourceName, Resources};
 use crate::cli::output::plain;
 use crate::cli::page::page;
+use crate::lending::Dates;
 use crate::plan::calendar::{day_of, midnight};
-use crate::plan::observed::Window;
 
 const SHORTEST: SignedDuration = SignedDuration::from_hours(7 * 24);
 /// A term that ends in 2099 must not squeeze all others into a line.
@@ -26,7 +26,7 @@ impl Axis {
         let dates = calendar
             .holders
             .iter()
-            .flat_map(|holder| [holder.window.from, holder.window.until])
+            .flat_map(|holder| [holder.dates.from, holder.dates.until])
             .flatten();
         let last = dates
             .map(|date| date.duration_since(start))
@@ -38,9 +38,9 @@ impl Axis {
         }
     }
 
-    /// Where a window begins, and how wide it is, in percent.
-    fn place(&self, window: Window) -> [String; 2] {
-        let [from, until] = [window.start(), window.end()].map(|time| {
+    /// Where a dates begins, and how wide it is, in percent.
+    fn place(&self, dates: Dates) -> [String; 2] {
+        let [from, until] = [dates.start(), dates.end()].map(|time| {
             time.duration_since(self.start)
                 .div_duration_f64(self.length)
                 .clamp(0.0, 1.0)
@@ -95,12 +95,12 @@ fn table(calendar: &Calendar, resource: &str, budget: Amount, axis: &Axis) -> Ma
                     td { (chart(&free, resource, budget, axis)) }
                 }
                 @for row in calendar.rows(resource) {
-                    @let [left, width] = axis.place(row.window);
+                    @let [left, width] = axis.place(row.dates);
                     tr {
                         th { (plain(&row.name)) }
-                        td { (dates(row.window)) }
+                        td { (spell(row.dates)) }
                         td { (show(row.amount)) }
-                        td { div.bar.c0[row.window.has_dates()].c5[!row.window.has_dates()] style={ "margin-left:" (left) "%;width:" (width) "%" } {} }
+                        td { div.bar.c0[row.dates != Dates::ALWAYS].c5[row.dates == Dates::ALWAYS] style={ "margin-left:" (left) "%;width:" (width) "%" } {} }
                     }
                 }
             }
@@ -108,14 +108,14 @@ fn table(calendar: &Calendar, resource: &str, budget: Amount, axis: &Axis) -> Ma
     }
 }
 
-fn chart(free: &[(Window, Amount)], resource: &str, budget: Amount, axis: &Axis) -> Markup {
+fn chart(free: &[(Dates, Amount)], resource: &str, budget: Amount, axis: &Axis) -> Markup {
     html! {
         svg viewBox="0 0 100 100" preserveAspectRatio="none" shape-rendering="crispEdges" role="img" aria-label="How much is taken over time" {
-            @for &(window, free) in free {
-                @let [x, width] = axis.place(window);
+            @for &(dates, free) in free {
+                @let [x, width] = axis.place(dates);
                 @let top = format!("{:.1}", free.approximate() / budget.approximate().max(f64::MIN_POSITIVE) * 100.0);
                 g {
-                    title { (dates(window)) ": " (Resources::show(resource, free)) " free" }
+                    title { (spell(dates)) ": " (Resources::show(resource, free)) " free" }
                     rect x=(x) width=(width) height="100" opacity="0" {}
                     rect.c0 x=(x) y=(top) width=(width) height="100" {}
                 }
@@ -124,8 +124,8 @@ fn chart(free: &[(Window, Amount)], resource: &str, budget: Amount, axis: &Axis)
     }
 }
 
-fn dates(window: Window) -> String {
-    match (window.from, window.until, ends(window)) {
+fn spell(dates: Dates) -> String {
+    match (dates.from, dates.until, ends(dates)) {
         (None, None, _) => "no dates".into(),
         (None, _, [_, until]) => format!("until {until}"),
         (_, None, [from, _]) => format!("from {from}"),

@@ -10,6 +10,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, anyhow, ensure};
 use k8s_openapi::jiff::Timestamp;
 
+use self::gather::Question;
 use self::report::Report;
 use super::contexts::ask_all;
 use super::output::{print, spinner};
@@ -17,9 +18,9 @@ use super::reclaim::{Entry, parse_entry};
 use super::site::Site;
 use super::target::valid;
 use crate::api::ResourceList;
+use crate::lending::{Dates, Request, term};
 use crate::plan::calendar::{as_from, as_until};
-use crate::plan::observed::{Booking, Share, Window};
-use crate::plan::rules::{resource_list, term};
+use crate::plan::rules::resource_list;
 use crate::runtime::client::Connection;
 
 #[derive(clap::Args)]
@@ -36,6 +37,9 @@ pub struct Args {
     /// Its last day, or a time; for good unless set
     #[arg(long, value_name = "DATE", requires = "fit", value_parser = |text: &str| date(term::end(text)))]
     until: Option<Timestamp>,
+    /// Leave this group's own booking out, to see whether it could move there
+    #[arg(long, value_name = "GROUP", requires = "fit")]
+    group: Option<String>,
     /// The form of the calendar
     #[arg(short, long, value_name = "FORMAT", default_value = "table")]
     output: Format,
@@ -58,34 +62,34 @@ fn date(read: Option<Timestamp>) -> Result<Timestamp> {
 }
 
 impl Args {
-    fn request(&self) -> Result<Option<Share>> {
+    fn question(&self, now: Timestamp) -> Result<Option<Question>> {
         let amounts = resource_list::parse(&ResourceList(self.fit.iter().cloned().collect()))
             .map_err(|cause| anyhow!("--fit: {cause}"))?;
-        let (window, now) = (
-            Window {
-                from: self.from,
-                until: self.until,
-            },
-            Timestamp::now(),
-        );
-        ensure!(
-            !window.is_empty(),
-            "--until {} is before --from {}",
-            as_until(window.end()),
-            as_from(window.start())
-        );
-        ensure!(
-            now < window.end(),
-            "--until {} has passed",
-            as_until(window.end())
-        );
-        let booking = Booking {
-            window,
-            quota: amounts.only(|name| name.is_held_by_pods()),
-            ..Booking::default()
+        let dates = Dates {
+            from: self.from,
+            until: self.until,
         };
-        let grant = amounts.only(|name| window.contains(now) || !name.is_held_by_pods());
-        Ok((!amounts.is_empty()).then_some(Share { grant, booking }))
+        ensure!(
+            !dates.is_empty(),
+            "--until {} is before --from {}",
+            as_until(dates.end()),
+            as_from(dates.start())
+        );
+        ensure!(
+            now < dates.end(),
+            "--until {} has passed",
+            as_until(dates.end())
+        );
+        let left_out = self
+            .group
+            .as_deref()
+            .map(valid)
+            .transpose()?
+            .map(Into::into);
+        Ok((!amounts.is_empty()).then(|| Question {
+            request: Request::of_amounts(amounts, dates),
+            left_out,
+        }))
     }
 }
 
@@ -94,11 +98,9 @@ pub async fn run(
     controller_namespace: &str,
     args: Args,
 ) -> Result<ExitCode> {
-    let (only, request) = (
-        args.cluster.as_deref().map(valid).transpose()?,
-        args.request()?,
-    );
-    let read = async |site: &Site| gather::calendars(site, only, request.as_ref()).await;
+    let only = args.cluster.as_deref().map(valid).transpose()?;
+    let question = args.question(Timestamp::now())?;
+    let read = async |site: &Site| gather::calendars(site, only, question.as_ref()).await;
     let (progress, mut report, mut exit_code) = (
         spinner("Reading the bookings"),
         Report::default(),

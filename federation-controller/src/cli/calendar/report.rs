@@ -5,8 +5,8 @@ use serde::Serialize;
 
 use crate::api::{Amount, Resources};
 use crate::cli::contexts::Failure;
+use crate::lending::Dates;
 use crate::plan::calendar::{as_from, as_until};
-use crate::plan::observed::Window;
 
 /// Of more groups with no dates than this, people are shown the sum.
 const MOST_UNDATED: usize = 10;
@@ -38,7 +38,7 @@ pub struct Calendar {
 pub struct Holder {
     pub group: String,
     #[serde(flatten)]
-    pub window: Window,
+    pub dates: Dates,
     pub amounts: Resources,
 }
 
@@ -66,7 +66,7 @@ pub struct Answer {
 
 pub struct Row {
     pub name: String,
-    pub window: Window,
+    pub dates: Dates,
     pub amount: Amount,
 }
 
@@ -88,7 +88,7 @@ impl Calendar {
     pub fn rows(&self, resource: &str) -> Vec<Row> {
         let row = |holder: &Holder| Row {
             name: holder.group.clone(),
-            window: holder.window,
+            dates: holder.dates,
             amount: holder.amounts.amount(resource),
         };
         let rows = self
@@ -96,14 +96,15 @@ impl Calendar {
             .iter()
             .map(row)
             .filter(|row| row.amount > Amount::ZERO);
-        let (dated, mut undated): (Vec<_>, Vec<_>) = rows.partition(|row| row.window.has_dates());
+        let (dated, mut undated): (Vec<_>, Vec<_>) =
+            rows.partition(|row| row.dates != Dates::ALWAYS);
         if undated.len() > MOST_UNDATED {
             let amount = undated
                 .iter()
                 .fold(Amount::ZERO, |sum, row| sum + row.amount);
             undated = vec![Row {
                 name: format!("{} groups", undated.len()),
-                window: Window::default(),
+                dates: Dates::ALWAYS,
                 amount,
             }];
         }
@@ -111,7 +112,7 @@ impl Calendar {
     }
 
     /// The stretches in which what is free of one resource does not change.
-    pub fn free(&self, resource: &str) -> Vec<(Window, Amount)> {
+    pub fn free(&self, resource: &str) -> Vec<(Dates, Amount)> {
         let mut starts: Vec<_> = self
             .steps
             .iter()
@@ -120,7 +121,7 @@ impl Calendar {
         starts.dedup_by_key(|(_, free)| *free);
         let stretch = |(index, &(from, free)): (usize, &(_, _))| {
             (
-                Window {
+                Dates {
                     from: (index > 0).then_some(from),
                     until: starts.get(index + 1).map(|&(next, _)| next),
                 },
@@ -137,17 +138,17 @@ impl Calendar {
         let has_ends = self
             .holders
             .iter()
-            .any(|holder| holder.window.until.is_some());
+            .any(|holder| holder.dates.until.is_some());
         (has_ends && !self.takes_back).then_some("Without reclaimAfter no pod is evicted, so nothing is free after a term until its pods have ended.")
     }
 }
 
 /// Each end as a term would have it, to the minute. An open one is a dash.
-pub fn ends(window: Window) -> [String; 2] {
+pub fn ends(dates: Dates) -> [String; 2] {
     let brief = |text: String| {
         text.get(..16)
             .map_or_else(|| text.clone(), |minute| minute.replace('T', " "))
     };
-    [window.from.map(as_from), window.until.map(as_until)]
+    [dates.from.map(as_from), dates.until.map(as_until)]
         .map(|end| end.map_or_else(|| "-".into(), brief))
 }

@@ -5,7 +5,7 @@ use console::style;
 use super::report::{Answer, Calendar, Report, ends};
 use crate::api::{Amount, ResourceName, Resources};
 use crate::cli::output::{cell, wrap};
-use crate::plan::observed::Window;
+use crate::lending::Dates;
 
 const NAME_WIDTH: usize = 30;
 
@@ -56,8 +56,8 @@ fn whole(calendar: &Calendar) -> String {
                 cell(name, NAME_WIDTH)
             )
         };
-        let row = |name: &str, window: Window, amount: Amount| {
-            line(name, ends(window), &Resources::show(resource, amount))
+        let row = |name: &str, dates: Dates, amount: Amount| {
+            line(name, ends(dates), &Resources::show(resource, amount))
         };
         let heading = line(
             ResourceName::of(resource).short(),
@@ -69,14 +69,14 @@ fn whole(calendar: &Calendar) -> String {
             calendar
                 .rows(resource)
                 .iter()
-                .map(|held| row(&held.name, held.window, held.amount)),
+                .map(|held| row(&held.name, held.dates, held.amount)),
         );
         let free = calendar
             .free(resource)
             .into_iter()
             .filter(|(_, free)| *free > Amount::ZERO);
         text.extend(
-            free.map(|(window, free)| style(row("(free)", window, free)).green().to_string()),
+            free.map(|(dates, free)| style(row("(free)", dates, free)).green().to_string()),
         );
     }
     let waiting = calendar

@@ -1,62 +1,35 @@
 //! The bookings that a `Cluster`'s budget or terms leave no room for.
 
-use std::collections::BTreeMap;
+use k8s_openapi::jiff::Timestamp;
 
 use super::findings::{Findings, Subject};
-use crate::budget::{GrantUse, Limits, cuts};
 use crate::cli::inventory::Inventory;
-use crate::plan::calendar::{as_from, as_until};
-use crate::plan::observed::{Federation, Namespace};
-use crate::plan::owner::Owner;
-use crate::plan::rules::term;
+use crate::cli::preview::decided;
+use crate::lending::{Budget, Dates, Pods};
+use crate::plan::observed::{Federation, Notices};
 
 pub fn check(inventory: &Inventory, cluster: &Federation, findings: &mut Findings) {
     let federation = &cluster.meta.name;
-    let book = inventory.book(federation, Limits::of_cluster(cluster));
-    let grant_use = |namespace: &Namespace| {
-        let name = &namespace.meta.name;
-        Some((
-            name.clone(),
-            GrantUse::of(namespace, inventory.quotas.get(name), None)
-                .filter(|_| name != federation)?,
-        ))
-    };
-    let uses: BTreeMap<_, _> = inventory
-        .namespaces_of(federation)
-        .filter_map(grant_use)
-        .collect();
-    let displaced = book.displaced(
-        &book
-            .limits()
-            .notice
-            .map(|_| cuts(&book.limits().budget, &uses))
-            .unwrap_or_default(),
-    );
+    let now = Timestamp::now();
+    let namespaces = inventory.group_namespaces_of(federation);
+    let news = namespaces.map(|namespace| inventory.asking(cluster, namespace, now));
+    let book = decided(&Budget::of_cluster(cluster), news, &Pods::Unavailable, now);
 
-    for (group, holding) in book.holdings() {
-        let Some((booked, from)) = holding
-            .booking()
-            .and_then(|booking| Some((booking.window, booking.window.from?)))
-        else {
+    for (group, record) in book.records() {
+        if !record.is_booked() || record.dates.from.is_none() || record.dates.end() <= now {
             continue;
-        };
-        let owner = Owner::group(federation, group);
-        let allowed = term::window(&term::terms(
-            &owner,
-            Some(cluster),
-            inventory.groups.get(&owner),
-        ));
-        let cause = if displaced.contains(group) {
+        }
+        let decision = book.decision(group, &Notices::new());
+        let keeps_dates = decision
+            .record()
+            .is_some_and(|decided| decided.dates.covers(record.dates.within(Dates::since(now))));
+        let cause = if book.sends_back(group) {
             "does not fit in this budget, and goes back to waiting. Raise the budget, or keep reclaimAfter."
-        } else if !allowed.covers(booked) {
+        } else if !keeps_dates {
             "is not all inside these terms, and loses the rest. Widen the term."
         } else {
             continue;
         };
-        let until = booked
-            .until
-            .map(|until| format!(" until {}", as_until(until)))
-            .unwrap_or_default();
         let subject = Subject {
             kind: "ClusterNS".into(),
             namespace: federation.clone(),
@@ -65,7 +38,7 @@ pub fn check(inventory: &Inventory, cluster: &Federation, findings: &mut Finding
         findings.add(
             "booking",
             &subject,
-            format!("Its booking from {}{until} {cause}", as_from(from)),
+            format!("Its booking{} {cause}", record.dates.spelt()),
         );
     }
 }

@@ -11,7 +11,6 @@ use crate::plan::finding::{quoted, some_of};
 use crate::plan::observed::Federation;
 use crate::plan::owner::Owner;
 use crate::plan::rules::allow::{ANY, device_name};
-use crate::plan::rules::grant::Grant;
 use crate::plan::rules::policy::Policy;
 
 pub fn check(survey: &Survey, cluster: &Federation, findings: &mut Findings) {
@@ -136,9 +135,9 @@ fn check_resources(
     let groups = survey
         .tenants()
         .filter(|(_, owner, _)| owner.federation == cluster.meta.name && owner.group.is_some());
-    groups.for_each(|(namespace, owner, _)| {
-        granted.add(&Grant::recorded(namespace, survey.inventory.quotas.get(owner.name())).total())
-    });
+    for (namespace, ..) in groups {
+        granted.add(&survey.inventory.record(namespace).quota);
+    }
     for (key, &own) in own_budget.iter() {
         let lenders: Vec<_> = sharing
             .iter()

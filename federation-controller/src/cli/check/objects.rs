@@ -145,7 +145,7 @@ pub async fn inspect<'a>(
 
 fn tenants<'a>(survey: &'a Survey, abilities: &'a Abilities) -> impl Iterator<Item = Tenant<'a>> {
     survey.tenants().map(move |(namespace, owner, policy)| {
-        let hard = quota::limits(survey, namespace, owner, policy);
+        let hard = quota::limits(survey, namespace, owner);
         let budget = policy
             .budget()
             .ok()

@@ -1,50 +1,39 @@
 //! What a namespace's quota would be, and what would not fit in it.
 
+use k8s_openapi::jiff::Timestamp;
+
 use super::fields::{VolumeClaimSpec, storage_classes};
 use super::survey::Survey;
-use crate::api::names::{annotation, label};
 use crate::api::{Amount, OF_STORAGE_CLASS, ResourceName, Resources};
+use crate::lending::{Budget, Use};
 use crate::object::Object;
 use crate::plan::observed::{
     Aliases, DeviceClaimSpec, Namespace, PodResources, ServiceSpec, stands_for_requests,
 };
 use crate::plan::owner::Owner;
-use crate::plan::rules::grant::Grant;
-use crate::plan::rules::policy::Policy;
 
-/// The list that the namespace would have if the budget had room.
-pub fn limits(
-    survey: &Survey,
-    namespace: &Namespace,
-    owner: &Owner,
-    policy: Policy<'_>,
-) -> Resources {
-    let quota = survey.inventory.quotas.get(owner.name());
-    let recorded = Grant::recorded(namespace, quota);
-    let wanted = match survey
-        .inventory
-        .groups
-        .get(owner)
-        .filter(|_| !namespace.is(label::PARKED))
-    {
-        Some(group) => policy
-            .quota(
-                &group.clone().respelt(&namespace.aliases()).spec,
-                namespace.is(annotation::ADOPTED),
-            )
-            .ok(),
-        None if owner.group.is_none() => policy.system_quota().ok(),
-        None => None,
+/// The list that the namespace would have inside its terms, if the budget had room.
+pub fn limits(survey: &Survey, namespace: &Namespace, owner: &Owner) -> Resources {
+    let inventory = &survey.inventory;
+    let Some(cluster) = inventory.clusters.get(&owner.federation) else {
+        return inventory.record(namespace).quota;
     };
-    let wanted = wanted.unwrap_or_else(|| recorded.kept(policy, None));
+    let now = Timestamp::now();
+    let request = inventory.asking(cluster, namespace, now).request;
+    let budget = match owner.group {
+        Some(_) => Budget::of_cluster(cluster),
+        None => Budget::default(),
+    };
     // A resource that is yet to be held at its use is left out, since that refuses nothing that runs.
-    recorded
-        .next(
-            wanted,
-            &recorded.budget(policy),
-            Some(&Resources::default()),
-        )
-        .total()
+    let record = inventory.record(namespace);
+    let mut limits = record
+        .lowered(&request, &Use::default(), &budget, now)
+        .quota;
+    if request.standing.lists_all() {
+        limits.retain(|name, _| budget.covers(name));
+        limits.raise_to(&request.quota);
+    }
+    limits
 }
 
 /// What an object uses, as a quota names it. Kubernetes counts only what a quota lists already.

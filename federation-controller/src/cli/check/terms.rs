@@ -5,10 +5,10 @@ use k8s_openapi::jiff::Timestamp;
 use super::findings::{Findings, Subject};
 use super::survey::Survey;
 use crate::api::Term;
+use crate::lending::term::ParsedTerm;
 use crate::plan::calendar::as_until;
 use crate::plan::finding::quoted;
 use crate::plan::observed::Federation;
-use crate::plan::rules::term::Limits;
 
 pub fn check(survey: &Survey, cluster: &Federation, findings: &mut Findings) {
     let subject = Subject::cluster(&cluster.meta.name);
@@ -18,7 +18,7 @@ pub fn check(survey: &Survey, cluster: &Federation, findings: &mut Findings) {
         .map(terms)
         .unwrap_or_default();
     for (field, term) in terms(cluster) {
-        let limits = Limits::parse(term);
+        let limits = ParsedTerm::of(term);
         for mistake in &limits.mistakes {
             findings.add("invalid", &subject, format!("In {field}, {mistake}."));
         }
@@ -27,7 +27,7 @@ pub fn check(survey: &Survey, cluster: &Federation, findings: &mut Findings) {
             .iter()
             .any(|(other, had)| *other == field && had.until == term.until);
         if let Some(end) = limits
-            .window
+            .dates
             .until
             .filter(|&end| is_new && end <= Timestamp::now())
         {

@@ -1,19 +1,23 @@
 //! What the controller will do under a budget, worked out with its own rules.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use k8s_openapi::jiff::Timestamp;
 
 use super::survey::{Survey, Tenant};
 use crate::api::{Amount, ResourceName, Resources};
-use crate::budget::{GrantUse, cuts};
-use crate::plan::observed::{ActivePod, DeviceClaim};
-use crate::plan::rules::grant::Grant;
-use crate::plan::rules::victims::victims;
+use crate::cli::preview::decided;
+use crate::lending::victims::victims;
+use crate::lending::{Book, Dates, Pods, Record, decide_alone};
+use crate::plan::observed::{ActivePod, DeviceClaim, Notices};
 
 #[derive(Default)]
 pub struct Forecast<'a> {
     pub cuts: Vec<Cut<'a>>,
+    /// The groups whose bookings go back to waiting.
+    pub sent_back: Vec<(&'a str, Dates)>,
+    /// The notices that run already, each with its namespace, resource and deadline.
+    pub notices: Vec<(&'a str, String, Timestamp)>,
     pub evicted: Vec<Held<'a>>,
     /// Claims that are deleted when no pod uses them, each with its namespace.
     pub claims: Vec<(&'a Tenant, &'a DeviceClaim)>,
@@ -47,56 +51,103 @@ pub struct Held<'a> {
 }
 
 impl<'a> Forecast<'a> {
-    pub fn new(survey: &'a Survey, budget: &Resources, now: Timestamp) -> Self {
-        let groups = || survey.tenants.iter().filter(|tenant| tenant.is_group());
-        let uses: BTreeMap<_, _> = groups()
-            .filter_map(|group| Some((group.name().to_owned(), grant_use(group, budget)?)))
-            .collect();
-        let mut cuts = cuts(budget, &uses);
+    pub fn of_all(survey: &'a Survey, now: Timestamp) -> Self {
+        Self::of(survey, |_| true, now)
+    }
+
+    /// With only the pods that go for these resources.
+    pub fn new<'r>(
+        survey: &'a Survey,
+        resources: impl Iterator<Item = &'r String>,
+        now: Timestamp,
+    ) -> Self {
+        let resources: BTreeSet<_> = resources.collect();
+        Self::of(survey, |resource| resources.contains(resource), now)
+    }
+
+    fn of(survey: &'a Survey, matters: impl Fn(&String) -> bool, now: Timestamp) -> Self {
+        let budget = &survey.budget.amounts;
+        let (groups, systems): (Vec<_>, Vec<_>) =
+            survey.tenants.iter().partition(|tenant| tenant.is_group());
+        let pods = match survey.budget.notice {
+            Some(_) => Pods::Listed(
+                groups
+                    .iter()
+                    .map(|group| (group.name().into(), group.workload.clone()))
+                    .collect(),
+            ),
+            None => Pods::Unavailable,
+        };
+        let book = decided(
+            &survey.budget,
+            groups.iter().map(|group| group.counted(budget)),
+            &pods,
+            now,
+        );
+        let limits = |book: &Book, tenant: &Tenant| {
+            let mut limits = book.final_limits(tenant.name()).unwrap_or_default();
+            limits.retain(|resource, _| matters(resource));
+            limits
+        };
         let mut forecast = Self::default();
-        for group in groups() {
-            let (name, used) = (group.name(), use_of(group));
+        for group in groups {
+            let used = use_of(group);
             forecast.used.add(&used);
-            let Some(grant_use) = uses.get(name) else {
-                // Its namespace is being deleted, with all that is in it.
-                let nothing = budget
-                    .keys()
-                    .map(|resource| (resource, Amount::ZERO))
-                    .collect();
+            if group.namespace.is_terminating() {
                 forecast
                     .stopping
-                    .extend(held(group, &group.workload.pods, &nothing));
+                    .extend(held(group, &group.workload.pods, &budget.zeroed()));
                 continue;
-            };
-            let mut granted = grant_use.granted.clone();
-            for (resource, &to) in cuts.remove(name).unwrap_or_default().iter() {
-                let (used, from) = (used.amount(resource), granted.amount(resource));
-                forecast.cuts.push(Cut {
+            }
+            forecast.note_losses(&book, group, &used, now);
+            if !is_settled(group, budget) {
+                forecast.unsettled.push(group.name());
+            }
+            let freed = forecast.choose_pods(group, limits(&book, group), now);
+            forecast.remaining.add(&used.less(&freed));
+        }
+        for system in systems {
+            let book = decide_alone(
+                &survey.budget.for_system_namespace(),
+                system.news.clone(),
+                now,
+            );
+            let freed = forecast.choose_pods(system, limits(&book, system), now);
+            forecast.outside_budget = system.workload.held().less(&freed);
+        }
+        forecast
+    }
+
+    fn note_losses(&mut self, book: &Book, group: &'a Tenant, used: &Resources, now: Timestamp) {
+        let name = group.name();
+        let recorded = Record::of(&group.namespace, group.quota.as_ref());
+        let decision = book.decision(name, &Notices::new());
+        let caps = decision
+            .record()
+            .into_iter()
+            .flat_map(|record| record.cap.iter().map(move |cap| (record, cap)));
+        for (record, (resource, &to)) in caps {
+            let granted = record.granted_at(resource, now);
+            let from = recorded
+                .cap
+                .get(resource)
+                .map_or(granted, |&cap| cap.min(granted));
+            if to < from {
+                self.cuts.push(Cut {
                     group: name,
                     resource: resource.clone(),
-                    used,
+                    used: used.amount(resource),
                     from,
                     to,
                 });
-                granted.insert(resource.clone(), to);
             }
-            if !is_settled(group, budget) {
-                forecast.unsettled.push(name);
-            }
-            let freed = forecast.choose_pods(group, granted, now);
-            forecast.remaining.add(&used.less(&freed));
         }
-        let Some(system) = survey.tenants.iter().find(|tenant| !tenant.is_group()) else {
-            return forecast;
-        };
-        forecast.outside_budget = system.workload.held();
-        if survey.is_term_over() {
-            let mut granted = Grant::recorded(&system.namespace, system.quota.as_ref()).total();
-            granted.retain(|_, amount| *amount == Amount::ZERO);
-            let freed = forecast.choose_pods(system, granted, now);
-            forecast.outside_budget = forecast.outside_budget.less(&freed);
+        if book.sends_back(name) {
+            self.sent_back.push((name, recorded.dates));
         }
-        forecast
+        for (resource, notice) in group.namespace.notices() {
+            self.notices.push((name, resource, notice.latest.deadline));
+        }
     }
 
     /// Returns what the pods that go will free.
@@ -155,29 +206,6 @@ impl<'a> Forecast<'a> {
     }
 }
 
-/// As it will be once Kubernetes has counted what the budget covers, and the group is held at that use.
-fn grant_use(group: &Tenant, budget: &Resources) -> Option<GrantUse> {
-    let (mut grant_use, in_use) = (
-        GrantUse::of(
-            &group.namespace,
-            group.quota.as_ref(),
-            Some(group.started()),
-        )?,
-        group.workload.held(),
-    );
-    for resource in budget
-        .keys()
-        .filter(|resource| ResourceName::of(resource).is_held_by_pods())
-    {
-        let used = *grant_use
-            .used
-            .entry(resource.clone())
-            .or_insert(in_use.amount(resource));
-        grant_use.granted.entry(resource.clone()).or_insert(used);
-    }
-    Some(grant_use)
-}
-
 fn use_of(group: &Tenant) -> Resources {
     let mut used = group
         .quota
@@ -193,7 +221,7 @@ fn is_settled(group: &Tenant, budget: &Resources) -> bool {
     let Some(quota) = &group.quota else {
         return false;
     };
-    let mut granted = Grant::recorded(&group.namespace, Some(quota)).total();
+    let mut granted = Record::of(&group.namespace, Some(quota)).quota;
     granted.retain(|resource, _| budget.contains_key(resource));
     let is_counted = |resource| granted.contains_key(resource) && quota.used.contains_key(resource);
     budget.keys().all(is_counted) && quota.enforces(&granted)

@@ -83,7 +83,7 @@ pub async fn run(site: &Site, args: Args) -> Result<()> {
     say("The budget is stored. The controller carries on if you stop waiting with Ctrl-C.")?;
     let survey =
         progress::until_settled(site, &changed, &request, args.timeout.unsigned_abs()).await?;
-    let forecast = Forecast::new(&survey, &request.budget, Timestamp::now());
+    let forecast = Forecast::new(&survey, request.amounts.keys(), Timestamp::now());
     let obstacles = render::out_of_reach(&request, &forecast);
     ensure!(
         obstacles.is_empty(),
@@ -96,14 +96,14 @@ pub async fn run(site: &Site, args: Args) -> Result<()> {
 async fn show_plan(site: &Site, federation: &str, request: &Request) -> Result<()> {
     let progress = spinner("Reading the grants and the pods");
     let (survey, is_running) = tokio::try_join!(
-        Survey::read(site, federation, &request.budget),
+        Survey::read(site, federation, request),
         site.is_controller_running()
     )?;
     drop(progress);
     render::plan(
         federation,
         request,
-        &Forecast::new(&survey, &request.budget, Timestamp::now()),
+        &Forecast::of_all(&survey, Timestamp::now()),
     )?;
     let obstacle = match is_running {
         Some(false) => "No controller is running, and none of this happens until one does.",
@@ -123,7 +123,8 @@ async fn store(site: &Site, planned: &Federation, request: &Request) -> Result<F
         site.cluster(name).await?.meta.generation == planned.meta.generation,
         "nothing was changed, because someone has edited Cluster {name} since the plan was made; run the command again"
     );
-    let patch = json!({"metadata": {"uid": planned.meta.uid}, "spec": request.spec()});
+    let annotations = request.annotations(planned, Timestamp::now());
+    let patch = json!({"metadata": {"uid": planned.meta.uid, "annotations": annotations}, "spec": request.spec()});
     Ok(Federation::of(
         &site.patch(&Kind::Cluster.named(name), patch).await?,
     ))

@@ -30,7 +30,7 @@ pub async fn until_settled(
     let mut last_seen_running = started;
     loop {
         let asked = Instant::now();
-        let survey = Survey::read(site, &changed.meta.name, &request.budget).await?;
+        let survey = Survey::read(site, &changed.meta.name, request).await?;
         let spec = &survey.cluster.spec;
         ensure!(
             spec.budget
@@ -43,7 +43,7 @@ pub async fn until_settled(
             "the budget or reclaimAfter has been changed again, by another admin or by a tool such as Flux"
         );
         let now = Timestamp::now();
-        let forecast = Forecast::new(&survey, &request.budget, now);
+        let forecast = Forecast::new(&survey, request.amounts.keys(), now);
         let Some(what) = pending(&survey, &forecast) else {
             return Ok(survey);
         };
@@ -91,6 +91,9 @@ fn pending(survey: &Survey, forecast: &Forecast<'_>) -> Option<String> {
         Some("the controller".into())
     } else if !uncut.is_empty() {
         Some(format!("the cuts in {}", some_of(&uncut)))
+    } else if !forecast.sent_back.is_empty() {
+        let groups: Vec<_> = forecast.sent_back.iter().map(|(group, _)| *group).collect();
+        Some(format!("the bookings of {} to give way", some_of(&groups)))
     } else if !forecast.unsettled.is_empty() {
         Some(format!(
             "the quota of {} to take effect",
@@ -117,13 +120,15 @@ fn pending(survey: &Survey, forecast: &Forecast<'_>) -> Option<String> {
 
 /// The last of the deadlines that the pods' namespaces have been given.
 fn deadline(forecast: &Forecast<'_>) -> Option<Timestamp> {
-    let tenants = forecast
+    let of_pods = forecast
         .evicted
         .iter()
-        .map(|held| held.tenant)
-        .chain(forecast.claims.iter().map(|(tenant, _)| *tenant));
-    let notices = tenants.flat_map(|tenant| tenant.namespace.notices().into_values());
-    notices.map(|notice| notice.latest.deadline).max()
+        .map(|held| held.tenant.deadline(&held.amounts));
+    let of_claims = forecast
+        .claims
+        .iter()
+        .map(|(tenant, claim)| tenant.deadline(&claim.charge));
+    of_pods.chain(of_claims).flatten().max()
 }
 
 fn names(pods: &[Held<'_>]) -> String {

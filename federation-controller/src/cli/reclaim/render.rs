@@ -2,12 +2,14 @@
 
 use anyhow::Result;
 use console::style;
+use k8s_openapi::jiff::Timestamp;
 
 use super::forecast::{Cut, Forecast, Held};
 use super::request::{Request, spell};
 use super::survey::Tenant;
 use crate::api::{Amount, ResourceName, Resources};
 use crate::cli::output::{cell, list, plain, print, say, wrap};
+use crate::lending::Dates;
 use crate::plan::observed::DeviceClaim;
 
 pub fn plan(federation: &str, request: &Request, forecast: &Forecast<'_>) -> Result<()> {
@@ -23,12 +25,23 @@ pub fn plan(federation: &str, request: &Request, forecast: &Forecast<'_>) -> Res
         ))?;
     }
     print(&cuts(&forecast.cuts))?;
+    let booking = |(group, dates): &(&str, Dates)| format!("{group}{}", dates.spelt());
+    list(
+        "These bookings go back to waiting:",
+        &forecast.sent_back.iter().map(booking).collect::<Vec<_>>(),
+    )?;
+    running_notices(request, forecast)?;
     if forecast.evicted.is_empty() {
         print("\nNo pod has to go.\n")?;
     }
+    let earlier = if forecast.notices.is_empty() {
+        ""
+    } else {
+        ", or when a notice above ends,"
+    };
     list(
         &format!(
-            "After {notice} of notice these pods are evicted, unless their owners make room first:"
+            "After {notice} of notice{earlier} these pods are evicted, unless their owners make room first:"
         ),
         &pods(&forecast.evicted),
     )?;
@@ -53,6 +66,32 @@ pub fn plan(federation: &str, request: &Request, forecast: &Forecast<'_>) -> Res
         &out_of_reach(request, forecast),
     )?;
     outside_budget(request, forecast)
+}
+
+/// A shorter `reclaimAfter` binds only later cuts. Only `--after` brings a notice forward, and only for the named resources.
+fn running_notices(request: &Request, forecast: &Forecast<'_>) -> Result<()> {
+    let new_deadline = Timestamp::now() + request.notice;
+    let is_recalled = |(_, resource, deadline): &&(&str, String, Timestamp)| {
+        request.recalls && request.amounts.contains_key(resource) && *deadline > new_deadline
+    };
+    let (recalled, others): (Vec<_>, Vec<_>) = forecast.notices.iter().partition(is_recalled);
+    let lines = |notices: Vec<&(&str, String, Timestamp)>| -> Vec<_> {
+        let line = |(group, resource, deadline): &(&str, String, Timestamp)| {
+            format!("{group}: {}, until {deadline}", bare(resource))
+        };
+        notices.into_iter().map(line).collect()
+    };
+    list(
+        &format!(
+            "These notices are brought forward, and end in {}:",
+            spell(request.notice)
+        ),
+        &lines(recalled),
+    )?;
+    list(
+        "These notices are running, and do not end sooner:",
+        &lines(others),
+    )
 }
 
 pub fn outcome(request: &Request, forecast: &Forecast<'_>) -> Result<()> {

@@ -3,10 +3,13 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use k8s_openapi::jiff::SignedDuration;
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
+use crate::api::names::annotation;
 use crate::api::{ClusterSpec, Quantity, ResourceList, Resources};
+use crate::plan::calendar::at;
+use crate::plan::observed::{Federation, Recall};
 use crate::plan::rules::policy::Policy;
 use crate::plan::rules::resource_list;
 
@@ -23,6 +26,8 @@ pub struct Request {
     /// The whole budget after the change.
     pub budget: Resources,
     pub notice: Duration,
+    /// Whether that was given with `--after`, which also brings the running notices of these resources forward.
+    pub recalls: bool,
     /// The keys to write, spelt as the `Cluster` has them.
     keys: ResourceList,
 }
@@ -68,14 +73,46 @@ impl Request {
         let budget = resource_list::parse(&changed).map_err(|cause| {
             anyhow!("first correct spec.budget of Cluster {federation}: {cause}")
         })?;
+        let recalls = notice.is_some();
         let notice = notice.or(policy.reclaim_after()).unwrap_or(USUAL_NOTICE);
         Ok(Self {
             amounts,
             old_budget: policy.budget().unwrap_or_default(),
             budget,
             notice,
+            recalls,
             keys,
         })
+    }
+
+    /// The `Cluster` as it will be, with each device under the name that it goes by.
+    pub fn applied_to(&self, cluster: &Federation) -> Federation {
+        let mut changed = cluster.clone();
+        let mut budget = ResourceList::from(&self.budget);
+        cluster.aliases().respell(&mut budget);
+        changed.spec.budget = Some(budget);
+        changed.spec.reclaim_after = Some(spell(self.notice));
+        changed
+    }
+
+    pub fn annotations(&self, cluster: &Federation, now: Timestamp) -> Value {
+        if !self.recalls {
+            return json!({});
+        }
+        // A notice's start is rounded up to a whole second.
+        let as_of = at(now.as_second() + 1);
+        let recall = Recall {
+            as_of,
+            deadline: as_of + self.notice,
+        };
+        let mut recalls = cluster.recalls.clone();
+        recalls.retain(|resource, _| self.budget.contains_key(resource));
+        recalls.extend(
+            self.amounts
+                .keys()
+                .map(|resource| (resource.clone(), recall)),
+        );
+        json!({annotation::RECALL: json!(recalls).to_string()})
     }
 
     pub fn spec(&self) -> Value {

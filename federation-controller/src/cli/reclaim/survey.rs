@@ -3,28 +3,37 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result};
+use k8s_openapi::jiff::Timestamp;
 
-use crate::api::{Amount, ResourceName, Resources, in_term};
+use super::request::Request;
+use crate::api::{ResourceName, Resources};
 use crate::cli::inventory::Inventory;
 use crate::cli::site::{Site, Unserved, unless};
+use crate::lending::{Budget, News};
 use crate::object::Object;
 use crate::plan::address::Kind;
 use crate::plan::observed::{Federation, Namespace, Quota, Selector, Webhook, Workload};
 
 pub struct Survey {
+    /// As it is stored.
     pub cluster: Federation,
+    /// As the request makes it.
+    pub budget: Budget,
     /// The groups' namespaces, and the system namespace.
     pub tenants: Vec<Tenant>,
 }
 
 impl Survey {
-    /// Of what pods hold, only what is in a quota or in `budget` is kept.
-    pub async fn read(site: &Site, federation: &str, budget: &Resources) -> Result<Self> {
+    /// Of what pods hold, only what is in a quota or in the new budget is kept.
+    pub async fn read(site: &Site, federation: &str, request: &Request) -> Result<Self> {
         let mut inventory = Inventory::take(site).await?.complete()?;
         let cluster = inventory
             .clusters
             .remove(federation)
             .with_context(|| format!("Cluster {federation} is gone"))?;
+        let changed = request.applied_to(&cluster);
+        let budget = Budget::of_cluster(&changed);
+        let now = Timestamp::now();
         let tenant = |namespace: &Namespace| {
             let (name, quota) = (
                 &namespace.meta.name,
@@ -39,12 +48,13 @@ impl Survey {
                 .iter()
                 .chain([&spare])
                 .flat_map(|quota| quota.hard.keys())
-                .chain(budget.keys());
+                .chain(budget.amounts.keys());
             let workload = Workload::new(limited, namespace.aliases());
             (
                 name.clone(),
                 Tenant {
                     namespace: namespace.clone(),
+                    news: inventory.asking(&changed, namespace, now),
                     quota,
                     workload,
                 },
@@ -76,6 +86,7 @@ impl Survey {
         site.for_each(Kind::Pod, "", "", keep).await?;
         Ok(Self {
             cluster,
+            budget,
             tenants: tenants.into_values().collect(),
         })
     }
@@ -87,14 +98,11 @@ impl Survey {
     pub fn cannot_evict(&self) -> bool {
         self.cluster.status.usage_disabled == Some(true)
     }
-
-    pub fn is_term_over(&self) -> bool {
-        in_term(&self.cluster.status.conditions).is_some_and(|in_term| in_term.status == "False")
-    }
 }
 
 pub struct Tenant {
     pub namespace: Namespace,
+    pub news: News,
     pub quota: Option<Quota>,
     pub workload: Workload,
 }
@@ -111,16 +119,29 @@ impl Tenant {
             .is_some_and(|owner| owner.group.is_some())
     }
 
-    /// What the pods that have started hold, by bare name.
-    pub fn started(&self) -> Resources {
-        let started = self.workload.held_by(|pod| pod.started.is_some());
-        let by_name = started
-            .iter()
-            .map(|(name, &amount)| -> (_, Amount) { (ResourceName::of(name), amount) });
-        by_name
-            .filter(|(name, _)| !name.is_limit())
-            .map(|(name, amount)| (name.bare(), amount))
-            .collect()
+    /// As it will be once Kubernetes has counted what the budget covers.
+    pub fn counted(&self, budget: &Resources) -> News {
+        let mut news = self.news.clone();
+        let held = self.workload.held();
+        if let Some(seen) = &mut news.namespace {
+            for resource in budget
+                .keys()
+                .filter(|name| ResourceName::of(name).is_held_by_pods())
+            {
+                seen.usage
+                    .used
+                    .entry(resource.clone())
+                    .or_insert(held.amount(resource));
+            }
+        }
+        news
+    }
+
+    /// When the last notice that it has been given for any of these resources ends.
+    pub fn deadline(&self, resources: &Resources) -> Option<Timestamp> {
+        let notices = self.namespace.notices().into_iter();
+        let given = notices.filter(|(resource, _)| resources.contains_key(resource));
+        given.map(|(_, notice)| notice.latest.deadline).max()
     }
 }
 

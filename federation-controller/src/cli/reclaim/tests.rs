@@ -1,10 +1,11 @@
 use k8s_openapi::jiff::Timestamp;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::forecast::{Forecast, Held};
 use super::render::address;
 use super::survey::{Survey, Tenant};
 use crate::api::{Amount, Resources};
+use crate::lending::{Budget, Dates, News, Record, Request, Seen, Use};
 use crate::plan::observed::{ActivePod, Federation, Namespace, Quota, Workload};
 use crate::plan::owner::Owner;
 
@@ -24,21 +25,44 @@ fn tenant(owner: Owner, granted: u64, pods: u64) -> Tenant {
         holds: gpus(1),
         ..ActivePod::default()
     };
+    let namespace = Namespace::from_meta(&metadata);
+    let quota = Quota {
+        hard: gpus(granted),
+        used: gpus(pods),
+        ..Quota::default()
+    };
+    let record = Record::of(&namespace, Some(&quota));
+    let seen = Seen {
+        version: String::new(),
+        usage: Use::of(&namespace, &record, Some(&quota)),
+        record,
+    };
     Tenant {
-        namespace: Namespace::from_meta(&metadata),
-        quota: Some(Quota {
-            hard: gpus(granted),
-            used: gpus(pods),
-            ..Quota::default()
-        }),
+        news: News {
+            group: owner.name().into(),
+            created: Timestamp::UNIX_EPOCH,
+            request: Request {
+                is_system: owner.group.is_none(),
+                ..Request::default()
+            },
+            namespace: Some(seen),
+        },
+        namespace,
+        quota: Some(quota),
         workload: Workload::of_pods((1..=pods).map(pod).collect()),
     }
 }
 
-fn survey(conditions: Value, tenants: Vec<Tenant>) -> Survey {
-    let cluster = json!({"metadata": {"name": "f"}, "status": {"conditions": conditions}});
+fn survey(budget: u64, tenants: Vec<Tenant>) -> Survey {
+    let cluster = json!({"metadata": {"name": "f"}});
     Survey {
         cluster: Federation::of(&crate::object::Object::of(&cluster)),
+        budget: Budget {
+            amounts: gpus(budget),
+            cuts: true,
+            notice: Some(Default::default()),
+            ..Budget::default()
+        },
         tenants,
     }
 }
@@ -49,8 +73,8 @@ fn names(pods: &[Held<'_>]) -> Vec<String> {
 
 #[test]
 fn use_above_a_grant_goes_even_where_nothing_is_cut() {
-    let survey = survey(json!([]), vec![tenant(Owner::group("f", "g"), 1, 3)]);
-    let forecast = Forecast::new(&survey, &gpus(8), Timestamp::UNIX_EPOCH);
+    let survey = survey(8, vec![tenant(Owner::group("f", "g"), 1, 3)]);
+    let forecast = Forecast::of_all(&survey, Timestamp::UNIX_EPOCH);
     assert!(forecast.cuts.is_empty());
     assert_eq!(names(&forecast.evicted), ["g/3", "g/2"]);
     assert_eq!((forecast.used, forecast.remaining), (gpus(3), gpus(1)));
@@ -63,9 +87,10 @@ fn pods_that_are_on_their_way_out_are_waited_for_and_nobody_is_cut_for_them() {
         tenant(Owner::group("f", "b"), 2, 3),
     );
     deleted.namespace.meta.deleted = Some(Timestamp::UNIX_EPOCH);
+    deleted.news.namespace.as_mut().unwrap().usage.is_leaving = true;
     shrinking.workload.pods[0].leaves_at = Some(Timestamp::MAX);
-    let survey = survey(json!([]), vec![deleted, shrinking]);
-    let forecast = Forecast::new(&survey, &gpus(2), Timestamp::UNIX_EPOCH);
+    let survey = survey(2, vec![deleted, shrinking]);
+    let forecast = Forecast::of_all(&survey, Timestamp::UNIX_EPOCH);
     assert!(
         forecast.cuts.is_empty()
             && forecast.evicted.is_empty()
@@ -76,14 +101,15 @@ fn pods_that_are_on_their_way_out_are_waited_for_and_nobody_is_cut_for_them() {
 
 #[test]
 fn the_system_namespace_loses_pods_only_after_the_clusters_term() {
-    let evicted = |in_term: &str| {
-        let condition = json!({"type": "InTerm", "status": in_term, "reason": "", "message": "", "lastTransitionTime": Timestamp::UNIX_EPOCH});
-        let survey = survey(json!([condition]), vec![tenant(Owner::system("f"), 0, 1)]);
-        let forecast = Forecast::new(&survey, &gpus(0), Timestamp::UNIX_EPOCH);
+    let evicted = |end| {
+        let mut system = tenant(Owner::system("f"), 0, 1);
+        system.news.request.dates = Dates::between(Timestamp::MIN, end);
+        let survey = survey(0, vec![system]);
+        let forecast = Forecast::of_all(&survey, Timestamp::UNIX_EPOCH);
         (forecast.evicted.len(), forecast.outside_budget)
     };
     assert_eq!(
-        [evicted("True"), evicted("False")],
+        [evicted(Timestamp::MAX), evicted(Timestamp::UNIX_EPOCH)],
         [(0, gpus(1)), (1, gpus(0))]
     );
 }

@@ -6,14 +6,15 @@ use super::report::{FederationReport, GroupReport, Shard, SpareReport, State};
 use super::term::Loan;
 use crate::api::names::{annotation, label};
 use crate::api::{Amount, Reason, Resources, ready};
-use crate::budget::Limits;
 use crate::cli::inventory::Inventory;
 use crate::cli::rights::{self, RoleBinding};
+use crate::lending::{Budget, Use};
 use crate::plan::address::Kind;
 use crate::plan::observed::{Federation, Group, Namespace};
 use crate::plan::owner::Owner;
 use crate::plan::rules::policy::Policy;
-use crate::plan::rules::{grant, resource_list};
+use crate::plan::rules::resource_list;
+use k8s_openapi::jiff::Timestamp;
 
 pub struct Seen {
     pub inventory: Inventory,
@@ -69,7 +70,8 @@ impl Seen {
         let [mut used, mut unused, mut spare_used] = [(); 3].map(|()| Resources::default());
         for namespace in namespaces().filter(|namespace| namespace.meta.name != name) {
             let quota = inventory.quotas.get(&namespace.meta.name);
-            granted.add(&grant::charge(namespace, quota));
+            let record = inventory.record(namespace);
+            granted.add(&Use::of(namespace, &record, quota).charge(&record));
             if let Some(quota) = quota {
                 used.add(&quota.used);
                 unused.add(&quota.hard.less(&quota.used));
@@ -90,8 +92,11 @@ impl Seen {
             .and_then(|cluster| resource_list::parse(cluster.spec.budget.as_ref()?).ok())
             .unwrap_or_default();
         let mut free = budget.clone();
-        let calendar =
-            cluster.map(|cluster| inventory.book(name, Limits::of_cluster(cluster)).calendar());
+        let calendar = cluster.map(|cluster| {
+            inventory
+                .book(name, &Budget::of_cluster(cluster), Timestamp::now())
+                .calendar()
+        });
         calendar
             .iter()
             .flatten()

@@ -9,10 +9,11 @@ use serde::Serialize;
 use crate::api::GroupUsageStatus;
 use crate::api::ResourceList;
 use crate::api::names::annotation;
+use crate::lending::term::ParsedTerm;
+use crate::lending::{Booking, notice};
 use crate::meter::rules::Usage;
 use crate::plan::calendar::{day_of, midnight};
-use crate::plan::observed::{Booking, Level, Namespace, TermEntry};
-use crate::plan::rules::term::Limits;
+use crate::plan::observed::{Level, Namespace, TermEntry};
 
 /// A namespace's loan. All but the hours come from its annotations, which every kind of caller can read.
 #[derive(Default, Serialize)]
@@ -88,16 +89,14 @@ impl Loan {
             limits: record.terms.iter().map(Limit::of).collect(),
         });
         let notices = namespace.notices();
-        let early = namespace.has_early_notice(&notices, Timestamp::now());
+        let early = notice::are_early(&notices, namespace, Timestamp::now());
         let notices = notices.into_iter().map(|(resource, notice)| NoticeReport {
             resource,
             since: notice.latest.since,
             deadline: notice.first_deadline(),
             early,
         });
-        let booking = namespace
-            .booking()
-            .filter(|booking| booking.window.has_dates() && !booking.quota.is_zero());
+        let booking = namespace.booking().filter(Booking::is_booked);
         Self {
             term,
             booking,
@@ -155,7 +154,7 @@ impl Loan {
 
 impl Limit {
     fn of(entry: &TermEntry) -> Self {
-        let limits = Limits::parse(&entry.term);
+        let limits = ParsedTerm::of(&entry.term);
         let allowance = |(resource, allowed): (String, f64)| {
             let left = entry
                 .hours_used
@@ -174,7 +173,7 @@ impl Limit {
             of: entry.of,
             from: entry.term.from.clone(),
             until: entry.term.until.clone(),
-            end: limits.window.until,
+            end: limits.dates.until,
             hours: limits.hours.into_iter().map(allowance).collect(),
             tally: Tally {
                 count_from: limits.count_from,

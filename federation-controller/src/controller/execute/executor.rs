@@ -90,7 +90,7 @@ impl<'a> Executor<'a> {
         let is_new = snapshot
             .subject()
             .is_some_and(|subject| !subject.has_finalizer);
-        let Some(quota) = plan
+        let Some(record) = plan
             .create
             .as_ref()
             .and_then(|creation| creation.reserve.as_ref())
@@ -99,7 +99,7 @@ impl<'a> Executor<'a> {
             return Ok(None);
         };
         let records = Records::new(snapshot);
-        let fresh = Fresh::by_admission(self.writer, self.shared, &records, quota).await?;
+        let fresh = Fresh::by_admission(self.writer, self.shared, &records, record).await?;
         self.give(plan, &records, &fresh).await?;
         Ok(Some(fresh))
     }
@@ -115,7 +115,7 @@ impl<'a> Executor<'a> {
             runner.run(&Step::AddFinalizer).await?;
         }
         match &creation.reserve {
-            Some(quota) => runner.run(&Step::Reserve(quota.clone().into())).await,
+            Some(record) => runner.run(&Step::Reserve(record.clone())).await,
             None => Ok(()),
         }
     }

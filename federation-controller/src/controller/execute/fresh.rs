@@ -7,8 +7,10 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::records::Records;
-use crate::budget::{Books, Ledger, RESERVATION_USE};
-use crate::plan::observed::{Intent, Share, Snapshot};
+use crate::controller::ledger::Ledger;
+use crate::controller::lender::Lender;
+use crate::lending::{RESERVATION_USE, Record};
+use crate::plan::observed::{Intent, Snapshot};
 use crate::plan::owner::Owner;
 use crate::request::{Api, Error, Result, Writer};
 use crate::runtime::batch::Batch;
@@ -22,9 +24,9 @@ pub struct Shared {
 }
 
 impl Shared {
-    pub fn new(books: Arc<Books>) -> Self {
+    pub fn new(lender: Arc<Lender>) -> Self {
         Self {
-            ledger: Ledger::new(books),
+            ledger: Ledger::new(lender),
             reads: Batch::default(),
             urgent_reads: Batch::default(),
         }
@@ -66,13 +68,13 @@ impl Fresh {
         writer: Writer<'_>,
         shared: &Shared,
         records: &Records<'_>,
-        share: &Share,
+        record: &Record,
     ) -> Result<Self> {
         let (began, snapshot) = (Instant::now(), records.snapshot);
         let cluster = &snapshot.cluster.as_ref().ok_or(Error::Stale)?.meta;
         let reservation = shared
             .ledger
-            .reserve(writer, cluster, snapshot.owner.name(), share);
+            .reserve(writer, cluster, snapshot.owner.name(), record);
         let (added, reserved) = tokio::join!(records.add_finalizer(writer), reservation);
         added.and(reserved)?;
         Ok(Self {

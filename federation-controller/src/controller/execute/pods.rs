@@ -1,16 +1,21 @@
-//! Reads a namespace's pods and claims afresh, and makes them go.
+//! Reads pods and claims afresh, and makes them go.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::json;
 
+use crate::object::Object;
 use crate::plan::address::{Id, Kind};
-use crate::plan::observed::{Selector, Snapshot, Webhook, Workload};
+use crate::plan::observed::{Selector, Webhook, Workload};
 use crate::request::{Api, Error, Result, Write, Writer, found};
 use crate::runtime::failure::Cause;
 
-pub async fn list(api: Api<'_>, snapshot: &Snapshot) -> Result<Workload> {
-    let namespace = snapshot.owner.name();
+/// Fills the workloads, which are by namespace. `scope` is the one namespace to read, or empty for all.
+pub async fn list(
+    api: Api<'_>,
+    scope: &str,
+    mut workloads: BTreeMap<String, Workload>,
+) -> Result<BTreeMap<String, Workload>> {
     let mut webhooks = Vec::new();
     for kind in Kind::WEBHOOKS {
         api.each(kind, "", "", |configuration| {
@@ -21,31 +26,34 @@ pub async fn list(api: Api<'_>, snapshot: &Snapshot) -> Result<Workload> {
     let services: BTreeSet<_> = webhooks
         .iter()
         .filter_map(Webhook::service)
-        .filter(|(home, _)| *home == namespace)
+        .filter(|(home, _)| workloads.contains_key(*home))
         .collect();
-    let mut selectors = Vec::new();
-    for (_, name) in services {
-        selectors.extend(
-            api.get(&Kind::Service.within(namespace, name))
-                .await?
-                .as_ref()
-                .map(Selector::of),
-        );
+    let mut selectors = BTreeMap::<_, Vec<_>>::new();
+    for (home, name) in services {
+        let service = api.get(&Kind::Service.within(home, name)).await?;
+        selectors
+            .entry(home)
+            .or_default()
+            .extend(service.as_ref().map(Selector::of));
     }
-    let mut workload = Workload::new(snapshot.limits_with_spare().hard.keys(), snapshot.aliases());
-    if workload.needs_claims() {
-        found(
-            api.each(Kind::ResourceClaim, namespace, "", |claim| {
-                workload.add_claim(&claim)
-            })
-            .await,
-        )?;
+    if workloads.values().any(Workload::needs_claims) {
+        let add_claim = |claim: Object| {
+            if let Some(workload) = workloads.get_mut(claim.namespace()) {
+                workload.add_claim(&claim);
+            }
+        };
+        found(api.each(Kind::ResourceClaim, scope, "", add_claim).await)?;
     }
-    api.each(Kind::Pod, namespace, "", |pod| {
-        workload.add_pod(&pod, &selectors)
-    })
-    .await?;
-    Ok(workload)
+    let add_pod = |pod: Object| {
+        if let Some(workload) = workloads.get_mut(pod.namespace()) {
+            workload.add_pod(
+                &pod,
+                selectors.get(pod.namespace()).map_or(&[], Vec::as_slice),
+            );
+        }
+    };
+    api.each(Kind::Pod, scope, "", add_pod).await?;
+    Ok(workloads)
 }
 
 /// Says whether this call has made the pod go.

@@ -73,11 +73,11 @@ impl Runner<'_> {
             Step::PatchOwner(patch) => records.patch_owner(writer, patch.clone()).await,
             Step::AddFinalizer => records.add_finalizer(writer).await,
             Step::RemoveFinalizer => records.remove_finalizer(writer).await,
-            Step::Reserve(raise) => {
+            Step::Reserve(record) => {
                 let cluster = &snapshot.cluster.as_ref().ok_or(Error::Stale)?.meta;
                 self.shared
                     .ledger
-                    .reserve(writer, cluster, snapshot.owner.name(), raise)
+                    .reserve(writer, cluster, snapshot.owner.name(), record)
                     .await
             }
             Step::IssueKubeconfig {
@@ -127,8 +127,10 @@ impl Runner<'_> {
                 Ok(())
             }
             Step::ListPods => {
-                let workload = Box::pin(pods::list(writer.api, snapshot)).await?;
-                self.gathered.lock().workload = Some(Arc::new(workload));
+                let name = snapshot.owner.name();
+                let empty = [(name.into(), snapshot.empty_workload())].into();
+                let mut listed = Box::pin(pods::list(writer.api, name, empty)).await?;
+                self.gathered.lock().workload = listed.remove(name).map(Arc::new);
                 Ok(())
             }
             Step::Evict {

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use k8s_openapi::jiff::Timestamp;
 
 use super::session::Session;
+use crate::lending::term::count_from;
 use crate::meter::federation::Federation;
 use crate::meter::rules::MeteredPod;
 use crate::meter::state::ClaimWatch;
@@ -12,7 +13,6 @@ use crate::object::Object;
 use crate::plan::address::Kind;
 use crate::plan::desired::site::site;
 use crate::plan::owner::Owner;
-use crate::plan::rules::term::count_from;
 use crate::request::{Error, Result};
 use crate::runtime::failure::Cause;
 

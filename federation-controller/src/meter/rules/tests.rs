@@ -14,9 +14,9 @@ use super::pod::MeteredPod;
 use super::record::{Latest, closed_name, series_of};
 use super::totals::Totals;
 use crate::api::{Gap, UsageRecordSpec};
+use crate::lending::term::start;
 use crate::object::Object;
 use crate::plan::calendar::{at, day_of};
-use crate::plan::rules::term::start;
 
 /// 2027-01-30, so that histories cross days and months.
 const BEGAN: i64 = 1_801_267_200;

@@ -4,12 +4,12 @@ use super::phase::Phase;
 use super::{credentials, diff, reclaim};
 use crate::api::Reason;
 use crate::api::names::{self, annotation, label};
+use crate::lending::{Record, Use};
 use crate::plan::address::Kind;
 use crate::plan::desired::marks::Marks;
 use crate::plan::finding::{Finding, some_of};
 use crate::plan::observed::{Namespace, Snapshot};
 use crate::plan::rules::deletion::Doomed;
-use crate::plan::rules::grant;
 use crate::plan::rules::ownership::Guard;
 use crate::plan::step::{Plan, Step, Task};
 
@@ -127,11 +127,13 @@ pub fn record_charge(plan: &mut Plan, snapshot: &Snapshot) {
 }
 
 fn charge(snapshot: &Snapshot, namespace: &Namespace) -> Option<Step> {
+    let record = Record::of(namespace, None);
+    let noted = Use::of(namespace, &record, None).charge(&record);
     let charge = snapshot
         .related
         .charge
         .as_ref()
-        .filter(|charge| !grant::charge(namespace, None).covers(charge))?;
+        .filter(|charge| !noted.covers(charge))?;
     diff::mark(
         snapshot,
         &Marks::default().resources(annotation::CHARGE, Some(charge)),

@@ -5,6 +5,7 @@ use super::sizing::Sizing;
 use super::{diff, resumption};
 use crate::api::names::{LIMITS, PUBLISHED_PREFIX, annotation};
 use crate::api::{Amount, ClusterSpec, Resources};
+use crate::lending::Decision;
 use crate::plan::address::Kind;
 use crate::plan::desired::layout::{Layout, site_marks};
 use crate::plan::desired::network::{network_policy, published_policies};
@@ -17,7 +18,7 @@ use crate::plan::rules::policy::{Isolation, Policy};
 use crate::plan::rules::quota::built_in_requests;
 use crate::plan::step::{Creation, Plan, Step, Task};
 
-pub fn lay_out(plan: &mut Plan, snapshot: &Snapshot, sizing: &Sizing) {
+pub fn lay_out(plan: &mut Plan, snapshot: &Snapshot, decision: &Decision, sizing: &Sizing) {
     let (layout, policy) = (&sizing.layout, policy(snapshot));
     // The namespace is the record, so it is written before the quota.
     let steps = |layout: &Layout| {
@@ -29,20 +30,19 @@ pub fn lay_out(plan: &mut Plan, snapshot: &Snapshot, sizing: &Sizing) {
     };
     plan.hard = layout.hard.clone();
     if snapshot.namespace.is_none() {
-        create(plan, snapshot, layout);
+        create(plan, snapshot, decision, layout);
     } else if sizing.cuts(snapshot) {
         plan.withdraw.extend(Task::each(steps(layout)));
-    } else if let Some((raised, promise)) = sizing
-        .raised
-        .as_ref()
-        .zip(snapshot.related.allowance.promise())
-    {
-        plan.hard = raised.hard.clone();
-        plan.limits.extend(Task::chain(
-            [Some(Step::Reserve(promise.clone().into()))]
-                .into_iter()
-                .chain(steps(raised)),
-        ));
+    } else if let Some((next, record)) = sizing.next.as_ref().zip(decision.next.clone()) {
+        let reserve = Step::Reserve(record);
+        if decision.is_cut {
+            // The next plan finds the cut stored, and makes it.
+            plan.withdraw.push(reserve.into());
+        } else {
+            plan.hard = next.hard.clone();
+            plan.limits
+                .extend(Task::chain([Some(reserve)].into_iter().chain(steps(next))));
+        }
     } else {
         plan.limits.extend(Task::each(steps(layout)));
     }
@@ -141,8 +141,11 @@ fn published(snapshot: &Snapshot, policy: Policy<'_>) -> Option<Vec<Desired>> {
 }
 
 /// Only in a namespace that is just made is the use known, and so there is no wait for it to be counted.
-fn create(plan: &mut Plan, snapshot: &Snapshot, layout: &Layout) {
-    let reserve = snapshot.related.allowance.promise().cloned();
+fn create(plan: &mut Plan, snapshot: &Snapshot, decision: &Decision, layout: &Layout) {
+    let reserve = decision
+        .next
+        .clone()
+        .filter(|_| snapshot.owner.group.is_some());
     plan.create = layout
         .marks
         .changes(&snapshot.owner, None)

@@ -6,7 +6,6 @@ use super::access::global_binding_guard;
 use super::credentials::Token;
 use super::people;
 use super::phase::Tenancy;
-use super::sizing::Sizing;
 use super::withdrawals::is_suspension_in_force;
 use crate::api::Reason;
 use crate::api::names::{LIMITS, annotation};
@@ -23,7 +22,7 @@ pub fn conclude(
     plan: &mut Plan,
     snapshot: &Snapshot,
     tenancy: &Tenancy<'_>,
-    sizing: &Sizing,
+    refusal: Option<Finding>,
     token: Token,
 ) {
     if let Some(suspension) = Suspension::of(snapshot).finding() {
@@ -37,9 +36,9 @@ pub fn conclude(
     let verdict = match token {
         Token::Unknown => return,
         Token::Waiting(finding) if finding.reason == Reason::NameTaken => Err(finding),
-        Token::Waiting(finding) => check_limits(plan, snapshot, sizing).and(Err(finding)),
+        Token::Waiting(finding) => check_limits(plan, snapshot, refusal).and(Err(finding)),
         Token::Ready(hash) => {
-            check_limits(plan, snapshot, sizing).and_then(|()| match tenancy.group {
+            check_limits(plan, snapshot, refusal).and_then(|()| match tenancy.group {
                 Some(group) => conclude_group(plan, snapshot, tenancy, group),
                 None => conclude_cluster(plan, snapshot, tenancy, &hash.unwrap_or_default()),
             })
@@ -74,7 +73,11 @@ fn progress(snapshot: &Snapshot, suspension: Finding) -> Finding {
     Finding::new(Reason::Provisioning, message)
 }
 
-fn check_limits(plan: &mut Plan, snapshot: &Snapshot, sizing: &Sizing) -> Result<(), Finding> {
+fn check_limits(
+    plan: &mut Plan,
+    snapshot: &Snapshot,
+    refusal: Option<Finding>,
+) -> Result<(), Finding> {
     let id = snapshot.owner.child(Kind::ResourceQuota, LIMITS);
     let loosened = snapshot
         .limits()
@@ -88,8 +91,8 @@ fn check_limits(plan: &mut Plan, snapshot: &Snapshot, sizing: &Sizing) -> Result
         plan.look_again(LOOSENED_RETRY);
         return Err(Finding::new(Reason::ApiError, message));
     }
-    if let Some(refusal) = &sizing.refusal {
-        return Err(refusal.clone());
+    if let Some(refusal) = refusal {
+        return Err(refusal);
     }
     if !plan.is_enforced(snapshot) {
         return Err(Finding::new(

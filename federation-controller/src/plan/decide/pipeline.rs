@@ -2,26 +2,26 @@
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::loan::Loan;
+use super::in_term::InTerm;
 use super::phase::{Phase, Tenancy, is_worth_reporting};
 use super::sizing::Sizing;
 use super::{
     access, closing, credentials, departure, diff, keeping, limits, outcome, people, reclaim,
-    revocation, withdrawals,
+    revocation, waiting, withdrawals,
 };
 use crate::api::Resources;
 use crate::api::names::annotation;
+use crate::lending::{Decision, Record};
 use crate::plan::desired::layout::site_marks;
-use crate::plan::observed::{Share, Snapshot};
+use crate::plan::observed::Snapshot;
 use crate::plan::rules::entry::{State, Way};
-use crate::plan::rules::grant::Grant;
 use crate::plan::rules::ownership::Claim;
 use crate::plan::step::{Plan, Task};
 
 /// What to do next for one owner. A plan goes as far as the snapshot shows, and is made again when its tasks have run.
-pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan {
-    let (phase, loan) = (Phase::of(snapshot), Loan::of(snapshot, now));
-    let sizing = Sizing::of(snapshot, &phase, &loan);
+pub fn plan(snapshot: &Snapshot, decision: &Decision, now: Timestamp) -> Plan {
+    let phase = Phase::of(snapshot);
+    let sizing = Sizing::of(snapshot, &phase, decision, now);
     let mut plan = Plan {
         withdraw: withdrawals::of_access(snapshot, &phase),
         watch_credentials: credentials::watch(snapshot),
@@ -29,25 +29,31 @@ pub fn plan(snapshot: &Snapshot, now: Timestamp) -> Plan {
     };
     plan.withdraw.extend(revocation::revocation(snapshot, now));
     if let Some(sizing) = &sizing {
-        limits::lay_out(&mut plan, snapshot, sizing);
-        reclaim::take_back(&mut plan, snapshot, &sizing.layout.spare, &loan, now);
+        limits::lay_out(&mut plan, snapshot, decision, sizing);
+        reclaim::take_back(&mut plan, snapshot, decision, now);
     }
     departure::record_charge(&mut plan, snapshot);
     match (&phase, &sizing) {
-        (Phase::Active(tenancy), Some(sizing)) => provide(
+        (Phase::Active(tenancy), Some(_)) => provide(
             &mut plan,
             snapshot,
             tenancy,
             phase.state(snapshot),
-            sizing,
+            decision,
             now,
         ),
-        (Phase::Active(tenancy), None) => await_namespace(&mut plan, snapshot, tenancy, &loan, now),
+        (Phase::Active(tenancy), None) => {
+            await_namespace(&mut plan, snapshot, tenancy, decision, now)
+        }
         _ => departure::wind_down(&mut plan, snapshot, &phase),
     }
     keeping::mark(&mut plan, snapshot);
     closing::restore(&mut plan, snapshot);
-    loan.conclude(&mut plan, snapshot, now);
+    InTerm::decided(snapshot, decision, now).conclude(&mut plan, snapshot, now);
+    let hint_ends = (!decision.hint.free.is_empty()).then(|| now + waiting::HINT_LIFE);
+    for change in decision.next_change.into_iter().chain(hint_ends) {
+        plan.look_again(change.duration_since(now).unsigned_abs());
+    }
     plan.report
         .take_if(|finding| !is_worth_reporting(snapshot, finding));
     plan
@@ -59,7 +65,7 @@ fn provide(
     snapshot: &Snapshot,
     tenancy: &Tenancy<'_>,
     state: State,
-    sizing: &Sizing,
+    decision: &Decision,
     now: Timestamp,
 ) {
     if plan.create.is_none() {
@@ -85,7 +91,8 @@ fn provide(
     if may_admit(Way::Member) {
         people::admit(plan, snapshot, tenancy);
     }
-    outcome::conclude(plan, snapshot, tenancy, sizing, token);
+    let refusal = waiting::finding(snapshot, decision, now);
+    outcome::conclude(plan, snapshot, tenancy, refusal, token);
 }
 
 /// For an owner whose namespace is refused, waits, or is to be adopted.
@@ -93,13 +100,10 @@ fn await_namespace(
     plan: &mut Plan,
     snapshot: &Snapshot,
     tenancy: &Tenancy<'_>,
-    loan: &Loan,
+    decision: &Decision,
     now: Timestamp,
 ) {
-    match (
-        Sizing::refusal_of_namespace(snapshot, tenancy, loan),
-        &tenancy.claim,
-    ) {
+    match (waiting::finding(snapshot, decision, now), &tenancy.claim) {
         (Some(refusal), _) => plan.report = Some(refusal),
         // The next plan finds it ours, and does the rest.
         (None, Claim::HandedOver) => {
@@ -107,7 +111,7 @@ fn await_namespace(
             let marks = site_marks(snapshot, tenancy.policy, &Resources::default())
                 .flag(annotation::ADOPTED, true)
                 .set(annotation::ADOPTED_AT, Some(format!("{now:.0}")))
-                .grant(&Grant::default())
+                .record(&Record::default(), now)
                 .revision(revision);
             plan.limits.extend(Task::chain([
                 diff::add_finalizer(snapshot),
@@ -116,12 +120,4 @@ fn await_namespace(
         }
         (None, _) => credentials::await_names(plan, snapshot),
     }
-}
-
-/// What a group asks of the budget. The answer belongs in the snapshot that is planned on.
-pub fn request(snapshot: &Snapshot, now: Timestamp) -> Option<Share> {
-    let Phase::Active(tenancy) = Phase::of(snapshot) else {
-        return None;
-    };
-    Sizing::request(snapshot, &tenancy, &Loan::of(snapshot, now))
 }

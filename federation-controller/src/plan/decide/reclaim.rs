@@ -5,21 +5,18 @@ use std::time::Duration;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
-use super::loan::{Loan, recorded};
-use super::phase::{notice_length, policy};
+use super::phase::notice_length;
 use super::{closing, diff, withdrawals};
+use crate::api::Resources;
 use crate::api::names::annotation;
-use crate::api::{Amount, ResourceName, Resources};
-use crate::plan::calendar::at;
-use crate::plan::desired::layout::Layout;
+use crate::lending::Decision;
+use crate::lending::notice::{are_early, overdue};
+use crate::lending::victims::{Choice, LONGEST_GRACE, victims};
 use crate::plan::desired::marks::Marks;
 use crate::plan::desired::objects;
-use crate::plan::desired::spare::Spare;
 use crate::plan::finding::some_of;
-use crate::plan::observed::{ActivePod, Cut, Level, Notices, Snapshot};
-use crate::plan::rules::notice::{self, Use};
+use crate::plan::observed::{ActivePod, Level, Notices, Snapshot};
 use crate::plan::rules::ownership::Guard;
-use crate::plan::rules::victims::{Choice, LONGEST_GRACE, victims};
 use crate::plan::step::{Plan, Step, Task};
 
 /// How long after the deadline a PodDisruptionBudget is honoured. It comes out of the pod's grace period.
@@ -32,8 +29,8 @@ const CHECK_WHILE_STUCK: Duration = Duration::from_secs(30);
 const BATCH: usize = 100;
 const NOTICE: &str = "ReclaimNotice";
 
-/// Comes after the limits are planned, since a raise can end a notice.
-pub fn take_back(plan: &mut Plan, snapshot: &Snapshot, spare: &Spare, loan: &Loan, now: Timestamp) {
+/// Records the notices that are decided, and evicts pods when they have ended.
+pub fn take_back(plan: &mut Plan, snapshot: &Snapshot, decision: &Decision, now: Timestamp) {
     // The site may have given more hours.
     let is_unread = |(index, (level, _)): (usize, &(Level, _))| {
         *level != Level::ClusterNS && snapshot.hours.of_term(index).is_none()
@@ -42,8 +39,8 @@ pub fn take_back(plan: &mut Plan, snapshot: &Snapshot, spare: &Spare, loan: &Loa
     let Some(namespace) = snapshot.owned().filter(|_| !may_rise) else {
         return;
     };
-    let (given, hard) = (namespace.notices(), &with_spare(&plan.hard, spare));
-    let notices = notices(snapshot, hard, loan, &given, now);
+    let given = namespace.notices();
+    let notices = &decision.notices;
     let mark = || {
         let record = (!notices.is_empty()).then(|| json!(notices));
         diff::mark(snapshot, &Marks::default().set(annotation::NOTICE, record))
@@ -54,14 +51,14 @@ pub fn take_back(plan: &mut Plan, snapshot: &Snapshot, spare: &Spare, loan: &Loa
         return;
     }
     let bind = bind(snapshot);
-    if notices != given {
+    if *notices != given {
         // A tenant can have Events refused, by a quota on them, so the notice does not depend on them.
         let is_news = notices.iter().any(|(name, notice)| {
             given
                 .get(name)
                 .is_none_or(|given| given.latest.deadline != notice.latest.deadline)
         });
-        let note = is_news.then(|| describe(snapshot, &notices, now));
+        let note = is_news.then(|| describe(snapshot, notices, now));
         let tell = note.clone().map(|note| Step::Tell {
             reason: NOTICE,
             note,
@@ -88,102 +85,19 @@ pub fn take_back(plan: &mut Plan, snapshot: &Snapshot, spare: &Spare, loan: &Loa
     }
     match bind {
         Some(bind) => plan.withdraw.push(bind.into()),
-        None => evict(plan, snapshot, &notices, hard, now),
+        None if decision.is_provisional => plan.look_again(CHECK_WHILE_EVICTING),
+        None => evict(plan, snapshot, notices, &decision.limits, now),
     }
-}
-
-fn with_spare(hard: &Resources, spare: &Spare) -> Resources {
-    let mut all = if spare.is_reclaimed {
-        spare.hard.as_spare()
-    } else {
-        Resources::default()
-    };
-    all.add(hard);
-    all
-}
-
-fn notices(
-    snapshot: &Snapshot,
-    hard: &Resources,
-    loan: &Loan,
-    given: &Notices,
-    now: Timestamp,
-) -> Notices {
-    let Some(length) = notice_length(snapshot) else {
-        return Notices::new();
-    };
-    let is_reclaimable = |name: &str| {
-        ResourceName::of(name).is_held_by_pods()
-            && (snapshot.owner.group.is_some() || loan.ceiling.closes(name))
-    };
-    let asked = policy(snapshot)
-        .zip(snapshot.group.as_ref())
-        .map(|(policy, group)| policy.spared_devices(&group.spec));
-    let mut counted = snapshot.limits_with_spare().used;
-    counted.raise_to(&snapshot.claimed);
-    let notice = |(name, granted): (&String, &Amount)| {
-        if let Some((until, left)) = coming_cut(snapshot, loan, name) {
-            // One that was given for an earlier end no longer holds.
-            let is_outdated = |cut: &Cut| {
-                cut.amount() < Some(*granted) && cut.deadline.as_second() < until.as_second()
-            };
-            let given = given.get(name).filter(|given| !is_outdated(&given.latest));
-            // It is for pods that have yet to start too.
-            let used = Some(counted.amount(name).max(left + Amount::whole(1)));
-            let since = now.max(at(until.as_second() - length.as_secs() as i64 - 1));
-            return Some((
-                name.clone(),
-                notice::update(
-                    given,
-                    &Use {
-                        resource: name,
-                        granted: left,
-                        used,
-                    },
-                    length,
-                    since,
-                )?,
-            ));
-        }
-        let spared = asked
-            .as_ref()
-            .and_then(|asked| asked.get(name))
-            .filter(|_| !loan.ceiling.closes(name));
-        let granted = spared.map_or(granted, |spared| spared.max(granted));
-        let state = Use {
-            resource: name,
-            granted: *granted,
-            used: counted.get(name).copied(),
-        };
-        Some((
-            name.clone(),
-            notice::update(given.get(name), &state, length, now)?,
-        ))
-    };
-    hard.iter()
-        .filter(|(name, _)| is_reclaimable(name))
-        .filter_map(notice)
-        .collect()
-}
-
-/// Where another group's booking follows, the notice is to end with the term. Gives that end, and what it leaves.
-fn coming_cut(snapshot: &Snapshot, loan: &Loan, resource: &String) -> Option<(Timestamp, Amount)> {
-    let booking = &loan.share.booking;
-    let (until, left) = (booking.window.until?, booking.outside_term.amount(resource));
-    (snapshot.demands.followed.contains(resource)
-        && loan.now < until
-        && booking.quota.amount(resource) > left)
-        .then_some((until, left))
 }
 
 fn evict(
     plan: &mut Plan,
     snapshot: &Snapshot,
     notices: &Notices,
-    hard: &Resources,
+    limits: &Resources,
     now: Timestamp,
 ) {
-    let due = overdue(notices, hard, now);
+    let due = overdue(notices, limits, now);
     if due.is_empty() {
         return;
     }
@@ -196,7 +110,7 @@ fn evict(
         plan.withdraw.push(Step::ListPods.into());
         return;
     };
-    let firmly_due = overdue(notices, hard, now - PATIENCE);
+    let firmly_due = overdue(notices, limits, now - PATIENCE);
     let forced = victims(workload, &firmly_due, now).evicted;
     let Choice {
         evicted, claims, ..
@@ -251,14 +165,14 @@ pub fn prepare_deletion(plan: &mut Plan, snapshot: &Snapshot) -> bool {
 }
 
 /// Whether there is a notice to give, or one that has ended.
-pub fn is_due(snapshot: &Snapshot, layout: &Layout, loan: &Loan, now: Timestamp) -> bool {
-    let hard = &with_spare(&layout.hard, &layout.spare);
-    let given = snapshot
-        .owned()
-        .map(|namespace| namespace.notices())
-        .unwrap_or_default();
-    let notices = notices(snapshot, hard, loan, &given, now);
-    !notices.is_empty() && (notices != given || !overdue(&notices, hard, now).is_empty())
+pub fn is_due(snapshot: &Snapshot, decision: &Decision, now: Timestamp) -> bool {
+    let notices = &decision.notices;
+    let is_new = || {
+        snapshot
+            .owned()
+            .is_some_and(|namespace| namespace.notices() != *notices)
+    };
+    !notices.is_empty() && (is_new() || !overdue(notices, &decision.limits, now).is_empty())
 }
 
 fn bind(snapshot: &Snapshot) -> Option<Step> {
@@ -283,21 +197,10 @@ fn eviction(pod: &ActivePod, force: bool) -> Step {
     }
 }
 
-/// The grants of the resources whose notices have ended.
-fn overdue(notices: &Notices, hard: &Resources, now: Timestamp) -> Resources {
-    let due = |(name, given)| {
-        Some((
-            name,
-            notice::overdue(given, *hard.get::<String>(name)?, now)?,
-        ))
-    };
-    notices.iter().filter_map(due).collect()
-}
-
 fn describe(snapshot: &Snapshot, notices: &Notices, now: Timestamp) -> String {
     let is_early = snapshot
         .owned()
-        .is_some_and(|namespace| namespace.has_early_notice(notices, now));
+        .is_some_and(|namespace| are_early(notices, &namespace, now));
     let cause = if is_early {
         "has hardware that is booked from the end of its term, when it keeps a"
     } else {
@@ -317,7 +220,7 @@ fn describe(snapshot: &Snapshot, notices: &Notices, now: Timestamp) -> String {
         .min()
         .filter(|&first| first < deadline);
     format!(
-        "{} {cause} grant of {}. From {deadline} pods are evicted until it fits, those that started last first.{}",
+        "{} {cause} grant of {}. From {deadline} pods are evicted until it fits.{}",
         snapshot.owner.name(),
         some_of(&grants.collect::<Vec<_>>()),
         earlier
@@ -327,11 +230,11 @@ fn describe(snapshot: &Snapshot, notices: &Notices, now: Timestamp) -> String {
 }
 
 /// What the condition says of the notice that the namespace has been given.
-pub fn sentence(snapshot: &Snapshot, now: Timestamp) -> Option<String> {
+pub fn sentence(snapshot: &Snapshot, decision: &Decision, now: Timestamp) -> Option<String> {
     let notices = Some(snapshot.owned()?.notices()).filter(|notices| !notices.is_empty())?;
-    let granted = recorded(snapshot).total();
     let notice = describe(snapshot, &notices, now);
-    let choice = |workload| victims(workload, &overdue(&notices, &granted, now), now).spared;
+    let choice =
+        |workload| victims(workload, &overdue(&notices, &decision.limits, now), now).spared;
     let spared: Vec<_> = snapshot
         .related
         .workload

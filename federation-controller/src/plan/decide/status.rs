@@ -3,17 +3,18 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use k8s_openapi::jiff::Timestamp;
 
-use super::loan::{Loan, recorded};
-use super::{credentials, reclaim, revocation};
+use super::in_term::InTerm;
+use super::waiting::in_seconds;
+use super::{credentials, reclaim, revocation, waiting};
 use crate::api::names::{SPARE_QUOTA, annotation};
 use crate::api::{
-    BookingStatus, ClusterNSStatus, ClusterStatus, Hours, IN_TERM, METERED, READY, Reason,
-    ResourceList,
+    BookingStatus, ClusterNSStatus, ClusterStatus, Hours, IN_TERM, METERED, NoticeStatus, READY,
+    Reason, WaitingStatus,
 };
-use crate::plan::calendar::at;
+use crate::lending::{Booking, Decision, Record};
 use crate::plan::desired::spare::usable;
 use crate::plan::finding::Finding;
-use crate::plan::observed::{Booking, CachedObject, Credentials, Group, Snapshot};
+use crate::plan::observed::{CachedObject, Credentials, Group, Notice, Snapshot};
 
 /// An Event's note may have 1,024 bytes, and says the same as the condition.
 const LONGEST_MESSAGE: usize = 1000;
@@ -25,17 +26,29 @@ pub struct Summary {
     generation: Option<i64>,
     hours_used: Option<Hours>,
     revoked_at: Option<Time>,
+    waiting: Option<WaitingStatus>,
 }
 
-pub fn summary(snapshot: &Snapshot, finding: &Finding, now: Timestamp) -> Summary {
+pub fn summary(
+    snapshot: &Snapshot,
+    decision: &Decision,
+    finding: &Finding,
+    now: Timestamp,
+) -> Summary {
+    // Only a group's decision has to be stored first.
+    let in_force = if snapshot.group.is_some() {
+        decision.kept.as_ref()
+    } else {
+        decision.record()
+    };
     let mut conditions = vec![condition(
         snapshot,
         READY,
         &finding.reason.to_string(),
-        message(snapshot, finding, now),
+        message(snapshot, decision, finding, now),
         now,
     )];
-    let record = Loan::of(snapshot, now).record;
+    let record = InTerm::of(snapshot, decision, in_force, now).record;
     conditions.extend(record.as_ref().map(|record| {
         condition(
             snapshot,
@@ -60,30 +73,25 @@ pub fn summary(snapshot: &Snapshot, finding: &Finding, now: Timestamp) -> Summar
         conditions,
         generation,
         hours_used: record.and_then(|record| record.hours_used),
-        revoked_at: revocation::revoked_at(snapshot, now).map(|time| Time(at(time.as_second()))),
+        revoked_at: revocation::revoked_at(snapshot, now).map(in_seconds),
+        waiting: waiting::status(snapshot, decision, now),
     }
 }
 
 /// A notice comes first, so that it is never cut off.
-fn message(snapshot: &Snapshot, finding: &Finding, now: Timestamp) -> String {
-    let notice = reclaim::sentence(snapshot, now)
+fn message(snapshot: &Snapshot, decision: &Decision, finding: &Finding, now: Timestamp) -> String {
+    let notice = reclaim::sentence(snapshot, decision, now)
         .map(|notice| notice + " ")
         .unwrap_or_default();
     let old_tokens = credentials::old_tokens_sentence(snapshot)
         .map(|sentence| format!(" {sentence}"))
         .unwrap_or_default();
-    let gist = format!("{notice}{}", finding.message);
-    match snapshot.condition() {
-        Some(before) if !finding.aside.is_empty() && before.message.starts_with(&gist) => {
-            before.message.clone()
-        }
-        _ => finding
-            .warnings
-            .iter()
-            .fold(gist + &finding.aside + &old_tokens, |text, warning| {
-                format!("{text} Warning: {warning}")
-            }),
-    }
+    let warnings: String = finding
+        .warnings
+        .iter()
+        .map(|warning| format!(" Warning: {warning}"))
+        .collect();
+    format!("{notice}{}{old_tokens}{warnings}", finding.message)
 }
 
 fn condition(
@@ -148,13 +156,21 @@ pub fn of_group(snapshot: &Snapshot, group: &Group, summary: &Summary) -> Cluste
         conditions: summary.conditions.clone(),
         hours_used: summary.hours_used.clone(),
         credentials_revoked_at: summary.revoked_at.clone(),
-        quota: namespace
-            .as_ref()
-            .map(|_| ResourceList::from(&recorded(snapshot).total())),
+        quota: namespace.as_ref().map(|namespace| {
+            Record::of(namespace, snapshot.limits().as_deref())
+                .quota
+                .into()
+        }),
         booking: namespace
             .as_ref()
             .and_then(|namespace| namespace.booking())
             .and_then(booking_status),
+        waiting: summary.waiting.clone(),
+        notice: namespace
+            .iter()
+            .flat_map(|namespace| namespace.notices())
+            .map(|(resource, notice)| (resource, notice_status(&notice)))
+            .collect(),
         spare: snapshot
             .quota(SPARE_QUOTA)
             .filter(|_| is_spare_open)
@@ -172,12 +188,18 @@ pub fn of_group(snapshot: &Snapshot, group: &Group, summary: &Summary) -> Cluste
     status
 }
 
-fn booking_status(Booking { window, quota, .. }: Booking) -> Option<BookingStatus> {
-    // The API server keeps whole seconds.
-    let time = |time: Timestamp| Time(at(time.as_second()));
-    (window.has_dates() && !quota.is_zero()).then(|| BookingStatus {
-        from: window.from.map(time),
-        until: window.until.map(time),
-        quota: quota.into(),
+fn booking_status(booking: Booking) -> Option<BookingStatus> {
+    booking.is_booked().then(|| BookingStatus {
+        from: booking.dates.from.map(in_seconds),
+        until: booking.dates.until.map(in_seconds),
+        quota: booking.quota.into(),
     })
+}
+
+fn notice_status(notice: &Notice) -> NoticeStatus {
+    let next = notice.next();
+    NoticeStatus {
+        deadline: in_seconds(next.deadline),
+        grant: next.grant.clone().map(|grant| grant.0).unwrap_or_default(),
+    }
 }

@@ -6,18 +6,17 @@ use k8s_openapi::jiff::Timestamp;
 use kube::core::ObjectMeta;
 use serde_json::{Value, json};
 
-use super::outlook::{Loss, Outlook};
-use super::pipeline::{plan, request};
+use super::{Loss, loss, news};
 use crate::api::names::{FINALIZER, LIMITS};
 use crate::api::{Access, Amount, PodSecurity, Reason, ResourceList, Resources};
+use crate::lending::{Budget, Decision, decide_alone};
 use crate::object::Object;
 use crate::plan::address::Kind;
 use crate::plan::desired::object::Desired;
 use crate::plan::desired::objects;
-use crate::plan::finding::Finding;
 use crate::plan::observed::{
-    Admission, Allowance, CachedObject, Credentials, Evidence, Federation, Group, LeastLevel,
-    Level, Namespace, Owned, Reading, Related, Server, Snapshot,
+    Admission, CachedObject, Credentials, Evidence, Federation, Group, LeastLevel, Level,
+    Namespace, Owned, Reading, Related, Server, Snapshot,
 };
 use crate::plan::owner::Owner;
 use crate::plan::step::{Plan, Step, Task};
@@ -130,15 +129,29 @@ impl World {
             admission: self.admission.clone(),
             terms: Vec::new(),
             hours: Default::default(),
-            demands: Default::default(),
             claimed: Default::default(),
             related: self.related.clone(),
         }
     }
 
     fn plan(&self) -> Plan {
-        plan(&self.snapshot(), Timestamp::UNIX_EPOCH)
+        plan(&self.snapshot())
     }
+}
+
+const NOW: Timestamp = Timestamp::UNIX_EPOCH;
+
+fn decision(snapshot: &Snapshot) -> Decision {
+    let budget = Budget::of(snapshot.cluster.as_deref(), true);
+    decide_alone(&budget, news(snapshot, NOW), NOW).decision("g", &Default::default())
+}
+
+fn plan(snapshot: &Snapshot) -> Plan {
+    super::plan(snapshot, &decision(snapshot), NOW)
+}
+
+fn loss_of(snapshot: &Snapshot) -> Option<Loss> {
+    loss(snapshot, &decision(snapshot), NOW)
 }
 
 /// Each task in a few words.
@@ -203,10 +216,7 @@ fn a_group_that_lacks_only_its_kubeconfig_gets_only_that() {
             .all(Vec::is_empty)
     );
     assert_eq!(
-        (
-            Outlook::of(&world.snapshot(), Timestamp::UNIX_EPOCH).loss(),
-            request(&world.snapshot(), Timestamp::UNIX_EPOCH)
-        ),
+        (loss_of(&world.snapshot()), decision(&world.snapshot()).next),
         (None, None)
     );
 }
@@ -233,10 +243,7 @@ fn a_suspension_is_four_tasks_whatever_else_is_wrong_with_the_group() {
             ]
         );
         assert!(plan.grant.is_empty() && plan.report.unwrap().reason == Reason::Provisioning);
-        assert_eq!(
-            Outlook::of(&world.snapshot(), Timestamp::UNIX_EPOCH).loss(),
-            Some(Loss::Access)
-        );
+        assert_eq!(loss_of(&world.snapshot()), Some(Loss::Access));
     }
 }
 
@@ -280,16 +287,12 @@ fn a_cut_is_a_withdrawal_and_does_not_wait_for_the_raise_beside_it() {
     let mut world = World::new();
     world.cluster["spec"]["budget"] = json!({"memory": 8});
     world.group["spec"]["quota"] = json!({"cpu": 1, "memory": 8});
-    world.related.allowance = Allowance::Promised(Box::new(cpus(9).into()));
     let plan = world.plan();
     assert_eq!(
         told(&plan.withdraw),
         ["mark quota; anyway slate {requests.cpu:1,requests.memory:0}"]
     );
-    assert_eq!(
-        Outlook::of(&world.snapshot(), Timestamp::UNIX_EPOCH).loss(),
-        Some(Loss::Hardware)
-    );
+    assert_eq!(loss_of(&world.snapshot()), Some(Loss::Hardware));
 }
 
 #[test]
@@ -297,15 +300,10 @@ fn a_raise_is_reserved_then_recorded_then_enforced_and_a_refusal_changes_no_limi
     let mut world = World::new();
     world.group["spec"]["quota"]["cpu"] = 9.into();
     assert_eq!(
-        request(&world.snapshot(), Timestamp::UNIX_EPOCH),
-        Some(cpus(9).into())
-    );
-    world.related.allowance = Allowance::Promised(Box::new(cpus(9).into()));
-    assert_eq!(
         told(&world.plan().limits),
         ["Reserve, mark quota, slate {requests.cpu:9}"]
     );
-    world.related.allowance = Allowance::Refused(Finding::new(Reason::BudgetExceeded, ""));
+    world.cluster["spec"]["budget"] = json!({"cpu": 8});
     assert_eq!(told(&world.plan().limits), ["mark waiting"]);
     assert_eq!(world.plan().hard, cpus(4));
 }
@@ -318,13 +316,11 @@ fn a_new_group_gets_its_limits_and_the_federation_before_any_account() {
         ..World::new()
     };
     world.group["status"] = Value::Null;
-    assert!(
-        !world.plan().has_tasks(),
-        "not before the budget has answered"
-    );
-    world.related.allowance = Allowance::Promised(Box::new(cpus(4).into()));
+    world.cluster["spec"]["budget"] = json!({"cpu": 3});
+    assert!(!world.plan().has_tasks(), "not unless it fits");
+    world.cluster["spec"]["budget"] = json!({"cpu": 4});
     let plan = world.plan();
-    assert_eq!(plan.create.unwrap().reserve, Some(cpus(4).into()));
+    assert_eq!(plan.create.unwrap().reserve.unwrap().quota, cpus(4));
     assert_eq!(
         [plan.limits, plan.grant, plan.renew].map(|tasks| told(&tasks).join("; ")),
         ["slate {requests.cpu:4}", "apply RoleBinding g/g", ""]
@@ -338,10 +334,7 @@ fn until_the_accounts_are_listed_a_new_group_starts_only_if_its_own_names_are_fr
         objects: Vec::new(),
         ..World::new()
     };
-    (world.related.allowance, world.related.credentials) = (
-        Allowance::Promised(Box::new(cpus(9).into())),
-        Credentials::Pending,
-    );
+    world.related.credentials = Credentials::Pending;
     assert!(told(&world.plan().renew) == ["LookUpNames"] && world.plan().create.is_none());
     world.related.are_names_free = Some(false);
     assert!(!world.plan().has_tasks() && world.plan().requeue_after.is_some());
@@ -421,17 +414,13 @@ fn what_is_kept_of_a_clusterns_does_not_follow_its_size() {
     world.group["metadata"]["finalizers"] = json!([long]);
     world.group["spec"] = json!({"Organization": long, "Namespace": long, "quota": {&long: 1}});
     assert!(format!("{:?}", world.snapshot().group).len() < 2000);
-    assert!(
-        world.plan().renew.len() == 1
-            && request(&world.snapshot(), Timestamp::UNIX_EPOCH).is_none()
-    );
+    assert!(world.plan().renew.len() == 1 && decision(&world.snapshot()).next.is_none());
 }
 
 #[test]
 fn allow_is_recorded_before_access_and_without_the_policies_nobody_is_let_in() {
     let mut world = World::new().without(Kind::RoleBinding);
     world.cluster["spec"]["groupDefaults"]["allow"] = json!({"hosts": ["example.org"]});
-    world.related.allowance = Allowance::Promised(Box::new(cpus(9).into()));
     assert_eq!(
         (told(&world.plan().limits), world.plan().grant.len()),
         (vec!["mark allow-hosts".into()], 2)
@@ -457,10 +446,7 @@ fn no_level_is_set_and_no_namespace_made_until_the_servers_default_is_known() {
         .as_object_mut()
         .unwrap()
         .retain(|_, value| !value.is_null());
-    (world.admission.least_level, world.related.allowance) = (
-        LeastLevel::Pending,
-        Allowance::Promised(Box::new(cpus(9).into())),
-    );
+    world.admission.least_level = LeastLevel::Pending;
     assert!(world.plan().limits.is_empty() && world.plan().grant.is_empty());
     world.namespace = Value::Null;
     assert!(!world.plan().has_tasks());
@@ -488,11 +474,8 @@ fn a_tenants_own_term_does_not_hold_up_the_sites() {
     let mut snapshot = World::new().snapshot();
     snapshot.terms = vec![(Level::GroupPolicy, term(5)), (Level::ClusterNS, term(9))];
     snapshot.hours = Reading::Pending(Vec::new());
-    assert_eq!(plan(&snapshot, Timestamp::UNIX_EPOCH).hard, cpus(4));
+    assert_eq!(plan(&snapshot).hard, cpus(4));
     snapshot.hours = Reading::Pending(vec![[("cpu".into(), 5.0)].into()]);
-    assert_eq!(plan(&snapshot, Timestamp::UNIX_EPOCH).hard, cpus(0));
-    assert_eq!(
-        Outlook::of(&snapshot, Timestamp::UNIX_EPOCH).loss(),
-        Some(Loss::Hardware)
-    );
+    assert_eq!(plan(&snapshot).hard, cpus(0));
+    assert_eq!(loss_of(&snapshot), Some(Loss::Hardware));
 }

@@ -5,9 +5,10 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 
 use super::diff;
-use super::loan::Loan;
+use super::in_term::InTerm;
 use super::phase::{Phase, notice_length};
 use crate::api::{CalendarStep, ClusterViewStatus, ResourceList, Resources};
+use crate::lending::Decision;
 use crate::plan::calendar::at;
 use crate::plan::desired::object::Desired;
 use crate::plan::desired::site::site;
@@ -18,7 +19,7 @@ use crate::plan::rules::suspension::Suspension;
 const MOST_STEPS: usize = 64;
 
 /// The `ClusterView`, unless it is current. Like a status it changes with every group, and is written once a reconcile.
-pub fn view(snapshot: &Snapshot, now: Timestamp) -> Option<Desired> {
+pub fn view(snapshot: &Snapshot, decision: &Decision, now: Timestamp) -> Option<Desired> {
     let Phase::Active(tenancy) = Phase::of(snapshot) else {
         return None;
     };
@@ -38,8 +39,10 @@ pub fn view(snapshot: &Snapshot, now: Timestamp) -> Option<Desired> {
         from: Time(at(from.max(tenancy.cluster.meta.created).as_second())),
         free: free.into(),
     };
-    let loan = Loan::of(snapshot, now);
-    let is_open = loan.ceiling.is_in_term() && !Suspension::of(snapshot).holds();
+    let is_in_term = decision
+        .record()
+        .is_some_and(|record| record.dates.contains(now));
+    let is_open = is_in_term && !Suspension::of(snapshot).holds();
     let spare = tenancy
         .policy
         .of_any_group()
@@ -65,7 +68,9 @@ pub fn view(snapshot: &Snapshot, now: Timestamp) -> Option<Desired> {
         groups: related.group_count,
         namespace_prefix: tenancy.policy.prefixes().into_iter().next(),
         term: spec.term.clone(),
-        hours_used: loan.record.and_then(|record| record.hours_used),
+        hours_used: InTerm::decided(snapshot, decision, now)
+            .record
+            .and_then(|record| record.hours_used),
         group_defaults: spec.group_defaults.clone(),
         login: snapshot.settings.login.clone(),
     };

@@ -1,5 +1,6 @@
 //! The grant and the quota that one namespace should have.
 
+use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 
 use super::marks::Marks;
@@ -7,11 +8,10 @@ use super::spare::Spare;
 use super::{allow, pod_security};
 use crate::api::names::{ALIAS_QUOTA, annotation, label};
 use crate::api::{ResourceName, Resources};
+use crate::lending::Record;
 use crate::plan::observed::{Field, Snapshot};
 use crate::plan::rules::allow::{ANY, allow_aliases, device_name};
-use crate::plan::rules::ceiling::Ceiling;
 use crate::plan::rules::closing::Pending;
-use crate::plan::rules::grant::Grant;
 use crate::plan::rules::policy::Policy;
 use crate::plan::rules::suspension::{Suspension, is_suspended_by_federation};
 
@@ -27,33 +27,16 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// The layout that gives `quota` in place of the `recorded` grant.
-    pub fn new(
-        snapshot: &Snapshot,
-        policy: Policy<'_>,
-        recorded: &Grant,
-        quota: Resources,
-        ceiling: &Ceiling,
-    ) -> Self {
+    /// The layout that puts a record in force.
+    pub fn new(snapshot: &Snapshot, policy: Policy<'_>, record: &Record, now: Timestamp) -> Self {
         let namespace = snapshot.owned();
-        let budget = recorded.budget(policy);
-        let nothing = Resources::default();
-        let limits = snapshot.limits();
-        let used = namespace
-            .as_ref()
-            .map(|_| limits.as_ref().map_or(&nothing, |quota| &quota.used));
-        let grant = recorded.next(ceiling.apply(quota), &budget, used);
-        let mut hard = with_room_for_ours(snapshot, ceiling.close(grant.hard(&budget)));
-        let spare = Spare::new(
-            snapshot,
-            &policy.spare().unwrap_or_default(),
-            ceiling.is_in_term(),
-        );
+        let budget = policy.budget().ok().filter(|_| policy.is_for_group());
+        let mut hard = with_room_for_ours(snapshot, record.hard(&budget.unwrap_or_default(), now));
+        let is_in_term = record.dates.contains(now);
+        let spare = Spare::new(snapshot, &policy.spare().unwrap_or_default(), is_in_term);
         let mirror = snapshot.aliases().mirror(&hard);
-        let mut marks = spare.mark(
-            marks_under(snapshot, policy, &hard, ceiling.is_in_term()).grant(&grant),
-            snapshot,
-        );
+        let mut marks = marks_under(snapshot, policy, &hard, is_in_term).record(record, now);
+        marks = spare.mark(marks, snapshot);
         marks = without_ended_suspensions(snapshot, marks);
         if !spare.hard.is_empty() || !mirror.is_empty() {
             uncap_quotas(&mut hard);
@@ -75,9 +58,9 @@ impl Layout {
     }
 
     /// Without a policy that can be read, all stays as it is.
-    pub fn frozen(snapshot: &Snapshot, recorded: &Grant) -> Self {
+    pub fn frozen(snapshot: &Snapshot, record: &Record) -> Self {
         // What a term has closed is in the quota, and not in the grant.
-        let mut hard = recorded.total();
+        let mut hard = record.quota.clone();
         let closed = snapshot
             .limits()
             .map(|quota| quota.hard.only(|name| !hard.contains_key(name.as_str())));

@@ -3,13 +3,14 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
+use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::api::names::annotation;
 use crate::api::{ResourceList, Resources};
+use crate::lending::Record;
 use crate::plan::observed::{Field, Namespace};
 use crate::plan::owner::Owner;
-use crate::plan::rules::grant::Grant;
 
 /// Marks to set, or with `None` to remove. Those not listed stay as they are.
 #[derive(Debug, Default)]
@@ -24,10 +25,13 @@ impl Marks {
         self.set(annotation::REVISION, (revision > 0).then_some(revision))
     }
 
-    pub fn grant(self, grant: &Grant) -> Self {
-        let held = Some(&grant.held).filter(|held| !held.is_empty());
-        self.resources(annotation::QUOTA, Some(&grant.quota))
+    pub fn record(self, record: &Record, now: Timestamp) -> Self {
+        let stored = record.write(now);
+        let held = Some(&stored.held).filter(|held| !held.is_empty());
+        self.resources(annotation::QUOTA, Some(&stored.quota))
             .resources(annotation::HELD, held)
+            .set(annotation::BOOKING, stored.booking)
+            .set(annotation::GRANTED, stored.granted)
             .resources(annotation::CHARGE, None)
     }
 

@@ -16,8 +16,6 @@ pub const LONGEST_SPARE_GRACE: i64 = 120;
 pub struct Spare {
     /// The list of their ResourceQuota. It is empty if the namespace can have none, not even from before.
     pub hard: Resources,
-    /// Whether use above that gets notice. Turning `spare` off only keeps new pods out.
-    pub is_reclaimed: bool,
 }
 
 impl Spare {
@@ -40,10 +38,7 @@ impl Spare {
         } else {
             lent.zeroed()
         });
-        Self {
-            hard,
-            is_reclaimed: !lent.is_empty() || !is_in_term,
-        }
+        Self { hard }
     }
 
     pub fn as_it_is(snapshot: &Snapshot) -> Self {
@@ -52,7 +47,6 @@ impl Spare {
                 .quota(SPARE_QUOTA)
                 .map(|quota| quota.hard.clone())
                 .unwrap_or_default(),
-            is_reclaimed: false,
         }
     }
 

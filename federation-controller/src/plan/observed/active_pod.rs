@@ -29,13 +29,27 @@ pub struct ActivePod {
     /// If it is being deleted, when that grace period ends.
     pub leaves_at: Option<Timestamp>,
     pub serves_webhook: bool,
+    pub is_spare: bool,
+    pub priority: i32,
+    /// The UID of its controlling owner, such as a Job.
+    pub owner: Option<String>,
 }
 
 impl ActivePod {
+    /// The pod that started first has the lowest. Those that never started follow, by their creation.
+    pub fn age(&self) -> (Timestamp, Timestamp) {
+        (self.started.unwrap_or(Timestamp::MAX), self.created)
+    }
+
+    /// What the pods of one workload have in common.
+    pub fn workload(&self) -> &str {
+        self.owner.as_deref().unwrap_or(&self.name)
+    }
+
     pub fn with_claims(&self) -> Resources {
         self.claims
             .iter()
-            .map(|claim| &claim.charge)
+            .map(|claim| claim.needed())
             .chain([&self.holds])
             .sum()
     }
@@ -93,6 +107,7 @@ impl Workload {
             .claim_names()
             .filter(|name| self.claims.contains_key(name))
             .collect();
+        let mut owners = object.metadata.owner_references.iter().flatten();
         self.pods.push(ActivePod {
             name: meta.name,
             uid: meta.uid,
@@ -109,6 +124,11 @@ impl Workload {
                 .unwrap_or(asked_grace),
             leaves_at: meta.deleted,
             serves_webhook: webhooks.iter().any(|selector| selector.selects(object)),
+            is_spare: pod.spec.is_spare(),
+            priority: pod.spec.priority,
+            owner: owners
+                .find(|owner| owner.controller == Some(true))
+                .map(|owner| owner.uid.clone()),
         });
     }
 
@@ -146,21 +166,40 @@ impl Workload {
             .sum()
     }
 
-    /// What some of the pods hold, with each of their claims once.
-    pub fn held_by(&self, test: impl Fn(&ActivePod) -> bool) -> Resources {
-        let pods = || self.pods.iter().filter(|pod| test(pod));
-        let claims: BTreeMap<_, _> = pods()
-            .flat_map(|pod| &pod.claims)
-            .map(|claim| (&claim.name, &claim.charge))
+    /// The room that it takes to keep all of it. A claim that a pod has counts only for the devices that it was given.
+    pub fn needed(&self) -> Resources {
+        let claims = self.pods.iter().flat_map(|pod| &pod.claims);
+        let used: BTreeSet<_> = claims.map(|claim| &claim.name).collect();
+        let claims = self.claims.values().map(|claim| {
+            if used.contains(&claim.name) {
+                claim.needed()
+            } else {
+                &claim.charge
+            }
+        });
+        self.pods.iter().map(|pod| &pod.holds).chain(claims).sum()
+    }
+
+    /// Only the pods that have started, and their claims.
+    pub fn started(&self) -> Self {
+        let pods: Vec<_> = self
+            .pods
+            .iter()
+            .filter(|pod| pod.started.is_some())
+            .cloned()
             .collect();
-        pods()
-            .map(|pod| &pod.holds)
-            .chain(claims.into_values())
-            .sum()
+        let claims = pods.iter().flat_map(|pod| &pod.claims);
+        Self {
+            claims: claims
+                .map(|claim| (claim.name.clone(), claim.clone()))
+                .collect(),
+            pods,
+            ..Self::default()
+        }
     }
 
     pub fn is_used(&self, claim: &DeviceClaim) -> bool {
-        claim.is_allocated
+        claim.allocated.is_some()
             || self
                 .pods
                 .iter()

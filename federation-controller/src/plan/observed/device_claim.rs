@@ -185,11 +185,18 @@ pub struct DeviceClaim {
     pub name: String,
     pub version: String,
     pub created: Timestamp,
+    /// The most that it could be given of each class. The quota counts that for as long as it exists.
     pub charge: Resources,
-    pub is_allocated: bool,
+    /// The devices that it has been given, if it is allocated.
+    pub allocated: Option<Resources>,
 }
 
 impl DeviceClaim {
+    /// What its pods need room for. A class that it only listed as an alternative is not among that.
+    pub fn needed(&self) -> &Resources {
+        self.allocated.as_ref().unwrap_or(&self.charge)
+    }
+
     /// `None` unless it is charged for something that is `limited`.
     pub fn of(claim: &Object, limited: impl Fn(&str) -> bool) -> Option<Self> {
         let mut charge = claim.spec::<DeviceClaimSpec>().charge();
@@ -206,7 +213,7 @@ impl DeviceClaim {
             version,
             created,
             charge,
-            is_allocated,
+            allocated: is_allocated.then(|| Allocation::of(claim).devices),
         })
     }
 }

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::booking::Booking;
 use super::namespace::Namespace;
 use crate::api::names::annotation;
 use crate::api::{Amount, Hours, Quantity, Term};
@@ -21,6 +20,9 @@ pub struct TermRecord {
     /// What `status.hoursUsed` says. Absent if use is not metered.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hours_used: Option<Hours>,
+    /// The dates that are asked for, while they wait for the budget. The terms above have the dates in force.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub waiting: Option<Term>,
     /// When the hours were read.
     pub as_of: Timestamp,
 }
@@ -63,6 +65,24 @@ pub struct Cut {
     pub deadline: Timestamp,
     /// Release 0.6 did not record it.
     pub grant: Option<Quantity>,
+    /// The `asOf` of the last [`Recall`] that has been applied to it.
+    #[serde(
+        rename = "recalledAt",
+        default,
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub recalled_at: Option<Timestamp>,
+}
+
+/// The annotation `slateci.io/recall` of a `Cluster`, by the resource's name in the quota.
+pub type Recalls = BTreeMap<String, Recall>;
+
+/// `reclaim --after` has brought the notices that ran at one time forward to a deadline.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Recall {
+    pub as_of: Timestamp,
+    pub deadline: Timestamp,
 }
 
 impl Cut {
@@ -77,31 +97,20 @@ impl Notice {
         self.earlier.iter().chain([&self.latest])
     }
 
+    /// The cut whose deadline comes first. Of several, the one that leaves the least.
+    pub fn next(&self) -> &Cut {
+        let next = self.cuts().min_by_key(|cut| (cut.deadline, cut.amount()));
+        next.unwrap_or(&self.latest)
+    }
+
     pub fn first_deadline(&self) -> Timestamp {
-        self.earlier.first().unwrap_or(&self.latest).deadline
+        self.next().deadline
     }
 }
 
 impl Namespace {
     pub fn term(&self) -> Option<TermRecord> {
         serde_json::from_str(self.mark(annotation::TERM)?).ok()
-    }
-
-    pub fn booking(&self) -> Option<Booking> {
-        serde_json::from_str(self.mark(annotation::BOOKING)?).ok()
-    }
-
-    /// Whether it has been told of a cut that is to come at the end of its booking.
-    pub fn has_early_notice(&self, notices: &Notices, now: Timestamp) -> bool {
-        let Some(booking) = self.booking().filter(|booking| now < booking.window.end()) else {
-            return false;
-        };
-        notices.iter().any(|(name, notice)| {
-            notice
-                .latest
-                .amount()
-                .is_some_and(|left| left < booking.quota.amount(name))
-        })
     }
 
     pub fn notices(&self) -> Notices {

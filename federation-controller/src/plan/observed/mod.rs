@@ -4,7 +4,6 @@ mod active_pod;
 mod admitted;
 mod aliases;
 mod binding;
-mod booking;
 mod cached;
 mod credential;
 mod device_claim;
@@ -27,7 +26,6 @@ pub use self::active_pod::{ActivePod, Workload};
 pub use self::admitted::{Admitted, Override};
 pub use self::aliases::{Aliases, DeviceClass};
 pub use self::binding::{Accounts, Binding, BindingFields};
-pub use self::booking::{Booking, Share, Window};
 pub use self::cached::{CachedObject, CachedObjects, Detail};
 pub use self::credential::{
     ACCOUNT_ANNOTATION, Claims, INVALID_LABEL, SecretFields, Server, TOKEN_LINE, hash,
@@ -39,7 +37,7 @@ pub use self::holders::{
     CLOSED_PREFIX, Closing, Holders, MOST_BOUND, RBAC, Shut, switched_subjects,
 };
 pub use self::intent::Intent;
-pub use self::loan::{Cut, Level, Notice, Notices, TermEntry, TermRecord};
+pub use self::loan::{Cut, Level, Notice, Notices, Recall, Recalls, TermEntry, TermRecord};
 pub use self::meta::Meta;
 pub use self::namespace::{AUDIT, ENFORCE, Field, Namespace, Owned, WARN};
 pub use self::pod::{Pod, PodResources, Requirements};
@@ -48,8 +46,6 @@ pub use self::policies::{
 };
 pub use self::quota::{Quota, scope_of};
 pub use self::service::{LONGEST_SELECTOR, MOST_PORTS, Port, ServiceSpec, Target};
-pub use self::snapshot::{
-    Allowance, Authority, Credentials, Demands, Evidence, Reading, Related, Settings, Snapshot,
-};
+pub use self::snapshot::{Authority, Credentials, Evidence, Reading, Related, Settings, Snapshot};
 pub use self::stored::{Federation, Group};
 pub use self::webhooks::{Selector, Webhook};

@@ -71,6 +71,7 @@ const ANNOTATIONS: &[&str] = &[
     annotation::ADOPTED_AT,
     annotation::TERM,
     annotation::BOOKING,
+    annotation::GRANTED,
     annotation::WAITING,
     annotation::NOTICE,
 ];

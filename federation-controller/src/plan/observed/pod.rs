@@ -45,6 +45,7 @@ pub struct PodResources<'a> {
     overhead: Resources,
     pub termination_grace_period_seconds: Option<i64>,
     priority_class_name: String,
+    pub priority: i32,
     #[serde(borrow)]
     resource_claims: Items<'a, ClaimReference>,
 }

@@ -10,7 +10,6 @@ use kube::core::ObjectMeta;
 
 use super::active_pod::Workload;
 use super::aliases::Aliases;
-use super::booking::Share;
 use super::cached::{CachedObject, CachedObjects};
 use super::credential::Server;
 use super::loan::Level;
@@ -19,10 +18,9 @@ use super::namespace::{Namespace, Owned};
 use super::policies::Admission;
 use super::quota::Quota;
 use super::stored::{Federation, Group};
-use crate::api::names::SPARE_QUOTA;
+use crate::api::names::{SPARE_QUOTA, annotation};
 use crate::api::{Hours, Login, Resources, Term, ready};
 use crate::plan::address::{Id, Kind};
-use crate::plan::finding::Finding;
 use crate::plan::owner::Owner;
 
 /// How the controller was started.
@@ -68,21 +66,9 @@ pub struct Snapshot {
     pub admission: Admission,
     pub terms: Vec<(Level, Term)>,
     pub hours: Reading,
-    pub demands: Demands,
     /// What its running pods hold of DeviceClasses. Before Kubernetes 1.35 a quota misses one way of asking for those.
     pub claimed: Resources,
     pub related: Related,
-}
-
-/// What the federation's budget needs of a group.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Demands {
-    /// The lower grants with which the federation fits, under `reclaimAfter`.
-    pub cuts: Resources,
-    /// Whether its booking no longer fits.
-    pub is_displaced: bool,
-    /// The resources that another group has booked from the end of its own booking, once that is near.
-    pub followed: Vec<String>,
 }
 
 /// The hours that count against an owner's terms.
@@ -110,7 +96,6 @@ pub struct Related {
     pub credentials: Credentials,
     /// Whether no account or Secret has the name of a new group's, if those have been looked for just now.
     pub are_names_free: Option<bool>,
-    pub allowance: Allowance,
     pub evidence: Option<Arc<Evidence>>,
     /// The namespace's pods and claims, if they have been listed just now.
     pub workload: Option<Arc<Workload>>,
@@ -150,32 +135,11 @@ pub enum Credentials {
     Known,
 }
 
-/// The budget's answer to what the group asks of it.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub enum Allowance {
-    /// It asks for nothing, or the promise could not be acted on.
-    #[default]
-    None,
-    /// All that it asks for. Or, if it has a namespace, the resources that fit.
-    Promised(Box<Share>),
-    Refused(Finding),
-}
-
 /// What the API server said just now, before a deletion. A cache must never be the source of this.
 pub struct Evidence {
     pub cluster: Option<Federation>,
     pub system: Option<Owned>,
     pub crds: [Option<ObjectMeta>; 2],
-}
-
-impl Allowance {
-    pub fn promise(&self) -> Option<&Share> {
-        if let Self::Promised(promise) = self {
-            Some(promise)
-        } else {
-            None
-        }
-    }
 }
 
 impl Reading {
@@ -271,6 +235,17 @@ impl Snapshot {
             .map(Quota::as_spare)
             .unwrap_or_default();
         self.limits().unwrap_or_default().joined(&spare)
+    }
+
+    /// A workload that keeps what the namespace's quotas limit, and has no pods yet.
+    pub fn empty_workload(&self) -> Workload {
+        let granted = self
+            .namespace
+            .as_ref()
+            .and_then(|namespace| namespace.resources(annotation::QUOTA));
+        let mut limited = self.limits_with_spare().hard;
+        limited.raise_to(&granted.unwrap_or_default());
+        Workload::new(limited.keys(), self.aliases())
     }
 
     /// A ResourceQuota in the owner's namespace.

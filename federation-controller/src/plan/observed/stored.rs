@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 
 use super::aliases::{Aliases, DeviceClass};
 use super::hold::Hold;
+use super::loan::Recalls;
 use super::meta::Meta;
 use crate::api::keep;
 use crate::api::names::annotation;
@@ -31,6 +32,7 @@ pub struct Stored<Spec, Status> {
     pub missing_keep_marks: Vec<(&'static str, String)>,
     /// The groups that a `Cluster` is marked to keep suspended. `None` stands for the whole of it.
     pub stays_suspended: BTreeMap<Option<String>, Hold>,
+    pub recalls: Recalls,
     /// Roughly its bytes on the API server.
     pub size: u64,
     /// Set when `spec` is only a default that stands in for what could not be read.
@@ -91,6 +93,7 @@ impl<Spec: DeserializeOwned + Default, Status: DeserializeOwned + Default> Store
             token_hash: object.annotation(annotation::TOKEN_HASH).map(abridged),
             missing_keep_marks: Vec::new(),
             stays_suspended: BTreeMap::new(),
+            recalls: Recalls::new(),
             size: object.json().len() as u64,
             unreadable,
             devices: None,
@@ -103,6 +106,10 @@ impl Federation {
         let mut cluster = Self::decode(object);
         cluster.missing_keep_marks = keep::missing(object.metadata.annotations.as_ref());
         cluster.stays_suspended = suspension_marks(object);
+        cluster.recalls = object
+            .annotation(annotation::RECALL)
+            .and_then(|text| serde_json::from_str(text).ok())
+            .unwrap_or_default();
         let classes = classes_in(cluster.spec.device_lists());
         let devices = |classes| {
             Devices {

@@ -38,10 +38,10 @@ pub fn loan(loan: &Loan, indent: &str) -> String {
     if let Some((booking, from)) = loan
         .booking
         .as_ref()
-        .and_then(|booking| Some((booking, booking.window.from?)))
+        .and_then(|booking| Some((booking, booking.dates.from?)))
     {
         let until = booking
-            .window
+            .dates
             .until
             .map(|until| format!(" until {}", as_until(until)))
             .unwrap_or_default();

@@ -1,6 +1,7 @@
 //! Which pods are evicted, and which claims deleted, when a notice has ended.
 
-use std::collections::BTreeSet;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::jiff::Timestamp;
 
@@ -18,33 +19,17 @@ pub struct Choice<'a> {
     pub spared: Vec<&'a ActivePod>,
     /// Claims that no pod which stays has, and that do not fit. Each is deleted once no pod uses it.
     pub claims: Vec<&'a DeviceClaim>,
+    /// What all that stays holds, of the resources that have to fit.
+    pub staying: Resources,
 }
 
 /// The pods and claims that must go for the use of each resource in `granted` to fit it.
 ///
-/// Pods are taken in order of the work that they would lose, the most first, and then the claims that are left. Each stays
-/// if it still fits.
+/// Pods get their room [in order](in_order), and then the claims that are left. Each stays if it still fits.
 pub fn victims<'a>(workload: &'a Workload, granted: &Resources, now: Timestamp) -> Choice<'a> {
-    let is_leaving = |pod: &ActivePod| {
-        pod.leaves_at
-            .is_some_and(|end| pod.grace <= LONGEST_GRACE || end <= now)
-    };
-    let mut pods: Vec<_> = workload
-        .pods
-        .iter()
-        .filter(|pod| !is_leaving(pod))
-        .collect();
-    // One that its owner has deleted with a long grace period is the least loss.
-    pods.sort_by_key(|pod| {
-        (
-            pod.leaves_at.is_some(),
-            pod.started.unwrap_or(Timestamp::MAX),
-            pod.created,
-            &pod.name,
-        )
-    });
-    let (mut spared, mut evicted): (Vec<_>, Vec<_>) =
-        pods.into_iter().partition(|pod| pod.serves_webhook);
+    let (mut spared, mut evicted): (Vec<_>, Vec<_>) = in_order(workload, now)
+        .into_iter()
+        .partition(|pod| pod.serves_webhook);
 
     let mut room = Room {
         left: granted.clone(),
@@ -72,7 +57,7 @@ pub fn victims<'a>(workload: &'a Workload, granted: &Resources, now: Timestamp) 
         .filter(|claim| !room.kept_claims.contains(claim.name.as_str()));
     let mut claims: Vec<_> = others.map(|claim| &**claim).collect();
     // One that is still allocated may go with its pod by itself.
-    claims.sort_by_key(|claim| (claim.is_allocated, claim.created));
+    claims.sort_by_key(|claim| (claim.allocated.is_some(), claim.created));
     claims.retain(|claim| {
         let fits = room.fits(&claim.charge);
         if fits {
@@ -80,10 +65,53 @@ pub fn victims<'a>(workload: &'a Workload, granted: &Resources, now: Timestamp) 
         }
         !fits
     });
+    let taken = |(name, &amount)| (name, amount - room.left.amount(String::as_str(name)));
     Choice {
         evicted,
         spared,
         claims,
+        staying: granted.iter().map(taken).collect(),
+    }
+}
+
+/// The pods that are not on their way out, with the first right to room first.
+fn in_order(workload: &Workload, now: Timestamp) -> Vec<&ActivePod> {
+    let mut pods: Vec<_> = workload
+        .pods
+        .iter()
+        .filter(|pod| !is_leaving(pod, now))
+        .collect();
+    pods.sort_by_key(|pod| (pod.age(), &pod.name));
+    // A workload's pods stay together, in the place of its oldest. Of two distributed Jobs, one then stays whole.
+    let mut places = BTreeMap::new();
+    for (place, pod) in pods.iter().enumerate() {
+        places.entry(pod.workload()).or_insert(place);
+    }
+    pods.sort_by_key(|pod| {
+        (
+            // One that its owner has deleted with a long grace period is the least loss.
+            pod.leaves_at.is_some(),
+            pod.is_spare,
+            pod.started.is_none(),
+            Reverse(pod.priority),
+            places[pod.workload()],
+        )
+    });
+    pods
+}
+
+/// Whether it is being deleted, and will be gone as soon as an evicted pod would.
+fn is_leaving(pod: &ActivePod, now: Timestamp) -> bool {
+    pod.leaves_at
+        .is_some_and(|end| pod.grace <= LONGEST_GRACE || end <= now)
+}
+
+impl Workload {
+    /// Without the pods that are on their way out.
+    pub fn staying(&self, now: Timestamp) -> Self {
+        let mut staying = self.clone();
+        staying.pods.retain(|pod| !is_leaving(pod, now));
+        staying
     }
 }
 
@@ -99,7 +127,7 @@ impl<'a> Room<'a> {
             .claims
             .iter()
             .filter(|claim| !self.kept_claims.contains(claim.name.as_str()));
-        new.map(|claim| &claim.charge).chain([&pod.holds]).sum()
+        new.map(|claim| claim.needed()).chain([&pod.holds]).sum()
     }
 
     fn fits(&self, cost: &Resources) -> bool {

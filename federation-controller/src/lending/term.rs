@@ -3,55 +3,53 @@
 use k8s_openapi::jiff::Timestamp;
 use k8s_openapi::jiff::civil::Date;
 
-use super::policy::Policy;
-use super::resource_list;
+use super::schedule::Dates;
 use crate::api::{Amount, Hours, ResourceName, Term};
 use crate::plan::calendar::{at, day_of, midnight};
 use crate::plan::finding::quoted;
-use crate::plan::observed::{Federation, Group, Level, Namespace, Window};
+use crate::plan::observed::{Federation, Group, Level, Namespace};
 use crate::plan::owner::Owner;
+use crate::plan::rules::policy::Policy;
+use crate::plan::rules::resource_list;
 
 /// No loan has so many hours. An amount this large, such as 100G, was meant as bytes.
 const ABSURD_HOURS: f64 = 1e9;
 
 /// A term, read.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Limits {
-    pub window: Window,
+pub struct ParsedTerm {
+    pub dates: Dates,
     pub hours: Hours,
     pub count_from: Option<Timestamp>,
-    /// What was left out because it cannot be read. The rest still binds.
+    /// What was left out because it cannot be read. The rest still binds, and nothing new is granted.
     pub mistakes: Vec<String>,
 }
 
-impl Limits {
-    pub fn parse(term: &Term) -> Self {
-        let window = Window {
+impl ParsedTerm {
+    pub fn of(term: &Term) -> Self {
+        let dates = Dates {
             from: term.from.as_deref().and_then(start),
             until: term.until.as_deref().and_then(end),
         };
-        let mut limits = Self {
+        let mut parsed = Self {
             count_from: count_from(term),
-            window,
+            dates,
             ..Self::default()
         };
-        let dates = [
-            ("from", &term.from, window.from.is_some()),
-            ("until", &term.until, window.until.is_some()),
-            ("countFrom", &term.count_from, limits.count_from.is_some()),
+        let fields = [
+            ("from", &term.from, dates.from.is_some()),
+            ("until", &term.until, dates.until.is_some()),
+            ("countFrom", &term.count_from, parsed.count_from.is_some()),
         ];
-        for (field, text, is_read) in dates {
+        for (field, text, is_read) in fields {
             let unread = text.as_ref().filter(|_| !is_read);
-            limits.mistakes.extend(
+            parsed.mistakes.extend(
                 unread.map(|text| {
                     format!("{field} is {}, and no day such as 2027-06-30", quoted(text))
                 }),
             );
         }
-        limits
-            .window
-            .until
-            .take_if(|until| *until == Timestamp::MAX);
+        parsed.dates.until.take_if(|until| *until == Timestamp::MAX);
         for (written, quantity) in term.hours.iter().flat_map(|list| &list.0) {
             match (
                 resource_list::metered_name(written),
@@ -65,29 +63,29 @@ impl Limits {
                         amount.approximate()
                     };
                     if hours >= ABSURD_HOURS && quantity.0.ends_with(char::is_alphabetic) {
-                        limits.mistakes.push(format!(
+                        parsed.mistakes.push(format!(
                             "{} of {} would be {hours} hours; write a plain number of core-hours, GiB-hours or device-hours, such as 100",
                             quoted(&quantity.0),
                             quoted(written)
                         ));
                         continue;
                     }
-                    limits
+                    parsed
                         .hours
                         .entry(name)
                         .and_modify(|other| *other = other.min(hours))
                         .or_insert(hours);
                 }
-                (None, _) => limits.mistakes.push(format!(
+                (None, _) => parsed.mistakes.push(format!(
                     "{} in hours is not metered; use cpu, memory or a name such as nvidia.com/gpu",
                     quoted(written)
                 )),
-                (_, Err(cause)) => limits
+                (_, Err(cause)) => parsed
                     .mistakes
                     .push(format!("the hours of {} {cause}", quoted(written))),
             }
         }
-        limits
+        parsed
     }
 }
 
@@ -125,10 +123,20 @@ fn end_of_time(time: &str) -> Option<Timestamp> {
 }
 
 /// The time that is in all of these terms.
-pub fn window(terms: &[(Level, Term)]) -> Window {
-    terms.iter().fold(Window::default(), |window, (_, term)| {
-        window.within(Limits::parse(term).window)
-    })
+pub fn dates<'a>(terms: impl IntoIterator<Item = &'a (Level, Term)>) -> Dates {
+    let each = terms
+        .into_iter()
+        .map(|(_, term)| ParsedTerm::of(term).dates);
+    each.fold(Dates::ALWAYS, Dates::within)
+}
+
+/// A term as a message names it.
+pub fn describe(owner: &Owner, level: Level) -> String {
+    match level {
+        Level::Cluster => format!("term of Cluster {}", owner.federation),
+        Level::GroupPolicy => format!("site's term for {}", owner.name()),
+        Level::ClusterNS => format!("term of ClusterNS {}", owner.name()),
+    }
 }
 
 /// Gives a term whose `countFrom` has not come yet the count that was in force before, which `namespace` has recorded.

@@ -1,12 +1,12 @@
-//! Whether an owner is within its terms, and what they leave of its grant.
+//! How an owner's terms stand, as the condition `InTerm` tells it.
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
-use super::ceiling::Ceiling;
-use super::term::{Limits, count_from};
-use crate::api::{Reason, ResourceName, Term};
-use crate::plan::calendar::as_from;
-use crate::plan::observed::{Level, Reading, Window};
+use super::schedule::Dates;
+use super::term::{ParsedTerm, count_from, describe};
+use crate::api::{Reason, Term};
+use crate::plan::calendar::{as_from, as_until};
+use crate::plan::observed::{Level, Reading};
 use crate::plan::owner::Owner;
 
 /// What an owner's terms come to at one time.
@@ -15,10 +15,6 @@ pub struct Verdict {
     pub reason: Reason,
     /// It has no figure that moves.
     pub message: String,
-    /// What the hours leave of a grant.
-    pub ceiling: Ceiling,
-    /// The time that is in all the terms.
-    pub window: Window,
     /// When a date changes the verdict.
     pub holds_until: Option<Timestamp>,
 }
@@ -38,49 +34,61 @@ const REASONS: [Reason; 9] = [
 const SOON: SignedDuration = SignedDuration::from_hours(14 * 24);
 
 impl Verdict {
-    pub fn of(owner: &Owner, terms: &[(Level, Term)], reading: &Reading, now: Timestamp) -> Self {
-        let mut ceiling = Ceiling::default();
-        let mut window = Window::default();
+    /// `kept` are the dates in force, if those are not the terms' own.
+    pub fn of(
+        owner: &Owner,
+        terms: &[(Level, Term)],
+        reading: &Reading,
+        kept: Option<Dates>,
+        now: Timestamp,
+    ) -> Self {
         let mut changes = Vec::new();
         let mut findings = Vec::new();
-        for (index, (level, term)) in terms.iter().enumerate() {
-            let (limits, name) = (Limits::parse(term), describe(owner, *level));
-            findings.extend(limits.mistakes.iter().map(|cause| {
+        let mut judge = |name: &str, dates: Dates, end: Option<String>| {
+            let soon = dates.until.map(|until| until - SOON);
+            changes.extend(
+                [dates.from, soon, dates.until]
+                    .into_iter()
+                    .flatten()
+                    .filter(|&change| change > now),
+            );
+            let start = dates.from.filter(|&from| from > now).map(|from| {
                 (
-                    Reason::InvalidQuota,
-                    format!("Correct the {name}: {cause}."),
-                )
-            }));
-            window = window.within(limits.window);
-            if let Some(from) = limits.window.from.filter(|&from| from > now) {
-                changes.push(from);
-                findings.push((
                     Reason::NotStarted,
                     format!("The {name} starts with {}.", as_from(from)),
+                )
+            });
+            let end = dates
+                .until
+                .zip(end)
+                .map(|(until, written)| judge_end(name, &written, until, now));
+            start.into_iter().chain(end)
+        };
+        if let Some(kept) = kept {
+            let name = format!("term that is in force for {}", owner.name());
+            findings.extend(judge(&name, kept, kept.until.map(as_until)));
+        }
+        for (index, (level, term)) in terms.iter().enumerate() {
+            let parsed = ParsedTerm::of(term);
+            let name = describe(owner, *level);
+            for cause in &parsed.mistakes {
+                findings.push((
+                    Reason::InvalidQuota,
+                    format!("Correct the {name}: {cause}."),
                 ));
             }
-            if let (Some(until), Some(written)) = (limits.window.until, &term.until) {
-                changes.extend(
-                    [until - SOON, until]
-                        .into_iter()
-                        .filter(|&change| change > now),
-                );
-                findings.push(judge_date(&name, written, until, now));
+            if kept.is_none() {
+                findings.extend(judge(&name, parsed.dates, term.until.clone()));
             }
-            if let Some(from) = limits.count_from.filter(|_| reading.has_whole_day(index)) {
+            if let Some(from) = parsed.count_from.filter(|_| reading.has_whole_day(index)) {
                 findings.push((
                     Reason::Open,
                     format!("The {name} counts from {from}, but the hours of that day were not recorded apart at that time, so that whole day counts."),
                 ));
             }
-            for (resource, &hours) in &limits.hours {
-                let (reason, state) = judge_hours(reading, index, resource, hours);
-                let in_quota = ResourceName::of(resource).in_quota();
-                match reason {
-                    Reason::HoursSpent => drop(ceiling.spent.insert(in_quota)),
-                    Reason::ApiError => drop(ceiling.unknown.insert(in_quota)),
-                    _ => {}
-                }
+            for (resource, &hours) in &parsed.hours {
+                let reason = hours_state(reading, index, resource, hours);
+                let state = tell_hours(reason, reading);
                 findings.push((
                     reason,
                     format!("The {name} gives {hours} hours of {resource}{state}."),
@@ -102,8 +110,6 @@ impl Verdict {
         Self {
             reason,
             message,
-            ceiling,
-            window,
             holds_until: changes.into_iter().min(),
         }
     }
@@ -128,15 +134,7 @@ impl Verdict {
     }
 }
 
-fn describe(owner: &Owner, level: Level) -> String {
-    match level {
-        Level::Cluster => format!("term of Cluster {}", owner.federation),
-        Level::GroupPolicy => format!("site's term for {}", owner.name()),
-        Level::ClusterNS => format!("term of ClusterNS {}", owner.name()),
-    }
-}
-
-fn judge_date(name: &str, written: &str, until: Timestamp, now: Timestamp) -> (Reason, String) {
+fn judge_end(name: &str, written: &str, until: Timestamp, now: Timestamp) -> (Reason, String) {
     let when = if written.contains(':') {
         format!("at {until}")
     } else {
@@ -160,40 +158,45 @@ fn judge_date(name: &str, written: &str, until: Timestamp, now: Timestamp) -> (R
     )
 }
 
-fn judge_hours(reading: &Reading, term: usize, resource: &str, hours: f64) -> (Reason, String) {
-    let used = match (reading.of_term(term), reading) {
-        (Some(used), _) => used.get(resource).copied().unwrap_or_default(),
-        (None, Reading::Off) => {
-            return (
-                Reason::NotEnforced,
-                ", which nothing counts, since the site has turned usage off".into(),
-            );
+/// How the hours of one resource stand under the term at this place. `ApiError` means that they are not known.
+pub fn hours_state(reading: &Reading, term: usize, resource: &str, hours: f64) -> Reason {
+    match reading
+        .of_term(term)
+        .map(|used| used.get(resource).copied().unwrap_or_default())
+    {
+        None if *reading == Reading::Off => Reason::NotEnforced,
+        None => Reason::ApiError,
+        Some(used) if used >= hours => Reason::HoursSpent,
+        Some(used) if used >= hours * 0.9 => Reason::HoursLow,
+        Some(_) => Reason::Open,
+    }
+}
+
+/// The same for all hours of all terms.
+pub fn hours_states(terms: &[(Level, Term)], reading: &Reading) -> Vec<Reason> {
+    let mut states = Vec::new();
+    for (index, (_, term)) in terms.iter().enumerate() {
+        for (resource, &hours) in &ParsedTerm::of(term).hours {
+            states.push(hours_state(reading, index, resource, hours));
         }
-        (None, Reading::Failing(cause)) => {
-            return (
-                Reason::ApiError,
-                format!(", and their use cannot be read: {cause}"),
-            );
+    }
+    states
+}
+
+fn tell_hours(state: Reason, reading: &Reading) -> String {
+    match (state, reading) {
+        (Reason::NotEnforced, _) => {
+            ", which nothing counts, since the site has turned usage off".into()
         }
-        (None, _) => {
-            return (
-                Reason::ApiError,
-                ", and their use has not been read yet".into(),
-            );
+        (Reason::ApiError, Reading::Failing(cause)) => {
+            format!(", and their use cannot be read: {cause}")
         }
-    };
-    if used >= hours {
-        (
-            Reason::HoursSpent,
-            ", which are spent, so no pod that requests it can start until more are given".into(),
-        )
-    } else if used >= hours * 0.9 {
-        (
-            Reason::HoursLow,
-            ", of which at most a tenth is left".into(),
-        )
-    } else {
-        (Reason::Open, String::new())
+        (Reason::ApiError, _) => ", and their use has not been read yet".into(),
+        (Reason::HoursSpent, _) => {
+            ", which are spent, so no pod that requests it can start until more are given".into()
+        }
+        (Reason::HoursLow, _) => ", of which at most a tenth is left".into(),
+        _ => String::new(),
     }
 }
 
@@ -202,8 +205,6 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::api::{Amount, Resources};
-    use crate::plan::observed::Booking;
 
     fn verdict(term: Value, gpu_hours: f64, now: &str) -> Verdict {
         let hours = crate::api::Hours::from([
@@ -219,6 +220,7 @@ mod tests {
                 own: hours,
                 whole_days: Vec::new(),
             },
+            None,
             now.parse().unwrap(),
         )
     }
@@ -275,49 +277,5 @@ mod tests {
         assert_eq!(reason("2027-01-31T23:59:59Z"), Reason::NotStarted);
         assert_eq!(reason("2027-02-01T00:00:00Z"), Reason::EndingSoon);
         assert_eq!(reason("2027-02-02T00:00:00Z"), Reason::Ended);
-    }
-
-    #[test]
-    fn a_start_leaves_storage_an_end_only_counts_and_spent_hours_the_other_resources() {
-        let quota: Resources = [
-            "requests.cpu",
-            "limits.memory",
-            "requests.storage",
-            "secrets",
-        ]
-        .into_iter()
-        .map(|name| (name, Amount::whole(1)))
-        .collect();
-        let zeros = |term| {
-            let now = "2027-01-01T00:00:00Z";
-            let Verdict {
-                ceiling, window, ..
-            } = verdict(term, 1.0, now);
-            let ceiling = ceiling.under(
-                &Booking {
-                    window,
-                    ..Booking::default()
-                },
-                now.parse().unwrap(),
-            );
-            let left = ceiling.close(ceiling.apply(quota.clone()));
-            left.iter()
-                .filter(|(_, amount)| **amount == Amount::ZERO)
-                .map(|(name, _)| name.as_str())
-                .collect::<Vec<_>>()
-                .join(" ")
-        };
-        assert_eq!(
-            zeros(json!({"from": "2028-01-01"})),
-            "limits.memory pods requests.cpu"
-        );
-        assert_eq!(
-            zeros(json!({"until": "2026-01-01"})),
-            "limits.memory persistentvolumeclaims pods requests.cpu requests.storage services.loadbalancers services.nodeports"
-        );
-        assert_eq!(
-            zeros(json!({"hours": {"nvidia.com/gpu": 1}})),
-            "requests.nvidia.com/gpu"
-        );
     }
 }

@@ -1,0 +1,198 @@
+//! Whether a request fits the budget at every moment, and if not, from when it would.
+
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+
+use super::book::Book;
+use super::entry::Entry;
+use super::record::Record;
+use super::request::{Request, open_dates};
+use super::schedule::{Dates, Schedule};
+use super::sums::{Figures, Sum};
+use crate::api::Amount;
+use crate::plan::calendar::{day_of, midnight};
+
+/// One group's view of one budgeted resource.
+pub struct Fit<'a> {
+    book: &'a Book,
+    resource: &'a str,
+    limit: Amount,
+    sum: &'a Sum,
+    /// What the group itself counts for in the sum.
+    own: Figures,
+}
+
+impl<'a> Fit<'a> {
+    /// `None` if the budget does not cover the resource.
+    pub fn new(book: &'a Book, entry: &Entry, resource: &'a str) -> Option<Self> {
+        Some(Self {
+            book,
+            resource,
+            limit: book.budget.amounts.amount(resource),
+            sum: book.sums.get(resource)?,
+            own: entry.figures(resource, &book.budget),
+        })
+    }
+
+    /// Whether every group's use is known.
+    pub fn is_counted(&self) -> bool {
+        self.sum.all.cut.uncounted == 0
+    }
+
+    /// What the request needs that the group does not have: its amount at those moments, and zero at all others.
+    pub fn need(&self, request: &Request, kept: &Record) -> Schedule {
+        let now = self.book.now;
+        let cost = |schedule| {
+            self.book
+                .budget
+                .cost(self.resource, &schedule, now)
+                .since(now)
+        };
+        let mut granted = kept.granted(self.resource);
+        // A booking has to fit as a whole. So what a group keeps now under a lower budget cannot be moved to later dates.
+        if kept.has_started(now) && open_dates(self.resource, request.dates).start() > now {
+            granted = Schedule::constant(granted.since(now).lowest().min(self.outside(request)));
+        }
+        let has = cost(granted);
+        let beyond = |asked: &Schedule| {
+            asked.combine(
+                &has,
+                |asked, has| if asked > has { asked } else { Amount::ZERO },
+            )
+        };
+        let need = beyond(&cost(request.schedule(self.resource, now)));
+        // Hardware changes hands only after a notice. So what is needed before one could end is needed for all that time.
+        let soon = self.within_notice();
+        beyond(&need.max(&Schedule::during(
+            soon,
+            need.only(soon).peak(),
+            Amount::ZERO,
+        )))
+        .since(now)
+    }
+
+    fn outside(&self, request: &Request) -> Amount {
+        request.schedule(self.resource, self.book.now).lowest()
+    }
+
+    /// If the need does not fit, the least that is free while it lasts.
+    pub fn shortfall(&self, need: &Schedule) -> Option<Amount> {
+        let lacks = self.collisions(need).into_iter().map(|(_, free)| free);
+        Some(lacks.min()?.max(Amount::ZERO))
+    }
+
+    /// The stretches in which the need does not fit, each with what is free then.
+    fn collisions(&self, need: &Schedule) -> Vec<(Dates, Amount)> {
+        let Some(span) = need.span() else {
+            return Vec::new();
+        };
+        let span = span.within(Dates::since(self.book.now));
+        let others = self.sum.all.promised.only(span).minus(&self.own.promised);
+        let free = Schedule::constant(self.limit)
+            .minus(&others)
+            .minus(&self.lingering());
+        let mut found = Vec::new();
+        for (dates, needed) in need
+            .stretches()
+            .filter(|&(_, needed)| needed > Amount::ZERO)
+        {
+            let dates = dates.within(span);
+            let free = free.only(dates);
+            let short = free.stretches().filter(|&(_, free)| free < needed);
+            found.extend(short.map(|(when, free)| (when.within(dates), free)));
+        }
+        found
+    }
+
+    /// From now until pods that got their notice now would go. It always has the present in it.
+    fn within_notice(&self) -> Dates {
+        let notice = self.book.budget.notice.unwrap_or_default();
+        Dates::between(
+            self.book.now,
+            self.book.now + notice.max(Duration::from_nanos(1)),
+        )
+    }
+
+    /// What others' pods may hold beyond their grants before a notice could end: their present overuse, and the grants
+    /// that end with no early notice.
+    fn lingering(&self) -> Schedule {
+        let soon = self.within_notice();
+        let overuse = self.sum.all.overuse - self.own.overuse;
+        let mut lingering = Schedule::during(soon, overuse, Amount::ZERO);
+        let notice = self.book.budget.notice.unwrap_or_default();
+        for (&end, &fall) in self.sum.falls.range(soon.start()..soon.end()) {
+            if end > soon.start() && !self.sum.is_handed_over(end, self.limit, notice) {
+                let own = self.own.decided.just_before(end) - self.own.decided.at(end);
+                let others = fall - own.max(Amount::ZERO);
+                lingering.add(&Schedule::during(
+                    Dates::between(end, soon.end()),
+                    others,
+                    Amount::ZERO,
+                ));
+            }
+        }
+        lingering
+    }
+
+    /// How far the group's quota can rise now. What its pods hold already takes no more of the others' room.
+    pub fn room_now(&self, used: Amount) -> Amount {
+        let beside_quotas = self.limit - (self.sum.all.quota - self.own.quota);
+        let beside_use = self.limit - (self.sum.all.charge - self.own.charge);
+        beside_quotas.min(beside_use.max(used))
+    }
+}
+
+/// The first start with which a request of the same length would fit.
+pub fn first_start(book: &Book, entry: &Entry, kept: &Record) -> Option<Timestamp> {
+    let request = &entry.request;
+    let now = book.now;
+    let mut busy = Vec::new();
+    for resource in request.resources() {
+        let Some(fit) = Fit::new(book, entry, resource) else {
+            continue;
+        };
+        let asked = request.schedule(resource, now);
+        let has = book.budget.cost(resource, &kept.granted(resource), now);
+        let collisions = |amount| {
+            let need = |has| if amount > has { amount } else { Amount::ZERO };
+            fit.collisions(&has.combine(&has, |has, _| need(has)))
+        };
+        // No date helps with what the group would have at all times.
+        let starts_later = open_dates(resource, Dates::since(now)).from.is_some();
+        let outside = request
+            .outside_term
+            .as_ref()
+            .map(|list| list.amount(resource));
+        let always = if starts_later {
+            outside.unwrap_or_default()
+        } else {
+            asked.peak()
+        };
+        if !collisions(always).is_empty() {
+            return None;
+        }
+        busy.extend(collisions(asked.peak()).into_iter().map(|(when, _)| when));
+    }
+    busy.sort_by_key(|when| when.start());
+    let start = request.dates.start().max(now);
+    let end = book.budget.notice.and(request.dates.until);
+    let length = end.map(|end| end.duration_since(start));
+    let first_from = |earliest: Timestamp| {
+        busy.iter().fold(earliest, |start, when| {
+            let end = length.and_then(|length| start.checked_add(length).ok());
+            if when.start() < end.unwrap_or(Timestamp::MAX) {
+                start.max(when.end())
+            } else {
+                start
+            }
+        })
+    };
+    let soonest = now + book.budget.notice.unwrap_or_default() + Duration::from_nanos(1);
+    let mut first = first_from(request.dates.start().max(soonest));
+    // That would be out of date at once, so the next whole day is offered in its place.
+    if first == soonest {
+        first = first_from(midnight(day_of(first).tomorrow().ok()?));
+    }
+    (first < book.budget.until.unwrap_or(Timestamp::MAX)).then_some(first)
+}
