@@ -191,8 +191,10 @@ fn granting(book: &Book, entry: &Entry, kept: Record, blocked: &[&str]) -> Recor
         record.quota.entry(name.clone()).or_default();
     }
     if record.granted != kept.granted {
-        let promised = entry.decided.as_ref().and_then(|record| record.made);
-        record.made = kept.made.or(promised).or(Some(book.now));
+        // A booking that was sent back counts as new when it returns.
+        let earlier = entry.decided.as_deref().into_iter().chain([&kept]);
+        let made = earlier.filter(|it| !it.is_sent_back).find_map(|it| it.made);
+        record.made = made.or(Some(book.now));
     }
     record.tidy(&book.budget, book.now);
     record

@@ -155,7 +155,7 @@ fn shrinking_a_quota_under_running_pods_frees_nothing_until_they_go() {
     tenancy.ask("shrink-b", cpus(5));
     let message = tenancy.until("shrink-b", "BudgetExceeded");
     assert!(
-        ["5 of requests.cpu", "budget of 10", "had 8"]
+        ["asks for 5 of cpu", "only 2 of cpu free"]
             .iter()
             .all(|figure| message.contains(figure)),
         "{message}"
@@ -190,7 +190,7 @@ fn a_lingering_namespace_keeps_its_charge_across_a_restart() {
     assert!(
         tenancy
             .until("linger-b", "BudgetExceeded")
-            .contains("had 8")
+            .contains("only 2 of cpu free")
     );
     site.admin.patch("configmaps/linger-a/held", unstuck());
     tenancy.until("linger-b", "Provisioned");
@@ -210,11 +210,8 @@ fn a_raise_that_does_not_fit_keeps_the_old_grant_and_the_oldest_that_fits_goes_f
     }
     tenancy.set(budget(8));
     tenancy.until("queue-z", "Provisioned");
-    eventually("it is refused anew", || {
-        tenancy
-            .until("queue-y", "BudgetExceeded")
-            .contains("budget of 8")
-    });
+    tenancy.admin.until_reconciled(&tenancy.address("queue-y"));
+    tenancy.until("queue-y", "BudgetExceeded");
     tenancy.set(budget(105));
     tenancy.until_hard("queue-a", json!({"requests.cpu": "99"}));
     tenancy.until("queue-y", "Provisioned");
@@ -340,8 +337,8 @@ fn a_refusal_names_every_resource_and_a_cut_by_name_says_what_was_cut() {
     assert_has(
         &tenancy.until("told-both", "BudgetExceeded"),
         &[
-            "5 of requests.cpu and 2 of requests.nvidia.com/gpu",
-            "budget of 4 and 1",
+            "asks for 5 of cpu and 2 of nvidia.com/gpu",
+            "only 4 of cpu and 1 of nvidia.com/gpu free",
         ],
     );
     tenancy.ask("told-cut", json!({"quota": {"cpu": 3}}));

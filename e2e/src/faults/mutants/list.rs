@@ -55,9 +55,9 @@ pub const MUTANTS: [Mutant; 25] = [
     Mutant {
         name: "no reservation",
         edits: &[(
-            "budget/ledger.rs",
-            "book.limits().bind());",
-            "book.limits().bind() && book.limits().budget.is_empty());",
+            "controller/ledger.rs",
+            "|book| book.budget().binds());",
+            "|book| book.budget().max_groups.is_some());",
         )],
         trial: Trial::Disturbance(Disturbance::TwoLeaders),
         complaint: "the budget was exceeded",
@@ -95,9 +95,9 @@ pub const MUTANTS: [Mutant; 25] = [
     Mutant {
         name: "an ended term cuts nothing",
         edits: &[(
-            "plan/rules/verdict.rs",
-            "window = window.within(limits.window);",
-            "",
+            "lending/request.rs",
+            "name if name.is_held_by_pods() => dates,",
+            "name if name.is_held_by_pods() => Dates::ALWAYS,",
         )],
         trial: Trial::Journey(loans::TERM_END),
         complaint: "/slate is as expected",
@@ -105,9 +105,9 @@ pub const MUTANTS: [Mutant; 25] = [
     Mutant {
         name: "no notice",
         edits: &[(
-            "plan/rules/notice.rs",
-            "deadline: since + length",
-            "deadline: since + length / 100",
+            "lending/notice.rs",
+            "step.announce(cuts, &book.budget, length)",
+            "step.announce(cuts, &book.budget, length / 100)",
         )],
         trial: Trial::Journey(loans::RECLAIM_RESTORE),
         complaint: "a pod was evicted before its notice ended",
@@ -151,7 +151,7 @@ pub const MUTANTS: [Mutant; 25] = [
     Mutant {
         name: "an evicted pod keeps its room",
         edits: &[(
-            "plan/rules/victims.rs",
+            "lending/victims.rs",
             "let fits = room.fits(&room.cost(pod));",
             "let fits = room.fits(&room.cost(pod)); if !fits { room.keep(pod); }",
         )],
@@ -226,9 +226,9 @@ pub const MUTANTS: [Mutant; 25] = [
     Mutant {
         name: "bookings overlap",
         edits: &[(
-            "budget/fit.rs",
-            "(asked > firm && all",
-            "(when.start() <= self.now && asked > firm && all",
+            "lending/fit.rs",
+            "let span = span.within(Dates::since(self.book.now));",
+            "let span = self.within_notice().within(span);",
         )],
         trial: Trial::Test(
             "behaviour",
