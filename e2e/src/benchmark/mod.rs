@@ -3,6 +3,7 @@
 mod admission;
 mod bookings;
 mod controlled;
+mod cuts;
 mod devices;
 mod direct;
 mod large;

@@ -8,7 +8,7 @@ use federation_tests::{Options, Plane, Site, json};
 
 use super::controlled::{Run, Specs};
 use super::timing::{Figures, Turn, until_rested, whole_allow};
-use super::{admission, bookings, devices, direct, large, metering, records, suspension};
+use super::{admission, bookings, cuts, devices, direct, large, metering, records, suspension};
 
 /// What kube-controller-manager has unless a site sets them. The fixture's has more.
 const DEFAULT_RATE: [&str; 2] = ["--kube-api-qps=20", "--kube-api-burst=30"];
@@ -68,6 +68,9 @@ pub struct Size {
     /// How many bookings a federation has over a year, beside one with as many groups that have no dates
     #[arg(long, default_value_t = 2000)]
     pub bookings: usize,
+    /// Over how many groups the budget is halved, and then over a tenth as many
+    #[arg(long, default_value_t = 2000)]
+    pub cuts: usize,
 }
 
 /// Each has a control plane of its own, so that none leaves objects to another.
@@ -87,6 +90,7 @@ pub enum Trial {
     Claims(usize),
     Preemptions(usize),
     Bookings(usize),
+    Cuts(usize),
 }
 
 impl Size {
@@ -107,6 +111,7 @@ impl Size {
             sized(Trial::Claims, self.claims),
             sized(Trial::Preemptions, self.preemptions),
             sized(Trial::Bookings, self.bookings),
+            sized(Trial::Cuts, self.cuts),
         ];
         all.into_iter().flatten()
     }
@@ -209,5 +214,6 @@ pub fn measure(contender: Contender, trial: Trial) -> Result<Figures> {
         (_, Trial::Claims(count)) => devices::claims(&site, count),
         (_, Trial::Preemptions(count)) => devices::preemption(&site, count),
         (_, Trial::Bookings(count)) => bookings::measure(&site, count),
+        (_, Trial::Cuts(count)) => cuts::measure(&site, count),
     }
 }

@@ -111,14 +111,12 @@ fn raise(book: &Book, entry: &Entry, kept: Record) -> (Record, Option<Waiting>) 
         .min_by_key(|cause| cause.rank())
         .cloned()
     else {
-        let record = granting(book, entry, kept, &[]);
-        return (
-            Record {
-                is_sent_back: false,
-                ..record
-            },
-            None,
-        );
+        let mut kept = kept;
+        // A booking that was sent back counts as new when it returns.
+        if std::mem::take(&mut kept.is_sent_back) {
+            kept.made = None;
+        }
+        return (granting(book, entry, kept, &[]), None);
     };
     if kept.dates != request.dates && kept.is_booked() {
         let cause = if cause == Cause::Budget {
@@ -191,10 +189,11 @@ fn granting(book: &Book, entry: &Entry, kept: Record, blocked: &[&str]) -> Recor
         record.quota.entry(name.clone()).or_default();
     }
     if record.granted != kept.granted {
-        // A booking that was sent back counts as new when it returns.
-        let earlier = entry.decided.as_deref().into_iter().chain([&kept]);
-        let made = earlier.filter(|it| !it.is_sent_back).find_map(|it| it.made);
-        record.made = made.or(Some(book.now));
+        let promised = entry.decided.as_ref().filter(|record| !record.is_sent_back);
+        record.made = kept
+            .made
+            .or(promised.and_then(|record| record.made))
+            .or(Some(book.now));
     }
     record.tidy(&book.budget, book.now);
     record
