@@ -34,6 +34,8 @@ pub struct Effects {
     pub recounted: Vec<String>,
     /// The federations whose `Cluster` has another spec or shard, or has come or gone.
     pub edited: Vec<String>,
+    /// The federations in which every group's request may have changed.
+    pub all_charged: Vec<String>,
     /// The groups whose request, record or use may have changed.
     pub charged: Vec<Owner>,
     pub namespaces: Vec<Change<Namespace>>,
@@ -217,6 +219,9 @@ impl Cache {
         if edit.is_none_or(|(old, new)| shared(old) != shared(new)) {
             effects.swept.push(federation.clone());
         }
+        if edit.is_none_or(|(old, new)| lends_otherwise(old, new)) {
+            effects.all_charged.push(federation.clone());
+        }
         effects.recounted.push(federation.clone());
         effects.edited.push(federation.clone());
     }
@@ -394,6 +399,13 @@ fn changed_marks(change: &Change<Federation>) -> BTreeSet<Option<String>> {
     let marked = old.keys().chain(new.keys());
     let changed = marked.filter(|&group| old.get(group) != new.get(group));
     changed.cloned().collect()
+}
+
+fn lends_otherwise(old: &Federation, new: &Federation) -> bool {
+    old.spec.budget != new.spec.budget
+        || old.spec.term != new.spec.term
+        || old.spec.group_defaults != new.spec.group_defaults
+        || old.unreadable != new.unreadable
 }
 
 /// The groups whose policy by name differs.

@@ -78,7 +78,7 @@ impl Intake {
         if !effects.edited.is_empty() {
             self.signals.edited.notify_one();
         }
-        for federation in &effects.swept {
+        for federation in &effects.all_charged {
             self.lender.note_all(federation);
         }
         for group in &effects.charged {

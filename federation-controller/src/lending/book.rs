@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
-use k8s_openapi::jiff::Timestamp;
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
 use super::budget::Budget;
 use super::entry::Entry;
@@ -124,8 +124,12 @@ impl Book {
         self.todo.wants_pods
     }
 
-    /// Moves on to a later time. A clock that goes back is waited for.
+    /// Moves on to this time. If the clock has been set back, all is decided anew.
     pub(super) fn advance(&mut self, now: Timestamp) {
+        if self.now.duration_since(now) > SignedDuration::from_secs(1) {
+            self.now = now;
+            self.start_over();
+        }
         self.now = self.now.max(now);
         while let Some((_, group)) = self.index.due.first().filter(|(at, _)| *at <= self.now) {
             let group = group.clone();
@@ -141,7 +145,12 @@ impl Book {
             return;
         }
         self.budget = budget.clone();
-        self.sums = budget
+        self.start_over();
+    }
+
+    fn start_over(&mut self) {
+        self.sums = self
+            .budget
             .amounts
             .keys()
             .map(|name| (name.clone(), Sum::default()))

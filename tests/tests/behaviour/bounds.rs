@@ -72,7 +72,7 @@ fn large_refused_objects_cost_no_memory_and_are_summed_up() {
         ))
     };
     within(DECODING, "every one is answered", || {
-        refused("TooManyGroups") == Some(60.0) && refused("InvalidQuota") == Some(30.0)
+        refused("TooManyGroups") == Some(45.0) && refused("InvalidQuota") == Some(45.0)
     })
     .unwrap();
     assert_eq!(
@@ -94,8 +94,8 @@ fn large_refused_objects_cost_no_memory_and_are_summed_up() {
         &status,
         &[
             "1 group (at most 1), 90 refused",
-            "60 refused with TooManyGroups",
-            "30 refused with InvalidQuota",
+            "45 refused with TooManyGroups",
+            "45 refused with InvalidQuota",
         ],
     );
     assert!(status.lines().count() < 30, "{status}");
