@@ -24,6 +24,7 @@ mod people;
 mod ports;
 mod quota;
 mod reach;
+mod reading;
 mod reclaim;
 mod reclaim_command;
 mod repair;
