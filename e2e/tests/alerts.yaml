@@ -122,8 +122,12 @@ tests:
   input_series:
   - series: federation_controller_terms{kind="Cluster",federation="f",reason="Open"}
     values: 1x10 0x30
-  - series: federation_controller_terms{kind="Cluster",federation="f",reason="HoursLow"}
-    values: 0x10 1x10 0x19
+  - series: federation_controller_ending_terms{kind="Cluster",federation="f",group="",reason=""}
+    values: 0x10 stale
+  - series: federation_controller_ending_terms{kind="Cluster",federation="f",group="",reason="HoursLow"}
+    values: _x11 1x10 stale
+  - series: federation_controller_ending_terms{kind="ClusterNS",federation="f",group="atlas",reason="EndingSoon"}
+    values: _x11 1x10 stale
   - series: federation_controller_terms{kind="Cluster",federation="f",reason="HoursSpent"}
     values: 0x21 1x19
   alert_rule_test:
@@ -134,6 +138,8 @@ tests:
     exp_alerts:
     - exp_labels: {severity: "info", federation: "f", kind: "Cluster", reason: "HoursLow"}
       exp_annotations: {summary: "The term of a Cluster of f is near its end (HoursLow)."}
+    - exp_labels: {severity: "info", federation: "f", kind: "ClusterNS", group: "atlas", reason: "EndingSoon"}
+      exp_annotations: {summary: "The term of the group atlas of f is near its end (EndingSoon)."}
   - eval_time: 20m
     alertname: FederationTermEnded
   - eval_time: 30m

@@ -56,11 +56,11 @@ groups:
     annotations:
       summary: "A deletion has been going on for over 30 minutes."
   - alert: FederationTermEnding
-    expr: sum by (federation, kind, reason) (federation_controller_terms{reason=~"EndingSoon|HoursLow"}) > 0
+    expr: sum by (federation, kind, group, reason) (federation_controller_ending_terms) > 0
     for: 5m
     labels: {severity: info}
     annotations:
-      summary: "The term of a {{ $labels.kind }} of {{ $labels.federation }} is near its end ({{ $labels.reason }})."
+      summary: "The term of {{ if $labels.group }}the group {{ $labels.group }}{{ else }}a {{ $labels.kind }}{{ end }} of {{ $labels.federation }} is near its end ({{ $labels.reason }})."
   - alert: FederationTermEnded
     expr: sum by (federation, kind, reason) (federation_controller_terms{reason=~"Ended|HoursSpent"}) > 0
     for: 1m

@@ -1,5 +1,6 @@
 //! The metrics of hours, terms and reclaiming, for the federations that this replica works.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::AtomicU64;
 
 use k8s_openapi::jiff::Timestamp;
@@ -9,7 +10,7 @@ use prometheus_client::registry::Registry;
 
 use super::context::Context;
 use super::metrics::{Labels, gauge_family};
-use crate::api::{Hours, ResourceName, in_term};
+use crate::api::{Hours, Reason, ResourceName, in_term};
 use crate::cache::Cache;
 use crate::lending::term::ParsedTerm;
 use crate::meter::Meter;
@@ -18,6 +19,8 @@ use crate::plan::owner::Owner;
 
 /// Tenants name the resources, and must not make series without end.
 const MOST_RESOURCES: usize = 32;
+/// Likewise the groups of one federation. Any more are counted together, with no name.
+const MOST_GROUPS: usize = 100;
 
 pub fn register(context: &Context, registry: &mut Registry) {
     let cache = context.cache.lock();
@@ -27,7 +30,8 @@ pub fn register(context: &Context, registry: &mut Registry) {
         .collect();
     usage(context, &worked, registry);
     terms(&cache, &context.meter, &worked, registry);
-    notices(&cache, &worked, registry);
+    ending_terms(&cache, &worked, registry);
+    notices(&cache, &worked, Timestamp::now(), registry);
     let late = gauge_family(
         registry,
         "late_handovers",
@@ -36,9 +40,9 @@ pub fn register(context: &Context, registry: &mut Registry) {
     for federation in worked {
         late(&[("federation", federation), ("holder", "")]).set(0.0);
         context.lender.read(federation, |book| {
-            book.late_holders().into_iter().for_each(|holder| {
-                _ = late(&[("federation", federation), ("holder", holder)]).set(1.0)
-            });
+            for holder in book.late_holders() {
+                late(&[("federation", federation), ("holder", holder)]).set(1.0);
+            }
         });
     }
 }
@@ -103,19 +107,15 @@ fn terms(cache: &Cache, meter: &Meter, federations: &[&str], registry: &mut Regi
         "When a federation's term ends",
     );
     let count = |kind, federation: &str, conditions: &[_]| {
-        let reason = in_term(conditions).map(|condition| {
-            condition
-                .reason
-                .replace(|c: char| !c.is_ascii_alphabetic(), "")
-        });
-        reason.map(|reason| {
+        if let Some(condition) = in_term(conditions) {
+            let is_odd = |c: char| !c.is_ascii_alphabetic();
             objects(&[
                 ("kind", kind),
                 ("federation", federation),
-                ("reason", &reason),
+                ("reason", &condition.reason.replace(is_odd, "")),
             ])
-            .inc()
-        })
+            .inc();
+        }
     };
     for (federation, cluster) in cache
         .clusters
@@ -126,10 +126,9 @@ fn terms(cache: &Cache, meter: &Meter, federations: &[&str], registry: &mut Regi
         let Some(limits) = cluster.spec.term.as_ref().map(ParsedTerm::of) else {
             continue;
         };
-        limits
-            .dates
-            .until
-            .map(|until| end(&[("federation", federation)]).set(until.as_second() as f64));
+        if let Some(until) = limits.dates.until {
+            end(&[("federation", federation)]).set(until.as_second() as f64);
+        }
         let owner = Owner::system(federation);
         let mut reading = meter.reading(&owner, &cache.terms(&owner));
         reading.fold(&cluster.aliases());
@@ -150,7 +149,52 @@ fn terms(cache: &Cache, meter: &Meter, federations: &[&str], registry: &mut Regi
     }
 }
 
-fn notices(cache: &Cache, federations: &[&str], registry: &mut Registry) {
+/// Only the groups whose terms are near their ends have a series.
+fn ending_terms(cache: &Cache, federations: &[&str], registry: &mut Registry) {
+    let gauge = gauge_family(
+        registry,
+        "ending_terms",
+        "Clusters and groups whose term ends soon, or whose hours are low",
+    );
+    let series = |kind, federation: &str, group: &str, reason: Option<Reason>| {
+        gauge(&[
+            ("kind", kind),
+            ("federation", federation),
+            ("group", group),
+            (
+                "reason",
+                &reason.map(|it| it.to_string()).unwrap_or_default(),
+            ),
+        ])
+    };
+    let ending = |conditions: &[_]| {
+        let reasons = [Reason::EndingSoon, Reason::HoursLow];
+        reasons.into_iter().find(|it| it.is_in(in_term(conditions)))
+    };
+    let mut of_clusters = BTreeMap::new();
+    for (federation, cluster) in cache.clusters.iter() {
+        if federations.contains(&federation) {
+            let reason = ending(&cluster.status.conditions);
+            series("Cluster", federation, "", reason).set(reason.is_some().into());
+            of_clusters.insert(federation, reason);
+        }
+    }
+    let mut counts = BTreeMap::<&str, usize>::new();
+    for (_, group) in cache.groups.iter() {
+        let federation = group.meta.namespace.as_str();
+        let reason = ending(&group.status.conditions);
+        // The `Cluster`'s term binds every group, and its own series tells of that.
+        let is_its_own = of_clusters.get(federation).is_some_and(|&it| it != reason);
+        if reason.is_some() && is_its_own {
+            let count = counts.entry(federation).or_default();
+            *count += 1;
+            let name = Some(group.meta.name.as_str()).filter(|_| *count <= MOST_GROUPS);
+            series("ClusterNS", federation, name.unwrap_or_default(), reason).inc();
+        }
+    }
+}
+
+fn notices(cache: &Cache, federations: &[&str], now: Timestamp, registry: &mut Registry) {
     let given = gauge_family(
         registry,
         "notices",
@@ -183,7 +227,7 @@ fn notices(cache: &Cache, federations: &[&str], registry: &mut Registry) {
         };
         let labels = [("federation", owner.federation.as_str())];
         given(&labels).inc();
-        overdue(&labels).inc_by((deadline <= Timestamp::now()).into());
+        overdue(&labels).inc_by((deadline <= now).into());
     }
 }
 

@@ -6,7 +6,7 @@ use serde_json::json;
 use tracing::info;
 
 use super::execute::{self, Records, Shared};
-use crate::api::Reason;
+use crate::api::{Reason, in_term};
 use crate::lending::Decision;
 use crate::plan::decide::status::{self, Summary};
 use crate::plan::decide::view;
@@ -22,6 +22,14 @@ const ROUTINE: [Reason; 5] = [
     Reason::Provisioning,
     Reason::Terminating,
     Reason::Open,
+];
+
+/// The reasons of `InTerm` that members are told of too.
+const FOR_MEMBERS: [Reason; 4] = [
+    Reason::EndingSoon,
+    Reason::HoursLow,
+    Reason::Ended,
+    Reason::HoursSpent,
 ];
 
 pub async fn report(
@@ -55,6 +63,9 @@ pub async fn report(
         published?;
     }
     announce(outbox, snapshot, finding, &summary);
+    if let Some(event) = for_members(snapshot, &summary) {
+        outbox.post(Some(event));
+    }
     viewed
 }
 
@@ -70,6 +81,19 @@ async fn write_view(
     execute::apply(writer, &Records::new(snapshot), &view, &Guard::ByName)
         .await
         .map(drop)
+}
+
+/// Members cannot read the Events of a `ClusterNS`, so those about its term go to the group's namespace too.
+fn for_members(snapshot: &Snapshot, summary: &Summary) -> Option<Event> {
+    let before = &snapshot.group.as_ref()?.status;
+    let condition = in_term(&summary.conditions)?;
+    let reason = FOR_MEMBERS
+        .into_iter()
+        .find(|reason| reason.is_in(Some(condition)))?;
+    // A group has a quota in its status once it has a namespace, and until then nobody could be told.
+    let was_told = reason.is_in(in_term(&before.conditions)) && before.quota.is_some();
+    (snapshot.owned().is_some() && !was_told)
+        .then(|| Event::to_members(snapshot, &condition.reason, &condition.message))
 }
 
 fn announce(outbox: &Outbox, snapshot: &Snapshot, finding: &Finding, summary: &Summary) {
