@@ -26,6 +26,15 @@ spec:
     - jsonPath: .status.quota.requests\.memory
       name: Memory
       type: string
+    - jsonPath: .status.devices
+      name: Devices
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="InTerm")].reason
+      name: Term
+      type: string
+    - jsonPath: .status.until
+      name: Until
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -281,6 +290,9 @@ spec:
                   lowered, that is later than credentialExpiry.
                 format: date-time
                 type: string
+              devices:
+                description: The devices in that quota, in one line for people.
+                type: string
               hoursUsed:
                 additionalProperties:
                   format: double
@@ -321,6 +333,9 @@ spec:
                   type: string
                 description: What its spare pods may have now.
                 type: object
+              until:
+                description: "The first end of all its terms, as it is in force: the last day, or a time."
+                type: string
               waiting:
                 description: What it asks for and does not have.
                 properties:

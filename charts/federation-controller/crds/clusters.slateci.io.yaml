@@ -32,6 +32,14 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.conditions[?(@.type=="InTerm")].reason
+      name: Term
+      priority: 1
+      type: string
+    - jsonPath: .spec.term.until
+      name: Until
+      priority: 1
+      type: string
     - jsonPath: .status.parkedGroups
       name: Parked
       priority: 1

@@ -8,7 +8,7 @@ use schemars::{JsonSchema, Schema};
 use serde_json::{Value, json};
 
 use super::cluster::Cluster;
-use super::condition::READY;
+use super::condition::{IN_TERM, READY};
 use super::group::ClusterNS;
 use super::keep::ARGO_CD;
 use super::names::annotation;
@@ -30,6 +30,9 @@ fn owner_crds() -> [CustomResourceDefinition; 2] {
             [
                 column("CPU", "string", r".status.quota.requests\.cpu"),
                 column("Memory", "string", r".status.quota.requests\.memory"),
+                column("Devices", "string", ".status.devices"),
+                condition("Term", IN_TERM, "reason"),
+                column("Until", "string", ".status.until"),
             ],
             [column("Expires", "string", ".status.credentialExpiry")],
         ),
@@ -41,6 +44,8 @@ fn owner_crds() -> [CustomResourceDefinition; 2] {
                 column("Allocated", "string", ".status.summary"),
             ],
             [
+                condition("Term", IN_TERM, "reason"),
+                column("Until", "string", ".spec.term.until"),
                 column("Parked", "integer", ".status.parkedGroups"),
                 column("Shard", "integer", ".status.shard"),
             ],
@@ -87,13 +92,6 @@ fn owner_crd<K: Resource + JsonSchema>(
     columns: impl IntoIterator<Item = Value>,
     wide: impl IntoIterator<Item = Value>,
 ) -> CustomResourceDefinition {
-    let condition = |name, type_, field| {
-        column(
-            name,
-            "string",
-            &format!(r#".status.conditions[?(@.type=="{type_}")].{field}"#),
-        )
-    };
     let wide = wide
         .into_iter()
         .chain([condition("Message", READY, "message")])
@@ -112,10 +110,8 @@ fn owner_crd<K: Resource + JsonSchema>(
     .chain(wide)
     .collect();
     // Each object's name becomes a namespace's, so it has to be a DNS label.
-    let (mut schema, name) = (
-        schema::<K>(),
-        json!({"type": "string", "maxLength": 63, "pattern": DNS_LABEL}),
-    );
+    let name = json!({"type": "string", "maxLength": 63, "pattern": DNS_LABEL});
+    let mut schema = schema::<K>();
     schema["properties"]["metadata"] = json!({"type": "object", "properties": {"name": name}});
     crd::<K>(scope, &columns, schema, json!({"status": {}}))
 }
@@ -151,6 +147,11 @@ fn column(name: &str, type_: &str, path: &str) -> Value {
     json!({"name": name, "type": type_, "jsonPath": path})
 }
 
+fn condition(name: &str, type_: &str, field: &str) -> Value {
+    let path = format!(r#".status.conditions[?(@.type=="{type_}")].{field}"#);
+    column(name, "string", &path)
+}
+
 fn schema<K: JsonSchema>() -> Value {
     let settings = SchemaSettings::openapi3().with(|settings| {
         settings.inline_subschemas = true;
@@ -166,9 +167,9 @@ fn schema<K: JsonSchema>() -> Value {
 /// Takes out what the Rust types put in and Kubernetes does not want.
 fn tidy(schema: &mut Schema) {
     // Without `nullable` the API server drops a key that has no value, as if it were not there.
-    ["nullable", "default", "title"]
-        .into_iter()
-        .for_each(|key| drop(schema.remove(key)));
+    for key in ["nullable", "default", "title"] {
+        schema.remove(key);
+    }
     if schema
         .get("format")
         .is_some_and(|format| format == "uint32")

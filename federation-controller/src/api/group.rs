@@ -71,6 +71,12 @@ pub struct ClusterNSStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<BTreeMap<String, String>>")]
     pub quota: Option<ResourceList>,
+    /// The devices in that quota, in one line for people.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub devices: Option<String>,
+    /// The first end of all its terms, as it is in force: the last day, or a time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub until: Option<String>,
     /// Under a term with dates: what the budget holds for its pods, and for when.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub booking: Option<BookingStatus>,

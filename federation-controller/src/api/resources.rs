@@ -93,6 +93,15 @@ impl Resources {
             .collect()
     }
 
+    /// Exactly, for people: "cpu 4, memory 8Gi".
+    pub(crate) fn listed(&self) -> String {
+        let each = self.iter().map(|(name, &amount)| {
+            let short = ResourceName::of(name).short();
+            format!("{short} {}", Self::show(name, amount))
+        });
+        each.collect::<Vec<_>>().join(", ")
+    }
+
     /// An amount as people write it for that resource.
     pub fn show(name: &str, amount: Amount) -> String {
         if ResourceName::of(name).is_bytes() {

@@ -9,9 +9,10 @@ use super::{credentials, reclaim, revocation, waiting};
 use crate::api::names::{SPARE_QUOTA, annotation};
 use crate::api::{
     BookingStatus, ClusterNSStatus, ClusterStatus, Hours, IN_TERM, METERED, NoticeStatus, READY,
-    Reason, WaitingStatus,
+    Reason, Resources, WaitingStatus,
 };
 use crate::lending::{Booking, Decision, Record};
+use crate::plan::calendar::as_until;
 use crate::plan::desired::spare::usable;
 use crate::plan::finding::Finding;
 use crate::plan::observed::{CachedObject, Credentials, Group, Notice, Snapshot};
@@ -151,16 +152,17 @@ pub fn of_group(snapshot: &Snapshot, group: &Group, summary: &Summary) -> Cluste
     let is_spare_open = namespace
         .as_ref()
         .is_some_and(|namespace| namespace.mark(annotation::ALLOW_SPARE).is_some());
+    let record = namespace
+        .as_ref()
+        .map(|namespace| Record::of(namespace, snapshot.limits().as_deref()));
     let mut status = ClusterNSStatus {
         observed_generation: summary.generation,
         conditions: summary.conditions.clone(),
         hours_used: summary.hours_used.clone(),
         credentials_revoked_at: summary.revoked_at.clone(),
-        quota: namespace.as_ref().map(|namespace| {
-            Record::of(namespace, snapshot.limits().as_deref())
-                .quota
-                .into()
-        }),
+        devices: record.as_ref().and_then(|record| devices(&record.quota)),
+        until: record.as_ref().and_then(|it| it.dates.until).map(as_until),
+        quota: record.map(|record| record.quota.into()),
         booking: namespace
             .as_ref()
             .and_then(|namespace| namespace.booking())
@@ -186,6 +188,12 @@ pub fn of_group(snapshot: &Snapshot, group: &Group, summary: &Summary) -> Cluste
         status.kubeconfig_secret = credential.map(|_| secret.name);
     }
     status
+}
+
+fn devices(quota: &Resources) -> Option<String> {
+    let devices = quota.only(|name| name.is_device());
+    let devices = devices.above(&Resources::default());
+    (!devices.is_empty()).then(|| devices.listed())
 }
 
 fn booking_status(booking: Booking) -> Option<BookingStatus> {
