@@ -20,6 +20,7 @@ mod status;
 mod suspension;
 mod target;
 mod usage;
+mod workloads;
 
 use std::ffi::OsString;
 use std::path::Path;

@@ -113,7 +113,7 @@ fn status_takes_as_many_requests_for_a_thousand_groups_as_for_ten_and_notices_th
         );
         site.requests_of(AUDITED).len() - before
     };
-    assert_eq!([requests_for(0..10), requests_for(10..1000)], [8, 8]);
+    assert_eq!([requests_for(0..10), requests_for(10..1000)], [9, 9]);
     assert_has(
         &site.admin.fails("suspend --cluster many"),
         &["stored but not in force", "no controller is running"],

@@ -3,8 +3,8 @@
 use anyhow::{Context, Result, ensure};
 use k8s_openapi::jiff::Timestamp;
 
-use super::report::{Answer, Calendar, Holder, Step, Waiting};
-use crate::api::{Amount, ClusterSpec, ClusterViewStatus, Reason, Resources, ready};
+use super::report::{Answer, Calendar, FreeStep, Holder, WaitingGroup};
+use crate::api::{Amount, ClusterSpec, ClusterViewStatus, Resources};
 use crate::cli::inventory::Inventory;
 use crate::cli::site::{Forbidden, Site, Unserved, unless};
 use crate::lending::term::ParsedTerm;
@@ -28,9 +28,9 @@ pub async fn calendars(
     site: &Site,
     only: Option<&str>,
     question: Option<&Question>,
+    now: Timestamp,
 ) -> Result<Vec<Calendar>> {
     let mut inventory = Inventory::take(site).await?.but_for::<Unserved>()?;
-    let now = Timestamp::now();
     if inventory.has(Kind::Cluster) {
         let clusters = inventory
             .clusters
@@ -134,12 +134,10 @@ fn calendar(
         (a.dates.start(), a.dates.end(), &a.group).cmp(&(b.dates.start(), b.dates.end(), &b.group))
     });
     let waiting = inventory.groups_of(federation).filter_map(|group| {
-        let condition = ready(&group.status.conditions)
-            .filter(|ready| Reason::BudgetExceeded.is_in(Some(ready)))?;
-        Some(Waiting {
-            group: group.meta.name.clone(),
-            message: condition.message.clone(),
-        })
+        Some(WaitingGroup::new(
+            &group.meta.name,
+            group.status.waiting.clone()?,
+        ))
     });
     let now = at(now.as_second());
     Calendar {
@@ -151,7 +149,7 @@ fn calendar(
         steps: book
             .calendar()
             .into_iter()
-            .map(|(from, free)| Step {
+            .map(|(from, free)| FreeStep {
                 from: from.max(now),
                 free,
             })

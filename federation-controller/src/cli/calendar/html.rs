@@ -38,7 +38,7 @@ impl Axis {
         }
     }
 
-    /// Where a dates begins, and how wide it is, in percent.
+    /// Where the dates begin, and how wide they are, in percent.
     fn place(&self, dates: Dates) -> [String; 2] {
         let [from, until] = [dates.start(), dates.end()].map(|time| {
             time.duration_since(self.start)
@@ -78,10 +78,8 @@ pub fn render(report: &Report, now: Timestamp) -> String {
 }
 
 fn table(calendar: &Calendar, resource: &str, budget: Amount, axis: &Axis) -> Markup {
-    let (show, free) = (
-        |amount| Resources::show(resource, amount),
-        calendar.free(resource),
-    );
+    let show = |amount| Resources::show(resource, amount);
+    let free = calendar.free(resource);
     let least = free.iter().map(|&(_, free)| free).min().unwrap_or_default();
     html! {
         table.calendar {

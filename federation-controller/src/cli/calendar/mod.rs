@@ -9,6 +9,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use k8s_openapi::jiff::Timestamp;
+use k8s_openapi::jiff::fmt::temporal::Pieces;
 
 use self::gather::Question;
 use self::report::Report;
@@ -32,10 +33,10 @@ pub struct Args {
     #[arg(long, value_name = "RESOURCE=AMOUNT", value_delimiter = ',', value_parser = parse_entry)]
     fit: Vec<Entry>,
     /// Its first day in UTC, or a time; now unless set
-    #[arg(long, value_name = "DATE", requires = "fit", value_parser = |text: &str| date(term::start(text)))]
+    #[arg(long, value_name = "DATE", requires = "fit", value_parser = |text: &str| date(text, term::start))]
     from: Option<Timestamp>,
     /// Its last day, or a time; for good unless set
-    #[arg(long, value_name = "DATE", requires = "fit", value_parser = |text: &str| date(term::end(text)))]
+    #[arg(long, value_name = "DATE", requires = "fit", value_parser = |text: &str| date(text, term::end))]
     until: Option<Timestamp>,
     /// Leave this group's own booking out, to see whether it could move there
     #[arg(long, value_name = "GROUP", requires = "fit")]
@@ -55,8 +56,17 @@ enum Format {
     Html,
 }
 
-fn date(read: Option<Timestamp>) -> Result<Timestamp> {
-    read.context(
+fn date(text: &str, read: fn(&str) -> Option<Timestamp>) -> Result<Timestamp> {
+    // Otherwise it would be read as a whole day of UTC.
+    let lacks_offset = Pieces::parse(text).is_ok_and(|pieces| {
+        let is_more_than_day = pieces.time().is_some() || pieces.time_zone_annotation().is_some();
+        is_more_than_day && pieces.offset().is_none()
+    });
+    ensure!(
+        !lacks_offset,
+        "a time has to say which zone it is in: end it with Z for UTC, or with an offset, as in 2027-02-01T09:00:00+01:00"
+    );
+    read(text).context(
         "write a day that exists, such as 2027-02-01, or a time such as 2027-02-01T09:00:00+01:00",
     )
 }
@@ -99,13 +109,12 @@ pub async fn run(
     args: Args,
 ) -> Result<ExitCode> {
     let only = args.cluster.as_deref().map(valid).transpose()?;
-    let question = args.question(Timestamp::now())?;
-    let read = async |site: &Site| gather::calendars(site, only, question.as_ref()).await;
-    let (progress, mut report, mut exit_code) = (
-        spinner("Reading the bookings"),
-        Report::default(),
-        ExitCode::SUCCESS,
-    );
+    let now = Timestamp::now();
+    let question = args.question(now)?;
+    let read = async |site: &Site| gather::calendars(site, only, question.as_ref(), now).await;
+    let progress = spinner("Reading the bookings");
+    let mut report = Report::default();
+    let mut exit_code = ExitCode::SUCCESS;
     if args.all_contexts {
         let answers = ask_all(connection, controller_namespace, read).await?;
         exit_code = answers.exit_code();
@@ -123,7 +132,7 @@ pub async fn run(
     print(&match args.output {
         Format::Table => table::render(&report),
         Format::Json => serde_json::to_string_pretty(&report)? + "\n",
-        Format::Html => html::render(&report, Timestamp::now()),
+        Format::Html => html::render(&report, now),
     })?;
     Ok(exit_code)
 }

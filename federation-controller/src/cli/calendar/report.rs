@@ -3,7 +3,7 @@
 use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
 
-use crate::api::{Amount, Resources};
+use crate::api::{Amount, Resources, WaitingCause, WaitingStatus};
 use crate::cli::contexts::Failure;
 use crate::lending::Dates;
 use crate::plan::calendar::{as_from, as_until};
@@ -28,8 +28,8 @@ pub struct Calendar {
     pub takes_back: bool,
     /// By start.
     pub holders: Vec<Holder>,
-    pub steps: Vec<Step>,
-    pub waiting: Vec<Waiting>,
+    pub steps: Vec<FreeStep>,
+    pub waiting: Vec<WaitingGroup>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub request: Option<Answer>,
 }
@@ -44,15 +44,54 @@ pub struct Holder {
 
 /// It lasts until the next. The first is from now.
 #[derive(Serialize)]
-pub struct Step {
+pub struct FreeStep {
     pub from: Timestamp,
     pub free: Resources,
 }
 
 #[derive(Serialize)]
-pub struct Waiting {
+pub struct WaitingGroup {
     pub group: String,
+    /// The rest, in words.
     pub message: String,
+    #[serde(flatten)]
+    pub request: WaitingStatus,
+}
+
+impl WaitingGroup {
+    pub fn new(group: &str, request: WaitingStatus) -> Self {
+        let dates = Dates {
+            from: request.from.as_ref().map(|time| time.0),
+            until: request.until.as_ref().map(|time| time.0),
+        };
+        let free = Resources::from(request.free.clone());
+        let lacking = Resources::from(&request.quota)
+            .only(|name| free.is_empty() || free.contains_key(name.as_str()));
+        let asked = lacking.listed() + &dates.spelt();
+        let mut message = match request.cause {
+            WaitingCause::Budget => format!("{group} asks for {asked}."),
+            WaitingCause::NewDates => {
+                format!("{group} asks to move to {asked}, and keeps its old dates meanwhile.")
+            }
+            WaitingCause::MaxGroups => format!("{group} would be more than maxGroups allows."),
+            WaitingCause::Cut => format!("{group} was cut by the site, and had {asked}."),
+            WaitingCause::Handover => {
+                format!("{group} is granted {asked}, which other groups' pods still hold.")
+            }
+        };
+        if let Some(as_of) = &request.as_of {
+            let as_of = as_of.0.strftime("%F %R UTC");
+            message += &format!(" Free for it, as of {as_of}: {}.", free.listed());
+        }
+        if let Some(start) = &request.fits_from {
+            message += &format!(" It would fit from {}.", as_from(start.0));
+        }
+        Self {
+            group: group.into(),
+            message,
+            request,
+        }
+    }
 }
 
 #[derive(Serialize)]

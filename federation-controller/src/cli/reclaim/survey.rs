@@ -1,6 +1,6 @@
 //! What a federation's namespaces have been granted, and what their pods hold.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 use k8s_openapi::jiff::Timestamp;
@@ -8,11 +8,10 @@ use k8s_openapi::jiff::Timestamp;
 use super::request::Request;
 use crate::api::{ResourceName, Resources};
 use crate::cli::inventory::Inventory;
-use crate::cli::site::{Site, Unserved, unless};
+use crate::cli::site::Site;
+use crate::cli::workloads;
 use crate::lending::{Budget, News};
-use crate::object::Object;
-use crate::plan::address::Kind;
-use crate::plan::observed::{Federation, Namespace, Quota, Selector, Webhook, Workload};
+use crate::plan::observed::{Federation, Namespace, Quota, Workload};
 
 pub struct Survey {
     /// As it is stored.
@@ -62,28 +61,16 @@ impl Survey {
         };
         let mut tenants: BTreeMap<_, _> = inventory.namespaces_of(federation).map(tenant).collect();
         let selectors =
-            webhook_selectors(site, |namespace| tenants.contains_key(namespace)).await?;
-        if tenants
-            .values()
-            .any(|tenant| tenant.workload.needs_claims())
-        {
-            let keep = |claim: Object| {
-                _ = tenants
-                    .get_mut(claim.namespace())
-                    .map(|tenant| tenant.workload.add_claim(&claim))
-            };
-            unless::<Unserved, _>(site.for_each(Kind::ResourceClaim, "", "", keep).await)?;
+            workloads::webhook_selectors(site, |namespace| tenants.contains_key(namespace)).await?;
+        let empty = tenants
+            .iter()
+            .map(|(name, tenant)| (name.clone(), tenant.workload.clone()));
+        let mut filled = workloads::fill(site, empty.collect(), &selectors).await?;
+        for (name, tenant) in &mut tenants {
+            tenant.workload = filled.remove(name).with_context(|| {
+                format!("these credentials may not list the pods and claims in {name}")
+            })?;
         }
-        let keep = |pod: Object| {
-            let Some(tenant) = tenants.get_mut(pod.namespace()) else {
-                return;
-            };
-            tenant.workload.add_pod(
-                &pod,
-                selectors.get(pod.namespace()).map_or(&[], Vec::as_slice),
-            );
-        };
-        site.for_each(Kind::Pod, "", "", keep).await?;
         Ok(Self {
             cluster,
             budget,
@@ -143,32 +130,4 @@ impl Tenant {
         let given = notices.filter(|(resource, _)| resources.contains_key(resource));
         given.map(|(_, notice)| notice.latest.deadline).max()
     }
-}
-
-/// By namespace, what selects the pods that the site's webhooks call.
-async fn webhook_selectors(
-    site: &Site,
-    is_tenants: impl Fn(&str) -> bool,
-) -> Result<BTreeMap<String, Vec<Selector>>> {
-    let mut webhooks = Vec::new();
-    for kind in Kind::WEBHOOKS {
-        site.for_each(kind, "", "", |configuration| {
-            webhooks.extend(Webhook::all_in(&configuration))
-        })
-        .await?;
-    }
-    let services: BTreeSet<_> = webhooks
-        .iter()
-        .filter_map(Webhook::service)
-        .filter(|(home, _)| is_tenants(home))
-        .collect();
-    let mut selectors = BTreeMap::<_, Vec<_>>::new();
-    for (namespace, name) in services {
-        let service = site.get(&Kind::Service.within(namespace, name)).await?;
-        selectors
-            .entry(namespace.into())
-            .or_default()
-            .extend(service.as_ref().map(Selector::of));
-    }
-    Ok(selectors)
 }

@@ -1,9 +1,13 @@
 //! Reads the site for `status`.
 
-use anyhow::{Result, ensure};
+use std::collections::BTreeSet;
 
+use anyhow::{Result, ensure};
+use k8s_openapi::jiff::Timestamp;
+
+use super::objects::Objects;
 use super::report::{FederationReport, Report};
-use super::seen::Seen;
+use super::running::Running;
 use super::{hours, workloads};
 use crate::api::{ClusterViewStatus, ResourceName, Resources};
 use crate::cli::inventory::Inventory;
@@ -15,7 +19,7 @@ use crate::plan::observed::Workload;
 use crate::plan::owner::Owner;
 
 /// `None` if the caller may not list the groups of any federation.
-pub async fn report(site: &Site, only: Option<&str>) -> Result<Option<Report>> {
+pub async fn report(site: &Site, only: Option<&str>, now: Timestamp) -> Result<Option<Report>> {
     let (inventory, holders) = tokio::try_join!(Inventory::take(site), async {
         unless::<Forbidden, _>(site.holders().await)
     })?;
@@ -56,21 +60,22 @@ pub async fn report(site: &Site, only: Option<&str>) -> Result<Option<Report>> {
             "cluster-wide rights",
         ),
     ];
-    let mut seen = Seen {
+    let mut objects = Objects {
         inventory,
         role_bindings: Vec::new(),
+        now,
     };
-    if seen.may_have_bindings_left() {
-        seen.role_bindings =
+    if objects.may_have_bindings_left() {
+        objects.role_bindings =
             unless::<Forbidden, _>(RoleBinding::list(site, "").await)?.unwrap_or_default();
     }
     let mut federations = Vec::new();
-    for name in seen
+    for name in objects
         .federations()
         .into_iter()
         .filter(|name| only.is_none_or(|only| only == *name))
     {
-        let mut federation = seen.federation(name);
+        let mut federation = objects.federation(name);
         if let Some(view) = &view {
             complete_from(view, &mut federation);
         }
@@ -78,7 +83,7 @@ pub async fn report(site: &Site, only: Option<&str>) -> Result<Option<Report>> {
             federation.groups.retain(|group| group.name == owner.name());
         }
         count_system_pods(site, &mut federation).await?;
-        hours::count(site, &mut federation).await?;
+        hours::count(site, &objects.inventory, &mut federation, now).await?;
         federations.push(federation);
     }
     ensure!(
@@ -86,13 +91,14 @@ pub async fn report(site: &Site, only: Option<&str>) -> Result<Option<Report>> {
         "there is no Cluster {}, and no group of that name",
         only.unwrap_or_default()
     );
-    add_refusals(site, &mut federations).await?;
+    add_running(site, &objects.inventory, &mut federations, now).await?;
+    add_troubles(site, &mut federations).await?;
     Ok(Some(Report {
         controller_running: holders
             .as_ref()
             .map(|holders| holders.values().any(Option::is_some)),
         shards: holders
-            .map(|holders| seen.shards(holders))
+            .map(|holders| objects.shards(holders))
             .unwrap_or_default(),
         federations,
         hidden: hidden
@@ -125,15 +131,45 @@ async fn group_named(site: &Site, inventory: &Inventory, name: &str) -> Result<O
     Ok(asked.flatten().map(|_| Owner::group(home, name)))
 }
 
-async fn add_refusals(site: &Site, federations: &mut [FederationReport]) -> Result<()> {
+async fn add_running(
+    site: &Site,
+    inventory: &Inventory,
+    federations: &mut [FederationReport],
+    now: Timestamp,
+) -> Result<()> {
+    let mut wanted = Vec::new();
+    for federation in federations.iter() {
+        let groups = federation.groups.iter().map(|group| &group.name);
+        let shown: BTreeSet<_> = groups.chain([&federation.name]).collect();
+        // The federation's own hours are used by all of its namespaces.
+        let needs_all = federation.lending.has_metered_hours();
+        let namespaces = inventory.namespaces_of(&federation.name);
+        wanted.extend(namespaces.filter(|it| needs_all || shown.contains(&it.meta.name)));
+    }
+    let running = Running::read(site, &wanted).await?;
+    for federation in federations {
+        let groups = federation.groups.iter_mut();
+        let groups = groups.map(|group| (&group.name, &mut group.lending));
+        for (name, lending) in groups.chain([(&federation.name, &mut federation.lending)]) {
+            if let Some(namespace) = inventory.namespaces.get(name) {
+                running.complete(lending, namespace, now);
+            }
+        }
+        let all: Vec<_> = inventory.namespaces_of(&federation.name).collect();
+        running.complete_federation(&mut federation.lending, &all, now);
+    }
+    Ok(())
+}
+
+async fn add_troubles(site: &Site, federations: &mut [FederationReport]) -> Result<()> {
     let groups = federations
         .iter_mut()
         .flat_map(|federation| &mut federation.groups);
     let groups: Vec<_> = groups.filter(|group| !group.refused).collect();
     let names = groups.iter().map(|group| group.name.as_str()).collect();
-    let mut refusals = workloads::refusals(site, &names).await?;
+    let mut troubles = workloads::troubles(site, &names).await?;
     for group in groups {
-        group.refused_workloads = refusals.remove(&group.name).unwrap_or_default();
+        group.troubles = troubles.remove(&group.name).unwrap_or_default();
     }
     Ok(())
 }
@@ -143,6 +179,11 @@ fn complete_from(view: &ClusterViewStatus, federation: &mut FederationReport) {
     federation.is_known = true;
     federation.budget = view.budget.clone().unwrap_or_default();
     federation.free = view.free.clone().unwrap_or_default();
+    let steps = view.calendar.iter();
+    let calendar: Vec<_> = steps
+        .map(|step| (step.from.0, Resources::from(&step.free)))
+        .collect();
+    federation.note_bookings(&calendar);
     federation.max_groups = view.max_groups;
     federation
         .granted

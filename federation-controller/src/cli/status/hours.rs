@@ -7,41 +7,45 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::report::FederationReport;
 use crate::api::{GroupUsageStatus, names};
+use crate::cli::inventory::Inventory;
 use crate::cli::site::{Forbidden, Site, unless};
 use crate::object::Object;
 use crate::plan::address::Kind;
 
-pub async fn count(site: &Site, federation: &mut FederationReport) -> Result<()> {
-    let FederationReport {
-        name, loan, groups, ..
-    } = federation;
-    let metered = groups
-        .iter_mut()
-        .filter(|group| group.loan.has_metered_hours());
-    let mut groups: BTreeMap<_, _> = metered
-        .map(|group| (group.name.as_str(), &mut group.loan))
+pub async fn count(
+    site: &Site,
+    inventory: &Inventory,
+    federation: &mut FederationReport,
+    now: Timestamp,
+) -> Result<()> {
+    let name = federation.name.as_str();
+    let groups = federation.groups.iter_mut();
+    // The federation's own terms go by the name of its system namespace.
+    let mut terms: BTreeMap<_, _> = groups
+        .map(|group| (group.name.as_str(), &mut group.lending))
+        .chain([(name, &mut federation.lending)])
+        .filter(|(_, lending)| lending.has_metered_hours())
+        .filter_map(|(namespace, lending)| Some((namespace, lending.term.as_mut()?)))
         .collect();
-    if groups.is_empty() && !loan.has_metered_hours() {
+    if terms.is_empty() {
         return Ok(());
     }
-    let now = Timestamp::now();
     let add = |object: Object| {
         let record: GroupUsageStatus = object.status();
-        loan.count(&record, now);
-        if let Some(group) = groups.get_mut(record.group.as_str()) {
-            group.count(&record, now);
+        let group = Some(record.group.as_str()).filter(|&group| group != name);
+        for namespace in group.into_iter().chain([name]) {
+            if let Some(term) = terms.get_mut(namespace) {
+                term.count(&record, now);
+            }
         }
     };
-    if unless::<Forbidden, _>(
-        site.for_each(Kind::GroupUsage, name, &names::counting(), add)
-            .await,
-    )?
-    .is_some()
-    {
-        groups
-            .into_values()
-            .chain([loan])
-            .for_each(|loan| loan.finish_counting(now));
+    let listed = site
+        .for_each(Kind::GroupUsage, name, &names::counting(), add)
+        .await;
+    if unless::<Forbidden, _>(listed)?.is_some() {
+        for (namespace, term) in terms {
+            term.finish_counting(inventory.namespaces[namespace].ours_since(), now);
+        }
     }
     Ok(())
 }

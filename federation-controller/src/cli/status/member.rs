@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
+use k8s_openapi::jiff::Timestamp;
 
+use super::lending::LendingReport;
 use super::report::{MembershipReport, Report, SpareReport};
-use super::term::Loan;
+use super::running::Running;
 use super::workloads;
 use crate::api::Access;
 use crate::api::names::{self, annotation};
@@ -40,10 +42,10 @@ const ALLOWED: [(&str, &str); 15] = [
 ];
 
 /// The groups that the kubeconfig's contexts name.
-pub async fn report(site: &Site, only: Option<&str>) -> Result<Report> {
+pub async fn report(site: &Site, only: Option<&str>, now: Timestamp) -> Result<Report> {
     let mut report = Report::default();
     for name in &site.namespaces {
-        let found = membership(site, name).await;
+        let found = membership(site, name, now).await;
         // For a tenant's token the error already says why.
         let found = if site.caller.tenant.is_some() {
             found?
@@ -67,7 +69,7 @@ pub async fn report(site: &Site, only: Option<&str>) -> Result<Report> {
     Ok(report)
 }
 
-async fn membership(site: &Site, name: &str) -> Result<Option<MembershipReport>> {
+async fn membership(site: &Site, name: &str, now: Timestamp) -> Result<Option<MembershipReport>> {
     let Some(namespace) = site
         .get(&Kind::Namespace.named(name))
         .await?
@@ -87,11 +89,13 @@ async fn membership(site: &Site, name: &str) -> Result<Option<MembershipReport>>
     let ours = names::selector();
     let bindings = owner.child(Kind::RoleBinding, "");
     let names = [name].into();
-    let (quotas, may_edit, may_bind, mut refusals) = tokio::try_join!(
+    let namespaces = [&namespace];
+    let (quotas, may_edit, may_bind, mut troubles, running) = tokio::try_join!(
         site.list(Kind::ResourceQuota, name, &ours),
         site.may("create", &pods),
         site.may("create", &bindings),
-        workloads::refusals(site, &names),
+        workloads::troubles(site, &names),
+        Running::read(site, &namespaces),
     )?;
     let quotas: BTreeMap<_, _> = quotas
         .iter()
@@ -102,6 +106,8 @@ async fn membership(site: &Site, name: &str) -> Result<Option<MembershipReport>>
         .into_iter()
         .filter_map(|(setting, mark)| Some((setting, namespace.mark(mark)?.to_owned())));
     let allowed = allowed.filter(|(_, value)| value != ANY);
+    let mut lending = LendingReport::of(&namespace, now);
+    running.complete(&mut lending, &namespace, now);
     Ok(Some(MembershipReport {
         name: name.into(),
         federation: owner.federation.clone(),
@@ -110,7 +116,7 @@ async fn membership(site: &Site, name: &str) -> Result<Option<MembershipReport>>
             (true, false) => Access::Edit,
             (false, _) => Access::View,
         },
-        refused_workloads: refusals.remove(name).unwrap_or_default(),
+        troubles: troubles.remove(name).unwrap_or_default(),
         granted: (&quota.hard).into(),
         used: (&quota.used).into(),
         spare: quotas
@@ -118,7 +124,7 @@ async fn membership(site: &Site, name: &str) -> Result<Option<MembershipReport>>
             .map(SpareReport::of)
             .unwrap_or_default(),
         allowed: allowed.collect::<BTreeMap<_, _>>(),
-        loan: Loan::of(&namespace),
+        lending,
         credential_expiry: site.caller.expires,
     }))
 }

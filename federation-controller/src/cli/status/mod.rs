@@ -1,18 +1,24 @@
 //! `status [CLUSTER|GROUP]`
 
+mod evictions;
 mod gather;
 mod hours;
+mod lending;
 mod member;
+mod objects;
+mod pending;
 mod render;
 mod report;
-mod seen;
+mod running;
 mod term;
+mod warning;
 mod workloads;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
 use console::style;
+use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
 
 use self::report::{Report, SiteReport, SitesReport};
@@ -59,15 +65,16 @@ pub async fn run(
     args: Args,
 ) -> Result<ExitCode> {
     let only = args.name.as_deref().map(valid).transpose()?;
-    let read = async |site: &Site| match gather::report(site, only).await? {
+    let now = Timestamp::now();
+    let read = async |site: &Site| match gather::report(site, only, now).await? {
         Some(report) => Ok(report),
-        None => member::report(site, only).await,
+        None => member::report(site, only, now).await,
     };
     let for_people = |report: &Report| {
         if args.shards {
             render::shards(report)
         } else {
-            render::overview(report)
+            render::overview(report, now)
         }
     };
     if !args.all_contexts {

@@ -6,9 +6,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
 
-use super::term::Loan;
-use super::workloads::Refusal;
-use crate::api::{Access, Reason, ResourceList, ResourceName, ready};
+use super::lending::LendingReport;
+use super::workloads::Troubles;
+use crate::api::{Access, Reason, ResourceList, ResourceName, Resources, ready};
 use crate::cli::contexts::Failure;
 use crate::cli::rights::ForeignRight;
 use crate::plan::observed::Quota;
@@ -66,6 +66,10 @@ pub struct FederationReport {
     pub granted: ResourceList,
     /// What a request with no dates could get of the budget.
     pub free: ResourceList,
+    /// What is free now besides that, and is booked for later.
+    pub booked: ResourceList,
+    /// When the first of those bookings starts.
+    pub booked_from: Option<Timestamp>,
     pub used: Option<ResourceList>,
     /// What the groups have been granted, and do not use.
     pub unused: Option<ResourceList>,
@@ -83,10 +87,21 @@ pub struct FederationReport {
     pub stranded_bindings: Vec<String>,
     /// The `Cluster`'s term, and the system namespace's notices.
     #[serde(flatten)]
-    pub loan: Loan,
+    pub lending: LendingReport,
 }
 
 impl FederationReport {
+    /// `calendar` has what is free from each time on. Its first step has the present in it.
+    pub fn note_bookings(&mut self, calendar: &[(Timestamp, Resources)]) {
+        let Some((_, free_now)) = calendar.first() else {
+            return;
+        };
+        let booked = free_now.less(&Resources::from(&self.free));
+        self.booked = booked.above(&Resources::default()).into();
+        let first = calendar.iter().find(|(_, free)| !free.covers(free_now));
+        self.booked_from = first.map(|&(from, _)| from);
+    }
+
     /// Those that are budgeted or granted, by their names in a quota.
     pub fn devices(&self) -> BTreeSet<&str> {
         self.budget
@@ -116,9 +131,10 @@ pub struct GroupReport {
     pub credential_expiry: Option<Time>,
     pub credentials_valid_until: Option<Time>,
     pub credentials_revoked_at: Option<Time>,
-    pub refused_workloads: Vec<Refusal>,
     #[serde(flatten)]
-    pub loan: Loan,
+    pub troubles: Troubles,
+    #[serde(flatten)]
+    pub lending: LendingReport,
 }
 
 #[derive(Serialize)]
@@ -134,8 +150,9 @@ pub struct MembershipReport {
     /// By the setting's name, with commas in a list. One that is absent allows anything.
     pub allowed: BTreeMap<&'static str, String>,
     #[serde(flatten)]
-    pub loan: Loan,
-    pub refused_workloads: Vec<Refusal>,
+    pub lending: LendingReport,
+    #[serde(flatten)]
+    pub troubles: Troubles,
     /// That of the caller's own token.
     pub credential_expiry: Option<Timestamp>,
 }

@@ -1,4 +1,4 @@
-//! How far a loan has run: its terms, and any notice.
+//! How far a namespace's terms have run, and when their hours run out.
 
 use std::collections::BTreeMap;
 
@@ -6,69 +6,56 @@ use k8s_openapi::jiff::civil::Date;
 use k8s_openapi::jiff::{SignedDuration, Span, Timestamp};
 use serde::Serialize;
 
-use crate::api::GroupUsageStatus;
-use crate::api::ResourceList;
-use crate::api::names::annotation;
+use crate::api::{GroupUsageStatus, ResourceName, Resources};
 use crate::lending::term::ParsedTerm;
-use crate::lending::{Booking, notice};
 use crate::meter::rules::Usage;
-use crate::plan::calendar::{day_of, midnight};
-use crate::plan::observed::{Level, Namespace, TermEntry};
+use crate::plan::calendar::{at, day_of, midnight};
+use crate::plan::observed::{Level, TermEntry, TermRecord};
 
-/// A namespace's loan. All but the hours come from its annotations, which every kind of caller can read.
-#[derive(Default, Serialize)]
-pub struct Loan {
-    /// `None` where no term applies.
-    pub term: Option<TermReport>,
-    /// `None` unless hardware is held for its dates.
-    pub booking: Option<Booking>,
-    /// The raise that waits for room in the budget.
-    pub waiting: Option<ResourceList>,
-    pub notices: Vec<NoticeReport>,
-}
-
+/// All the terms that bind a namespace.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct TermReport {
+pub struct TermsReport {
     /// That of the condition `InTerm`.
     pub reason: String,
     pub message: String,
     /// When the hours were read.
     pub as_of: Timestamp,
-    pub limits: Vec<Limit>,
+    pub limits: Vec<TermReport>,
 }
 
-/// One of the terms that bind a namespace.
 #[derive(Serialize)]
-pub struct Limit {
+pub struct TermReport {
     pub of: Level,
     /// These two are as they were written.
     pub from: Option<String>,
     pub until: Option<String>,
-    /// The first instant outside the term.
+    /// The first instant in the term, and the first after it.
+    pub start: Option<Timestamp>,
     pub end: Option<Timestamp>,
-    pub hours: BTreeMap<String, Allowance>,
+    pub hours: BTreeMap<String, HoursReport>,
     #[serde(skip)]
     tally: Tally,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Allowance {
+pub struct HoursReport {
     pub allowed: f64,
     /// `None` if use is not metered.
     pub left: Option<f64>,
-    /// At this week's rate. `None` without any use this week, or without the right to read the records.
+    /// `None` if no use is known to go by.
     pub runs_out: Option<Timestamp>,
+    /// What `runs_out` goes by.
+    pub rate: Option<Rate>,
 }
 
-#[derive(Serialize)]
-pub struct NoticeReport {
-    pub resource: String,
-    pub since: Timestamp,
-    pub deadline: Timestamp,
-    /// Whether it is for the end of the term, which another booking follows.
-    pub early: bool,
+#[derive(Clone, Copy, Serialize)]
+pub enum Rate {
+    /// That of the pods which run now.
+    Present,
+    /// This week's average, while no pod uses the resource.
+    Week,
 }
 
 /// What the records say of one term.
@@ -80,106 +67,97 @@ struct Tally {
     first_day: Option<Date>,
 }
 
-impl Loan {
-    pub fn of(namespace: &Namespace) -> Self {
-        let term = namespace.term().map(|record| TermReport {
+impl TermsReport {
+    pub fn of(record: TermRecord) -> Self {
+        Self {
+            limits: record.terms.iter().map(TermReport::of).collect(),
             reason: record.reason,
             message: record.message,
             as_of: record.as_of,
-            limits: record.terms.iter().map(Limit::of).collect(),
-        });
-        let notices = namespace.notices();
-        let early = notice::are_early(&notices, namespace, Timestamp::now());
-        let notices = notices.into_iter().map(|(resource, notice)| NoticeReport {
-            resource,
-            since: notice.latest.since,
-            deadline: notice.first_deadline(),
-            early,
-        });
-        let booking = namespace.booking().filter(Booking::is_booked);
-        Self {
-            term,
-            booking,
-            waiting: namespace.resources(annotation::WAITING).map(Into::into),
-            notices: notices.collect(),
         }
     }
 
-    /// For a group that is shown under its federation.
-    pub fn without_federations_term(mut self) -> Self {
-        if let Some(term) = &mut self.term {
-            term.limits.retain(|limit| limit.of != Level::Cluster);
-        }
-        self.term.take_if(|term| term.limits.is_empty());
-        self
-    }
-
-    pub fn has_metered_hours(&self) -> bool {
-        let limits = self.term.iter().flat_map(|term| &term.limits);
-        limits
-            .flat_map(|limit| limit.hours.values())
-            .any(|allowance| allowance.left.is_some())
+    /// The resources whose hours are limited and counted.
+    pub fn metered(&self) -> impl Iterator<Item = &String> {
+        let hours = self.limits.iter().flat_map(|term| &term.hours);
+        hours.filter_map(|(resource, hours)| hours.left.and(Some(resource)))
     }
 
     pub fn count(&mut self, record: &GroupUsageStatus, now: Timestamp) {
-        self.term
-            .iter_mut()
-            .flat_map(|term| &mut term.limits)
-            .for_each(|limit| limit.tally.add(record, now));
+        for term in &mut self.limits {
+            term.tally.add(record, now);
+        }
     }
 
     /// Puts what was counted in place of the annotation's hours, which can be an hour old.
-    pub fn finish_counting(&mut self, now: Timestamp) {
-        let Some(term) = &mut self.term else { return };
-        term.as_of = now;
-        for Limit { hours, tally, .. } in &mut term.limits {
-            for (resource, allowance) in hours
-                .iter_mut()
-                .filter(|(_, allowance)| allowance.left.is_some())
-            {
-                let mut left = hours_left(allowance.allowed, tally.total.hours().get(resource));
+    /// `began` is when the namespace became the federation's.
+    pub fn finish_counting(&mut self, began: Timestamp, now: Timestamp) {
+        self.as_of = now;
+        for TermReport { hours, tally, .. } in &mut self.limits {
+            for (resource, hours) in hours {
+                let Some(known) = hours.left else { continue };
+                let mut left = hours_left(hours.allowed, tally.total.hours().get(resource));
                 // Only the controller knows the part of a day that follows a time.
                 if tally
                     .count_from
                     .is_some_and(|from| from != midnight(day_of(from)))
                 {
-                    left = allowance.left.map_or(left, |known| known.min(left));
+                    left = left.min(known);
                 }
-                (allowance.left, allowance.runs_out) =
-                    (Some(left), tally.runs_out(resource, left, now));
+                hours.left = Some(left);
+                hours.go_by(Rate::Week, tally.weekly_rate(resource, began, now), now);
             }
         }
     }
 }
 
-impl Limit {
+impl TermReport {
     fn of(entry: &TermEntry) -> Self {
-        let limits = ParsedTerm::of(&entry.term);
-        let allowance = |(resource, allowed): (String, f64)| {
-            let left = entry
-                .hours_used
-                .as_ref()
-                .map(|used| hours_left(allowed, used.get(&resource)));
-            (
-                resource,
-                Allowance {
-                    allowed,
-                    left,
-                    runs_out: None,
-                },
-            )
+        let parsed = ParsedTerm::of(&entry.term);
+        let hours = |(resource, allowed): (String, f64)| {
+            let used = entry.hours_used.as_ref();
+            let hours = HoursReport {
+                allowed,
+                left: used.map(|used| hours_left(allowed, used.get(&resource))),
+                runs_out: None,
+                rate: None,
+            };
+            (resource, hours)
         };
         Self {
             of: entry.of,
             from: entry.term.from.clone(),
             until: entry.term.until.clone(),
-            end: limits.dates.until,
-            hours: limits.hours.into_iter().map(allowance).collect(),
+            start: parsed.dates.from,
+            end: parsed.dates.until,
+            hours: parsed.hours.into_iter().map(hours).collect(),
             tally: Tally {
-                count_from: limits.count_from,
+                count_from: parsed.count_from,
                 ..Tally::default()
             },
         }
+    }
+
+    /// `running` is what the pods hold that count against this term.
+    pub fn go_by_present_rate(&mut self, running: &Resources, now: Timestamp) {
+        for (resource, hours) in &mut self.hours {
+            let name = ResourceName::of(resource);
+            let units = name.in_units(running.amount(&name.in_quota()));
+            hours.go_by(Rate::Present, units, now);
+        }
+    }
+}
+
+impl HoursReport {
+    /// `units` is how many hours are used in an hour. With none, nothing changes.
+    fn go_by(&mut self, rate: Rate, units: f64, now: Timestamp) {
+        let Some(left) = self.left.filter(|&left| left > 0.0 && units > 0.0) else {
+            return;
+        };
+        let lasts = SignedDuration::try_from_secs_f64(left / units * 3600.0).ok();
+        let end = lasts.and_then(|lasts| now.checked_add(lasts).ok());
+        self.runs_out = end.map(|end| at(end.as_second()));
+        self.rate = self.runs_out.and(Some(rate));
     }
 }
 
@@ -205,35 +183,32 @@ impl Tally {
         }
     }
 
-    fn runs_out(&self, resource: &str, left: f64, now: Timestamp) -> Option<Timestamp> {
-        let used = *self
-            .this_week
-            .hours()
-            .get(resource)
-            .filter(|_| left > 0.0)?;
-        // Days before the first use would make a new group look slow.
-        let since = midnight(week_start(now).max(self.first_day?));
-        let seconds = now.duration_since(since).as_secs_f64() * left / used;
-        Timestamp::from_second(
-            now.checked_add(SignedDuration::try_from_secs_f64(seconds).ok()?)
-                .ok()?
-                .as_second(),
-        )
-        .ok()
+    /// The hours that were used in an average hour of this week.
+    fn weekly_rate(&self, resource: &str, began: Timestamp, now: Timestamp) -> f64 {
+        let used = self.this_week.hours().get(resource).copied();
+        let Some((used, first_day)) = used.zip(self.first_day) else {
+            return 0.0;
+        };
+        // The time before the first use would make a new group look slow.
+        let first_use = if day_of(began) == first_day {
+            began
+        } else {
+            midnight(first_day)
+        };
+        let since = first_use.max(midnight(week_start(now)));
+        used * 3600.0 / now.duration_since(since).as_secs_f64()
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::api::{Amount, Resources};
+    use crate::api::Amount;
 
-    /// When 100 hours run out, seen at noon on 10 June, after these hours on these days of June.
-    fn runs_out(days: &[(i8, i64)]) -> Option<String> {
-        let (now, mut record) = (
-            "2027-06-10T12:00:00Z".parse().unwrap(),
-            GroupUsageStatus::default(),
-        );
+    /// The rate at noon on 10 June, after these hours on these days of June.
+    fn rate(began: &str, days: &[(i8, i64)]) -> f64 {
+        let now = "2027-06-10T12:00:00Z".parse().unwrap();
+        let mut record = GroupUsageStatus::default();
         for &(day, hours) in days {
             let mut usage = Usage::default();
             usage.hold(
@@ -246,23 +221,18 @@ mod tests {
         }
         let mut tally = Tally::default();
         tally.add(&record, now);
-        tally
-            .runs_out("cpu", 100.0, now)
-            .map(|time| time.to_string())
+        tally.weekly_rate("cpu", began.parse().unwrap(), now)
     }
 
     #[test]
     fn the_rate_is_that_of_seven_days_or_of_the_time_since_the_first_use() {
-        assert_eq!(
-            runs_out(&[(3, 999), (4, 40), (10, 25)]).unwrap(),
-            "2027-06-20T12:00:00Z",
-            "65 in 6.5 days"
-        );
-        assert_eq!(
-            runs_out(&[(9, 100), (10, 50)]).unwrap(),
-            "2027-06-11T12:00:00Z",
-            "150 in 1.5 days"
-        );
-        assert_eq!(runs_out(&[(3, 999)]), None);
+        let long_ago = "2027-01-01T00:00:00Z";
+        assert_eq!(rate(long_ago, &[(3, 999), (4, 100), (10, 56)]), 1.0);
+        assert_eq!(rate(long_ago, &[(9, 48), (10, 24)]), 2.0);
+        assert_eq!(rate(long_ago, &[(3, 999)]), 0.0);
+        let an_hour_ago = "2027-06-10T11:00:00Z";
+        assert_eq!(rate(an_hour_ago, &[(10, 4)]), 4.0);
+        // Hours go by name, and so can be older than the namespace.
+        assert_eq!(rate(an_hour_ago, &[(9, 48), (10, 24)]), 2.0);
     }
 }

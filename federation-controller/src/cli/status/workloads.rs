@@ -1,4 +1,4 @@
-//! The workloads that lack pods, because the API server refuses to make them.
+//! The workloads that do not run: the API server refuses their pods, or those cannot start.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,16 +7,15 @@ use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::api::apps::v1::{DaemonSet, ReplicaSet, StatefulSet};
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::{Event, ReplicationController};
-use k8s_openapi::jiff::Timestamp;
 use kube::api::ApiResource;
 use serde::{Deserialize, Serialize};
 
+use super::pending::{self, PendingWorkload};
+use super::warning::{MOST_WORKLOADS, Reference, Warning};
 use crate::cli::site::{Forbidden, Site, resource, unless};
+use crate::cli::workloads::for_each_in;
 use crate::object::Object;
 
-/// For each namespace, the latest.
-const MOST_WORKLOADS: usize = 5;
-const LONGEST_MESSAGE: usize = 1000;
 const AT_ONCE: usize = 16;
 
 #[derive(Serialize)]
@@ -27,24 +26,11 @@ pub struct Refusal {
     pub message: String,
 }
 
-/// By namespace.
-pub type Refusals = BTreeMap<String, Vec<Refusal>>;
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Failure {
-    involved_object: Reference,
-    last_timestamp: Option<Timestamp>,
-    message: String,
-}
-
-#[derive(Default, Deserialize, PartialEq)]
-#[serde(default)]
-struct Reference {
-    kind: String,
-    namespace: String,
-    name: String,
-    uid: String,
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Troubles {
+    pub refused_workloads: Vec<Refusal>,
+    pub pending_workloads: Vec<PendingWorkload>,
 }
 
 /// What the specs and statuses of all kinds of workload say of their numbers of pods.
@@ -69,67 +55,62 @@ struct Condition {
     status: String,
 }
 
-/// Of these namespaces, as far as the caller may read them. An Event stays for an hour, so each workload is asked too.
-pub async fn refusals(site: &Site, namespaces: &BTreeSet<&str>) -> Result<Refusals> {
-    let mut failures = None;
-    if namespaces.len() > 1 {
-        failures = latest_failures(site, "", namespaces).await?;
-    }
-    let failures = match failures {
-        Some(failures) => failures,
-        None => {
-            let each = stream::iter(namespaces).map(|name| latest_failures(site, name, namespaces));
-            let found: Vec<_> = each.buffered(AT_ONCE).try_collect().await?;
-            found.into_iter().flatten().flatten().collect()
+/// By namespace, as far as the caller may read them. An Event stays for an hour, so each workload is asked too.
+pub async fn troubles(
+    site: &Site,
+    namespaces: &BTreeSet<&str>,
+) -> Result<BTreeMap<String, Troubles>> {
+    let mut candidates = pending::candidates(site, namespaces).await?;
+    let mut failures = BTreeMap::<String, Vec<Warning>>::new();
+    let note = |event: Object| {
+        let warning = Warning::of(&event);
+        for candidate in candidates.get_mut(event.namespace()).into_iter().flatten() {
+            candidate.note(&warning);
+        }
+        if warning.reason == "FailedCreate" {
+            let known = failures.entry(event.namespace().into()).or_default();
+            keep_latest(known, warning);
         }
     };
-    let confirmed = stream::iter(failures).map(|failure| confirm(site, failure));
-    let confirmed: Vec<_> = confirmed.buffered(AT_ONCE).try_collect().await?;
-    let mut refusals = Refusals::new();
-    for (namespace, refusal) in confirmed.into_iter().flatten() {
-        refusals.entry(namespace).or_default().push(refusal);
+    let warnings = Some(("type", "Warning"));
+    for_each_in(site, resource::<Event>(), namespaces, warnings, note).await?;
+
+    let mut troubles = BTreeMap::<_, Troubles>::new();
+    let failures = stream::iter(failures.into_values().flatten());
+    let mut refused = failures.map(|it| confirm(site, it)).buffered(AT_ONCE);
+    while let Some(confirmed) = refused.try_next().await? {
+        if let Some((namespace, refusal)) = confirmed {
+            let known = troubles.entry(namespace).or_default();
+            known.refused_workloads.push(refusal);
+        }
     }
-    Ok(refusals)
+    let candidates = stream::iter(candidates.into_values().flatten());
+    let mut pending = candidates.map(|it| it.confirm(site)).buffered(AT_ONCE);
+    while let Some(confirmed) = pending.try_next().await? {
+        if let Some((namespace, workload)) = confirmed {
+            let known = troubles.entry(namespace).or_default();
+            known.pending_workloads.push(workload);
+        }
+    }
+    Ok(troubles)
 }
 
-/// `None` if the caller may not list the Events in `scope`.
-async fn latest_failures(
-    site: &Site,
-    scope: &str,
-    namespaces: &BTreeSet<&str>,
-) -> Result<Option<Vec<Failure>>> {
-    let mut by_namespace = BTreeMap::<String, Vec<Failure>>::new();
-    let note = |event: Object| {
-        if !namespaces.contains(event.namespace()) {
-            return;
-        }
-        let mut failure: Failure = event.decode();
-        failure.message = failure.message.chars().take(LONGEST_MESSAGE).collect();
-        let known = by_namespace.entry(event.namespace().into()).or_default();
-        match known
-            .iter_mut()
-            .find(|it| it.involved_object == failure.involved_object)
-        {
-            Some(other) if other.last_timestamp > failure.last_timestamp => {}
-            Some(other) => *other = failure,
-            None => known.push(failure),
-        }
-        known.sort_by_key(|failure| std::cmp::Reverse(failure.last_timestamp));
-        known.truncate(MOST_WORKLOADS);
-    };
-    let events = resource::<Event>();
-    let listed = site.for_some(
-        &events,
-        scope,
-        |all| all.with_field("reason", "FailedCreate"),
-        note,
-    );
-    let listed = unless::<Forbidden, _>(listed.await)?;
-    Ok(listed.map(|()| by_namespace.into_values().flatten().collect()))
+/// Keeps the latest failure of each workload, for the few that failed last.
+fn keep_latest(known: &mut Vec<Warning>, failure: Warning) {
+    match known
+        .iter_mut()
+        .find(|it| it.involved_object == failure.involved_object)
+    {
+        Some(other) if other.last_timestamp > failure.last_timestamp => {}
+        Some(other) => *other = failure,
+        None => known.push(failure),
+    }
+    known.sort_by_key(|failure| std::cmp::Reverse(failure.last_timestamp));
+    known.truncate(MOST_WORKLOADS);
 }
 
 /// With its namespace, if the workload still lacks pods. A ReplicaSet goes by the name of its Deployment.
-async fn confirm(site: &Site, failure: Failure) -> Result<Option<(String, Refusal)>> {
+async fn confirm(site: &Site, failure: Warning) -> Result<Option<(String, Refusal)>> {
     let Reference {
         kind,
         namespace,

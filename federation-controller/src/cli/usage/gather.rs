@@ -8,8 +8,8 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::list;
 use super::period::{Period, Step};
-use super::record::Record;
-use super::report::Reading;
+use super::record::MonthlyUse;
+use super::report::SiteRecords;
 use crate::api::names::{self, METER_LEASE, label};
 use crate::api::{ClusterStatus, ClusterViewStatus};
 use crate::cli::site::{Forbidden, Site, unless};
@@ -26,10 +26,11 @@ pub struct Query {
     pub federation: Option<String>,
     pub period: Period,
     pub by: Option<Step>,
+    pub now: Timestamp,
 }
 
 impl Query {
-    pub async fn read(&self, site: &Site) -> Result<Reading> {
+    pub async fn read(&self, site: &Site) -> Result<SiteRecords> {
         // This comes first, so that the records have at least what it says that they have.
         let meter = Kind::Lease.within(&site.controller_namespace, METER_LEASE);
         let meter = unless::<Forbidden, _>(site.get(&meter).await)?;
@@ -70,7 +71,7 @@ impl Query {
         let handovers = beats.into_values().flat_map(|beat| beat.open);
         let concerning = handovers.filter(|(name, _)| self.concerns(name));
         let gaps = concerning.flat_map(|(_, handover)| handover.gaps).collect();
-        Ok(Reading {
+        Ok(SiteRecords {
             site: name,
             records,
             gaps,
@@ -111,7 +112,7 @@ impl Query {
     }
 
     /// A mistyped name must not pass for a federation that used nothing.
-    pub async fn ensure_known(&self, site: &Site, reading: &Reading) -> Result<()> {
+    pub async fn ensure_known(&self, site: &Site, reading: &SiteRecords) -> Result<()> {
         let Some(federation) = self
             .federation
             .as_ref()
@@ -128,7 +129,7 @@ impl Query {
         Ok(())
     }
 
-    async fn records(&self, site: &Site, namespace: &str) -> Result<Vec<Record>> {
+    async fn records(&self, site: &Site, namespace: &str) -> Result<Vec<MonthlyUse>> {
         let mut selector = self
             .federation
             .as_deref()
@@ -144,7 +145,7 @@ impl Query {
             names::counting()
         };
         // These come first, so that one which is imported meanwhile is in the second list.
-        let keep = |object| found.extend(Record::of_group_usage(&object, self.period, self.by));
+        let keep = |object| found.extend(MonthlyUse::of_group_usage(&object, self.period, self.by));
         list::for_each(
             site,
             Kind::GroupUsage,
@@ -154,7 +155,7 @@ impl Query {
         )
         .await?;
         if namespace.is_empty() {
-            let keep = |object| found.extend(Record::of_record(&object, self.period, self.by));
+            let keep = |object| found.extend(MonthlyUse::of_record(&object, self.period, self.by));
             list::for_each(site, Kind::UsageRecord, "", &selector, keep).await?;
         }
         Ok(found)

@@ -35,16 +35,10 @@ pub async fn for_each(
         params
     })?;
     let answer = site.client.request_text(request).await;
-    // The site is still on release 0.6.
-    if kind == Kind::UsageRecord
-        && matches!(&answer, Err(kube::Error::Api(status)) if status.code == 404)
-    {
-        return Ok(());
-    }
     let answer = answer.map_err(|error| match &error {
         kube::Error::Api(status) if status.code == 404 => {
             anyhow!(
-                "this site keeps no records of use: they need federation-controller 0.6 or later"
+                "this site does not serve the records of use; upgrade its federation-controller"
             )
         }
         _ if namespace.is_empty() => site.explain("read the records of use", error),

@@ -16,15 +16,17 @@ mod tests;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use k8s_openapi::jiff::Timestamp;
 use k8s_openapi::jiff::civil::Date;
 
 use self::gather::Query;
-use self::period::{Period, Step, parse_day, parse_month, today};
+use self::period::{Period, Step, parse_day, parse_month};
 use self::report::Report;
 use super::contexts::ask_all;
 use super::output::{plain, print, print_aside, spinner};
 use super::site::Site;
 use super::target::valid;
+use crate::plan::calendar::day_of;
 use crate::runtime::client::Connection;
 
 /// Up to this many days, the page's chart has a column for each.
@@ -68,9 +70,11 @@ pub async fn run(
     controller_namespace: &str,
     args: Args,
 ) -> Result<ExitCode> {
+    let now = Timestamp::now();
+    let today = day_of(now);
     let period = match args.from {
-        Some(first) => Period::between(first, args.to.unwrap_or_else(|| today().max(first)))?,
-        None => args.month.unwrap_or_else(|| Period::month_of(today())),
+        Some(first) => Period::between(first, args.to.unwrap_or(today.max(first)))?,
+        None => args.month.unwrap_or_else(|| Period::month_of(today)),
     };
     let is_short = (period.last - period.first).get_days() < MOST_DAYS;
     let column = args
@@ -84,6 +88,7 @@ pub async fn run(
             .transpose()?
             .map(Into::into),
         period,
+        now,
         by: if args.output == Format::Html {
             Some(column)
         } else {
@@ -123,7 +128,12 @@ async fn of_one_site(
     let _progress = spinner("Reading the records");
     let reading = query.read(&site).await?;
     query.ensure_known(&site, &reading).await?;
-    Ok(Report::new(query.period, vec![reading], Vec::new()))
+    Ok(Report::new(
+        query.period,
+        vec![reading],
+        Vec::new(),
+        query.now,
+    ))
 }
 
 async fn of_all_sites(
@@ -147,5 +157,8 @@ async fn of_all_sites(
         .into_iter()
         .map(|(_, reading)| reading)
         .collect();
-    Ok((Report::new(query.period, readings, unread), exit_code))
+    Ok((
+        Report::new(query.period, readings, unread, query.now),
+        exit_code,
+    ))
 }

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use k8s_openapi::jiff::Timestamp;
 use k8s_openapi::jiff::civil::Date;
 
-use crate::plan::calendar::{day_of, midnight};
+use crate::plan::calendar::midnight;
 
 /// Whole days of UTC, both ends included.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -87,10 +87,6 @@ impl Period {
     fn is_one_month(self) -> bool {
         self == Self::month_of(self.first)
     }
-}
-
-pub fn today() -> Date {
-    day_of(Timestamp::now())
 }
 
 pub fn parse_day(text: &str) -> Result<Date, &'static str> {

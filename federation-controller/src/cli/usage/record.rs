@@ -11,7 +11,7 @@ use crate::meter::rules::{Usage, imported, origin};
 use crate::object::Object;
 use crate::plan::owner::Owner;
 
-pub struct Record {
+pub struct MonthlyUse {
     /// What all forms of the same hours have in common. A derived `GroupUsage` can sum up several.
     pub origins: Vec<String>,
     pub site: String,
@@ -25,7 +25,7 @@ pub struct Record {
     pub gaps: Vec<Gap>,
 }
 
-impl Record {
+impl MonthlyUse {
     /// These two give `None` for an object that is not the controller's, or is of another month.
     pub fn of_record(object: &Object, period: Period, by: Option<Step>) -> Option<Self> {
         let spec: UsageRecordSpec = object.spec();

@@ -7,15 +7,15 @@ use k8s_openapi::jiff::Timestamp;
 use serde::{Serialize, Serializer};
 
 use super::period::Period;
-use super::record::Record;
+use super::record::MonthlyUse;
 use crate::api::Gap;
 use crate::meter::rules::{Usage, WRITE_PERIOD};
-use crate::plan::calendar::{at, this_second};
+use crate::plan::calendar::at;
 
 /// What one context of the kubeconfig gave.
-pub struct Reading {
+pub struct SiteRecords {
     pub site: String,
-    pub records: Vec<Record>,
+    pub records: Vec<MonthlyUse>,
     /// Those that are in no record yet.
     pub gaps: Vec<Gap>,
     /// When metering first began, if the caller may know.
@@ -64,26 +64,40 @@ pub struct Outage {
     pub to: Timestamp,
 }
 
-impl Reading {
-    /// A pod that has just started is in no record yet.
-    fn reach(&self) -> Option<Timestamp> {
-        let (behind, latest) = written_until(&self.records);
-        let of_records = || Some(behind.or(latest)?.min(at(this_second() - WRITE_PERIOD)));
+impl SiteRecords {
+    /// The time before which the records have all use. A pod that has just started is in no record yet.
+    fn reach(&self, now: Timestamp) -> Option<Timestamp> {
+        let surely_written = at(now.as_second() - WRITE_PERIOD);
+        let of_records = || Some(written_until(&self.records)?.min(surely_written));
         self.complete_until.or_else(of_records)
     }
 }
 
+/// What all the contexts that lead to one site gave.
+#[derive(Default)]
+struct Merged {
+    records: Vec<MonthlyUse>,
+    gaps: Vec<Gap>,
+    reach: Option<Timestamp>,
+}
+
 impl Report {
     /// `unread` has a sentence for each context that gave nothing.
-    pub fn new(period: Period, readings: Vec<Reading>, unread: Vec<String>) -> Self {
-        let complete_until = readings.iter().map(Reading::reach).min().flatten();
+    pub fn new(
+        period: Period,
+        readings: Vec<SiteRecords>,
+        unread: Vec<String>,
+        now: Timestamp,
+    ) -> Self {
+        let complete_until = readings.iter().map(|it| it.reach(now)).min().flatten();
         let complete_until = complete_until
             .filter(|_| unread.is_empty())
             .map(|time| time.min(period.end()));
         let mut warnings = BTreeSet::from_iter(unread);
         let mut completeness = BTreeSet::new();
-        let mut sites = BTreeMap::<String, (Vec<Record>, Vec<Gap>)>::new();
+        let mut sites = BTreeMap::<String, Merged>::new();
         for reading in readings {
+            let reach = reading.reach(now);
             warnings.extend(reading.warning);
             if let Some(began) = reading.began.filter(|began| *began > period.start()) {
                 completeness.insert(format!(
@@ -92,9 +106,10 @@ impl Report {
                     moment(began)
                 ));
             }
-            let (records, gaps) = sites.entry(reading.site).or_default();
-            records.extend(reading.records);
-            gaps.extend(reading.gaps);
+            let merged = sites.entry(reading.site).or_default();
+            merged.records.extend(reading.records);
+            merged.gaps.extend(reading.gaps);
+            merged.reach = merged.reach.max(reach);
         }
         let warnings = warnings.into_iter().collect();
         let mut report = Self {
@@ -105,7 +120,8 @@ impl Report {
             completeness,
             warnings,
         };
-        for (site, (mut records, gaps)) in sites {
+        for (site, merged) in sites {
+            let mut records = merged.records;
             // Two contexts can lead to one site, and for a moment the same hours are in two forms.
             records.sort_by_key(|record| Reverse((record.origins.len(), record.complete_until)));
             let mut seen = HashSet::new();
@@ -118,10 +134,14 @@ impl Report {
             report.rows.extend(rows(&site, &records));
             report.gaps.extend(outages(
                 &site,
-                records.iter().flat_map(|record| &record.gaps).chain(&gaps),
+                records
+                    .iter()
+                    .flat_map(|record| &record.gaps)
+                    .chain(&merged.gaps),
                 period,
             ));
-            report.completeness.insert(reach(&site, &records, period));
+            let reach = merged.reach.filter(|_| !records.is_empty());
+            report.completeness.insert(tell_reach(&site, reach, period));
         }
         report
     }
@@ -129,7 +149,8 @@ impl Report {
     /// What a reader must know before trusting the figures.
     pub fn notes(&self) -> Vec<String> {
         let gap = |Outage { site, from, to }: &Outage| {
-            let (from, to) = (moment(*from), moment(*to));
+            let from = moment(*from);
+            let to = moment(*to);
             format!(
                 "Gap at {site} from {from} to {to}: pods that were deleted in it may be undercounted."
             )
@@ -148,9 +169,9 @@ impl Report {
     }
 }
 
-fn rows(site: &str, records: &[Record]) -> Vec<Row> {
+fn rows(site: &str, records: &[MonthlyUse]) -> Vec<Row> {
     let mut sums = BTreeMap::<_, Usage>::new();
-    for Record { owner, usage, .. } in records {
+    for MonthlyUse { owner, usage, .. } in records {
         for (period, usage) in usage {
             sums.entry((&owner.federation, owner.name(), period))
                 .or_default()
@@ -185,8 +206,8 @@ fn outages<'a>(site: &str, gaps: impl Iterator<Item = &'a Gap>, period: Period) 
     merged
 }
 
-/// The earliest time at which a record leaves off with pods running, and the latest at which any does.
-fn written_until(records: &[Record]) -> (Option<Timestamp>, Option<Timestamp>) {
+/// The earliest time at which a record leaves off with pods running. If none does, the time of the latest record.
+fn written_until(records: &[MonthlyUse]) -> Option<Timestamp> {
     // A record whose pods all went in a gap is never written again. The gap tells of that loss.
     let last_gap_end = records
         .iter()
@@ -208,23 +229,17 @@ fn written_until(records: &[Record]) -> (Option<Timestamp>, Option<Timestamp>) {
         .iter()
         .filter_map(|record| record.complete_until)
         .max();
-    (behind, latest)
+    behind.or(latest)
 }
 
-fn reach(site: &str, records: &[Record], period: Period) -> String {
-    match written_until(records) {
-        (Some(time), _) => format!(
-            "The records of {site} reach until {}. Pods were running then, and some later use is not in them yet.",
+fn tell_reach(site: &str, reach: Option<Timestamp>, period: Period) -> String {
+    match reach {
+        Some(time) if time < period.end() => format!(
+            "The records of {site} reach until {}. Later use may not be in them yet.",
             moment(time)
         ),
-        (None, Some(time)) if time < period.end() => {
-            format!(
-                "The records of {site} reach until {}, when no pod was running.",
-                moment(time)
-            )
-        }
-        (None, Some(_)) => format!("The records of {site} reach to the end of the period."),
-        (None, None) => format!("There are no records at {site} for this period."),
+        Some(_) => format!("The records of {site} reach to the end of the period."),
+        None => format!("There are no records at {site} for this period."),
     }
 }
 

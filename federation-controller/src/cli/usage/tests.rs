@@ -1,11 +1,13 @@
 use serde_json::{Value, json};
 
 use super::period::{Period, Step, parse_day, parse_month};
-use super::record::Record;
-use super::report::{Reading, Report};
+use super::record::MonthlyUse;
+use super::report::{Report, SiteRecords};
 use super::{html, table};
 use crate::api::names::annotation;
 use crate::plan::owner::Owner;
+
+const NOW: &str = "2027-06-25T12:00:00Z";
 
 /// A record of June 2027, with some hours of CPU on the 10th and one on the 20th.
 fn record(group: &str, hours: u64) -> Value {
@@ -21,8 +23,8 @@ fn record(group: &str, hours: u64) -> Value {
 
 fn report(period: Period, by: Option<Step>, sites: &[(&str, &[Value])]) -> Report {
     let read =
-        |object: &Value| Record::of_group_usage(&crate::object::Object::of(object), period, by);
-    let reading = |&(site, objects): &(&str, &[Value])| Reading {
+        |object: &Value| MonthlyUse::of_group_usage(&crate::object::Object::of(object), period, by);
+    let reading = |&(site, objects): &(&str, &[Value])| SiteRecords {
         site: site.into(),
         records: objects.iter().filter_map(read).collect(),
         gaps: Vec::new(),
@@ -30,7 +32,8 @@ fn report(period: Period, by: Option<Step>, sites: &[(&str, &[Value])]) -> Repor
         complete_until: None,
         warning: None,
     };
-    Report::new(period, sites.iter().map(reading).collect(), Vec::new())
+    let readings = sites.iter().map(reading).collect();
+    Report::new(period, readings, Vec::new(), NOW.parse().unwrap())
 }
 
 fn june() -> Period {
@@ -95,15 +98,25 @@ fn the_records_reach_as_far_as_the_oldest_that_had_pods_running() {
     busy["status"]["completeUntil"] = json!("2027-06-20T12:00:00Z");
     let records = [record("idle", 1), busy];
     let note = |period, records: &[Value]| report(period, None, &[("s", records)]).notes().concat();
-    assert!(note(june(), &records).contains("until 2027-06-20 12:00:00 UTC. Pods were running"));
-    assert!(note(june(), &records[..1]).contains("until 2027-06-21 00:00:00 UTC, when no pod"));
+    assert!(note(june(), &records).contains("until 2027-06-20 12:00:00 UTC. Later use"));
+    assert!(note(june(), &records[..1]).contains("until 2027-06-21 00:00:00 UTC. Later use"));
     assert!(note(june_until("2027-06-19"), &records).contains("to the end of the period"));
     assert!(note(parse_month("2027-07").unwrap(), &records).contains("no records"));
 
     let mut records = records;
     records[0]["status"]["gaps"] =
         json!([{"from": "2027-06-20T12:00:00Z", "to": "2027-06-20T13:00:00Z"}]);
-    assert!(note(june(), &records).contains("until 2027-06-21 00:00:00 UTC, when no pod"));
+    assert!(note(june(), &records).contains("until 2027-06-21 00:00:00 UTC. Later use"));
+}
+
+#[test]
+fn a_record_that_was_just_written_says_nothing_of_other_groups_pods() {
+    let mut ended = record("ended", 1);
+    ended["status"]["completeUntil"] = json!(NOW);
+    assert_eq!(
+        report(june(), None, &[("s", &[ended])]).notes(),
+        ["The records of s reach until 2027-06-25 11:45:00 UTC. Later use may not be in them yet."]
+    );
 }
 
 #[test]

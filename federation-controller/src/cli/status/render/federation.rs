@@ -4,20 +4,22 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use console::style;
+use k8s_openapi::jiff::Timestamp;
 
 use super::figures::{CPU, MEMORY, bar, bare, brief, listed, short};
 use super::group::{badge, cause, group};
-use super::loan::loan;
+use super::lending::lending;
 use crate::api::{Amount, ResourceName, Resources};
 use crate::cli::output::{cell, plain, wrap};
 use crate::cli::rights::UNLABELLED;
 use crate::cli::status::report::{FederationReport, GroupReport};
+use crate::plan::calendar::as_until;
 use crate::plan::finding::some_of;
 
 /// More refusals with one reason than this are summed up.
 const MOST_ALIKE: usize = 3;
 
-pub fn federation(federation: &FederationReport) -> String {
+pub fn federation(federation: &FederationReport, now: Timestamp) -> String {
     let mut refusals = BTreeMap::<&str, Vec<&GroupReport>>::new();
     for group in federation.groups.iter().filter(|group| group.refused) {
         refusals.entry(&group.state.reason).or_default().push(group);
@@ -47,10 +49,11 @@ pub fn federation(federation: &FederationReport) -> String {
     }));
     text += &totals(federation);
     text.extend(federation.is_known.then(|| free(federation)));
+    text.extend(booked(federation));
     text += &unused(federation);
     text += &system_use(federation);
     text += &holders(federation);
-    let term = loan(&federation.loan, "  ");
+    let term = lending(&federation.lending, "  ", now);
     if !term.is_empty() {
         text += &format!("\n{term}");
     }
@@ -79,7 +82,10 @@ pub fn federation(federation: &FederationReport) -> String {
             .dim()
         );
     }
-    text.extend(rows.iter().map(|report| group(report, federation, width)));
+    text.extend(
+        rows.iter()
+            .map(|report| group(report, federation, width, now)),
+    );
     for (reason, groups) in refusals {
         let names: Vec<_> = groups.iter().map(|group| &group.name).collect();
         text += &format!(
@@ -127,10 +133,8 @@ fn warnings(heading: &str, items: &[impl ToString]) -> String {
 
 /// One bar a resource: used, then granted, then what is left of the budget.
 fn totals(federation: &FederationReport) -> String {
-    let (budget, granted) = (
-        Resources::from(&federation.budget),
-        Resources::from(&federation.granted),
-    );
+    let budget = Resources::from(&federation.budget);
+    let granted = Resources::from(&federation.granted);
     let used = federation.used.as_ref().map(Resources::from);
     let spare = Resources::from(federation.spare_used.clone());
     let devices: BTreeSet<_> = federation
@@ -212,6 +216,16 @@ fn free(federation: &FederationReport) -> String {
         );
     }
     wrap(&format!("Free: {}", listed(&free)), "  ", "    ")
+}
+
+/// Why less is free than the grants leave.
+fn booked(federation: &FederationReport) -> Option<String> {
+    let text = format!(
+        "Booked for later: {}. That is free until {}, and calendar shows when else.",
+        listed(&Resources::from(&federation.booked)),
+        as_until(federation.booked_from?)
+    );
+    (!federation.booked.0.is_empty()).then(|| wrap(&text, "  ", "    "))
 }
 
 /// What spare pods could have besides what is free.

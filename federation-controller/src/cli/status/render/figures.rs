@@ -52,16 +52,19 @@ pub fn bar(width: usize, used: Amount, granted: Amount, budget: Amount) -> Strin
             ((amount.approximate() / whole * width as f64).round() as usize).max(1)
         }
     };
-    let (used, granted) = (cells(used), cells(used.max(granted)));
+    let granted = cells(used.max(granted));
+    let used = cells(used);
     "█".repeat(used) + &"▒".repeat(granted - used) + &"·".repeat(width - granted)
 }
 
 /// An amount to two or three digits. `-o json` has it exactly.
 pub fn short(name: &str, amount: Amount) -> String {
-    let (mut value, mut suffix) = (amount.approximate(), "");
+    let mut value = amount.approximate();
+    let mut suffix = "";
     for larger in ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"] {
         if ResourceName::of(name).is_bytes() && value >= 1024.0 {
-            (value, suffix) = (value / 1024.0, larger);
+            value /= 1024.0;
+            suffix = larger;
         }
     }
     let rounded = match value {
@@ -72,8 +75,8 @@ pub fn short(name: &str, amount: Amount) -> String {
     format!("{rounded}{suffix}")
 }
 
-pub fn time_left(expiry: Timestamp) -> String {
-    match expiry.duration_since(Timestamp::now()).as_secs() {
+pub fn time_left(expiry: Timestamp, now: Timestamp) -> String {
+    match expiry.duration_since(now).as_secs() {
         ..=0 => style("expired").red().to_string(),
         seconds @ ..120 => format!("{seconds}s"),
         seconds @ ..7200 => format!("{}m", seconds / 60),

@@ -1,20 +1,24 @@
 //! A group's row under its federation.
 
 use console::style;
+use k8s_openapi::jiff::Timestamp;
 
 use super::figures::{CPU, MEMORY, bar, bare, brief, share, time_left};
-use super::loan::loan;
+use super::lending::lending;
 use super::workloads;
 use crate::api::{Amount, ResourceName, Resources};
 use crate::cli::output::{cell, plain, wrap};
 use crate::cli::status::report::{FederationReport, GroupReport, State};
 use crate::plan::decide::old_tokens_work;
 
-pub fn group(group: &GroupReport, federation: &FederationReport, width: usize) -> String {
-    let (granted, used) = (
-        Resources::from(&group.granted),
-        group.used.as_ref().map(Resources::from),
-    );
+pub fn group(
+    group: &GroupReport,
+    federation: &FederationReport,
+    width: usize,
+    now: Timestamp,
+) -> String {
+    let granted = Resources::from(&group.granted);
+    let used = group.used.as_ref().map(Resources::from);
     let share = |name: &str| share(name, used.as_ref(), &granted);
     let meter = used
         .as_ref()
@@ -24,7 +28,7 @@ pub fn group(group: &GroupReport, federation: &FederationReport, width: usize) -
     let token = group
         .credential_expiry
         .as_ref()
-        .map_or_else(|| "-".into(), |expiry| time_left(expiry.0));
+        .map_or_else(|| "-".into(), |expiry| time_left(expiry.0, now));
     let row = format!(
         "  {}  {}  {:16}  {:12}  {token}\n",
         cell(&group.name, width),
@@ -67,8 +71,8 @@ pub fn group(group: &GroupReport, federation: &FederationReport, width: usize) -
         + &cause(&group.state, "    ")
         + &old_tokens(group)
         + &held.collect::<String>()
-        + &loan(&group.loan, "    ")
-        + &workloads::refusals(&group.refused_workloads, "    ")
+        + &lending(&group.lending, "    ", now)
+        + &workloads::troubles(&group.troubles, "    ")
 }
 
 /// A group that is not ready has this in its message, which is shown already.

@@ -6,22 +6,23 @@ use console::style;
 use k8s_openapi::jiff::Timestamp;
 
 use super::figures::{bar, brief, minute, share, short, time_left};
-use super::loan::loan;
-use super::workloads::refusals;
+use super::lending::lending;
+use super::workloads::troubles;
 use crate::api::Resources;
 use crate::cli::output::{cell, plain, wrap};
 use crate::cli::status::report::MembershipReport;
 
-pub fn membership(group: &MembershipReport) -> String {
-    let (name, federation) = (style(plain(&group.name)).bold(), plain(&group.federation));
+pub fn membership(group: &MembershipReport, now: Timestamp) -> String {
+    let name = style(plain(&group.name)).bold();
+    let federation = plain(&group.federation);
     let heading = format!("{name}  {:?} access, through {federation}\n", group.access);
     let sections = [
         heading,
         quota(group),
-        refusals(&group.refused_workloads, "  "),
+        troubles(&group.troubles, "  "),
         allowed(group),
-        term(group),
-        token(group.credential_expiry),
+        term(group, now),
+        token(group.credential_expiry, now),
     ];
     sections
         .into_iter()
@@ -31,12 +32,10 @@ pub fn membership(group: &MembershipReport) -> String {
 }
 
 fn quota(group: &MembershipReport) -> String {
-    let (granted, used) = (
-        Resources::from(&group.granted),
-        Resources::from(&group.used),
-    );
-    let [spare, spare_used] =
-        [&group.spare.spare, &group.spare.spare_used].map(|list| Resources::from(list.clone()));
+    let granted = Resources::from(&group.granted);
+    let used = Resources::from(&group.used);
+    let spare = Resources::from(group.spare.spare.clone());
+    let spare_used = Resources::from(group.spare.spare_used.clone());
     let names: BTreeSet<_> = granted.keys().chain(spare.keys()).collect();
     if names.is_empty() {
         return "  The group has no quota.\n".into();
@@ -59,7 +58,8 @@ fn quota(group: &MembershipReport) -> String {
     );
     let mut text = format!("  {}\n", style(heading).dim());
     for name in names {
-        let (used, most) = (used.amount(name), granted.amount(name));
+        let used = used.amount(name);
+        let most = granted.amount(name);
         let bar = style(bar(width, used, most, most));
         let bar = if used > most { bar.red() } else { bar.cyan() };
         let [used, most] = [used, most].map(|amount| {
@@ -100,24 +100,24 @@ fn allowed(group: &MembershipReport) -> String {
     )
 }
 
-fn term(group: &MembershipReport) -> String {
+fn term(group: &MembershipReport, now: Timestamp) -> String {
     let counted = group
-        .loan
+        .lending
         .term
         .as_ref()
-        .filter(|_| group.loan.has_metered_hours());
+        .filter(|_| group.lending.has_metered_hours());
     let as_of = counted.map(|term| format!("  The hours are as of {}.\n", minute(term.as_of)));
-    loan(&group.loan, "  ") + &as_of.unwrap_or_default()
+    lending(&group.lending, "  ", now) + &as_of.unwrap_or_default()
 }
 
-fn token(expiry: Option<Timestamp>) -> String {
+fn token(expiry: Option<Timestamp>, now: Timestamp) -> String {
     let Some(expiry) = expiry else {
         return String::new();
     };
     let text = format!(
         "The token expires at {} (in {}). Your federation has a newer one by then.",
         minute(expiry),
-        time_left(expiry)
+        time_left(expiry, now)
     );
     wrap(&text, "  ", "  ")
 }

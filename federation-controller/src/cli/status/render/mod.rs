@@ -3,7 +3,7 @@
 mod federation;
 mod figures;
 mod group;
-mod loan;
+mod lending;
 mod member;
 mod site;
 mod workloads;

@@ -1,16 +1,17 @@
 //! One site.
 
 use console::style;
+use k8s_openapi::jiff::Timestamp;
 
 use super::federation::federation;
 use super::member::membership;
 use crate::cli::output::{plain, wrap};
 use crate::cli::status::report::Report;
 
-pub fn overview(report: &Report) -> String {
+pub fn overview(report: &Report, now: Timestamp) -> String {
     let mut sections = vec![controller(report)];
-    sections.extend(report.federations.iter().map(federation));
-    sections.extend(report.memberships.iter().map(membership));
+    sections.extend(report.federations.iter().map(|it| federation(it, now)));
+    sections.extend(report.memberships.iter().map(|it| membership(it, now)));
     sections.extend(
         report
             .warnings

@@ -2,8 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use k8s_openapi::jiff::Timestamp;
+
+use super::lending::LendingReport;
 use super::report::{FederationReport, GroupReport, Shard, SpareReport, State};
-use super::term::Loan;
+use super::workloads::Troubles;
 use crate::api::names::{annotation, label};
 use crate::api::{Amount, Reason, Resources, ready};
 use crate::cli::inventory::Inventory;
@@ -14,18 +17,18 @@ use crate::plan::observed::{Federation, Group, Namespace};
 use crate::plan::owner::Owner;
 use crate::plan::rules::policy::Policy;
 use crate::plan::rules::resource_list;
-use k8s_openapi::jiff::Timestamp;
 
-pub struct Seen {
+pub struct Objects {
     pub inventory: Inventory,
     pub role_bindings: Vec<RoleBinding>,
+    pub now: Timestamp,
 }
 
 fn is_shut(namespace: &Namespace) -> bool {
     namespace.is(label::PARKED) || namespace.is(label::SUSPENDED) || namespace.is_terminating()
 }
 
-impl Seen {
+impl Objects {
     /// Most sites have none, and are spared the longest list.
     pub fn may_have_bindings_left(&self) -> bool {
         let Inventory {
@@ -67,7 +70,9 @@ impl Seen {
         let cluster = inventory.clusters.get(name);
         let namespaces = || inventory.namespaces_of(name);
         let mut granted = Resources::default();
-        let [mut used, mut unused, mut spare_used] = [(); 3].map(|()| Resources::default());
+        let mut used = Resources::default();
+        let mut unused = Resources::default();
+        let mut spare_used = Resources::default();
         for namespace in namespaces().filter(|namespace| namespace.meta.name != name) {
             let quota = inventory.quotas.get(&namespace.meta.name);
             let record = inventory.record(namespace);
@@ -76,10 +81,9 @@ impl Seen {
                 used.add(&quota.used);
                 unused.add(&quota.hard.less(&quota.used));
             }
-            inventory
-                .spare_quotas
-                .get(&namespace.meta.name)
-                .inspect(|spare| spare_used.add(&spare.used));
+            if let Some(spare) = inventory.spare_quotas.get(&namespace.meta.name) {
+                spare_used.add(&spare.used);
+            }
         }
         let is_own = |namespace: &str| inventory.belongs_to(namespace, name);
         let absent = || {
@@ -92,16 +96,12 @@ impl Seen {
             .and_then(|cluster| resource_list::parse(cluster.spec.budget.as_ref()?).ok())
             .unwrap_or_default();
         let mut free = budget.clone();
-        let calendar = cluster.map(|cluster| {
-            inventory
-                .book(name, &Budget::of_cluster(cluster), Timestamp::now())
-                .calendar()
-        });
-        calendar
-            .iter()
-            .flatten()
-            .for_each(|(_, then)| free.lower_to(then));
-        FederationReport {
+        let book = cluster.map(|it| inventory.book(name, &Budget::of_cluster(it), self.now));
+        let calendar = book.map(|book| book.calendar()).unwrap_or_default();
+        for (_, then) in &calendar {
+            free.lower_to(then);
+        }
+        let mut report = FederationReport {
             name: name.into(),
             state: inventory.has(Kind::Cluster).then(|| {
                 cluster.map_or_else(absent, |cluster| State::of(&cluster.status.conditions))
@@ -111,6 +111,8 @@ impl Seen {
             max_groups: cluster.and_then(|cluster| cluster.spec.max_groups),
             budget: (&budget).into(),
             free: (&free).into(),
+            booked: Default::default(),
+            booked_from: None,
             granted: (&granted).into(),
             used: inventory.has(Kind::ResourceQuota).then(|| used.into()),
             unused: inventory.has(Kind::ResourceQuota).then(|| unused.into()),
@@ -136,14 +138,16 @@ impl Seen {
                 is_own(namespace) && is_shut(&self.inventory.namespaces[namespace])
             }),
             stranded_bindings: rights::stranded(&self.role_bindings, name, is_own),
-            loan: self
+            lending: self
                 .inventory
                 .namespaces
                 .get(name)
                 .filter(|_| is_own(name))
-                .map(Loan::of)
+                .map(|namespace| LendingReport::of(namespace, self.now))
                 .unwrap_or_default(),
-        }
+        };
+        report.note_bookings(&calendar);
+        report
     }
 
     fn group(&self, group: &Group) -> GroupReport {
@@ -175,12 +179,12 @@ impl Seen {
                     spare_used: None,
                 },
             },
-            refused_workloads: Vec::new(),
+            troubles: Troubles::default(),
             credential_expiry: group.status.credential_expiry.clone(),
             credentials_valid_until: group.status.credentials_valid_until.clone(),
             credentials_revoked_at: group.status.credentials_revoked_at.clone(),
-            loan: namespace
-                .map(Loan::of)
+            lending: namespace
+                .map(|namespace| LendingReport::of(namespace, self.now))
                 .unwrap_or_default()
                 .without_federations_term(),
         }
@@ -191,10 +195,9 @@ impl Seen {
         let place = |cluster: &Federation| cluster.status.shard.unwrap_or_default();
         let clusters = || self.inventory.clusters.values();
         holders.retain(|_, holder| holder.is_some());
-        clusters()
-            .map(place)
-            .chain([0])
-            .for_each(|shard| _ = holders.entry(shard).or_default());
+        for shard in clusters().map(place).chain([0]) {
+            holders.entry(shard).or_default();
+        }
         let shard = |(shard, holder)| {
             let federations: Vec<_> = clusters()
                 .filter(|cluster| place(cluster) == shard)
