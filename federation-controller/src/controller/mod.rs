@@ -1,4 +1,4 @@
-//! The two controllers, for `Cluster` and `ClusterNS`.
+//! What runs the two controllers. Their steps are listed in `plan/cluster.rs` and `plan/group.rs`.
 //!
 //! ```text
 //! watch → classify → queue → reconcile(snapshot → decide → plan → execute) → Done | Continue | After | Failed → worker
@@ -7,7 +7,7 @@
 //! | Stage | Job |
 //! |---|---|
 //! | [`watches`], [`intake`] | Feed the cache, the books and the meter, and wake the owners that a change concerns |
-//! | [`classify`] | Says how urgent an owner's work is |
+//! | [`classify`], [`turn`] | Say how urgent an owner's work is, and when the urgent part is done |
 //! | [`worker`] | Owns the queue and the timers |
 //! | [`reconcile`] | The place to start reading |
 //! | [`lender`], [`ledger`], [`cuts`] | Give `lending` what it decides on, and store its decisions |
@@ -35,6 +35,7 @@ mod report;
 mod scrape;
 mod sharding;
 mod terms;
+mod turn;
 mod watches;
 mod worker;
 

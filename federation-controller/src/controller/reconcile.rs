@@ -1,4 +1,4 @@
-//! One reconcile, of either kind: snapshot, decide, plan, execute, and again until nothing can be done; then report.
+//! One reconcile, of either kind: decide, plan, execute, and again until nothing can be done; then report.
 
 use std::time::Duration;
 
@@ -7,16 +7,18 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, timeout};
 use tracing::{debug, warn};
 
-use super::classify::{Class, awaits_access};
+use super::classify::Class;
 use super::context::Context;
 use super::execute::{Executor, Fresh, Gathered, Shared};
 use super::report::report;
+use super::turn::Turn;
 use crate::api::Reason;
 use crate::lending::{Book, Decision};
-use crate::plan::decide::{Loss, loss, plan};
+use crate::plan::decide::{Loss, loss};
 use crate::plan::finding::Finding;
 use crate::plan::observed::{Intent, Snapshot};
 use crate::plan::owner::Owner;
+use crate::plan::plan;
 use crate::plan::step::{Plan, Step, Watch};
 use crate::request::{Error, Result, Writer};
 
@@ -48,9 +50,16 @@ pub enum Next {
     },
 }
 
+/// What the owner looked like at one moment, and what `lending` made of that.
+struct Decided {
+    snapshot: Snapshot,
+    decision: Decision,
+    at: Timestamp,
+}
+
 enum Ending {
     /// With what there is to report.
-    Settled(Option<Box<(Snapshot, Decision, Finding)>>),
+    Settled(Option<Box<(Decided, Finding)>>),
     Unfinished,
 }
 
@@ -111,101 +120,107 @@ impl Reconcile<'_> {
     /// Says whether all is done.
     async fn run(&self, failures: u32) -> Result<bool> {
         let started = Instant::now();
-        let ended = self.converge(failures > 0).await;
+        let ended = self.take_turn(failures > 0).await;
         let error = match (self.executor.take_failure(), ended) {
             (None, Ok(Ending::Unfinished)) => return Ok(false),
             (None, Ok(Ending::Settled(None))) => return Ok(true),
             (None, Ok(Ending::Settled(Some(found)))) => {
-                return self
-                    .report(&found.0, &found.1, &found.2)
-                    .await
-                    .map(|()| true);
+                let (decided, finding) = &*found;
+                self.report(decided, finding).await?;
+                return Ok(true);
             }
             (Some(first), Err(last)) if first.is_conflict() && !last.is_conflict() => last,
             (Some(error), _) | (None, Err(error)) => error,
         };
-        if let Some(finding) = worth_reporting(&error, failures, started.elapsed()) {
-            // The error is what counts, and its retry reports again.
-            let (snapshot, decision) = self.decide(Timestamp::now());
-            let _ = self.report(&snapshot, &decision, &finding).await;
+        if let Some(finding) = worth_reporting(&error, failures, started.elapsed())
+            && let Err(cause) = self.report(&self.decide(), &finding).await
+        {
+            debug!(%cause, "the failure could not be reported; its retry reports it again");
         }
         Err(error)
     }
 
-    /// After a failure the cache may be what is wrong, so a retry reads first.
-    async fn converge(&self, is_retry: bool) -> Result<Ending> {
-        let executor = &self.executor;
+    /// Converges for as long as the owner's turn in the queue lasts.
+    async fn take_turn(&self, is_retry: bool) -> Result<Ending> {
         let mut fresh = None;
+        // After a failure the cache may be what is wrong, so a retry reads first.
         if is_retry {
-            let (snapshot, decision) = self.decide(Timestamp::now());
-            fresh = Some(self.read(&snapshot, &decision).await?);
+            fresh = Some(self.read(&self.decide()).await?);
         }
-        let mut has_withdrawn = false;
-        let mut has_awaited_access = false;
+        let mut turn = Turn::new(self.class);
+        let mut is_over =
+            |plan: &Plan, snapshot: &Snapshot| turn.is_over(&self.executor, plan, snapshot);
+        let (decided, plan) = self.converge(&mut fresh, &mut is_over).await?;
+        let snapshot = &decided.snapshot;
+        if !is_over(&plan, snapshot) {
+            return conclude(plan, decided);
+        }
+        if turn.ends_with_limits(&plan)
+            && let Some(proof) = fresh.filter(|fresh| fresh.covers(snapshot))
+            && timeout(HANG, self.executor.limit(&plan, snapshot, &proof))
+                .await
+                .is_err()
+        {
+            debug!("the limits are slow to write, and are left for the next turn");
+        }
+        Ok(Ending::Unfinished)
+    }
+
+    /// Goes on until a plan has nothing left to try, or is one to stop at. Returns that plan.
+    async fn converge(
+        &self,
+        fresh: &mut Option<Fresh>,
+        mut stops_at: impl FnMut(&Plan, &Snapshot) -> bool,
+    ) -> Result<(Decided, Plan)> {
         for _ in 0..MOST_PLANS {
-            let now = Timestamp::now();
-            let (snapshot, decision) = self.decide(now);
-            let plan = plan(&snapshot, &decision, now);
+            let decided = self.decide();
+            // Whatever in the plan rests on a new decision begins with the step that stores it.
+            let plan = plan(&decided.snapshot, &decided.decision, decided.at);
             self.arrange(&plan);
-            let (withdraws, has_work) = (
-                executor.can_run(&plan.withdraw),
-                executor.has_work(&plan, &snapshot),
-            );
-            let proof = fresh.as_ref().filter(|fresh| fresh.covers(&snapshot));
-            // A failure is to be reported, so only after a success can the rest be left for later.
-            let is_past_urgent = self.class == Class::TakingAway
-                && has_withdrawn
-                && !withdraws
-                && !executor.has_failed(|_| true);
-            if is_past_urgent && (has_work || !plan.is_enforced(&snapshot)) {
-                // The other limits usually tighten with a cut, and later they would need the reads again.
-                if let Some(proof) = proof.filter(|_| !plan.raises()) {
-                    let _ = timeout(HANG, executor.limit(&plan, &snapshot, proof)).await;
-                }
-                return Ok(Ending::Unfinished);
-            }
-            if !has_work {
-                return conclude(plan, snapshot, decision);
-            }
-            let is_awaited = awaits_access(&snapshot);
-            has_awaited_access |= is_awaited;
-            if self.class == Class::FirstAccess
-                && has_awaited_access
-                && !is_awaited
-                && !withdraws
-                && !executor.has_failed(|_| true)
+            if stops_at(&plan, &decided.snapshot)
+                || !self.executor.has_work(&plan, &decided.snapshot)
             {
-                return Ok(Ending::Unfinished);
+                return Ok((decided, plan));
             }
-            let Some(proof) = proof else {
-                fresh = self
-                    .unless_overtaken(&snapshot, &decision, || executor.admit(&plan, &snapshot))
-                    .await?;
-                if fresh.is_none() {
-                    fresh = Some(self.read(&snapshot, &decision).await?);
-                }
-                continue;
-            };
-            self.unless_overtaken(&snapshot, &decision, || {
-                executor.run(&plan, &snapshot, proof)
-            })
-            .await?;
-            has_withdrawn |= withdraws;
+            self.execute(&decided, &plan, fresh).await?;
         }
         Err(Error::Stale)
     }
 
-    async fn read(&self, snapshot: &Snapshot, decision: &Decision) -> Result<Fresh> {
+    /// Runs the plan if its snapshot is proven to be fresh. Otherwise it gets that proof, for the next plan.
+    async fn execute(
+        &self,
+        decided: &Decided,
+        plan: &Plan,
+        fresh: &mut Option<Fresh>,
+    ) -> Result<()> {
+        let snapshot = &decided.snapshot;
+        if let Some(proof) = fresh.as_ref().filter(|fresh| fresh.covers(snapshot)) {
+            return self
+                .unless_overtaken(decided, || self.executor.run(plan, snapshot, proof))
+                .await;
+        }
+        *fresh = self
+            .unless_overtaken(decided, || self.executor.admit(plan, snapshot))
+            .await?;
+        if fresh.is_none() {
+            *fresh = Some(self.read(decided).await?);
+        }
+        Ok(())
+    }
+
+    async fn read(&self, decided: &Decided) -> Result<Fresh> {
         let read = || Box::pin(Fresh::read(self.writer.api, self.shared, self.owner));
         if self.writer.api.is_urgent {
             read().await
         } else {
-            self.unless_overtaken(snapshot, decision, read).await
+            self.unless_overtaken(decided, read).await
         }
     }
 
     /// Takes the owner's snapshot, and has `lending` decide on it.
-    fn decide(&self, now: Timestamp) -> (Snapshot, Decision) {
+    fn decide(&self) -> Decided {
+        let now = Timestamp::now();
         let lender = &self.context.lender;
         let mut snapshot = lender.observer.snapshot(self.owner);
         let mut decision = lender.decide(&snapshot, now);
@@ -225,7 +240,11 @@ impl Reconcile<'_> {
             workload: related.workload,
             are_names_free: related.are_names_free,
         } = self.executor.gathered();
-        (snapshot, decision)
+        Decided {
+            snapshot,
+            decision,
+            at: now,
+        }
     }
 
     /// Does what a plan asks of this process itself.
@@ -246,14 +265,12 @@ impl Reconcile<'_> {
         *due = times.map(|delay| Instant::now() + delay).chain(*due).min();
     }
 
-    async fn report(
-        &self,
-        snapshot: &Snapshot,
-        decision: &Decision,
-        finding: &Finding,
-    ) -> Result<()> {
+    async fn report(&self, decided: &Decided, finding: &Finding) -> Result<()> {
+        let Decided {
+            snapshot, decision, ..
+        } = decided;
         let outbox = &self.context.outbox;
-        self.unless_overtaken(snapshot, decision, || {
+        let report = || {
             report(
                 self.writer,
                 self.shared,
@@ -262,23 +279,17 @@ impl Reconcile<'_> {
                 decision,
                 finding,
             )
-        })
-        .await
+        };
+        self.unless_overtaken(decided, report).await
     }
 
     /// Drops slow work if a withdrawal has come up since it began. A dropped write may still land, as one that timed out may.
     ///
     /// It takes a closure because an async function that is handed a future stores it twice.
-    async fn unless_overtaken<T, F>(
-        &self,
-        began: &Snapshot,
-        decided: &Decision,
-        work: impl FnOnce() -> F,
-    ) -> Result<T>
+    async fn unless_overtaken<T, F>(&self, began: &Decided, work: impl FnOnce() -> F) -> Result<T>
     where
         F: Future<Output = Result<T>>,
     {
-        let began_at = Timestamp::now();
         let new_withdrawal = async {
             loop {
                 sleep(HANG).await;
@@ -289,12 +300,12 @@ impl Reconcile<'_> {
                     Some(Loss::Access) => true,
                     // A namespace that this work has just made lacks its quota, which is no cause to stop making that.
                     Some(Loss::Hardware)
-                        if began.namespace.is_some()
-                            && loss(began, decided, began_at).is_none() =>
+                        if began.snapshot.namespace.is_some()
+                            && loss(&began.snapshot, &began.decision, began.at).is_none() =>
                     {
                         true
                     }
-                    _ => !Intent::of(began).holds_in(&current),
+                    _ => !Intent::of(&began.snapshot).holds_in(&current),
                 };
                 if is_news
                     && self
@@ -314,16 +325,15 @@ impl Reconcile<'_> {
 }
 
 /// With nothing left to try, the owner is as it should be, waits for its quota to be counted, or has had a step undone.
-fn conclude(mut plan: Plan, snapshot: Snapshot, decision: Decision) -> Result<Ending> {
-    if !plan.is_enforced(&snapshot) {
+fn conclude(mut plan: Plan, decided: Decided) -> Result<Ending> {
+    if !plan.is_enforced(&decided.snapshot) {
         plan.grant.clear();
     }
     if plan.has_tasks() {
         Err(Error::Undone)
     } else {
         Ok(Ending::Settled(
-            plan.report
-                .map(|finding| (snapshot, decision, finding).into()),
+            plan.report.map(|finding| (decided, finding).into()),
         ))
     }
 }

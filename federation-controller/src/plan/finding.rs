@@ -9,6 +9,8 @@ pub struct Finding {
     /// Names the object, the cause and the remedy.
     pub message: String,
     pub warnings: Vec<String>,
+    /// It is true only for a moment, so it does not replace a condition that exists.
+    pub is_momentary: bool,
 }
 
 impl Finding {
@@ -17,6 +19,7 @@ impl Finding {
             reason,
             message: message.into(),
             warnings: Vec::new(),
+            is_momentary: false,
         }
     }
 

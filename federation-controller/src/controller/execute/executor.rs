@@ -1,5 +1,7 @@
 //! The order of a plan's lists, and the gates between them.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use futures::future::join_all;
 use parking_lot::Mutex;
 
@@ -20,6 +22,7 @@ pub struct Executor<'a> {
     tried: Mutex<Vec<Step>>,
     failures: Mutex<Vec<(Step, Error)>>,
     gathered: Mutex<Gathered>,
+    has_withdrawn: AtomicBool,
 }
 
 impl<'a> Executor<'a> {
@@ -37,6 +40,7 @@ impl<'a> Executor<'a> {
             tried: Mutex::default(),
             failures: Mutex::default(),
             gathered: Mutex::default(),
+            has_withdrawn: AtomicBool::new(false),
         }
     }
 
@@ -66,6 +70,7 @@ impl<'a> Executor<'a> {
         if self.can_run(&plan.withdraw) {
             self.run_all(self.runner(self.writer, &records), &plan.withdraw)
                 .await;
+            self.has_withdrawn.store(true, Ordering::Relaxed);
             return Ok(());
         }
         if let Some(creation) = &plan.create {
@@ -206,6 +211,10 @@ impl<'a> Executor<'a> {
 
     pub fn gathered(&self) -> Gathered {
         self.gathered.lock().clone()
+    }
+
+    pub fn has_withdrawn(&self) -> bool {
+        self.has_withdrawn.load(Ordering::Relaxed)
     }
 
     pub fn has_failed(&self, test: impl Fn(&Step) -> bool) -> bool {

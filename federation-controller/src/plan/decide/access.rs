@@ -6,29 +6,30 @@ use super::withdrawals::check_credential_names;
 use crate::api::Access;
 use crate::plan::desired::objects;
 use crate::plan::finding::Finding;
-use crate::plan::observed::Snapshot;
+use crate::plan::observed::{Group, Snapshot};
 use crate::plan::rules::ownership::{Guard, foreign};
+use crate::plan::rules::policy::Policy;
 use crate::plan::step::{Plan, Task};
 
-pub fn admit_federation(plan: &mut Plan, snapshot: &Snapshot, tenancy: &Tenancy<'_>) {
-    let owner = &snapshot.owner;
-    plan.grant.extend(
-        diff::apply(snapshot, objects::federation_binding(owner), Guard::ByName).map(Task::from),
-    );
-    if tenancy.group.is_none()
-        && let Ok(guard) = global_binding_guard(snapshot, tenancy)
-    {
+pub fn admit_federation(plan: &mut Plan, snapshot: &Snapshot) {
+    let binding = objects::federation_binding(&snapshot.owner);
+    plan.grant
+        .extend(diff::apply(snapshot, binding, Guard::ByName).map(Task::from));
+}
+
+/// Gives a federation its ClusterRoleBinding.
+pub fn bind_across_cluster(plan: &mut Plan, snapshot: &Snapshot, tenancy: &Tenancy<'_>) {
+    if let Ok(guard) = global_binding_guard(snapshot, tenancy) {
+        let binding = objects::global_binding(&snapshot.owner);
         plan.grant
-            .extend(diff::apply(snapshot, objects::global_binding(owner), guard).map(Task::from));
+            .extend(diff::apply(snapshot, binding, guard).map(Task::from));
     }
 }
 
 /// Only an account that is known to be ours is bound.
-pub fn admit_members(plan: &mut Plan, snapshot: &Snapshot, tenancy: &Tenancy<'_>) {
-    let (owner, Some(group)) = (&snapshot.owner, tenancy.group) else {
-        return;
-    };
-    let access = members_access(group, tenancy.policy);
+pub fn admit_kubeconfig(plan: &mut Plan, snapshot: &Snapshot, policy: Policy<'_>, group: &Group) {
+    let owner = &snapshot.owner;
+    let access = members_access(group, policy);
     let has_account =
         snapshot.cached(&owner.account_id()).is_some() && check_credential_names(snapshot).is_ok();
     if access != Access::None && has_account {

@@ -6,7 +6,6 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 
 use super::diff;
-use super::phase::Tenancy;
 use super::revocation::{account_guard, due_revocation};
 use super::withdrawals::check_credential_names;
 use crate::api::names::{CONTROLLER_BINDING, annotation};
@@ -15,8 +14,9 @@ use crate::plan::address::Kind;
 use crate::plan::desired::site::site;
 use crate::plan::desired::{kubeconfig, objects};
 use crate::plan::finding::Finding;
-use crate::plan::observed::{CachedObject, Credentials, INVALID_LABEL, Snapshot};
+use crate::plan::observed::{CachedObject, Credentials, Group, INVALID_LABEL, Snapshot};
 use crate::plan::rules::ownership::{Guard, foreign};
+use crate::plan::rules::policy::Policy;
 use crate::plan::step::{Plan, Step, Task, Watch};
 
 /// Timers run on a clock that stops while a machine sleeps, so none is trusted for longer.
@@ -37,9 +37,6 @@ pub enum Token {
 
 /// The watches in a system namespace start when the controller's binding is there, or is known not to come.
 pub fn watch(snapshot: &Snapshot) -> Watch {
-    if snapshot.owner.group.is_some() {
-        return Watch::Leave;
-    }
     if snapshot.cluster.is_none()
         || snapshot
             .system
@@ -88,54 +85,59 @@ pub fn bind_controller(plan: &mut Plan, snapshot: &Snapshot) {
         .extend(diff::apply(snapshot, binding, Guard::ByName).map(Task::from));
 }
 
-pub fn provide(
+/// The federation's account, and the token that it keeps until that is revoked.
+pub fn of_federation(plan: &mut Plan, snapshot: &Snapshot) -> Token {
+    if !can_issue(plan, snapshot) {
+        return Token::Unknown;
+    }
+    match account(plan, snapshot) {
+        Some(account) => lasting_token(plan, snapshot, account),
+        None => Token::Unknown,
+    }
+}
+
+/// The group's account and kubeconfig, unless it is to have none.
+pub fn of_group(
     plan: &mut Plan,
     snapshot: &Snapshot,
-    tenancy: &Tenancy<'_>,
+    policy: Policy<'_>,
+    group: &Group,
     now: Timestamp,
 ) -> Token {
-    let owner = &snapshot.owner;
-    if tenancy.group.is_none() {
-        bind_controller(plan, snapshot);
+    if !can_issue(plan, snapshot) {
+        return Token::Unknown;
     }
+    if policy.access(&group.spec) == Access::None {
+        plan.renew.extend(Task::each(collection(snapshot)));
+        return Token::Ready(None);
+    }
+    if let Err(taken) = check_credential_names(snapshot) {
+        return Token::Waiting(taken);
+    }
+    match account(plan, snapshot) {
+        Some(account) => kubeconfig(plan, snapshot, account, policy.credential_ttl(), now),
+        None => Token::Unknown,
+    }
+}
+
+/// A token waits until the accounts are known, the namespace exists, and any revocation is done.
+fn can_issue(plan: &mut Plan, snapshot: &Snapshot) -> bool {
     if snapshot.related.credentials != Credentials::Known {
         await_watch(plan, snapshot);
-        return Token::Unknown;
+        return false;
     }
-    if snapshot
+    snapshot
         .owned()
-        .is_none_or(|namespace| due_revocation(snapshot, &namespace).is_some())
-    {
-        return Token::Unknown;
-    }
-    if let Some(group) = tenancy.group {
-        if tenancy.policy.access(&group.spec) == Access::None {
-            plan.renew.extend(Task::each(collection(snapshot)));
-            return Token::Ready(None);
-        }
-        if let Err(taken) = check_credential_names(snapshot) {
-            return Token::Waiting(taken);
-        }
-    }
-    plan.renew.extend(
-        diff::apply(snapshot, objects::account(owner), account_guard(snapshot)).map(Task::from),
-    );
-    match (
-        snapshot
-            .cached(&owner.account_id())
-            .filter(|account| !account.terminating),
-        tenancy.group,
-    ) {
-        (None, _) => Token::Unknown,
-        (Some(account), Some(_)) => kubeconfig(
-            plan,
-            snapshot,
-            account,
-            tenancy.policy.credential_ttl(),
-            now,
-        ),
-        (Some(account), None) => lasting_token(plan, snapshot, account),
-    }
+        .is_some_and(|namespace| due_revocation(snapshot, &namespace).is_none())
+}
+
+/// Has the owner's account made or repaired, and returns it if it exists.
+fn account<'a>(plan: &mut Plan, snapshot: &'a Snapshot) -> Option<&'a CachedObject> {
+    let desired = objects::account(&snapshot.owner);
+    let stored = snapshot.cached(&desired.id);
+    plan.renew
+        .extend(diff::apply(snapshot, desired, account_guard(snapshot)).map(Task::from));
+    stored.filter(|account| !account.terminating)
 }
 
 /// Deletes a group's Secret and account.

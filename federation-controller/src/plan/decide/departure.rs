@@ -1,6 +1,5 @@
 //! What happens when an owner is deleted, absent, or has no federation.
 
-use super::phase::Phase;
 use super::{credentials, diff, reclaim};
 use crate::api::Reason;
 use crate::api::names::{self, annotation, label};
@@ -16,41 +15,22 @@ use crate::plan::step::{Plan, Step, Task};
 /// How many of a deleted federation's groups one plan deletes.
 const BATCH: usize = 200;
 
-pub fn wind_down(plan: &mut Plan, snapshot: &Snapshot, phase: &Phase<'_>) {
-    let is_group = snapshot.owner.group.is_some();
-    let collection = || {
-        credentials::collection(snapshot)
-            .into_iter()
-            .filter(|_| is_group)
-    };
-    match phase {
-        Phase::Active(_) => {}
-        Phase::Blocked(refusal)
-        | Phase::Parked {
-            refusal: Some(refusal),
-            ..
-        } => plan.report = Some(refusal.clone()),
-        Phase::Parked { refusal: None, .. } => release(plan, snapshot, []),
-        Phase::Gone => release(plan, snapshot, collection()),
-        Phase::Undecided => plan.prune.push(Step::GatherEvidence.into()),
-        Phase::Doomed(namespace) if is_group => {
-            if reclaim::prepare_deletion(plan, snapshot) {
-                plan.prune.extend(Task::chain([
-                    charge(snapshot, namespace),
-                    Some(Step::DeleteNamespace(namespace.clone())),
-                ]));
-            }
-        }
-        Phase::Doomed(namespace) => dissolve(plan, snapshot, namespace),
-        Phase::Terminating(finding) => {
-            plan.prune.extend(Task::each(collection()));
-            plan.report = Some(finding.clone());
-        }
+/// Deletes a group's namespace, once its pods are ready for that.
+pub fn delete_group(plan: &mut Plan, snapshot: &Snapshot, namespace: &Doomed) {
+    if reclaim::prepare_deletion(plan, snapshot) {
+        plan.prune.extend(Task::chain([
+            charge(snapshot, namespace),
+            Some(Step::DeleteNamespace(namespace.clone())),
+        ]));
     }
 }
 
 /// Lets the owner go. A federation first waits for its groups, which park themselves when they see that it is parked or gone.
-fn release(plan: &mut Plan, snapshot: &Snapshot, first: impl IntoIterator<Item = Option<Step>>) {
+pub fn release(
+    plan: &mut Plan,
+    snapshot: &Snapshot,
+    first: impl IntoIterator<Item = Option<Step>>,
+) {
     let open = group_namespaces(snapshot, |namespace| {
         !namespace.is(label::PARKED) && !namespace.is_terminating()
     });
@@ -69,7 +49,7 @@ fn release(plan: &mut Plan, snapshot: &Snapshot, first: impl IntoIterator<Item =
 }
 
 /// Deletes a federation's groups, and then its system namespace.
-fn dissolve(plan: &mut Plan, snapshot: &Snapshot, namespace: &Doomed) {
+pub fn dissolve(plan: &mut Plan, snapshot: &Snapshot, namespace: &Doomed) {
     let (federation, groups) = (&snapshot.owner.federation, &snapshot.related.groups);
     let mut lingering = group_namespaces(snapshot, Namespace::is_terminating);
     lingering.extend(groups.iter().map(|group| group.meta.name.as_str()));

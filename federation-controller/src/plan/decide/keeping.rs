@@ -5,7 +5,7 @@
 use serde_json::{Value, json};
 
 use crate::plan::observed::Snapshot;
-use crate::plan::step::{Plan, Step};
+use crate::plan::step::{Step, Task};
 
 /// The annotations that the owner lacks, if it is a `Cluster`.
 pub fn missing_keep_marks(snapshot: &Snapshot) -> Option<Value> {
@@ -17,16 +17,10 @@ pub fn missing_keep_marks(snapshot: &Snapshot) -> Option<Value> {
 }
 
 /// SLATE waits only a second for a new `Cluster`, so that one gets its marks in the write of its finalizer.
-pub fn mark(plan: &mut Plan, snapshot: &Snapshot) {
-    let Some(marks) = missing_keep_marks(snapshot) else {
-        return;
-    };
-    let has_finalizer = snapshot.subject().is_some_and(|it| it.has_finalizer);
-    let mut steps = plan.limits.iter().flat_map(|task| &task.0).flatten();
-    let gets_finalizer =
-        !has_finalizer && (plan.create.is_some() || steps.any(|step| *step == Step::AddFinalizer));
-    if !gets_finalizer {
-        let patch = json!({"metadata": {"annotations": marks}});
-        plan.limits.push(Step::PatchOwner(patch).into());
+pub fn mark(snapshot: &Snapshot, gets_finalizer: bool) -> Option<Task> {
+    if gets_finalizer && !snapshot.subject()?.has_finalizer {
+        return None;
     }
+    let patch = json!({"metadata": {"annotations": missing_keep_marks(snapshot)?}});
+    Some(Step::PatchOwner(patch).into())
 }

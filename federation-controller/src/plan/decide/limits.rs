@@ -1,8 +1,8 @@
 //! The namespace, its quota and its guardrails.
 
+use super::diff;
 use super::phase::policy;
 use super::sizing::Sizing;
-use super::{diff, resumption};
 use crate::api::names::{LIMITS, PUBLISHED_PREFIX, annotation};
 use crate::api::{Amount, ClusterSpec, Resources};
 use crate::lending::Decision;
@@ -18,53 +18,72 @@ use crate::plan::rules::policy::{Isolation, Policy};
 use crate::plan::rules::quota::built_in_requests;
 use crate::plan::step::{Creation, Plan, Step, Task};
 
-pub fn lay_out(plan: &mut Plan, snapshot: &Snapshot, decision: &Decision, sizing: &Sizing) {
-    let (layout, policy) = (&sizing.layout, policy(snapshot));
-    // The namespace is the record, so it is written before the quota.
-    let steps = |layout: &Layout| {
-        let quotas =
-            quotas(snapshot, layout).map(|(name, hard)| diff::quota(snapshot, name, &hard, None));
-        [diff::mark(snapshot, &layout.marks)]
-            .into_iter()
-            .chain(quotas)
-    };
+/// Has the decision stored before the steps that rest on it. What the group gives up by itself does not wait for that.
+pub fn store_and_enforce(
+    plan: &mut Plan,
+    snapshot: &Snapshot,
+    decision: &Decision,
+    sizing: &Sizing,
+) {
+    match sizing.next.as_ref().zip(decision.next.clone()) {
+        Some((next, record)) if !sizing.cuts(snapshot) => {
+            let store = Step::Reserve(record);
+            if decision.is_cut {
+                // The next plan finds the cut stored, and makes it.
+                plan.hard = sizing.layout.hard.clone();
+                plan.withdraw.push(store.into());
+            } else {
+                plan.hard = next.hard.clone();
+                let steps = [Some(store)].into_iter().chain(writes(snapshot, next));
+                plan.limits.extend(Task::chain(steps));
+            }
+        }
+        _ => enforce(plan, snapshot, sizing),
+    }
+    if let Some(creation) = &mut plan.create {
+        creation.reserve = decision.next.clone();
+    }
+}
+
+/// Gives the namespace its marks and its quotas, and creates it if there is none.
+pub fn enforce(plan: &mut Plan, snapshot: &Snapshot, sizing: &Sizing) {
+    let layout = &sizing.layout;
     plan.hard = layout.hard.clone();
     if snapshot.namespace.is_none() {
-        create(plan, snapshot, decision, layout);
+        create(plan, snapshot, layout);
     } else if sizing.cuts(snapshot) {
-        plan.withdraw.extend(Task::each(steps(layout)));
-    } else if let Some((next, record)) = sizing.next.as_ref().zip(decision.next.clone()) {
-        let reserve = Step::Reserve(record);
-        if decision.is_cut {
-            // The next plan finds the cut stored, and makes it.
-            plan.withdraw.push(reserve.into());
-        } else {
-            plan.hard = next.hard.clone();
-            plan.limits
-                .extend(Task::chain([Some(reserve)].into_iter().chain(steps(next))));
-        }
+        plan.withdraw.extend(Task::each(writes(snapshot, layout)));
     } else {
-        plan.limits.extend(Task::each(steps(layout)));
+        plan.limits.extend(Task::each(writes(snapshot, layout)));
     }
-    plan.limits.extend(
-        resumption::steps(snapshot)
-            .into_iter()
-            .flatten()
-            .map(Task::from),
-    );
-    match policy {
-        Some(policy) => {
-            let has_quota = !plan.hard.is_empty();
-            let guardrails = [
-                default_requests(snapshot, policy, has_quota),
-                isolation(snapshot, policy),
-            ];
-            plan.limits
-                .extend(guardrails.into_iter().flatten().map(Task::from));
-            // These limit nothing, so a quota that keeps one out must not keep anybody from being let in.
-            plan.renew.extend(Task::each(publishing(snapshot, policy)));
-        }
-        None => plan.limits.extend(close_without_policy(snapshot)),
+}
+
+/// The namespace is the record, so it is written before the quotas.
+fn writes(snapshot: &Snapshot, layout: &Layout) -> impl Iterator<Item = Option<Step>> {
+    let quotas =
+        quotas(snapshot, layout).map(|(name, hard)| diff::quota(snapshot, name, &hard, None));
+    [diff::mark(snapshot, &layout.marks)]
+        .into_iter()
+        .chain(quotas)
+}
+
+/// The LimitRange and the NetworkPolicies.
+pub fn guardrails(plan: &mut Plan, snapshot: &Snapshot) {
+    let Some(policy) = policy(snapshot) else {
+        plan.limits.extend(close_without_policy(snapshot));
+        return;
+    };
+    let published = published(snapshot, policy);
+    let guardrails = [
+        default_requests(snapshot, policy, !plan.hard.is_empty()),
+        isolation(snapshot, policy, published.as_deref()),
+    ];
+    plan.limits
+        .extend(guardrails.into_iter().flatten().map(Task::from));
+    if let Some(published) = &published {
+        // These limit nothing, so a quota that keeps one out must not keep anybody from being let in.
+        plan.renew
+            .extend(Task::each(publishing(snapshot, published)));
     }
 }
 
@@ -76,11 +95,8 @@ fn close_without_policy(snapshot: &Snapshot) -> Option<Task> {
     let (owner, spec) = (&snapshot.owner, ClusterSpec::default());
     let policy = Policy::new(&owner.federation, &spec, owner.group.as_deref());
     // The marks say that it is done, so they wait for all that it takes.
-    snapshot
-        .related
-        .services
-        .as_ref()
-        .zip(snapshot.admission.least_level.known())?;
+    snapshot.admission.least_level.known()?;
+    let published = published(snapshot, policy)?;
     let has_isolation = snapshot
         .cached(&owner.child(Kind::NetworkPolicy, LIMITS))
         .is_some();
@@ -88,20 +104,24 @@ fn close_without_policy(snapshot: &Snapshot) -> Option<Task> {
         .flag(annotation::ALLOW_DEFAULT_PRIORITY, false);
     let mut steps = Vec::new();
     if !has_isolation {
-        steps.extend(publishing(snapshot, policy));
-        steps.push(isolation(snapshot, policy));
+        steps.extend(publishing(snapshot, &published));
+        steps.push(isolation(snapshot, policy, Some(&published)));
     }
     steps.push(diff::mark(snapshot, &marks.absent_from(&namespace)));
     Task::chain(steps)
 }
 
 /// The policy of all the namespace's pods.
-fn isolation(snapshot: &Snapshot, policy: Policy<'_>) -> Option<Step> {
+fn isolation(
+    snapshot: &Snapshot,
+    policy: Policy<'_>,
+    published: Option<&[Desired]>,
+) -> Option<Step> {
     let id = snapshot.owner.child(Kind::NetworkPolicy, LIMITS);
     if policy.isolation() == Isolation::None {
         return diff::delete(snapshot, id, Guard::ByName);
     }
-    let published = published(snapshot, policy)?;
+    let published = published?;
     // Release 0.7 opened published ports in this policy. They stay there until the selected pods have policies of their own.
     let is_relied_on = snapshot
         .cached(&id)
@@ -118,10 +138,7 @@ fn isolation(snapshot: &Snapshot, policy: Policy<'_>) -> Option<Step> {
 }
 
 /// Opens the ports that Services publish, and then closes those that none does any more.
-fn publishing(snapshot: &Snapshot, policy: Policy<'_>) -> Vec<Option<Step>> {
-    let Some(wanted) = published(snapshot, policy) else {
-        return Vec::new();
-    };
+fn publishing(snapshot: &Snapshot, wanted: &[Desired]) -> Vec<Option<Step>> {
     let stored = snapshot.objects.iter().map(|(id, _)| id);
     let deletions: Vec<_> = stored
         .filter(|id| id.kind == Kind::NetworkPolicy && id.name.starts_with(PUBLISHED_PREFIX))
@@ -129,8 +146,8 @@ fn publishing(snapshot: &Snapshot, policy: Policy<'_>) -> Vec<Option<Step>> {
         .map(|id| diff::delete(snapshot, id.clone(), Guard::ByName))
         .collect();
     let openings = wanted
-        .into_iter()
-        .map(|desired| diff::apply(snapshot, desired, Guard::ByName));
+        .iter()
+        .map(|desired| diff::apply(snapshot, desired.clone(), Guard::ByName));
     openings.chain(deletions).collect()
 }
 
@@ -141,15 +158,14 @@ fn published(snapshot: &Snapshot, policy: Policy<'_>) -> Option<Vec<Desired>> {
 }
 
 /// Only in a namespace that is just made is the use known, and so there is no wait for it to be counted.
-fn create(plan: &mut Plan, snapshot: &Snapshot, decision: &Decision, layout: &Layout) {
-    let reserve = decision
-        .next
-        .clone()
-        .filter(|_| snapshot.owner.group.is_some());
+fn create(plan: &mut Plan, snapshot: &Snapshot, layout: &Layout) {
     plan.create = layout
         .marks
         .changes(&snapshot.owner, None)
-        .map(|metadata| Creation { reserve, metadata });
+        .map(|metadata| Creation {
+            reserve: None,
+            metadata,
+        });
     for (name, hard) in quotas(snapshot, layout) {
         // The quota counts itself.
         let used = hard

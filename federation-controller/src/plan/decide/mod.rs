@@ -1,37 +1,36 @@
-//! `plan(snapshot, decision, now)`, for both kinds. `pipeline.rs` is the place to start.
+//! The steps that the two controllers share. `plan/cluster.rs` and `plan/group.rs` put them in order.
 
-mod access;
+pub(super) mod access;
+pub(super) mod arrival;
 mod asking;
-mod closing;
-mod credentials;
-mod departure;
+pub(super) mod closing;
+pub(super) mod credentials;
+pub(super) mod departure;
 mod diff;
 mod in_term;
-mod keeping;
-mod limits;
-mod outcome;
-mod outlook;
-mod people;
-mod phase;
-mod pipeline;
-mod reclaim;
-mod resumption;
-mod revocation;
-mod sizing;
+pub(super) mod keeping;
+pub(super) mod limits;
+mod loss;
+pub(super) mod outcome;
+pub(super) mod people;
+pub(super) mod phase;
+pub(super) mod reclaim;
+pub(super) mod resumption;
+pub(super) mod revocation;
+pub(super) mod sizing;
 pub mod status;
 #[cfg(test)]
 mod tests;
 mod view;
-mod waiting;
-mod withdrawals;
+pub(super) mod waiting;
+pub(super) mod withdrawals;
 
 pub use self::asking::news;
 pub use self::credentials::old_tokens_work;
 pub use self::keeping::missing_keep_marks;
-pub use self::outlook::{Loss, loss};
+pub use self::loss::{Loss, loss};
 pub use self::people::people_bindings;
 pub use self::phase::members_access;
-pub use self::pipeline::plan;
 pub use self::revocation::unfollowed_revocation;
 pub use self::view::view;
 pub use self::withdrawals::is_closed;

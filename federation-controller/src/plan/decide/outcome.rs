@@ -1,14 +1,17 @@
 //! What the condition of an owner at work says, and the outputs that tell SLATE that all works.
 
+use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 
 use super::access::global_binding_guard;
 use super::credentials::Token;
-use super::people;
+use super::in_term::InTerm;
 use super::phase::Tenancy;
 use super::withdrawals::is_suspension_in_force;
+use super::{people, waiting};
 use crate::api::Reason;
 use crate::api::names::{LIMITS, annotation};
+use crate::lending::Decision;
 use crate::object::abridged;
 use crate::plan::address::{Id, Kind};
 use crate::plan::desired::{network, spare};
@@ -18,12 +21,25 @@ use crate::plan::rules::quota::limits_warning;
 use crate::plan::rules::suspension::Suspension;
 use crate::plan::step::{LOOSENED_RETRY, Plan, Step, Task};
 
+/// The last step of every plan. It says when time alone brings a change, and drops a report that is not worth making.
+pub fn finish(plan: &mut Plan, snapshot: &Snapshot, decision: &Decision, now: Timestamp) {
+    InTerm::decided(snapshot, decision, now).conclude(plan, snapshot, now);
+    let hint_ends = (!decision.hint.free.is_empty()).then(|| now + waiting::HINT_LIFE);
+    for change in decision.next_change.into_iter().chain(hint_ends) {
+        plan.look_again(change.duration_since(now).unsigned_abs());
+    }
+    plan.report
+        .take_if(|finding| finding.is_momentary && snapshot.condition().is_some());
+}
+
+/// Reports the first thing that is wrong. If nothing is, `hand_over` gets the token's hash, and returns the warnings.
 pub fn conclude(
     plan: &mut Plan,
     snapshot: &Snapshot,
     tenancy: &Tenancy<'_>,
     refusal: Option<Finding>,
     token: Token,
+    hand_over: impl FnOnce(&mut Plan, Option<String>) -> Result<Vec<String>, Finding>,
 ) {
     if let Some(suspension) = Suspension::of(snapshot).finding() {
         plan.report = Some(progress(snapshot, suspension));
@@ -38,10 +54,7 @@ pub fn conclude(
         Token::Waiting(finding) if finding.reason == Reason::NameTaken => Err(finding),
         Token::Waiting(finding) => check_limits(plan, snapshot, refusal).and(Err(finding)),
         Token::Ready(hash) => {
-            check_limits(plan, snapshot, refusal).and_then(|()| match tenancy.group {
-                Some(group) => conclude_group(plan, snapshot, tenancy, group),
-                None => conclude_cluster(plan, snapshot, tenancy, &hash.unwrap_or_default()),
-            })
+            check_limits(plan, snapshot, refusal).and_then(|()| hand_over(plan, hash))
         }
     };
     plan.report = Some(verdict.map_or_else(
@@ -103,8 +116,8 @@ fn check_limits(
     Ok(())
 }
 
-/// Returns the warnings.
-fn conclude_group(
+/// Tells SLATE that the group works, and returns the warnings.
+pub fn of_group(
     plan: &mut Plan,
     snapshot: &Snapshot,
     tenancy: &Tenancy<'_>,
@@ -138,7 +151,8 @@ fn conclude_group(
     Ok(warnings.into_iter().flatten().collect())
 }
 
-fn conclude_cluster(
+/// Likewise for a federation, whose token has this hash.
+pub fn of_cluster(
     plan: &mut Plan,
     snapshot: &Snapshot,
     tenancy: &Tenancy<'_>,

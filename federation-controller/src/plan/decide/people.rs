@@ -1,7 +1,7 @@
 //! The members who work under their own names. Each comes and goes without disturbing the others.
 
 use super::diff;
-use super::phase::{Tenancy, policy};
+use super::phase::policy;
 use crate::api::Access;
 use crate::plan::address::Id;
 use crate::plan::desired::objects::{Person, members_role, people_binding};
@@ -66,12 +66,9 @@ pub fn removals(snapshot: &Snapshot, state: State) -> [Option<Step>; 3] {
     })
 }
 
-pub fn admit(plan: &mut Plan, snapshot: &Snapshot, tenancy: &Tenancy<'_>) {
-    let Some(group) = tenancy.group.filter(|group| group.spec.members.is_some()) else {
-        return;
-    };
+pub fn admit(plan: &mut Plan, snapshot: &Snapshot, policy: Policy<'_>, group: &Group) {
     for access in LEVELS {
-        let people = people(group, tenancy.policy.member_access(), access);
+        let people = people(group, policy.member_access(), access);
         if !people.is_empty() {
             let binding = people_binding(&snapshot.owner, access, &people);
             plan.grant

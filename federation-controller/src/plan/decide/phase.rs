@@ -85,17 +85,15 @@ impl Tenancy<'_> {
     }
 }
 
+/// The proof of the policies takes a moment, at each start and upgrade.
 fn awaiting_proof(name: &str) -> Finding {
     let message = format!(
         "No new access is given to {name} until a dry run has shown that the admission policies are in force."
     );
-    Finding::new(Reason::Provisioning, message)
-}
-
-/// The proof of the policies takes a moment, at each start and upgrade. Conditions that exist stay as they are meanwhile.
-pub fn is_worth_reporting(snapshot: &Snapshot, finding: &Finding) -> bool {
-    snapshot.condition().is_none()
-        || finding.message != awaiting_proof(snapshot.owner.name()).message
+    Finding {
+        is_momentary: true,
+        ..Finding::new(Reason::Provisioning, message)
+    }
 }
 
 /// The site's policy for the owner, if there is one that can be read.
@@ -162,6 +160,11 @@ impl<'a> Phase<'a> {
             };
         }
         Self::Active(tenancy)
+    }
+
+    /// Whether the owner is at work, and no namespace has its name yet.
+    pub fn lacks_namespace(&self) -> bool {
+        matches!(self, Self::Active(tenancy) if matches!(tenancy.claim, Claim::Vacant))
     }
 
     /// What decides who gets into the owner's namespace.

@@ -8,25 +8,21 @@ use crate::plan::address::Kind;
 use crate::plan::observed::Snapshot;
 use crate::plan::rules::ownership::Guard;
 use crate::plan::rules::suspension::{Suspension, lifted_marks};
-use crate::plan::step::Step;
+use crate::plan::step::{Step, Task};
 
-pub fn steps(snapshot: &Snapshot) -> [Option<Step>; 2] {
+pub fn allow_pods(snapshot: &Snapshot) -> Option<Task> {
     let quota = snapshot.owner.child(Kind::ResourceQuota, SUSPENSION_QUOTA);
-    let allow_pods = diff::delete(snapshot, quota, Guard::ByName);
-    [
-        allow_pods.filter(|_| !Suspension::of(snapshot).holds()),
-        clear_marks(snapshot),
-    ]
+    diff::delete(snapshot, quota, Guard::ByName)
+        .filter(|_| !Suspension::of(snapshot).holds())
+        .map(Task::from)
 }
 
 /// A mark that stayed on the `Cluster` would suspend again when the `suspended: false` is removed.
-fn clear_marks(snapshot: &Snapshot) -> Option<Step> {
-    let cluster = snapshot
-        .cluster
-        .as_ref()
-        .filter(|_| snapshot.owner.group.is_none())?;
+pub fn clear_marks(snapshot: &Snapshot) -> Option<Task> {
+    let cluster = snapshot.cluster.as_ref()?;
     let marks: Map<_, _> = lifted_marks(cluster)
         .map(|key| (key, Value::Null))
         .collect();
-    (!marks.is_empty()).then(|| Step::PatchOwner(json!({"metadata": {"annotations": marks}})))
+    (!marks.is_empty())
+        .then(|| Step::PatchOwner(json!({"metadata": {"annotations": marks}})).into())
 }

@@ -11,7 +11,6 @@ use crate::lending::{Decision, Record};
 use crate::plan::desired::layout::Layout;
 use crate::plan::desired::quotas::quotas;
 use crate::plan::observed::{Credentials, Quota, Snapshot};
-use crate::plan::rules::ownership::Claim;
 
 pub struct Sizing {
     /// What needs no reservation. For a namespace that is to be made, it is all that the namespace gets.
@@ -22,45 +21,49 @@ pub struct Sizing {
 
 impl Sizing {
     /// `None` if there is no namespace to keep limits in, and none is to be made now.
-    pub fn of(
+    pub fn of_cluster(
+        snapshot: &Snapshot,
+        phase: &Phase<'_>,
+        decision: &Decision,
+        now: Timestamp,
+    ) -> Option<Self> {
+        let record = if phase.lacks_namespace() {
+            decision.next.as_deref()
+        } else {
+            decision.record().filter(|_| keeps_limits(snapshot, phase))
+        };
+        Some(Self {
+            layout: lay_out(snapshot, phase, decision, record?, now),
+            next: None,
+        })
+    }
+
+    /// Likewise.
+    pub fn of_group(
         snapshot: &Snapshot,
         phase: &Phase<'_>,
         decision: &Decision,
         now: Timestamp,
     ) -> Option<Self> {
         let lay_out = |record: &Record| lay_out(snapshot, phase, decision, record, now);
-        let only = |record| Self {
-            layout: lay_out(record),
-            next: None,
-        };
-        let is_group = snapshot.owner.group.is_some();
-        match phase {
-            Phase::Active(tenancy) if matches!(tenancy.claim, Claim::Vacant) => {
-                // Otherwise the name of its account or Secret may yet turn out to be taken.
-                let related = &snapshot.related;
-                let knows_names = related.credentials == Credentials::Known
-                    || related.are_names_free == Some(true);
-                decision
-                    .next
-                    .as_deref()
-                    .filter(|_| knows_names || !is_group)
-                    .map(only)
-            }
-            Phase::Active(_) | Phase::Parked { .. } | Phase::Blocked(_) => {
-                snapshot
-                    .owned()
-                    .filter(|namespace| !namespace.is_terminating())?;
-                if !is_group {
-                    // The system namespace is outside the budget, and has nothing to reserve.
-                    return decision.record().map(only);
-                }
-                Some(Self {
-                    layout: lay_out(decision.kept.as_ref()?),
-                    next: decision.next.as_deref().map(lay_out),
-                })
-            }
-            Phase::Undecided | Phase::Doomed(_) | Phase::Terminating(_) | Phase::Gone => None,
+        if phase.lacks_namespace() {
+            // Otherwise the name of its account or Secret may yet turn out to be taken.
+            let related = &snapshot.related;
+            let knows_names =
+                related.credentials == Credentials::Known || related.are_names_free == Some(true);
+            return Some(Self {
+                layout: lay_out(decision.next.as_deref().filter(|_| knows_names)?),
+                next: None,
+            });
         }
+        let kept = decision
+            .kept
+            .as_ref()
+            .filter(|_| keeps_limits(snapshot, phase))?;
+        Some(Self {
+            layout: lay_out(kept),
+            next: decision.next.as_deref().map(lay_out),
+        })
     }
 
     /// Whether the namespace is less limited than it should be.
@@ -78,6 +81,16 @@ impl Sizing {
                 .iter()
                 .any(|(name, hard)| diff::quota(snapshot, name, hard, None).is_some())
     }
+}
+
+/// Whether the owner has a namespace that is going to stay.
+fn keeps_limits(snapshot: &Snapshot, phase: &Phase<'_>) -> bool {
+    matches!(
+        phase,
+        Phase::Active(_) | Phase::Parked { .. } | Phase::Blocked(_)
+    ) && snapshot
+        .owned()
+        .is_some_and(|namespace| !namespace.is_terminating())
 }
 
 fn lay_out(

@@ -147,7 +147,7 @@ fn decision(snapshot: &Snapshot) -> Decision {
 }
 
 fn plan(snapshot: &Snapshot) -> Plan {
-    super::plan(snapshot, &decision(snapshot), NOW)
+    crate::plan::plan(snapshot, &decision(snapshot), NOW)
 }
 
 fn loss_of(snapshot: &Snapshot) -> Option<Loss> {

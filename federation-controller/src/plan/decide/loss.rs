@@ -25,7 +25,10 @@ pub fn loss(snapshot: &Snapshot, decision: &Decision, now: Timestamp) -> Option<
     }
     // An owner with no namespace has been lent nothing.
     snapshot.owned()?;
-    let sizing = Sizing::of(snapshot, &phase, decision, now)?;
+    let sizing = match snapshot.owner.group {
+        Some(_) => Sizing::of_group(snapshot, &phase, decision, now)?,
+        None => Sizing::of_cluster(snapshot, &phase, decision, now)?,
+    };
     (decision.is_cut || sizing.cuts(snapshot) || reclaim::is_due(snapshot, decision, now))
         .then_some(Loss::Hardware)
 }
