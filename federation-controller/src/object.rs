@@ -3,17 +3,54 @@
 //! A tenant can fill an object with a megabyte of small fields, and as a tree those take a hundred times that. So each
 //! reader decodes a type of its own that has only the fields it needs, and keeps long lists as [`Items`].
 
+use std::any::type_name;
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ManagedFieldsEntry, OwnerReference, Time};
 use kube::core::ObjectMeta;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
+use tracing::warn;
 
 /// Longer than any name that Kubernetes takes.
 pub const LONGEST_NAME: usize = 330;
+
+static UNREADABLE: AtomicU64 = AtomicU64::new(0);
+thread_local! {
+    static UNREADABLE_ON_THREAD: Cell<u64> = const { Cell::new(0) };
+}
+
+/// How often this process has failed to decode something whose form the API server should have checked.
+pub fn unreadable_count() -> u64 {
+    UNREADABLE.load(Ordering::Relaxed)
+}
+
+/// Runs `read`, and says whether it could decode all that it tried to.
+pub fn read_whole<T>(read: impl FnOnce() -> T) -> (T, bool) {
+    let before = UNREADABLE_ON_THREAD.get();
+    let value = read();
+    (value, UNREADABLE_ON_THREAD.get() == before)
+}
+
+/// Logs and counts a failure. The error's own text is left out, since it can quote a Secret.
+fn noted<T>(decoded: serde_json::Result<T>, of: Option<&Object>) -> Option<T> {
+    if let Err(error) = &decoded {
+        UNREADABLE.fetch_add(1, Ordering::Relaxed);
+        UNREADABLE_ON_THREAD.set(UNREADABLE_ON_THREAD.get() + 1);
+        warn!(
+            namespace = of.map(Object::namespace),
+            name = of.map(|object| abridged(object.name())),
+            expected = type_name::<T>(),
+            column = error.column(),
+            "part of an object cannot be read"
+        );
+    }
+    decoded.ok()
+}
 
 #[derive(Clone, Debug)]
 pub struct Object {
@@ -68,9 +105,10 @@ impl Object {
         serde_json::from_str(self.json())
     }
 
-    /// For fields whose form the API server has checked.
+    /// For fields whose form the API server has checked. If they cannot be read all the same, this gives the default, and
+    /// [`read_whole`] tells of that.
     pub fn decode<'a, T: Deserialize<'a> + Default>(&'a self) -> T {
-        self.try_decode().unwrap_or_default()
+        noted(self.try_decode(), Some(self)).unwrap_or_default()
     }
 
     pub fn try_spec<'a, T: Deserialize<'a> + Default>(&'a self) -> serde_json::Result<T> {
@@ -82,7 +120,7 @@ impl Object {
     }
 
     pub fn spec<'a, T: Deserialize<'a> + Default>(&'a self) -> T {
-        self.try_spec().unwrap_or_default()
+        noted(self.try_spec(), Some(self)).unwrap_or_default()
     }
 
     pub fn status<'a, T: Deserialize<'a> + Default>(&'a self) -> T {
@@ -130,7 +168,7 @@ impl Object {
     }
 }
 
-/// A list whose items are decoded one at a time.
+/// A list whose items are decoded one at a time. One that cannot be read is left out, and [`read_whole`] tells of that.
 pub struct Items<'a, T>(Vec<&'a RawValue>, PhantomData<T>);
 
 impl<T> Default for Items<'_, T> {
@@ -152,7 +190,7 @@ impl<'a, T: Deserialize<'a>> Items<'a, T> {
     pub fn iter(&self) -> impl Iterator<Item = T> + use<'_, 'a, T> {
         self.0
             .iter()
-            .filter_map(|item| serde_json::from_str(item.get()).ok())
+            .filter_map(|item| noted(serde_json::from_str(item.get()), None))
     }
 
     pub fn is_empty(&self) -> bool {

@@ -129,15 +129,19 @@ fn what_release_0_6_recorded_comes_over_once() {
     };
     controller.stop();
 
-    // Under the old chart it gives no new access, and takes none away.
+    // Under the old chart it says which right it lacks, and starts no work.
     let early = site.spawn_controller("");
     kept.ask("kept-new", json!({}));
-    site.admin.until_observed(&kept.address("kept-new"));
-    site.admin.until_reconciled(&kept.address("kept-g"));
-    assert!(!site.admin.exists("rolebindings/kept-new/kept-new"));
-    assert!(!kept.slate.can_write("kept-new") && kept.slate.can_write("kept-g"));
+    eventually("the cause is named", || {
+        let is_named = |page: String| page.contains("CRD ") && page.contains("forbidden");
+        early.fetch("/readyz").is_err_and(is_named)
+    });
+    assert!(kept.slate.can_write("kept-g"));
     early.stop();
 
+    let crds = format!("{}/crds", federation_tests::site::chart());
+    let apply = "kubectl apply --server-side=true --force-conflicts --field-manager helm -f";
+    site.admin.run(&format!("{apply} {crds}")).unwrap();
     site.upgrade_chart();
     assert!(is_the_same(), "before the import");
     let controller = site.controller("");

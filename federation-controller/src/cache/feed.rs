@@ -1,7 +1,7 @@
 //! The watches, and what is kept of what they bring.
 
 use crate::api::names::{self, label};
-use crate::object::Object;
+use crate::object::{Object, read_whole};
 use crate::plan::address::{Id, Kind};
 use crate::plan::observed::{ACCOUNT_ANNOTATION, CachedObject, Detail, Holders, is_in_force};
 
@@ -19,10 +19,6 @@ pub enum Feed {
 }
 
 impl Feed {
-    /// Those that an older chart's role does not let the controller list. Taking away must not wait for them.
-    pub const OF_THIS_RELEASE: [Self; 2] =
-        [Self::Site(Kind::Service), Self::Site(Kind::PriorityClass)];
-
     pub fn of(id: &Id) -> Self {
         match id.kind {
             Kind::ServiceAccount | Kind::Secret => Self::System(id.kind, id.namespace.clone()),
@@ -55,8 +51,21 @@ impl Feed {
         )
     }
 
-    /// What is kept of an object. Anyone can put our labels on one, so it must have a name that we use too.
+    /// What is kept of an object. One that cannot be read is always kept, and marked, since there is no telling what it does.
     pub fn cached(&self, object: &Object, controller_namespace: &str) -> Option<CachedObject> {
+        let (cached, is_whole) = read_whole(|| self.read(object, controller_namespace));
+        // An admission policy that is not kept counts as missing.
+        if is_whole || Kind::ADMISSION.contains(&self.kind()) {
+            return cached;
+        }
+        Some(CachedObject {
+            is_unreadable: true,
+            ..cached.unwrap_or_else(|| CachedObject::of(self.kind(), object))
+        })
+    }
+
+    /// Anyone can put our labels on an object, so it must have a name that we use too.
+    fn read(&self, object: &Object, controller_namespace: &str) -> Option<CachedObject> {
         if self.kind() == Kind::RoleBinding
             && let Some(holders) = Holders::of(object, controller_namespace)
         {

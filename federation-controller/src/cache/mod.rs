@@ -5,6 +5,8 @@ mod feed;
 mod shared;
 mod snapshot;
 mod stores;
+#[cfg(test)]
+mod tests;
 mod triggers;
 
 pub use self::feed::{Feed, PUBLIC_NAMESPACE};

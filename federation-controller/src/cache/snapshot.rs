@@ -14,7 +14,8 @@ use crate::lending::term;
 use crate::plan::address::{Id, Kind};
 use crate::plan::desired::network::MOST_SELECTORS;
 use crate::plan::observed::{
-    Aliases, CachedObject, Group, Level, Namespace, Owned, Reading, Related, Server, Snapshot,
+    Admission, Aliases, CachedObject, Group, Level, Namespace, Owned, Reading, Related, Server,
+    Snapshot,
 };
 use crate::plan::owner::Owner;
 
@@ -66,12 +67,35 @@ impl Cache {
                 .cloned()
                 .unwrap_or_default(),
             bound_groups: self.bound_groups(owner),
-            admission: self.admission.clone(),
+            admission: Admission {
+                unreadable: self.unreadable_for(owner),
+                ..self.admission.clone()
+            },
             terms: self.terms(owner),
             hours: Reading::default(),
             claimed: Resources::default(),
             related: self.related_to_new_group(owner),
         }
+    }
+
+    /// An unreadable object that concerns the owner. A quota concerns its whole federation, since it says what is in use.
+    fn unreadable_for(&self, owner: &Owner) -> Option<Id> {
+        let federation_of = |id: &Id| {
+            let home = self.namespaces.get("", &id.namespace)?;
+            Some(home.owner.as_ref()?.federation.as_str())
+        };
+        let concerns = |id: &&Id| {
+            id.namespace.is_empty()
+                || id.namespace == owner.name()
+                || (id.kind == Kind::ResourceQuota && federation_of(id) == Some(&owner.federation))
+        };
+        // A watch that ends drops its objects without a word.
+        let is_current = |id: &&Id| self.cached(id).is_some_and(|cached| cached.is_unreadable);
+        self.unreadable
+            .iter()
+            .filter(concerns)
+            .find(is_current)
+            .cloned()
     }
 
     /// The federation's other groups whose accounts the owner's RoleBindings name, each with whether it is being deleted.

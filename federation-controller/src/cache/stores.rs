@@ -26,6 +26,8 @@ pub struct Cache {
     pub services: HashMap<String, CachedObjects>,
     pub published_policies: HashMap<String, CachedObjects>,
     pub binders: Binders,
+    /// The objects that have been seen to be unreadable.
+    pub unreadable: BTreeSet<Id>,
     pub admission: Admission,
     /// What the site's admission changed in the last write of an object, and of a namespace by its name.
     pub admitted: HashMap<Id, Admitted>,
@@ -84,13 +86,7 @@ impl Cache {
                 .iter()
                 .all(|kind| self.cached(&kind.named(name)).is_some())
         };
-        // Older policies come with a role that cannot list these, and after an upgrade the lists take a moment.
-        let is_upgraded = Feed::OF_THIS_RELEASE
-            .iter()
-            .all(|feed| self.is_synced(feed));
-        let missing_policy = POLICIES
-            .into_iter()
-            .find(|name| !is_in_force(name) || !is_upgraded);
+        let missing_policy = POLICIES.into_iter().find(|name| !is_in_force(name));
         let classes = self.objects_in(&Feed::Site(Kind::PriorityClass));
         let priorities = classes
             .filter_map(|(name, class)| Some((name.to_owned(), class.priority()?)))
@@ -111,12 +107,6 @@ impl Cache {
         if self.admission.devices == DeviceSupport::Unasked {
             self.admission.devices = DeviceSupport::Pending;
         }
-    }
-
-    pub fn has_current_policies(&self) -> bool {
-        self.objects_in(&Feed::Site(Kind::ValidatingAdmissionPolicy))
-            .count()
-            == POLICIES.len()
     }
 
     /// Those that have a `Cluster`, or a namespace that has outlived it.

@@ -113,9 +113,7 @@ impl Cache {
                 }
                 let is_admission =
                     Kind::ADMISSION.contains(&feed.kind()) || feed.kind() == Kind::PriorityClass;
-                if (is_admission && !changes.is_empty())
-                    || (is_listed && Feed::OF_THIS_RELEASE.contains(feed))
-                {
+                if is_admission && !changes.is_empty() {
                     self.review_admission();
                     effects.swept.extend(self.federations());
                 }
@@ -293,6 +291,19 @@ impl Cache {
         let (name, namespace) = &change.key;
         if change.new.is_none() {
             self.admitted.remove(&kind.within(namespace, name));
+        }
+        let is_unreadable =
+            |cached: &Option<Arc<CachedObject>>| cached.as_ref().is_some_and(|it| it.is_unreadable);
+        if is_unreadable(&change.old) || is_unreadable(&change.new) {
+            let id = kind.within(namespace, name);
+            let is_news = if is_unreadable(&change.new) {
+                self.unreadable.insert(id)
+            } else {
+                self.unreadable.remove(&id)
+            };
+            if is_news {
+                effects.swept.extend(self.federations());
+            }
         }
         match kind {
             Kind::Service => index(&mut self.services, &change.key, change.new.clone()),

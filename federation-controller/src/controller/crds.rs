@@ -1,6 +1,5 @@
 //! Registers or upgrades the CRDs, which `helm upgrade` never does.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
@@ -11,7 +10,6 @@ use kube_runtime::wait::{Condition, conditions::is_crd_established};
 use tracing::{info, warn};
 
 use super::context::Context;
-use crate::api::UsageRecord;
 use crate::api::names::annotation;
 use crate::plan::rules::deletion::is_from_later_release;
 use crate::runtime::failure::describe;
@@ -21,22 +19,14 @@ use crate::runtime::retry::Backoff;
 pub const HELM_MANAGER: &str = "helm";
 
 /// Returns when the CRDs are served. Until then `/readyz` says what is wrong.
-///
-/// An older chart gives no right on that of `UsageRecord`. Taking away must work all the same, so it is not waited for.
-pub async fn register(context: &Arc<Context>) -> Result<()> {
+pub async fn register(context: &Context) -> Result<()> {
     for crd in crate::api::crds() {
-        let is_needed = crd.spec.names.kind != <UsageRecord as k8s_openapi::Resource>::KIND;
-        let served = until_served(context.clone(), crd);
-        if is_needed {
-            served.await?;
-        } else {
-            tokio::spawn(served);
-        }
+        until_served(context, crd).await?;
     }
     Ok(())
 }
 
-async fn until_served(context: Arc<Context>, crd: CustomResourceDefinition) -> Result<()> {
+async fn until_served(context: &Context, crd: CustomResourceDefinition) -> Result<()> {
     let api = Api::all(context.transport.client.clone());
     let probe = context.health.probe(&format!("CRD {}", crd.name_any()));
     let mut backoff = Backoff::up_to(Duration::from_secs(5));

@@ -9,9 +9,9 @@ use k8s_openapi::jiff::Timestamp;
 use tracing::warn;
 
 use super::context::Context;
-use super::execute::list_pods;
 use crate::lending::{Book, Pods};
 use crate::plan::observed::Workload;
+use crate::request::list_pods;
 use crate::runtime::retry::Backoff;
 
 /// For how long the list is tried. After that the cut goes by the quotas' counts, and may stop pods that could have stayed.
@@ -40,7 +40,15 @@ async fn serve(context: &Context, federation: &str) {
     };
     let (listed_for, pods) = loop {
         let listed_for = budget();
-        match list_pods(context.api(true), "", empty_workloads(context, federation)).await {
+        match list_pods(&context.api(true), "", empty_workloads(context, federation)).await {
+            // The room that such a pod seems to leave must not go to others.
+            Ok(workloads) if workloads.values().any(|workload| workload.is_incomplete) => {
+                warn!(
+                    federation,
+                    "a cut is made without the pods, since one cannot be read"
+                );
+                break (listed_for, Pods::Unavailable);
+            }
             Ok(workloads) => break (listed_for, Pods::Listed(workloads)),
             Err(_) if began.elapsed() < PATIENCE => tokio::time::sleep(backoff.fail()).await,
             Err(error) => {

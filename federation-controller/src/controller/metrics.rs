@@ -4,12 +4,13 @@ use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use http::{Method, StatusCode};
-use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::counter::{ConstCounter, Counter};
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
+use crate::object::unreadable_count;
 use crate::plan::address::Kind;
 use crate::request::Error;
 
@@ -92,6 +93,11 @@ impl Metrics {
             "api_requests",
             "Requests to the API server",
             self.requests.clone(),
+        );
+        registry.register(
+            "unreadable",
+            "Parts of objects that could not be decoded",
+            ConstCounter::new(unreadable_count()),
         );
         registry.register(
             "time_to_ready_seconds",

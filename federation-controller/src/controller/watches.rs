@@ -20,7 +20,7 @@ use crate::runtime::watch::{Event, follow};
 /// How long the watches in a system namespace may take to sync before that is reported.
 const PATIENCE: Duration = Duration::from_secs(9);
 
-const SITE_KINDS: [Kind; 12] = [
+const SITE_KINDS: [Kind; 14] = [
     Kind::Cluster,
     Kind::ClusterNS,
     Kind::ClusterView,
@@ -31,6 +31,8 @@ const SITE_KINDS: [Kind; 12] = [
     Kind::RoleBinding,
     Kind::ClusterRoleBinding,
     Kind::ConfigMap,
+    Kind::Service,
+    Kind::PriorityClass,
     Kind::ValidatingAdmissionPolicy,
     Kind::ValidatingAdmissionPolicyBinding,
 ];
@@ -67,11 +69,10 @@ impl Watches {
     /// Starts the cluster-wide watches, and returns when all have listed.
     pub async fn start_site(&self) {
         let feeds = SITE_KINDS.map(Feed::Site);
-        for feed in feeds.iter().chain(&Feed::OF_THIS_RELEASE) {
+        for feed in &feeds {
             tokio::spawn(self.watch(feed.clone()));
         }
         let have_listed = |cache: &Cache| {
-            let are_synced = |feeds: &[Feed]| feeds.iter().all(|feed| cache.is_synced(feed));
             // Without the classes, a device could go by another name than before the restart, and its grant be cut.
             let knows_devices = !matches!(
                 cache.admission.devices,
@@ -80,9 +81,7 @@ impl Watches {
                 .clusters
                 .iter()
                 .all(|(_, cluster)| cluster.device_classes().next().is_none());
-            are_synced(&feeds)
-                && ((are_synced(&Feed::OF_THIS_RELEASE) && knows_devices)
-                    || !cache.has_current_policies())
+            knows_devices && feeds.iter().all(|feed| cache.is_synced(feed))
         };
         self.cache.until(have_listed).await;
         self.cache.lock().review_admission();

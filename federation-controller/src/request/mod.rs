@@ -3,9 +3,11 @@
 mod api;
 mod error;
 mod events;
+mod workloads;
 mod writer;
 
 pub use self::api::{Api, Sink, Write, found};
 pub use self::error::{Error, Result};
 pub use self::events::{Event, Outbox};
+pub use self::workloads::{Reader, list_pods};
 pub use self::writer::{Fence, Writer};

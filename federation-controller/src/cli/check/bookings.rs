@@ -1,7 +1,5 @@
 //! The bookings that a `Cluster`'s budget or terms leave no room for.
 
-use k8s_openapi::jiff::Timestamp;
-
 use super::findings::{Findings, Subject};
 use crate::cli::inventory::Inventory;
 use crate::cli::preview::decided;
@@ -10,7 +8,7 @@ use crate::plan::observed::{Federation, Notices};
 
 pub fn check(inventory: &Inventory, cluster: &Federation, findings: &mut Findings) {
     let federation = &cluster.meta.name;
-    let now = Timestamp::now();
+    let now = inventory.now;
     let namespaces = inventory.group_namespaces_of(federation);
     let news = namespaces.map(|namespace| inventory.asking(cluster, namespace, now));
     let book = decided(&Budget::of_cluster(cluster), news, &Pods::Unavailable, now);

@@ -8,12 +8,7 @@ use super::survey::Survey;
 use crate::cli::site::{OptionalKind, Site};
 use crate::object::Object;
 
-const WORKLOADS: OptionalKind = (
-    "kueue.x-k8s.io",
-    &["v1beta2", "v1beta1"],
-    "Workload",
-    "workloads",
-);
+const WORKLOADS: OptionalKind = ("kueue.x-k8s.io", "Workload");
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -43,8 +38,7 @@ impl Status {
 
 pub async fn check(site: &Site, survey: &Survey, findings: &mut Findings) -> Result<()> {
     site.for_each_if_served(WORKLOADS, |_, workload: Object| {
-        let owner = survey.inventory.owner_of(workload.namespace());
-        if owner.is_some_and(|owner| survey.checked.contains(&owner.federation))
+        if survey.checked_owner_of(workload.namespace()).is_some()
             && workload.status::<Status>().is_admitted_for_good()
         {
             let subject = Subject {

@@ -28,23 +28,13 @@ use crate::plan::rules::policy::Policy;
 
 const GATEWAY_API: &str = "gateway.networking.k8s.io";
 const OPTIONAL_KINDS: [OptionalKind; 7] = [
-    (
-        "resource.k8s.io",
-        &["v1", "v1beta2", "v1beta1"],
-        "ResourceClaim",
-        "resourceclaims",
-    ),
-    (
-        "resource.k8s.io",
-        &["v1", "v1beta2", "v1beta1"],
-        "ResourceClaimTemplate",
-        "resourceclaimtemplates",
-    ),
-    (GATEWAY_API, &["v1"], "HTTPRoute", "httproutes"),
-    (GATEWAY_API, &["v1"], "GRPCRoute", "grpcroutes"),
-    (GATEWAY_API, &["v1", "v1alpha2"], "TLSRoute", "tlsroutes"),
-    (GATEWAY_API, &["v1"], "Gateway", "gateways"),
-    (GATEWAY_API, &["v1"], "ListenerSet", "listenersets"),
+    ("resource.k8s.io", "ResourceClaim"),
+    ("resource.k8s.io", "ResourceClaimTemplate"),
+    (GATEWAY_API, "HTTPRoute"),
+    (GATEWAY_API, "GRPCRoute"),
+    (GATEWAY_API, "TLSRoute"),
+    (GATEWAY_API, "Gateway"),
+    (GATEWAY_API, "ListenerSet"),
 ];
 
 /// What was found in the tenants' namespaces.

@@ -15,9 +15,7 @@ use crate::plan::observed::{ENFORCE, Namespace};
 
 const MUTATING_BINDINGS: OptionalKind = (
     "admissionregistration.k8s.io",
-    &["v1", "v1beta1"],
     "MutatingAdmissionPolicyBinding",
-    "mutatingadmissionpolicybindings",
 );
 const FILLING_POLICY: &str = "federation-controller-fill";
 /// How many namespaces to try, since one may be exempt or have no room.

@@ -1,7 +1,5 @@
 //! What a namespace's quota would be, and what would not fit in it.
 
-use k8s_openapi::jiff::Timestamp;
-
 use super::fields::{VolumeClaimSpec, storage_classes};
 use super::survey::Survey;
 use crate::api::{Amount, OF_STORAGE_CLASS, ResourceName, Resources};
@@ -18,7 +16,7 @@ pub fn limits(survey: &Survey, namespace: &Namespace, owner: &Owner) -> Resource
     let Some(cluster) = inventory.clusters.get(&owner.federation) else {
         return inventory.record(namespace).quota;
     };
-    let now = Timestamp::now();
+    let now = inventory.now;
     let request = inventory.asking(cluster, namespace, now).request;
     let budget = match owner.group {
         Some(_) => Budget::of_cluster(cluster),

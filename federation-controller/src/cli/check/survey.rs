@@ -63,12 +63,7 @@ impl Survey {
         };
         let (priorities, device_classes, ..) = tokio::try_join!(
             site.list(Kind::PriorityClass, "", ""),
-            site.list_if_served((
-                "resource.k8s.io",
-                &["v1", "v1beta2", "v1beta1"],
-                "DeviceClass",
-                "deviceclasses"
-            )),
+            site.list_if_served(("resource.k8s.io", "DeviceClass")),
             site.for_each(resource::<Node>(), "", "", note_node),
             site.for_each(resource::<StorageClass>(), "", "", |class| storage
                 .push(class)),
@@ -140,6 +135,12 @@ impl Survey {
         self.checked.insert(owner.federation.clone());
     }
 
+    /// The owner of a namespace, if its federation is checked.
+    pub fn checked_owner_of(&self, namespace: &str) -> Option<&Owner> {
+        let owner = self.inventory.owner_of(namespace)?;
+        self.checked.contains(&owner.federation).then_some(owner)
+    }
+
     pub fn checked_clusters(&self) -> impl Iterator<Item = &Federation> {
         self.inventory
             .clusters
@@ -154,10 +155,7 @@ impl Survey {
             .values()
             .filter(|namespace| !namespace.is_terminating())
             .filter_map(|namespace| {
-                let owner = namespace
-                    .owner
-                    .as_ref()
-                    .filter(|owner| self.checked.contains(&owner.federation))?;
+                let owner = self.checked_owner_of(&namespace.meta.name)?;
                 Some((
                     namespace,
                     owner,

@@ -1,7 +1,5 @@
 //! Terms that cannot be read, or that are over as soon as they are applied.
 
-use k8s_openapi::jiff::Timestamp;
-
 use super::findings::{Findings, Subject};
 use super::survey::Survey;
 use crate::api::Term;
@@ -29,7 +27,7 @@ pub fn check(survey: &Survey, cluster: &Federation, findings: &mut Findings) {
         if let Some(end) = limits
             .dates
             .until
-            .filter(|&end| is_new && end <= Timestamp::now())
+            .filter(|&end| is_new && end <= survey.inventory.now)
         {
             let message = format!(
                 "Its {field} ended with {}, so no pod under it could start. Correct the date, unless you mean to end the loan.",

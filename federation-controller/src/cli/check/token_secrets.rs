@@ -18,10 +18,8 @@ const UNREAD: &str = "Groups' token Secrets were not looked for, because you may
 async fn find(site: &Site, survey: &Survey) -> Result<Option<BTreeMap<Subject, String>>> {
     let mut found = BTreeMap::new();
     let note = |secret: Object| {
-        let owner = survey.inventory.owner_of(secret.namespace());
-        if owner.is_some_and(|owner| {
-            owner.group.is_some() && survey.checked.contains(&owner.federation)
-        }) {
+        let owner = survey.checked_owner_of(secret.namespace());
+        if owner.is_some_and(|owner| owner.group.is_some()) {
             let subject = Subject {
                 kind: "Secret".into(),
                 namespace: secret.namespace().into(),

@@ -11,8 +11,9 @@ use k8s_openapi::api::authorization::v1::SelfSubjectAccessReview;
 use k8s_openapi::api::coordination::v1::LeaseSpec;
 use k8s_openapi::jiff::Timestamp;
 use kube::api::{GetParams, Patch, PatchParams};
-use kube::core::{ApiResource, DynamicObject, GroupVersionKind, Request};
-use kube::{Api, Client, Config, Resource};
+use kube::core::{ApiResource, DynamicObject, Request};
+use kube::error::DiscoveryError;
+use kube::{Api, Client, Config, Resource, discovery};
 use serde_json::{Value, json};
 use tokio::task::spawn_blocking;
 
@@ -25,6 +26,7 @@ use crate::object::Object;
 use crate::plan::address::{Id, Kind};
 use crate::plan::observed::{Binding, Federation, Group, Namespace, is_in_force};
 use crate::plan::owner::Owner;
+use crate::request::Reader;
 use crate::runtime::client::{self, Connection, REQUEST_TIMEOUT};
 use crate::runtime::lease;
 use crate::runtime::transport::{Collection, Transport};
@@ -44,13 +46,8 @@ pub struct Site {
     is_suspended: bool,
 }
 
-/// A kind that not every site has: its group, the versions to try, its name and its plural.
-pub type OptionalKind = (
-    &'static str,
-    &'static [&'static str],
-    &'static str,
-    &'static str,
-);
+/// A kind that not every site has: its group and its name.
+pub type OptionalKind = (&'static str, &'static str);
 
 pub fn resource<K: Resource<DynamicType = ()>>() -> ApiResource {
     ApiResource::erase::<K>(&())
@@ -67,6 +64,22 @@ fn listing(resource: &ApiResource, namespace: &str) -> String {
     match namespace {
         "" => format!("list {} across the cluster", resource.plural),
         namespace => format!("list {} in namespace {namespace}", resource.plural),
+    }
+}
+
+impl Reader for Site {
+    type Error = anyhow::Error;
+
+    async fn visit(&self, kind: Kind, namespace: &str, handle: impl FnMut(Object)) -> Result<()> {
+        self.for_each(kind, namespace, "", handle).await
+    }
+
+    async fn find(&self, id: &Id) -> Result<Option<Object>> {
+        self.get(id).await
+    }
+
+    fn is_unserved(error: &anyhow::Error) -> bool {
+        error.is::<Unserved>()
     }
 }
 
@@ -276,27 +289,23 @@ impl Site {
         })
     }
 
-    /// Likewise for a kind that may not be served, in the first of its versions that is.
+    /// Likewise for a kind that may not be served, in the most stable version that is.
     pub async fn for_each_if_served(
         &self,
-        (group, versions, kind, plural): OptionalKind,
+        (group, kind): OptionalKind,
         mut handle: impl FnMut(&ApiResource, Object),
     ) -> Result<()> {
-        for version in versions {
-            let resource = ApiResource::from_gvk_with_plural(
-                &GroupVersionKind::gvk(group, version, kind),
-                plural,
-            );
-            if unless::<Unserved, _>(
-                self.for_each(resource.clone(), "", "", |object| handle(&resource, object))
-                    .await,
-            )?
-            .is_some()
-            {
-                break;
-            }
-        }
-        Ok(())
+        let served = match discovery::group(&self.client, group).await {
+            Err(kube::Error::Discovery(DiscoveryError::MissingApiGroup(_))) => return Ok(()),
+            found => found
+                .map_err(|error| self.explain(&format!("look up the kinds of {group}"), error))?,
+        };
+        let mut resources = served.resources_by_stability().into_iter();
+        let Some((resource, _)) = resources.find(|(resource, _)| resource.kind == kind) else {
+            return Ok(());
+        };
+        self.for_each(resource.clone(), "", "", |object| handle(&resource, object))
+            .await
     }
 
     pub async fn list_if_served(&self, kind: OptionalKind) -> Result<Vec<Object>> {

@@ -12,6 +12,5 @@ mod steps;
 pub use self::executor::Executor;
 pub use self::fresh::{Fresh, Shared};
 pub use self::objects::apply;
-pub use self::pods::list as list_pods;
 pub use self::records::Records;
 pub use self::steps::Gathered;

@@ -1,60 +1,10 @@
-//! Reads pods and claims afresh, and makes them go.
-
-use std::collections::{BTreeMap, BTreeSet};
+//! Makes pods and claims go.
 
 use serde_json::json;
 
-use crate::object::Object;
-use crate::plan::address::{Id, Kind};
-use crate::plan::observed::{Selector, Webhook, Workload};
-use crate::request::{Api, Error, Result, Write, Writer, found};
+use crate::plan::address::Id;
+use crate::request::{Error, Result, Write, Writer, found};
 use crate::runtime::failure::Cause;
-
-/// Fills the workloads, which are by namespace. `scope` is the one namespace to read, or empty for all.
-pub async fn list(
-    api: Api<'_>,
-    scope: &str,
-    mut workloads: BTreeMap<String, Workload>,
-) -> Result<BTreeMap<String, Workload>> {
-    let mut webhooks = Vec::new();
-    for kind in Kind::WEBHOOKS {
-        api.each(kind, "", "", |configuration| {
-            webhooks.extend(Webhook::all_in(&configuration))
-        })
-        .await?;
-    }
-    let services: BTreeSet<_> = webhooks
-        .iter()
-        .filter_map(Webhook::service)
-        .filter(|(home, _)| workloads.contains_key(*home))
-        .collect();
-    let mut selectors = BTreeMap::<_, Vec<_>>::new();
-    for (home, name) in services {
-        let service = api.get(&Kind::Service.within(home, name)).await?;
-        selectors
-            .entry(home)
-            .or_default()
-            .extend(service.as_ref().map(Selector::of));
-    }
-    if workloads.values().any(Workload::needs_claims) {
-        let add_claim = |claim: Object| {
-            if let Some(workload) = workloads.get_mut(claim.namespace()) {
-                workload.add_claim(&claim);
-            }
-        };
-        found(api.each(Kind::ResourceClaim, scope, "", add_claim).await)?;
-    }
-    let add_pod = |pod: Object| {
-        if let Some(workload) = workloads.get_mut(pod.namespace()) {
-            workload.add_pod(
-                &pod,
-                selectors.get(pod.namespace()).map_or(&[], Vec::as_slice),
-            );
-        }
-    };
-    api.each(Kind::Pod, scope, "", add_pod).await?;
-    Ok(workloads)
-}
 
 /// Says whether this call has made the pod go.
 pub async fn evict(

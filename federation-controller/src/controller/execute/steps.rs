@@ -25,7 +25,7 @@ use crate::plan::observed::{
 use crate::plan::owner::Owner;
 use crate::plan::rules::ownership::Guard;
 use crate::plan::step::Step;
-use crate::request::{Api, Error, Event, Outbox, Result, Write, Writer};
+use crate::request::{Api, Error, Event, Outbox, Result, Write, Writer, list_pods};
 
 #[derive(Clone, Copy)]
 pub struct Runner<'a> {
@@ -129,7 +129,7 @@ impl Runner<'_> {
             Step::ListPods => {
                 let name = snapshot.owner.name();
                 let empty = [(name.into(), snapshot.empty_workload())].into();
-                let mut listed = Box::pin(pods::list(writer.api, name, empty)).await?;
+                let mut listed = Box::pin(list_pods(&writer.api, name, empty)).await?;
                 self.gathered.lock().workload = listed.remove(name).map(Arc::new);
                 Ok(())
             }

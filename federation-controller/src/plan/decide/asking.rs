@@ -3,7 +3,7 @@
 use k8s_openapi::jiff::Timestamp;
 
 use super::access::global_binding_guard;
-use super::phase::{Phase, Tenancy, policy};
+use super::phase::{Phase, Tenancy, check_readable, policy};
 use super::withdrawals::{check_credential_names, is_suspension_in_force};
 use crate::api::names::SPARE_QUOTA;
 use crate::api::{Access, Amount, Reason, ResourceName};
@@ -76,7 +76,9 @@ fn asking(snapshot: &Snapshot, tenancy: &Tenancy<'_>, now: Timestamp) -> Request
         .iter()
         .filter(|(_, amount)| **amount > Amount::ZERO)
     {
-        if let Err(finding) = check_countable(snapshot, name) {
+        if let Err(finding) =
+            check_readable(snapshot).and_then(|()| check_countable(snapshot, name))
+        {
             request.withheld.insert(name.clone(), finding);
         }
     }

@@ -49,6 +49,7 @@ impl Tenancy<'_> {
             );
             return Err(Finding::new(Reason::NotEnforced, message));
         }
+        check_readable(snapshot)?;
         match &snapshot.admission.unproven {
             None => {}
             Some(Unproven::Pending) => return Err(awaiting_proof(name)),
@@ -83,6 +84,18 @@ impl Tenancy<'_> {
             _ => Ok(()),
         }
     }
+}
+
+/// Fails while an object that concerns the owner cannot be read. It could hold rights, or count use, that nobody knows of.
+pub fn check_readable(snapshot: &Snapshot) -> Result<(), Finding> {
+    let Some(id) = &snapshot.admission.unreadable else {
+        return Ok(());
+    };
+    let message = format!(
+        "The controller cannot read {id}, so no new access or quota is given to {}. A site admin can upgrade the controller, or delete that object.",
+        snapshot.owner.name()
+    );
+    Err(Finding::new(Reason::NotEnforced, message))
 }
 
 /// The proof of the policies takes a moment, at each start and upgrade.

@@ -133,7 +133,12 @@ pub fn is_suspension_in_force(snapshot: &Snapshot) -> bool {
     };
     let mut bindings = owner.tenant_binding_ids().into_iter();
     let has_binding = bindings.any(|id| snapshot.cached(&id).is_some())
-        || Pending::of(snapshot).is_some_and(|pending| !pending.is_settled());
+        || Pending::of(snapshot).is_some_and(|pending| !pending.is_settled())
+        || snapshot
+            .admission
+            .unreadable
+            .as_ref()
+            .is_some_and(|id| id.kind.gives_access());
     is_closed(&namespace, has_binding, snapshot.quota(SUSPENSION_QUOTA))
 }
 

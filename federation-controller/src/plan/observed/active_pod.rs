@@ -11,7 +11,7 @@ use super::meta::Meta;
 use super::pod::Pod;
 use super::webhooks::Selector;
 use crate::api::{Amount, ResourceName, Resources};
-use crate::object::Object;
+use crate::object::{Object, read_whole};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ActivePod {
@@ -60,6 +60,8 @@ pub struct Workload {
     pub pods: Vec<ActivePod>,
     /// By name.
     pub claims: BTreeMap<String, Arc<DeviceClaim>>,
+    /// A pod or a claim could not be read, so more may be in use than this says.
+    pub is_incomplete: bool,
     /// A pod can name any number of resources, so only these are kept.
     limited: BTreeSet<String>,
     aliases: Aliases,
@@ -90,13 +92,20 @@ impl Workload {
 
     /// The claims come before the pods.
     pub fn add_claim(&mut self, claim: &Object) {
-        let claim = DeviceClaim::of(claim, |name| self.limited.contains(name));
+        let (claim, is_whole) =
+            read_whole(|| DeviceClaim::of(claim, |name| self.limited.contains(name)));
+        self.is_incomplete |= !is_whole;
         self.claims
             .extend(claim.map(|claim| (claim.name.clone(), claim.into())));
     }
 
     /// `webhooks` select the pods in its namespace that a webhook of the site calls.
     pub fn add_pod(&mut self, object: &Object, webhooks: &[Selector]) {
+        let ((), is_whole) = read_whole(|| self.read_pod(object, webhooks));
+        self.is_incomplete |= !is_whole;
+    }
+
+    fn read_pod(&mut self, object: &Object, webhooks: &[Selector]) {
         let pod: Pod = object.decode();
         if pod.has_ended() {
             return;

@@ -31,11 +31,13 @@ pub struct CachedObject {
     /// Stands for the fields that the controller sets.
     pub digest: u64,
     pub detail: Detail,
+    /// Part of it could not be decoded, so `detail` may say less than is so.
+    pub is_unreadable: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Detail {
-    Plain,
+    Nothing,
     Quota(Box<Quota>),
     ClusterBinding(Box<Binding>),
     /// The role of a members' binding. A tenant can add any number of subjects, so those are not kept.
@@ -93,7 +95,8 @@ impl CachedObject {
             owner,
             terminating: object.metadata.deletion_timestamp.is_some(),
             digest: digest(kind, object),
-            detail: detail.unwrap_or(Detail::Plain),
+            detail: detail.unwrap_or(Detail::Nothing),
+            is_unreadable: false,
         }
     }
 

@@ -11,12 +11,14 @@ use k8s_openapi::jiff::Timestamp;
 use crate::api::names::{POLICIES, SPARE_CLASS};
 use crate::api::{PodSecurity, version};
 use crate::object::Object;
-use crate::plan::address::Kind;
+use crate::plan::address::{Id, Kind};
 
 #[derive(Clone, Debug, Default)]
 pub struct Admission {
     /// One of the chart's policies that is missing, only warns, or is older than the controller.
     pub missing_policy: Option<&'static str>,
+    /// In a snapshot: an object that concerns the owner, and that the controller cannot read.
+    pub unreadable: Option<Id>,
     /// Set until a dry run has shown that the API server enforces the policies as they are now.
     pub unproven: Option<Unproven>,
     /// How often a policy or a binding has changed since they were first listed.
