@@ -34,11 +34,15 @@ impl Wakeups {
     }
 
     pub fn wake_all(&self, federation: &str) {
-        self.add(|woken| _ = woken.federations.insert(federation.into()));
+        self.add(|woken| {
+            woken.federations.insert(federation.into());
+        });
     }
 
     pub fn recount(&self, federation: &str) {
-        self.add(|woken| _ = woken.recounted.insert(federation.into()));
+        self.add(|woken| {
+            woken.recounted.insert(federation.into());
+        });
     }
 
     pub fn check_report(&self, owner: Owner) {

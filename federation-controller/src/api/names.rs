@@ -123,7 +123,7 @@ pub mod annotation {
     pub const DEVICE_ALIASES: &str = "slateci.io/device-aliases";
     /// `"true"` on a namespace whose policy has no `maxPriority`: a pod that names no class is admitted whatever the default.
     pub const ALLOW_DEFAULT_PRIORITY: &str = "slateci.io/allow-default-priority";
-    /// On a system namespace: stands for the last revocation of the federation's token. On a group's: that it has followed.
+    /// On a system namespace: stands for the last revocation of the federation's token. On a group's: that its token was revoked too.
     pub const FEDERATION_REVOCATION: &str = "slateci.io/federation-revocation";
     /// On a namespace: a checksum of the RoleBindings that the controller has tried in vain to close or restore.
     pub const STUCK_BINDINGS: &str = "slateci.io/stuck-bindings";

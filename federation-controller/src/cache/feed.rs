@@ -74,7 +74,8 @@ impl Feed {
                 ..CachedObject::of(Kind::RoleBinding, object)
             });
         }
-        let (name, namespace) = (object.name(), object.namespace());
+        let name = object.name();
+        let namespace = object.namespace();
         let has_our_name = match self.kind() {
             Kind::RoleBinding => name == namespace || names::BINDINGS.contains(&name),
             Kind::ClusterView => name == namespace,

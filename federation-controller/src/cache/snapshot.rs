@@ -143,10 +143,8 @@ impl Cache {
     }
 
     fn group(&self, owner: &Owner) -> Option<Arc<Group>> {
-        let (group, aliases) = (
-            self.groups.get(&owner.federation, owner.group.as_ref()?)?,
-            self.aliases(&owner.federation),
-        );
+        let group = self.groups.get(&owner.federation, owner.group.as_ref()?)?;
+        let aliases = self.aliases(&owner.federation);
         Some(if aliases.is_empty() {
             group.clone()
         } else {

@@ -406,7 +406,8 @@ fn changed_marks(change: &Change<Federation>) -> BTreeSet<Option<String>> {
     let (Some(old), Some(new)) = (&change.old, &change.new) else {
         return BTreeSet::new();
     };
-    let (old, new) = (&old.stays_suspended, &new.stays_suspended);
+    let old = &old.stays_suspended;
+    let new = &new.stays_suspended;
     let marked = old.keys().chain(new.keys());
     let changed = marked.filter(|&group| old.get(group) != new.get(group));
     changed.cloned().collect()

@@ -66,13 +66,11 @@ pub async fn ask_all<T>(
     controller_namespace: &str,
     ask: impl AsyncFn(&Site) -> Result<T>,
 ) -> Result<Answers<T>> {
-    let (mut targets, mut answers) = (
-        Vec::new(),
-        Answers {
-            reached: Vec::new(),
-            failed: Vec::new(),
-        },
-    );
+    let mut targets = Vec::new();
+    let mut answers = Answers {
+        reached: Vec::new(),
+        failed: Vec::new(),
+    };
     for (context, connection) in connection.each_context()? {
         match connection.config().await {
             Ok(config) => add(&mut targets, context, config),

@@ -53,15 +53,17 @@ impl Inventory {
         };
         let ours = names::selector();
         let listed = tokio::try_join!(
-            list(site, Kind::Cluster, "", |cluster| _ = clusters
-                .insert(cluster.name().into(), Federation::of(&cluster))),
+            list(site, Kind::Cluster, "", |cluster| {
+                clusters.insert(cluster.name().into(), Federation::of(&cluster));
+            }),
             list(site, Kind::ClusterNS, "", |group| add_group(groups, &group)),
-            list(site, Kind::Namespace, "", |namespace| _ = namespaces
-                .insert(namespace.name().into(), Namespace::of(&namespace))),
+            list(site, Kind::Namespace, "", |namespace| {
+                namespaces.insert(namespace.name().into(), Namespace::of(&namespace));
+            }),
             list(site, Kind::ResourceQuota, &ours, quota),
-            list(site, Kind::ClusterRoleBinding, "", |binding| _ =
-                cluster_bindings
-                    .insert(binding.name().into(), Binding::of(&binding))),
+            list(site, Kind::ClusterRoleBinding, "", |binding| {
+                cluster_bindings.insert(binding.name().into(), Binding::of(&binding));
+            }),
         )?;
         inventory.unlisted = <[_; 5]>::from(listed).into_iter().flatten().collect();
         for (name, namespace) in &inventory.namespaces {

@@ -16,7 +16,7 @@ use super::target::{find_group, valid};
 use crate::api::names::label;
 use crate::api::{ClusterViewStatus, Members, Reason, ready};
 use crate::plan::desired::kubeconfig;
-use crate::plan::observed::{Claims, Group, SecretFields};
+use crate::plan::observed::{Group, SecretFields, TokenClaims};
 use crate::plan::owner::Owner;
 
 #[derive(clap::Args)]
@@ -91,8 +91,8 @@ async fn with_token(site: &Site, owner: &Owner, group: &Group) -> Result<Issued>
         );
         bail!("{} has no kubeconfig: {cause}", owner.name());
     };
-    let (place, claims) = kubeconfig::Site::of(&rest)
-        .zip(Claims::of(&token))
+    let (place, claims) = kubeconfig::Endpoint::of(&rest)
+        .zip(TokenClaims::of(&token))
         .with_context(|| {
             format!(
                 "{} is damaged; a running controller repairs it",
@@ -170,7 +170,10 @@ async fn for_federation(site: &Site, owner: &Owner) -> Result<Issued> {
     })
 }
 
-async fn read_view(site: &Site, owner: &Owner) -> Result<(kubeconfig::Site, ClusterViewStatus)> {
+async fn read_view(
+    site: &Site,
+    owner: &Owner,
+) -> Result<(kubeconfig::Endpoint, ClusterViewStatus)> {
     let federation = &owner.federation;
     let view = site.view(federation).await?.filter(|view| !view.server.is_empty()).with_context(|| {
         format!(
@@ -178,7 +181,7 @@ async fn read_view(site: &Site, owner: &Owner) -> Result<(kubeconfig::Site, Clus
         )
     })?;
     Ok((
-        kubeconfig::Site::new(
+        kubeconfig::Endpoint::new(
             Some(&view.site),
             &view.server,
             view.certificate_authority_data.clone(),

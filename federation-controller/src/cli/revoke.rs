@@ -18,7 +18,7 @@ use crate::api::names::{self, annotation, label};
 use crate::api::{Reason, ready};
 use crate::object::Object;
 use crate::plan::address::{Id, Kind};
-use crate::plan::decide::unfollowed_revocation;
+use crate::plan::decide::unapplied_revocation;
 use crate::plan::observed::{CachedObject, Federation, Group, Meta, Namespace};
 use crate::plan::owner::Owner;
 
@@ -37,7 +37,7 @@ const OBSTACLES: [Reason; 5] = [
 struct Subject {
     revision: i64,
     /// Whether the controller would see a change of its spec. One that is being deleted can go before that.
-    is_followed: bool,
+    is_watched: bool,
     /// The message of its condition, if that says why it gets no token.
     obstacle: Option<String>,
 }
@@ -61,7 +61,7 @@ impl Subject {
             .filter(|ready| OBSTACLES.iter().any(|reason| reason.is_in(Some(ready))));
         Ok(Some(Self {
             revision: revision.unwrap_or_default(),
-            is_followed: unreadable.is_none() && object.metadata.deletion_timestamp.is_none(),
+            is_watched: unreadable.is_none() && object.metadata.deletion_timestamp.is_none(),
             obstacle: obstacle.map(|ready| ready.message.clone()),
         }))
     }
@@ -81,8 +81,8 @@ pub async fn run(site: &Site, change: &Change) -> Result<()> {
         "there is no {owner}; federation-controller status lists what there is"
     );
 
-    let followed = subject.filter(|subject| subject.is_followed && has_home);
-    if let Some((subject, namespace)) = followed.zip(namespace.as_ref()) {
+    let watched = subject.filter(|subject| subject.is_watched && has_home);
+    if let Some((subject, namespace)) = watched.zip(namespace.as_ref()) {
         let revision = (subject.revision.max(namespace.revision()))
             .checked_add(1)
             .context("credentialsRevision is as high as it can go")?;
@@ -246,7 +246,7 @@ async fn unrevoked_groups(site: &Site, owner: &Owner, revision: i64) -> Result<u
     };
     let groups = site.list(Kind::Namespace, "", &of_groups(owner)).await?;
     let is_unrevoked = |group: &Namespace| {
-        system.revision() < revision || unfollowed_revocation(&system, group).is_some()
+        system.revision() < revision || unapplied_revocation(&system, group).is_some()
     };
     Ok(groups
         .iter()
@@ -256,7 +256,8 @@ async fn unrevoked_groups(site: &Site, owner: &Owner, revision: i64) -> Result<u
 }
 
 async fn has_new_token(site: &Site, owner: &Owner) -> Result<bool> {
-    let (account, secret) = (owner.account_id(), owner.secret_id());
+    let account = owner.account_id();
+    let secret = owner.secret_id();
     let (Some(account), Some(stored)) = tokio::try_join!(site.get(&account), site.get(&secret))?
     else {
         return Ok(false);

@@ -131,11 +131,11 @@ fn issuer(text: &str) -> Result<String> {
 }
 
 fn site_name(text: &str) -> Result<String> {
-    let is_plain = text
+    let has_only_allowed = text
         .chars()
         .all(|c| c.is_alphanumeric() || "-_.: ".contains(c));
     ensure!(
-        is_plain && (1..=100).contains(&text.len()),
+        has_only_allowed && (1..=100).contains(&text.len()),
         "use up to 100 letters, digits, spaces and the signs - _ . :"
     );
     Ok(text.into())

@@ -44,7 +44,8 @@ impl Change {
         owner: &Owner,
         pending: impl AsyncFn() -> Result<Option<String>>,
     ) -> Result<()> {
-        let (started, spinner) = (Instant::now(), spinner("Waiting for the controller"));
+        let started = Instant::now();
+        let spinner = spinner("Waiting for the controller");
         while let Some(what) = pending().await? {
             // A moment without a holder is a handover.
             if started.elapsed() > Duration::from_secs(3)

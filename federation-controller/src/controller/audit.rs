@@ -27,7 +27,8 @@ const PERIOD: Duration = Duration::from_mins(5);
 const RECHECK: Duration = Duration::from_secs(10);
 
 pub async fn run(context: Arc<Context>) {
-    let (mut pause, mut last_full) = (PERIOD, tokio::time::Instant::now());
+    let mut pause = PERIOD;
+    let mut last_full = tokio::time::Instant::now();
     loop {
         let federations = match tokio::time::timeout_at(
             last_full + pause,
@@ -106,7 +107,8 @@ async fn audit(context: &Context, federation: &str) -> anyhow::Result<()> {
 
 /// The names of the Secrets whose tokens should work, in random order. The federation's has no signer of a group's.
 fn by_signer(context: &Context, federation: &str) -> BTreeMap<Option<u64>, Vec<String>> {
-    let (cache, mut classes) = (context.cache.lock(), BTreeMap::<_, Vec<_>>::new());
+    let cache = context.cache.lock();
+    let mut classes = BTreeMap::<_, Vec<_>>::new();
     let is_served = |name: &str| {
         let group = group_of_secret(name).and_then(|group| cache.groups.get(federation, group));
         group.is_some_and(|group| group.status.kubeconfig_secret.is_some())

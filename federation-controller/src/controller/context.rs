@@ -69,10 +69,13 @@ impl Context {
         let anonymous = client::connect(nameless, REQUEST_TIMEOUT)?;
         let throttle = Arc::new(Throttle::default());
         let rewinds = Arc::new(Rewinds::default());
-        let (count, observer) = (metrics.request_counter(), throttle.clone());
+        let count = metrics.request_counter();
+        let observer = throttle.clone();
         let observe = move |method: &Method, response: Option<&Response<Body>>| {
             count(method, response.map(|response| response.status()));
-            response.inspect(|response| observer.observe(response));
+            if let Some(response) = response {
+                observer.observe(response);
+            }
         };
         let [transport, multiplexed] = [client::open(config.clone())?, multiplex::client(&config)?]
             .map(|client| {

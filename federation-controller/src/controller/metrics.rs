@@ -37,9 +37,9 @@ impl Default for Metrics {
         };
         // A counter that first appears at 1 shows no increase.
         for kind in [Kind::Cluster, Kind::ClusterNS] {
-            ["success", "conflict", "error"]
-                .into_iter()
-                .for_each(|result| drop(metrics.reconciles_of(kind, result)));
+            for result in ["success", "conflict", "error"] {
+                metrics.reconciles_of(kind, result);
+            }
         }
         metrics
     }

@@ -69,13 +69,11 @@ fn record(context: &Context, level: LeastLevel) {
 /// A site's webhook may harden the pod, but will hardly take its `nfs` volume away. OpenShift refuses that volume before
 /// pod security sees it, so the second try has none.
 pub async fn least_level(client: &Client, namespace: &str) -> kube::Result<PodSecurity> {
-    let (kind, dry_run) = (
-        Kind::Pod.resource(),
-        PostParams {
-            dry_run: true,
-            field_manager: None,
-        },
-    );
+    let kind = Kind::Pod.resource();
+    let dry_run = PostParams {
+        dry_run: true,
+        field_manager: None,
+    };
     let pods = Api::<DynamicObject>::namespaced_with(client.clone(), namespace, &kind);
     let try_with = async |volumes| {
         let spec = json!({"containers": [{"name": "probe", "image": "probe"}], "volumes": volumes});

@@ -95,7 +95,8 @@ fn put_down(context: &Context) {
 }
 
 async fn plan(context: &Context) {
-    let (shards, clusters) = (context.settings.shards, clusters(context));
+    let shards = context.settings.shards;
+    let clusters = clusters(context);
     let mut weights = HashMap::<String, usize>::new();
     if shards > 1 {
         context
@@ -128,12 +129,11 @@ async fn plan(context: &Context) {
 
 /// Completes the moves that are this replica's to complete. Says whether one still waits for work to end.
 async fn hand_over(context: &Context) -> bool {
-    let (tenure, mut is_draining) = (&context.fence.tenure, false);
+    let tenure = &context.fence.tenure;
+    let mut is_draining = false;
     for cluster in clusters(context) {
-        let (from, Some(to)) = (
-            cluster.status.shard.unwrap_or_default(),
-            cluster.status.next_shard,
-        ) else {
+        let from = cluster.status.shard.unwrap_or_default();
+        let Some(to) = cluster.status.next_shard else {
             continue;
         };
         let is_retired = from >= context.settings.shards && tenure.is_vacant(from);
@@ -165,9 +165,10 @@ async fn patch(context: &Context, cluster: &Federation, patch: Value) -> bool {
             Write::PatchStatus(patch),
         )
         .await;
-    written
-        .inspect_err(|error| debug!(cause = error.to_string(), "the move will be tried again"))
-        .is_ok()
+    if let Err(error) = &written {
+        debug!(cause = error.to_string(), "the move will be tried again");
+    }
+    written.is_ok()
 }
 
 fn clusters(context: &Context) -> Vec<Arc<Federation>> {

@@ -107,9 +107,9 @@ impl Watches {
         self.in_system.lock().remove(federation);
         let mut cache = self.cache.lock();
         cache.rejected.remove(federation);
-        Feed::in_system(federation)
-            .iter()
-            .for_each(|feed| drop(cache.objects.remove(feed)));
+        for feed in Feed::in_system(federation).iter() {
+            cache.objects.remove(feed);
+        }
     }
 
     /// The federations whose system namespaces are watched.

@@ -152,10 +152,8 @@ impl Worker {
             self.timers.cancel(&owner);
             self.context.activity.running.lock().insert(owner.clone());
             let failures = self.backoffs.get(&owner).map_or(0, Backoff::failures);
-            let (context, span) = (
-                self.context.clone(),
-                info_span!("reconcile", object = %owner),
-            );
+            let context = self.context.clone();
+            let span = info_span!("reconcile", object = %owner);
             let job = async move {
                 let next = reconcile(&context, &owner, Class::of(&place), failures).await;
                 (owner, next)

@@ -33,7 +33,7 @@ pub enum Job {
 }
 
 #[derive(Debug, Default)]
-pub struct Federation {
+pub struct MeteredFederation {
     pub account: Account,
     pub totals: Totals,
     pub copies: Copies,
@@ -68,7 +68,7 @@ struct Failure {
     cause: Option<String>,
 }
 
-impl Federation {
+impl MeteredFederation {
     pub fn new(name: &str) -> Self {
         Self {
             account: Account::new(name),
@@ -102,15 +102,15 @@ impl Federation {
             let due: std::collections::HashSet<_> = urgent.iter().chain(&others).collect();
             self.failures.retain(|job, _| is_blind || due.contains(job));
         }
-        let is_rested = |job: &Job| {
+        let may_retry = |job: &Job| {
             self.failures
                 .get(job)
                 .is_none_or(|failure| failure.retry_at <= now)
         };
         urgent
             .into_iter()
-            .filter(is_rested)
-            .chain(others.into_iter().filter(is_rested).take(BATCH))
+            .filter(may_retry)
+            .chain(others.into_iter().filter(may_retry).take(BATCH))
             .collect()
     }
 

@@ -40,7 +40,7 @@ impl<'a> Rounds<'a> {
     }
 
     pub async fn round(&mut self) -> Result<()> {
-        self.tend();
+        self.update_accounts();
         if !self.meter.knows_pods() || !self.meter.lock().latest.is_synced() {
             return Ok(());
         }
@@ -48,7 +48,7 @@ impl<'a> Rounds<'a> {
         self.beat().await
     }
 
-    fn tend(&mut self) {
+    fn update_accounts(&mut self) {
         self.inherited
             .retain(|&shard| self.fence.tenure.holds(shard));
         let cache = self.api.cache.lock();
@@ -65,7 +65,9 @@ impl<'a> Rounds<'a> {
             federation
                 .wind_down
                 .take_if(|wind_down| wind_down.began.elapsed() > 2 * LONGEST_WIND_DOWN);
-            federation.account.tend(self.began.unwrap_or_default(), now);
+            federation
+                .account
+                .advance(self.began.unwrap_or_default(), now);
             let has_work = !federation.unimported.is_empty()
                 || !federation.imported.is_empty()
                 || federation.has_jobs_running;
@@ -88,7 +90,9 @@ impl<'a> Rounds<'a> {
         self.began = lease.as_ref().map(|lease| lease.began);
         if held != self.inherited || self.api.cache.lock().settings.shards > 1 {
             let home = self.api.cache.lock().settings.namespace.clone();
-            let note = |copy| _ = self.meter.lock().see_copy(&home, &copy, true);
+            let note = |copy| {
+                self.meter.lock().see_copy(&home, &copy, true);
+            };
             self.api
                 .each_metadata(Kind::GroupUsage, &names::unimported(), note)
                 .await?;
@@ -98,9 +102,10 @@ impl<'a> Rounds<'a> {
                 .as_ref()
                 .and_then(|lease| self.handover_of(&name, lease));
             let mut state = self.meter.lock();
-            let (seen_since, now) = (state.seen_since.unwrap_or_default(), state.horizon());
+            let seen_since = state.seen_since.unwrap_or_default();
+            let now = state.horizon();
             let account = &mut state.federation(&name).account;
-            account.tend(self.began.unwrap_or_default(), now);
+            account.advance(self.began.unwrap_or_default(), now);
             account.take_over(handover, seen_since);
         }
         self.inherited = held;
@@ -109,7 +114,8 @@ impl<'a> Rounds<'a> {
     }
 
     fn newly_worked(&self, held: &BTreeSet<u32>) -> Vec<String> {
-        let (cache, state) = (self.api.cache.lock(), self.meter.lock());
+        let cache = self.api.cache.lock();
+        let state = self.meter.lock();
         let idle = state
             .federations
             .iter()
@@ -167,7 +173,9 @@ impl<'a> Rounds<'a> {
             match &written {
                 Ok(()) => self.last = beats,
                 // Reading it makes it again, if it has been deleted.
-                Err(_) => _ = lease::read(self.api, began).await,
+                Err(_) => {
+                    let _ = lease::read(self.api, began).await;
+                }
             }
         }
         let mut state = self.meter.lock();
@@ -181,8 +189,10 @@ impl<'a> Rounds<'a> {
 
     /// With the federations that have just finished winding down.
     fn heartbeats(&self) -> (BTreeMap<u32, Heartbeat>, Vec<String>) {
-        let (cache, mut state) = (self.api.cache.lock(), self.meter.lock());
-        let (at, is_blind) = (state.horizon(), state.blind_since.is_some());
+        let cache = self.api.cache.lock();
+        let mut state = self.meter.lock();
+        let at = state.horizon();
+        let is_blind = state.blind_since.is_some();
         let mut beats: BTreeMap<_, _> = self
             .inherited
             .iter()

@@ -1,6 +1,6 @@
 //! Takes in what the watches of pods and of claims bring, and notes the gaps that they leave.
 
-use super::federation::Federation;
+use super::federation::MeteredFederation;
 use super::rules::MeteredPod;
 use super::state::{ClaimWatch, State, owner_of, series_id};
 use crate::api::Gap;
@@ -16,7 +16,9 @@ impl State {
         let now = this_second();
         match event {
             Event::Interrupted | Event::Listing if self.seen_since.is_none() => {}
-            Event::Interrupted => _ = self.blind_since.get_or_insert(now),
+            Event::Interrupted => {
+                self.blind_since.get_or_insert(now);
+            }
             Event::Listing => {
                 self.blind_since.get_or_insert(now);
                 for series in self
@@ -29,8 +31,12 @@ impl State {
             }
             Event::Resumed => self.blind_since = None,
             Event::ListDone => self.finish_pod_list(now),
-            Event::Listed(pod) | Event::Applied(pod) => _ = self.see_pod(cache, pod, false),
-            Event::Deleted(pod) => _ = self.see_pod(cache, pod, true),
+            Event::Listed(pod) | Event::Applied(pod) => {
+                self.see_pod(cache, pod, false);
+            }
+            Event::Deleted(pod) => {
+                self.see_pod(cache, pod, true);
+            }
         }
     }
 
@@ -39,7 +45,7 @@ impl State {
         let Some(since) = self.blind_since.take() else {
             return;
         };
-        for Federation { account, .. } in self.federations.values_mut() {
+        for MeteredFederation { account, .. } in self.federations.values_mut() {
             let mut has_lost_pods = false;
             for series in account.series.values_mut() {
                 has_lost_pods |= series.runs.finish_list(since);
@@ -53,7 +59,8 @@ impl State {
     /// Of a pod in a namespace that is not ours, nothing is kept.
     pub fn see_pod(&mut self, cache: &mut Cache, object: &Object, is_deleted: bool) -> Option<()> {
         let namespace = &cache.namespaces.get("", object.namespace())?.clone();
-        let (owner, now) = (owner_of(namespace)?, this_second());
+        let owner = owner_of(namespace)?;
+        let now = this_second();
         if self.claims == ClaimWatch::Off && object.spec::<PodResources>().has_claims() {
             cache.ask_about_devices();
         }
@@ -106,8 +113,12 @@ impl State {
                     account.add_gap(Gap::between(blind_since, now), false);
                 }
             }
-            Event::Listed(claim) | Event::Applied(claim) => _ = self.see_claim(cache, claim, false),
-            Event::Deleted(claim) => _ = self.see_claim(cache, claim, true),
+            Event::Listed(claim) | Event::Applied(claim) => {
+                self.see_claim(cache, claim, false);
+            }
+            Event::Deleted(claim) => {
+                self.see_claim(cache, claim, true);
+            }
         }
     }
 

@@ -46,9 +46,11 @@ impl State {
                 .values_mut()
                 .for_each(|it| it.copies.finish_list(this_second())),
             Event::Listed(copy) | Event::Applied(copy) => {
-                _ = self.see_copy(controller_namespace, copy, true)
+                self.see_copy(controller_namespace, copy, true);
             }
-            Event::Deleted(copy) => _ = self.see_copy(controller_namespace, copy, false),
+            Event::Deleted(copy) => {
+                self.see_copy(controller_namespace, copy, false);
+            }
             Event::Interrupted | Event::Resumed => {}
         }
     }
@@ -63,10 +65,8 @@ impl State {
         let owner = Owner::of(&copy.metadata).filter(|owner| {
             [&owner.federation, controller_namespace].contains(&copy.namespace())
         })?;
-        let (federation, id) = (
-            self.federation(&owner.federation),
-            Id::of(Kind::GroupUsage, copy),
-        );
+        let federation = self.federation(&owner.federation);
+        let id = Id::of(Kind::GroupUsage, copy);
         if exists && copy.label(label::USAGE).is_none() {
             if federation
                 .imported

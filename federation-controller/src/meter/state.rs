@@ -6,7 +6,7 @@ use std::time::Instant;
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
 
-use super::federation::{Federation, LONGEST_WIND_DOWN, PATIENCE, WindDown};
+use super::federation::{LONGEST_WIND_DOWN, MeteredFederation, PATIENCE, WindDown};
 use super::rules::{Latest, series_name};
 use crate::api::{Amount, Hours, Resources, Term};
 use crate::lending::term::count_from;
@@ -28,7 +28,7 @@ pub struct Meter {
 pub(super) struct State {
     /// Whether the controller has no rights on pods. Then it only looks after the records that there are.
     pub is_off: bool,
-    pub federations: HashMap<String, Federation>,
+    pub federations: HashMap<String, MeteredFederation>,
     pub latest: Store<Latest>,
     /// Since when the watch of pods has missed none.
     pub seen_since: Option<i64>,
@@ -60,7 +60,7 @@ pub(super) enum ClaimWatch {
 
 /// A federation's use, for the metrics.
 #[derive(Default)]
-pub struct Figures {
+pub struct UseFigures {
     pub held: Resources,
     pub written: Hours,
 }
@@ -99,7 +99,7 @@ impl Meter {
             return Reading::Off;
         }
         let now = state.horizon();
-        let Federation {
+        let MeteredFederation {
             account,
             totals,
             unimported,
@@ -177,7 +177,8 @@ impl Meter {
 
     /// What the pods that have started in a namespace hold of what is metered, by bare name. `None` if that is not known.
     pub fn started_in(&self, namespace: &Namespace) -> Option<Resources> {
-        let (state, owner) = (self.lock(), owner_of(namespace)?);
+        let state = self.lock();
+        let owner = owner_of(namespace)?;
         state.seen_since?;
         let name = series_name(&owner.federation, owner.name(), series_id(namespace));
         let series = state
@@ -192,7 +193,7 @@ impl Meter {
         Some(held)
     }
 
-    pub fn figures(&self, federation: &str) -> Option<Figures> {
+    pub fn figures(&self, federation: &str) -> Option<UseFigures> {
         let state = self.lock();
         let federation = state
             .federations
@@ -204,7 +205,7 @@ impl Meter {
             .values()
             .flat_map(|series| series.runs.running())
             .sum();
-        Some(Figures {
+        Some(UseFigures {
             held,
             written: federation.written.clone(),
         })
@@ -272,10 +273,10 @@ impl Meter {
 }
 
 impl State {
-    pub fn federation(&mut self, name: &str) -> &mut Federation {
+    pub fn federation(&mut self, name: &str) -> &mut MeteredFederation {
         self.federations
             .entry(name.into())
-            .or_insert_with(|| Federation::new(name))
+            .or_insert_with(|| MeteredFederation::new(name))
     }
 
     /// Until when all is known.

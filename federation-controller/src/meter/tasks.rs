@@ -218,7 +218,8 @@ impl<'a> Tasks<'a> {
     }
 
     fn due_jobs(self) -> Vec<(String, Vec<Job>)> {
-        let (cache, mut state) = (self.api.cache.lock(), self.meter.lock());
+        let cache = self.api.cache.lock();
+        let mut state = self.meter.lock();
         let is_blind = state.blind_since.is_some() || state.is_off;
         let mut due = Vec::new();
         for (name, federation) in state

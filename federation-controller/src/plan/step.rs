@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::address::{Id, Kind};
-use super::desired::kubeconfig::Site;
+use super::desired::kubeconfig::Endpoint;
 use super::desired::object::Desired;
 use super::finding::Finding;
 use super::observed::{Closing, Snapshot};
@@ -85,10 +85,10 @@ pub enum Step {
     IssueKubeconfig {
         account_uid: String,
         ttl: Duration,
-        site: Site,
+        site: Endpoint,
     },
     /// Gives a stored kubeconfig another server or site, and keeps its token.
-    RewriteKubeconfig(Site),
+    RewriteKubeconfig(Endpoint),
     /// Records a Warning that no condition repeats, and so must not be lost.
     Warn {
         reason: &'static str,

@@ -51,7 +51,8 @@ pub enum Write {
 impl Write {
     /// The request, and the verb by which an error names it.
     fn into_request(self, id: &Id) -> (&'static str, Built) {
-        let (url, name) = (url(id), id.name.as_str());
+        let url = url(id);
+        let name = id.name.as_str();
         let post = PostParams {
             field_manager: Some(CONTROLLER.into()),
             dry_run: false,
@@ -221,11 +222,10 @@ impl Api<'_> {
 
     /// Writes at once, whoever holds the Lease. Reconciles go through a [`Writer`](super::Writer).
     pub async fn write(self, id: &Id, write: Write) -> Result<Object> {
-        let (is_delete, is_token) = (
-            matches!(write, Write::Delete(_)),
-            matches!(write, Write::Token(_)),
-        );
-        let (gone, (verb, request)) = (self.if_gone(id), write.into_request(id));
+        let is_delete = matches!(write, Write::Delete(_));
+        let is_token = matches!(write, Write::Token(_));
+        let gone = self.if_gone(id);
+        let (verb, request) = write.into_request(id);
         let answer = self.send(verb, id, request).await;
         if is_delete
             && answer

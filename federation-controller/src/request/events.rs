@@ -32,7 +32,8 @@ pub struct Event {
 impl Event {
     /// On the `Cluster` or `ClusterNS`. `None` if there is no such object.
     pub fn new(snapshot: &Snapshot, type_: EventType, reason: &str, note: &str) -> Option<Self> {
-        let (regarding, uid) = (snapshot.owner.id(), Some(snapshot.subject()?.uid.clone()));
+        let regarding = snapshot.owner.id();
+        let uid = Some(snapshot.subject()?.uid.clone());
         Some(Self {
             regarding,
             uid,
@@ -43,10 +44,8 @@ impl Event {
 
     /// A Warning on the namespace's quota, and so in the namespace.
     pub fn to_members(snapshot: &Snapshot, reason: &str, note: &str) -> Self {
-        let (federation, regarding) = (
-            snapshot.owner.federation.clone(),
-            snapshot.owner.child(Kind::ResourceQuota, LIMITS),
-        );
+        let federation = snapshot.owner.federation.clone();
+        let regarding = snapshot.owner.child(Kind::ResourceQuota, LIMITS);
         let uid = snapshot.cached(&regarding).map(|quota| quota.uid.clone());
         Self {
             federation,
@@ -112,7 +111,8 @@ impl Outbox {
     }
 
     pub async fn publish(&self, writer: Writer<'_>, event: Event) -> Result<()> {
-        let (resource, id) = (event.regarding.kind.resource(), event.regarding);
+        let resource = event.regarding.kind.resource();
+        let id = event.regarding;
         let regarding = ObjectReference {
             api_version: Some(resource.api_version),
             kind: Some(resource.kind),

@@ -58,7 +58,9 @@ impl Probe {
     pub fn set(&self, problem: Option<String>) {
         let mut problems = self.health.0.lock();
         match problem {
-            Some(problem) => drop(problems.insert(self.name.clone(), (self.id, problem))),
+            Some(problem) => {
+                problems.insert(self.name.clone(), (self.id, problem));
+            }
             None => problems.retain(|_, (id, _)| *id != self.id),
         }
     }

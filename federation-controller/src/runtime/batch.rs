@@ -36,7 +36,8 @@ mod tests {
 
     /// Four callers ask, the last three while the first request is under way. Gives their results and the requests made.
     async fn four_ask(failing: u32) -> (Vec<Result<(), ()>>, u32) {
-        let (batch, made) = (Batch::default(), Cell::new(0));
+        let batch = Batch::default();
+        let made = Cell::new(0);
         let request = async || {
             made.set(made.get() + 1);
             yield_now().await;

@@ -31,7 +31,8 @@ pub fn client(config: &Config) -> Result<Client> {
     if config.proxy_url.is_some() {
         return Ok(Client::try_from(config.clone())?);
     }
-    let (connector, connections) = (connector(config)?, Arc::new(Mutex::new(Vec::new())));
+    let connector = connector(config)?;
+    let connections = Arc::new(Mutex::new(Vec::new()));
     let send = move |request: Request<Body>| {
         let mut connections = connections.lock();
         let connection = connections

@@ -185,7 +185,8 @@ impl Transport {
         of: &Collection,
         mut handle: impl FnMut(Object),
     ) -> kube::Result<String> {
-        let (mut limit, mut continue_token) = (of.first_limit.load(Relaxed), None);
+        let mut limit = of.first_limit.load(Relaxed);
+        let mut continue_token = None;
         loop {
             let ask = || async {
                 self.throttle.turn().await;

@@ -110,7 +110,8 @@ impl<F: FnMut(Event)> Watcher<'_, F> {
             .watch(&version)
             .map_err(Error::BuildRequest)?;
         let mut lines = pin!(self.transport.client.request_stream(request).await?);
-        let (mut line, mut is_steady) = (Vec::new(), false);
+        let mut line = Vec::new();
+        let mut is_steady = false;
         let steady_at = tokio::time::Instant::now() + STEADY;
         loop {
             let read = tokio::select! {

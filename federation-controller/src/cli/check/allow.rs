@@ -75,7 +75,8 @@ pub struct Rules<'a> {
 
 impl Rules<'_> {
     pub fn pod(&self, pod: &NewPod<'_>) -> Vec<Breach> {
-        let (spec, allow) = (&pod.object.spec::<PodSpec>(), &self.allow);
+        let spec = &pod.object.spec::<PodSpec>();
+        let allow = &self.allow;
         let images = spec.images();
         let resources: PodResources = pod.object.spec();
         let requests = resources.requests(&Resources::default());
@@ -186,7 +187,8 @@ impl Rules<'_> {
                 ..Breach::new(rule, message)
             });
         }
-        let (nodes, selector) = (nodes?, &spec.node_selector);
+        let nodes = nodes?;
+        let selector = &spec.node_selector;
         let wanted = nodes
             .iter()
             .map(|(key, value)| format!("{key}={value}"))
@@ -226,7 +228,8 @@ impl Rules<'_> {
     }
 
     fn priority(&self, spec: &PodSpec<'_>) -> Option<Breach> {
-        let (most, priorities) = (self.allow.max_priority?, &self.survey.priorities);
+        let most = self.allow.max_priority?;
+        let priorities = &self.survey.priorities;
         let filled = self.default_class.filter(|_| self.abilities.fills_class);
         let priority = match spec
             .priority_class_name
@@ -314,7 +317,8 @@ impl Rules<'_> {
     }
 
     pub fn ingress(&self, ingress: &Object) -> Vec<Breach> {
-        let (spec, secured) = (ingress.spec::<RoutingSpec>(), ingress.spec::<IngressTls>());
+        let spec = ingress.spec::<RoutingSpec>();
+        let secured = ingress.spec::<IngressTls>();
         let annotated = ingress
             .annotation("kubernetes.io/ingress.class")
             .map(Into::into);
@@ -381,7 +385,7 @@ impl Rules<'_> {
         let addresses = addresses.filter(|address| !address.is_empty());
         let covers = |entry: &str, address: &str| {
             network(entry)
-                .zip(plain_address(address))
+                .zip(parse_address(address))
                 .is_some_and(|(range, address)| range.contains(&address))
         };
         outside(
@@ -395,7 +399,7 @@ impl Rules<'_> {
 }
 
 /// An IPv6 address that ends in an IPv4 one is a second spelling, which no list but "*" allows.
-pub fn plain_address(address: &str) -> Option<IpAddr> {
+pub fn parse_address(address: &str) -> Option<IpAddr> {
     address
         .parse::<IpAddr>()
         .ok()

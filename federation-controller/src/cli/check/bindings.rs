@@ -26,7 +26,8 @@ pub async fn check(
     findings: &mut Findings,
 ) -> Result<()> {
     for binding in RoleBinding::list(site, "").await? {
-        let (id, description) = (&binding.id, &binding.description);
+        let id = &binding.id;
+        let description = &binding.description;
         let owner = inventory.owner_of(&id.namespace);
         let Some(owner) = owner.filter(|owner| is_checked(&owner.federation)) else {
             continue;

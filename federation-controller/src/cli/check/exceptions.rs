@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
-use super::allow::{Breach, plain_address};
+use super::allow::{Breach, parse_address};
 use super::findings::Subject;
 use super::objects::{Inspection, Tenant, Trait};
 use super::survey::Survey;
@@ -69,7 +69,8 @@ pub async fn of(
         .map(|(subject, _)| subject.namespace.as_str())
         .collect();
 
-    let (mut patch, mut still_refused) = (json!({}), BTreeSet::new());
+    let mut patch = json!({});
+    let mut still_refused = BTreeSet::new();
     for tenant in &tenants {
         let name = tenant.owner.name();
         let hopeless = tenant.breaches.iter().filter(|(_, breach)| {
@@ -146,7 +147,8 @@ fn policy_for(
     hopeless: &BTreeSet<&Subject>,
     needs_privilege: bool,
 ) -> Map<String, Value> {
-    let (mut policy, mut lacking) = (Map::new(), BTreeMap::<_, BTreeSet<_>>::new());
+    let mut policy = Map::new();
+    let mut lacking = BTreeMap::<_, BTreeSet<_>>::new();
     for (_, breach) in tenant
         .breaches
         .iter()
@@ -194,7 +196,8 @@ fn device_figures(survey: &Survey, tenant: &Tenant<'_>) -> Resources {
     let Some(group) = survey.inventory.groups.get(tenant.owner) else {
         return Resources::default();
     };
-    let (mut asked, demand) = (tenant.policy.spared_devices(&group.spec), tenant.demand());
+    let mut asked = tenant.policy.spared_devices(&group.spec);
+    let demand = tenant.demand();
     asked.retain(|name, asked| demand.amount(name).min(*asked) > tenant.hard.amount(name));
     asked
 }
@@ -238,7 +241,7 @@ fn setting(key: &str, values: BTreeSet<&str>) -> Value {
         "externalIPs"
             if values
                 .iter()
-                .any(|address| plain_address(address).is_none()) =>
+                .any(|address| parse_address(address).is_none()) =>
         {
             [ANY].into()
         }

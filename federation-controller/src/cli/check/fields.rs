@@ -10,7 +10,7 @@ use crate::object::{Items, Object};
 use crate::plan::observed::Requirements;
 
 /// The types of volume that every namespace may have.
-const PLAIN_VOLUMES: [&str; 6] = [
+const ORDINARY_VOLUMES: [&str; 6] = [
     "configMap",
     "csi",
     "downwardAPI",
@@ -201,7 +201,7 @@ impl<'a> PodSpec<'a> {
             .volumes
             .iter()
             .flat_map(|volume| volume.source.into_keys());
-        types.filter(|type_| !PLAIN_VOLUMES.contains(&type_.as_str()))
+        types.filter(|type_| !ORDINARY_VOLUMES.contains(&type_.as_str()))
     }
 
     pub fn has_host_port(&self) -> bool {

@@ -46,10 +46,8 @@ pub struct Findings {
 
 impl Findings {
     pub fn add(&mut self, rule: &'static str, subject: &Subject, message: impl Into<String>) {
-        let (messages, message) = (
-            self.messages.entry((rule, subject.clone())).or_default(),
-            message.into(),
-        );
+        let messages = self.messages.entry((rule, subject.clone())).or_default();
+        let message = message.into();
         if !messages.contains(&message) {
             messages.push(message);
         }

@@ -15,7 +15,8 @@ pub fn check(
     cluster: &Federation,
     findings: &mut Findings,
 ) {
-    let (name, subject) = (&cluster.meta.name, Subject::cluster(&cluster.meta.name));
+    let name = &cluster.meta.name;
+    let subject = Subject::cluster(&cluster.meta.name);
     let system = Policy::new(name, &cluster.spec, None);
     let mut add = |rule, is_open: bool, message: &str| {
         if is_open {
@@ -49,10 +50,8 @@ pub fn check(
     );
 
     // A device that no quota limits is refused.
-    let (budget, system_quota) = (
-        system.budget().unwrap_or_default(),
-        system.system_quota().unwrap_or_default(),
-    );
+    let budget = system.budget().unwrap_or_default();
+    let system_quota = system.system_quota().unwrap_or_default();
     let unbounded: Vec<_> = budget
         .keys()
         .filter(|name| !system_quota.contains_key(*name) && !ResourceName::of(name).is_device())

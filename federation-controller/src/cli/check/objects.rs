@@ -346,11 +346,9 @@ impl Tenant<'_> {
 
     fn check_quota(&mut self, survey: &Survey) {
         let namespace = self.owner.name();
-        survey
-            .inventory
-            .quotas
-            .get(namespace)
-            .inspect(|quota| self.used.raise_to(&quota.used));
+        if let Some(quota) = survey.inventory.quotas.get(namespace) {
+            self.used.raise_to(&quota.used);
+        }
         if let Some(excess) = quota::excess(&self.used, &self.hard) {
             let subject = Subject {
                 kind: "ResourceQuota".into(),

@@ -83,7 +83,8 @@ impl Samples {
         };
         let asked = stream::iter(&samples).map(|(pod, _)| try_pod(site, judge, pod));
         let answers: Vec<_> = asked.buffered(AT_ONCE).try_collect().await?;
-        let (mut found, mut unjudged) = (Vec::new(), Vec::new());
+        let mut found = Vec::new();
+        let mut unjudged = Vec::new();
         for ((_, subjects), answer) in samples.iter().zip(answers) {
             let subjects = subjects.iter().filter(is_concerned);
             match answer.violation(level) {

@@ -13,7 +13,8 @@ pub fn useless(survey: &Survey, policy: Policy<'_>) -> Vec<String> {
     if spare.is_empty() {
         return Vec::new();
     }
-    let (allow, mut causes) = (policy.written_allow(), Vec::new());
+    let allow = policy.written_allow();
+    let mut causes = Vec::new();
     match survey.priorities.classes.get(SPARE_CLASS) {
         None => causes.push(format!(
             "There is no PriorityClass {SPARE_CLASS}. Upgrade the chart, which makes it."

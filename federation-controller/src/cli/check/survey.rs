@@ -67,8 +67,9 @@ impl Survey {
             site.for_each(resource::<Node>(), "", "", note_node),
             site.for_each(resource::<StorageClass>(), "", "", |class| storage
                 .push(class)),
-            site.for_each(resource::<IngressClass>(), "", "", |class| _ =
-                ingress_classes.insert(class.name().to_owned())),
+            site.for_each(resource::<IngressClass>(), "", "", |class| {
+                ingress_classes.insert(class.name().to_owned());
+            }),
         )?;
         let mut checked: BTreeSet<_> = match &proposed {
             Some(proposed) => proposed

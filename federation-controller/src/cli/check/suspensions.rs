@@ -9,7 +9,8 @@ use crate::plan::owner::Owner;
 use crate::plan::rules::suspension::{Extent, Suspension};
 
 pub fn check(survey: &Survey, proposed: &Federation, findings: &mut Findings) {
-    let (federation, inventory) = (&proposed.meta.name, &survey.inventory);
+    let federation = &proposed.meta.name;
+    let inventory = &survey.inventory;
     let namespaces = inventory.namespaces_of(federation).map(|it| &it.meta.name);
     let groups = inventory.groups_of(federation).map(|it| &it.meta.name);
     let names: BTreeSet<_> = namespaces.chain(groups).chain([federation]).collect();

@@ -5,7 +5,7 @@ use k8s_openapi::api::rbac::v1::{ClusterRole, PolicyRule, Subject};
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
-use super::steps::{Action, Plan, Step};
+use super::steps::{Action, MigrationPlan, MigrationStep};
 use super::survey::{NRP_CONTROLLER, Survey, is_helms};
 use crate::api::names::{CONTROLLER, GROUP_CRD, annotation, label, role};
 use crate::cli::site::resource;
@@ -16,7 +16,7 @@ use crate::plan::observed::BindingFields;
 
 const CRD_GROUP: &str = "apiextensions.k8s.io";
 
-pub fn retire(survey: &Survey, plan: &mut Plan) {
+pub fn retire(survey: &Survey, plan: &mut MigrationPlan) {
     let home = &survey.controller_namespace;
     // A tenant can give any name to a Deployment of its own, so only these two places count.
     let is_old =
@@ -83,10 +83,10 @@ pub fn retire(survey: &Survey, plan: &mut Plan) {
 
 /// SLATE turns to `ClusterNS` objects as soon as it can see their CRD. So it gets its rights on them
 /// first, and sees the CRD only once that is served.
-fn switch_kinds(survey: &Survey, plan: &mut Plan) {
+fn switch_kinds(survey: &Survey, plan: &mut MigrationPlan) {
     let has_nrp_tenants = survey.nrp_clusters.iter().next().is_some();
     let is_new = has_nrp_tenants && survey.crds.get("", GROUP_CRD).is_none();
-    let set_rules = |what: &str, role: &Object, rules: &[PolicyRule]| Step {
+    let set_rules = |what: &str, role: &Object, rules: &[PolicyRule]| MigrationStep {
         description: format!("{what} ClusterRole {}", role.name()),
         action: Action::patch(resource::<ClusterRole>(), role, json!({"rules": rules})),
     };
@@ -161,8 +161,9 @@ fn old_role<'a>(survey: &'a Survey, name: &str) -> Option<&'a Object> {
         .filter(|role| !is_helms(role) || has_other_manager(role))
 }
 
-fn unbind(binding: &Object, is_controller: impl Fn(&Subject) -> bool, plan: &mut Plan) {
-    let (name, resource) = (binding.name(), Kind::ClusterRoleBinding.resource());
+fn unbind(binding: &Object, is_controller: impl Fn(&Subject) -> bool, plan: &mut MigrationPlan) {
+    let name = binding.name();
+    let resource = Kind::ClusterRoleBinding.resource();
     let BindingFields { role_ref, subjects } = binding.decode();
     let (own, others): (Vec<_>, Vec<_>) = subjects.iter().partition(is_controller);
     let makes_admin = role_ref.name == "cluster-admin" && !own.is_empty();

@@ -13,7 +13,7 @@ use std::io::stdin;
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
-use self::steps::Plan;
+use self::steps::MigrationPlan;
 use self::survey::Survey;
 
 pub use self::survey::UPGRADED_BY;
@@ -35,7 +35,7 @@ pub struct Args {
 pub async fn run(site: &Site, args: Args) -> Result<()> {
     let progress = spinner("Reading the site");
     let survey = Survey::take(site).await?;
-    let mut plan = Plan::default();
+    let mut plan = MigrationPlan::default();
     controller::retire(&survey, &mut plan);
     tenants::hand_over(&survey, &mut plan);
     let is_chart_installed = survey.is_chart_installed();

@@ -18,8 +18,8 @@ const LONGEST_WAIT: Duration = Duration::from_secs(180);
 const POLL: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
-pub struct Plan {
-    pub steps: Vec<Step>,
+pub struct MigrationPlan {
+    pub steps: Vec<MigrationStep>,
     /// What is left alone, each with a remedy.
     pub leftovers: Vec<String>,
     /// Cluster-wide rights that the federations have by other means than their own binding.
@@ -28,16 +28,16 @@ pub struct Plan {
     pub handed_over: Vec<Owner>,
 }
 
-impl Plan {
+impl MigrationPlan {
     pub fn step(&mut self, description: String, action: Action) {
-        self.steps.push(Step {
+        self.steps.push(MigrationStep {
             description,
             action,
         });
     }
 }
 
-pub struct Step {
+pub struct MigrationStep {
     pub description: String,
     pub action: Action,
 }
@@ -103,16 +103,16 @@ impl Action {
                     tokio::time::sleep(POLL).await;
                 }
             }
-            Self::Patch(resource, meta, patch) => drop(
+            Self::Patch(resource, meta, patch) => {
                 site.api(&resource, &meta.namespace)
                     .patch(&meta.name, &PatchParams::default(), &Patch::Merge(patch))
-                    .await?,
-            ),
-            Self::Create(resource, object) => drop(
+                    .await?;
+            }
+            Self::Create(resource, object) => {
                 site.api(&resource, &object.namespace().unwrap_or_default())
                     .create(&Default::default(), &object)
-                    .await?,
-            ),
+                    .await?;
+            }
             Self::InstallCrd(crd) => {
                 while !install_crd(&Api::all(site.client.clone()), &crd).await? {
                     tokio::time::sleep(POLL).await;

@@ -7,7 +7,7 @@ use kube::ResourceExt;
 use kube::core::DynamicObject;
 use serde_json::json;
 
-use super::steps::{Action, Plan};
+use super::steps::{Action, MigrationPlan};
 use super::survey::{NRP_GROUP, NrpSpec, Objects, Survey, UPGRADED_BY};
 use crate::api::names::{CONTROLLER, annotation, is_dns_label, role};
 use crate::cli::rights::foreign_rights;
@@ -18,7 +18,7 @@ use crate::plan::owner::Owner;
 use crate::plan::rules::ownership::{is_reserved, vouches_for};
 use crate::plan::rules::policy::SLATE_PREFIX;
 
-pub fn hand_over(survey: &Survey, plan: &mut Plan) {
+pub fn hand_over(survey: &Survey, plan: &mut MigrationPlan) {
     let mut tenants = Tenants {
         survey,
         plan,
@@ -59,7 +59,7 @@ pub fn hand_over(survey: &Survey, plan: &mut Plan) {
 
 struct Tenants<'a> {
     survey: &'a Survey,
-    plan: &'a mut Plan,
+    plan: &'a mut MigrationPlan,
     /// The namespaces that are the federations' once the plan has run.
     kept: BTreeSet<String>,
 }
@@ -118,7 +118,8 @@ impl Tenants<'_> {
 
     /// Why the namespace is not handed over, and what the admin can do.
     fn doubt(&self, owner: &Owner, labelled: Option<&Owner>) -> Option<String> {
-        let (name, federation) = (owner.name(), &owner.federation);
+        let name = owner.name();
+        let federation = &owner.federation;
         let by_hand = format!(
             "If it is the federation's, run: kubectl annotate namespace {name} {}={federation}",
             annotation::ADOPT
@@ -191,7 +192,8 @@ impl Tenants<'_> {
     }
 
     fn list_strays(&mut self, owners: &BTreeMap<Owner, Option<&Object>>) {
-        let (survey, kept) = (self.survey, &self.kept);
+        let survey = self.survey;
+        let kept = &self.kept;
         let is_federation = |name: &str| owners.contains_key(&Owner::system(name));
         let is_claimed = |name: &str| owners.keys().any(|owner| owner.name() == name);
         let of_today = survey

@@ -89,7 +89,8 @@ impl Site {
     }
 
     pub async fn open(config: Config, controller_namespace: String) -> Result<Self> {
-        let (server, caller) = (client::address(&config), Caller::of(&config));
+        let server = client::address(&config);
+        let caller = Caller::of(&config);
         let namespaces = vec![config.default_namespace.clone()];
         // This runs the kubeconfig's login program, which must not hold up the requests to other sites.
         let client = spawn_blocking(|| client::connect(config, REQUEST_TIMEOUT * 4)).await??;
@@ -234,7 +235,8 @@ impl Site {
         namespace: &str,
         name: &str,
     ) -> Result<Vec<Object>> {
-        let (resource, mut objects) = (resource.into(), Vec::new());
+        let resource = resource.into();
+        let mut objects = Vec::new();
         self.for_some(
             &resource,
             namespace,

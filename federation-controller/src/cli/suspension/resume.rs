@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use serde_json::{Value, json};
 
-use super::scope::{Level, Scope, SiteLevel};
+use super::scope::{Scope, SiteLevel, SuspensionLevel};
 use crate::api::names::{annotation, label};
 use crate::api::{Access, GroupPolicy, Reason, ready};
 use crate::cli::output::{list, say};
@@ -23,15 +23,15 @@ use crate::plan::rules::suspension::{Extent, Suspension};
 pub async fn run(site: &Site, change: &Change) -> Result<()> {
     let owner = change.owner(site).await?;
     let name = owner.name();
-    let level = Level::of(site, &owner).await?;
+    let level = SuspensionLevel::of(site, &owner).await?;
     match &level {
-        Level::Site(level) => {
+        SuspensionLevel::Site(level) => {
             lift_site_level(site, change, &owner, level).await?;
             if level.cluster.is_none() {
                 return conclude(site, &owner).await;
             }
         }
-        Level::Federation => {
+        SuspensionLevel::Federation => {
             site.patch(&owner.id(), json!({"spec": {"suspended": null}}))
                 .await?;
         }
@@ -71,7 +71,7 @@ pub async fn run(site: &Site, change: &Change) -> Result<()> {
                 .namespace(&owner)
                 .await?
                 .is_some_and(|namespace| namespace.is(label::SUSPENDED));
-        if is_seen && is_stopped && matches!(level, Level::Federation) {
+        if is_seen && is_stopped && matches!(level, SuspensionLevel::Federation) {
             bail!("the site's suspension of {name} still holds, and only a site admin can lift it");
         }
         Ok((!is_seen || is_suspended).then(|| format!("{name} to have its access back")))
@@ -82,7 +82,8 @@ pub async fn run(site: &Site, change: &Change) -> Result<()> {
 
 /// Says that access is back only if nothing else keeps it away.
 async fn conclude(site: &Site, owner: &Owner) -> Result<()> {
-    let (name, namespace) = (owner.name(), site.namespace(owner).await?);
+    let name = owner.name();
+    let namespace = site.namespace(owner).await?;
     // The federation may not look, and learns of it from the condition.
     if unless::<Forbidden, _>(site.has_policies().await)? == Some(false) {
         bail!(
@@ -107,7 +108,8 @@ async fn conclude(site: &Site, owner: &Owner) -> Result<()> {
 
 /// The patch of a `Cluster`'s spec that ends the site's suspension of an owner.
 fn lifting(owner: &Owner, cluster: &Federation, hold: Hold) -> Value {
-    let (name, spec) = (owner.name(), &cluster.spec);
+    let name = owner.name();
+    let spec = &cluster.spec;
     let named = spec.groups.as_ref().and_then(|groups| groups.get(name));
     // The `false` that `suspend` found is put back, so that the next `suspend` finds it too.
     let said_false = hold == Hold::UntilResume;
@@ -204,7 +206,8 @@ async fn unopened(
     cluster: Option<&Federation>,
     system: Option<&Namespace>,
 ) -> Result<usize> {
-    let (federation, scope) = (&owner.federation, Scope::read(site, owner).await?);
+    let federation = &owner.federation;
+    let scope = Scope::read(site, owner).await?;
     let groups = match owner.group {
         Some(_) => site.get(&owner.id()).await?.iter().map(Group::of).collect(),
         None => site.groups(federation).await?,

@@ -16,7 +16,7 @@ use crate::plan::rules::closing::Pending;
 use crate::plan::rules::suspension::{Suspension, mark_on_cluster};
 
 /// Whose suspension a command sets or lifts.
-pub enum Level {
+pub enum SuspensionLevel {
     Site(Box<SiteLevel>),
     /// That of the `ClusterNS`.
     Federation,
@@ -28,7 +28,7 @@ pub struct SiteLevel {
     pub namespace: Option<Namespace>,
 }
 
-impl Level {
+impl SuspensionLevel {
     /// The site's if the caller may change the `Cluster`. Fails if the target does not exist.
     pub async fn of(site: &Site, owner: &Owner) -> Result<Self> {
         let cluster_id = Kind::Cluster.named(&owner.federation);
@@ -59,8 +59,9 @@ impl Level {
     }
 }
 
-async fn nothing_to_change(site: &Site, owner: &Owner) -> Result<Level> {
-    let (federation, left) = (&owner.federation, namespaces(site, owner).await?);
+async fn nothing_to_change(site: &Site, owner: &Owner) -> Result<SuspensionLevel> {
+    let federation = &owner.federation;
+    let left = namespaces(site, owner).await?;
     let left: Vec<_> = left.iter().map(|namespace| &namespace.meta.name).collect();
     ensure!(
         left.is_empty(),

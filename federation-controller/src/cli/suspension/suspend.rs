@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use anyhow::{Result, ensure};
 use serde_json::json;
 
-use super::scope::{Level, Scope, SiteLevel};
+use super::scope::{Scope, SiteLevel, SuspensionLevel};
 use crate::api::names::label;
 use crate::api::{Reason, ready};
 use crate::cli::output::{list, say};
@@ -22,9 +22,9 @@ const CLOSED: &str =
 
 pub async fn run(site: &Site, change: &Change) -> Result<()> {
     let owner = change.owner(site).await?;
-    match Level::of(site, &owner).await? {
-        Level::Site(level) => at_site_level(site, change, &owner, &level).await,
-        Level::Federation => at_group_level(site, change, &owner).await,
+    match SuspensionLevel::of(site, &owner).await? {
+        SuspensionLevel::Site(level) => at_site_level(site, change, &owner, &level).await,
+        SuspensionLevel::Federation => at_group_level(site, change, &owner).await,
     }
 }
 
@@ -34,7 +34,8 @@ async fn at_site_level(
     owner: &Owner,
     level: &SiteLevel,
 ) -> Result<()> {
-    let (name, federation) = (owner.name(), &owner.federation);
+    let name = owner.name();
+    let federation = &owner.federation;
     let spec = if owner.group.is_some() {
         json!({"groups": {name: {"suspended": true}}})
     } else {

@@ -20,10 +20,8 @@ const AT_ONCE: usize = 8;
 /// Each is tried whatever becomes of the others. The cache has only abridged names, so they are listed afresh.
 pub async fn switch(writer: Writer<'_>, records: &Records<'_>, closing: &Closing) -> Result<()> {
     confirm_departures(writer, records, closing).await?;
-    let (owner, controller_namespace) = (
-        &records.snapshot.owner,
-        &records.snapshot.settings.namespace,
-    );
+    let owner = &records.snapshot.owner;
+    let controller_namespace = &records.snapshot.settings.namespace;
     let mut pending = Vec::new();
     let note = |binding: &Object| {
         if Holders::of(binding, controller_namespace).is_some_and(|holders| !holders.is_as(closing))

@@ -223,10 +223,8 @@ impl<'a> Executor<'a> {
 
     /// The failure to report: the first in the plans' order that is not a mere conflict.
     pub fn take_failure(&self) -> Option<Error> {
-        let (tried, failures) = (
-            self.tried.lock(),
-            std::mem::take(&mut *self.failures.lock()),
-        );
+        let tried = self.tried.lock();
+        let failures = std::mem::take(&mut *self.failures.lock());
         let rank = |(step, error): &(Step, Error)| {
             (
                 error.is_conflict(),

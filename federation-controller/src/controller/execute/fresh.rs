@@ -42,7 +42,8 @@ pub struct Fresh {
 impl Fresh {
     /// Reads the objects that decide what an owner is given into the cache.
     pub async fn read(api: Api<'_>, shared: &Shared, owner: &Owner) -> Result<Self> {
-        let (began, system) = (Instant::now(), Owner::system(&owner.federation));
+        let began = Instant::now();
+        let system = Owner::system(&owner.federation);
         let own = async {
             if owner.group.is_some() {
                 read(api, owner).await
@@ -70,7 +71,8 @@ impl Fresh {
         records: &Records<'_>,
         record: &Record,
     ) -> Result<Self> {
-        let (began, snapshot) = (Instant::now(), records.snapshot);
+        let began = Instant::now();
+        let snapshot = records.snapshot;
         let cluster = &snapshot.cluster.as_ref().ok_or(Error::Stale)?.meta;
         let reservation = shared
             .ledger

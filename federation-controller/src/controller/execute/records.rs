@@ -125,7 +125,8 @@ impl<'a> Records<'a> {
     }
 
     fn note_overrides(&self, api: Api<'_>, sent: &Value, stored: &ObjectMeta) {
-        let (name, mut cache) = (self.snapshot.owner.name(), api.cache.lock());
+        let name = self.snapshot.owner.name();
+        let mut cache = api.cache.lock();
         let mut overrides = cache.overrides.remove(name).unwrap_or_default();
         overrides.retain(|earlier| sent[earlier.field.name()].get(&earlier.key).is_none());
         overrides.extend(Override::all(sent, stored));

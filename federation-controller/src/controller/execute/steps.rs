@@ -17,10 +17,10 @@ use crate::api::Reason;
 use crate::api::names::{CLUSTER_CRD, GROUP_CRD, GUARANTEED_QUOTA, LIMITS};
 use crate::controller::metrics::Metrics;
 use crate::plan::address::Kind;
-use crate::plan::desired::kubeconfig::{self, Site};
+use crate::plan::desired::kubeconfig::{self, Endpoint};
 use crate::plan::finding::Finding;
 use crate::plan::observed::{
-    Claims, Evidence, Federation, Namespace, Owned, SecretFields, Snapshot, Workload,
+    Evidence, Federation, Namespace, Owned, SecretFields, Snapshot, TokenClaims, Workload,
 };
 use crate::plan::owner::Owner;
 use crate::plan::rules::ownership::Guard;
@@ -119,7 +119,8 @@ impl Runner<'_> {
                 Box::pin(bindings::switch(writer, records, closing)).await
             }
             Step::LookUpNames => {
-                let (account, secret) = (snapshot.owner.account_id(), snapshot.owner.secret_id());
+                let account = snapshot.owner.account_id();
+                let secret = snapshot.owner.secret_id();
                 let found =
                     tokio::join!(writer.api.get_meta(&account), writer.api.get_meta(&secret));
                 // A failure leaves the answer to the watches, which report their own.
@@ -195,20 +196,24 @@ impl Runner<'_> {
             self.outbox
                 .post(Some(Event::to_members(snapshot, "ClaimDeleted", &note)));
         }
-        self.forget(|workload| drop(workload.claims.remove(name)));
+        self.forget(|workload| {
+            workload.claims.remove(name);
+        });
         Ok(())
     }
 
     fn forget(self, remove: impl FnOnce(&mut Workload)) {
-        self.gathered
-            .lock()
-            .workload
-            .as_mut()
-            .map(Arc::make_mut)
-            .map(remove);
+        if let Some(workload) = &mut self.gathered.lock().workload {
+            remove(Arc::make_mut(workload));
+        }
     }
 
-    async fn issue_kubeconfig(self, account_uid: &str, ttl: Duration, site: &Site) -> Result<()> {
+    async fn issue_kubeconfig(
+        self,
+        account_uid: &str,
+        ttl: Duration,
+        site: &Endpoint,
+    ) -> Result<()> {
         let owner = &self.records.snapshot.owner;
         let issued = self
             .writer
@@ -221,7 +226,7 @@ impl Runner<'_> {
                     .map(|status| status.token)
             })?
             .unwrap_or_default();
-        let claims = Claims::of(token).ok_or_else(|| {
+        let claims = TokenClaims::of(token).ok_or_else(|| {
             Finding::new(
                 Reason::ApiError,
                 "The API server issued a token that is not a JWT with an expiry.",

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::session::Session;
 use crate::api::UsageRecordSpec;
 use crate::api::names::{self, label};
-use crate::meter::rules::{Fit, IMPORTED, fit, imported, oldest_kept, series_name};
+use crate::meter::rules::{IMPORTED, Overlap, fit, imported, oldest_kept, series_name};
 use crate::plan::address::Id;
 use crate::plan::calendar::{Month, this_second};
 use crate::request::{Error, Result, Write};
@@ -78,14 +78,14 @@ async fn store(session: Session<'_>, record: UsageRecordSpec) -> Result<(String,
         }
         let stored = session.read_record(&name).await?.ok_or(Error::Stale)?;
         match fit(&record, &stored.spec()) {
-            Fit::Contained => return Ok((series, stored.spec())),
-            Fit::Newer => {
+            Overlap::Contained => return Ok((series, stored.spec())),
+            Overlap::Newer => {
                 return session
                     .write_record(&name, &record, Some(stored.version()))
                     .await
                     .map(|_| (series, record));
             }
-            Fit::Other => {}
+            Overlap::Other => {}
         }
     }
 }

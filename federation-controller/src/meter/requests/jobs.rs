@@ -33,7 +33,8 @@ async fn attempt(session: Session<'_>, job: Job) {
     let Err(error) = result else {
         return session.with(|federation| federation.succeed(&job));
     };
-    let (federation, cause) = (session.writer.federation, error.to_string());
+    let federation = session.writer.federation;
+    let cause = error.to_string();
     if error.is_conflict() {
         debug!(
             federation,

@@ -6,7 +6,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::session::Session;
 use crate::lending::term::count_from;
-use crate::meter::federation::Federation;
+use crate::meter::federation::MeteredFederation;
 use crate::meter::rules::MeteredPod;
 use crate::meter::state::ClaimWatch;
 use crate::object::Object;
@@ -71,7 +71,7 @@ fn counts_from(session: Session<'_>, series: &str) -> Vec<Timestamp> {
 /// Fails if the watch lags, and so has a pod as running that has ended. A crash would leave that time in the record.
 async fn confirm_running(session: Session<'_>, name: &str, now: i64) -> Result<()> {
     let mut running = HashSet::new();
-    let unconfirmed = |federation: &mut Federation, running: &HashSet<String>| {
+    let unconfirmed = |federation: &mut MeteredFederation, running: &HashSet<String>| {
         let series = federation.account.series.get(name)?;
         series
             .runs
@@ -114,18 +114,18 @@ pub async fn list_pods(session: Session<'_>, series: &str) -> Result<()> {
     };
     let api = session.writer.api;
     let see = |pod| {
-        _ = session
+        session
             .meter
             .lock()
-            .see_pod(&mut api.cache.lock(), &pod, false)
+            .see_pod(&mut api.cache.lock(), &pod, false);
     };
     api.each(Kind::Pod, &namespace, "", see).await?;
     if session.meter.lock().claims != ClaimWatch::Off {
         let see = |claim| {
-            _ = session
+            session
                 .meter
                 .lock()
-                .see_claim(&api.cache.lock(), &claim, false)
+                .see_claim(&api.cache.lock(), &claim, false);
         };
         api.each(Kind::ResourceClaim, &namespace, "", see).await?;
     }

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::api::UsageRecordSpec;
 use crate::api::names::label;
-use crate::meter::federation::Federation;
+use crate::meter::federation::MeteredFederation;
 use crate::meter::rules::series_of;
 use crate::meter::state::Meter;
 use crate::object::Object;
@@ -21,7 +21,7 @@ pub struct Session<'a> {
 }
 
 impl Session<'_> {
-    pub fn with<T>(self, action: impl FnOnce(&mut Federation) -> T) -> T {
+    pub fn with<T>(self, action: impl FnOnce(&mut MeteredFederation) -> T) -> T {
         action(self.meter.lock().federation(self.writer.federation))
     }
 

@@ -52,7 +52,7 @@ pub struct Series {
     version: Option<String>,
     written_at: Option<i64>,
     /// If a write is due at once to tell of a gap, from when.
-    owed_since: Option<i64>,
+    gap_due_since: Option<i64>,
 }
 
 impl Series {
@@ -64,7 +64,7 @@ impl Series {
 
 /// One write of a latest record.
 #[derive(Debug)]
-pub struct Draft {
+pub struct RecordWrite {
     /// A sealed month, which has to be stored under its own name first.
     pub closed: Option<UsageRecordSpec>,
     pub spec: UsageRecordSpec,
@@ -196,7 +196,7 @@ impl Account {
     }
 
     /// What time alone brings about. Nothing counts from before metering `began`.
-    pub fn tend(&mut self, began: i64, now: i64) {
+    pub fn advance(&mut self, began: i64, now: i64) {
         if !self.is_worked() {
             self.follow_all();
         }
@@ -224,11 +224,12 @@ impl Account {
             .first()
             .is_some_and(|gap| gap.from.0 < Month::of(at(now)).start())
         {
-            self.owe_gaps();
+            self.schedule_gaps();
         }
-        let (latest, is_worked) = (&self.latest, self.is_worked());
+        let latest = &self.latest;
+        let is_worked = self.is_worked();
         self.series.retain(|name, series| {
-            let is_rested = series.written_at.is_none_or(|at| at + WRITE_PAUSE < now);
+            let has_paused = series.written_at.is_none_or(|at| at + WRITE_PAUSE < now);
             let is_left_open = is_worked
                 && latest
                     .get(name)
@@ -236,42 +237,47 @@ impl Account {
             !series.runs.is_empty()
                 || !series.claims.is_empty()
                 || series.is_unlisted
-                || series.owed_since.is_some()
+                || series.gap_due_since.is_some()
                 || is_left_open
-                || !is_rested
+                || !has_paused
         });
     }
 
     /// When a series should next be written.
     pub fn due(&self, name: &str) -> Option<i64> {
         let series = self.series.get(name).filter(|series| !series.is_unlisted)?;
-        if series.owed_since.is_some() {
+        if series.gap_due_since.is_some() {
             return Some(0);
         }
-        let rested = series.written_at.map_or(0, |at| at + WRITE_PAUSE);
+        let pause_ends = series.written_at.map_or(0, |at| at + WRITE_PAUSE);
         let latest = self.latest.get(name);
         let Some(since) = series.runs.uncounted_since() else {
             return latest
                 .is_some_and(|latest| latest.spec.running_pods > 0)
-                .then_some(rested);
+                .then_some(pause_ends);
         };
         // Another replica would not count what was seen late.
         let is_behind = latest.is_some_and(|latest| since < latest.complete_until());
         Some(match series.written_at {
-            _ if series.runs.first_end().is_some() || is_behind => rested,
+            _ if series.runs.first_end().is_some() || is_behind => pause_ends,
             Some(_) => since + WRITE_PERIOD,
             None => since + WRITE_PAUSE,
         })
     }
 
     /// The next of the writes that bring a series up to `now`, a month at a time. Its terms count from the times in `counts_from`.
-    pub fn next_write(&mut self, name: &str, now: i64, counts_from: &[Timestamp]) -> Option<Draft> {
+    pub fn next_write(
+        &mut self,
+        name: &str,
+        now: i64,
+        counts_from: &[Timestamp],
+    ) -> Option<RecordWrite> {
         self.follow(name);
         let series = self.series.get_mut(name)?;
         series.catch_up(now);
         let latest = self.latest.get(name);
         let now = now.max(latest.map_or(0, |latest| latest.complete_until()));
-        let since = [series.runs.uncounted_since(), series.owed_since]
+        let since = [series.runs.uncounted_since(), series.gap_due_since]
             .into_iter()
             .flatten()
             .fold(now, i64::min);
@@ -292,10 +298,12 @@ impl Account {
                 )
             }
         };
-        let (start, end) = (month.start().as_second(), month.end().as_second());
+        let start = month.start().as_second();
+        let end = month.end().as_second();
         series.runs.raise_floor(start);
         let days = series.runs.draft(now.min(end), end);
-        let (gaps_before, was_running) = (spec.gaps.clone(), spec.running_pods > 0);
+        let gaps_before = spec.gaps.clone();
+        let was_running = spec.running_pods > 0;
         let of_month = self
             .gaps
             .iter()
@@ -319,12 +327,12 @@ impl Account {
             0
         };
 
-        let is_owed = series.owed_since.is_some();
-        let has_more = now >= end && (is_owed || series.runs.uncounted_since().is_some());
+        let has_gap_due = series.gap_due_since.is_some();
+        let has_more = now >= end && (has_gap_due || series.runs.uncounted_since().is_some());
         let is_news = !days.is_empty()
             || (was_running && spec.running_pods == 0)
-            || (is_owed && spec.gaps != gaps_before);
-        let draft = Draft {
+            || (has_gap_due && spec.gaps != gaps_before);
+        let draft = RecordWrite {
             closed,
             spec,
             version: latest.map(|latest| latest.version.clone()),
@@ -335,15 +343,15 @@ impl Account {
             return Some(draft);
         }
         series.runs.commit();
-        series.owed_since = None;
-        if is_owed {
+        series.gap_due_since = None;
+        if has_gap_due {
             self.forget_gaps_in(&draft);
         }
         None
     }
 
     /// A draft has been stored, under this version.
-    pub fn commit(&mut self, name: &str, draft: &Draft, version: &str, now: i64) {
+    pub fn commit(&mut self, name: &str, draft: &RecordWrite, version: &str, now: i64) {
         self.forget_gaps_in(draft);
         if let Some(series) = self.series.get_mut(name) {
             series.runs.commit();
@@ -352,7 +360,7 @@ impl Account {
         }
     }
 
-    fn forget_gaps_in(&mut self, draft: &Draft) {
+    fn forget_gaps_in(&mut self, draft: &RecordWrite) {
         let is_in = |gap: &Gap| {
             draft
                 .spec
@@ -369,12 +377,12 @@ impl Account {
         note_gap(&mut self.gaps, gap.clone(), MOST_GAPS);
         note_gap(&mut self.unrecorded_gaps, gap, MOST_UNRECORDED_GAPS);
         if is_notable {
-            self.owe_gaps();
+            self.schedule_gaps();
         }
     }
 
-    /// Has the series that are written anyway tell of the gaps at once, or else one that is there for nothing else.
-    fn owe_gaps(&mut self) {
+    /// Has the gaps written now, into the records that are already due. If none is due, it creates one.
+    fn schedule_gaps(&mut self) {
         let Some(since) = self
             .unrecorded_gaps
             .first()
@@ -382,25 +390,25 @@ impl Account {
         else {
             return;
         };
-        let mut owing: Vec<_> = self
+        let mut chosen: Vec<_> = self
             .series
             .keys()
             .filter(|name| self.due(name).is_some())
             .cloned()
             .collect();
-        if owing.is_empty() {
+        if chosen.is_empty() {
             let federation = self.federation.clone();
-            owing.push(series_name(&federation, &federation, "gaps"));
+            chosen.push(series_name(&federation, &federation, "gaps"));
             self.series_of(&federation, "gaps");
         }
         for (_, series) in self
             .series
             .iter_mut()
-            .filter(|(name, _)| owing.binary_search(name).is_ok())
+            .filter(|(name, _)| chosen.binary_search(name).is_ok())
         {
-            series.owed_since = Some(
+            series.gap_due_since = Some(
                 series
-                    .owed_since
+                    .gap_due_since
                     .map_or(since, |earlier| earlier.min(since)),
             );
         }
@@ -459,7 +467,7 @@ impl Account {
     pub fn hand_over(&mut self) {
         self.working = None;
         for series in self.series.values_mut() {
-            series.owed_since = None;
+            series.gap_due_since = None;
         }
         self.unrecorded_gaps.clear();
     }

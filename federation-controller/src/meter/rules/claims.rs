@@ -41,10 +41,8 @@ impl Claims {
         if allocation.holders.is_empty() && !self.0.contains_key(uid) {
             return;
         }
-        let (claim, devices) = (
-            self.0.entry(uid.into()).or_default(),
-            runs.share(allocation.devices),
-        );
+        let claim = self.0.entry(uid.into()).or_default();
+        let devices = runs.share(allocation.devices);
         claim.release(now);
         for pod in allocation.holders {
             claim.holders.retain(|holder| *holder.pod != pod);
@@ -135,8 +133,9 @@ mod tests {
             } else {
                 (0, rng.random_range(0..15))
             };
-            let (mut claims, mut runs, mut counted) =
-                (Claims::default(), Runs::default(), Usage::default());
+            let mut claims = Claims::default();
+            let mut runs = Runs::default();
+            let mut counted = Usage::default();
             for now in 0..=END {
                 for (index, &(start, end)) in lives
                     .iter()

@@ -20,7 +20,8 @@ impl Gap {
 
 /// Adds a gap to a list that is in order, and in which none overlap. Beyond `most` the two oldest become one, which hides neither.
 pub fn note_gap(gaps: &mut Vec<Gap>, mut gap: Gap, most: usize) {
-    let (from, to) = (gap.from.0, gap.to.0);
+    let from = gap.from.0;
+    let to = gap.to.0;
     for other in gaps.extract_if(.., |other| other.from.0 <= to && from <= other.to.0) {
         gap.from.0 = gap.from.0.min(other.from.0);
         gap.to.0 = gap.to.0.max(other.to.0);

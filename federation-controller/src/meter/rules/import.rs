@@ -56,23 +56,23 @@ pub fn imported(object: &Object) -> Option<UsageRecordSpec> {
 
 /// How a record that is to be imported stands to a stored one of its month.
 #[derive(Debug, PartialEq)]
-pub enum Fit {
+pub enum Overlap {
     Contained,
     Newer,
     Other,
 }
 
 /// A restore changes the UID, so the same content is the same record too.
-pub fn fit(new: &UsageRecordSpec, stored: &UsageRecordSpec) -> Fit {
+pub fn fit(new: &UsageRecordSpec, stored: &UsageRecordSpec) -> Overlap {
     let is_lost = new.complete_until.is_none() && new.days.is_empty();
     if is_lost || (&new.days, &new.complete_until) == (&stored.days, &stored.complete_until) {
-        Fit::Contained
+        Overlap::Contained
     } else if new.imported_from != stored.imported_from {
-        Fit::Other
+        Overlap::Other
     } else if new.complete_until >= stored.complete_until {
-        Fit::Newer
+        Overlap::Newer
     } else {
-        Fit::Contained
+        Overlap::Contained
     }
 }
 

@@ -21,7 +21,7 @@ mod usage;
 pub use self::account::{Account, WRITE_PERIOD};
 pub use self::copies::{Copies, Source, derive, stamp};
 pub use self::handover::{Handover, Heartbeat};
-pub use self::import::{Fit, IMPORTED, fit, imported, origin};
+pub use self::import::{IMPORTED, Overlap, fit, imported, origin};
 pub use self::pod::MeteredPod;
 pub use self::record::{Latest, closed_name, oldest_kept, series_name, series_of};
 pub use self::totals::Totals;

@@ -346,7 +346,8 @@ impl Runs {
                 run.counted
             };
             let sign = (run.drafted - run.counted).signum();
-            let (first, last) = (run.counted.min(run.drafted), run.counted.max(run.drafted));
+            let first = run.counted.min(run.drafted);
+            let last = run.counted.max(run.drafted);
             for day in (first / DAY..=last / DAY)
                 .map(|day| day * DAY)
                 .filter(|_| sign != 0)

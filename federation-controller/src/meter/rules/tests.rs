@@ -233,7 +233,7 @@ impl World {
         self.now += seconds;
         self.replicas
             .iter_mut()
-            .for_each(|replica| replica.account.tend(BEGAN, self.now));
+            .for_each(|replica| replica.account.advance(BEGAN, self.now));
     }
 
     /// GPU-seconds by day.
@@ -292,18 +292,22 @@ impl World {
 
 /// Without `accidents`, every handover is planned and has a replica that is ready.
 fn history(seed: u64, accidents: bool) -> World {
-    let (mut rng, mut world) = (StdRng::seed_from_u64(seed), World::new());
+    let mut rng = StdRng::seed_from_u64(seed);
+    let mut world = World::new();
     let mut backup = world.stored.clone();
     world.add(Pod::new(BEGAN, 1));
     for _ in 0..80 {
         world.pass(60 * [1, 1, 7, 200][rng.random_range(0..4)]);
-        let (now, uid) = (world.now, rng.random_range(0..world.pods.len()));
+        let now = world.now;
+        let uid = rng.random_range(0..world.pods.len());
         match rng.random_range(0..if accidents { 15 } else { 9 }) {
             0 | 1 => world.add(Pod {
                 skew: [0, -60, 7200][rng.random_range(0..3)],
                 ..Pod::new(now, rng.random_range(1..5))
             }),
-            2 => world.change(uid, |pod| _ = pod.end.get_or_insert(now)),
+            2 => world.change(uid, |pod| {
+                pod.end.get_or_insert(now);
+            }),
             3 => world.change(uid, |pod| pod.deleted = Some(now)),
             4 => world.replace_namespace(),
             5 => world.beat(),
@@ -353,7 +357,8 @@ fn hours_are_never_over_and_any_shortfall_lies_inside_a_reported_gap() {
     let mut short = 0;
     for seed in 0..300 {
         let world = history(seed, true);
-        let (recorded, whole) = (world.recorded(), world.truth(&[]));
+        let recorded = world.recorded();
+        let whole = world.truth(&[]);
         assert!(
             recorded
                 .iter()
@@ -433,7 +438,8 @@ fn a_term_counts_from_a_time_of_day_across_a_restart_and_a_closed_month() {
     for (hours, after_noon) in [(11, 0.0), (2, 1.0), (3, 4.0), (60, 64.0)] {
         world.pass(hours * 3600);
         let counted = |world: &World| {
-            let (mut totals, account) = (Totals::default(), &world.replicas.last()?.account);
+            let mut totals = Totals::default();
+            let account = &world.replicas.last()?.account;
             for (name, record) in &world.stored.records {
                 totals.see_closed(name, record.spec.clone());
             }

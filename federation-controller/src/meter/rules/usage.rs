@@ -77,10 +77,14 @@ impl Usage {
 
     fn change(&mut self, name: &str, by: i128) {
         match self.0.get_mut(name) {
-            Some(amount) if *amount == -by => drop(self.0.remove(name)),
+            Some(amount) if *amount == -by => {
+                self.0.remove(name);
+            }
             Some(amount) => *amount = amount.saturating_add(by),
             None if by == 0 => {}
-            None => drop(self.0.insert(name.into(), by)),
+            None => {
+                self.0.insert(name.into(), by);
+            }
         }
     }
 

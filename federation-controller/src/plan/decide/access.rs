@@ -46,12 +46,10 @@ pub fn admit_kubeconfig(plan: &mut Plan, snapshot: &Snapshot, policy: Policy<'_>
 
 /// Fails if a ClusterRoleBinding of someone else's has the federation's name.
 pub fn global_binding_guard(snapshot: &Snapshot, tenancy: &Tenancy<'_>) -> Result<Guard, Finding> {
-    let (id, guard) = (
-        snapshot.owner.global_binding_id(),
-        Guard::GlobalBinding {
-            adopted: tenancy.claim.is_adopted(),
-        },
-    );
+    let id = snapshot.owner.global_binding_id();
+    let guard = Guard::GlobalBinding {
+        adopted: tenancy.claim.is_adopted(),
+    };
     match snapshot.cached(&id) {
         Some(cached) if !guard.admits(&snapshot.owner, cached) => Err(foreign(id)),
         _ => Ok(guard),

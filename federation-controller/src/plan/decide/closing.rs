@@ -23,7 +23,8 @@ pub fn note_bound_groups(snapshot: &Snapshot, namespace: &Namespace) -> Option<S
         .other_bindings
         .values()
         .filter_map(|it| it.holders());
-    let (mut bound, mut departed) = (BTreeSet::new(), BTreeSet::new());
+    let mut bound = BTreeSet::new();
+    let mut departed = BTreeSet::new();
     for name in holders.flat_map(Holders::namespaces) {
         match snapshot.bound_groups.get(name) {
             Some(false) => bound.insert(name),

@@ -27,7 +27,7 @@ const WATCH_CHECK: Duration = Duration::from_secs(10);
 const CLOCK_SKEW: Duration = Duration::from_mins(1);
 
 /// Where an owner's credential stands.
-pub enum Token {
+pub enum TokenState {
     /// It is too early to say.
     Unknown,
     Waiting(Finding),
@@ -86,13 +86,13 @@ pub fn bind_controller(plan: &mut Plan, snapshot: &Snapshot) {
 }
 
 /// The federation's account, and the token that it keeps until that is revoked.
-pub fn of_federation(plan: &mut Plan, snapshot: &Snapshot) -> Token {
+pub fn of_federation(plan: &mut Plan, snapshot: &Snapshot) -> TokenState {
     if !can_issue(plan, snapshot) {
-        return Token::Unknown;
+        return TokenState::Unknown;
     }
     match account(plan, snapshot) {
         Some(account) => lasting_token(plan, snapshot, account),
-        None => Token::Unknown,
+        None => TokenState::Unknown,
     }
 }
 
@@ -103,20 +103,20 @@ pub fn of_group(
     policy: Policy<'_>,
     group: &Group,
     now: Timestamp,
-) -> Token {
+) -> TokenState {
     if !can_issue(plan, snapshot) {
-        return Token::Unknown;
+        return TokenState::Unknown;
     }
     if policy.access(&group.spec) == Access::None {
         plan.renew.extend(Task::each(collection(snapshot)));
-        return Token::Ready(None);
+        return TokenState::Ready(None);
     }
     if let Err(taken) = check_credential_names(snapshot) {
-        return Token::Waiting(taken);
+        return TokenState::Waiting(taken);
     }
     match account(plan, snapshot) {
         Some(account) => kubeconfig(plan, snapshot, account, policy.credential_ttl(), now),
-        None => Token::Unknown,
+        None => TokenState::Unknown,
     }
 }
 
@@ -152,13 +152,11 @@ fn kubeconfig(
     account: &CachedObject,
     ttl: Duration,
     now: Timestamp,
-) -> Token {
-    let (owner, Some(site)) = (
-        &snapshot.owner,
-        site(&snapshot.settings, &snapshot.related.published),
-    ) else {
+) -> TokenState {
+    let owner = &snapshot.owner;
+    let Some(site) = site(&snapshot.settings, &snapshot.related.published) else {
         let message = "Waiting for kube-controller-manager to publish the CA in kube-public/kube-root-ca.crt.";
-        return Token::Waiting(Finding::new(Reason::Provisioning, message));
+        return TokenState::Waiting(Finding::new(Reason::Provisioning, message));
     };
     let expected = kubeconfig::secret(owner, &site, "");
     let is_rejected = snapshot.related.rejected_in.is_some();
@@ -185,7 +183,7 @@ fn kubeconfig(
                 note,
             }),
         ]));
-        return Token::Unknown;
+        return TokenState::Unknown;
     };
     if !diff::is_current(snapshot, &expected) {
         plan.renew.push(Step::RewriteKubeconfig(site).into());
@@ -197,7 +195,7 @@ fn kubeconfig(
             .unsigned_abs()
             .min(LONGEST_TIMER),
     );
-    Token::Ready(None)
+    TokenState::Ready(None)
 }
 
 /// A token goes on working when it is replaced. If it will outlive its successor, the account keeps its expiry, because
@@ -251,8 +249,9 @@ pub fn old_tokens_work(group: &str, until: Timestamp) -> String {
     )
 }
 
-fn lasting_token(plan: &mut Plan, snapshot: &Snapshot, account: &CachedObject) -> Token {
-    let (owner, rejected_in) = (&snapshot.owner, snapshot.related.rejected_in.as_ref());
+fn lasting_token(plan: &mut Plan, snapshot: &Snapshot, account: &CachedObject) -> TokenState {
+    let owner = &snapshot.owner;
+    let rejected_in = snapshot.related.rejected_in.as_ref();
     let had_token = snapshot
         .cluster
         .as_ref()
@@ -272,9 +271,10 @@ fn lasting_token(plan: &mut Plan, snapshot: &Snapshot, account: &CachedObject) -
         snapshot.related.invalidated_tokens.iter().map(revive),
     ));
 
-    let (id, stored) = (desired.id.clone(), snapshot.cached(&desired.id));
+    let id = desired.id.clone();
+    let stored = snapshot.cached(&desired.id);
     if stored.is_some_and(|cached| !Guard::FederationToken.admits(owner, cached)) {
-        return Token::Waiting(foreign(id));
+        return TokenState::Waiting(foreign(id));
     }
     let token = stored.and_then(CachedObject::token).filter(|token| {
         token
@@ -294,7 +294,7 @@ fn lasting_token(plan: &mut Plan, snapshot: &Snapshot, account: &CachedObject) -
         let message = format!(
             "The API server refuses the token in {id}. Check that it accepts the key with which kube-controller-manager signs. It is being retried."
         );
-        return Token::Waiting(Finding::new(Reason::ApiError, message));
+        return TokenState::Waiting(Finding::new(Reason::ApiError, message));
     }
 
     // SLATE's ping looks for the default account too.
@@ -305,8 +305,8 @@ fn lasting_token(plan: &mut Plan, snapshot: &Snapshot, account: &CachedObject) -
         .and_then(|token| token.hash.clone())
         .filter(|_| has_default)
     {
-        Some(hash) => Token::Ready(Some(hash)),
-        None => Token::Waiting(Finding::new(
+        Some(hash) => TokenState::Ready(Some(hash)),
+        None => TokenState::Waiting(Finding::new(
             Reason::Provisioning,
             format!("Waiting for kube-controller-manager to fill {id}."),
         )),

@@ -50,7 +50,8 @@ pub fn release(
 
 /// Deletes a federation's groups, and then its system namespace.
 pub fn dissolve(plan: &mut Plan, snapshot: &Snapshot, namespace: &Doomed) {
-    let (federation, groups) = (&snapshot.owner.federation, &snapshot.related.groups);
+    let federation = &snapshot.owner.federation;
+    let groups = &snapshot.related.groups;
     let mut lingering = group_namespaces(snapshot, Namespace::is_terminating);
     lingering.extend(groups.iter().map(|group| group.meta.name.as_str()));
     if lingering.is_empty() {

@@ -92,7 +92,8 @@ fn close_without_policy(snapshot: &Snapshot) -> Option<Task> {
     let namespace = snapshot
         .owned()
         .filter(|namespace| namespace.mark(annotation::ALLOW_DEVICES).is_none())?;
-    let (owner, spec) = (&snapshot.owner, ClusterSpec::default());
+    let owner = &snapshot.owner;
+    let spec = ClusterSpec::default();
     let policy = Policy::new(&owner.federation, &spec, owner.group.as_deref());
     // The marks say that it is done, so they wait for all that it takes.
     snapshot.admission.least_level.known()?;

@@ -31,6 +31,6 @@ pub use self::keeping::missing_keep_marks;
 pub use self::loss::{Loss, loss};
 pub use self::people::people_bindings;
 pub use self::phase::members_access;
-pub use self::revocation::unfollowed_revocation;
+pub use self::revocation::unapplied_revocation;
 pub use self::view::view;
 pub use self::withdrawals::is_closed;

@@ -4,7 +4,7 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 
 use super::access::global_binding_guard;
-use super::credentials::Token;
+use super::credentials::TokenState;
 use super::in_term::InTerm;
 use super::phase::Tenancy;
 use super::withdrawals::is_suspension_in_force;
@@ -38,7 +38,7 @@ pub fn conclude(
     snapshot: &Snapshot,
     tenancy: &Tenancy<'_>,
     refusal: Option<Finding>,
-    token: Token,
+    token: TokenState,
     hand_over: impl FnOnce(&mut Plan, Option<String>) -> Result<Vec<String>, Finding>,
 ) {
     if let Some(suspension) = Suspension::of(snapshot).finding() {
@@ -50,10 +50,10 @@ pub fn conclude(
         return;
     }
     let verdict = match token {
-        Token::Unknown => return,
-        Token::Waiting(finding) if finding.reason == Reason::NameTaken => Err(finding),
-        Token::Waiting(finding) => check_limits(plan, snapshot, refusal).and(Err(finding)),
-        Token::Ready(hash) => {
+        TokenState::Unknown => return,
+        TokenState::Waiting(finding) if finding.reason == Reason::NameTaken => Err(finding),
+        TokenState::Waiting(finding) => check_limits(plan, snapshot, refusal).and(Err(finding)),
+        TokenState::Ready(hash) => {
             check_limits(plan, snapshot, refusal).and_then(|()| hand_over(plan, hash))
         }
     };
@@ -123,7 +123,8 @@ pub fn of_group(
     tenancy: &Tenancy<'_>,
     group: &Group,
 ) -> Result<Vec<String>, Finding> {
-    let (name, organization) = (snapshot.owner.name(), tenancy.cluster.spec.organization());
+    let name = snapshot.owner.name();
+    let organization = tenancy.cluster.spec.organization();
     if group.spec.suspended == Some(true) {
         let message = format!(
             "The federation has suspended {name}, so its kubeconfig, its members and its own accounts have no access. To undo that, run: federation-controller resume {name}"

@@ -48,11 +48,14 @@ pub fn people_bindings(owner: &Owner, group: &Group, policy: Policy<'_>) -> Vec<
 /// Takes out of the bindings whoever should not be in them. It adds nobody, since that has to wait for the limits.
 pub fn removals(snapshot: &Snapshot, state: State) -> [Option<Step>; 3] {
     LEVELS.map(|access| {
-        let (owner, id) = (&snapshot.owner, snapshot.owner.people_id(access));
-        let (group, cached) = (snapshot.group.as_deref()?, snapshot.cached(&id)?);
+        let owner = &snapshot.owner;
+        let id = snapshot.owner.people_id(access);
+        let group = snapshot.group.as_deref()?;
+        let cached = snapshot.cached(&id)?;
         // Without a policy that can be read, only the federation's own changes are carried out.
         let most = policy(snapshot).map_or(access, Policy::member_access);
-        let (bound, mut staying) = (cached.subjects()?, people(group, most, access));
+        let bound = cached.subjects()?;
+        let mut staying = people(group, most, access);
         staying.retain(|person| {
             state.binds(Way::Member)
                 && bound.role == members_role(access)

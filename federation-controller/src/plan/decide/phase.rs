@@ -267,7 +267,8 @@ impl<'a> Phase<'a> {
 
     /// The error is the cause for parking.
     fn fate(snapshot: &Snapshot, namespace: &Owned) -> Result<Self, &'static str> {
-        let (owner, related) = (&snapshot.owner, &snapshot.related);
+        let owner = &snapshot.owner;
+        let related = &snapshot.related;
         let absent = if owner.group.is_some() {
             "its ClusterNS is gone"
         } else {

@@ -85,7 +85,7 @@ pub fn due_revocation(snapshot: &Snapshot, namespace: &Namespace) -> Option<Mark
         Some(_) => snapshot
             .system
             .as_ref()
-            .and_then(|system| unfollowed_revocation(system, namespace))
+            .and_then(|system| unapplied_revocation(system, namespace))
             .map(Into::into),
     };
     let marks = Marks::default().revision(revision.unwrap_or(namespace.revision()));
@@ -95,8 +95,8 @@ pub fn due_revocation(snapshot: &Snapshot, namespace: &Namespace) -> Option<Mark
     }
 }
 
-/// The federation's last revocation, unless the group has followed it.
-pub fn unfollowed_revocation<'a>(system: &'a Namespace, group: &Namespace) -> Option<&'a str> {
+/// The federation's last revocation, unless it has been applied to the group's token.
+pub fn unapplied_revocation<'a>(system: &'a Namespace, group: &Namespace) -> Option<&'a str> {
     system
         .mark(annotation::FEDERATION_REVOCATION)
         .filter(|&last| group.mark(annotation::FEDERATION_REVOCATION) != Some(last))

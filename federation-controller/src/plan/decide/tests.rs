@@ -208,7 +208,8 @@ const CLOSINGS: [&str; 2] = [
 
 #[test]
 fn a_group_that_lacks_only_its_kubeconfig_gets_only_that() {
-    let (world, plan) = (World::new(), World::new().plan());
+    let world = World::new();
+    let plan = World::new().plan();
     assert_eq!(told(&plan.renew), ["IssueKubeconfig"]);
     assert!(
         [plan.withdraw, plan.limits, plan.grant, plan.prune]
@@ -410,7 +411,8 @@ fn a_namespace_without_our_labels_is_not_touched_and_the_bindings_left_are_named
 
 #[test]
 fn what_is_kept_of_a_clusterns_does_not_follow_its_size() {
-    let (mut world, long) = (World::new(), "x".repeat(100_000));
+    let mut world = World::new();
+    let long = "x".repeat(100_000);
     world.group["metadata"]["finalizers"] = json!([long]);
     world.group["spec"] = json!({"Organization": long, "Namespace": long, "quota": {&long: 1}});
     assert!(format!("{:?}", world.snapshot().group).len() < 2000);

@@ -24,7 +24,8 @@ pub fn view(snapshot: &Snapshot, decision: &Decision, now: Timestamp) -> Option<
         return None;
     };
     snapshot.owned()?;
-    let (spec, related) = (&tenancy.cluster.spec, &snapshot.related);
+    let spec = &tenancy.cluster.spec;
+    let related = &snapshot.related;
     let site = site(&snapshot.settings, &related.published)?;
     let budget = tenancy.policy.budget();
     // While the budget is invalid nothing is granted, so nothing is free.

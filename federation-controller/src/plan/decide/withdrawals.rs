@@ -111,7 +111,8 @@ pub fn check_credential_names(snapshot: &Snapshot) -> Result<(), Finding> {
 
 /// Removes the members' binding if it has another role than it should, or would bind someone else's account.
 fn lowered_access(snapshot: &Snapshot, state: State) -> Option<Step> {
-    let (group, id) = (snapshot.group.as_deref()?, snapshot.owner.members_id());
+    let group = snapshot.group.as_deref()?;
+    let id = snapshot.owner.members_id();
     let bound = snapshot.cached(&id)?.role();
     let is_right = match policy(snapshot).map(|policy| members_access(group, policy)) {
         None => true,
@@ -128,7 +129,8 @@ fn lowered_access(snapshot: &Snapshot, state: State) -> Option<Step> {
 }
 
 pub fn is_suspension_in_force(snapshot: &Snapshot) -> bool {
-    let (owner, Some(namespace)) = (&snapshot.owner, snapshot.owned()) else {
+    let owner = &snapshot.owner;
+    let Some(namespace) = snapshot.owned() else {
         return false;
     };
     let mut bindings = owner.tenant_binding_ids().into_iter();

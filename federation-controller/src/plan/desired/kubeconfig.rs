@@ -16,14 +16,14 @@ use crate::plan::owner::Owner;
 
 /// What a kubeconfig says of the site.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Site {
+pub struct Endpoint {
     pub name: String,
     pub url: String,
     /// The CA's certificates, in base64. Without them a client trusts those of its system.
     pub ca: Option<String>,
 }
 
-impl Site {
+impl Endpoint {
     /// Unless it is given a name, it goes by the host and port of its server.
     pub fn new(name: Option<&str>, url: &str, ca: Option<String>) -> Self {
         let address = || {
@@ -54,10 +54,8 @@ impl Site {
             .clusters
             .into_iter()
             .next()?;
-        let (name, cluster) = (
-            named.name.split_once('@').map(|(_, site)| site),
-            named.cluster?,
-        );
+        let name = named.name.split_once('@').map(|(_, site)| site);
+        let cluster = named.cluster?;
         Some(Self::new(
             name,
             &cluster.server?,
@@ -66,7 +64,7 @@ impl Site {
     }
 }
 
-pub fn secret(owner: &Owner, site: &Site, token: &str) -> Desired {
+pub fn secret(owner: &Owner, site: &Endpoint, token: &str) -> Desired {
     kubeconfig_secret(owner, render(owner, site, token))
 }
 
@@ -79,12 +77,12 @@ pub fn renewal(token: &str, asked_ttl: Duration, renew_at: Timestamp) -> Annotat
     ])
 }
 
-pub fn render(owner: &Owner, site: &Site, token: &str) -> String {
+pub fn render(owner: &Owner, site: &Endpoint, token: &str) -> String {
     with_user(owner, site, &format!("{TOKEN_LINE}{}", json!(token)))
 }
 
 /// One with no secret in it: kubelogin gets each person a token of their own.
-pub fn render_login(owner: &Owner, site: &Site, login: &Login) -> String {
+pub fn render_login(owner: &Owner, site: &Endpoint, login: &Login) -> String {
     let mut args = vec![
         "oidc-login".to_owned(),
         "get-token".to_owned(),
@@ -115,7 +113,7 @@ pub fn render_login(owner: &Owner, site: &Site, login: &Login) -> String {
 /// Every value is a JSON string, so that a group called `no` stays text.
 ///
 /// Merging kubeconfigs keeps the first entry of each name, so only the context `G` has one that another's can have.
-fn with_user(owner: &Owner, site: &Site, user: &str) -> String {
+fn with_user(owner: &Owner, site: &Endpoint, user: &str) -> String {
     let [group, unique, url] = [
         owner.name(),
         &format!("{}@{}", owner.name(), site.name),
@@ -156,7 +154,7 @@ mod tests {
     #[test]
     fn names_that_yaml_would_read_as_other_things_stay_text() {
         for name in ["no", "null", "123", "1e3", "0x1f"] {
-            let site = Site::new(Some("a: b"), "https://example.org/#\nusers: []", None);
+            let site = Endpoint::new(Some("a: b"), "https://example.org/#\nusers: []", None);
             let config =
                 Kubeconfig::from_yaml(&render(&Owner::group("on", name), &site, "t")).unwrap();
             assert_eq!(

@@ -132,7 +132,8 @@ fn marks_under(
     hard: &Resources,
     is_in_term: bool,
 ) -> Marks {
-    let (current, admission) = (snapshot.namespace.as_deref(), &snapshot.admission);
+    let current = snapshot.namespace.as_deref();
+    let admission = &snapshot.admission;
     let mut allow = policy.allow(&admission.priorities, |name| {
         hard.contains_key(name) && is_limited(snapshot, name)
     });

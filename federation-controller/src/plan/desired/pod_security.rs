@@ -32,10 +32,8 @@ pub fn mark(
         return marks;
     };
     let mark = |key| current.and_then(|namespace| namespace.mark(key));
-    let (level, admins) = (
-        Some(enforced_level(set, least, current).as_str()),
-        admins_level(current),
-    );
+    let level = Some(enforced_level(set, least, current).as_str());
+    let admins = admins_level(current);
     let ours = level.filter(|_| set.is_some() || admins != Some(RESTRICTED));
     let recorded = ours.filter(|level| set.is_some() || *level != BASELINE);
 

@@ -1,10 +1,10 @@
 //! The site as tenants are told of it.
 
-use super::kubeconfig::Site;
+use super::kubeconfig::Endpoint;
 use crate::plan::observed::{Authority, Server, Settings};
 
 /// `None` until Kubernetes has published its CA.
-pub fn site(settings: &Settings, published: &Server) -> Option<Site> {
+pub fn site(settings: &Settings, published: &Server) -> Option<Endpoint> {
     let url = settings
         .api_server_url
         .as_ref()
@@ -15,5 +15,5 @@ pub fn site(settings: &Settings, published: &Server) -> Option<Site> {
         Some(Authority::Certificates(certificates)) => Some(certificates.clone()),
         Some(Authority::System) => None,
     };
-    Some(Site::new(settings.site_name.as_deref(), url, ca))
+    Some(Endpoint::new(settings.site_name.as_deref(), url, ca))
 }

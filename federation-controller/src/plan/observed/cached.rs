@@ -84,7 +84,8 @@ impl CachedObject {
                 .or_else(|| Some(Detail::Kubeconfig(Credential::of(object)?.into()))),
             _ => None,
         };
-        let (meta, owner) = (&object.metadata, Owner::of(&object.metadata));
+        let meta = &object.metadata;
+        let owner = Owner::of(&object.metadata);
         let is_bare = meta.labels == owner.as_ref().map(Owner::labels)
             && meta.annotations.is_none()
             && meta.finalizers.is_none()

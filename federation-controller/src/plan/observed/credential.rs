@@ -151,13 +151,13 @@ fn signer(token: &str) -> Option<u64> {
 
 /// What a token says of itself.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Claims {
+pub struct TokenClaims {
     pub issued: Timestamp,
     pub expires: Timestamp,
     pub account_uid: String,
 }
 
-impl Claims {
+impl TokenClaims {
     pub fn of(token: &str) -> Option<Self> {
         let claims = payload(token)?;
         Some(Self {
@@ -180,7 +180,7 @@ impl Claims {
 /// A kubeconfig Secret, without its token.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Credential {
-    pub claims: Claims,
+    pub claims: TokenClaims,
     pub hash: String,
     /// Tokens that have the same were signed with one key, for one issuer and audience.
     pub signer: u64,
@@ -195,7 +195,7 @@ impl Credential {
         let hash = Some(hash(&token))
             .filter(|hash| secret.annotation(annotation::TOKEN_HASH) == Some(hash))?;
         Some(Self {
-            claims: Claims::of(&token)?,
+            claims: TokenClaims::of(&token)?,
             hash,
             signer: signer(&token)?,
             renew_at: secret.annotation(annotation::RENEW_AT)?.parse().ok()?,
@@ -242,7 +242,7 @@ mod tests {
 
     #[test]
     fn a_copy_always_has_half_its_life_left() {
-        let claims = Claims {
+        let claims = TokenClaims {
             issued: Timestamp::UNIX_EPOCH,
             expires: Timestamp::from_second(3600).unwrap(),
             account_uid: String::new(),

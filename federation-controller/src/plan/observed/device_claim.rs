@@ -160,7 +160,8 @@ impl Allocation {
         let Some(allocation) = allocation.filter(|_| !stands_for_requests(claim)) else {
             return Self::default();
         };
-        let (spec, mut allocated) = (claim.spec::<DeviceClaimSpec>(), Resources::default());
+        let spec = claim.spec::<DeviceClaimSpec>();
+        let mut allocated = Resources::default();
         for class in allocation
             .devices
             .results

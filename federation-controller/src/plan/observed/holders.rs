@@ -15,7 +15,7 @@ use crate::object::Object;
 pub const CLOSED_PREFIX: &str = "system:slateci:closed:";
 pub const RBAC: &str = "rbac.authorization.k8s.io";
 
-/// Of one binding, and of one namespace, so many other namespaces are followed.
+/// Of one binding, and of one namespace, so many other namespaces are kept track of.
 pub const MOST_BOUND: usize = 1000;
 
 /// Who is shut out of a namespace.
@@ -56,10 +56,8 @@ pub struct Holders {
 impl Holders {
     /// `None` if there is nothing to close: it binds only the controller, or is one of those that the controller deletes.
     pub fn of(binding: &Object, controller_namespace: &str) -> Option<Self> {
-        let (name, namespace) = (
-            binding.metadata.name.as_deref()?,
-            binding.metadata.namespace.as_deref()?,
-        );
+        let name = binding.metadata.name.as_deref()?;
+        let namespace = binding.metadata.namespace.as_deref()?;
         if [namespace, MEMBERS_BINDING].contains(&name) || PEOPLE_BINDINGS.contains(&name) {
             return None;
         }

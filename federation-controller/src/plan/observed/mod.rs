@@ -28,7 +28,7 @@ pub use self::aliases::{Aliases, DeviceClass};
 pub use self::binding::{Accounts, Binding, BindingFields};
 pub use self::cached::{CachedObject, CachedObjects, Detail};
 pub use self::credential::{
-    ACCOUNT_ANNOTATION, Claims, INVALID_LABEL, SecretFields, Server, TOKEN_LINE, hash,
+    ACCOUNT_ANNOTATION, INVALID_LABEL, SecretFields, Server, TOKEN_LINE, TokenClaims, hash,
 };
 pub use self::device_claim::{Allocation, DeviceClaim, DeviceClaimSpec, stands_for_requests};
 pub use self::digest::digest;

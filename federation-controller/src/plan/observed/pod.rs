@@ -189,7 +189,8 @@ impl Pod<'_> {
             asked
         };
         let actual = self.actual_resources();
-        let (asked, of_pod) = (&self.spec.resources, &self.status.resources);
+        let asked = &self.spec.resources;
+        let of_pod = &self.status.resources;
         let pod_level = |asked: &Resources, actual| {
             let mut amounts = larger(asked.clone(), Some(actual));
             amounts.retain(|name, _| asked.contains_key(name));

@@ -107,7 +107,8 @@ impl Quota {
             }));
             both
         };
-        let (hard, mut used) = (lower(&self.hard, &other.hard), self.used.clone());
+        let hard = lower(&self.hard, &other.hard);
+        let mut used = self.used.clone();
         used.append(&mut other.used.clone());
         let lagging =
             Some(lower(self.enforced(), other.enforced())).filter(|enforced| *enforced != hard);

@@ -13,10 +13,8 @@ pub const ANY: &str = "*";
 
 /// Lays the policy by name over the defaults key by key.
 pub fn written(named: Option<&Allow>, defaults: Option<&Allow>) -> Allow {
-    let (named, defaults) = (
-        named.cloned().unwrap_or_default(),
-        defaults.cloned().unwrap_or_default(),
-    );
+    let named = named.cloned().unwrap_or_default();
+    let defaults = defaults.cloned().unwrap_or_default();
     Allow {
         nodes: named.nodes.or(defaults.nodes),
         tolerations: named.tolerations.or(defaults.tolerations),

@@ -21,7 +21,7 @@ pub enum Way {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Entry {
+pub enum Admittance {
     No,
     /// The binding stays, and an admission policy refuses the writes.
     Reads,
@@ -49,29 +49,29 @@ pub struct State {
 
 impl State {
     /// The one place that decides who gets in.
-    pub fn entry(self, way: Way) -> Entry {
+    pub fn entry(self, way: Way) -> Admittance {
         let is_own_account = matches!(way, Way::Account | Way::Pod);
         let is_groups_people = matches!(way, Way::Kubeconfig | Way::Member);
         if self.is_suspended_by_site
             || (self.is_suspended_by_federation && (is_own_account || is_groups_people))
         {
-            return Entry::No;
+            return Admittance::No;
         }
         match (self.life, way) {
-            (Life::NoNamespace, _) => Entry::No,
-            (Life::InUse, _) if self.is_system && is_groups_people => Entry::No,
-            (Life::InUse, _) => Entry::Yes,
+            (Life::NoNamespace, _) => Admittance::No,
+            (Life::InUse, _) if self.is_system && is_groups_people => Admittance::No,
+            (Life::InUse, _) => Admittance::Yes,
             // An account there could read the federation's token, and bind that again.
-            (Life::BeingDeleted, _) if self.is_system => Entry::No,
-            (Life::Parked | Life::BeingDeleted, Way::Pod) => Entry::Yes,
-            (Life::Parked | Life::BeingDeleted, Way::Account) => Entry::Reads,
-            (Life::Parked | Life::BeingDeleted, _) => Entry::No,
+            (Life::BeingDeleted, _) if self.is_system => Admittance::No,
+            (Life::Parked | Life::BeingDeleted, Way::Pod) => Admittance::Yes,
+            (Life::Parked | Life::BeingDeleted, Way::Account) => Admittance::Reads,
+            (Life::Parked | Life::BeingDeleted, _) => Admittance::No,
         }
     }
 
     /// Whether there may be a binding for this way in.
     pub fn binds(self, way: Way) -> bool {
-        self.entry(way) != Entry::No
+        self.entry(way) != Admittance::No
     }
 
     /// Which subjects are closed in the RoleBindings that the controller did not make.

@@ -101,7 +101,8 @@ impl Policy<'_> {
             ]),
             list => self.read("groupDefaults.quota", list, resource_list::parse)?,
         };
-        let (asked, caps) = (self.asked(asked)?, self.caps()?);
+        let asked = self.asked(asked)?;
+        let caps = self.caps()?;
         for (name, &amount) in asked.iter().filter(|(name, _)| !self.withholds(name)) {
             quota.insert(
                 name.clone(),
@@ -114,7 +115,8 @@ impl Policy<'_> {
 
     /// Says what the site's policy has cut of what the group asks for.
     pub fn cut_warning(self, asked: &ClusterNSSpec) -> Option<String> {
-        let (asked, mut caps) = (self.asked(asked).ok()?, self.caps().ok()?);
+        let asked = self.asked(asked).ok()?;
+        let mut caps = self.caps().ok()?;
         caps.extend(
             asked
                 .keys()
@@ -128,7 +130,8 @@ impl Policy<'_> {
         };
         let cuts: Vec<_> = caps.iter().filter_map(cut).collect();
         (!cuts.is_empty()).then(|| {
-            let (cuts, group) = (some_of(&cuts), self.namespace());
+            let cuts = some_of(&cuts);
+            let group = self.namespace();
             format!("The site's policy for this group cuts {cuts}, until the site gives more in groups.{group}.quota.")
         })
     }
@@ -235,7 +238,8 @@ impl Policy<'_> {
 
     /// Checks every list on the `Cluster`, and returns what its admin should be warned of.
     pub fn review(self) -> Result<Vec<String>, Finding> {
-        let (mut all, mut warnings) = (self.budget()?, Vec::new());
+        let mut all = self.budget()?;
+        let mut warnings = Vec::new();
         all.raise_to(&self.system_quota()?);
         let named = self
             .spec

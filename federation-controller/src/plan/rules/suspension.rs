@@ -92,7 +92,8 @@ impl<'a> Suspension<'a> {
 
     /// What the condition says of it.
     pub fn finding(self) -> Option<Finding> {
-        let (federation, name) = (&self.owner.federation, self.owner.name());
+        let federation = &self.owner.federation;
+        let name = self.owner.name();
         let message = match self.extent()? {
             Extent::Cluster => format!(
                 "The site has suspended Cluster {federation}. A site admin can run: federation-controller resume --cluster {federation}"

@@ -90,7 +90,7 @@ impl<'a> Elector<'a> {
                 if self.store.lock().is_synced() {
                     let taken = self.holders().into_keys().collect();
                     self.tenure.state.lock().taken = taken;
-                    join_all((0..self.count).map(|index| self.tend(index))).await;
+                    join_all((0..self.count).map(|index| self.contend_for(index))).await;
                     self.ask_for_a_share().await;
                 }
             }
@@ -119,7 +119,7 @@ impl<'a> Elector<'a> {
         .await;
     }
 
-    async fn tend(&self, index: u32) {
+    async fn contend_for(&self, index: u32) {
         let holders = self.holders();
         let is_mine = holders.get(&index) == Some(&self.identity);
         if !is_mine && self.tenure.state.lock().renewed.remove(&index).is_some() {
