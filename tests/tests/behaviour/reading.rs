@@ -117,10 +117,11 @@ fn usage_claims_nothing_of_pods_that_are_in_no_record_yet() {
     for actor in [admin, &tenancy.slate] {
         let shown = actor.says("usage partly");
         assert!(!shown.contains("no pod was running"), "{shown}");
-        let (_, rest) = shown.split_once("reach until ").expect(&shown);
-        let reach = second(&json!(rest[..19].replace(' ', "T") + "Z"));
-        assert!(reach <= start || shown.contains("partly-g"), "{shown}");
     }
+    let shown = tenancy.slate.says("usage");
+    let (_, rest) = shown.split_once("reach until ").expect(&shown);
+    let reach = second(&json!(rest[..19].replace(' ', "T") + "Z"));
+    assert!(reach <= start || shown.contains("partly-g"), "{shown}");
 }
 
 #[test]
