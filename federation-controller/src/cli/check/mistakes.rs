@@ -7,6 +7,7 @@ use super::spare;
 use super::survey::{Survey, policies};
 use crate::api::names::is_dns_label;
 use crate::api::{Amount, ResourceName, Resources};
+use crate::lending::Budget;
 use crate::plan::finding::{quoted, some_of};
 use crate::plan::observed::Federation;
 use crate::plan::owner::Owner;
@@ -165,12 +166,25 @@ fn check_resources(
             add(
                 "budget",
                 format!(
-                    "Its groups have been granted {} of {key}, over the budget of {}. They keep that, and get no more, until you cut their quotas.",
+                    "Its groups have been granted {} of {key}, over the budget of {}. {}",
                     show(granted.amount(key)),
-                    show(own)
+                    show(own),
+                    outcome_of_excess(cluster, key)
                 ),
             );
         }
+    }
+}
+
+/// What the controller does about grants that are above the budget.
+fn outcome_of_excess(cluster: &Federation, resource: &str) -> &'static str {
+    let budget = Budget::of_cluster(cluster);
+    if budget.evicts(resource) {
+        "Their grants are cut at once, and reclaim --dry-run shows which pods would go."
+    } else if budget.cuts {
+        "Their grants are cut at once, and what they use already stays."
+    } else {
+        "They keep that, and get no more, until you cut their quotas."
     }
 }
 

@@ -9,15 +9,15 @@ use crate::api::{Amount, ResourceName, Resources};
 use crate::cli::preview::decided;
 use crate::lending::victims::victims;
 use crate::lending::{Book, Dates, Pods, Record, decide_alone};
-use crate::plan::observed::{ActivePod, DeviceClaim, Notices};
+use crate::plan::observed::{ActivePod, DeviceClaim, Notice, Notices, Workload};
 
 #[derive(Default)]
 pub struct Forecast<'a> {
     pub cuts: Vec<Cut<'a>>,
     /// The groups whose bookings go back to waiting.
     pub sent_back: Vec<(&'a str, Dates)>,
-    /// The notices that run already, each with its namespace, resource and deadline.
-    pub notices: Vec<(&'a str, String, Timestamp)>,
+    /// The notices that run already, and go on.
+    pub notices: Vec<Running<'a>>,
     pub evicted: Vec<Held<'a>>,
     /// Claims that are deleted when no pod uses them, each with its namespace.
     pub claims: Vec<(&'a Tenant, &'a DeviceClaim)>,
@@ -41,6 +41,14 @@ pub struct Cut<'a> {
     pub used: Amount,
     pub from: Amount,
     pub to: Amount,
+}
+
+pub struct Running<'a> {
+    pub namespace: &'a str,
+    pub resource: String,
+    /// The deadline that the namespace shows, and the one that it is going to show.
+    pub shown: Timestamp,
+    pub decided: Timestamp,
 }
 
 pub struct Held<'a> {
@@ -91,7 +99,7 @@ impl<'a> Forecast<'a> {
         };
         let mut forecast = Self::default();
         for group in groups {
-            let used = use_of(group);
+            let used = use_of(group, &group.workload);
             forecast.used.add(&used);
             if group.namespace.is_terminating() {
                 forecast
@@ -100,11 +108,12 @@ impl<'a> Forecast<'a> {
                 continue;
             }
             forecast.note_losses(&book, group, &used, now);
+            forecast.note_notices(&book, group);
             if !is_settled(group, budget) {
                 forecast.unsettled.push(group.name());
             }
-            let freed = forecast.choose_pods(group, limits(&book, group), now);
-            forecast.remaining.add(&used.less(&freed));
+            let staying = forecast.choose_pods(group, limits(&book, group), now);
+            forecast.remaining.add(&use_of(group, &staying));
         }
         for system in systems {
             let book = decide_alone(
@@ -112,8 +121,9 @@ impl<'a> Forecast<'a> {
                 system.news.clone(),
                 now,
             );
-            let freed = forecast.choose_pods(system, limits(&book, system), now);
-            forecast.outside_budget = system.workload.held().less(&freed);
+            forecast.note_notices(&book, system);
+            let staying = forecast.choose_pods(system, limits(&book, system), now);
+            forecast.outside_budget = staying.needed();
         }
         forecast
     }
@@ -145,18 +155,31 @@ impl<'a> Forecast<'a> {
         if book.sends_back(name) {
             self.sent_back.push((name, recorded.dates));
         }
-        for (resource, notice) in group.namespace.notices() {
-            self.notices.push((name, resource, notice.latest.deadline));
+    }
+
+    fn note_notices(&mut self, book: &Book, tenant: &'a Tenant) {
+        let given = tenant.namespace.notices();
+        for (resource, notice) in book.decision(tenant.name(), &given).notices {
+            for shown in given.get(&resource).into_iter().flat_map(Notice::cuts) {
+                if let Some(decided) = notice.cuts().find(|cut| cut.since == shown.since) {
+                    self.notices.push(Running {
+                        namespace: tenant.name(),
+                        resource: resource.clone(),
+                        shown: shown.deadline,
+                        decided: decided.deadline,
+                    });
+                }
+            }
         }
     }
 
-    /// Returns what the pods that go will free.
+    /// Returns the pods and claims that stay.
     fn choose_pods(
         &mut self,
         tenant: &'a Tenant,
         mut granted: Resources,
         now: Timestamp,
-    ) -> Resources {
+    ) -> Workload {
         let in_use = tenant.workload.held();
         granted.retain(|resource, amount| {
             ResourceName::of(resource).is_held_by_pods() && in_use.amount(resource) > *amount
@@ -178,21 +201,19 @@ impl<'a> Forecast<'a> {
             held(tenant, stopping, &granted),
             held(tenant, choice.evicted, &granted),
         );
-        let mut freed = Resources::default();
-        stopping
-            .iter()
-            .chain(&evicted)
-            .for_each(|held| freed.add(&held.pod.holds));
-        choice
-            .claims
-            .iter()
-            .for_each(|claim| freed.add(&claim.charge));
+        let mut staying = tenant.workload.clone();
+        let going = stopping.iter().chain(&evicted);
+        let going: BTreeSet<_> = going.map(|held| &held.pod.uid).collect();
+        staying.pods.retain(|pod| !going.contains(&pod.uid));
+        for claim in &choice.claims {
+            staying.claims.remove(&claim.name);
+        }
         self.claims
             .extend(choice.claims.into_iter().map(|claim| (tenant, claim)));
         self.stopping.extend(stopping);
         self.evicted.extend(evicted);
         self.spared.extend(held(tenant, choice.spared, &granted));
-        freed
+        staying
     }
 
     /// The resources among `amounts` that will stay above them, with what stays in use.
@@ -206,14 +227,15 @@ impl<'a> Forecast<'a> {
     }
 }
 
-fn use_of(group: &Tenant) -> Resources {
+/// A claim that a pod has counts for the devices that it was given, and not for the classes that it only listed.
+fn use_of(group: &Tenant, workload: &Workload) -> Resources {
     let mut used = group
         .quota
         .as_ref()
         .map(|quota| quota.used.clone())
         .unwrap_or_default();
     used.retain(|resource, _| !ResourceName::of(resource).is_held_by_pods());
-    used.add(&group.workload.held());
+    used.add(&workload.needed());
     used
 }
 

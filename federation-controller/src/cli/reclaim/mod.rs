@@ -95,16 +95,14 @@ pub async fn run(site: &Site, args: Args) -> Result<()> {
 
 async fn show_plan(site: &Site, federation: &str, request: &Request) -> Result<()> {
     let progress = spinner("Reading the grants and the pods");
-    let (survey, is_running) = tokio::try_join!(
+    let (mut survey, is_running) = tokio::try_join!(
         Survey::read(site, federation, request),
         site.is_controller_running()
     )?;
     drop(progress);
-    render::plan(
-        federation,
-        request,
-        &Forecast::of_all(&survey, Timestamp::now()),
-    )?;
+    let now = Timestamp::now();
+    survey.budget.recalls = request.recalls(&survey.cluster, now);
+    render::plan(federation, request, &Forecast::of_all(&survey, now))?;
     let obstacle = match is_running {
         Some(false) => "No controller is running, and none of this happens until one does.",
         _ if survey.cannot_evict() => {

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail, ensure};
 use k8s_openapi::jiff::Timestamp;
 
-use super::forecast::{Forecast, Held};
+use super::forecast::{Forecast, Held, Running};
 use super::render::address;
 use super::request::Request;
 use super::survey::Survey;
@@ -62,7 +62,9 @@ pub async fn until_settled(
             "{STORED}, because no controller is running"
         );
 
-        let deadline = deadline(&forecast);
+        // A deadline that is about to move is not the one to announce, or to wait for.
+        let is_moving = |notice: &Running<'_>| notice.shown != notice.decided;
+        let deadline = deadline(&forecast).filter(|_| !forecast.notices.iter().any(is_moving));
         notice_ends = notice_ends.max(deadline.unwrap_or(notice_ends));
         let overdue = Duration::try_from(now.duration_since(notice_ends)).unwrap_or_default();
         ensure!(

@@ -2,7 +2,6 @@
 
 use anyhow::Result;
 use console::style;
-use k8s_openapi::jiff::Timestamp;
 
 use super::forecast::{Cut, Forecast, Held};
 use super::request::{Request, spell};
@@ -70,28 +69,24 @@ pub fn plan(federation: &str, request: &Request, forecast: &Forecast<'_>) -> Res
 
 /// A shorter `reclaimAfter` binds only later cuts. Only `--after` brings a notice forward, and only for the named resources.
 fn running_notices(request: &Request, forecast: &Forecast<'_>) -> Result<()> {
-    let new_deadline = Timestamp::now() + request.notice;
-    let is_recalled = |(_, resource, deadline): &&(&str, String, Timestamp)| {
-        request.recalls && request.amounts.contains_key(resource) && *deadline > new_deadline
-    };
-    let (recalled, others): (Vec<_>, Vec<_>) = forecast.notices.iter().partition(is_recalled);
-    let lines = |notices: Vec<&(&str, String, Timestamp)>| -> Vec<_> {
-        let line = |(group, resource, deadline): &(&str, String, Timestamp)| {
-            format!("{group}: {}, until {deadline}", bare(resource))
-        };
-        notices.into_iter().map(line).collect()
-    };
+    let mut recalled = Vec::new();
+    let mut others = Vec::new();
+    for notice in &forecast.notices {
+        let name = format!("{}: {}", notice.namespace, bare(&notice.resource));
+        if notice.decided < notice.shown {
+            recalled.push(format!("{name}, instead of at {}", notice.shown));
+        } else {
+            others.push(format!("{name}, until {}", notice.decided));
+        }
+    }
     list(
         &format!(
             "These notices are brought forward, and end in {}:",
             spell(request.notice)
         ),
-        &lines(recalled),
+        &recalled,
     )?;
-    list(
-        "These notices are running, and do not end sooner:",
-        &lines(others),
-    )
+    list("These notices are running, and do not end sooner:", &others)
 }
 
 pub fn outcome(request: &Request, forecast: &Forecast<'_>) -> Result<()> {

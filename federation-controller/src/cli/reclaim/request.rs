@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::api::names::annotation;
 use crate::api::{ClusterSpec, Quantity, ResourceList, Resources};
 use crate::plan::calendar::at;
-use crate::plan::observed::{Federation, Recall};
+use crate::plan::observed::{Federation, Recall, Recalls};
 use crate::plan::rules::policy::Policy;
 use crate::plan::rules::resource_list;
 
@@ -27,7 +27,7 @@ pub struct Request {
     pub budget: Resources,
     pub notice: Duration,
     /// Whether that was given with `--after`, which also brings the running notices of these resources forward.
-    pub recalls: bool,
+    is_recall: bool,
     /// The keys to write, spelt as the `Cluster` has them.
     keys: ResourceList,
 }
@@ -73,14 +73,14 @@ impl Request {
         let budget = resource_list::parse(&changed).map_err(|cause| {
             anyhow!("first correct spec.budget of Cluster {federation}: {cause}")
         })?;
-        let recalls = notice.is_some();
+        let is_recall = notice.is_some();
         let notice = notice.or(policy.reclaim_after()).unwrap_or(USUAL_NOTICE);
         Ok(Self {
             amounts,
             old_budget: policy.budget().unwrap_or_default(),
             budget,
             notice,
-            recalls,
+            is_recall,
             keys,
         })
     }
@@ -96,8 +96,17 @@ impl Request {
     }
 
     pub fn annotations(&self, cluster: &Federation, now: Timestamp) -> Value {
-        if !self.recalls {
+        if !self.is_recall {
             return json!({});
+        }
+        json!({annotation::RECALL: json!(self.recalls(cluster, now)).to_string()})
+    }
+
+    /// Those that the `Cluster` will have if the request is stored now.
+    pub fn recalls(&self, cluster: &Federation, now: Timestamp) -> Recalls {
+        let mut recalls = cluster.recalls.clone();
+        if !self.is_recall {
+            return recalls;
         }
         // A notice's start is rounded up to a whole second.
         let as_of = at(now.as_second() + 1);
@@ -105,14 +114,13 @@ impl Request {
             as_of,
             deadline: as_of + self.notice,
         };
-        let mut recalls = cluster.recalls.clone();
         recalls.retain(|resource, _| self.budget.contains_key(resource));
         recalls.extend(
             self.amounts
                 .keys()
                 .map(|resource| (resource.clone(), recall)),
         );
-        json!({annotation::RECALL: json!(recalls).to_string()})
+        recalls
     }
 
     pub fn spec(&self) -> Value {
