@@ -12,6 +12,7 @@ pub mod controller;
 pub mod docs;
 mod etcd;
 pub mod https;
+pub mod loans;
 pub mod manifests;
 pub mod plane;
 pub mod pods;

@@ -4,6 +4,7 @@
 
 mod agreement;
 mod allow;
+mod alternative_devices;
 mod backup;
 mod changelog;
 mod chart;
@@ -34,5 +35,7 @@ mod slate;
 mod slate_ingress;
 mod spare;
 mod spare_devices;
+mod stored_decisions;
 mod transport;
 mod upgrade;
+mod upgraded_loans;
