@@ -2,7 +2,7 @@
 
 use std::path::Path;
 use std::sync::Once;
-use std::thread::sleep;
+use std::thread::{scope, sleep};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -10,6 +10,7 @@ use federation_tests::actor::reason;
 use federation_tests::wait::{PATIENCE, caught, each, in_parallel, within};
 use federation_tests::{Value, json};
 
+use super::booking_edits::edit_bookings;
 use super::journeys::{JOURNEYS, Journey};
 use super::rig::Rig;
 use super::run::Run;
@@ -30,6 +31,8 @@ pub enum Disturbance {
     StaleRestart,
     TwoLeaders,
     ApiServerRestart,
+    /// Another federation edits its bookings a few milliseconds apart.
+    BookingsEdited,
 }
 
 pub struct Disturber {
@@ -124,6 +127,7 @@ impl Disturber {
             }
             Disturbance::StaleRestart => return self.restart_in_the_past(steps),
             Disturbance::TwoLeaders => return self.with_second_leader(steps),
+            Disturbance::BookingsEdited => return self.beside_edits(steps),
             Disturbance::ApiServerRestart => {
                 let once = Once::new();
                 let restart = || {
@@ -157,6 +161,17 @@ impl Disturber {
             sleep(Duration::from_secs(4));
         }
         Ok(())
+    }
+
+    fn beside_edits(&self, steps: impl FnOnce() -> Result<()>) -> Result<()> {
+        let run = self.rig.run();
+        let both = || {
+            scope(|scope| {
+                let edits = scope.spawn(|| caught(|| edit_bookings(&run)).flatten());
+                steps().and(edits.join().expect("its panics are caught"))
+            })
+        };
+        self.rig.during(|| (), both).flatten()
     }
 
     fn with_second_leader(&self, steps: impl FnOnce() -> Result<()>) -> Result<()> {

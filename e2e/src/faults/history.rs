@@ -10,6 +10,7 @@ use federation_tests::watch::{Watching, watch};
 use federation_tests::{Actor, Value, text};
 use parking_lot::Mutex;
 
+use super::booking_checks::Bookings;
 use super::pod_checks::{self, Lives};
 
 const KINDS: [&str; 9] = [
@@ -134,6 +135,8 @@ struct World<'a> {
     /// The UIDs of owners that are being deleted, and whose `Cluster` has allowed that at some moment since.
     doomed: BTreeSet<&'a str>,
     lives: Lives<'a>,
+    /// By federation.
+    bookings: BTreeMap<&'a str, Bookings<'a>>,
 }
 
 impl<'a> World<'a> {
@@ -167,6 +170,43 @@ impl<'a> World<'a> {
         if is_bystander || (is_home_foreign && federation_of(object).is_some()) {
             return Err("something foreign changed");
         }
+        let of_bookings = self.check_bookings(change, before);
+        self.check_by_kind(change, before).and(of_bookings)
+    }
+
+    fn check_bookings(
+        &mut self,
+        change: &'a Change,
+        before: Option<&Value>,
+    ) -> Result<(), &'static str> {
+        let object = &change.object;
+        let is_gone = change.event == "DELETED";
+        let federation = match change.kind {
+            "clusters" => name(object),
+            "clusternss" => text(&object["metadata"]["namespace"]),
+            _ => federation_of(object).unwrap_or_default(),
+        };
+        let bookings = self.bookings.entry(federation).or_default();
+        match change.kind {
+            "clusters" => bookings.cluster_changed(object, before, change.heard),
+            "clusternss" => bookings.owner_changed(object, is_gone),
+            "namespaces" if object["metadata"]["labels"]["slateci.io/group"].is_string() => {
+                return bookings.namespace_changed(object, is_gone, change.heard);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn check_by_kind(
+        &mut self,
+        change: &'a Change,
+        before: Option<&'a Value>,
+    ) -> Result<(), &'static str> {
+        let object = &change.object;
+        let kind = change.kind;
+        let namespace = text(&object["metadata"]["namespace"]);
+        let name = name(object);
         match kind {
             "clusters" => {
                 self.note_reservations(object, before);

@@ -1,5 +1,7 @@
 //! Breaks things between the controller and the API server, and checks that its promises hold.
 
+mod booking_checks;
+mod booking_edits;
 pub mod disturbances;
 mod history;
 pub mod journeys;
