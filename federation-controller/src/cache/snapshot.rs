@@ -20,7 +20,7 @@ use crate::plan::observed::{
 use crate::plan::owner::Owner;
 
 impl Cache {
-    /// Without most of what is [related](Self::related), and without what the meter and the budget add. It costs the same however large the site is.
+    /// Without most of what is [related](Self::related), and without the terms and hours, which depend on the time. It costs the same however large the site is.
     pub fn snapshot(&self, owner: &Owner) -> Snapshot {
         let federation = &owner.federation;
         let with_object = |id: Id| {
@@ -71,7 +71,7 @@ impl Cache {
                 unreadable: self.unreadable_for(owner),
                 ..self.admission.clone()
             },
-            terms: self.terms(owner),
+            terms: Vec::new(),
             hours: Reading::default(),
             claimed: Resources::default(),
             related: self.related_to_new_group(owner),
@@ -113,8 +113,8 @@ impl Cache {
             .collect()
     }
 
-    /// The terms as they are in force now.
-    pub fn terms(&self, owner: &Owner) -> Vec<(Level, Term)> {
+    /// The terms as they are in force at this time.
+    pub fn terms(&self, owner: &Owner, now: Timestamp) -> Vec<(Level, Term)> {
         let mut terms = self.written_terms(owner);
         for (level, term) in &mut terms {
             let recorder = match level {
@@ -122,7 +122,7 @@ impl Cache {
                 Level::GroupPolicy | Level::ClusterNS => owner.clone(),
             };
             let namespace = Owned::prove(&recorder, self.namespaces.get("", recorder.name()));
-            term::keep_count(*level, term, namespace.as_deref(), Timestamp::now());
+            term::keep_count(*level, term, namespace.as_deref(), now);
         }
         terms
     }

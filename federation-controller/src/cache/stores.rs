@@ -36,6 +36,8 @@ pub struct Cache {
     pub rejected: HashMap<String, HashMap<String, String>>,
     /// When each group that has never been ready was first seen.
     pub asked_at: HashMap<Owner, Instant>,
+    /// The warnings that each owner was last given, if it has any.
+    pub warned: HashMap<Owner, Vec<String>>,
 }
 
 impl Cache {
@@ -69,6 +71,15 @@ impl Cache {
             Kind::Namespace => self.namespaces.is_synced(),
             Kind::ConfigMap => self.public.is_synced(),
             _ => self.objects.get(feed).is_some_and(Store::is_synced),
+        }
+    }
+
+    /// Remembers the owner's warnings, and returns those that it had before.
+    pub fn note_warnings(&mut self, owner: &Owner, warnings: &[String]) -> Option<Vec<String>> {
+        if warnings.is_empty() {
+            self.warned.remove(owner)
+        } else {
+            self.warned.insert(owner.clone(), warnings.to_vec())
         }
     }
 

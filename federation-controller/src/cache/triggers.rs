@@ -161,6 +161,9 @@ impl Cache {
 
     fn cluster_changed(&mut self, change: &Change<Federation>, effects: &mut Effects) {
         let federation = &change.key.0;
+        if change.new.is_none() {
+            self.warned.remove(&Owner::system(federation));
+        }
         if change.new.iter().any(|cluster| {
             cluster.device_classes().next().is_some() || !spare::devices(&cluster.spec).is_empty()
         }) {
@@ -226,6 +229,9 @@ impl Cache {
 
     fn group_changed(&mut self, change: &Change<Group>, effects: &mut Effects) {
         let owner = Owner::group(&change.key.1, &change.key.0);
+        if change.new.is_none() {
+            self.warned.remove(&owner);
+        }
         if change.new.iter().any(|group| group.asks_for_device_class()) {
             self.ask_about_devices();
         }

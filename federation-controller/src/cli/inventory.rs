@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream};
-use k8s_openapi::jiff::Timestamp;
 
 use super::site::{Forbidden, Site, Unserved, unless};
 use crate::api::names;
@@ -17,8 +16,6 @@ const AT_ONCE: usize = 16;
 
 #[derive(Default)]
 pub struct Inventory {
-    /// When it was read. A command judges all dates by this moment.
-    pub now: Timestamp,
     pub clusters: BTreeMap<String, Federation>,
     pub groups: BTreeMap<Owner, Group>,
     /// The site's own too.
@@ -34,10 +31,7 @@ pub struct Inventory {
 impl Inventory {
     /// Reads as much as the caller may.
     pub async fn take(site: &Site) -> Result<Self> {
-        let mut inventory = Self {
-            now: Timestamp::now(),
-            ..Self::default()
-        };
+        let mut inventory = Self::default();
         let Self {
             clusters,
             groups,

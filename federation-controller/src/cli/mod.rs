@@ -100,7 +100,13 @@ pub fn main() -> ExitCode {
             return ExitCode::from(u8::from(error.use_stderr()));
         }
     };
-    dispatch(cli).unwrap_or_else(|error| {
+    let outcome = dispatch(cli);
+    if crate::object::unreadable_count() > 0 {
+        print_aside(
+            "warning: parts of some objects could not be read, so something may be missing above. A later release of federation-controller may read them.\n",
+        );
+    }
+    outcome.unwrap_or_else(|error| {
         let cause = plain(describe(&*error).lines().next().unwrap_or_default());
         print_aside(&format!("error: {cause}\n"));
         ExitCode::FAILURE

@@ -40,7 +40,7 @@ async fn serve(context: &Context, federation: &str) {
     };
     let (listed_for, pods) = loop {
         let listed_for = budget();
-        match list_pods(&context.api(true), "", empty_workloads(context, federation)).await {
+        match list_pods(&context.api(true), empty_workloads(context, federation)).await {
             // The room that such a pod seems to leave must not go to others.
             Ok(workloads) if workloads.values().any(|workload| workload.is_incomplete) => {
                 warn!(

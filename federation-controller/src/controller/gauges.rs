@@ -130,7 +130,7 @@ fn terms(cache: &Cache, meter: &Meter, federations: &[&str], registry: &mut Regi
             end(&[("federation", federation)]).set(until.as_second() as f64);
         }
         let owner = Owner::system(federation);
-        let mut reading = meter.reading(&owner, &cache.terms(&owner));
+        let mut reading = meter.reading(&owner, &cache.terms(&owner, Timestamp::now()));
         reading.fold(&cluster.aliases());
         for (resource, &hours) in &limits.hours {
             let labels = [("federation", federation), ("resource", resource)];

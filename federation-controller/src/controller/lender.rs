@@ -87,7 +87,9 @@ impl Lender {
         changed.retain(|group| Some(group) != asker.as_ref());
         let read = |group: &String| {
             news(
-                &self.observer.snapshot(&Owner::group(federation, group)),
+                &self
+                    .observer
+                    .snapshot(&Owner::group(federation, group), now),
                 now,
             )
         };

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use k8s_openapi::jiff::Timestamp;
+
 use crate::api::Term;
 use crate::cache::SharedCache;
 use crate::meter::Meter;
@@ -15,8 +17,11 @@ pub struct Observer {
 
 impl Observer {
     /// Enough for a decision, and to tell what is to be taken away.
-    pub fn snapshot(&self, owner: &Owner) -> Snapshot {
-        let mut snapshot = self.cache.lock().snapshot(owner);
+    pub fn snapshot(&self, owner: &Owner, now: Timestamp) -> Snapshot {
+        let cache = self.cache.lock();
+        let mut snapshot = cache.snapshot(owner);
+        snapshot.terms = cache.terms(owner, now);
+        drop(cache);
         snapshot.hours = self.reading(owner, &snapshot.terms);
         if let Some(namespace) = snapshot
             .owned()

@@ -222,7 +222,7 @@ impl Reconcile<'_> {
     fn decide(&self) -> Decided {
         let now = Timestamp::now();
         let lender = &self.context.lender;
-        let mut snapshot = lender.observer.snapshot(self.owner);
+        let mut snapshot = lender.observer.snapshot(self.owner, now);
         let mut decision = lender.decide(&snapshot, now);
         // What could not be stored must not keep the rest from being done.
         if self
@@ -267,7 +267,9 @@ impl Reconcile<'_> {
 
     async fn report(&self, decided: &Decided, finding: &Finding) -> Result<()> {
         let Decided {
-            snapshot, decision, ..
+            snapshot,
+            decision,
+            at,
         } = decided;
         let outbox = &self.context.outbox;
         let report = || {
@@ -278,6 +280,7 @@ impl Reconcile<'_> {
                 snapshot,
                 decision,
                 finding,
+                *at,
             )
         };
         self.unless_overtaken(decided, report).await
@@ -294,7 +297,7 @@ impl Reconcile<'_> {
             loop {
                 sleep(HANG).await;
                 let now = Timestamp::now();
-                let current = self.context.lender.observer.snapshot(self.owner);
+                let current = self.context.lender.observer.snapshot(self.owner, now);
                 let decision = self.context.lender.decide(&current, now);
                 let is_news = match loss(&current, &decision, now) {
                     Some(Loss::Access) => true,

@@ -6,7 +6,7 @@ use serde_json::json;
 use tracing::info;
 
 use super::execute::{self, Records, Shared};
-use crate::api::{Reason, in_term};
+use crate::api::{Reason, in_term, ready};
 use crate::lending::Decision;
 use crate::plan::decide::status::{self, Summary};
 use crate::plan::decide::view;
@@ -39,8 +39,9 @@ pub async fn report(
     snapshot: &Snapshot,
     decision: &Decision,
     finding: &Finding,
+    now: Timestamp,
 ) -> Result<()> {
-    let (Some(subject), now) = (snapshot.subject(), Timestamp::now()) else {
+    let Some(subject) = snapshot.subject() else {
         return Ok(());
     };
     let summary = status::summary(snapshot, decision, finding, now);
@@ -62,7 +63,24 @@ pub async fn report(
             tokio::join!(write_view(writer, snapshot, decision, now), publication);
         published?;
     }
-    announce(outbox, snapshot, finding, &summary);
+    announce(outbox, snapshot, &summary);
+    let warned = writer
+        .api
+        .cache
+        .lock()
+        .note_warnings(&snapshot.owner, &finding.warnings);
+    // A new leader does not know what was posted. If the condition is as it should be, the last leader has posted it all.
+    if warned.is_some() || ready(&summary.conditions) != snapshot.condition() {
+        let warned = warned.unwrap_or_default();
+        for warning in finding.warnings.iter().filter(|it| !warned.contains(it)) {
+            outbox.post(Event::new(
+                snapshot,
+                EventType::Warning,
+                "PolicyWarning",
+                warning,
+            ));
+        }
+    }
     if let Some(event) = for_members(snapshot, &summary) {
         outbox.post(Some(event));
     }
@@ -78,9 +96,8 @@ async fn write_view(
     let Some(view) = view(snapshot, decision, now) else {
         return Ok(());
     };
-    execute::apply(writer, &Records::new(snapshot), &view, &Guard::ByName)
-        .await
-        .map(drop)
+    execute::apply(writer, &Records::new(snapshot), &view, &Guard::ByName).await?;
+    Ok(())
 }
 
 /// Members cannot read the Events of a `ClusterNS`, so those about its term go to the group's namespace too.
@@ -96,7 +113,7 @@ fn for_members(snapshot: &Snapshot, summary: &Summary) -> Option<Event> {
         .then(|| Event::to_members(snapshot, &condition.reason, &condition.message))
 }
 
-fn announce(outbox: &Outbox, snapshot: &Snapshot, finding: &Finding, summary: &Summary) {
+fn announce(outbox: &Outbox, snapshot: &Snapshot, summary: &Summary) {
     for condition in &summary.conditions {
         if !snapshot
             .conditions()
@@ -123,18 +140,5 @@ fn announce(outbox: &Outbox, snapshot: &Snapshot, finding: &Finding, summary: &S
                 &condition.message,
             ));
         }
-    }
-    let before = snapshot.condition();
-    for warning in finding
-        .warnings
-        .iter()
-        .filter(|warning| before.is_none_or(|before| !before.message.contains(*warning)))
-    {
-        outbox.post(Event::new(
-            snapshot,
-            EventType::Warning,
-            "PolicyWarning",
-            warning,
-        ));
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use k8s_openapi::jiff::Timestamp;
 use tokio::time::{sleep, timeout};
 
 use super::observe::Observer;
@@ -17,9 +18,10 @@ const SHORTEST_PERIOD: Duration = Duration::from_millis(100);
 pub async fn run(observer: &Observer, wakeups: &Wakeups) {
     let mut states = HashMap::new();
     loop {
+        let now = Timestamp::now();
         let mut earlier = std::mem::take(&mut states);
         for (owner, was_waiting) in observer.meter.take_active() {
-            let terms = observer.cache.lock().terms(&owner);
+            let terms = observer.cache.lock().terms(&owner, now);
             if terms.is_empty() {
                 continue;
             }

@@ -121,8 +121,8 @@ impl Worker {
             self.stuck.remove(&owner);
             return;
         }
-        let snapshot = self.context.lender.observer.snapshot(&owner);
         let now = Timestamp::now();
+        let snapshot = self.context.lender.observer.snapshot(&owner, now);
         let decision = self.context.lender.decide(&snapshot, now);
         // A term can end while its owner waits for a turn.
         if let Some(at) = decision.next_change {

@@ -8,6 +8,7 @@
 //! | [`requests`] | Makes them |
 //! | [`rounds`], [`tasks`] | Takes federations over, hands them on, and feeds the rest |
 
+mod clock;
 mod federation;
 mod requests;
 mod rounds;

@@ -7,8 +7,8 @@ use super::requests::lease::{self, Lease};
 use super::rules::{Handover, Heartbeat};
 use super::state::Meter;
 use crate::api::names;
+use crate::meter::clock::this_second;
 use crate::plan::address::Kind;
-use crate::plan::calendar::this_second;
 use crate::request::{Api, Fence, Result};
 
 /// In seconds.

@@ -3,9 +3,9 @@
 use super::rules::{Latest, Source, stamp};
 use super::state::State;
 use crate::api::names::{self, DERIVED, annotation, label};
+use crate::meter::clock::this_second;
 use crate::object::Object;
 use crate::plan::address::{Id, Kind};
-use crate::plan::calendar::this_second;
 use crate::plan::owner::Owner;
 use crate::runtime::store::Update;
 use crate::runtime::watch::Event;

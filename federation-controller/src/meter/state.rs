@@ -10,7 +10,7 @@ use super::federation::{LONGEST_WIND_DOWN, MeteredFederation, PATIENCE, WindDown
 use super::rules::{Latest, series_name};
 use crate::api::{Amount, Hours, Resources, Term};
 use crate::lending::term::count_from;
-use crate::plan::calendar::this_second;
+use crate::meter::clock::this_second;
 use crate::plan::observed::{Level, Namespace, Reading};
 use crate::plan::owner::Owner;
 use crate::runtime::store::Store;

@@ -11,11 +11,6 @@ pub fn day_of(time: Timestamp) -> Date {
     Offset::UTC.to_datetime(time).date()
 }
 
-/// This second, as a count since 1970.
-pub fn this_second() -> i64 {
-    Timestamp::now().as_second()
-}
-
 /// The time of a count of seconds since 1970.
 pub fn at(second: i64) -> Timestamp {
     Timestamp::from_second(second).unwrap_or(Timestamp::MAX)

@@ -9,5 +9,5 @@ mod writer;
 pub use self::api::{Api, Sink, Write, found};
 pub use self::error::{Error, Result};
 pub use self::events::{Event, Outbox};
-pub use self::workloads::{Reader, list_pods};
+pub use self::workloads::{Reader, fill, list_pods, webhook_selectors};
 pub use self::writer::{Fence, Writer};

@@ -1,14 +1,15 @@
 //! The bookings that a `Cluster`'s budget or terms leave no room for.
 
 use super::findings::{Findings, Subject};
-use crate::cli::inventory::Inventory;
+use super::survey::Survey;
 use crate::cli::preview::decided;
 use crate::lending::{Budget, Dates, Pods};
 use crate::plan::observed::{Federation, Notices};
 
-pub fn check(inventory: &Inventory, cluster: &Federation, findings: &mut Findings) {
+pub fn check(survey: &Survey, cluster: &Federation, findings: &mut Findings) {
+    let inventory = &survey.inventory;
     let federation = &cluster.meta.name;
-    let now = inventory.now;
+    let now = survey.now;
     let namespaces = inventory.group_namespaces_of(federation);
     let news = namespaces.map(|namespace| inventory.asking(cluster, namespace, now));
     let book = decided(&Budget::of_cluster(cluster), news, &Pods::Unavailable, now);

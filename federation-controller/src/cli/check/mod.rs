@@ -110,7 +110,7 @@ pub async fn run(site: &Site, args: Args) -> Result<ExitCode> {
     }
     for cluster in survey.checked_clusters() {
         holes::check(&survey, &abilities, cluster, &mut findings);
-        bookings::check(&survey.inventory, cluster, &mut findings);
+        bookings::check(&survey, cluster, &mut findings);
         mistakes::check(&survey, cluster, &mut findings);
         terms::check(&survey, cluster, &mut findings);
         suspensions::check(&survey, cluster, &mut findings);

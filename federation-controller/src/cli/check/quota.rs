@@ -16,7 +16,7 @@ pub fn limits(survey: &Survey, namespace: &Namespace, owner: &Owner) -> Resource
     let Some(cluster) = inventory.clusters.get(&owner.federation) else {
         return inventory.record(namespace).quota;
     };
-    let now = inventory.now;
+    let now = survey.now;
     let request = inventory.asking(cluster, namespace, now).request;
     let budget = match owner.group {
         Some(_) => Budget::of_cluster(cluster),

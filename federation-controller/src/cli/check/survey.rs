@@ -6,6 +6,7 @@ use anyhow::Result;
 use k8s_openapi::api::core::v1::Node;
 use k8s_openapi::api::networking::v1::IngressClass;
 use k8s_openapi::api::storage::v1::StorageClass;
+use k8s_openapi::jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -22,6 +23,8 @@ use crate::plan::rules::policy::Policy;
 pub type Labels = BTreeMap<String, String>;
 
 pub struct Survey {
+    /// All dates are judged by this moment.
+    pub now: Timestamp,
     /// With the `Cluster`s of a manifest in place of the stored ones.
     pub inventory: Inventory,
     pub stored: BTreeMap<String, Federation>,
@@ -103,6 +106,7 @@ impl Survey {
             inventory,
             stored,
             checked,
+            now: Timestamp::now(),
             nodes,
             priorities: priorities
                 .iter()

@@ -27,7 +27,7 @@ pub fn check(survey: &Survey, cluster: &Federation, findings: &mut Findings) {
         if let Some(end) = limits
             .dates
             .until
-            .filter(|&end| is_new && end <= survey.inventory.now)
+            .filter(|&end| is_new && end <= survey.now)
         {
             let message = format!(
                 "Its {field} ended with {}, so no pod under it could start. Correct the date, unless you mean to end the loan.",

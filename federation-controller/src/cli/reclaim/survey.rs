@@ -9,9 +9,9 @@ use super::request::Request;
 use crate::api::{ResourceName, Resources};
 use crate::cli::inventory::Inventory;
 use crate::cli::site::Site;
-use crate::cli::workloads;
 use crate::lending::{Budget, News};
 use crate::plan::observed::{Federation, Namespace, Quota, Workload};
+use crate::request::list_pods;
 
 pub struct Survey {
     /// As it is stored.
@@ -60,12 +60,10 @@ impl Survey {
             )
         };
         let mut tenants: BTreeMap<_, _> = inventory.namespaces_of(federation).map(tenant).collect();
-        let selectors =
-            workloads::webhook_selectors(site, |namespace| tenants.contains_key(namespace)).await?;
         let empty = tenants
             .iter()
             .map(|(name, tenant)| (name.clone(), tenant.workload.clone()));
-        let mut filled = workloads::fill(site, empty.collect(), &selectors).await?;
+        let mut filled = list_pods(site, empty.collect()).await?;
         for (name, tenant) in &mut tenants {
             tenant.workload = filled.remove(name).with_context(|| {
                 format!("these credentials may not list the pods and claims in {name}")

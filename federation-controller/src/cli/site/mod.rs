@@ -26,7 +26,6 @@ use crate::object::Object;
 use crate::plan::address::{Id, Kind};
 use crate::plan::observed::{Binding, Federation, Group, Namespace, is_in_force};
 use crate::plan::owner::Owner;
-use crate::request::Reader;
 use crate::runtime::client::{self, Connection, REQUEST_TIMEOUT};
 use crate::runtime::lease;
 use crate::runtime::transport::{Collection, Transport};
@@ -64,22 +63,6 @@ fn listing(resource: &ApiResource, namespace: &str) -> String {
     match namespace {
         "" => format!("list {} across the cluster", resource.plural),
         namespace => format!("list {} in namespace {namespace}", resource.plural),
-    }
-}
-
-impl Reader for Site {
-    type Error = anyhow::Error;
-
-    async fn visit(&self, kind: Kind, namespace: &str, handle: impl FnMut(Object)) -> Result<()> {
-        self.for_each(kind, namespace, "", handle).await
-    }
-
-    async fn find(&self, id: &Id) -> Result<Option<Object>> {
-        self.get(id).await
-    }
-
-    fn is_unserved(error: &anyhow::Error) -> bool {
-        error.is::<Unserved>()
     }
 }
 

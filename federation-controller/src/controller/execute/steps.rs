@@ -130,7 +130,7 @@ impl Runner<'_> {
             Step::ListPods => {
                 let name = snapshot.owner.name();
                 let empty = [(name.into(), snapshot.empty_workload())].into();
-                let mut listed = Box::pin(list_pods(&writer.api, name, empty)).await?;
+                let mut listed = Box::pin(list_pods(&writer.api, empty)).await?;
                 self.gathered.lock().workload = listed.remove(name).map(Arc::new);
                 Ok(())
             }

@@ -7,9 +7,10 @@ use serde_json::{Value, json};
 use super::session::Session;
 use crate::api::UsageRecordSpec;
 use crate::api::names::{self, label};
+use crate::meter::clock::this_second;
 use crate::meter::rules::{IMPORTED, Overlap, fit, imported, oldest_kept, series_name};
 use crate::plan::address::Id;
-use crate::plan::calendar::{Month, this_second};
+use crate::plan::calendar::Month;
 use crate::request::{Error, Result, Write};
 use crate::runtime::failure::Cause;
 

@@ -5,9 +5,9 @@ use tracing::{debug, warn};
 
 use super::session::Session;
 use super::{copies, import, records};
+use crate::meter::clock::this_second;
 use crate::meter::federation::Job;
 use crate::meter::state::Meter;
-use crate::plan::calendar::this_second;
 use crate::request::Writer;
 
 const AT_ONCE: usize = 8;

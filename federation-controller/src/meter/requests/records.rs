@@ -6,11 +6,13 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::session::Session;
 use crate::lending::term::count_from;
+use crate::meter::clock::this_second;
 use crate::meter::federation::MeteredFederation;
 use crate::meter::rules::MeteredPod;
 use crate::meter::state::ClaimWatch;
 use crate::object::Object;
 use crate::plan::address::Kind;
+use crate::plan::calendar::at;
 use crate::plan::desired::site::site;
 use crate::plan::owner::Owner;
 use crate::request::{Error, Result};
@@ -60,7 +62,10 @@ fn counts_from(session: Session<'_>, series: &str) -> Vec<Timestamp> {
         session.with(|federation| Some(federation.account.series.get(series)?.group.clone()));
     let owner = Owner::of_namespace(session.writer.federation, &group.unwrap_or_default());
     let cache = session.writer.api.cache.lock();
-    let terms = [cache.terms(&owner), cache.written_terms(&owner)];
+    let terms = [
+        cache.terms(&owner, at(this_second())),
+        cache.written_terms(&owner),
+    ];
     terms
         .iter()
         .flatten()

@@ -6,10 +6,11 @@ use serde_json::json;
 use tokio::time::sleep;
 
 use crate::api::names::{self, label};
+use crate::meter::clock::this_second;
 use crate::meter::rules::oldest_kept;
 use crate::object::Object;
 use crate::plan::address::{Id, Kind};
-use crate::plan::calendar::{Month, this_second};
+use crate::plan::calendar::Month;
 use crate::request::{Api, Fence, Result, Write, found};
 
 /// Nothing waits for this, so it leaves the first moments after a start to what does.
