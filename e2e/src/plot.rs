@@ -40,10 +40,8 @@ pub fn draw(path: &Path, panels: &[Panel], contrast: bool) -> Result<()> {
             .fold(f64::MIN_POSITIVE, f64::max);
         for (index, (label, value, caption)) in panel.bars.iter().enumerate() {
             y += ROW;
-            let (end, colour) = (
-                LABELS + (value / longest * BARS) as i32,
-                COLOURS[if contrast { index % COLOURS.len() } else { 1 }],
-            );
+            let end = LABELS + (value / longest * BARS) as i32;
+            let colour = COLOURS[if contrast { index % COLOURS.len() } else { 1 }];
             canvas.draw_text(label, &font(HPos::Right), (LABELS - 8, y))?;
             canvas.draw(&Rectangle::new(
                 [(LABELS, y - 8), (end, y + 8)],

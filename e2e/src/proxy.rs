@@ -279,9 +279,9 @@ async fn forward(shared: Arc<Shared>, request: Request) -> Result<Response> {
     let past = stale_at
         .map(|version| format!("&resourceVersion={version}&resourceVersionMatch=Exact"))
         .unwrap_or_default();
-    ["host", "content-length"]
-        .iter()
-        .for_each(|name| drop(parts.headers.remove(*name)));
+    for name in ["host", "content-length"].iter() {
+        parts.headers.remove(*name);
+    }
     let url = format!("{}{}{past}", shared.upstream, edit(target.clone()));
     let answer = shared
         .client
@@ -315,10 +315,8 @@ fn events(
 ) -> Body {
     let (sender, receiver) = tokio::sync::mpsc::unbounded_channel();
     tokio::spawn(async move {
-        let (mut chunks, mut pending) = (
-            answer.bytes_stream().take_until(Box::pin(sender.closed())),
-            Vec::new(),
-        );
+        let mut chunks = answer.bytes_stream().take_until(Box::pin(sender.closed()));
+        let mut pending = Vec::new();
         while let Some(Ok(chunk)) = chunks.next().await {
             pending.extend_from_slice(&chunk);
             while let Some(end) = pending.iter().position(|&byte| byte == b'\n') {
@@ -335,7 +333,8 @@ fn events(
         ((rules.expiries, rules.silences), rules.resets)
     };
     Body::from_stream(stream::unfold(Some(receiver), move |receiver| {
-        let (shared, target) = (shared.clone(), target.clone());
+        let shared = shared.clone();
+        let target = target.clone();
         async move {
             let mut receiver = receiver?;
             loop {

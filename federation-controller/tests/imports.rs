@@ -44,7 +44,8 @@ fn imports(module: &Module, modules: &BTreeMap<Module, String>) -> BTreeSet<Modu
     for statement in statements {
         let (stem, leaves) = statement.split_once('{').unwrap_or((statement, ""));
         for leaf in leaves.trim_end_matches(['}', ',', '\n']).split(',') {
-            let (path, mut target) = (format!("{stem}{}", leaf.trim()), module.clone());
+            let path = format!("{stem}{}", leaf.trim());
+            let mut target = module.clone();
             for segment in path.split("::") {
                 match segment {
                     "crate" => target.clear(),

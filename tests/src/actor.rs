@@ -274,9 +274,9 @@ impl Actor {
             if test(&object) {
                 return Ok(object);
             }
-            object
-                .pointer_mut("/metadata/managedFields")
-                .map(Value::take);
+            if let Some(field) = object.pointer_mut("/metadata/managedFields") {
+                *field = Value::Null;
+            }
             Err(object.to_string().replace('"', ""))
         })
     }

@@ -62,7 +62,8 @@ impl AuditLog {
         };
         file.seek(SeekFrom::Start(self.position))
             .expect("the audit log");
-        let (mut file, mut line) = (BufReader::new(file), Vec::new());
+        let mut file = BufReader::new(file);
+        let mut line = Vec::new();
         // A line with no end is still being written.
         while file.read_until(b'\n', &mut line).is_ok() && line.ends_with(b"\n") {
             self.position += line.len() as u64;
@@ -76,7 +77,8 @@ impl AuditLog {
 }
 
 fn summary(request: &Value) -> Option<String> {
-    let (verb, target) = (text(&request["verb"]), text(&request["requestURI"]));
+    let verb = text(&request["verb"]);
+    let target = text(&request["requestURI"]);
     let counts = request["user"]["username"] == CONTROLLER_USER
         && request["objectRef"]["resource"] != "leases"
         && verb != "watch"

@@ -12,7 +12,8 @@ use crate::programs::program;
 impl Actor {
     /// A program that sees this actor's kubeconfig, and nothing of the environment of whoever runs the tests.
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
-        let (mut command, home) = (Command::new(program), self.endpoint.scratch.path());
+        let mut command = Command::new(program);
+        let home = self.endpoint.scratch.path();
         command
             .env_clear()
             .env("GOGC", "400")

@@ -100,10 +100,8 @@ impl Controller {
             .get(format!("http://{}{path}", self.address))
             .send()
             .map_err(|error| error.to_string())?;
-        let (is_ok, body) = (
-            response.status().is_success(),
-            response.text().unwrap_or_default(),
-        );
+        let is_ok = response.status().is_success();
+        let body = response.text().unwrap_or_default();
         if is_ok { Ok(body) } else { Err(body) }
     }
 
@@ -162,7 +160,8 @@ impl Controller {
             .collect();
         let is_counted = |line: &&str| {
             let columns: Vec<_> = line.split_whitespace().collect();
-            let (remote, inode) = (columns[2], columns[9]);
+            let remote = columns[2];
+            let inode = columns[9];
             remote.ends_with(&format!(":{port:04X}"))
                 && files.contains(&format!("socket:[{inode}]").into())
         };

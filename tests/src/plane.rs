@@ -74,10 +74,8 @@ impl Plane {
     /// The shared site needs no place, and nor do the benchmark's contenders, which take turns by themselves.
     pub fn start_in(place: Option<Place>, options: &Options) -> Result<Self> {
         let scratch = Arc::new(Scratch::new()?);
-        let (address, port) = (
-            options.address.as_deref().unwrap_or("127.0.0.1"),
-            free_port(),
-        );
+        let address = options.address.as_deref().unwrap_or("127.0.0.1");
+        let port = free_port();
         let ca = issue_certificates(&scratch, address)?;
         let secret = hex::encode(rand::random::<[u8; 16]>());
         let users = ["admin", "manager", AUDITED]
@@ -170,10 +168,8 @@ impl Plane {
 
     /// Signs service accounts' tokens with a new key. The old one is accepted too, until [`Self::retire_old_keys`].
     pub fn add_signing_key(&self) -> Result<()> {
-        let (key, old) = (
-            new_key()?,
-            fs::read_to_string(self.scratch.path().join("accounts.pub"))?,
-        );
+        let key = new_key()?;
+        let old = fs::read_to_string(self.scratch.path().join("accounts.pub"))?;
         self.scratch.write("accounts.key", key.serialize_pem());
         self.scratch
             .write("accounts.pub", key.public_key_pem() + &old);
@@ -389,7 +385,8 @@ fn issue_certificates(scratch: &Scratch, address: &str) -> Result<String> {
         .distinguished_name
         .push(DnType::CommonName, "fixture CA");
     let ca = CertifiedIssuer::self_signed(params, new_key()?)?;
-    let (key, accounts) = (new_key()?, new_key()?);
+    let key = new_key()?;
+    let accounts = new_key()?;
     let server = CertificateParams::new([address, "localhost", "10.96.0.1"].map(String::from))?
         .signed_by(&key, &ca)?;
     let files = [
@@ -399,8 +396,8 @@ fn issue_certificates(scratch: &Scratch, address: &str) -> Result<String> {
         ("accounts.key", accounts.serialize_pem()),
         ("accounts.pub", accounts.public_key_pem()),
     ];
-    files
-        .into_iter()
-        .for_each(|(name, pem)| drop(scratch.write(name, pem)));
+    for (name, pem) in files {
+        scratch.write(name, pem);
+    }
     Ok(ca.pem())
 }

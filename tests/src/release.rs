@@ -62,7 +62,8 @@ fn chart_in(source: &Path) -> String {
 /// Returns the folder of its source.
 fn unpack(version: &str, commit: &str) -> Result<PathBuf> {
     let target = workspace().join("target");
-    let (source, archive) = (target.join(version), target.join(format!("{version}.tar")));
+    let source = target.join(version);
+    let archive = target.join(format!("{version}.tar"));
     fs::create_dir_all(&source)?;
     let lock = File::create(target.join(format!("{version}.lock")))?;
     lock.lock()?;

@@ -101,10 +101,8 @@ pub fn each<T: Sync, R: Send>(
     items: &[T],
     work: impl Fn(&T) -> anyhow::Result<R> + Sync,
 ) -> anyhow::Result<Vec<R>> {
-    let (results, indexed) = (
-        parking_lot::Mutex::new(std::collections::BTreeMap::new()),
-        items.iter().enumerate().collect::<Vec<_>>(),
-    );
+    let results = parking_lot::Mutex::new(std::collections::BTreeMap::new());
+    let indexed = items.iter().enumerate().collect::<Vec<_>>();
     in_parallel(width, &indexed, |(index, item)| {
         // After a failure the rest would only make it slower to hear of.
         if results.lock().values().all(Result::is_ok) {

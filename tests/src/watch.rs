@@ -42,13 +42,12 @@ pub fn watch(
         .flatten()
         .for_each(|object| handle("ADDED", object));
     let mut version = text(&list["metadata"]["resourceVersion"]).to_owned();
-    let (request, joint) = (
-        actor.prepare("GET", &path(address)),
-        if address.contains('?') { '&' } else { '?' },
-    );
+    let request = actor.prepare("GET", &path(address));
+    let joint = if address.contains('?') { '&' } else { '?' };
     // Only the request is kept, so that the thread does not keep the control plane's folder alive.
     let (client, request) = request.timeout(Duration::from_hours(24)).build_split();
-    let (request, watching) = (request.expect("a request"), Watching(Arc::default()));
+    let request = request.expect("a request");
+    let watching = Watching(Arc::default());
     let outcome = Arc::downgrade(&watching.0);
     std::thread::spawn(move || {
         while outcome.strong_count() > 0 {

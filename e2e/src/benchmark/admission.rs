@@ -8,7 +8,7 @@ use federation_tests::actor::name;
 use federation_tests::manifests::{binding, pod};
 use federation_tests::{Actor, Site, Tenancy, Value, json};
 
-use super::timing::{FEDERATION, Figures, names, percentile, provide, until_rested};
+use super::timing::{FEDERATION, Figures, names, percentile, provide, until_idle};
 
 const FEW_GROUPS: usize = 10;
 const MANY_GROUPS: usize = 2000;
@@ -37,7 +37,7 @@ pub fn measure(site: &Site, pods: usize) -> Result<Figures> {
     let controller = site.controller("");
     provide(&tenancy, &controller, rest, &json!({}))?;
     controller.stop();
-    until_rested(site)?;
+    until_idle(site)?;
     figures.extend(compare(&tenancy, &few[0], pods, "many"));
     Ok(figures)
 }

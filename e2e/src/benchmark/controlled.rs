@@ -29,7 +29,7 @@ pub struct Run<'a> {
     controller: Option<Controller>,
     tenancy: Tenancy,
     /// The spec of each group that is asked for.
-    wish: Value,
+    group_spec: Value,
     openings: Openings,
     figures: Figures,
 }
@@ -49,7 +49,7 @@ impl<'a> Run<'a> {
             program,
             controller,
             tenancy,
-            wish: specs.group,
+            group_spec: specs.group,
             openings: Openings::watch(site),
             figures,
         })
@@ -86,32 +86,36 @@ impl<'a> Run<'a> {
     pub fn singles(mut self, turn: &mut Turn, count: usize) -> Figures {
         let Self {
             tenancy,
-            wish,
+            group_spec,
             openings,
             figures: measured,
             ..
         } = &mut self;
-        let until_ready = |group: &str| drop(tenancy.until(group, "Provisioned"));
-        let usable = |group: &str| until_usable(tenancy, openings, group, wish);
+        let until_ready = |group: &str| {
+            tenancy.until(group, "Provisioned");
+        };
+        let usable = |group: &str| until_usable(tenancy, openings, group, group_spec);
         measured.extend(latency(turn, "first_write", count, usable, until_ready));
         let refusals = names("kubectl", count).into_iter().filter_map(|group| {
             turn.pass();
-            let refusal = as_slate_does(tenancy, &group, wish).err();
+            let refusal = as_slate_does(tenancy, &group, group_spec).err();
             until_ready(&group);
             refusal
         });
-        let failures = refusals.inspect(|refusal| eprintln!("{refusal}")).count();
+        let mut failures = 0;
+        for refusal in refusals {
+            eprintln!("{refusal}");
+            failures += 1;
+        }
         self.record("kubectl_failures_total", failures as f64);
         self.figures
     }
 
     /// Quota, isolation and pod security change for all groups at once.
     pub fn rollout(self, count: usize) -> Result<Figures> {
-        let (controller, groups) = (
-            self.controller.as_ref().expect("the first controller"),
-            names("", count),
-        );
-        provide(&self.tenancy, controller, &groups, &self.wish)?;
+        let controller = self.controller.as_ref().expect("the first controller");
+        let groups = names("", count);
+        provide(&self.tenancy, controller, &groups, &self.group_spec)?;
         let requests = controller.metric("api_requests_total");
         self.tenancy.set(rolling_change());
         until_quiet(controller)?;
@@ -135,10 +139,8 @@ impl<'a> Run<'a> {
 
     /// So many federations, with a group each.
     pub fn federations(self, count: usize) -> Result<Figures> {
-        let (admin, controller) = (
-            &self.site.admin,
-            self.controller.as_ref().expect("the first controller"),
-        );
+        let admin = &self.site.admin;
+        let controller = self.controller.as_ref().expect("the first controller");
         self.tenancy.group("slate-group-first", json!({}));
         in_parallel(WIDTH, &(1..count).collect::<Vec<_>>(), |index| {
             self.site
@@ -154,10 +156,8 @@ impl<'a> Run<'a> {
     }
 
     fn burst(&mut self, controller: &Controller, count: usize) -> Result<()> {
-        let (cpu, requests) = (
-            controller.cpu_time(),
-            controller.metric("api_requests_total"),
-        );
+        let cpu = controller.cpu_time();
+        let requests = controller.metric("api_requests_total");
         let (usable, complete) = self.ask_at_once(controller, count)?;
         self.record("burst_usable_s", usable.as_secs_f64());
         self.record("burst_complete_s", complete.as_secs_f64());
@@ -180,11 +180,12 @@ impl<'a> Run<'a> {
             // The series appears with the first such group.
             controller.try_metric(&series).unwrap_or_default()
         };
-        let (groups, started) = (names("burst", count), Instant::now());
+        let groups = names("burst", count);
+        let started = Instant::now();
         scope(|scope| {
             scope.spawn(|| {
                 in_parallel(WIDTH, &groups, |group| {
-                    self.tenancy.ask(group, self.wish.clone())
+                    self.tenancy.ask(group, self.group_spec.clone())
                 })
             });
             in_parallel(WIDTH, &groups, |_| {
@@ -213,7 +214,7 @@ impl<'a> Run<'a> {
             &self.tenancy,
             &self.openings,
             "slate-group-after-restart",
-            &self.wish,
+            &self.group_spec,
         );
         self.record("restart_first_write_s", started.elapsed().as_secs_f64());
         until_quiet(&controller)?;
@@ -236,15 +237,15 @@ impl<'a> Run<'a> {
     }
 }
 
-fn until_usable(tenancy: &Tenancy, openings: &Openings, group: &str, wish: &Value) {
-    tenancy.ask(group, wish.clone());
+fn until_usable(tenancy: &Tenancy, openings: &Openings, group: &str, group_spec: &Value) {
+    tenancy.ask(group, group_spec.clone());
     first_write(&tenancy.slate, &openings.next());
 }
 
 /// Two runs of kubectl, with no wait and no retry between them.
-fn as_slate_does(tenancy: &Tenancy, group: &str, wish: &Value) -> Result<String> {
+fn as_slate_does(tenancy: &Tenancy, group: &str, group_spec: &Value) -> Result<String> {
     let manifest = format!(
-        "apiVersion: slateci.io/v1alpha2\nkind: ClusterNS\nmetadata: {{name: {group}}}\nspec: {wish}"
+        "apiVersion: slateci.io/v1alpha2\nkind: ClusterNS\nmetadata: {{name: {group}}}\nspec: {group_spec}"
     );
     tenancy.slate.submit("create", &manifest)?;
     tenancy.slate.run(&format!(

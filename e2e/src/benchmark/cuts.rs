@@ -10,7 +10,7 @@ use federation_tests::wait::PATIENCE;
 use federation_tests::watch::watch;
 use federation_tests::{Site, Tenancy, json};
 
-use super::timing::{Figures, figures, names, provide, until_quiet, until_rested};
+use super::timing::{Figures, figures, names, provide, until_idle, until_quiet};
 
 const GPUS: &str = "requests.nvidia.com/gpu";
 
@@ -28,7 +28,7 @@ pub fn measure(site: &Site, count: usize) -> Result<Figures> {
     }
     let mut times = Vec::new();
     for (tenancy, count) in &federations {
-        until_rested(site)?;
+        until_idle(site)?;
         times.push(halve(tenancy, *count)?.as_secs_f64());
         until_quiet(&controller)?;
     }

@@ -23,7 +23,8 @@ const STOPPING: Duration = Duration::from_millis(20);
 
 /// Each claim is allocated to a running pod of its own, and the pods are there in both measurements.
 pub fn claims(site: &Site, count: usize) -> Result<Figures> {
-    let (admin, groups) = (&site.admin, names("", count.div_ceil(CLAIMS_PER_GROUP)));
+    let admin = &site.admin;
+    let groups = names("", count.div_ceil(CLAIMS_PER_GROUP));
     admin.create("deviceclasses/a100", device_class("a100"));
     admin.create(&format!("nodes/{NODE}"), json!({}));
     let policy =
@@ -84,7 +85,9 @@ pub fn claims(site: &Site, count: usize) -> Result<Figures> {
 
 /// By turns on two full nodes: one of a group's spare pods, and one of plain pods with a low priority.
 pub fn preemption(site: &Site, count: usize) -> Result<Figures> {
-    let (admin, _controller, _scheduler) = (&site.admin, site.controller(""), site.scheduler()?);
+    let admin = &site.admin;
+    let _controller = site.controller("");
+    let _scheduler = site.scheduler()?;
     site.register(
         FEDERATION,
         json!({"groupDefaults": {"spare": {"cpu": 100, "memory": "1Ti"}}}),

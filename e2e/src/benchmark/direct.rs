@@ -10,7 +10,8 @@ use federation_tests::{Actor, Site, json};
 use super::timing::{FEDERATION, Figures, Turn, WIDTH, cost_of, first_write, latency, names};
 
 pub fn singles(site: &Site, turn: &mut Turn, count: usize) -> Figures {
-    let (admin, slate) = (&site.admin, federation(site));
+    let admin = &site.admin;
+    let slate = federation(site);
     let access_first = |group: &str| {
         give_access(admin, group);
         first_write(&slate, group);
@@ -29,7 +30,8 @@ pub fn singles(site: &Site, turn: &mut Turn, count: usize) -> Figures {
 }
 
 pub fn burst(site: &Site, count: usize) -> Figures {
-    let (slate, started) = (federation(site), Instant::now());
+    let slate = federation(site);
+    let started = Instant::now();
     make_at_once(site, &slate, count);
     let took = started.elapsed().as_secs_f64();
     ["burst_usable_s", "burst_complete_s"]

@@ -22,7 +22,8 @@ pub fn options() -> Options {
 }
 
 pub fn measure(site: &Site, count: usize) -> Result<Figures> {
-    let (controller, groups) = (site.controller(""), names("", count));
+    let controller = site.controller("");
+    let groups = names("", count);
     let tenancy = site.register(
         FEDERATION,
         json!({"groupDefaults": {"allow": {"tolerations": ["*"], "devices": ["*"]}}}),
@@ -41,7 +42,7 @@ pub fn measure(site: &Site, count: usize) -> Result<Figures> {
         for beat in beats {
             let started = Instant::now();
             in_parallel(WIDTH, &groups, |group| {
-                _ = site.admin.finish_pod(&format!("pods/{group}/p{beat}"))
+                site.admin.finish_pod(&format!("pods/{group}/p{beat}"));
             });
             sleep(BEAT.saturating_sub(started.elapsed()));
         }
@@ -54,9 +55,12 @@ pub fn measure(site: &Site, count: usize) -> Result<Figures> {
     };
     // The first minute makes the records.
     finish_pods(0..BEATS_PER_MINUTE);
-    let (before, cpu, started) = (writes(), controller.cpu_time(), Instant::now());
+    let before = writes();
+    let cpu = controller.cpu_time();
+    let started = Instant::now();
     finish_pods(BEATS_PER_MINUTE..3 * BEATS_PER_MINUTE);
-    let (written, minutes) = (writes() - before, started.elapsed().as_secs_f64() / 60.0);
+    let written = writes() - before;
+    let minutes = started.elapsed().as_secs_f64() / 60.0;
 
     let records = site.admin.list(&format!("groupusages/{FEDERATION}")).len();
     ensure!(records >= count, "only {records} groups have a record");

@@ -17,7 +17,8 @@ const DAYS: i64 = 365;
 const CPU_HOURS_A_DAY: i64 = 24;
 
 pub fn measure(site: &Site, count: usize) -> Result<Figures> {
-    let (controller, groups) = (site.controller(""), names("", count));
+    let controller = site.controller("");
+    let groups = names("", count);
     let tenancy = site.register(FEDERATION, json!({}));
     provide(&tenancy, &controller, &groups, &json!({}))?;
     controller.stop();
@@ -81,7 +82,8 @@ pub fn measure(site: &Site, count: usize) -> Result<Figures> {
 
 /// The time from starting the process until a new group is ready, and the memory when all is at rest.
 fn restart(site: &Site, tenancy: &Tenancy, label: &str) -> Result<Figures> {
-    let (group, started) = (format!("after-{}", label.replace('_', "-")), Instant::now());
+    let group = format!("after-{}", label.replace('_', "-"));
+    let started = Instant::now();
     let controller = site.controller("");
     tenancy.group(&group, json!({}));
     let took = started.elapsed().as_secs_f64();

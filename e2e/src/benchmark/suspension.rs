@@ -21,26 +21,26 @@ pub fn measure(site: &Site, count: usize) -> Result<Figures> {
         "--suspension needs at least {} groups",
         10 * FEW
     );
-    let (controller, groups) = (site.controller(""), names("", count));
+    let controller = site.controller("");
+    let groups = names("", count);
     let tenancy = site.register(FEDERATION, json!({}));
     let stop_with = |added: &[String]| {
         in_parallel(WIDTH, added, |group| tenancy.ask(group, json!({})));
         let youngest = added.last().expect("a group");
         median((0..SAMPLES).map(|_| stop_writes(&tenancy, &controller, youngest)))
     };
-    let (few, many) = (stop_with(&groups[..FEW])?, stop_with(&groups[FEW..])?);
+    let few = stop_with(&groups[..FEW])?;
+    let many = stop_with(&groups[FEW..])?;
 
     // The youngest, which a queue in order of age would reach last.
     let mut youngest = groups.iter().rev();
     let mut suspend = || {
         sleep(Duration::from_millis(300));
-        let (line, started) = (
-            format!(
-                "federation-controller suspend {}",
-                youngest.next().expect("a group")
-            ),
-            Instant::now(),
+        let line = format!(
+            "federation-controller suspend {}",
+            youngest.next().expect("a group")
         );
+        let started = Instant::now();
         site.admin.run(&line).map(|_| started.elapsed())
     };
     until_quiet(&controller)?;

@@ -68,10 +68,9 @@ pub fn provide(
 ) -> Result<()> {
     in_parallel(WIDTH, groups, |group| tenancy.ask(group, spec.clone()));
     until_quiet(controller)?;
-    groups
-        .last()
-        .iter()
-        .for_each(|youngest| drop(tenancy.until(youngest, "Provisioned")));
+    if let Some(youngest) = groups.last() {
+        tenancy.until(youngest, "Provisioned");
+    }
     Ok(())
 }
 
@@ -132,7 +131,7 @@ pub fn cost_of(
     let before = used();
     burst()?;
     let ready = used() - before;
-    until_rested(plane)?;
+    until_idle(plane)?;
     Ok(figures([
         ("together_cpu_s", ready),
         ("together_rested_cpu_s", used() - before),
@@ -156,7 +155,7 @@ pub fn until_quiet(controller: &Controller) -> Result<()> {
 }
 
 /// The control plane works on after an install, compiling the chart's policies and schemas, and after a burst.
-pub fn until_rested(plane: &Plane) -> Result<()> {
+pub fn until_idle(plane: &Plane) -> Result<()> {
     within(PATIENCE, "the control plane has come to rest", || {
         let before = plane.cpu_time();
         sleep(Duration::from_millis(1500));

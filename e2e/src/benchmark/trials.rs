@@ -7,7 +7,7 @@ use federation_tests::site::chart;
 use federation_tests::{Options, Plane, Site, json};
 
 use super::controlled::{Run, Specs};
-use super::timing::{Figures, Turn, until_rested, whole_allow};
+use super::timing::{Figures, Turn, until_idle, whole_allow};
 use super::{admission, bookings, cuts, devices, direct, large, metering, records, suspension};
 
 /// What kube-controller-manager has unless a site sets them. The fixture's has more.
@@ -192,7 +192,7 @@ pub fn measure(contender: Contender, trial: Trial) -> Result<Figures> {
         "",
     )?;
     if trial.is_timed() {
-        until_rested(&site.plane)?;
+        until_idle(&site.plane)?;
     }
     let run = || Run::start(&site, &program, contender.specs());
     match (contender, trial) {

@@ -25,7 +25,8 @@ fn main() -> Result<()> {
     let mut server = Daemon::spawn(&mut serve, centre.site.scratch.path(), "coldfront")?;
     let mut shown = 0;
     loop {
-        let (status, log) = (server.exit_status(), server.log());
+        let status = server.exit_status();
+        let log = server.log();
         print!("{}", log.get(shown..).unwrap_or_default());
         shown = log.len();
         if let Some(status) = status {

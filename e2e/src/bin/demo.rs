@@ -152,7 +152,8 @@ fn hand_over(site: &Site, admin: &Person) -> Result<()> {
     heading(
         "A portal has one GPU. A workshop has it for the next seconds, and a course books it from then",
     );
-    let (gpu, turn) = ("nvidia.com/gpu", now() + 15);
+    let gpu = "nvidia.com/gpu";
+    let turn = now() + 15;
     let tenancy = site.register("portal", json!({"budget": {gpu: 1}, "reclaimAfter": "3s"}));
     tenancy.ask(
         "course",

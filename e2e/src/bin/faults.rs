@@ -56,7 +56,8 @@ enum Part {
 }
 
 fn main() -> Result<()> {
-    let (cli, program) = (Cli::parse(), binary()?);
+    let cli = Cli::parse();
+    let program = binary()?;
     for part in &cli.parts {
         match part {
             Part::Writes => replay(&cli, &program)?,

@@ -57,13 +57,12 @@ struct Case<'a> {
 
 impl Saboteur {
     pub fn start(program: &Path) -> Result<Self> {
-        let (rig, scripts) = (
-            Rig::start(program, &[])?,
-            Arc::<Mutex<HashMap<String, Script>>>::default(),
-        );
+        let rig = Rig::start(program, &[])?;
+        let scripts = Arc::<Mutex<HashMap<String, Script>>>::default();
         let judged = scripts.clone();
         rig.proxy.rules().judge = Some(Box::new(move |write| {
-            let (mut scripts, kind) = (judged.lock(), kind_of(write));
+            let mut scripts = judged.lock();
+            let kind = kind_of(write);
             let names =
                 |name: &str| write.path.contains(name) || write.body.contains(&format!("\"{name}"));
             let (_, script) = scripts
@@ -179,7 +178,8 @@ impl Case<'_> {
 
     /// Every owner is first given repairs to make, so that its giving is in trouble when the taking comes.
     fn take_from_groups(&self) {
-        let (run, admin) = (&self.run, &self.run.admin);
+        let run = &self.run;
+        let admin = &self.run.admin;
         let old_hash = token_hash(&admin.get(&run.cluster())).clone();
         for group in GROUPS.map(|group| run.name(group)) {
             admin.delete(&format!("limitranges/{group}/slate"));

@@ -32,11 +32,9 @@ pub fn explore(program: &Path, seeds: std::ops::Range<u64>) -> Result<()> {
 }
 
 fn play(rig: &Rig, seed: u64) -> Result<()> {
-    let (run, mut rng, mut fates) = (
-        rig.run(),
-        StdRng::seed_from_u64(seed),
-        StdRng::seed_from_u64(!seed),
-    );
+    let run = rig.run();
+    let mut rng = StdRng::seed_from_u64(seed);
+    let mut fates = StdRng::seed_from_u64(!seed);
     run.with_a_group();
     rig.proxy.rules().judge = Some(Box::new(move |_| match fates.random_range(0..100) {
         0..2 => Some(Fault::Kill),
@@ -83,12 +81,10 @@ fn play(rig: &Rig, seed: u64) -> Result<()> {
 /// An action on a group that does not exist just fails, as it would for a person.
 fn act(rig: &Rig, run: &Run, rng: &mut StdRng) {
     let group = *GROUPS.choose(rng).expect("a group");
-    let (admin, owner, namespace, on) = (
-        &run.admin,
-        run.owner(group),
-        run.name(group),
-        rng.random_bool(0.35),
-    );
+    let admin = &run.admin;
+    let owner = run.owner(group);
+    let namespace = run.name(group);
+    let on = rng.random_bool(0.35);
     let set = |address: &str, spec: Value| admin.try_patch(address, json!({"spec": spec}));
     let raised = |address: &str, pointer: &str| {
         admin
@@ -155,7 +151,8 @@ fn act(rig: &Rig, run: &Run, rng: &mut StdRng) {
 
 /// Works out from the specs alone what should exist.
 fn check(run: &Run) -> Result<()> {
-    let (admin, cluster) = (&run.admin, run.admin.get(&run.cluster()));
+    let admin = &run.admin;
+    let cluster = run.admin.get(&run.cluster());
     let granted = |namespace: &str| {
         text(&admin.get(&format!("resourcequotas/{namespace}/slate"))["spec"]["hard"]["requests.cpu"])
             .parse::<u64>()
@@ -173,17 +170,13 @@ fn check(run: &Run) -> Result<()> {
         "allocated is not {sum}"
     );
     for group in GROUPS.iter().filter(|group| **group != "theirs") {
-        let (owner, namespace) = (
-            admin.get(&run.owner(group)),
-            admin.get(&run.namespace(group)),
-        );
+        let owner = admin.get(&run.owner(group));
+        let namespace = admin.get(&run.namespace(group));
         let group = run.name(group);
         let policy = &cluster["spec"]["groups"][&group];
         let is_stopped = cluster["spec"]["suspended"] == true || policy["suspended"] == true;
-        let (asked, has) = (
-            owner["spec"]["quota"]["requests.cpu"].as_u64().unwrap_or(0),
-            granted(&group),
-        );
+        let asked = owner["spec"]["quota"]["requests.cpu"].as_u64().unwrap_or(0);
+        let has = granted(&group);
         let fits = asked <= has || sum - has + asked <= budget;
         let is_open = owner.is_object() && namespace.is_object() && !is_stopped;
         let expected = match () {

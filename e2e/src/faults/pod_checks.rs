@@ -79,10 +79,8 @@ pub fn check_eviction<'a>(
 
 fn seconds_run(pod: &Value, until: i64) -> i64 {
     let status = &pod["status"];
-    let (start, end) = (
-        &status["startTime"],
-        &status["containerStatuses"][0]["state"]["terminated"]["finishedAt"],
-    );
+    let start = &status["startTime"];
+    let end = &status["containerStatuses"][0]["state"]["terminated"]["finishedAt"];
     if start.is_null() {
         return 0;
     }

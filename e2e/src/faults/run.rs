@@ -54,10 +54,8 @@ impl Run {
     /// A federation with one group, which also asks for a namespace that is someone else's.
     pub fn with_a_group(&self) {
         self.register();
-        let (theirs, mark) = (
-            self.name("theirs"),
-            json!({"labels": {"bystander": "true"}}),
-        );
+        let theirs = self.name("theirs");
+        let mark = json!({"labels": {"bystander": "true"}});
         self.create(&self.namespace("theirs"), json!({"metadata": mark}));
         self.create(
             &format!("resourcequotas/{theirs}/slate"),

@@ -126,9 +126,9 @@ fn without_times(kind: &str, object: &mut Value) {
             object["status"] = json!({"of": [status["federation"], status["group"], status["runningPods"]], "used": resources});
         }
         "clusterviews" => {
-            object
-                .pointer_mut("/status/calendar/0/from")
-                .map(Value::take);
+            if let Some(field) = object.pointer_mut("/status/calendar/0/from") {
+                *field = Value::Null;
+            }
         }
         "namespaces" => {
             if let Some(annotation) =
@@ -164,9 +164,9 @@ fn keys(object: &Value) -> Vec<&String> {
 fn essence(mut object: Value) -> Value {
     let mut metadata = object["metadata"].take();
     // The API server notes when a token was used, and the controller tries the tokens after each list.
-    metadata["labels"]
-        .as_object_mut()
-        .map(|labels| labels.remove("kubernetes.io/legacy-token-last-used"));
+    if let Some(labels) = metadata["labels"].as_object_mut() {
+        labels.remove("kubernetes.io/legacy-token-last-used");
+    }
     let mut annotations = metadata["annotations"]
         .as_object()
         .cloned()

@@ -58,10 +58,12 @@ pub struct Replayer {
 
 impl Replayer {
     pub fn start(program: &Path) -> Result<Self> {
-        let (rig, scripts) = (Rig::start(program, &[])?, Scripts::default());
+        let rig = Rig::start(program, &[])?;
+        let scripts = Scripts::default();
         let judged = scripts.clone();
         rig.proxy.rules().judge = Some(Box::new(move |write| {
-            let (mut scripts, described) = (judged.lock(), describe(write));
+            let mut scripts = judged.lock();
+            let described = describe(write);
             let (federation, script) = scripts
                 .iter_mut()
                 .find(|(federation, _)| described.contains(*federation))?;
@@ -82,7 +84,8 @@ impl Replayer {
 
     /// Tries every fault at every write. With `sample` it draws faults by a seed, until so many have struck.
     pub fn replay(&self, journey: &Journey, sample: Option<(usize, u64)>) -> Result<Tally> {
-        let (rig, run) = (&self.rig, self.rig.run());
+        let rig = &self.rig;
+        let run = self.rig.run();
         self.play(journey, &run, None)
             .with_context(|| format!("{} with no fault", journey.name))?;
         let expected = rig.settled_state(&run)?;
@@ -173,13 +176,13 @@ impl Replayer {
 
     fn play(&self, journey: &Journey, run: &Run, fault: Option<(Position, Fault)>) -> Result<()> {
         self.rig.play(journey, run, || {
-            drop(self.scripts.lock().insert(
+            self.scripts.lock().insert(
                 run.federation.clone(),
                 Script {
                     seen: Vec::new(),
                     fault,
                 },
-            ))
+            );
         })
     }
 }

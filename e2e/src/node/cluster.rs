@@ -58,7 +58,8 @@ impl Node {
 
     /// Starts the rest, and waits until the node takes pods.
     pub fn join(&self) -> Result<()> {
-        let (admin, kubelet) = (&self.plane.admin, self.plane.kubelet());
+        let admin = &self.plane.admin;
+        let kubelet = self.plane.kubelet();
         let config = json!({
             "apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration",
             "protectKernelDefaults": true, "failSwapOn": false, "cgroupsPerQOS": false, "enforceNodeAllocatable": [],

@@ -19,7 +19,8 @@ const NOTICE_SECONDS: i64 = 5;
 
 /// The site's own pod takes the place of a spare one that really runs.
 pub fn preempt(plane: &Plane) -> Result<()> {
-    let (admin, device) = (&plane.admin, "example.org/widget");
+    let admin = &plane.admin;
+    let device = "example.org/widget";
     let capacity = json!({"status": {"capacity": {device: "1"}}});
     admin
         .request("PATCH", &path(&format!("nodes/{NODE}/status")), &capacity)
@@ -52,7 +53,8 @@ pub fn preempt(plane: &Plane) -> Result<()> {
 }
 
 pub fn take_back(plane: &Plane) -> Result<()> {
-    let (admin, tenancy) = (&plane.admin, plane.register("lender", budget(1)));
+    let admin = &plane.admin;
+    let tenancy = plane.register("lender", budget(1));
     tenancy.group("borrower", json!({}));
     // The kubelet's last word on a pod is gone with it.
     let last = Arc::new(Mutex::new(Value::Null));

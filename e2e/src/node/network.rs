@@ -42,7 +42,8 @@ pub fn keep_apart(plane: &Plane) -> Result<()> {
     let database = Pod::start(&tenancy.slate, "physics", "database")?;
     let stranger = Pod::start(&tenancy.slate, "biology", "stranger")?;
     let monitor = Pod::start(&plane.admin, "default", "monitor")?;
-    let (stranger, monitor) = (Caller::Pod(&stranger), Caller::Pod(&monitor));
+    let stranger = Caller::Pod(&stranger);
+    let monitor = Caller::Pod(&monitor);
     add_outside_host()?;
     let peer = &compiled("peer", plane.scratch.path());
     let outside = Caller::Outside { peer };

@@ -34,10 +34,8 @@ fn creations() -> Vec<(&'static str, Value, &'static str)> {
     let image = |name: &str| lent(json!({"containers": [{"name": "main", "image": name}]}));
     let cordon = json!({"key": "node.kubernetes.io/unschedulable", "operator": "Exists", "effect": "NoSchedule"});
     let owner = json!({"metadata": {"ownerReferences": [{"apiVersion": "apps/v1", "kind": "DaemonSet", "name": "d", "uid": "1", "controller": true}]}});
-    let (old_class, old_storage) = (
-        "kubernetes.io/ingress.class",
-        "volume.beta.kubernetes.io/storage-class",
-    );
+    let old_class = "kubernetes.io/ingress.class";
+    let old_storage = "volume.beta.kubernetes.io/storage-class";
     let public = |host: &str| ingress(Some("public"), &[host]);
     let own = || public("g.apps.example.org");
     let ips = |address: &str| service(json!({"externalIPs": ["192.0.2.1", address]}));
@@ -409,10 +407,10 @@ fn prepare(site: &Site) {
     let rules = json!([{"apiGroups": [""], "resources": ["pods/ephemeralcontainers", "pods/binding", "bindings", "services/status"], "verbs": ["create", "patch"]}]);
     admin.create("clusterroles/extra", json!({"rules": rules}));
     ["f", "g"].iter().for_each(|account| {
-        drop(admin.create(
+        admin.create(
             &format!("rolebindings/g/extra-{account}"),
             binding("extra", "f", account),
-        ))
+        );
     });
 }
 

@@ -50,7 +50,8 @@ const HEAD: &str = "apiVersion: slateci.io/v1alpha2\nkind: Cluster\nmetadata: {n
 #[test]
 fn it_names_holes_mistakes_and_what_a_manifest_would_break_and_changes_nothing() {
     let site = Site::private();
-    let (_controller, admin) = (site.controller(""), &site.admin);
+    let _controller = site.controller("");
+    let admin = &site.admin;
     site.add_node(
         "gpu",
         json!({"pool": "lent"}),
@@ -61,11 +62,9 @@ fn it_names_holes_mistakes_and_what_a_manifest_would_break_and_changes_nothing()
     let tenancy = site.tenancy("f");
     tenancy.group("atlas", json!({"quota": {"nvidia.com/gpu": 2}}));
     (0..10).for_each(|index| {
-        drop(
-            tenancy
-                .slate
-                .create(&format!("pods/atlas/p{index}"), privileged_pod()),
-        )
+        tenancy
+            .slate
+            .create(&format!("pods/atlas/p{index}"), privileged_pod());
     });
     tenancy
         .slate
@@ -115,10 +114,8 @@ fn it_names_holes_mistakes_and_what_a_manifest_would_break_and_changes_nothing()
     // systemQuota was in the last manifest and is not in this one, so applying it would remove that.
     let policy = "{podSecurity: restricted, quota: {pods: 5}, defaultPriorityClass: nope, allow: {nodes: {pool: lend}, storageClasses: [nope]}}";
     let manifest = format!("{HEAD}spec:\n  budget: {{cpu: 8}}\n  groupDefaults: {policy}\n");
-    let (before, proposed) = (
-        admin.get("clusters/f")["spec"].take(),
-        findings(&site.audited_admin(), "f -f -", manifest.as_bytes()),
-    );
+    let before = admin.get("clusters/f")["spec"].take();
+    let proposed = findings(&site.audited_admin(), "f -f -", manifest.as_bytes());
     let expected = [
         "allow.devices Pod f/hidden",
         "podSecurity Pod atlas/p0: It breaks the level restricted: privileged",
@@ -194,7 +191,8 @@ fn it_names_holes_mistakes_and_what_a_manifest_would_break_and_changes_nothing()
 }
 
 fn without_a_policy_nobody_new_is_let_in(site: &Site, tenancy: &Tenancy) {
-    let (admin, member) = (&site.admin, tenancy.member("atlas"));
+    let admin = &site.admin;
+    let member = tenancy.member("atlas");
     let older = json!({"metadata": {"labels": {"app.kubernetes.io/version": "0.6.0"}}});
     type Lapse<'a> = &'a dyn Fn(&str);
     let lapses: [(&str, Lapse); 2] = [
@@ -204,21 +202,24 @@ fn without_a_policy_nobody_new_is_let_in(site: &Site, tenancy: &Tenancy) {
         ),
         (
             "validatingadmissionpolicies/federation-controller-trust",
-            &|address| drop(admin.patch(address, older.clone())),
+            &|address| {
+                admin.patch(address, older.clone());
+            },
         ),
     ];
     for (index, (address, lapse)) in lapses.into_iter().enumerate() {
         lapse(address);
-        let (policy, group) = (address.split_once('/').unwrap().1, format!("at-{index}"));
+        let policy = address.split_once('/').unwrap().1;
+        let group = format!("at-{index}");
         assert_has(
             &tenancy.until("atlas", "NotEnforced"),
             &[policy, "helm upgrade"],
         );
         tenancy.ask(&group, json!({"quota": {"cpu": 1}}));
         tenancy.change("atlas", json!({"members": {"users": {&group: "View"}}}));
-        [&group, "atlas"]
-            .iter()
-            .for_each(|group| drop(tenancy.until(group, "NotEnforced")));
+        for group in [&group, "atlas"].iter() {
+            tenancy.until(group, "NotEnforced");
+        }
         assert!(!admin.exists(&format!("namespaces/{group}")));
         assert!(
             !admin
@@ -233,9 +234,9 @@ fn without_a_policy_nobody_new_is_let_in(site: &Site, tenancy: &Tenancy) {
                 chart()
             ))
             .unwrap();
-        [&group, "atlas"]
-            .iter()
-            .for_each(|group| drop(tenancy.until(group, "Provisioned")));
+        for group in [&group, "atlas"].iter() {
+            tenancy.until(group, "Provisioned");
+        }
     }
 }
 

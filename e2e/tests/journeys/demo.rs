@@ -14,7 +14,8 @@ fn the_demo_tells_its_story_stays_up_and_leaves_nothing_after_ctrl_c() {
     takes_about(35);
     // The demo starts its control plane in a process of its own.
     let _place = federation_tests::sharing::place();
-    let (logs, temporary) = (Scratch::new().unwrap(), Scratch::new().unwrap());
+    let logs = Scratch::new().unwrap();
+    let temporary = Scratch::new().unwrap();
     // As in a terminal. A script's background job ignores SIGINT, and its children would inherit that.
     let mut command = Command::new("env");
     command.args(["--default-signal=INT", env!("CARGO_BIN_EXE_demo"), "--keep"]);

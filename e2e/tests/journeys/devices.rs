@@ -64,9 +64,11 @@ fn create(tenancy: &Tenancy, address: &str, body: &Value) {
 fn two_models_are_lent_metered_and_taken_back_as_the_guide_says() {
     takes_about(20);
     let site = site_with_gpus(&[]);
-    let (controller, _scheduler, admin) =
-        (site.controller(""), site.scheduler().unwrap(), &site.admin);
-    let (a100, h100) = (devices_of("a100"), devices_of("h100"));
+    let controller = site.controller("");
+    let _scheduler = site.scheduler().unwrap();
+    let admin = &site.admin;
+    let a100 = devices_of("a100");
+    let h100 = devices_of("h100");
 
     // Until a class is named, or a device is spare, nothing is spent on them.
     site.register(
@@ -81,11 +83,12 @@ fn two_models_are_lent_metered_and_taken_back_as_the_guide_says() {
             .all(|request| !text(&request["requestURI"]).contains("/apis/resource.k8s.io"))
     );
 
-    blocks("guide.md", "Lend GPUs by model", "yaml")
-        .iter()
-        .for_each(|manifest| drop(admin.submit("apply", manifest).unwrap()));
+    for manifest in blocks("guide.md", "Lend GPUs by model", "yaml").iter() {
+        admin.submit("apply", manifest).unwrap();
+    }
     let tenancy = site.tenancy("portal");
-    let (atlas, cms) = ("portal-atlas", "portal-cms");
+    let atlas = "portal-atlas";
+    let cms = "portal-cms";
     [atlas, cms]
         .iter()
         .for_each(|group| tenancy.group(group, json!({})));
@@ -135,14 +138,13 @@ fn two_models_are_lent_metered_and_taken_back_as_the_guide_says() {
         &other,
         &holding(json!({"resourceClaimTemplateName": "one"})),
     );
-    let (start, other_start) = (
-        admin.start_when_bound(&first),
-        admin.start_when_bound(&other),
-    );
+    let start = admin.start_when_bound(&first);
+    let other_start = admin.start_when_bound(&other);
     until_past(start);
     until_past(admin.start_when_bound(&second));
     until_past(admin.finish_pod(&first));
-    let (end, other_end) = (admin.finish_pod(&second), admin.finish_pod(&other));
+    let end = admin.finish_pod(&second);
+    let other_end = admin.finish_pod(&other);
     assert!(controller.stop());
     let _controller = site.controller("");
     until_device_seconds(&tenancy, atlas, &a100, 2 * (end - start));
@@ -243,12 +245,11 @@ fn two_models_are_lent_metered_and_taken_back_as_the_guide_says() {
 #[test]
 fn an_extended_resource_and_the_class_that_backs_it_are_one_resource() {
     let site = site_with_gpus(&["--feature-gates=DRAExtendedResource=true"]);
-    let (_scheduler, admin) = (site.scheduler().unwrap(), &site.admin);
-    let (extended, implicit, class) = (
-        "example.org/a100",
-        "deviceclass.resource.kubernetes.io/a100",
-        devices_of("a100"),
-    );
+    let _scheduler = site.scheduler().unwrap();
+    let admin = &site.admin;
+    let extended = "example.org/a100";
+    let implicit = "deviceclass.resource.kubernetes.io/a100";
+    let class = devices_of("a100");
     admin.create(
         "deviceclasses/a100",
         with(

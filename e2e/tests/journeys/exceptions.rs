@@ -84,9 +84,9 @@ fn fill(site: &Site) -> Tenancy {
         tenancy.group(group, json!({}));
     }
     tenancy.group("asked", json!({"quota": gpus("4")}));
-    workloads()
-        .into_iter()
-        .for_each(|(address, body)| drop(tenancy.slate.create(&address, body)));
+    for (address, body) in workloads() {
+        tenancy.slate.create(&address, body);
+    }
     // It breaks a rule of the site's own, and so earns no exception.
     tenancy
         .slate
@@ -133,7 +133,8 @@ fn upgrade_by_the_changelog(helm: &str) {
     eventually("the Deployment has its pod", || {
         site.admin.list("pods/plain").len() == 1
     });
-    let (member, pods) = (tenancy.member("plain"), living_pods(&site));
+    let member = tenancy.member("plain");
+    let pods = living_pods(&site);
 
     let asked = site
         .audited_admin()

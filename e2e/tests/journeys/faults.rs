@@ -116,7 +116,8 @@ fn a_cut_that_is_under_way_is_not_made_again_in_another_group() {
 #[test]
 fn a_new_group_does_not_wait_for_the_list_of_accounts_unless_its_names_are_taken() {
     let site = Site::private();
-    let (proxy, first) = (Proxy::start(&site).unwrap(), site.controller(""));
+    let proxy = Proxy::start(&site).unwrap();
+    let first = site.controller("");
     let tenancy = site.register("early", json!({}));
     first.stop();
     site.admin
@@ -193,7 +194,7 @@ fn a_page_that_gets_no_answer_is_asked_for_in_parts() {
 
 #[test]
 fn the_mutants_still_fit_the_source() {
-    MUTANTS
-        .iter()
-        .for_each(|mutant| drop(mutant.edited().unwrap()));
+    for mutant in MUTANTS.iter() {
+        mutant.edited().unwrap();
+    }
 }

@@ -192,10 +192,8 @@ fn every_cluster_is_marked_to_be_kept_and_no_write_is_spent_on_a_new_one() {
     });
     let metadata = &first_write["metadata"];
     assert_eq!(metadata["finalizers"], json!(["slateci.io/cleanup"]));
-    let (argo, flux) = (
-        "argocd.argoproj.io/sync-options",
-        "kustomize.toolkit.fluxcd.io/prune",
-    );
+    let argo = "argocd.argoproj.io/sync-options";
+    let flux = "kustomize.toolkit.fluxcd.io/prune";
     assert_eq!(
         metadata["annotations"],
         json!({POLICY: "keep", argo: "Prune=false,Delete=false", flux: "disabled"})

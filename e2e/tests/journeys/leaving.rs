@@ -21,11 +21,9 @@ fn a_released_site_keeps_all_its_data_and_can_go_back_or_come_back() {
         "--set clusters.slate-system.maxGroups=5 --set-string clusters.slate-system.namespacePrefix=",
     )
     .unwrap();
-    let (controller, tenancy, admin) = (
-        site.controller(""),
-        site.tenancy("slate-system"),
-        site.admin.clone(),
-    );
+    let controller = site.controller("");
+    let tenancy = site.tenancy("slate-system");
+    let admin = site.admin.clone();
     ["kept", "half-deleted"]
         .iter()
         .for_each(|group| tenancy.group(group, json!({})));
@@ -72,9 +70,9 @@ fn a_released_site_keeps_all_its_data_and_can_go_back_or_come_back() {
         admin.try_create("clusters/slate-system", json!({}))
     });
     ["kept", "half-deleted"].iter().for_each(|group| {
-        drop(eventually("SLATE asks again", || {
+        eventually("SLATE asks again", || {
             tenancy.slate.try_create(&tenancy.address(group), json!({}))
-        }))
+        });
     });
     assert!(works());
     admin.run("federation-controller migrate --yes").unwrap();

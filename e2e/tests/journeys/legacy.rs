@@ -41,7 +41,8 @@ impl Legacy {
 
     pub fn site(self) -> OldSite {
         let plane = Plane::start(&Options::default()).unwrap();
-        let (admin, [_, _, _, clusters, groups, _]) = (&plane.admin, self.names());
+        let admin = &plane.admin;
+        let [_, _, _, clusters, groups, _] = self.names();
         self.install(admin);
         let create = |address: &str, namespace: &str| {
             eventually("the CRD is served", || {

@@ -72,10 +72,8 @@ fn people_come_and_go_one_by_one_and_suspension_and_parking_shut_all_out() {
         site.admin
             .with_token(&issuer.token(email, groups, 3600), "atlas")
     };
-    let (editor, viewer) = (
-        person("ada@example.org", &[]),
-        person("viewer@example.org", &["atlas"]),
-    );
+    let editor = person("ada@example.org", &[]);
+    let viewer = person("viewer@example.org", &["atlas"]);
     eventually("the API server knows the person, and refuses her", || {
         editor
             .try_get("pods/atlas")
@@ -167,10 +165,8 @@ fn people_come_and_go_one_by_one_and_suspension_and_parking_shut_all_out() {
 fn only_the_site_decides_what_the_kubeconfig_runs(portal: &Tenancy) {
     let kubeconfig = portal.admin.says("kubeconfig atlas --login");
     assert!(!kubeconfig.contains("token:"), "{kubeconfig}");
-    let (view, change) = (
-        "clusterviews/portal/portal",
-        json!({"status": {"login": {"clientId": "other"}}}),
-    );
+    let view = "clusterviews/portal/portal";
+    let change = json!({"status": {"login": {"clientId": "other"}}});
     let attempts = [
         portal.slate.try_patch(view, change.clone()),
         portal.slate.try_patch(&format!("{view}/status"), change),
@@ -188,10 +184,8 @@ fn the_sites_extra_rules_hold(portal: &Tenancy, editor: &Actor, viewer: &Actor) 
         let (resource, group) = resource.split_once('.').unwrap();
         let attributes =
             json!({"verb": verb, "group": group, "resource": resource, "namespace": "atlas"});
-        let (path, review) = (
-            "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews",
-            json!({"spec": {"resourceAttributes": attributes}}),
-        );
+        let path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
+        let review = json!({"spec": {"resourceAttributes": attributes}});
         [viewer, editor, &portal.slate]
             .map(|actor| actor.request("POST", path, &review).unwrap()["status"]["allowed"] == true)
     };

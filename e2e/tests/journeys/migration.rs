@@ -79,8 +79,10 @@ fn keep_working(slate: Actor, stop: Arc<AtomicBool>) -> std::thread::JoinHandle<
 
 fn migrates(legacy: Legacy, helm: &str) {
     let OldSite { plane, slate } = legacy.site();
-    let (admin, stop) = (plane.admin.clone(), Arc::new(AtomicBool::new(false)));
-    let (before, foreign) = (uids(&admin), untouched(&admin));
+    let admin = plane.admin.clone();
+    let stop = Arc::new(AtomicBool::new(false));
+    let before = uids(&admin);
+    let foreign = untouched(&admin);
     let client = keep_working(slate.clone(), stop.clone());
 
     let plan = admin
@@ -164,9 +166,9 @@ fn migrates(legacy: Legacy, helm: &str) {
     let site = Site::install(plane, helm, &chart(), "").unwrap();
     let _controller = site.controller("");
     let tenancy = site.tenancy("slate-system");
-    GROUPS
-        .iter()
-        .for_each(|group| drop(tenancy.until(group, "Provisioned")));
+    for group in GROUPS.iter() {
+        tenancy.until(group, "Provisioned");
+    }
     slate.create("clusternss/slate-system/slate-group-new", json!({}));
     eventually("the old token gets a new group", || {
         slate.can_write("slate-group-new")
@@ -235,7 +237,8 @@ fn an_nrp_site_moves_in_with_helm_3() {
 fn installing_without_migrating_harms_nothing_and_the_condition_names_the_command() {
     let OldSite { plane, slate } = Legacy::Go.site();
     let admin = plane.admin.clone();
-    let (before, foreign) = (uids(&admin), untouched(&admin));
+    let before = uids(&admin);
+    let foreign = untouched(&admin);
     assert!(
         admin
             .run(&format!(

@@ -84,9 +84,7 @@ fn every_query_of_the_dashboard_has_an_answer_on_a_real_prometheus() {
         .collect();
     assert!(targets.len() >= 17);
     targets.iter().for_each(|target| {
-        drop(answer(
-            &text(&target["expr"]).replace("$__rate_interval", "1m"),
-        ))
+        answer(&text(&target["expr"]).replace("$__rate_interval", "1m"));
     });
     answer(r#"federation_controller_objects{federation="watched",reason="BudgetExceeded"} == 1"#);
     answer("federation_controller_allocated / federation_controller_budget == 1");
@@ -120,7 +118,8 @@ fn every_query_of_the_dashboard_has_an_answer_on_a_real_prometheus() {
 
 #[test]
 fn every_alert_has_a_unit_test_and_a_section_in_the_troubleshooting_page() {
-    let (tests, page) = (read("e2e/tests/alerts.yaml"), read("docs/operating.md"));
+    let tests = read("e2e/tests/alerts.yaml");
+    let page = read("docs/operating.md");
     for alert in alerts() {
         let name = text(&alert["alert"]);
         assert!(

@@ -15,8 +15,9 @@ fn needing(cpus: &str, spec: Value) -> Value {
 #[test]
 fn a_tenants_pods_land_only_on_lent_nodes_and_yield_to_the_sites() {
     let site = Site::start(&Options::with_idle_nodes(mutating_policies())).unwrap();
-    let (_controller, _scheduler, admin) =
-        (site.controller(""), site.scheduler().unwrap(), &site.admin);
+    let _controller = site.controller("");
+    let _scheduler = site.scheduler().unwrap();
+    let admin = &site.admin;
     site.add_node(
         "lent",
         json!({"example.org/pool": "lent"}),

@@ -20,7 +20,8 @@ fn a_portal_picks_the_site_with_free_gpus_and_reports_use_with_one_site_down() {
     let [fetch, merge] = &commands("Get a kubeconfig from each site")[..] else {
         panic!("two blocks")
     };
-    let (mut controllers, mut portals) = (Vec::new(), Vec::new());
+    let mut controllers = Vec::new();
+    let mut portals = Vec::new();
     for (site, (name, gpus)) in sites.iter().zip(SITES) {
         controllers.push(site.controller(&format!("--site-name {name}")));
         let portal = site.register("portal", json!({"budget": {"nvidia.com/gpu": gpus}}));
@@ -96,8 +97,9 @@ fn a_portal_picks_the_site_with_free_gpus_and_reports_use_with_one_site_down() {
         )
     });
     eventually("each has run for a while", || now() > starts[2] + 1);
-    work.iter()
-        .for_each(|(portal, group)| _ = portal.admin.finish_pod(&format!("pods/{group}/job")));
+    for (portal, group) in work.iter() {
+        portal.admin.finish_pod(&format!("pods/{group}/job"));
+    }
     eventually("all is recorded", || {
         work.iter()
             .all(|(portal, group)| portal.hours(group, "nvidia.com/gpu") > 0.0)

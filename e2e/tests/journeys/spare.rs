@@ -16,8 +16,9 @@ fn gpus(count: u64) -> Value {
 #[test]
 fn spare_pods_fill_an_idle_node_and_give_way_with_no_controller_running() {
     let site = Site::private();
-    let (controller, _scheduler, admin) =
-        (site.controller(""), site.scheduler().unwrap(), &site.admin);
+    let controller = site.controller("");
+    let _scheduler = site.scheduler().unwrap();
+    let admin = &site.admin;
     site.add_node("idle", json!({}), json!({"cpu": "64", GPU: "4"}), json!([]));
     admin
         .submit(
@@ -26,7 +27,8 @@ fn spare_pods_fill_an_idle_node_and_give_way_with_no_controller_running() {
         )
         .unwrap();
     let tenancy = site.tenancy("portal");
-    let (atlas, cms) = ("portal-atlas", "portal-cms");
+    let atlas = "portal-atlas";
+    let cms = "portal-cms";
     [atlas, cms]
         .iter()
         .for_each(|group| tenancy.group(group, json!({"term": {"hours": {GPU: 100}}})));

@@ -45,9 +45,9 @@ fn fill(site: &Site) -> Tenancy {
 
 /// Which objects there are, what limits and rights they hold, and where each group stands.
 fn inventory(site: &Site, tenancy: &Tenancy) -> BTreeMap<String, Value> {
-    GROUPS
-        .iter()
-        .for_each(|(group, expected)| drop(tenancy.until(group, expected)));
+    for (group, expected) in GROUPS.iter() {
+        tenancy.until(group, expected);
+    }
     site.until_settled("");
     let made = PARTS.iter().flat_map(|kind| {
         site.admin
@@ -62,7 +62,8 @@ fn inventory(site: &Site, tenancy: &Tenancy) -> BTreeMap<String, Value> {
             .map(move |object| (kind, object))
     });
     let entry = |(kind, object): (&str, Value)| {
-        let (metadata, status) = (&object["metadata"], &object["status"]);
+        let metadata = &object["metadata"];
+        let status = &object["status"];
         let record = ["quota", "held", "adopted"]
             .map(|key| &metadata["annotations"][format!("slateci.io/{key}")]);
         let flags = [
@@ -119,11 +120,9 @@ fn upgrade(helm: &str) {
         .ready()
         .unwrap();
     let tenancy = fill(&site);
-    let (before, member, is_over) = (
-        inventory(&site, &tenancy),
-        tenancy.member("live"),
-        AtomicBool::new(false),
-    );
+    let before = inventory(&site, &tenancy);
+    let member = tenancy.member("live");
+    let is_over = AtomicBool::new(false);
 
     let move_about = || {
         let controller = changelog::upgrade(&site, helm, "old", controller);

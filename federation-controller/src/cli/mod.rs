@@ -143,7 +143,8 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
             Command::Release(args) => release::run(&site.await?, args).await,
             Command::RemoveIngress(args) => remove_ingress::run(&site.await?, args).await,
             Command::Completions { shell } => {
-                let (mut script, mut definition) = (Vec::new(), definition());
+                let mut script = Vec::new();
+                let mut definition = definition();
                 let name = definition.get_name().to_owned();
                 clap_complete::generate(shell, &mut definition, name, &mut script);
                 output::print(&String::from_utf8_lossy(&script))

@@ -37,18 +37,18 @@ impl Server {
         handler: impl Fn(&str, &str, &str) -> Value + Send + Sync + 'static,
     ) -> Result<Self> {
         let config = Arc::new(plane.server_config()?);
-        let (url, handler) = (
-            format!("https://{}", listener.local_addr()?),
-            Arc::new(handler) as Arc<Handler>,
-        );
-        let (own_url, weak): (_, Weak<Handler>) = (url.clone(), Arc::downgrade(&handler));
+        let url = format!("https://{}", listener.local_addr()?);
+        let handler = Arc::new(handler) as Arc<Handler>;
+        let own_url = url.clone();
+        let weak: Weak<Handler> = Arc::downgrade(&handler);
         std::thread::spawn(move || {
             for (socket, handler) in listener
                 .incoming()
                 .flatten()
                 .map_while(|socket| Some((socket, weak.upgrade()?)))
             {
-                let (config, url) = (config.clone(), own_url.clone());
+                let config = config.clone();
+                let url = own_url.clone();
                 std::thread::spawn(move || {
                     answer(
                         StreamOwned::new(ServerConnection::new(config)?, socket),
@@ -85,7 +85,8 @@ fn answer(
     url: &str,
     handler: &Handler,
 ) -> Result<()> {
-    let (mut received, mut chunk) = (Vec::new(), [0; 8192]);
+    let mut received = Vec::new();
+    let mut chunk = [0; 8192];
     let body = loop {
         let count = stream.read(&mut chunk)?;
         ensure!(count > 0, "the request broke off");

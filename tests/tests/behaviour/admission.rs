@@ -95,10 +95,8 @@ fn changes_that_loosen_nothing_are_accepted_with_no_loop() {
 fn a_loosened_quota_is_named_and_gives_no_access_until_the_webhook_is_mended() {
     let site = Site::shared();
     let tenancy = site.register("loose", json!({}));
-    let (is_mended, here) = (
-        Arc::new(AtomicBool::new(false)),
-        ["loose", "loose-higher", "loose-less", "loose-scoped"],
-    );
+    let is_mended = Arc::new(AtomicBool::new(false));
+    let here = ["loose", "loose-higher", "loose-less", "loose-scoped"];
     let mended = is_mended.clone();
     let _webhook = site.webhook("loose", "resourcequotas", &here, move |quota| {
         match quota["metadata"]["namespace"].as_str() {
@@ -125,9 +123,9 @@ fn a_loosened_quota_is_named_and_gives_no_access_until_the_webhook_is_mended() {
     }
     site.until_settled("loose");
     is_mended.store(true, Relaxed);
-    here[1..]
-        .iter()
-        .for_each(|group| drop(tenancy.until(group, "Provisioned")));
+    for group in here[1..].iter() {
+        tenancy.until(group, "Provisioned");
+    }
 }
 
 #[test]

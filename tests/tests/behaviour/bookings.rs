@@ -313,7 +313,8 @@ fn the_earlier_group_gets_its_notice_in_time_and_the_later_one_starts_when_its_p
 #[test]
 fn of_bookings_that_race_one_wins_across_crashes_and_a_start_that_was_missed_is_caught_up() {
     let site = Site::private();
-    let (mut controller, admin) = (site.controller(""), &site.admin);
+    let mut controller = site.controller("");
+    let admin = &site.admin;
     let tenancy = site.register("race", lending(1, "1s"));
     let groups = || admin.list("clusternss/race");
     let winners = || {

@@ -46,9 +46,8 @@ fn large_refused_objects_cost_no_memory_and_are_summed_up() {
     let before = controller.peak_memory();
     controller.stop();
     site.store_long_keys();
-    let (text, name) = ("x".repeat(1_000_000), |index| {
-        format!("example.org/{index:060}")
-    });
+    let text = "x".repeat(1_000_000);
+    let name = |index| format!("example.org/{index:060}");
     in_parallel(2, &(0..COUNT).collect::<Vec<_>>(), |index| {
         let body = match index % 3 {
             0 if index % 2 == 0 => json!({"spec": {"term": {"hours": {&text[..500_000]: 1}}}}),

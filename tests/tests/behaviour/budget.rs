@@ -13,7 +13,8 @@ use federation_tests::{Site, Tenancy, assert_has, eventually, json, text};
 
 /// Follows the largest sum of CPUs that the federation's ResourceQuotas have ever had.
 fn highest_sum(tenancy: &Tenancy) -> (Arc<AtomicU64>, Watching) {
-    let (highest, mut quotas) = (Arc::new(AtomicU64::new(0)), HashMap::new());
+    let highest = Arc::new(AtomicU64::new(0));
+    let mut quotas = HashMap::new();
     let shared = highest.clone();
     let watching = watch(
         &tenancy.admin,

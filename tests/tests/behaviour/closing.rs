@@ -21,7 +21,8 @@ fn bindings(site: &Site, namespace: &str) -> Vec<Value> {
 
 /// The federation binds itself a second time, and an application of the group's to a Role. Returns that application.
 fn bind_others(site: &Site, tenancy: &Tenancy, namespace: &str) -> Actor {
-    let (slate, federation) = (&tenancy.slate, tenancy.name.as_str());
+    let slate = &tenancy.slate;
+    let federation = tenancy.name.as_str();
     let again = || binding("federation-cluster", federation, federation);
     slate.create(
         &format!("rolebindings/{namespace}/again"),

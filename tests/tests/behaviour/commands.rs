@@ -172,7 +172,8 @@ fn suspend_and_resume_say_their_level_and_return_when_it_is_in_force() {
     let site = Site::shared();
     let tenancy = site.register("lever", json!({}));
     tenancy.group("lever-g", json!({}));
-    let (admin, slate) = (&site.admin, &tenancy.slate);
+    let admin = &site.admin;
+    let slate = &tenancy.slate;
     let bindings = || {
         ["lever-g", "slate:members"]
             .map(|name| admin.exists(&format!("rolebindings/lever-g/{name}")))

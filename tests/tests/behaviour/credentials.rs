@@ -58,10 +58,8 @@ fn renewal_follows_the_life_that_the_server_granted() {
     let _controller = site.controller("");
     let tenancy = site.register("capped", json!({}));
     tenancy.group("capped-g", json!({}));
-    let (first, secret) = (
-        tenancy.member("capped-g"),
-        "secrets/capped/capped-g-kubeconfig",
-    );
+    let first = tenancy.member("capped-g");
+    let secret = "secrets/capped/capped-g-kubeconfig";
     assert_eq!(life(&first.token), 3600);
     let due: jiff::Timestamp =
         text(&site.admin.get(secret)["metadata"]["annotations"]["slateci.io/renew-at"])
@@ -160,7 +158,8 @@ fn raising_the_clusters_revision_replaces_the_federations_token_and_says_what_to
 
 #[test]
 fn the_federations_token_survives_the_loss_of_its_secret_and_the_clean_up_of_unused_tokens() {
-    let (site, mark) = (Site::shared(), "kubernetes.io/legacy-token-invalid-since");
+    let site = Site::shared();
+    let mark = "kubernetes.io/legacy-token-invalid-since";
     let tenancy = site.register("lasting", json!({}));
     site.admin.patch(
         "secrets/lasting/lasting-token",
@@ -246,9 +245,9 @@ fn tokens_of_a_replaced_signing_key_are_replaced_at_once_and_at_a_restart() {
         holders(&site).iter().all(|holder| !is_dead(holder))
     });
     assert!(first.iter().all(is_dead));
-    ["rotate", "rotate-a"]
-        .iter()
-        .for_each(|object| drop(tenancy.until_event(object, "TokenChanged")));
+    for object in ["rotate", "rotate-a"].iter() {
+        tenancy.until_event(object, "TokenChanged");
+    }
 
     let second = holders(&site);
     site.crash(controller);

@@ -36,10 +36,8 @@ fn each_closed_thing_is_refused_from_the_first_request_and_admitted_under_its_ex
     assert_has(&first, &["allow.externalIPs"]);
     tenancy.set(json!({"groupDefaults": {"access": "Edit"}}));
     tenancy.group("shut-other", json!({}));
-    let (member, editor) = (
-        tenancy.member("shut-g"),
-        editor_in_system(site, &tenancy.slate, "shut"),
-    );
+    let member = tenancy.member("shut-g");
+    let editor = editor_in_system(site, &tenancy.slate, "shut");
     eventually("the member is let in", || member.can_write("shut-g"));
 
     for request in closed::requests() {
@@ -152,7 +150,8 @@ fn a_group_has_no_more_of_a_device_than_the_site_names() {
     let site = Site::shared();
     let tenancy = site.register("dev", json!({}));
     tenancy.group("dev-g", json!({"quota": gpus(8)}));
-    let (slate, slice) = (&tenancy.slate, pod(json!({"nvidia.com/mig-1g.5gb": "1"})));
+    let slate = &tenancy.slate;
+    let slice = pod(json!({"nvidia.com/mig-1g.5gb": "1"}));
     assert_has(
         &tenancy.until("dev-g", "Provisioned"),
         &["nvidia.com/gpu from 8 to 0", "groups.dev-g.quota"],

@@ -4,7 +4,8 @@ use federation_tests::manifests::{cpus, pod, stuck, unstuck};
 use federation_tests::{Site, Tenancy, eventually, json};
 
 fn with_data(site: &Site, name: &str, spec: federation_tests::Value) -> (Tenancy, String) {
-    let (tenancy, group) = (site.register(name, spec), format!("{name}-g"));
+    let tenancy = site.register(name, spec);
+    let group = format!("{name}-g");
     tenancy.group(&group, cpus(3));
     tenancy
         .slate

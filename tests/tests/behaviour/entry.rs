@@ -116,7 +116,8 @@ impl Stage {
 
     /// Deletes the namespace, under a spec with which it is not made again.
     fn lose_namespace(&self, spec: Value) {
-        let (admin, namespace) = (&self.tenancy.admin, &self.namespace);
+        let admin = &self.tenancy.admin;
+        let namespace = &self.namespace;
         self.tenancy.set(spec);
         admin.remove_pod(&format!("pods/{namespace}/app"));
         for name in ["app", "guest"] {
@@ -128,7 +129,8 @@ impl Stage {
     }
 
     fn bring_about(&self, state: &str) {
-        let (tenancy, group) = (&self.tenancy, self.group.as_str());
+        let tenancy = &self.tenancy;
+        let group = self.group.as_str();
         let delete_and_wait = |address: &str| {
             tenancy.admin.delete(address);
             tenancy.admin.until_gone(address);
@@ -179,11 +181,13 @@ impl Stage {
 #[test]
 fn every_cell_of_the_table_holds_and_in_every_state_suspend_and_revoke_work() {
     takes_about(30);
-    let (site, rows) = (Site::shared(), table("security.md", "Who gets in"));
+    let site = Site::shared();
+    let rows = table("security.md", "Who gets in");
     let row = |state: &str| &rows.iter().find(|row| row[0] == state).expect(state)[1..];
     let numbered: Vec<_> = rows.iter().enumerate().collect();
     in_parallel(rows.len(), &numbered, |(index, cells)| {
-        let (state, is_system) = (cells[0].as_str(), cells[0].starts_with("System"));
+        let state = cells[0].as_str();
+        let is_system = cells[0].starts_with("System");
         let stage = Stage::new(site, &format!("entry{index}"), is_system);
         let ready = if is_system {
             "System: ready"

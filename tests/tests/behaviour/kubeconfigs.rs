@@ -53,7 +53,8 @@ fn kubeconfigs_of_two_sites_merge_and_each_token_goes_to_its_own() {
     }
 
     // The CA of a public address. The token stays.
-    let ([first, _second], site) = (controllers, &sites[0]);
+    let [first, _second] = controllers;
+    let site = &sites[0];
     let stored = || {
         serde_saphyr::from_str::<Value>(&site.admin.secret(
             "slate-system",
@@ -62,10 +63,8 @@ fn kubeconfigs_of_two_sites_merge_and_each_token_goes_to_its_own() {
         ))
         .unwrap()
     };
-    let (token, other_ca) = (
-        stored()["users"][0]["user"].take(),
-        &sites[1].admin.endpoint.ca,
-    );
+    let token = stored()["users"][0]["user"].take();
+    let other_ca = &sites[1].admin.endpoint.ca;
     let key = std::fs::read_to_string(site.scratch.path().join("server.key")).unwrap();
     let bundle = site.scratch.write(
         "bundle.pem",
@@ -101,10 +100,8 @@ fn kubeconfigs_of_two_sites_merge_and_each_token_goes_to_its_own() {
 
 /// Serves SOCKS5 for addresses on loopback, and counts its clients.
 fn socks_proxy() -> (u16, std::sync::mpsc::Receiver<()>) {
-    let (listener, (sender, served)) = (
-        TcpListener::bind("127.0.0.1:0").unwrap(),
-        std::sync::mpsc::channel(),
-    );
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (sender, served) = std::sync::mpsc::channel();
     let port = listener.local_addr().unwrap().port();
     let relay = |mut client: TcpStream| -> std::io::Result<u64> {
         let mut request = [0; 10];
@@ -114,7 +111,8 @@ fn socks_proxy() -> (u16, std::sync::mpsc::Receiver<()>) {
         let mut server =
             TcpStream::connect(("127.0.0.1", u16::from_be_bytes([request[8], request[9]])))?;
         client.write_all(&[5, 0, 0, 1, 127, 0, 0, 1, 0, 0])?;
-        let (mut from, mut to) = (client.try_clone()?, server.try_clone()?);
+        let mut from = client.try_clone()?;
+        let mut to = server.try_clone()?;
         std::thread::spawn(move || copy(&mut from, &mut to));
         copy(&mut server, &mut client)
     };
@@ -132,7 +130,8 @@ fn socks_proxy() -> (u16, std::sync::mpsc::Receiver<()>) {
 
 #[test]
 fn the_commands_go_through_a_socks_proxy() {
-    let (admin, (port, served)) = (&Site::shared().admin, socks_proxy());
+    let admin = &Site::shared().admin;
+    let (port, served) = socks_proxy();
     let file = admin.kubeconfig_with(|config| {
         config["clusters"][0]["cluster"]["proxy-url"] = format!("socks5://127.0.0.1:{port}").into()
     });
@@ -172,10 +171,8 @@ fn an_expired_oidc_token_is_refreshed() {
 
 #[test]
 fn a_client_certificate_of_version_1_is_named_as_the_cause() {
-    let (admin, identity) = (
-        &Site::shared().admin,
-        rcgen::generate_simple_self_signed(["admin".into()]).unwrap(),
-    );
+    let admin = &Site::shared().admin;
+    let identity = rcgen::generate_simple_self_signed(["admin".into()]).unwrap();
     let mut der = identity.cert.der().to_vec();
     let version = der
         .windows(5)

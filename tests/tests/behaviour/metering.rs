@@ -117,7 +117,8 @@ fn after_an_outage_the_pods_that_exist_are_counted_whole_and_the_gap_is_told() {
             .map(|record| text(&record["metadata"]["resourceVersion"]).to_owned())
             .collect::<Vec<_>>()
     };
-    let (before, controller) = (versions(), site.controller(""));
+    let before = versions();
+    let controller = site.controller("");
     tenancy.until_records_checked("outage-marker");
     // A controller that stops first writes all that it has.
     controller.stop();

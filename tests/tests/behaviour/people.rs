@@ -37,7 +37,8 @@ fn everyday_kubectl_works_and_leads_round_no_quota_allow_or_suspension() {
     ["daily-v", "daily-e"]
         .iter()
         .for_each(|group| tenancy.group(group, json!({})));
-    let (viewer, editor) = (tenancy.member("daily-v"), tenancy.member("daily-e"));
+    let viewer = tenancy.member("daily-v");
+    let editor = tenancy.member("daily-e");
     eventually("the members are in", || {
         viewer.can_read("daily-v") && editor.can_read("daily-e")
     });
@@ -146,10 +147,8 @@ fn everyday_kubectl_works_and_leads_round_no_quota_allow_or_suspension() {
 #[test]
 fn status_shows_the_loan_to_the_admin_the_federation_and_a_member() {
     let site = Site::shared();
-    let (gpus, hours) = (
-        |count: u32| json!({"nvidia.com/gpu": count}),
-        |count: u32| json!({"hours": {"nvidia.com/gpu": count}}),
-    );
+    let gpus = |count: u32| json!({"nvidia.com/gpu": count});
+    let hours = |count: u32| json!({"hours": {"nvidia.com/gpu": count}});
     let allow = json!({"storageClasses": [], "maxPriority": 0});
     let tenancy = site.register(
         "lent",

@@ -33,7 +33,8 @@ fn is_leaving(pod: &Value) -> bool {
 
 #[test]
 fn grants_are_cut_and_after_the_notice_the_newest_pods_go() {
-    let (site, tenancy) = (Site::shared(), lend("recall", 8, 4));
+    let site = Site::shared();
+    let tenancy = lend("recall", 8, 4);
     ["recall-busy", "recall-idle"]
         .iter()
         .for_each(|group| tenancy.group(group, json!({})));
@@ -114,7 +115,8 @@ fn grants_are_cut_and_after_the_notice_the_newest_pods_go() {
 
 #[test]
 fn no_setting_of_a_tenant_keeps_a_pod_and_only_a_webhook_of_the_site_does() {
-    let (site, tenancy) = (Site::shared(), lend("holdout", 2, 2));
+    let site = Site::shared();
+    let tenancy = lend("holdout", 2, 2);
     tenancy.group(
         "holdout-g",
         json!({"quota": {"count/rolebindings.rbac.authorization.k8s.io": 2, "count/events.events.k8s.io": 0}}),
@@ -163,7 +165,8 @@ fn no_setting_of_a_tenant_keeps_a_pod_and_only_a_webhook_of_the_site_does() {
 
 #[test]
 fn deleting_a_group_does_not_leave_its_pods_a_long_grace_period() {
-    let (site, tenancy) = (Site::shared(), lend("lingerer", 1, 1));
+    let site = Site::shared();
+    let tenancy = lend("lingerer", 1, 1);
     tenancy.set(json!({"reclaimAfter": "1h"}));
     tenancy.group("lingerer-g", json!({}));
     site.admin.run_pod(
@@ -183,7 +186,8 @@ fn stays(site: &Site, address: &str) -> bool {
 
 #[test]
 fn no_pod_goes_that_could_have_stayed_and_the_last_to_start_goes_first() {
-    let (site, tenancy) = (Site::shared(), lend("thrift", 4, 4));
+    let site = Site::shared();
+    let tenancy = lend("thrift", 4, 4);
     tenancy.group("thrift-g", json!({}));
     tenancy
         .slate
@@ -197,10 +201,8 @@ fn no_pod_goes_that_could_have_stayed_and_the_last_to_start_goes_first() {
     site.admin.start_pod("pods/thrift-g/made-first");
     tenancy.set(json!({"budget": {GPU: 1}, "reclaimAfter": "0s"}));
     ["large", "made-first"].iter().for_each(|name| {
-        drop(
-            site.admin
-                .until(&format!("pods/thrift-g/{name}"), is_leaving),
-        )
+        site.admin
+            .until(&format!("pods/thrift-g/{name}"), is_leaving);
     });
     site.admin.until_reconciled(&tenancy.address("thrift-g"));
     assert!(
@@ -211,7 +213,8 @@ fn no_pod_goes_that_could_have_stayed_and_the_last_to_start_goes_first() {
 
 #[test]
 fn a_pod_that_never_ran_goes_before_another_groups_that_runs() {
-    let (site, tenancy) = (Site::shared(), lend("fair", 2, 1));
+    let site = Site::shared();
+    let tenancy = lend("fair", 2, 1);
     ["fair-a", "fair-b"]
         .iter()
         .for_each(|group| tenancy.group(group, json!({})));
@@ -229,12 +232,12 @@ fn a_pod_that_never_ran_goes_before_another_groups_that_runs() {
 
 #[test]
 fn a_second_cut_has_a_notice_of_its_own() {
-    let (site, tenancy) = (Site::shared(), lend("twice", 2, 2));
+    let site = Site::shared();
+    let tenancy = lend("twice", 2, 2);
     tenancy.group("twice-g", json!({}));
     ["a", "b"].iter().for_each(|name| {
-        _ = site
-            .admin
-            .run_pod(&format!("pods/twice-g/{name}"), job(json!({})))
+        site.admin
+            .run_pod(&format!("pods/twice-g/{name}"), job(json!({})));
     });
     tenancy.set(json!({"budget": {GPU: 1}, "reclaimAfter": "6s"}));
     site.admin.until("pods/twice-g/b", is_leaving);
@@ -264,7 +267,8 @@ fn a_pod_that_is_shrinking_counts_at_its_old_size() {
 
 #[test]
 fn a_full_count_of_bindings_does_not_keep_a_deleted_group() {
-    let (site, tenancy) = (Site::shared(), lend("brim", 1, 1));
+    let site = Site::shared();
+    let tenancy = lend("brim", 1, 1);
     tenancy.set(json!({"reclaimAfter": "1h"}));
     tenancy.group("brim-g", json!({}));
     tenancy.change(

@@ -188,10 +188,8 @@ fn an_error_that_a_replica_reported_as_it_left_does_not_stay() {
         let ready = all.find(|condition| condition["type"] == "Ready").unwrap();
         ready["status"] = "False".into();
         ready["reason"] = "ApiError".into();
-        let (status, patch) = (
-            format!("{}/status", path(&owner)),
-            json!({"status": {"conditions": conditions}}),
-        );
+        let status = format!("{}/status", path(&owner));
+        let patch = json!({"status": {"conditions": conditions}});
         site.admin.request("PATCH", &status, &patch).unwrap();
         site.admin.until_reason(&owner, "Provisioned");
     }

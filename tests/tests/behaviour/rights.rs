@@ -190,10 +190,8 @@ fn a_tenant_who_wants_more_is_refused() {
 #[test]
 fn the_api_server_keeps_the_controllers_own_token_to_what_is_its_own() {
     let site = Site::shared();
-    let (controller, ours) = (
-        &site.account,
-        json!({"app.kubernetes.io/managed-by": "federation-controller", "slateci.io/cluster": "fence"}),
-    );
+    let controller = &site.account;
+    let ours = json!({"app.kubernetes.io/managed-by": "federation-controller", "slateci.io/cluster": "fence"});
     site.admin.create("namespaces/fence-site", json!({}));
     site.admin
         .create("resourcequotas/fence-site/theirs", json!({}));

@@ -123,7 +123,7 @@ fn five_thousand_large_secrets_that_are_not_ours_cost_no_memory() {
         })
         .collect();
     in_parallel(4, &addresses, |address| {
-        drop(site.admin.create(address, secret.clone()))
+        site.admin.create(address, secret.clone());
     });
     let after_watching = controller.peak_memory();
     controller.stop();

@@ -98,7 +98,8 @@ fn the_class_is_no_way_round_any_limit() {
 #[test]
 fn turning_it_on_or_off_evicts_nothing_and_leaves_no_moment_without_a_limit_and_lowering_it_gives_notice()
  {
-    let (site, group) = (Site::shared(), "turn-g");
+    let site = Site::shared();
+    let group = "turn-g";
     let admin = &site.admin;
     let tenancy = site.register(
         "turn",
@@ -106,10 +107,8 @@ fn turning_it_on_or_off_evicts_nothing_and_leaves_no_moment_without_a_limit_and_
     );
     tenancy.group(group, json!({}));
     admin.run_pod("pods/turn-g/guaranteed", cpus(2));
-    let (was_unlimited, mut limiting) = (
-        Arc::new(AtomicBool::new(false)),
-        std::collections::BTreeSet::new(),
-    );
+    let was_unlimited = Arc::new(AtomicBool::new(false));
+    let mut limiting = std::collections::BTreeSet::new();
     let noted = was_unlimited.clone();
     let _watching = watch(admin, "resourcequotas/turn-g", move |change, quota| {
         let limits = change != "DELETED"

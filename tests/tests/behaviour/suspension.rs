@@ -25,12 +25,13 @@ fn site_suspension_of_a_group_stops_new_pods_and_every_tenant_write() {
     ["halt-g", "halt-free"]
         .iter()
         .for_each(|group| tenancy.group(group, json!({"quota": {"resourcequotas": 1}})));
-    let (slate, member) = (&tenancy.slate, tenancy.member("halt-g"));
+    let slate = &tenancy.slate;
+    let member = tenancy.member("halt-g");
     slate.create("pods/halt-g/app", pod(json!({})));
     // Ways to outlast it: that quota, finalizers on our bindings, and bindings for accounts here and elsewhere.
-    ["halt-g", "slate:members"]
-        .iter()
-        .for_each(|name| drop(slate.patch(&format!("rolebindings/halt-g/{name}"), stuck())));
+    for name in ["halt-g", "slate:members"].iter() {
+        slate.patch(&format!("rolebindings/halt-g/{name}"), stuck());
+    }
     let sleepers = ["halt-g", "halt-free", "halt"].map(|home| {
         slate.create(&format!("serviceaccounts/{home}/sleeper"), json!({}));
         // This role has more than the federation's, so the binding stays open and only admission stops it.
@@ -102,7 +103,8 @@ fn suspending_the_cluster_covers_every_namespace_and_the_cluster_binding() {
     let site = Site::shared();
     let tenancy = site.register("stop", json!({}));
     tenancy.group("stop-g", json!({}));
-    let (slate, member) = (&tenancy.slate, tenancy.member("stop-g"));
+    let slate = &tenancy.slate;
+    let member = tenancy.member("stop-g");
     slate.create(
         "rolebindings/stop/spare",
         binding("federation-cluster", "stop", "stop"),

@@ -251,10 +251,8 @@ fn with_many_groups_a_suspension_goes_first_stops_all_writes_at_once_and_counts_
     takes_about(20);
     let site = Site::private();
     let controller = site.controller("");
-    let (tenancy, other) = (
-        site.register("wide", json!({})),
-        site.register("beside", json!({})),
-    );
+    let tenancy = site.register("wide", json!({}));
+    let other = site.register("beside", json!({}));
     in_parallel(8, &(0..GROUPS).collect::<Vec<_>>(), |index| {
         tenancy.ask(&format!("wide-{index:03}"), json!({}))
     });

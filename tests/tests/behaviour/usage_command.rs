@@ -45,8 +45,10 @@ fn usage(actor: &Actor, arguments: &str) -> (i32, String, String) {
 
 #[test]
 fn the_admin_and_the_federation_get_the_same_hours_and_gaps_in_every_form() {
-    let (site, year) = (Site::shared(), last_year());
-    let (may, june) = (format!("{year}-05"), format!("{year}-06"));
+    let site = Site::shared();
+    let year = last_year();
+    let may = format!("{year}-05");
+    let june = format!("{year}-06");
     let tenancy = site.register("hours", json!({}));
     tenancy.group("hours-g", json!({}));
     let gap = json!({"from": format!("{june}-11T08:00:00Z"), "to": format!("{june}-11T09:00:00Z")});
@@ -144,7 +146,8 @@ fn the_admin_and_the_federation_get_the_same_hours_and_gaps_in_every_form() {
 
     // The federation's context and the admin's lead to one site, and the third to none.
     let merged = site.admin.kubeconfig_with(|config| {
-        let (user, cluster) = (&config["users"][0]["name"].clone(), &config["clusters"][0]["name"].clone());
+        let user = &config["users"][0]["name"].clone();
+        let cluster = &config["clusters"][0]["name"].clone();
         let token = site.admin.secret("hours", "hours-token", "token");
         let nowhere = format!("https://127.0.0.1:{}", federation_tests::process::free_port());
         let mut add = |list: &str, entry: Value| config[list].as_array_mut().unwrap().push(entry);
@@ -169,7 +172,8 @@ fn the_admin_and_the_federation_get_the_same_hours_and_gaps_in_every_form() {
 
 #[test]
 fn the_admin_finds_a_deleted_federations_records_in_as_many_requests_for_many_groups_as_for_few() {
-    let (site, year) = (Site::shared(), last_year());
+    let site = Site::shared();
+    let year = last_year();
     let requests_for = |groups: std::ops::Range<u32>| {
         in_parallel(4, &groups.clone().collect::<Vec<_>>(), |index| {
             let mut copy = record(

@@ -7,7 +7,8 @@ use federation_tests::{Site, json};
 fn the_view_follows_the_cluster_and_only_the_controller_writes_it() {
     let site = Site::shared();
     let spec = json!({"budget": {"cpu": 10}, "maxGroups": 3, "namespacePrefix": "seen-", "groupDefaults": cpus(4), "groups": {"seen-secret": cpus(1)}});
-    let (tenancy, address) = (site.register("seen", spec), "clusterviews/seen/seen");
+    let tenancy = site.register("seen", spec);
+    let address = "clusterviews/seen/seen";
     tenancy.group("seen-g", json!({}));
     let view = tenancy.slate.until(address, |view| {
         view["status"]["free"] == json!({"requests.cpu": "6"})

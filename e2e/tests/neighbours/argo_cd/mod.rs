@@ -222,7 +222,8 @@ fn until_healed(tenancy: &Tenancy, field: &str, value: Value) {
 fn assert_suspended(tenancy: &Tenancy, group: &str) {
     let is_answered =
         |object: &Value| object["status"]["observedGeneration"] == object["metadata"]["generation"];
-    let (admin, address) = (&tenancy.admin, tenancy.address(group));
+    let admin = &tenancy.admin;
+    let address = tenancy.address(group);
     admin.until(&tenancy.cluster(), is_answered);
     let pods = admin.get(&address)["metadata"]["generation"].take();
     admin.patch(&address, json!({"spec": {"quota": {"pods": pods}}}));

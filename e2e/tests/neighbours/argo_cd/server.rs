@@ -112,7 +112,8 @@ impl ArgoCd {
             if operation["phase"] == "Succeeded" && operation["syncResult"]["revision"] == commit {
                 return Ok(operation["syncResult"].take());
             }
-            let (phase, message) = (operation["phase"].take(), operation["message"].take());
+            let phase = operation["phase"].take();
+            let message = operation["message"].take();
             Err(format!("{phase}: {message}; {}", status["conditions"]))
         })
     }
@@ -175,7 +176,8 @@ fn path_of(application: &str) -> String {
 
 /// The one binary is each of Argo CD's programs. It renders charts with Helm 3, and keeps its files in the scratch folder.
 fn part(admin: &Actor, name: &str, flags: &str) -> Command {
-    let (helm, scratch) = (program("helm3").unwrap(), admin.endpoint.scratch.path());
+    let helm = program("helm3").unwrap();
+    let scratch = admin.endpoint.scratch.path();
     let inherited = env::var_os("PATH").unwrap_or_default();
     let folders = helm.parent().map(Into::into).into_iter();
     let path = env::join_paths(folders.chain(env::split_paths(&inherited))).unwrap();

@@ -34,10 +34,8 @@ impl Survey {
         let budget = Budget::of_cluster(&changed);
         let now = Timestamp::now();
         let tenant = |namespace: &Namespace| {
-            let (name, quota) = (
-                &namespace.meta.name,
-                inventory.quotas.get(&namespace.meta.name).cloned(),
-            );
+            let name = &namespace.meta.name;
+            let quota = inventory.quotas.get(&namespace.meta.name).cloned();
             let spare = inventory
                 .spare_quotas
                 .get(name)

@@ -82,10 +82,8 @@ fn use_above_a_grant_goes_even_where_nothing_is_cut() {
 
 #[test]
 fn pods_that_are_on_their_way_out_are_waited_for_and_nobody_is_cut_for_them() {
-    let (mut deleted, mut shrinking) = (
-        tenant(Owner::group("f", "a"), 4, 1),
-        tenant(Owner::group("f", "b"), 2, 3),
-    );
+    let mut deleted = tenant(Owner::group("f", "a"), 4, 1);
+    let mut shrinking = tenant(Owner::group("f", "b"), 2, 3);
     deleted.namespace.meta.deleted = Some(Timestamp::UNIX_EPOCH);
     deleted.news.namespace.as_mut().unwrap().usage.is_leaving = true;
     shrinking.workload.pods[0].leaves_at = Some(Timestamp::MAX);

@@ -148,7 +148,8 @@ pub fn amend_cluster(status: &mut ClusterStatus, snapshot: &Snapshot, summary: &
 }
 
 pub fn of_group(snapshot: &Snapshot, group: &Group, summary: &Summary) -> ClusterNSStatus {
-    let (secret, namespace) = (snapshot.owner.secret_id(), snapshot.owned());
+    let secret = snapshot.owner.secret_id();
+    let namespace = snapshot.owned();
     let is_spare_open = namespace
         .as_ref()
         .is_some_and(|namespace| namespace.mark(annotation::ALLOW_SPARE).is_some());
