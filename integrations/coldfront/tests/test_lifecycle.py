@@ -126,7 +126,7 @@ def test_a_later_start_books_the_hardware_until_it_is_revoked(start):
     assert badge(world.page(booked)) == "Booked"
     page = world.page(waiting)
     assert badge(page) == "Waiting"
-    assert "does not fit in the budget" in page
+    assert "free, as of" in page
     assert "Download the kubeconfig" not in page
 
     world.submit(booked, "update", "Revoked")
