@@ -155,9 +155,10 @@ fn obstacles<'a>(book: &Book, entry: &'a Entry, kept: &Record) -> Vec<(&'a str, 
             continue;
         };
         let need = fit.need(request, kept);
+        let is_counted = fit.is_counted() && kept.granted.contains_key(name);
         if fit.shortfall(&need).is_some() {
             found.push((name, Cause::Budget));
-        } else if !need.is_zero() && !(fit.is_counted() && kept.granted.contains_key(name)) {
+        } else if !need.is_zero() && !is_counted {
             found.push((name, Cause::Uncounted(name.clone())));
         }
     }

@@ -26,7 +26,8 @@ pub fn plan(snapshot: &Snapshot, decision: &Decision, now: Timestamp) -> Plan {
     };
 
     // 1. Take access away from those who should not have it.
-    plan.withdraw = withdrawals::of_access(snapshot, &phase);
+    plan.withdraw
+        .extend(withdrawals::of_access(snapshot, &phase));
     plan.withdraw.extend(revocation::revocation(snapshot, now));
 
     // 2. Put the decision in force. The system namespace is outside the budget, so there is nothing to store first.

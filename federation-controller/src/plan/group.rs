@@ -20,7 +20,8 @@ pub fn plan(snapshot: &Snapshot, decision: &Decision, now: Timestamp) -> Plan {
     let mut plan = Plan::default();
 
     // 1. Take access away from those who should not have it.
-    plan.withdraw = withdrawals::of_access(snapshot, &phase);
+    plan.withdraw
+        .extend(withdrawals::of_access(snapshot, &phase));
     plan.withdraw.extend(revocation::revocation(snapshot, now));
 
     // 2. Store the decision, and put it in force: the namespace, its limits, its notices and its evictions.

@@ -162,15 +162,15 @@ pub const MUTANTS: [Mutant; 25] = [
         complaint: "the small pod was evicted",
     },
     Mutant {
-        name: "a cut moves while it is made",
+        name: "a successor forgets a stored cut",
         edits: &[(
-            "budget/books.rs",
-            "std::mem::take(&mut before.begun)",
-            "before.begun.split_off(\"~\")",
+            "controller/ledger.rs",
+            "= &cluster.status.reservations {",
+            "= &cluster.status.reservations.clone().filter(|_| false) {",
         )],
         trial: Trial::Test(
-            "faults",
-            "a_cut_that_is_under_way_is_not_made_again_in_another_group",
+            "journeys",
+            "stored_decisions::a_new_replica_finishes_a_cut_that_was_on_its_way_and_cuts_no_other_group",
         ),
         complaint: "the other group lost its grant",
     },
