@@ -9,7 +9,7 @@ use super::budget::Budget;
 use super::entry::Entry;
 use super::record::Record;
 use super::request::Request;
-use super::schedule::Dates;
+use super::schedule::{Dates, Schedule};
 use super::sums::{Figures, Sum};
 use super::usage::Use;
 use crate::api::{Amount, Resources};
@@ -211,6 +211,10 @@ impl Book {
             if recorded.is_none() && entry.recorded.is_some() {
                 entry.order = None;
             }
+            // Until it is judged, the others count on what its namespace shows.
+            if entry.decided.is_none() {
+                entry.decided = recorded.clone();
+            }
             entry.version = version;
             entry.request = request;
             entry.recorded = recorded;
@@ -311,11 +315,12 @@ fn toggle<T: Ord>(set: &mut BTreeSet<T>, key: T, is_added: bool) {
 }
 
 fn has_freed(old: &Figures, new: &Figures, now: Timestamp) -> bool {
-    old.promised.minus(&new.promised).since(now).peak() > Amount::ZERO
-        || old.decided.minus(&new.decided).since(now).peak() > Amount::ZERO
+    let is_lower = |old: &Schedule, new| old.minus(new).since(now).peak() > Amount::ZERO;
+    is_lower(&old.promised, &new.promised)
+        || is_lower(&old.decided, &new.decided)
         || new.quota < old.quota
         || new.charge < old.charge
-        || new.overuse < old.overuse
+        || is_lower(&old.overuse, &new.overuse)
         || new.cut.uncounted < old.cut.uncounted
 }
 

@@ -142,8 +142,10 @@ impl Entry {
         let promised = self
             .records()
             .fold(lasting(charge), |most, record| most.max(&cost(record)));
+        let present = Schedule::constant(promised.at(now));
+        let above = |promised: Amount, present| (charge - promised.max(present)).max(Amount::ZERO);
         let mut figures = Figures {
-            overuse: (charge - promised.at(now)).max(Amount::ZERO),
+            overuse: promised.since(now).combine(&present, above),
             promised,
             quota,
             charge,

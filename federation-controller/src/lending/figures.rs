@@ -96,7 +96,7 @@ impl Book {
                 .zip(&promised)
                 .map(|((name, sum), promised)| {
                     let overuse = if steps.is_empty() {
-                        sum.all.overuse
+                        sum.all.overuse.at(self.now)
                     } else {
                         Amount::ZERO
                     };

@@ -118,8 +118,8 @@ impl<'a> Fit<'a> {
     /// that end with no early notice.
     fn lingering(&self) -> Schedule {
         let soon = self.within_notice();
-        let overuse = self.sum.all.overuse - self.own.overuse;
-        let mut lingering = Schedule::during(soon, overuse, Amount::ZERO);
+        let overuse = self.sum.all.overuse.only(soon).minus(&self.own.overuse);
+        let mut lingering = Schedule::during(soon, overuse.peak(), Amount::ZERO).min(&overuse);
         let notice = self.book.budget.notice.unwrap_or_default();
         for (&end, &fall) in self.sum.falls.range(soon.start()..soon.end()) {
             if end > soon.start() && !self.sum.is_handed_over(end, self.limit, notice) {

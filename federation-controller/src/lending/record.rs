@@ -207,7 +207,8 @@ impl Record {
         if !self.has_term() {
             self.outside_term.clear();
         }
-        if !self.has_term() || !has_hardware {
+        // A booking that was sent back keeps its age, and comes back in that order.
+        if !self.has_term() || !(has_hardware || self.is_sent_back) {
             self.made = None;
         }
     }

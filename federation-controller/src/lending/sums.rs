@@ -16,10 +16,12 @@ use crate::api::Amount;
 pub struct Figures {
     /// What others have to leave free, over time.
     pub promised: Schedule,
-    /// Of the present: the quota, the quota or the use if that is more, and how far that is above `promised`.
+    /// How far the present charge is above `promised`, now and until a booking of the same group covers it.
+    pub overuse: Schedule,
+    /// Of the present: the quota, and the quota or the use if that is more.
     pub quota: Amount,
     pub charge: Amount,
-    pub overuse: Amount,
+
     /// What is decided, over time.
     pub decided: Schedule,
     pub cut: CutFigures,
@@ -53,11 +55,11 @@ impl Sum {
         let all = &mut self.all;
         all.promised.add(&new.promised.minus(&old.promised));
         all.decided.add(&new.decided.minus(&old.decided));
+        all.overuse.add(&new.overuse.minus(&old.overuse));
         all.cut.uncounted += new.cut.uncounted - old.cut.uncounted;
         for (sum, old, new) in [
             (&mut all.quota, old.quota, new.quota),
             (&mut all.charge, old.charge, new.charge),
-            (&mut all.overuse, old.overuse, new.overuse),
             (&mut all.cut.granted, old.cut.granted, new.cut.granted),
             (&mut all.cut.allowed, old.cut.allowed, new.cut.allowed),
             (
