@@ -43,3 +43,27 @@ fn grain(resource: &str) -> i128 {
         _ => 1000,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shares_differ_by_a_millicore_a_mebibyte_or_one_whole_thing() {
+        let thirds = |resource, whole: &str| {
+            let most = whole.parse().unwrap();
+            let ranges = [Amount::ZERO; 3].map(|least| Range { least, most });
+            level(resource, &ranges, most)
+        };
+        let amounts = |texts: [&str; 3]| texts.map(|text| text.parse::<Amount>().unwrap());
+        assert_eq!(
+            thirds("requests.cpu", "1"),
+            amounts(["334m", "333m", "333m"])
+        );
+        assert_eq!(
+            thirds("requests.memory", "1Gi"),
+            amounts(["342Mi", "341Mi", "341Mi"])
+        );
+        assert_eq!(thirds("count/jobs.batch", "5"), amounts(["2", "2", "1"]));
+    }
+}

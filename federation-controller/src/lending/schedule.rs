@@ -234,3 +234,78 @@ impl Schedule {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::array::from_fn;
+
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::plan::calendar::at;
+
+    const SECONDS: usize = 8;
+    /// An amount for each second. The first has always held, and the last lasts for ever.
+    type Plain = [u64; SECONDS];
+
+    fn time(second: usize) -> Timestamp {
+        match second {
+            0 => Timestamp::MIN,
+            SECONDS => Timestamp::MAX,
+            _ => at(second as i64),
+        }
+    }
+
+    fn schedule(plain: Plain) -> Schedule {
+        Schedule::of_steps((0..SECONDS).map(|second| (time(second), Amount::whole(plain[second]))))
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        /// Schedules are compared whole, so this also shows that none keeps a change that changes nothing.
+        #[test]
+        fn a_schedule_does_what_a_plain_array_does(
+            a in prop::array::uniform8(0..3u64),
+            b in prop::array::uniform8(0..3u64),
+            start in 0..SECONDS,
+            end in 1..=SECONDS,
+        ) {
+            let own = schedule(a);
+            let other = schedule(b);
+            assert_eq!(own.at(time(start)), Amount::whole(a[start]));
+            assert_eq!(own.just_before(time(end)), Amount::whole(a[end - 1]));
+            let next = (start..SECONDS).find(|&it| a[it] != a[start]);
+            assert_eq!(own.next_change(time(start)), next.map(time));
+            assert_eq!(Some(own.peak()), a.into_iter().max().map(Amount::whole));
+            assert_eq!(Some(own.lowest()), a.into_iter().min().map(Amount::whole));
+            let first = a.iter().position(|&it| it > 0);
+            let last = a.iter().rposition(|&it| it > 0);
+            let span = |(first, last)| Dates::between(time(first), time(last + 1));
+            assert_eq!(own.span(), first.zip(last).map(span));
+
+            assert_eq!(own.min(&other), schedule(from_fn(|it| a[it].min(b[it]))));
+            assert_eq!(own.max(&other), schedule(from_fn(|it| a[it].max(b[it]))));
+            let most_so_far = |it| a[..=it].iter().copied().fold(0, u64::max);
+            assert_eq!(own.never_falling(), schedule(from_fn(most_so_far)));
+            let mut sum = own.clone();
+            sum.add(&other);
+            assert_eq!(sum, schedule(from_fn(|it| a[it] + b[it])));
+            assert_eq!(sum.minus(&other), own);
+            sum.add(&Schedule::default().minus(&own));
+            assert_eq!(sum, other);
+
+            let dates = Dates::between(time(start), time(end));
+            let during = Schedule::during(dates, Amount::whole(2), Amount::whole(1));
+            assert_eq!(during, schedule(from_fn(|it| 1 + u64::from(start <= it && it < end))));
+            if start < end {
+                assert_eq!(own.only(dates), schedule(from_fn(|it| a[it.clamp(start, end - 1)])));
+            }
+        }
+    }
+}

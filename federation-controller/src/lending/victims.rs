@@ -242,6 +242,57 @@ mod tests {
     }
 
     #[test]
+    fn spare_pods_go_first_then_those_that_never_ran_then_low_priorities_and_then_whole_workloads()
+    {
+        let of_job = |name, started, job: &str| ActivePod {
+            owner: Some(job.into()),
+            ..pod(name, Some(started), 1)
+        };
+        let pods = [
+            ActivePod {
+                is_spare: true,
+                priority: 9,
+                ..pod("spare", Some(0), 1)
+            },
+            ActivePod {
+                priority: 9,
+                ..pod("waiting", None, 1)
+            },
+            ActivePod {
+                priority: -10,
+                ..pod("low", Some(1), 1)
+            },
+            of_job("a1", 2, "a"),
+            of_job("b1", 3, "b"),
+            of_job("b2", 4, "b"),
+            of_job("a2", 5, "a"),
+        ];
+        assert_eq!(
+            chosen(&pods, 0)[0],
+            ["spare", "waiting", "low", "b2", "b1", "a2", "a1"]
+        );
+    }
+
+    #[test]
+    fn an_allocated_claim_needs_room_only_for_what_it_was_given() {
+        let claiming = |name: &str, allocated| ActivePod {
+            claims: vec![Arc::new(DeviceClaim {
+                name: name.into(),
+                charge: amounts(1, 0),
+                allocated,
+                ..Default::default()
+            })],
+            ..pod(name, Some(1), 0)
+        };
+        let pods = [
+            claiming("given-another", Some(amounts(0, 0))),
+            claiming("given-it", Some(amounts(1, 0))),
+            claiming("unallocated", None),
+        ];
+        assert_eq!(chosen(&pods, 0)[0], ["unallocated", "given-it"]);
+    }
+
+    #[test]
     fn a_pod_that_is_leaving_makes_room_unless_it_takes_too_long() {
         let leaving = |grace| ActivePod {
             leaves_at: Some(Timestamp::MAX),
