@@ -35,6 +35,8 @@ mod record;
 mod request;
 mod reservations;
 mod schedule;
+#[cfg(test)]
+mod simulator;
 mod sums;
 pub mod term;
 mod usage;
