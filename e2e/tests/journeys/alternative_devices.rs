@@ -32,11 +32,11 @@ fn a_cut_of_a_class_that_a_claim_only_listed_takes_no_pod() {
     admin.start_when_bound("pods/g/job");
 
     let printed = admin.says(&format!("reclaim --cluster f {h100}=0 --yes --timeout 60s"));
+    assert_has(&printed, &["No pod has to go", "use fits"]);
     let notice = tenancy.until_notice("g", &h100, "0");
     until_past(second(&notice["deadline"]));
     site.until_settled("g");
     assert_eq!(admin.staying_pods("g"), ["job"]);
-    assert_has(&printed, &["No pod has to go", "use fits"]);
     assert_eq!(tenancy.hard("g")[&h100], "0");
 
     // With no pod it could be given an h100 next time.

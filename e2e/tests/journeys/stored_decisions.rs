@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use federation_e2e::proxy::{Fault, Proxy};
+use federation_e2e::proxy::{Fault, Proxy, Write};
 use federation_tests::controller::binary;
-use federation_tests::loans::{GPUS, booking, gpu_pod, gpus, lending};
+use federation_tests::loans::{GPUS, booking, gpu_pod, gpus, lending, recorded};
 use federation_tests::{Controller, Site, eventually, text};
 
 fn behind_proxy(site: &Site) -> (Proxy, Controller) {
@@ -70,10 +70,17 @@ fn two_reservations_of_one_group_give_it_no_day_between_them() {
     }
     tenancy.change("mover", on(2, "2035-03-03"));
     proxy.rules().judge = None;
-    site.until_settled("f");
-    let moved = tenancy.recorded("mover", "booking");
-    let has_the_day = moved["from"] == "2035-03-03T00:00:00Z" && moved["quota"][GPUS] == "2";
-    assert!(!has_the_day, "{moved}");
     tenancy.until("mover", "BudgetExceeded");
+    site.admin.until_reconciled(&tenancy.address("mover"));
+    let overbooks = |write: &Write| {
+        let booking = recorded(
+            &serde_json::from_str(&write.body).unwrap_or_default(),
+            "booking",
+        );
+        booking["from"] == "2035-03-03T00:00:00Z" && booking["quota"][GPUS] == "2"
+    };
+    let writes = std::mem::take(&mut proxy.rules().passed);
+    let overbooking = writes.iter().find(|(_, write)| overbooks(write));
+    assert!(overbooking.is_none(), "{overbooking:?}");
     assert_eq!(tenancy.status("holder")["booking"]["quota"][GPUS], "8");
 }
