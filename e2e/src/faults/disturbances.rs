@@ -101,7 +101,9 @@ impl Disturber {
     }
 
     fn under(&self, disturbance: Disturbance, steps: impl FnOnce() -> Result<()>) -> Result<()> {
-        let (rig, proxy, millis) = (&self.rig, &self.rig.proxy, Duration::from_millis);
+        let rig = &self.rig;
+        let proxy = &self.rig.proxy;
+        let millis = Duration::from_millis;
         let expire_after = |time, blackout| {
             proxy.rules().blackout = blackout;
             sleep(millis(time));
@@ -175,7 +177,8 @@ impl Disturber {
     }
 
     fn with_second_leader(&self, steps: impl FnOnce() -> Result<()>) -> Result<()> {
-        let (rig, proxy) = (&self.rig, Proxy::start(&self.rig.site)?);
+        let rig = &self.rig;
+        let proxy = Proxy::start(&self.rig.site)?;
         proxy.rules().own_lease = true;
         proxy.rules().lag = Some(("/resourcequotas?", Duration::from_millis(300)));
         let booked = json!({"term": {"from": "2035-02-01", "until": "2035-02-03"}});
@@ -205,10 +208,8 @@ fn race(run: &Run, second: &Proxy, spec: &Value) -> Result<()> {
     let ask = |indices: std::ops::Range<usize>| {
         let total = indices.end;
         in_parallel(8, &indices.collect::<Vec<_>>(), |index| {
-            drop(
-                run.admin
-                    .create(&run.owner(&index.to_string()), json!({"spec": spec})),
-            )
+            run.admin
+                .create(&run.owner(&index.to_string()), json!({"spec": spec}));
         });
         within(PATIENCE, "every request is answered", || {
             let groups = run.admin.list(&format!("clusternss/{}", run.federation));

@@ -45,12 +45,10 @@ impl History {
         let record = |kind| {
             let changes = changes.clone();
             watch(admin, kind, move |event, object| {
-                let (version, mut object) = (
-                    text(&object["metadata"]["resourceVersion"])
-                        .parse()
-                        .unwrap_or_default(),
-                    object.clone(),
-                );
+                let version = text(&object["metadata"]["resourceVersion"])
+                    .parse()
+                    .unwrap_or_default();
+                let mut object = object.clone();
                 object["metadata"]["managedFields"] = Value::Null;
                 changes.lock().insert(
                     (version, kind),
@@ -155,8 +153,10 @@ impl<'a> World<'a> {
     }
 
     fn step(&mut self, change: &'a Change) -> Result<(), &'static str> {
-        let (object, kind) = (&change.object, change.kind);
-        let (namespace, name) = (text(&object["metadata"]["namespace"]), name(object));
+        let object = &change.object;
+        let kind = change.kind;
+        let namespace = text(&object["metadata"]["namespace"]);
+        let name = name(object);
         let before = match change.event.as_str() {
             "DELETED" => self.objects.remove(&(kind, namespace, name)),
             _ => self.objects.insert((kind, namespace, name), object),
@@ -241,10 +241,8 @@ impl<'a> World<'a> {
     }
 
     fn access_given(&self, group: &str) -> Result<(), &'static str> {
-        let (namespace, quota) = (
-            self.get("namespaces", "", group),
-            self.get("resourcequotas", group, "slate"),
-        );
+        let namespace = self.get("namespaces", "", group);
+        let quota = self.get("resourcequotas", group, "slate");
         // A raise may be under way, so it is enough that admission has some list to enforce.
         if !quota["status"]["hard"].is_object() || self.get("limitranges", group, "slate").is_null()
         {
@@ -329,7 +327,8 @@ impl<'a> World<'a> {
         change: &'a Change,
         before: Option<&Value>,
     ) -> Result<(), &'static str> {
-        let (object, name) = (&change.object, name(&change.object));
+        let object = &change.object;
+        let name = name(&change.object);
         let Some(federation) = federation_of(object) else {
             return Ok(());
         };
@@ -339,7 +338,9 @@ impl<'a> World<'a> {
             self.get("clusternss", federation, name)
         };
         match (change.event.as_str(), before) {
-            ("DELETED", _) => drop(self.charges.entry(federation).or_default().remove(name)),
+            ("DELETED", _) => {
+                self.charges.entry(federation).or_default().remove(name);
+            }
             // An owner that was deleted just after its finalizer was added may be gone already.
             (_, None) if !owner.is_null() && !owner["metadata"]["finalizers"].is_array() => {
                 return Err("a namespace was made for an owner with no finalizer");
@@ -357,10 +358,8 @@ impl<'a> World<'a> {
     }
 
     fn charge(&mut self, group: &'a str) -> Result<(), &'static str> {
-        let (namespace, quota) = (
-            self.get("namespaces", "", group),
-            self.get("resourcequotas", group, "slate"),
-        );
+        let namespace = self.get("namespaces", "", group);
+        let quota = self.get("resourcequotas", group, "slate");
         let Some(federation) = federation_of(namespace).filter(|federation| *federation != group)
         else {
             return Ok(());

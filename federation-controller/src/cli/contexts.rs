@@ -9,7 +9,7 @@ use kube::Config;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::output::plain;
+use super::output::harmless;
 use super::site::Site;
 use crate::runtime::client::{Connection, address};
 use crate::runtime::failure::describe;
@@ -48,7 +48,7 @@ impl Failure {
 
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", plain(&self.context), plain(&self.error))
+        write!(f, "{}: {}", harmless(&self.context), harmless(&self.error))
     }
 }
 

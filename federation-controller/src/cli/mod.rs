@@ -29,7 +29,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use self::output::{plain, print_aside};
+use self::output::{harmless, print_aside};
 use self::site::Site;
 use self::suspension::{resume, suspend};
 use self::target::Change;
@@ -107,7 +107,7 @@ pub fn main() -> ExitCode {
         );
     }
     outcome.unwrap_or_else(|error| {
-        let cause = plain(describe(&*error).lines().next().unwrap_or_default());
+        let cause = harmless(describe(&*error).lines().next().unwrap_or_default());
         print_aside(&format!("error: {cause}\n"));
         ExitCode::FAILURE
     })

@@ -44,7 +44,7 @@ pub fn list(heading: &str, items: &[String]) -> Result<()> {
 }
 
 /// Makes text that tenants can write harmless to a terminal.
-pub fn plain(text: &str) -> String {
+pub fn harmless(text: &str) -> String {
     let is_safe = |c: char| "\"'\\".contains(c) || c.escape_debug().len() == 1;
     text.chars()
         .map(|c| {
@@ -66,7 +66,7 @@ pub fn wrap(text: &str, first: &str, rest: &str) -> String {
         .initial_indent(first)
         .subsequent_indent(rest);
     textwrap::fill(
-        &plain(text),
+        &harmless(text),
         options
             .break_words(false)
             .word_splitter(textwrap::WordSplitter::NoHyphenation),
@@ -76,7 +76,7 @@ pub fn wrap(text: &str, first: &str, rest: &str) -> String {
 /// The first column of a row that is indented by two. A name that is too long for it gets a line of its own, so that
 /// it can still be copied.
 pub fn cell(name: &str, width: usize) -> String {
-    let name = plain(name);
+    let name = harmless(name);
     if name.len() > width {
         format!("{name}\n  {:width$}", "")
     } else {
@@ -107,7 +107,7 @@ pub fn spinner(message: &str) -> ProgressBar {
         ProgressStyle::with_template("{spinner} {wide_msg} {elapsed}").expect("a valid template");
     let spinner = ProgressBar::new_spinner()
         .with_style(style)
-        .with_message(plain(message))
+        .with_message(harmless(message))
         .with_finish(ProgressFinish::AndClear);
     spinner.enable_steady_tick(Duration::from_millis(120));
     spinner
@@ -127,7 +127,7 @@ mod tests {
     #[test]
     fn escapes_and_reordering_marks_do_not_reach_the_terminal() {
         assert_eq!(
-            super::plain("é \"a\"\u{1b}[2J\n\u{202e}"),
+            super::harmless("é \"a\"\u{1b}[2J\n\u{202e}"),
             r#"é "a"\u{1b}[2J\n\u{202e}"#
         );
     }

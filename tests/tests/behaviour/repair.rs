@@ -163,6 +163,7 @@ fn a_restart_mends_what_happened_meanwhile_and_otherwise_only_reads() {
     eventually("it has looked at everything", || {
         controller.metric("reconciles_total") >= 3.0
     });
+    assert_eq!(controller.metric("unreadable_total"), 0.0);
     let since = site.until_settled("").split_off(before);
     assert!(
         since

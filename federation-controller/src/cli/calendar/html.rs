@@ -5,7 +5,7 @@ use maud::{Markup, html};
 
 use super::report::{Calendar, Report, ends};
 use crate::api::{Amount, ResourceName, Resources};
-use crate::cli::output::plain;
+use crate::cli::output::harmless;
 use crate::cli::page::page;
 use crate::lending::Dates;
 use crate::plan::calendar::{day_of, midnight};
@@ -58,17 +58,17 @@ pub fn render(report: &Report, now: Timestamp) -> String {
         @for failure in &report.failed { p.holes { "Not read: " (failure.to_string()) } }
         @if report.calendars.is_empty() { p { "There are no federations." } }
         @for calendar in &report.calendars {
-            h2 { (plain(&calendar.title())) }
+            h2 { (harmless(&calendar.title())) }
             @if let Some(answer) = &calendar.request { p { b { "Your request: " } (answer.message) } }
             @if let Some(note) = calendar.note() { p.holes { (note) } }
             @if !calendar.waiting.is_empty() {
                 details {
                     summary { "Waiting for room: " (calendar.waiting.len()) }
-                    ul { @for waiting in &calendar.waiting { li { (plain(&waiting.message)) } } }
+                    ul { @for waiting in &calendar.waiting { li { (harmless(&waiting.message)) } } }
                 }
             }
             @for (resource, &budget) in calendar.budget.iter() {
-                h3 { (plain(ResourceName::of(resource).short())) small { " with a budget of " (Resources::show(resource, budget)) } }
+                h3 { (harmless(ResourceName::of(resource).short())) small { " with a budget of " (Resources::show(resource, budget)) } }
                 (table(calendar, resource, budget, &Axis::of(calendar, now)))
             }
         }
@@ -95,7 +95,7 @@ fn table(calendar: &Calendar, resource: &str, budget: Amount, axis: &Axis) -> Ma
                 @for row in calendar.rows(resource) {
                     @let [left, width] = axis.place(row.dates);
                     tr {
-                        th { (plain(&row.name)) }
+                        th { (harmless(&row.name)) }
                         td { (spell(row.dates)) }
                         td { (show(row.amount)) }
                         td { div.bar.c0[row.dates != Dates::ALWAYS].c5[row.dates == Dates::ALWAYS] style={ "margin-left:" (left) "%;width:" (width) "%" } {} }

@@ -15,7 +15,8 @@ use crate::plan::rules::allow::{ANY, device_name};
 use crate::plan::rules::policy::Policy;
 
 pub fn check(survey: &Survey, cluster: &Federation, findings: &mut Findings) {
-    let (name, subject) = (&cluster.meta.name, Subject::cluster(&cluster.meta.name));
+    let name = &cluster.meta.name;
+    let subject = Subject::cluster(&cluster.meta.name);
     let mut add = |rule, message: String| findings.add(rule, &subject, message);
     if let Err(invalid) = Policy::new(name, &cluster.spec, None).review() {
         add("invalid", invalid.message);

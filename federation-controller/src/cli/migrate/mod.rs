@@ -18,7 +18,7 @@ use self::survey::Survey;
 
 pub use self::survey::UPGRADED_BY;
 use super::check::{self, Exceptions};
-use super::output::{bar, list, plain, print, print_aside, say, spinner};
+use super::output::{bar, harmless, list, print, print_aside, say, spinner};
 use super::site::Site;
 use crate::api::names::CONTROLLER;
 
@@ -77,7 +77,7 @@ pub async fn run(site: &Site, args: Args) -> Result<()> {
     }
     let progress = bar(plan.steps.len());
     for step in plan.steps {
-        progress.set_message(plain(&step.description));
+        progress.set_message(harmless(&step.description));
         step.action
             .perform(site)
             .await

@@ -197,10 +197,8 @@ impl<'a> Forecast<'a> {
             .pods
             .iter()
             .filter(|pod| pod.leaves_at.is_some() && !is_chosen(pod));
-        let (stopping, evicted) = (
-            held(tenant, stopping, &granted),
-            held(tenant, choice.evicted, &granted),
-        );
+        let stopping = held(tenant, stopping, &granted);
+        let evicted = held(tenant, choice.evicted, &granted);
         let mut staying = tenant.workload.clone();
         let going = stopping.iter().chain(&evicted);
         let going: BTreeSet<_> = going.map(|held| &held.pod.uid).collect();

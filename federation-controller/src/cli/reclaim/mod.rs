@@ -83,7 +83,7 @@ pub async fn run(site: &Site, args: Args) -> Result<()> {
     say("The budget is stored. The controller carries on if you stop waiting with Ctrl-C.")?;
     let survey =
         progress::until_settled(site, &changed, &request, args.timeout.unsigned_abs()).await?;
-    let forecast = Forecast::new(&survey, request.amounts.keys(), Timestamp::now());
+    let forecast = Forecast::new(&survey, request.amounts.keys(), survey.now);
     let obstacles = render::out_of_reach(&request, &forecast);
     ensure!(
         obstacles.is_empty(),
@@ -100,7 +100,7 @@ async fn show_plan(site: &Site, federation: &str, request: &Request) -> Result<(
         site.is_controller_running()
     )?;
     drop(progress);
-    let now = Timestamp::now();
+    let now = survey.now;
     survey.budget.recalls = request.recalls(&survey.cluster, now);
     render::plan(federation, request, &Forecast::of_all(&survey, now))?;
     let obstacle = match is_running {

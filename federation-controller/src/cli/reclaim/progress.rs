@@ -9,7 +9,7 @@ use super::forecast::{Forecast, Held, Running};
 use super::render::address;
 use super::request::Request;
 use super::survey::Survey;
-use crate::cli::output::{plain, say, spinner};
+use crate::cli::output::{harmless, say, spinner};
 use crate::cli::site::Site;
 use crate::plan::finding::some_of;
 use crate::plan::observed::Federation;
@@ -25,8 +25,10 @@ pub async fn until_settled(
     request: &Request,
     patience: Duration,
 ) -> Result<Survey> {
-    let (started, progress) = (Instant::now(), spinner("Waiting for the controller"));
-    let (mut notice_ends, mut is_announced) = (Timestamp::now(), false);
+    let started = Instant::now();
+    let progress = spinner("Waiting for the controller");
+    let mut notice_ends = Timestamp::now();
+    let mut is_announced = false;
     let mut last_seen_running = started;
     loop {
         let asked = Instant::now();
@@ -79,7 +81,7 @@ pub async fn until_settled(
                 ))
             })?;
         }
-        progress.set_message(plain(&format!("Waiting for {what}")));
+        progress.set_message(harmless(&format!("Waiting for {what}")));
         // Each look lists the cluster's pods, so a large cluster is asked less often.
         let pause =
             (started.elapsed() / 4).clamp(Duration::from_millis(100), Duration::from_secs(10));

@@ -7,7 +7,7 @@ use super::forecast::{Cut, Forecast, Held};
 use super::request::{Request, spell};
 use super::survey::Tenant;
 use crate::api::{Amount, ResourceName, Resources};
-use crate::cli::output::{cell, list, plain, print, say, wrap};
+use crate::cli::output::{cell, harmless, list, print, say, wrap};
 use crate::lending::Dates;
 use crate::plan::observed::DeviceClaim;
 
@@ -151,7 +151,7 @@ fn cuts(cuts: &[Cut<'_>]) -> String {
         format!(
             "  {}  {:19}  {used:>7}  {from:>7}  {to:>7}\n",
             cell(group, 28),
-            plain(resource)
+            harmless(resource)
         )
     };
     let row = |cut: &Cut<'_>| {

@@ -39,11 +39,10 @@ impl Request {
         entries: &[Entry],
         notice: Option<Duration>,
     ) -> Result<Self> {
-        let (policy, written) = (
-            Policy::new(federation, spec, None),
-            spec.budget.clone().unwrap_or_default(),
-        );
-        let (mut amounts, mut keys) = (Resources::default(), ResourceList::default());
+        let policy = Policy::new(federation, spec, None);
+        let written = spec.budget.clone().unwrap_or_default();
+        let mut amounts = Resources::default();
+        let mut keys = ResourceList::default();
         for (typed, quantity) in entries {
             let read = |key: &String| {
                 resource_list::parse(&ResourceList([(key.clone(), quantity.clone())].into()))

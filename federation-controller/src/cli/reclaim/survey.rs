@@ -14,6 +14,8 @@ use crate::plan::observed::{Federation, Namespace, Quota, Workload};
 use crate::request::list_pods;
 
 pub struct Survey {
+    /// When it was read. All dates are judged by this moment.
+    pub now: Timestamp,
     /// As it is stored.
     pub cluster: Federation,
     /// As the request makes it.
@@ -68,6 +70,7 @@ impl Survey {
             })?;
         }
         Ok(Self {
+            now,
             cluster,
             budget,
             tenants: tenants.into_values().collect(),

@@ -56,6 +56,7 @@ fn tenant(owner: Owner, granted: u64, pods: u64) -> Tenant {
 fn survey(budget: u64, tenants: Vec<Tenant>) -> Survey {
     let cluster = json!({"metadata": {"name": "f"}});
     Survey {
+        now: Timestamp::UNIX_EPOCH,
         cluster: Federation::of(&crate::object::Object::of(&cluster)),
         budget: Budget {
             amounts: gpus(budget),

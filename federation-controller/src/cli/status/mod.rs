@@ -23,7 +23,7 @@ use serde::Serialize;
 
 use self::report::{Report, SiteReport, SitesReport};
 use super::contexts::ask_all;
-use super::output::{plain, print, spinner};
+use super::output::{harmless, print, spinner};
 use super::site::Site;
 use super::target::valid;
 use crate::runtime::client::Connection;
@@ -102,7 +102,7 @@ pub async fn run(
             failed: &answers.failed,
         })?,
         None => {
-            let heading = |context| style(format!("== {}", plain(context))).bold();
+            let heading = |context| style(format!("== {}", harmless(context))).bold();
             let reached =
                 sites.map(|site| format!("{}\n{}", heading(site.context), for_people(site.report)));
             let failed = answers

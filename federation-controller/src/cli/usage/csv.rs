@@ -1,7 +1,7 @@
 //! The report for a spreadsheet.
 
 use super::report::Report;
-use crate::cli::output::plain;
+use crate::cli::output::harmless;
 
 const MONTHS: [&str; 12] = [
     "january",
@@ -36,7 +36,7 @@ pub fn render(report: &Report) -> String {
 
 /// Quotes alone do not stop a spreadsheet from running or converting a field. A leading apostrophe does.
 fn field(name: &str) -> String {
-    let mut text = plain(name);
+    let mut text = harmless(name);
     if is_formula(&text) || is_value(&text.to_lowercase()) {
         text.insert(0, '\'');
     }

@@ -7,7 +7,7 @@ use maud::{Markup, html};
 use super::charts::{Chart, Section, figure, fraction, sections};
 use super::period::Step;
 use super::report::Report;
-use crate::cli::output::plain;
+use crate::cli::output::harmless;
 use crate::cli::page::page;
 
 /// The largest users have a colour each in `page.css`. All others share the next.
@@ -31,16 +31,16 @@ pub fn render(report: &Report, step: Step, shows_periods: bool) -> String {
         }
         @if sections.is_empty() { p { "No use is recorded." } }
         @for section in &sections {
-            h2 { (plain(&section.title)) }
+            h2 { (harmless(&section.title)) }
             (totals(section))
             @for chart in &section.charts {
-                h3 { (plain(&chart.title())) }
+                h3 { (harmless(&chart.title())) }
                 (timeline(chart, &labels, step))
                 (table(chart, section.subject, shows_periods))
             }
         }
         h2 #records { "The records" }
-        ul { @for note in report.notes() { li { (plain(&note)) } } }
+        ul { @for note in report.notes() { li { (harmless(&note)) } } }
         footer {
             (METHOD)
             @if sections.iter().flat_map(|section| &section.charts).any(Chart::is_spare) { " " (SPARE) }
@@ -55,7 +55,7 @@ fn totals(section: &Section) -> Markup {
             @for chart in &section.charts {
                 div {
                     b { (figure(chart.total)) }
-                    span { (chart.unit()) " of " (plain(&chart.title())) }
+                    span { (chart.unit()) " of " (harmless(&chart.title())) }
                 }
             }
         }
@@ -113,7 +113,7 @@ fn table(chart: &Chart, subject: &str, shows_periods: bool) -> Markup {
                 @for (rank, bar) in chart.bars.iter().enumerate() {
                     @let width = format!("width:{:.1}%", fraction(bar.hours, longest) * 100.0);
                     tr {
-                        th { (plain(&bar.name)) }
+                        th { (harmless(&bar.name)) }
                         td { div class={ "bar c" (rank.min(COLOURS)) } style=(width) {} }
                         td { (figure(bar.hours)) }
                         td { (chart.share(bar)) }

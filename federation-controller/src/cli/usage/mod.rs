@@ -23,7 +23,7 @@ use self::gather::Query;
 use self::period::{Period, Step, parse_day, parse_month};
 use self::report::Report;
 use super::contexts::ask_all;
-use super::output::{plain, print, print_aside, spinner};
+use super::output::{harmless, print, print_aside, spinner};
 use super::site::Site;
 use super::target::valid;
 use crate::plan::calendar::day_of;
@@ -108,7 +108,7 @@ pub async fn run(
         report
             .notes()
             .iter()
-            .for_each(|note| print_aside(&(plain(note) + "\n")));
+            .for_each(|note| print_aside(&(harmless(note) + "\n")));
     }
     print(&match args.output {
         Format::Table => table::render(&report, args.by.is_some()),

@@ -10,7 +10,7 @@ use super::figures::{CPU, MEMORY, bar, bare, brief, listed, short};
 use super::group::{badge, cause, group};
 use super::lending::lending;
 use crate::api::{Amount, ResourceName, Resources};
-use crate::cli::output::{cell, plain, wrap};
+use crate::cli::output::{cell, harmless, wrap};
 use crate::cli::rights::UNLABELLED;
 use crate::cli::status::report::{FederationReport, GroupReport};
 use crate::plan::calendar::as_until;
@@ -38,7 +38,7 @@ pub fn federation(federation: &FederationReport, now: Timestamp) -> String {
         .unwrap_or_default();
     let mut text = format!(
         "{}{state}  {count} group{}{limit}\n",
-        style(plain(&federation.name)).bold(),
+        style(harmless(&federation.name)).bold(),
         if count == 1 { "" } else { "s" }
     );
     text.extend(federation.state.iter().map(|state| cause(state, "  ")));

@@ -7,7 +7,7 @@ use super::figures::{CPU, MEMORY, bar, bare, brief, share, time_left};
 use super::lending::lending;
 use super::workloads;
 use crate::api::{Amount, ResourceName, Resources};
-use crate::cli::output::{cell, plain, wrap};
+use crate::cli::output::{cell, harmless, wrap};
 use crate::cli::status::report::{FederationReport, GroupReport, State};
 use crate::plan::decide::old_tokens_work;
 
@@ -121,7 +121,7 @@ pub fn badge(state: &State, width: usize) -> String {
         if state.ready {
             "Ready".into()
         } else {
-            plain(&state.reason)
+            harmless(&state.reason)
         }
     );
     if state.ready {

@@ -9,12 +9,12 @@ use super::figures::{bar, brief, minute, share, short, time_left};
 use super::lending::lending;
 use super::workloads::troubles;
 use crate::api::Resources;
-use crate::cli::output::{cell, plain, wrap};
+use crate::cli::output::{cell, harmless, wrap};
 use crate::cli::status::report::MembershipReport;
 
 pub fn membership(group: &MembershipReport, now: Timestamp) -> String {
-    let name = style(plain(&group.name)).bold();
-    let federation = plain(&group.federation);
+    let name = style(harmless(&group.name)).bold();
+    let federation = harmless(&group.federation);
     let heading = format!("{name}  {:?} access, through {federation}\n", group.access);
     let sections = [
         heading,

@@ -5,7 +5,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::federation::federation;
 use super::member::membership;
-use crate::cli::output::{plain, wrap};
+use crate::cli::output::{harmless, wrap};
 use crate::cli::status::report::Report;
 
 pub fn overview(report: &Report, now: Timestamp) -> String {
@@ -40,10 +40,10 @@ pub fn shards(report: &Report) -> String {
     }
     let mut text = format!("{}\n", style("SHARD  GROUPS  HOLDER").dim());
     for shard in &report.shards {
-        let holder = shard
-            .holder
-            .as_deref()
-            .map_or_else(|| style("none".into()).red(), |holder| style(plain(holder)));
+        let holder = shard.holder.as_deref().map_or_else(
+            || style("none".into()).red(),
+            |holder| style(harmless(holder)),
+        );
         text += &format!("{:<5}  {:<6}  {holder}\n", shard.shard, shard.groups);
         if !shard.federations.is_empty() {
             text += &wrap(
