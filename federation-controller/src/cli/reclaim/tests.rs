@@ -109,6 +109,6 @@ fn the_system_namespace_loses_pods_only_after_the_clusters_term() {
     };
     assert_eq!(
         [evicted(Timestamp::MAX), evicted(Timestamp::UNIX_EPOCH)],
-        [(0, gpus(1)), (1, gpus(0))]
+        [(0, gpus(1)), (1, Resources::default())]
     );
 }
