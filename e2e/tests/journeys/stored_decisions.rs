@@ -46,7 +46,8 @@ fn a_new_replica_finishes_a_cut_that_was_on_its_way_and_cuts_no_other_group() {
     site.admin.start_pod("pods/b/job");
     let _controller = site.controller("");
     site.until_settled("f");
-    assert_eq!(tenancy.hard("a")[GPUS], "1");
+    let kept = tenancy.hard("a")[GPUS].take();
+    assert_eq!(kept, "1", "the other group lost its grant");
     tenancy.until_notice("b", GPUS, "0");
     assert!(tenancy.recorded("a", "notice").is_null());
 }

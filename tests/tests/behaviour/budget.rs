@@ -329,22 +329,23 @@ fn the_admin_is_warned_of_quotas_on_limits() {
 
 #[test]
 fn a_refusal_names_every_resource_and_a_cut_by_name_says_what_was_cut() {
-    let spec = json!({"budget": {"cpu": 4, "nvidia.com/gpu": 1}, "groups": {"told-cut": cpus(2)}});
-    let tenancy = Site::shared().register("told", spec);
+    let spec =
+        json!({"budget": {"cpu": 4, "nvidia.com/gpu": 1}, "groups": {"refusal-cut": cpus(2)}});
+    let tenancy = Site::shared().register("refusal", spec);
     tenancy.ask(
-        "told-both",
+        "refusal-both",
         json!({"quota": {"cpu": 5, "nvidia.com/gpu": 2}}),
     );
     assert_has(
-        &tenancy.until("told-both", "BudgetExceeded"),
+        &tenancy.until("refusal-both", "BudgetExceeded"),
         &[
             "asks for 5 of cpu and 2 of nvidia.com/gpu",
             "only 4 of cpu and 1 of nvidia.com/gpu free",
         ],
     );
-    tenancy.ask("told-cut", json!({"quota": {"cpu": 3}}));
+    tenancy.ask("refusal-cut", json!({"quota": {"cpu": 3}}));
     assert_has(
-        &tenancy.until("told-cut", "Provisioned"),
+        &tenancy.until("refusal-cut", "Provisioned"),
         &["cuts requests.cpu from 3 to 2"],
     );
 }

@@ -273,12 +273,12 @@ fn a_count_from_a_time_of_day_that_has_passed_has_that_whole_day() {
 #[test]
 fn the_count_in_force_goes_on_until_a_later_count_from_has_come() {
     let allowed = json!({"groupDefaults": {"allow": {"devices": [GPU]}}});
-    let tenancy = Site::shared().register("ahead", allowed);
-    tenancy.group("ahead-g", json!({}));
-    use_gpus(&tenancy, "ahead-g");
-    let change = |term| change_term(&tenancy, "ahead-g", term);
+    let tenancy = Site::shared().register("recount", allowed);
+    tenancy.group("recount-g", json!({}));
+    use_gpus(&tenancy, "recount-g");
+    let change = |term| change_term(&tenancy, "recount-g", term);
     let until_reason = |reason: &str| {
-        tenancy.admin.until(&tenancy.address("ahead-g"), |group| {
+        tenancy.admin.until(&tenancy.address("recount-g"), |group| {
             in_term(group)["reason"] == reason
         })
     };
@@ -287,7 +287,7 @@ fn the_count_in_force_goes_on_until_a_later_count_from_has_come() {
     let moved = change(json!({"countFrom": "2999-01-01"}));
     assert_eq!(in_term(&moved)["reason"], "HoursSpent");
     assert_has(text(&in_term(&moved)["message"]), &["anew from 2999-01-01"]);
-    assert_eq!(tenancy.hard("ahead-g")["requests.nvidia.com/gpu"], "0");
+    assert_eq!(tenancy.hard("recount-g")["requests.nvidia.com/gpu"], "0");
 
     // Only the controller's timer starts the new count.
     let from = date_ahead(|lead| {
