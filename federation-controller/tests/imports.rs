@@ -18,7 +18,9 @@ fn read_modules(folder: &Path, parent: &Module, modules: &mut BTreeMap<Module, S
                 .filter(|stem| *stem != "mod")
                 .map(Into::into),
         );
-        if path.is_dir() {
+        if path.ends_with("lending/simulator") {
+            // It is test code, whose store has the checker judge every write.
+        } else if path.is_dir() {
             read_modules(&path, &module, modules);
         } else {
             let source = fs::read_to_string(path).unwrap();

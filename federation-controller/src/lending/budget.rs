@@ -10,6 +10,9 @@ use crate::api::{ClusterSpec, ResourceName, Resources};
 use crate::plan::observed::{Federation, Recalls};
 use crate::plan::rules::policy::Policy;
 
+/// A notice that is to end at a given time is given this much earlier than it must be, so that a busy queue does not delay its end.
+pub const LEAD: Duration = Duration::from_secs(30);
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Budget {
     pub amounts: Resources,
@@ -80,6 +83,11 @@ impl Budget {
     /// Whether use above a grant is made to end.
     pub fn evicts(&self, resource: &str) -> bool {
         self.notice.is_some() && ResourceName::of(resource).is_held_by_pods()
+    }
+
+    /// From when a group whose grant ends at this time can get its notice early.
+    pub fn early_notice_from(&self, end: Timestamp) -> Option<Timestamp> {
+        end.checked_sub(self.notice? + LEAD).ok()
     }
 
     /// What a grant takes of the budget. Where nothing is evicted, its end cannot be counted on before it has come.

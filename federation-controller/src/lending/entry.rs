@@ -7,7 +7,6 @@ use std::time::Instant;
 use k8s_openapi::jiff::Timestamp;
 
 use super::budget::Budget;
-use super::notice;
 use super::record::Record;
 use super::request::{Request, Standing};
 use super::schedule::Schedule;
@@ -78,7 +77,7 @@ impl Entry {
         Some(
             self.recorded
                 .as_ref()?
-                .lowered(&self.request, &self.usage, budget, now),
+                .lowered(&self.request, &self.usage.used, budget, now),
         )
     }
 
@@ -118,7 +117,7 @@ impl Entry {
         let now = self.counted_at;
         let of_records = self.records().map(|record| record.next_change(now));
         let end = self.decided.as_ref().and_then(|record| record.dates.until);
-        let early_notice = end.and_then(|end| notice::early_from(end, budget));
+        let early_notice = end.and_then(|end| budget.early_notice_from(end));
         let asked = self.request.dates;
         let changes = of_records.chain([asked.from, asked.until, early_notice]);
         changes.flatten().filter(|&time| time > now).min()

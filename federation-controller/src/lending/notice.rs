@@ -6,7 +6,7 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 
 use super::book::Book;
-use super::budget::Budget;
+use super::budget::{Budget, LEAD};
 use super::entry::Entry;
 use super::record::Record;
 use crate::api::{Amount, Quantity, ResourceName, Resources};
@@ -15,14 +15,6 @@ use crate::plan::observed::{Cut, Namespace, Notice, Notices};
 
 /// A tenant can cut its own quota without end. Beyond this many, a cut gives way to the next, which is due later.
 const MOST_CUTS: usize = 8;
-
-/// A notice that is to end at a given time is given this much earlier than it must be, so that a busy queue does not delay its end.
-const LEAD: Duration = Duration::from_secs(30);
-
-/// From when a group whose grant ends at this time can get its notice early.
-pub(super) fn early_from(end: Timestamp, budget: &Budget) -> Option<Timestamp> {
-    end.checked_sub(budget.notice? + LEAD).ok()
-}
 
 /// Finds the near ends whose hardware is handed over to a booking. Returns the groups for which that is news.
 pub(super) fn review_handovers(book: &mut Book) -> BTreeSet<String> {

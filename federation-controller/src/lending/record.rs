@@ -7,7 +7,6 @@ use k8s_openapi::jiff::Timestamp;
 use super::budget::Budget;
 use super::request::{Request, Standing, open_dates, shape};
 use super::schedule::{Dates, Schedule};
-use super::usage::Use;
 use crate::api::{Amount, ResourceName, Resources};
 
 /// Outside a term these are limited even if the quota leaves them open. The group keeps what it has, and takes no more.
@@ -97,14 +96,20 @@ impl Record {
     }
 
     /// What is left when all that the request gives up is gone. That takes nobody's room, and so applies at once.
-    pub fn lowered(&self, request: &Request, usage: &Use, budget: &Budget, now: Timestamp) -> Self {
+    pub fn lowered(
+        &self,
+        request: &Request,
+        used: &Resources,
+        budget: &Budget,
+        now: Timestamp,
+    ) -> Self {
         let mut record = self.clone();
         record.dates = self.kept_dates(request, now);
         let outside_term = request.outside_term.as_ref().unwrap_or(&self.outside_term);
         record.outside_term =
             outside_term.only(|name| self.outside_term.contains_key(name.as_str()));
         record.outside_term.lower_to(&self.outside_term);
-        record.list_resources(request, usage, budget, outside_term);
+        record.list_resources(request, used, budget, outside_term);
         let loses_booking = request.standing == Standing::Parked;
         for (name, granted) in &mut record.granted {
             let outside = outside_term.amount(name);
@@ -136,7 +141,7 @@ impl Record {
     fn list_resources(
         &mut self,
         request: &Request,
-        usage: &Use,
+        used: &Resources,
         budget: &Budget,
         outside_term: &Resources,
     ) {
@@ -152,7 +157,7 @@ impl Record {
         for name in budget.amounts.keys() {
             if !self.granted.contains_key(name) {
                 // The budget has only now come to cover it, and must stop nothing that runs.
-                let Some(&used) = usage.used.get(name) else {
+                let Some(&used) = used.get(name) else {
                     continue;
                 };
                 self.granted.insert(name.clone(), Schedule::constant(used));

@@ -3,7 +3,7 @@
 use super::fields::{VolumeClaimSpec, storage_classes};
 use super::survey::Survey;
 use crate::api::{Amount, OF_STORAGE_CLASS, ResourceName, Resources};
-use crate::lending::{Budget, Use};
+use crate::lending::Budget;
 use crate::object::Object;
 use crate::plan::observed::{
     Aliases, DeviceClaimSpec, Namespace, PodResources, ServiceSpec, stands_for_requests,
@@ -25,7 +25,7 @@ pub fn limits(survey: &Survey, namespace: &Namespace, owner: &Owner) -> Resource
     // A resource that is yet to be held at its use is left out, since that refuses nothing that runs.
     let record = inventory.record(namespace);
     let mut limits = record
-        .lowered(&request, &Use::default(), &budget, now)
+        .lowered(&request, &Resources::default(), &budget, now)
         .quota;
     if request.standing.lists_all() {
         limits.retain(|name, _| budget.covers(name));
