@@ -37,6 +37,15 @@ pub fn recorded(object: &Value, key: &str) -> Value {
 }
 
 impl Tenancy {
+    /// Writes what `reclaim --after 0s` does. The command itself would wait for a kubelet to stop the pods.
+    pub fn end_notices_now(&self, resource: &str) {
+        let soon = crate::pods::time(crate::pods::now() + 1);
+        let recall = json!({resource: {"asOf": soon, "deadline": soon}});
+        let metadata = json!({"annotations": {"slateci.io/recall": recall.to_string()}});
+        let patch = json!({"metadata": metadata, "spec": {"reclaimAfter": "0s"}});
+        self.admin.patch(&self.cluster(), patch);
+    }
+
     #[track_caller]
     pub fn status(&self, group: &str) -> Value {
         self.admin.get(&self.address(group))["status"].take()

@@ -96,7 +96,7 @@ fn every_query_of_the_dashboard_has_an_answer_on_a_real_prometheus() {
     tenancy.set(budget(0));
     answer("federation_controller_notices - federation_controller_overdue_notices == 1");
     // The pod has no kubelet to stop it.
-    tenancy.set(json!({"reclaimAfter": "0s"}));
+    tenancy.end_notices_now("requests.cpu");
     answer(
         "federation_controller_overdue_notices == 1 and federation_controller_evictions_total == 1",
     );

@@ -89,12 +89,7 @@ fn grants_are_cut_and_after_the_notice_the_newest_pods_go() {
     assert_eq!(notice(&tenancy, "recall-busy")[GPUS], given);
     assert!(!site.admin.list("pods/recall-busy").iter().any(is_leaving));
 
-    // This is what `reclaim --after 0s` writes. The command itself would wait for a kubelet to stop the pods.
-    let recall = json!({GPUS: {"asOf": time(now() + 1), "deadline": time(now() + 1)}});
-    site.admin.patch(
-        &tenancy.cluster(),
-        json!({"metadata": {"annotations": {"slateci.io/recall": recall.to_string()}}, "spec": {"reclaimAfter": "0s"}}),
-    );
+    tenancy.end_notices_now(GPUS);
     site.admin.until_gone("pods/recall-busy/waiting");
     assert_eq!(
         site.admin.until("pods/recall-busy/new", is_leaving)["metadata"]["deletionGracePeriodSeconds"],
