@@ -118,7 +118,8 @@ impl<'a> Fit<'a> {
     /// that end with no early notice.
     fn lingering(&self) -> Schedule {
         let soon = self.within_notice();
-        let overuse = self.sum.all.overuse.only(soon).minus(&self.own.overuse);
+        let own = self.own.overuse.only(soon);
+        let overuse = self.sum.all.overuse.only(soon).minus(&own);
         let mut lingering = Schedule::during(soon, overuse.peak(), Amount::ZERO).min(&overuse);
         let notice = self.book.budget.notice.unwrap_or_default();
         for (&end, &fall) in self.sum.falls.range(soon.start()..soon.end()) {

@@ -54,8 +54,9 @@ pub fn judge(book: &mut Book, group: &str) {
 fn outstanding(order: &Order, kept: &Record, decided: &Record) -> Option<Box<Order>> {
     let mut left = order.clone();
     left.cap.take_if(|_| kept.cap == decided.cap);
+    let lost = |name: &str| kept.granted(name).minus(&decided.granted(name));
     left.sent_back
-        .retain(|name| decided.granted(name).peak() < kept.granted(name).peak());
+        .retain(|name| lost(name).peak() > Amount::ZERO);
     (left != Order::default()).then(|| left.into())
 }
 

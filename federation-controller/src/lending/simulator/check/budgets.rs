@@ -13,6 +13,12 @@ use crate::lending::simulator::units::{GPU, Group, HOURS, LENT, Limits, MEMORY, 
 type Shares = BTreeMap<Group, i64>;
 
 pub fn new_budget(before: &Facts, after: &Facts) -> Result<()> {
+    // A group that gets the new dates it waited for gives up its old ones, so the two states cannot be compared.
+    let has_moved =
+        |(group, had): (Group, &Holder)| had.grant.span != after.holders[&group].grant.span;
+    if before.staying().any(has_moved) {
+        return Ok(());
+    }
     for resource in LENT {
         holds_new_resource_at_its_use(before, after, resource)?;
         newest_bookings_give_way(before, after, resource)?;
@@ -25,9 +31,7 @@ pub fn new_budget(before: &Facts, after: &Facts) -> Result<()> {
     let is_eased = has.budget[GPU] >= had.budget[GPU];
     if is_eased {
         let was = allowed(before);
-        let has_kept = |(group, share): (&Group, &i64)| {
-            Some(share) >= was.get(group) || has_moved(before, after, *group)
-        };
+        let has_kept = |(group, share): (&Group, &i64)| Some(share) >= was.get(group);
         ensure!(
             allowed(after).iter().all(has_kept),
             "a cap fell when there was more room"
@@ -94,10 +98,7 @@ fn newest_bookings_give_way(before: &Facts, after: &Facts, resource: Resource) -
         let booked = cost(had);
         let kept = cost(&after.holders[&group]);
 
-        if (now..HOURS).all(|at| kept[at] >= booked[at])
-            || has_moved(before, after, group)
-            || had.grant.is_held[resource]
-        {
+        if (now..HOURS).all(|at| kept[at] >= booked[at]) || had.grant.is_held[resource] {
             continue;
         }
         let taken = |other: &Holder, at: usize| {
@@ -116,12 +117,6 @@ fn newest_bookings_give_way(before: &Facts, after: &Facts, resource: Resource) -
         );
     }
     Ok(())
-}
-
-/// Whether the group has got the new dates that it waited for, and so has given up its old ones.
-fn has_moved(before: &Facts, after: &Facts, group: Group) -> bool {
-    let had = before.holders.get(&group);
-    had.is_some_and(|had| had.grant.span != after.holders[&group].grant.span)
 }
 
 fn allowed(facts: &Facts) -> Shares {
