@@ -28,23 +28,23 @@ fn assert_parked(tenancy: &Tenancy, group: &str) {
 #[test]
 fn deleting_a_cluster_deletes_its_groups_and_then_itself() {
     let site = Site::shared();
-    let (tenancy, group) = with_data(site, "whole", json!({}));
-    tenancy.group("whole-first", json!({}));
-    tenancy.slate.delete(&tenancy.address("whole-first"));
-    site.admin.until_gone(&tenancy.address("whole-first"));
+    let (tenancy, group) = with_data(site, "entire", json!({}));
+    tenancy.group("entire-first", json!({}));
+    tenancy.slate.delete(&tenancy.address("entire-first"));
+    site.admin.until_gone(&tenancy.address("entire-first"));
     for address in [
-        "namespaces/whole-first",
-        "serviceaccounts/whole/whole-first",
-        "secrets/whole/whole-first-kubeconfig",
+        "namespaces/entire-first",
+        "serviceaccounts/entire/entire-first",
+        "secrets/entire/entire-first-kubeconfig",
     ] {
         assert!(!site.admin.exists(address), "{address}");
     }
-    site.admin.delete("clusters/whole");
-    site.admin.until_gone("clusters/whole");
+    site.admin.delete("clusters/entire");
+    site.admin.until_gone("clusters/entire");
     for address in [
         &format!("namespaces/{group}"),
-        "namespaces/whole",
-        "clusterrolebindings/whole",
+        "namespaces/entire",
+        "clusterrolebindings/entire",
     ] {
         assert!(!site.admin.exists(address), "{address}");
     }
