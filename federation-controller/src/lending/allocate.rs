@@ -44,14 +44,19 @@ pub fn allocate(
     }
 
     // 4. Where it is below the present grants, those are cut. Where there is room again, the cuts are eased.
-    if cuts::are_due(book, pods) {
+    // A cut of one resource can free another, which a second round gives back.
+    for _ in 0..2 {
+        if !cuts::are_due(book, pods) {
+            break;
+        }
+        book.todo.cuts = false;
         if !cuts::uneven(book).is_empty() {
             reconsider(book, &mut before);
         }
         cuts::share(book, pods);
         judge(book, &mut before);
-        book.todo.cuts = false;
     }
+    book.todo.cuts &= book.todo.wants_pods;
 
     // 5. A group whose hardware is booked from its end gets its notice early.
     let mut changed = if before.is_empty() {

@@ -55,21 +55,13 @@ impl<'a> Fit<'a> {
             granted = Schedule::constant(granted.since(now).lowest().min(self.outside(request)));
         }
         let has = cost(granted);
-        let beyond = |asked: &Schedule| {
-            asked.combine(
-                &has,
-                |asked, has| if asked > has { asked } else { Amount::ZERO },
-            )
-        };
-        let need = beyond(&cost(request.schedule(self.resource, now)));
+        let need = beyond(&cost(request.schedule(self.resource, now)), &has);
         // Hardware changes hands only after a notice. So what is needed before one could end is needed for all that time.
+        // What is decided has passed that test already, and must not lose to a request that was judged after it.
         let soon = self.within_notice();
-        beyond(&need.max(&Schedule::during(
-            soon,
-            need.only(soon).peak(),
-            Amount::ZERO,
-        )))
-        .since(now)
+        let most = beyond(&need, &self.own.decided).only(soon).peak();
+        let throughout = Schedule::during(soon, most, Amount::ZERO);
+        beyond(&need.max(&throughout), &has).since(now)
     }
 
     fn outside(&self, request: &Request) -> Amount {
@@ -144,6 +136,14 @@ impl<'a> Fit<'a> {
     }
 }
 
+/// What is asked for at the moments when that is more than the group has, and zero at all others.
+fn beyond(asked: &Schedule, has: &Schedule) -> Schedule {
+    asked.combine(
+        has,
+        |asked, has| if asked > has { asked } else { Amount::ZERO },
+    )
+}
+
 /// The first start with which a request of the same length would fit.
 pub fn first_start(book: &Book, entry: &Entry, kept: &Record) -> Option<Timestamp> {
     let request = &entry.request;
@@ -155,10 +155,7 @@ pub fn first_start(book: &Book, entry: &Entry, kept: &Record) -> Option<Timestam
         };
         let asked = request.schedule(resource, now);
         let has = book.budget.cost(resource, &kept.granted(resource), now);
-        let collisions = |amount| {
-            let need = |has| if amount > has { amount } else { Amount::ZERO };
-            fit.collisions(&has.combine(&has, |has, _| need(has)))
-        };
+        let collisions = |amount| fit.collisions(&beyond(&Schedule::constant(amount), &has));
         // No date helps with what the group would have at all times.
         let starts_later = open_dates(resource, Dates::since(now)).from.is_some();
         let outside = request

@@ -94,15 +94,14 @@ pub(super) fn notices(book: &Book, entry: &Entry, limits: &Resources, given: &No
             // Rounded up, so that nobody gets less than the whole notice.
             since: at(book.now.as_second() + 1),
         };
-        if let Some((end, left)) = handover(book, entry, resource).filter(|&(_, left)| left < limit)
-        {
+        if let Some((end, held, left)) = handover(book, entry, resource, limit) {
             // One that was given for an earlier end no longer holds.
             cuts.retain(|cut| {
                 cut.amount() >= Some(limit) || cut.deadline.as_second() >= end.as_second()
             });
             step.to = left;
             // It is for pods that have yet to start too.
-            step.used = step.used.max(Some(limit));
+            step.used = step.used.max(Some(held));
             step.since = step.since.max(at(end.as_second()) - length);
         }
         Some((resource.clone(), step.announce(cuts, &book.budget, length)?))
@@ -110,12 +109,24 @@ pub(super) fn notices(book: &Book, entry: &Entry, limits: &Resources, given: &No
     limits.iter().filter_map(notice).collect()
 }
 
-/// If a booking needs the group's hardware from its near end: that end, and what it leaves.
-fn handover(book: &Book, entry: &Entry, resource: &str) -> Option<(Timestamp, Amount)> {
+/// If a booking needs the group's hardware from its near end: that end, what it may hold until then, and what the end leaves.
+fn handover(
+    book: &Book,
+    entry: &Entry,
+    resource: &str,
+    limit: Amount,
+) -> Option<(Timestamp, Amount, Amount)> {
     let record = entry.decided.as_ref()?;
     let end = record.dates.until.filter(|&end| end > book.now)?;
     let is_handed_over = book.handovers.contains(&(end, resource.into()));
-    is_handed_over.then(|| (end, record.granted_at(resource, end)))
+    // A loan that is shorter than a notice gets its notice before it starts.
+    let held = if record.has_started(book.now) {
+        limit
+    } else {
+        record.granted(resource).just_before(end)
+    };
+    let left = record.granted_at(resource, end);
+    (is_handed_over && left < held).then_some((end, held, left))
 }
 
 struct StepDown<'a> {

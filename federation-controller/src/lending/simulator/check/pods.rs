@@ -57,9 +57,12 @@ pub fn eviction(store: &Store, group: Group, is_named: impl Fn(&Pod) -> bool) ->
         "the wrong pods went"
     );
     for resource in OF_PODS {
+        // A stored cut may not show in the record yet, if the quota is that low already.
+        let is_being_cut =
+            store.recent.has_new_budget && due[resource] >= namespace.grant.quota[resource];
         let allowed = namespace.grant.allowed(resource, hour_of(store.now));
         ensure!(
-            due[resource].is_none() || due[resource] >= allowed,
+            due[resource].is_none() || due[resource] >= allowed || is_being_cut,
             "a pod went that fits its grant"
         );
         let notice = namespace.notices.get(NAMES[resource]);

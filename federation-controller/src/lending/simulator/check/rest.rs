@@ -248,7 +248,8 @@ impl Own<'_> {
             ensure!(notice.is_none(), "a notice runs for nothing");
             return Ok(());
         };
-        if announced.is_some_and(|announced| announced < limit) {
+        let is_before_start = grant.span.start() > facts.now && self.holder.used[resource] <= limit;
+        if announced.is_some_and(|announced| announced < limit || is_before_start) {
             ensure!(
                 resource != PODS && self.is_handed_over(resource, length),
                 "a notice is early for nothing"
