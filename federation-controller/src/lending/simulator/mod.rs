@@ -9,9 +9,11 @@
 //! | [`replica`] | Stands in for the controller, and makes its requests in the same order |
 //! | [`world`], [`expect`] | Plays a story, and tests what it expects |
 //! | [`check`] | Judges every write, and every state in which the controller has come to rest |
+//! | [`histories`] | Makes up random stories |
 
 mod check;
 mod expect;
+mod histories;
 mod line;
 mod replica;
 mod specs;
@@ -19,8 +21,10 @@ mod store;
 mod units;
 mod world;
 
-use std::fs;
 use std::path::Path;
+use std::{env, fs};
+
+use proptest::test_runner::{Config, RngSeed, TestCaseError, TestError, TestRunner};
 
 #[test]
 fn every_story_ends_as_it_says() {
@@ -33,4 +37,24 @@ fn every_story_ends_as_it_says() {
         }
     }
     assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+#[test]
+fn random_histories_break_no_rule() {
+    let setting = |name, default| env::var(name).map_or(default, |text| text.parse().unwrap());
+    let mut runner = TestRunner::new(Config {
+        cases: setting("HISTORIES", 2000),
+        rng_seed: RngSeed::Fixed(setting("HISTORIES_SEED", 1).into()),
+        failure_persistence: None,
+        max_shrink_iters: 2000,
+        ..Config::default()
+    });
+    let outcome = runner.run(&histories::history(), |story| {
+        world::play(&story).map_err(|error| TestCaseError::fail(format!("{error:#}")))
+    });
+    match outcome {
+        Ok(()) => {}
+        Err(TestError::Fail(cause, story)) => panic!("{cause}\n\n{story}\n\n{runner}"),
+        Err(error) => panic!("{error}"),
+    }
 }
