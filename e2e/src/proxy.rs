@@ -13,6 +13,7 @@ use axum::http::response::Builder;
 use axum::http::{Method, StatusCode};
 use axum::response::Response;
 use axum::serve::Listener;
+use federation_tests::controller::binary;
 use federation_tests::{Controller, Plane, Site, json};
 use futures::{StreamExt, stream};
 use parking_lot::{Mutex, MutexGuard};
@@ -166,6 +167,13 @@ impl Proxy {
                 .args(flags.split_whitespace()),
         )
     }
+}
+
+/// A new proxy, and a controller that is ready behind it.
+pub fn behind_proxy(site: &Site, flags: &str) -> Result<(Proxy, Controller)> {
+    let proxy = Proxy::start(site)?;
+    let controller = proxy.controller(site, &binary()?, flags)?.ready()?;
+    Ok((proxy, controller))
 }
 
 struct TlsListener {

@@ -4,24 +4,13 @@
 
 use std::time::{Duration, Instant};
 
-use federation_e2e::proxy::Proxy;
+use federation_e2e::proxy::behind_proxy;
 use federation_tests::actor::{name, reason};
-use federation_tests::controller::binary;
 use federation_tests::pods::second as second_of;
 use federation_tests::sharing::takes_about;
 use federation_tests::wait::markers::Renewals;
 use federation_tests::wait::{Look, PATIENCE, in_parallel, within};
 use federation_tests::{Controller, Site, Tenancy, Value, eventually, json};
-
-fn behind_proxy(site: &Site, flags: &str) -> (Proxy, Controller) {
-    let proxy = Proxy::start(site).unwrap();
-    let controller = proxy
-        .controller(site, &binary().unwrap(), flags)
-        .unwrap()
-        .ready()
-        .unwrap();
-    (proxy, controller)
-}
 
 /// Waits for a state, and fails if it has not come when a Lease has been renewed more than `most` times.
 #[track_caller]
@@ -139,9 +128,9 @@ fn replicas_share_evenly_and_survivors_take_over() {
 fn a_leader_that_is_cut_off_or_frozen_stops_before_another_starts_and_comes_back_as_a_standby() {
     takes_about(45);
     let site = Site::private();
-    let (first_proxy, first) = behind_proxy(&site, "");
+    let (first_proxy, first) = behind_proxy(&site, "").unwrap();
     let tenancy = site.register("steady", json!({}));
-    let (second_proxy, second) = behind_proxy(&site, "");
+    let (second_proxy, second) = behind_proxy(&site, "").unwrap();
     assert_eq!([first.shards_held(), second.shards_held()], [1, 0]);
 
     let lease = || site.admin.get("leases/kube-system/federation-controller-0")["spec"].take();
@@ -184,8 +173,8 @@ fn federations_are_spread_by_weight_and_never_worked_by_two_replicas_at_once() {
     takes_about(25);
     let site = Site::private();
     let replicas = [
-        behind_proxy(&site, "--shards 2"),
-        behind_proxy(&site, "--shards 2"),
+        behind_proxy(&site, "--shards 2").unwrap(),
+        behind_proxy(&site, "--shards 2").unwrap(),
     ];
     until_shares(&site, 8, &[&replicas[0].1, &replicas[1].1], &[1, 1]);
     let tenancies =

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use federation_e2e::faults::mutants::MUTANTS;
-use federation_e2e::proxy::{Fault, Proxy};
+use federation_e2e::proxy::{Fault, Proxy, behind_proxy};
 use federation_tests::controller::binary;
 use federation_tests::manifests::pod;
 use federation_tests::pods::{now, time};
@@ -17,12 +17,7 @@ use federation_tests::{Site, eventually, json};
 fn retry_after_pauses_the_whole_process_but_not_its_lease() {
     takes_about(25);
     let site = Site::private();
-    let proxy = Proxy::start(&site).unwrap();
-    let controller = proxy
-        .controller(&site, &binary().unwrap(), "")
-        .unwrap()
-        .ready()
-        .unwrap();
+    let (proxy, controller) = behind_proxy(&site, "").unwrap();
     let tenancy = site.register("eager", json!({}));
     site.until_settled("eager");
     let refused = Arc::new(AtomicUsize::new(0));
@@ -50,9 +45,7 @@ fn retry_after_pauses_the_whole_process_but_not_its_lease() {
 fn revocations_that_keep_hanging_do_not_hold_up_a_cut() {
     takes_about(20);
     let site = Site::private();
-    let proxy = Proxy::start(&site).unwrap();
-    let controller = proxy.controller(&site, &binary().unwrap(), "").unwrap();
-    let _controller = controller.ready().unwrap();
+    let (proxy, _controller) = behind_proxy(&site, "").unwrap();
     let tenancy = site.register("f", json!({}));
     // Twice as many as a federation has places for taking away.
     let revoked: Vec<_> = (0..16).map(|index| format!("f-{index}")).collect();
@@ -79,9 +72,7 @@ fn revocations_that_keep_hanging_do_not_hold_up_a_cut() {
 fn a_cut_that_is_under_way_is_not_made_again_in_another_group() {
     const GPU: &str = "requests.nvidia.com/gpu";
     let site = Site::private();
-    let proxy = Proxy::start(&site).unwrap();
-    let controller = proxy.controller(&site, &binary().unwrap(), "").unwrap();
-    let controller = controller.ready().unwrap();
+    let (proxy, controller) = behind_proxy(&site, "").unwrap();
     let tenancy = site.register(
         "f",
         json!({"budget": {GPU: 2}, "groupDefaults": {"quota": {GPU: 1}}}),

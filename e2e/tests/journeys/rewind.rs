@@ -1,7 +1,6 @@
 //! etcd is restored from an older snapshot, so that resource versions go backwards.
 
-use federation_e2e::proxy::{Fault, Proxy};
-use federation_tests::controller::binary;
+use federation_e2e::proxy::{Fault, behind_proxy};
 use federation_tests::manifests::pod;
 use federation_tests::pods::now;
 use federation_tests::wait::in_parallel;
@@ -119,9 +118,7 @@ fn a_reconcile_does_not_act_on_what_was_taken_back(
 
 /// A restored server can have passed the watch's version again by the time that the watch is back.
 fn a_watch_that_found_no_server_lists_again(site: &Site) {
-    let proxy = Proxy::start(site).unwrap();
-    let controller = proxy.controller(site, &binary().unwrap(), "").unwrap();
-    let _controller = controller.ready().unwrap();
+    let (proxy, _controller) = behind_proxy(site, "").unwrap();
     let (sender, reads) = std::sync::mpsc::channel();
     let mut fault = Some(Fault::Status(503));
     let mut rules = proxy.rules();

@@ -3,16 +3,9 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use federation_e2e::proxy::{Fault, Proxy, Write};
-use federation_tests::controller::binary;
+use federation_e2e::proxy::{Fault, Proxy, Write, behind_proxy};
 use federation_tests::loans::{GPUS, booking, gpu_pod, gpus, lending, recorded};
-use federation_tests::{Controller, Site, eventually, text};
-
-fn behind_proxy(site: &Site) -> (Proxy, Controller) {
-    let proxy = Proxy::start(site).unwrap();
-    let controller = proxy.controller(site, &binary().unwrap(), "").unwrap();
-    (proxy, controller.ready().unwrap())
-}
+use federation_tests::{Site, eventually, text};
 
 /// Has every write to the namespace object fail so. The flag is set when one has.
 fn fail_writes(proxy: &Proxy, namespace: &str, fault: Fault) -> Arc<AtomicBool> {
@@ -30,7 +23,7 @@ fn fail_writes(proxy: &Proxy, namespace: &str, fault: Fault) -> Arc<AtomicBool> 
 #[test]
 fn a_new_replica_finishes_a_cut_that_was_on_its_way_and_cuts_no_other_group() {
     let site = Site::private();
-    let (proxy, controller) = behind_proxy(&site);
+    let (proxy, controller) = behind_proxy(&site, "").unwrap();
     let tenancy = site.register("f", lending(2, "1h"));
     for group in ["a", "b"] {
         tenancy.group(group, gpus(1));
@@ -55,7 +48,7 @@ fn a_new_replica_finishes_a_cut_that_was_on_its_way_and_cuts_no_other_group() {
 #[test]
 fn two_reservations_of_one_group_give_it_no_day_between_them() {
     let site = Site::private();
-    let (proxy, _controller) = behind_proxy(&site);
+    let (proxy, _controller) = behind_proxy(&site, "").unwrap();
     let tenancy = site.register("f", lending(8, "1h"));
     let on = |gpus, day| booking(gpus, day, day);
     tenancy.group("holder", on(8, "2035-03-03"));

@@ -3,8 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use federation_e2e::proxy::{Fault, Proxy};
-use federation_tests::controller::binary;
+use federation_e2e::proxy::{Fault, Proxy, behind_proxy};
 use federation_tests::sharing::takes_about;
 use federation_tests::wait::in_parallel;
 use federation_tests::wait::markers::Renewals;
@@ -15,12 +14,7 @@ use parking_lot::Mutex;
 fn reads_and_watches_that_fail_cost_little() {
     takes_about(30);
     let site = Site::private();
-    let proxy = Proxy::start(&site).unwrap();
-    let controller = proxy
-        .controller(&site, &binary().unwrap(), "")
-        .unwrap()
-        .ready()
-        .unwrap();
+    let (proxy, controller) = behind_proxy(&site, "").unwrap();
     let tenancy = site.register("f", json!({}));
     tenancy.group("f-a", json!({}));
     site.until_settled("");
