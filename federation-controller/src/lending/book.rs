@@ -9,7 +9,7 @@ use super::budget::Budget;
 use super::entry::Entry;
 use super::record::Record;
 use super::request::Request;
-use super::schedule::{Dates, Schedule};
+use super::schedule::Dates;
 use super::sums::{Figures, Sum};
 use super::usage::Use;
 use crate::api::{Amount, Resources};
@@ -315,12 +315,11 @@ fn toggle<T: Ord>(set: &mut BTreeSet<T>, key: T, is_added: bool) {
 }
 
 fn has_freed(old: &Figures, new: &Figures, now: Timestamp) -> bool {
-    let is_lower = |old: &Schedule, new| old.minus(new).since(now).peak() > Amount::ZERO;
-    is_lower(&old.promised, &new.promised)
-        || is_lower(&old.decided, &new.decided)
+    old.promised.exceeds(&new.promised, now)
+        || old.decided.exceeds(&new.decided, now)
         || new.quota < old.quota
         || new.charge < old.charge
-        || is_lower(&old.overuse, &new.overuse)
+        || old.overuse.exceeds(&new.overuse, now)
         || new.cut.uncounted < old.cut.uncounted
 }
 

@@ -75,9 +75,8 @@ impl Book {
             }) {
                 *kept = ordered;
             } else {
-                let is_lower =
-                    |name: &String| ordered.allowed(name, self.now) < kept.allowed(name, self.now);
-                decision.is_cut = !order.sent_back.is_empty() || ordered.cap.keys().any(is_lower);
+                decision.is_cut =
+                    !order.sent_back.is_empty() || ordered.is_cut_below(kept, self.now);
             }
         }
         decision
@@ -171,13 +170,9 @@ impl Book {
     }
 
     fn cut_of(&self, record: &Record) -> Option<Waiting> {
-        let granted = record
-            .cap
-            .keys()
-            .map(|name| (name, record.granted_at(name, self.now)));
         (!record.cap.is_empty()).then(|| Waiting {
             cause: Cause::Cut,
-            quota: granted.collect(),
+            quota: record.uncut(self.now),
             dates: record.dates,
         })
     }

@@ -86,9 +86,7 @@ pub fn empty_record(book: &Book, request: &Request) -> Record {
     let budgeted = || book.budget.amounts.keys().cloned();
     Record {
         granted: budgeted().map(|name| (name, Schedule::default())).collect(),
-        held: budgeted()
-            .filter(|name| request.amount(name, Amount::ZERO).is_none())
-            .collect(),
+        held: budgeted().filter(|name| !request.lists(name)).collect(),
         dates: request.dates,
         ..Record::default()
     }
@@ -140,12 +138,12 @@ fn obstacles<'a>(book: &Book, entry: &'a Entry, kept: &Record) -> Vec<(&'a str, 
     let request = &*entry.request;
     let mut found = Vec::new();
     for (name, finding) in &request.withheld {
-        let asked = request
-            .amount(name, Amount::ZERO)
-            .map(|_| request.schedule(name, book.now));
-        let would_rise = kept.granted.get(name).is_some_and(|granted| match asked {
-            Some(asked) => asked.minus(granted).since(book.now).peak() > Amount::ZERO,
-            None => !kept.held.contains(name),
+        let would_rise = kept.granted.get(name).is_some_and(|granted| {
+            if request.lists(name) {
+                request.schedule(name, book.now).exceeds(granted, book.now)
+            } else {
+                !kept.held.contains(name)
+            }
         });
         if would_rise {
             found.push((name.as_str(), Cause::Withheld(finding.clone())));

@@ -55,6 +55,22 @@ impl Record {
             .map_or(granted, |&cap| cap.min(granted))
     }
 
+    /// What is granted of each resource that is cut.
+    pub fn uncut(&self, now: Timestamp) -> Resources {
+        let granted = self
+            .cap
+            .keys()
+            .map(|name| (name, self.granted_at(name, now)));
+        granted.collect()
+    }
+
+    /// Whether one of its caps allows less than the earlier record does.
+    pub fn is_cut_below(&self, earlier: &Self, now: Timestamp) -> bool {
+        self.cap
+            .keys()
+            .any(|name| self.allowed(name, now) < earlier.allowed(name, now))
+    }
+
     pub fn has_started(&self, now: Timestamp) -> bool {
         self.dates.start() <= now
     }
@@ -163,7 +179,7 @@ impl Record {
                 self.granted.insert(name.clone(), Schedule::constant(used));
                 self.held.insert(name.clone());
             } else if request.standing.lists_all()
-                && request.amount(name, Amount::ZERO).is_none()
+                && !request.lists(name)
                 && self.held.insert(name.clone())
             {
                 self.granted.insert(name.clone(), Schedule::default());

@@ -153,6 +153,11 @@ impl Request {
         self.quota.keys().chain(only_spent)
     }
 
+    /// Whether a resource is among those.
+    pub fn lists(&self, resource: &str) -> bool {
+        self.quota.contains_key(resource) || self.spent.contains(resource)
+    }
+
     /// How much of a resource it may have inside its terms, given what it has outside them. `None` if it does not say.
     pub fn amount(&self, resource: &str, outside: Amount) -> Option<Amount> {
         let spent = self.spent.contains(resource).then_some(outside);

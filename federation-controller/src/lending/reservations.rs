@@ -73,9 +73,7 @@ impl Book {
         let Some((recorded, decided)) = entry.recorded.as_ref().zip(entry.decided.as_ref()) else {
             return false;
         };
-        let is_lower =
-            |name: &String| decided.allowed(name, self.now) < recorded.allowed(name, self.now);
-        entry.reservation.is_none() && decided.cap.keys().any(is_lower)
+        entry.reservation.is_none() && decided.is_cut_below(recorded, self.now)
     }
 
     /// What the `Cluster` should list: all that is reserved, and the draft. The stamp is for the writer to set.

@@ -213,6 +213,11 @@ impl Schedule {
         self.combine(other, |own, others| own - others)
     }
 
+    /// Whether it is above the other at any moment from this one on.
+    pub fn exceeds(&self, other: &Self, now: Timestamp) -> bool {
+        self.minus(other).since(now).peak() > Amount::ZERO
+    }
+
     /// Adds to a sum. Only its changes inside the other's span are visited.
     pub fn add(&mut self, other: &Self) {
         for (dates, more) in other.stretches().filter(|&(_, more)| more != Amount::ZERO) {

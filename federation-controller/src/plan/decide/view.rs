@@ -1,15 +1,14 @@
 //! What a federation may know of its `Cluster`.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 
 use super::diff;
 use super::in_term::InTerm;
 use super::phase::{Phase, notice_length};
+use super::waiting::in_seconds;
 use crate::api::{CalendarStep, ClusterViewStatus, ResourceList, Resources};
 use crate::lending::Decision;
-use crate::plan::calendar::at;
 use crate::plan::desired::object::Desired;
 use crate::plan::desired::site::site;
 use crate::plan::desired::spare::usable;
@@ -37,7 +36,7 @@ pub fn view(snapshot: &Snapshot, decision: &Decision, now: Timestamp) -> Option<
     let steps = |steps| shortened(calendar, steps).into_iter();
     let free = steps(1).next().map(|(_, free)| free).unwrap_or_default();
     let step = |(from, free): (Timestamp, Resources)| CalendarStep {
-        from: Time(at(from.max(tenancy.cluster.meta.created).as_second())),
+        from: in_seconds(from.max(tenancy.cluster.meta.created)),
         free: free.into(),
     };
     let is_in_term = decision

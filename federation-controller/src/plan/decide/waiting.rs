@@ -124,14 +124,10 @@ pub fn finding(snapshot: &Snapshot, decision: &Decision, now: Timestamp) -> Opti
 }
 
 fn cut(group: &str, record: &Record, now: Timestamp) -> Option<String> {
-    let granted = record
-        .cap
-        .keys()
-        .map(|name| (name, record.granted_at(name, now)));
     (!record.cap.is_empty()).then(|| {
         format!(
             "The site has lowered the budget, and cut {group} from {} to {}. That comes back by itself when there is room.",
-            listed(&granted.collect()),
+            listed(&record.uncut(now)),
             listed(&record.cap)
         )
     })
