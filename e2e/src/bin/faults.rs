@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use clap::{Parser, ValueEnum};
 use federation_e2e::faults::disturbances::{Disturbance, Disturber};
 use federation_e2e::faults::journeys::JOURNEYS;
-use federation_e2e::faults::mutants::MUTANTS;
+use federation_e2e::faults::mutants::mutants;
 use federation_e2e::faults::{lasting, model, writes};
 use federation_e2e::plot::{Panel, draw};
 use federation_tests::controller::binary;
@@ -28,7 +28,7 @@ struct Cli {
     #[arg(long, value_delimiter = ',')]
     disturbances: Vec<Disturbance>,
     /// Only these mutants
-    #[arg(long, value_delimiter = ',', value_parser = MUTANTS.map(|mutant| mutant.name))]
+    #[arg(long, value_delimiter = ',', value_parser = Vec::from_iter(mutants().map(|mutant| mutant.name)))]
     mutants: Vec<String>,
     /// The model test's first seed
     #[arg(long, default_value_t = 1)]
@@ -81,10 +81,7 @@ fn main() -> Result<()> {
                 println!("Model: {} seeds passed", cli.seeds);
             }
             Part::Mutants => {
-                for mutant in MUTANTS
-                    .iter()
-                    .filter(|mutant| is_chosen(&cli.mutants, mutant.name))
-                {
+                for mutant in mutants().filter(|mutant| is_chosen(&cli.mutants, mutant.name)) {
                     mutant.is_caught()?;
                     println!(
                         "Mutant, {}: caught, because {}",

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use federation_e2e::faults::mutants::MUTANTS;
+use federation_e2e::faults::mutants::mutants;
 use federation_e2e::proxy::{Fault, Proxy, behind_proxy};
 use federation_tests::controller::binary;
 use federation_tests::manifests::pod;
@@ -185,7 +185,7 @@ fn a_page_that_gets_no_answer_is_asked_for_in_parts() {
 
 #[test]
 fn the_mutants_still_fit_the_source() {
-    for mutant in MUTANTS.iter() {
+    for mutant in mutants() {
         mutant.edited().unwrap();
     }
 }

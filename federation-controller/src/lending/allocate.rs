@@ -56,7 +56,7 @@ pub fn allocate(
         cuts::share(book, pods);
         judge(book, &mut before);
     }
-    book.todo.cuts &= book.todo.wants_pods;
+    book.todo.cuts = false;
 
     // 5. A group whose hardware is booked from its end gets its notice early.
     let mut changed = if before.is_empty() {

@@ -1,5 +1,6 @@
 //! Shows that the checks can fail: builds broken copies of the product, and expects each to be caught.
 
+mod lending;
 mod list;
 
 use std::fs;
@@ -13,7 +14,6 @@ use federation_tests::process::{cargo, run};
 use federation_tests::site::CHART;
 use federation_tests::workspace;
 
-pub use self::list::MUTANTS;
 use super::disturbances::{Disturbance, Disturber};
 use super::journeys::Journey;
 use super::lasting::Saboteur;
@@ -39,6 +39,12 @@ enum Trial {
     Test(&'static str, &'static str),
     /// The same, where the edits are to the chart.
     ChartTest(&'static str, &'static str),
+    /// The random histories of the simulator, which is among the library's own tests.
+    Histories,
+}
+
+pub fn mutants() -> impl Iterator<Item = &'static Mutant> {
+    list::MUTANTS.iter().chain(&lending::MUTANTS)
 }
 
 impl Mutant {
@@ -48,6 +54,7 @@ impl Mutant {
         self.edited()?
             .into_iter()
             .try_for_each(|(path, source)| fs::write(copy.join(path), source))?;
+        set_version(&copy)?;
         let program =
             || build(&copy).with_context(|| format!("cannot build the mutant: {}", self.name));
         let outcome = match &self.trial {
@@ -62,6 +69,7 @@ impl Mutant {
             Trial::ChartTest(suite, name) => {
                 test(suite, name, "FEDERATION_CHART", &copy.join(CHART))
             }
+            Trial::Histories => play_histories(&copy),
         };
         match outcome {
             Err(error) if format!("{error:#}").contains(self.complaint) => Ok(()),
@@ -96,14 +104,19 @@ impl Mutant {
     }
 }
 
-fn build(copy: &Path) -> Result<PathBuf> {
-    // Under another version and name it shares the compiled dependencies, and cargo cannot take it for the real one.
+/// Under another version it shares the compiled dependencies, and cargo cannot take it for the real one.
+fn set_version(copy: &Path) -> Result<()> {
     let manifest = copy.join("federation-controller/Cargo.toml");
     let version = concat!("\nversion = \"", env!("CARGO_PKG_VERSION"), "+mutant\"");
     fs::write(
         &manifest,
         fs::read_to_string(&manifest)?.replace("\nversion.workspace = true", version),
     )?;
+    Ok(())
+}
+
+fn build(copy: &Path) -> Result<PathBuf> {
+    // Under another name it does not replace the real program.
     fs::copy(
         copy.join("federation-controller/src/main.rs"),
         copy.join("federation-controller/src/bin/mutant.rs"),
@@ -115,6 +128,14 @@ fn build(copy: &Path) -> Result<PathBuf> {
             workspace().join("target").display()
         ),
     )
+}
+
+fn play_histories(copy: &Path) -> Result<()> {
+    let mut cargo = cargo();
+    cargo.args("test --quiet --package federation-controller --lib random_histories".split(' '));
+    cargo.arg("--target-dir").arg(workspace().join("target"));
+    // The run ends at the first history that fails, so a high number costs nothing.
+    run(cargo.current_dir(copy).env("HISTORIES", "50000")).map(drop)
 }
 
 fn play_and_restart(program: &Path, journey: &Journey) -> Result<()> {
