@@ -70,11 +70,14 @@ impl Book {
             let mut ordered = kept.clone();
             order.apply(&mut ordered, &self.budget, self.now);
             let stored = entry.reservation.as_ref().map(|stored| &stored.record);
-            if stored.is_some_and(|stored| {
-                stored.cap == ordered.cap && stored.is_sent_back >= ordered.is_sent_back
-            }) {
+            let is_stored = |record: &Record| {
+                stored.is_some_and(|stored| {
+                    stored.cap == record.cap && (order.sent_back.is_empty() || stored.is_sent_back)
+                })
+            };
+            if is_stored(&ordered) {
                 *kept = ordered;
-            } else {
+            } else if !decision.next.as_deref().is_some_and(is_stored) {
                 decision.is_cut =
                     !order.sent_back.is_empty() || ordered.is_cut_below(kept, self.now);
             }

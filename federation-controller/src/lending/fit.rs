@@ -107,23 +107,18 @@ impl<'a> Fit<'a> {
     }
 
     /// What others' pods may hold beyond their grants before a notice could end: their present overuse, and the grants
-    /// that end with no early notice.
+    /// that end meanwhile. An early notice is not counted on, since it may have started too late to end with the grant.
     fn lingering(&self) -> Schedule {
         let soon = self.within_notice();
         let own = self.own.overuse.only(soon);
         let overuse = self.sum.all.overuse.only(soon).minus(&own);
         let mut lingering = Schedule::during(soon, overuse.peak(), Amount::ZERO).min(&overuse);
-        let notice = self.book.budget.notice.unwrap_or_default();
-        for (&end, &fall) in self.sum.falls.range(soon.start()..soon.end()) {
-            if end > soon.start() && !self.sum.is_handed_over(end, self.limit, notice) {
-                let own = self.own.decided.just_before(end) - self.own.decided.at(end);
-                let others = fall - own.max(Amount::ZERO);
-                lingering.add(&Schedule::during(
-                    Dates::between(end, soon.end()),
-                    others,
-                    Amount::ZERO,
-                ));
-            }
+        let ends = self.sum.falls.range(soon.start()..soon.end());
+        for (&end, &fall) in ends.filter(|&(&end, _)| end > soon.start()) {
+            let own = self.own.decided.just_before(end) - self.own.decided.at(end);
+            let others = fall - own.max(Amount::ZERO);
+            let from_then = Dates::between(end, soon.end());
+            lingering.add(&Schedule::during(from_then, others, Amount::ZERO));
         }
         lingering
     }

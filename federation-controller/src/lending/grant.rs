@@ -50,13 +50,13 @@ pub fn judge(book: &mut Book, group: &str) {
     });
 }
 
-/// What is left of an order. The namespace may show it by now, or a booking that was sent back may fit again.
+/// What is left of an order. The namespace may show it by now, or a booking that was sent back may fit again, perhaps on new dates.
 fn outstanding(order: &Order, kept: &Record, decided: &Record) -> Option<Box<Order>> {
     let mut left = order.clone();
     left.cap.take_if(|_| kept.cap == decided.cap);
     let lost = |name: &str| kept.granted(name).minus(&decided.granted(name));
     left.sent_back
-        .retain(|name| lost(name).peak() > Amount::ZERO);
+        .retain(|name| decided.is_sent_back && lost(name).peak() > Amount::ZERO);
     (left != Order::default()).then(|| left.into())
 }
 
@@ -169,7 +169,8 @@ fn granting(book: &Book, entry: &Entry, kept: Record, blocked: &[&str]) -> Recor
     let request = &entry.request;
     let mut record = kept.clone();
     record.dates = request.dates;
-    record.outside_term = request.outside_term.clone().unwrap_or_default();
+    let outside_term = request.outside_term.clone().filter(|_| request.has_terms);
+    record.outside_term = outside_term.unwrap_or_default();
     for (name, amount) in record.outside_term.iter_mut() {
         if blocked.contains(&name.as_str()) {
             *amount = kept.outside_term.amount(name);

@@ -22,6 +22,7 @@ pub struct Request {
     pub quota: Resources,
     /// `None` leaves it as it is recorded.
     pub outside_term: Option<Resources>,
+    pub has_terms: bool,
     /// The time that is in all of its terms.
     pub dates: Dates,
     /// The dates that bind at once, whether or not the request fits. They are the site's.
@@ -102,6 +103,7 @@ impl Request {
             .filter(|(level, _)| *level != Level::ClusterNS);
         let mut request = Self {
             quota: policy.caps().unwrap_or_default(),
+            has_terms: !written.terms.is_empty(),
             dates: term::dates(written.terms),
             binding_dates: term::dates(of_site),
             tolerated: written
@@ -232,10 +234,10 @@ fn lists(
         );
         return Err(Finding::new(Reason::InvalidQuota, message));
     }
-    let outside_term = if written.terms.is_empty() {
-        Resources::default()
-    } else {
-        policy.outside_term(&quota)?
+    // A group that asks for no term keeps its old one until the request fits, and so has a use for `outsideTerm` too.
+    let outside_term = match policy.outside_term(&quota) {
+        Err(_) if written.terms.is_empty() => Resources::default(),
+        outside_term => outside_term?,
     };
     Ok((quota, outside_term))
 }

@@ -41,7 +41,9 @@ pub fn new_budget(before: &Facts, after: &Facts) -> Result<()> {
         cut_is_fair(before, after)?;
     }
     if has.notice().is_some() && has.budget[GPU] != had.budget[GPU] {
-        marks_no_pod_that_fits(before, after, is_eased)?;
+        // A lower budget that the caps fit already makes no cut.
+        let fits = Some(allowed(before).values().sum()) <= has.budget[GPU];
+        marks_no_pod_that_fits(before, after, is_eased || fits)?;
     }
     Ok(())
 }

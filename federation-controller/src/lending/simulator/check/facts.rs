@@ -91,9 +91,7 @@ impl Asked {
             inside = from_fn(|resource| inside[resource].or(ask.quota[resource]));
         }
         let mut outside = Counts::default();
-        if span != Span::default() || ask.is_spent || ask.is_unreadable {
-            outside[GPU] = policy.outside.unwrap_or(0).min(inside[GPU].unwrap_or(0));
-        }
+        outside[GPU] = policy.outside.unwrap_or(0).min(inside[GPU].unwrap_or(0));
         if ask.is_spent {
             inside[GPU] = Some(outside[GPU]);
         }
