@@ -14,6 +14,22 @@ fn applied(site: &Site, name: &str) -> Tenancy {
     site.tenancy(name)
 }
 
+/// Does what `kubectl replace` does to a `Cluster`, in one request.
+///
+/// kubectl reads the version first, and so gets a conflict whenever the controller writes the status in between.
+fn replace(site: &Site, name: &str, spec: &Value) {
+    let patch = json!([
+        {"op": "add", "path": "/spec", "value": spec},
+        {"op": "add", "path": "/metadata/annotations", "value": {}},
+        {"op": "add", "path": "/metadata/labels", "value": {}},
+        {"op": "add", "path": "/metadata/finalizers", "value": []},
+    ]);
+    let scratch = &site.admin.endpoint.scratch;
+    let file = scratch.write(&format!("{name}-patch.json"), patch.to_string());
+    let line = format!("kubectl patch clusters.slateci.io {name} --type json --patch-file {file}");
+    site.admin.run(&line).unwrap();
+}
+
 /// Waits until the controller has worked on the group with the `Cluster` as it is now, and checks that it is suspended.
 #[track_caller]
 fn assert_still_suspended(tenancy: &Tenancy, group: &str) {
@@ -43,9 +59,7 @@ fn a_group_stays_suspended_when_the_map_of_groups_is_dropped() {
     assert!(site.admin.get("clusters/endure")["spec"]["groups"].is_null());
     assert_still_suspended(&tenancy, "endure-g");
     // This drops the Cluster's annotations too, and leaves the mark on the namespace.
-    site.admin
-        .submit("replace", &manifest("endure", &json!({"maxGroups": 9})))
-        .unwrap();
+    replace(site, "endure", &json!({"maxGroups": 9}));
     assert_still_suspended(&tenancy, "endure-g");
     assert!(site.admin.get("clusters/endure")["spec"]["groups"].is_null());
 
@@ -94,10 +108,10 @@ fn a_false_that_the_manifest_had_before_the_suspension_does_not_lift_it() {
         for command in ["suspend", "resume", "suspend", "suspend"] {
             site.admin.says(&format!("{command} {target}"));
         }
-        for verb in ["apply", "replace"] {
-            site.admin.submit(verb, &unchanged).unwrap();
-            assert_still_suspended(&tenancy, "healed-g");
-        }
+        site.admin.submit("apply", &unchanged).unwrap();
+        assert_still_suspended(&tenancy, "healed-g");
+        replace(site, "healed", &spec);
+        assert_still_suspended(&tenancy, "healed-g");
         site.admin.says(&format!("resume {target}"));
         eventually("it is open", || tenancy.slate.can_write("healed-g"));
         assert_eq!(
