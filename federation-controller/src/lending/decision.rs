@@ -96,12 +96,13 @@ impl Book {
         if let Some(kept) = &decision.kept {
             // No pod goes for a cut that is not stored, or for want of a raise that is decided.
             let mut limits = notice::limits(entry, kept, &self.budget, self.now);
+            let mut coming = Resources::default();
             if let Some(next) = &decision.next {
-                let later = notice::limits(entry, next, &self.budget, self.now);
-                limits.retain(|name, _| later.contains_key(name));
-                limits.raise_to(&later.only(|name| limits.contains_key(name.as_str())));
+                coming = notice::limits(entry, next, &self.budget, self.now);
+                limits.retain(|name, _| coming.contains_key(name));
+                limits.raise_to(&coming.only(|name| limits.contains_key(name.as_str())));
             }
-            decision.notices = notice::notices(self, entry, &limits, given);
+            decision.notices = notice::notices(self, entry, &limits, &coming, given);
             decision.limits = limits;
         }
         match &decision.waiting {

@@ -1,5 +1,7 @@
 //! What one group gets of its request.
 
+use std::sync::Arc;
+
 use super::book::Book;
 use super::entry::{Entry, Order};
 use super::fit::Fit;
@@ -189,7 +191,10 @@ fn granting(book: &Book, entry: &Entry, kept: Record, blocked: &[&str]) -> Recor
         // The quota rises in the next step.
         record.quota.entry(name.clone()).or_default();
     }
-    if record.granted != kept.granted {
+    // A group that had its hardware before it had dates has the oldest booking, and a raise does not change that.
+    let has_no_age = |record: &Arc<Record>| record.made.is_none() && !record.is_sent_back;
+    let is_oldest = kept.is_booked() && entry.recorded.as_ref().is_some_and(has_no_age);
+    if record.granted != kept.granted && !is_oldest {
         let promised = entry.decided.as_ref().filter(|record| !record.is_sent_back);
         record.made = kept
             .made

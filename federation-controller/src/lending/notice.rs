@@ -76,7 +76,15 @@ pub(super) fn limits(entry: &Entry, record: &Record, budget: &Budget, now: Times
 }
 
 /// The notices that a namespace should have, given those that it has.
-pub(super) fn notices(book: &Book, entry: &Entry, limits: &Resources, given: &Notices) -> Notices {
+///
+/// `coming` are its limits once its decision is stored. Where those are lower, an early notice goes on.
+pub(super) fn notices(
+    book: &Book,
+    entry: &Entry,
+    limits: &Resources,
+    coming: &Resources,
+    given: &Notices,
+) -> Notices {
     let Some(length) = book.budget.notice else {
         return Notices::new();
     };
@@ -90,6 +98,7 @@ pub(super) fn notices(book: &Book, entry: &Entry, limits: &Resources, given: &No
         let mut step = StepDown {
             resource,
             to: limit,
+            coming: coming.get(resource).copied().unwrap_or(limit),
             used: entry.usage.counted(resource),
             // Rounded up, so that nobody gets less than the whole notice.
             since: at(book.now.as_second() + 1),
@@ -132,6 +141,7 @@ fn handover(
 struct StepDown<'a> {
     resource: &'a str,
     to: Amount,
+    coming: Amount,
     /// `None` until Kubernetes has counted it.
     used: Option<Amount>,
     /// When its notice would start, if it is new.
@@ -144,7 +154,7 @@ impl StepDown<'_> {
     fn announce(&self, mut cuts: Vec<Cut>, budget: &Budget, length: Duration) -> Option<Notice> {
         let quantity = |amount| Some(Quantity(Resources::show(self.resource, amount)));
         for cut in &mut cuts {
-            cut.grant = quantity(grant_of(cut, self.to));
+            cut.grant = quantity(grant_of(cut, self.to.min(self.coming)));
         }
         cuts.dedup_by_key(|cut| cut.amount());
         if self.used.is_some() && cuts.last().is_none_or(|cut| cut.amount() > Some(self.to)) {

@@ -96,6 +96,7 @@ impl Sum {
         let later = end.checked_add(notice).unwrap_or(Timestamp::MAX);
         let rises = self.rises.range(end..later).map(|(_, &rise)| rise);
         let booked = rises.fold(Amount::ZERO, |sum, rise| sum + rise);
-        booked > Amount::ZERO && self.all.decided.just_before(end) + booked > budget
+        let held = self.all.promised.just_before(end) + self.all.overuse.just_before(end);
+        booked > Amount::ZERO && held + booked > budget
     }
 }

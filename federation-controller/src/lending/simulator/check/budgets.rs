@@ -98,9 +98,11 @@ fn newest_bookings_give_way(before: &Facts, after: &Facts, resource: Resource) -
     let cost = |holder: &Holder| after.cost(resource, holder.grant.hourly(resource));
     for (group, had) in before.staying() {
         let booked = cost(had);
-        let kept = cost(&after.holders[&group]);
-
-        if (now..HOURS).all(|at| kept[at] >= booked[at]) || had.grant.is_held[resource] {
+        let has = &after.holders[&group];
+        let kept = cost(has);
+        // A resource that is held is one that the group does not ask for.
+        let is_held = had.grant.is_held[resource] || has.grant.is_held[resource];
+        if (now..HOURS).all(|at| kept[at] >= booked[at]) || is_held {
             continue;
         }
         let taken = |other: &Holder, at: usize| {

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use k8s_openapi::jiff::Timestamp;
 
-use super::facts::Facts;
+use super::facts::{Asked, Facts};
 use crate::lending::simulator::store::{Namespace, Pod, Store};
 use crate::lending::simulator::units::{
     Group, Limits, NAMES, OF_PODS, Resource, count, hour_of, hours,
@@ -57,10 +57,14 @@ pub fn eviction(store: &Store, group: Group, is_named: impl Fn(&Pod) -> bool) ->
         "the wrong pods went"
     );
     for resource in OF_PODS {
-        // A stored cut may not show in the record yet, if the quota is that low already.
-        let is_being_cut =
-            store.recent.has_new_budget && due[resource] >= namespace.grant.quota[resource];
-        let allowed = namespace.grant.allowed(resource, hour_of(store.now));
+        // A stored cut or a lower request may not show in the record yet, if the quota is that low already.
+        let now = hour_of(store.now);
+        let asked = Asked::of(&store.objects, group, now).asked(resource);
+        let is_lowered = store.recent.has_new_budget
+            || store.recent.stored.contains(&group)
+            || asked.is_some_and(|asked| due[resource] >= Some(asked[now]));
+        let is_being_cut = is_lowered && due[resource] >= namespace.grant.quota[resource];
+        let allowed = namespace.grant.allowed(resource, now);
         ensure!(
             due[resource].is_none() || due[resource] >= allowed || is_being_cut,
             "a pod went that fits its grant"

@@ -269,12 +269,14 @@ impl Own<'_> {
             return false;
         };
         let mut needed = 0;
-        for (_, holder) in facts.staying() {
+        for holder in facts.holders.values() {
             let granted = holder.grant.hourly(resource);
+            needed += (holder.used[resource] - granted[facts.now].max(granted[end - 1])).max(0);
             let rise = |at: usize| (granted[at] - granted[at - 1]).max(0);
             needed += granted[end - 1] + (end..HOURS.min(end + notice)).map(rise).sum::<i64>();
         }
         hour(end) <= facts.time + hours(notice) + SLACK
-            && facts.site().budget[resource].is_some_and(|budget| needed > budget)
+            && facts.site().budget[resource]
+                .is_some_and(|budget| needed > budget || facts.has_terminating())
     }
 }

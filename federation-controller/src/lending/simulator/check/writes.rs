@@ -71,11 +71,17 @@ impl Change<'_> {
     }
 
     fn fits_the_budget(&self, resource: Resource) -> Result<()> {
+        let may_evict = self.sites().any(|site| site.notice().is_some());
+        self.fits_with(resource, may_evict)
+            .or_else(|_| self.fits_with(resource, false))
+    }
+
+    /// With `may_evict` the end of a grant is counted on, even if the site has taken `reclaimAfter` away since.
+    fn fits_with(&self, resource: Resource, may_evict: bool) -> Result<()> {
         let Some(budget) = self.budget(resource) else {
             return Ok(());
         };
         let facts = &self.facts;
-        let may_evict = self.sites().any(|site| site.notice().is_some());
         let cost = |grant: &Grant| match grant.hourly(resource) {
             granted if may_evict && OF_PODS.contains(&resource) => granted,
             granted => facts.cost(resource, granted),
