@@ -8,8 +8,8 @@ resources: {}
 
 # How many Leases the federations are spread over. One is plain leader election.
 shards: 1
-# The server named in groups' kubeconfigs. Empty: the one in kube-public/cluster-info,
-# or else the in-cluster address.
+# The address at which members reach the API server, for groups' kubeconfigs. Empty: the one in
+# kube-public/cluster-info, or else one that works only inside the cluster.
 apiServerUrl: ""
 # That server's CA in PEM (use --set-file), or "system" if its certificate is a public one. Empty: the cluster's CA.
 apiServerCA: ""

@@ -75,7 +75,14 @@ impl Controller {
         Ok(controller)
     }
 
+    /// With the address for kubeconfigs, as the README's install gives it.
     pub fn command(account: &Actor) -> Result<Command> {
+        let mut command = Self::command_with_defaults(account)?;
+        command.args(["--api-server-url", &account.endpoint.url]);
+        Ok(command)
+    }
+
+    pub fn command_with_defaults(account: &Actor) -> Result<Command> {
         let mut command = account.command(binary()?);
         command.args(cfg!(debug_assertions).then_some("-v=4"));
         Ok(command)

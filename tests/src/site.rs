@@ -99,7 +99,14 @@ impl Site {
             .expect("a running controller")
     }
 
-    /// Likewise, but does not wait.
+    /// Likewise with no flags at all, as the chart's default values have it.
+    pub fn default_controller(&self) -> Controller {
+        let start =
+            || Controller::spawn(&mut Controller::command_with_defaults(&self.account)?)?.ready();
+        start().expect("a running controller")
+    }
+
+    /// Like [`Self::controller`], but does not wait.
     pub fn spawn_controller(&self, flags: &str) -> Controller {
         let start = || {
             Controller::spawn(Controller::command(&self.account)?.args(flags.split_whitespace()))

@@ -211,6 +211,16 @@ spec:
           status:
             description: What the group has.
             properties:
+              access:
+                description: >-
+                  What the group's kubeconfig can do now. That is less than spec.access where the
+                  site allows less.
+                enum:
+                - None
+                - View
+                - Edit
+                - Admin
+                type: string
               booking:
                 description: "Under a term with dates: what the budget holds for its pods, and for when."
                 properties:
@@ -301,6 +311,14 @@ spec:
                 type: object
               kubeconfigSecret:
                 description: The Secret, in this namespace, that holds the group's kubeconfig.
+                type: string
+              memberAccess:
+                description: "If the group names members: the most that any of them can do now."
+                enum:
+                - None
+                - View
+                - Edit
+                - Admin
                 type: string
               notice:
                 additionalProperties:

@@ -287,10 +287,13 @@ spec:
                         type: array
                     type: object
                   allowFrom:
-                    description: "Namespaces whose pods may connect too: another group, or with isolateNetwork: true the site's ingress or monitoring."
+                    description: |-
+                      Who may connect too. A namespace's name lets its pods in. An address or a CIDR range lets in what comes from no pod,
+                      such as a cloud's load balancer.
                     items:
                       maxLength: 63
-                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      pattern: >-
+                        ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$|^((25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])([.](25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])){3}(/(3[0-2]|[12]?[0-9]))?|[0-9a-fA-F]{0,4}(:[0-9a-fA-F]{0,4}){2,7}(/(12[0-8]|1[01][0-9]|[1-9]?[0-9]))?)$
                       type: string
                     maxItems: 64
                     type: array
@@ -689,10 +692,13 @@ spec:
                           type: array
                       type: object
                     allowFrom:
-                      description: "Namespaces whose pods may connect too: another group, or with isolateNetwork: true the site's ingress or monitoring."
+                      description: |-
+                        Who may connect too. A namespace's name lets its pods in. An address or a CIDR range lets in what comes from no pod,
+                        such as a cloud's load balancer.
                       items:
                         maxLength: 63
-                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        pattern: >-
+                          ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$|^((25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])([.](25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])){3}(/(3[0-2]|[12]?[0-9]))?|[0-9a-fA-F]{0,4}(:[0-9a-fA-F]{0,4}){2,7}(/(12[0-8]|1[01][0-9]|[1-9]?[0-9]))?)$
                         type: string
                       maxItems: 64
                       type: array

@@ -77,7 +77,7 @@ spec:
                 description: What a request with no dates could get of each budgeted resource.
                 type: object
               groupDefaults:
-                description: The policy of every group, as the site wrote it.
+                description: "The policy of every group: what the site wrote, and the built-in quota, requests, pod security and access where it wrote none."
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               groups:
@@ -119,6 +119,11 @@ spec:
                 type: string
               server:
                 description: The API server that kubeconfigs name.
+                type: string
+              serverWarning:
+                description: >-
+                  Set if the site has not given that address, and members may be unable to reach
+                  it. It says what to do.
                 type: string
               site:
                 description: The site's name.

@@ -5,6 +5,7 @@ What `allow` asks of a pod's spec, for pods and for workloads' templates. The po
   oldSpec     that of the pod before an update, or {}
   newKeys     the keys of the annotations that are new or changed
   isDaemon    whether Kubernetes makes the pod for a DaemonSet. A message cannot use it, having no authorizer
+  isBySite    whether the site updates a pod that exists. A message cannot use this either
   claims      a StatefulSet's templates
 */}}
 
@@ -28,7 +29,7 @@ What `allow` asks of a pod's spec, for pods and for workloads' templates. The po
 {{- end }}
 
 {{- define "podVariables" -}}
-{{ include "allowLists" (dict "nodes" "nodes" "taints" "tolerations" "registries" "registries" "storageClasses" "storage-classes" "volumeTypes" "volume-types" "devices" "devices" "runtimeClasses" "runtime-classes" "attributesClasses" "volume-attributes-classes") | trim }}
+{{ include "allowLists" (dict "nodes" "nodes" "taints" "tolerations" "registries" "registries" "storageClasses" "storage-classes" "volumeTypes" "volume-types" "devices" "devices" "runtimeClasses" "runtime-classes" "attributesClasses" "volume-attributes-classes" "classTolerations" "class-tolerations") | trim }}
 # Charts often ask for 0 of a device, which is none. Kubernetes 1.30 flattens lists only by way of text.
 - name: askedDevices
   expression: >-
@@ -61,7 +62,10 @@ What `allow` asks of a pod's spec, for pods and for workloads' templates. The po
     || toleration.?key.orValue('') == 'node.kubernetes.io/memory-pressure' && toleration.?effect.orValue('') == 'NoSchedule'
     || toleration in dyn(variables.oldSpec.?tolerations.orValue([]))
     || {{ include "isOpen" "tolerations" }} || toleration.?key.orValue('') in variables.taints
-    || toleration.?key.orValue('').contains('/') && toleration.key.split('/')[0] in dyn(variables.deviceDomains)))
+    || toleration.?key.orValue('').contains('/') && toleration.key.split('/')[0] in dyn(variables.deviceDomains)
+    || has(variables.spec.runtimeClassName) && variables.spec.runtimeClassName + ':' + toleration.?key.orValue('')
+    + (toleration.?operator.orValue('') in ['', 'Equal'] ? ':Equal:' : ':' + toleration.operator + ':')
+    + toleration.?value.orValue('') + ':' + toleration.?effect.orValue('') in dyn(variables.classTolerations)))
 - name: refusedTaints
   expression: >-
     variables.unlistedTolerations.filter(toleration, !{{ include "isDaemonsToleration" . | nindent 4 | trim }})
@@ -158,8 +162,8 @@ What `allow` asks of a pod's spec, for pods and for workloads' templates. The po
 - expression: "!variables.isSpare || variables.spareRefusal == ''"
   messageExpression: "variables.isSpare ? 'spare: ' + variables.spareRefusal : ''"
   reason: Forbidden
-{{ include "refusal" (dict "key" "tolerations" "what" "toleration key" "refused" "refusedTaints") }}
-- expression: size(variables.unlistedTolerations) == 0 || variables.isDaemon
+{{ include "refusal" (dict "key" "tolerations" "what" "toleration key" "refused" "refusedTaints" "unless" "variables.isBySite") }}
+- expression: size(variables.unlistedTolerations) == 0 || variables.isBySite || variables.isDaemon
   messageExpression: >-
     size(variables.unlistedTolerations) == 0 ? '' : 'allow.tolerations: this toleration of ' + strings.quote(variables.unlistedTolerations[0].?key.orValue(''))
     + ' is refused in namespace ' + request.namespace + ', outside a DaemonSet, until the site adds its key to that list'

@@ -57,10 +57,10 @@ namespaceObject.metadata.?annotations[?'slateci.io/allow-{{ . }}'].orValue('*')
 {{- end }}
 {{- end }}
 
-{{/* Refuses a request unless the list in the variable `.refused` is empty. `.what` names its entries, and `.remedy` may follow. */}}
+{{/* Refuses a request unless the list in the variable `.refused` is empty, or the expression `.unless` holds. `.what` names its entries, and `.remedy` may follow. */}}
 {{- define "refusal" -}}
 {{- $key := .key | replace "IPs" "Ips" | kebabcase -}}
-- expression: size(variables.{{ .refused }}) == 0
+- expression: size(variables.{{ .refused }}) == 0{{ with .unless }} || {{ . }}{{ end }}
   message: "allow.{{ .key }}: this {{ .what }} is refused until the site adds it to that list"
   messageExpression: >-
     size(variables.{{ .refused }}) == 0 ? '' : 'allow.{{ .key }}: '

@@ -53,6 +53,8 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: {{ .name }}
+  labels:
+    {{- include "selector" . | nindent 4 }}
   {{- if .keep }}
   annotations:
     {{- include "keep" . | nindent 4 }}

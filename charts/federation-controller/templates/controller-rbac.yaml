@@ -65,6 +65,17 @@ rules:
 - apiGroups: [scheduling.k8s.io]
   resources: [priorityclasses]
   verbs: [list, watch]
+# Members are told which of these they may use.
+- apiGroups: [storage.k8s.io]
+  resources: [storageclasses]
+  verbs: [list, watch]
+- apiGroups: [networking.k8s.io]
+  resources: [ingressclasses]
+  verbs: [list, watch]
+# A pod may have the tolerations of its RuntimeClass.
+- apiGroups: [node.k8s.io]
+  resources: [runtimeclasses]
+  verbs: [list, watch]
 # To know which extended resources they back.
 - apiGroups: [resource.k8s.io]
   resources: [deviceclasses]

@@ -48,14 +48,25 @@
       resources: [httproutes, grpcroutes, tlsroutes, gateways, listenersets, xlistenersets]
   {{- include "specChanges" . | nindent 2 }}
   variables:
-  # A route or a listener that names no host takes all that reach it.
+  {{- range $age, $route := dict "new" "object" "old" "oldObject" }}
+  - name: {{ $age }}Parents
+    expression: >-
+      {{ $route }} == null || dyn({{ $route }}).spec.?parentRefs.orValue(null) == null ? dyn([]) : dyn({{ $route }}).spec.parentRefs
+  {{- end }}
+  # In a service mesh, such a route gets only the traffic that is sent to the namespace's own Services.
+  - name: isMeshRoute
+    expression: >-
+      size(variables.newParents) > 0 && variables.newParents.all(parent, parent.?group.orValue(null) in ['', 'core']
+      && parent.?kind.orValue(null) == 'Service' && parent.?namespace.orValue(null) in [dyn(null), dyn(request.namespace)])
+  # Any other route or listener that names no host takes all that reach it. A route with other parents is judged as a new one.
   {{- range $age, $route := dict "new" "object" "old" "oldObject" }}
   - name: {{ $age }}Hosts
     expression: >-
-      {{ $route }} == null ? [] : !request.kind.kind.endsWith('Route')
+      {{ if eq $age "old" }}oldObject == null || variables.oldParents != variables.newParents ? [] : {{ end }}!request.kind.kind.endsWith('Route')
       ? dyn({{ $route }}).spec.?listeners.orValue([]).filter(listener, !(listener.protocol in ['TCP', 'UDP']))
       .map(listener, listener.?hostname.orValue(null) == null ? '' : listener.hostname)
-      : dyn({{ $route }}).spec.?hostnames.orValue(null) in [dyn(null), dyn([])] ? [''] : dyn({{ $route }}).spec.hostnames
+      : dyn({{ $route }}).spec.?hostnames.orValue(null) in [dyn(null), dyn([])] ? (variables.isMeshRoute ? [] : [''])
+      : dyn({{ $route }}).spec.hostnames
   # Only a Gateway has these. One with no value asks for any free address.
   - name: {{ $age }}Addresses
     expression: >-

@@ -31,6 +31,7 @@ variables:
   - name: newKeys
     expression: >-
       {{ include "podTemplate" . }}.?metadata.?annotations.orValue({}).map(key, key)
+  - {name: isBySite, expression: "false"}
   - {name: isDaemon, expression: request.kind.kind == 'DaemonSet'}
   - name: claims
     expression: dyn(object).spec.?volumeClaimTemplates.orValue([])

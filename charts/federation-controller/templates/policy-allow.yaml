@@ -19,6 +19,11 @@
     expression: >-
       object.metadata.?ownerReferences.orValue([]).all(owner, !owner.?controller.orValue(false) || owner.kind == 'DaemonSet')
       && authorizer.group('').resource('pods').check('create').allowed()
+  # Who creates a pod says nothing, since Kubernetes' own controllers create those of tenants' workloads.
+  - name: verbs
+    expression: "['update', 'patch']"
+  - name: isBySite
+    expression: oldObject != null && {{ include "isSites" . }}
   {{- include "podVariables" . | nindent 2 }}
   validations:
   {{- include "podRules" (dict "isFilled" "false") | nindent 2 }}

@@ -53,6 +53,9 @@ spec:
   - name: {{ $prefix }}Adopter
     expression: "{{ $object }} != null ? {{ $object }}.metadata.?annotations[?'slateci.io/adopt'].orValue('') : ''"
   {{- end }}
+  - name: mayChangeHands
+    expression: >-
+      variables.oldOwner == '' || oldObject.metadata.labels[?'slateci.io/parked'].orValue('') == 'true'
   validations:
   - expression: >-
       !(request.name in ['default', 'openshift', '{{ .Release.Namespace }}'])
@@ -62,7 +65,7 @@ spec:
   - expression: >-
       request.operation == 'DELETE' ? variables.oldOwner != '' :
       variables.newOwner != '' && variables.newAdopter == variables.oldAdopter && (request.operation == 'CREATE'
-      || variables.newOwner == (variables.oldOwner != '' ? variables.oldOwner : variables.oldAdopter))
+      || variables.newOwner == variables.oldOwner || variables.mayChangeHands && variables.newOwner == variables.oldAdopter)
     message: federation-controller may write only its own namespaces, and those that a site admin has handed over
     reason: Forbidden
 ---

@@ -5,6 +5,8 @@ metadata:
   name: {{ .name }}
   annotations:
     {{- include "keep" . | nindent 4 }}
+  labels:
+    {{- include "selector" . | nindent 4 }}
 spec:
   policyName: {{ .name }}
 ---

@@ -13,12 +13,16 @@ metadata:
     {{- end }}
 {{- end }}
 
+{{- /*
+These follow Kubernetes' own view, edit and admin, less the rights that docs/security.md keeps back. A chart's Role can have
+only rights that its installer holds, so they include some that do nothing, such as those of the group `extensions`.
+*/}}
 {{- define "workloadRules" -}}
 - apiGroups: [""]
-  resources: [pods, configmaps, persistentvolumeclaims, replicationcontrollers, replicationcontrollers/scale, services, serviceaccounts]
+  resources: [pods, configmaps, events, persistentvolumeclaims, replicationcontrollers, replicationcontrollers/scale, services, serviceaccounts]
   verbs: {{ . }}
-- apiGroups: [apps]
-  resources: [daemonsets, deployments, deployments/scale, replicasets, replicasets/scale, statefulsets, statefulsets/scale]
+- apiGroups: [apps, extensions]
+  resources: [daemonsets, deployments, deployments/rollback, deployments/scale, replicasets, replicasets/scale, statefulsets, statefulsets/scale]
   verbs: {{ . }}
 - apiGroups: [autoscaling]
   resources: [horizontalpodautoscalers]
@@ -29,8 +33,11 @@ metadata:
 - apiGroups: [policy]
   resources: [poddisruptionbudgets]
   verbs: {{ . }}
-- apiGroups: [networking.k8s.io]
+- apiGroups: [networking.k8s.io, extensions]
   resources: [ingresses]
+  verbs: {{ . }}
+- apiGroups: [extensions]
+  resources: [replicationcontrollers/scale]
   verbs: {{ . }}
 - apiGroups: [gateway.networking.k8s.io]
   resources: [httproutes, grpcroutes]
@@ -38,10 +45,13 @@ metadata:
 - apiGroups: [resource.k8s.io]
   resources: [resourceclaims, resourceclaimtemplates]
   verbs: {{ . }}
+- apiGroups: [events.k8s.io]
+  resources: [events]
+  verbs: {{ . }}
 - apiGroups: [""]
   resources:
+  - bindings
   - endpoints
-  - events
   - limitranges
   - resourcequotas
   - resourcequotas/status
@@ -51,8 +61,8 @@ metadata:
   - replicationcontrollers/status
   - services/status
   verbs: [get, list, watch]
-- apiGroups: [apps]
-  resources: [daemonsets/status, deployments/status, replicasets/status, statefulsets/status]
+- apiGroups: [apps, extensions]
+  resources: [controllerrevisions, daemonsets/status, deployments/status, replicasets/status, statefulsets/status]
   verbs: [get, list, watch]
 - apiGroups: [autoscaling]
   resources: [horizontalpodautoscalers/status]
@@ -63,14 +73,11 @@ metadata:
 - apiGroups: [policy]
   resources: [poddisruptionbudgets/status]
   verbs: [get, list, watch]
-- apiGroups: [networking.k8s.io]
-  resources: [ingresses/status]
+- apiGroups: [networking.k8s.io, extensions]
+  resources: [ingresses/status, networkpolicies]
   verbs: [get, list, watch]
-- apiGroups: [events.k8s.io]
-  resources: [events]
-  verbs: [get, list, watch]
-- apiGroups: [apps]
-  resources: [controllerrevisions]
+- apiGroups: [resource.k8s.io]
+  resources: [resourceclaims/status]
   verbs: [get, list, watch]
 - apiGroups: [discovery.k8s.io]
   resources: [endpointslices]
@@ -80,14 +87,14 @@ metadata:
   verbs: [get, list, watch]
 # Through a RoleBinding this is the binding's own namespace, and no other.
 - apiGroups: [""]
-  resources: [namespaces]
-  verbs: [get]
+  resources: [namespaces, namespaces/status]
+  verbs: [get, list, watch]
 {{- end }}
 
 {{- define "editRules" -}}
 {{ include "workloadRules" . }}
 - apiGroups: [""]
-  resources: [secrets]
+  resources: [secrets, pods/attach, pods/exec, pods/portforward, pods/proxy, services/proxy]
   verbs: {{ . }}
 - apiGroups: [""]
   resources: [pods/ephemeralcontainers, pods/resize]
@@ -102,12 +109,20 @@ metadata:
 
 {{- define "adminRules" -}}
 {{ include "editRules" . }}
-- apiGroups: [networking.k8s.io]
+- apiGroups: [networking.k8s.io, extensions]
   resources: [networkpolicies]
   verbs: {{ . }}
 - apiGroups: [rbac.authorization.k8s.io]
   resources: [roles, rolebindings]
   verbs: {{ . }}
+# A site's add-ons add their kinds to view, so holding our own rights would not be enough to bind it.
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [clusterroles]
+  resourceNames: [view]
+  verbs: [bind]
+- apiGroups: [authorization.k8s.io]
+  resources: [localsubjectaccessreviews]
+  verbs: [create]
 {{- end }}
 
 {{- define "extraRules" -}}
@@ -131,16 +146,10 @@ rules:
   resources: [clusterviews, groupusages]
   verbs: [get, list, watch]
 - apiGroups: [""]
-  resources: [pods/attach, pods/exec, pods/portforward, pods/proxy, services/proxy]
-  verbs: {{ $all }}
-- apiGroups: [""]
   resources: [serviceaccounts]
   verbs: [impersonate]
 - apiGroups: [""]
   resources: [serviceaccounts/token]
-  verbs: [create]
-- apiGroups: [authorization.k8s.io]
-  resources: [localsubjectaccessreviews]
   verbs: [create]
 {{- include "extraRules" $forFederation }}
 ---
@@ -173,8 +182,5 @@ rules:
 {{ include "tenantRole" (dict "root" $ "name" (print "federation-group-" $level)) }}
 rules:
 {{ include (print $level "Rules") $all }}
-- apiGroups: [""]
-  resources: [pods/attach, pods/exec, pods/portforward]
-  verbs: [get, create]
 {{- include "extraRules" $forEdit }}
 {{- end }}

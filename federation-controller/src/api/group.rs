@@ -93,6 +93,12 @@ pub struct ClusterNSStatus {
     /// Under a term: the hours that the group has used, as of the last hour.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hours_used: Option<Hours>,
+    /// What the group's kubeconfig can do now. That is less than spec.access where the site allows less.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub access: Option<Access>,
+    /// If the group names members: the most that any of them can do now.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub member_access: Option<Access>,
     /// The Secret, in this namespace, that holds the group's kubeconfig.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kubeconfig_secret: Option<String>,

@@ -137,6 +137,12 @@ pub mod annotation {
     pub const DEPARTED_GROUPS: &str = "slateci.io/departed-groups";
     /// On a namespace: `defaultPriorityClass`.
     pub const DEFAULT_PRIORITY_CLASS: &str = "slateci.io/default-priority-class";
+    /// On a namespace: the tolerations that its allowed RuntimeClasses add, each as `CLASS:KEY:OPERATOR:VALUE:EFFECT`.
+    pub const ALLOW_CLASS_TOLERATIONS: &str = "slateci.io/allow-class-tolerations";
+    /// On a group's namespace: the site's classes that the group may use, in JSON.
+    pub const CLASSES: &str = "slateci.io/classes";
+    /// On a namespace, while the last federation's ways in are removed: the account that was replaced last, in JSON.
+    pub const HANDOVER: &str = "slateci.io/handover";
     /// On a namespace that was handed over: when.
     pub const ADOPTED_AT: &str = "slateci.io/adopted-at";
     /// On a namespace: the terms that bind it and the hours used, in JSON.

@@ -30,9 +30,10 @@ pub struct GroupPolicy {
     /// system namespace can connect; with false, all. Needs a CNI that enforces NetworkPolicy.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub isolate_network: Option<bool>,
-    /// Namespaces whose pods may connect too: another group, or with isolateNetwork: true the site's ingress or monitoring.
+    /// Who may connect too. A namespace's name lets its pods in. An address or a CIDR range lets in what comes from no pod,
+    /// such as a cloud's load balancer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(schema_with = "schema::namespace_names")]
+    #[schemars(schema_with = "schema::peers")]
     pub allow_from: Option<Vec<String>>,
     /// Labels that the namespace has from its creation. Those of groupDefaults cover the system namespace too.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -37,8 +37,9 @@ pub fn namespace_annotations(_: &mut SchemaGenerator) -> Schema {
     namespace_marks(json!({"type": "string", "maxLength": 2048}))
 }
 
-pub fn namespace_names(_: &mut SchemaGenerator) -> Schema {
-    list(63, DNS_LABEL)
+/// Namespaces, addresses and ranges.
+pub fn peers(_: &mut SchemaGenerator) -> Schema {
+    list(63, &format!("{DNS_LABEL}|{}", address_or_range()))
 }
 
 pub fn node_labels(_: &mut SchemaGenerator) -> Schema {
@@ -87,12 +88,13 @@ pub fn hosts(_: &mut SchemaGenerator) -> Schema {
 }
 
 pub fn addresses(_: &mut SchemaGenerator) -> Schema {
+    allow_list(43, &address_or_range())
+}
+
+fn address_or_range() -> String {
     let octet = "(25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])";
-    allow_list(
-        43,
-        &format!(
-            "^({octet}([.]{octet}){{3}}(/(3[0-2]|[12]?[0-9]))?|[0-9a-fA-F]{{0,4}}(:[0-9a-fA-F]{{0,4}}){{2,7}}(/(12[0-8]|1[01][0-9]|[1-9]?[0-9]))?)$"
-        ),
+    format!(
+        "^({octet}([.]{octet}){{3}}(/(3[0-2]|[12]?[0-9]))?|[0-9a-fA-F]{{0,4}}(:[0-9a-fA-F]{{0,4}}){{2,7}}(/(12[0-8]|1[01][0-9]|[1-9]?[0-9]))?)$"
     )
 }
 

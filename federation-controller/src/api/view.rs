@@ -24,6 +24,9 @@ pub struct ClusterViewStatus {
     pub site: String,
     /// The API server that kubeconfigs name.
     pub server: String,
+    /// Set if the site has not given that address, and members may be unable to reach it. It says what to do.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub server_warning: Option<String>,
     /// Its CA, in base64. Absent if its certificate is a public one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub certificate_authority_data: Option<String>,
@@ -64,7 +67,7 @@ pub struct ClusterViewStatus {
     /// The hours that count against it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hours_used: Option<Hours>,
-    /// The policy of every group, as the site wrote it.
+    /// The policy of every group: what the site wrote, and the built-in quota, requests, pod security and access where it wrote none.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "schema::copy")]
     pub group_defaults: Option<GroupPolicy>,

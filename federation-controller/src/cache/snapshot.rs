@@ -18,6 +18,8 @@ use crate::plan::observed::{
     Snapshot,
 };
 use crate::plan::owner::Owner;
+use crate::plan::rules::ownership::longest_match;
+use crate::plan::rules::policy::Policy;
 
 impl Cache {
     /// Without most of what is [related](Self::related), and without the terms and hours, which depend on the time. It costs the same however large the site is.
@@ -214,6 +216,15 @@ impl Cache {
             related.cluster_bindings = foreign
                 .map(|(name, cached)| (name.into(), cached.clone()))
                 .collect();
+            let rivals = self.clusters.iter();
+            let rivals = rivals.filter(|(name, _)| *name != owner.federation);
+            let matches = rivals.filter_map(|(name, cluster)| {
+                longest_match(
+                    owner.name(),
+                    &Policy::new(name, &cluster.spec, None).prefixes(),
+                )
+            });
+            related.rival_prefix = matches.max().unwrap_or_default();
         }
         related
     }

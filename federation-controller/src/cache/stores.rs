@@ -7,8 +7,8 @@ use super::feed::Feed;
 use crate::api::names::POLICIES;
 use crate::plan::address::{Id, Kind};
 use crate::plan::observed::{
-    Admission, Admitted, CachedObject, CachedObjects, DeviceClass, DeviceSupport, Federation,
-    Group, Namespace, Override, Owned, Server, Settings,
+    Admission, Admitted, CachedObject, CachedObjects, Classes, DeviceClass, DeviceSupport,
+    Federation, Group, Namespace, Override, Owned, Server, Settings,
 };
 use crate::plan::owner::Owner;
 use crate::runtime::store::{Key, Store};
@@ -102,6 +102,16 @@ impl Cache {
         let priorities = classes
             .filter_map(|(name, class)| Some((name.to_owned(), class.priority()?)))
             .collect();
+        let of_kind = |kind| {
+            self.objects_in(&Feed::Site(kind))
+                .filter_map(|(name, class)| Some((name.to_owned(), class.class()?.clone())))
+                .collect()
+        };
+        self.admission.classes = Arc::new(Classes {
+            storage: of_kind(Kind::StorageClass),
+            ingress: of_kind(Kind::IngressClass),
+            runtime: of_kind(Kind::RuntimeClass),
+        });
         self.admission.missing_policy = missing_policy;
         self.admission.priorities = Arc::new(priorities);
     }

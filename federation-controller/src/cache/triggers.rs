@@ -112,7 +112,7 @@ impl Cache {
                     self.policy_changed(feed, created);
                 }
                 let is_admission =
-                    Kind::ADMISSION.contains(&feed.kind()) || feed.kind() == Kind::PriorityClass;
+                    Kind::ADMISSION.contains(&feed.kind()) || Kind::CLASSES.contains(&feed.kind());
                 if is_admission && !changes.is_empty() {
                     self.review_admission();
                     effects.swept.extend(self.federations());
@@ -175,6 +175,7 @@ impl Cache {
                 None => effects.swept.push(federation.clone()),
             }
         }
+        self.wake_rivals(change, effects);
         let recalls = |cluster: &Arc<Federation>| cluster.recalls.clone();
         if change.old.as_ref().map(recalls) != change.new.as_ref().map(recalls) {
             effects.swept.push(federation.clone());
@@ -225,6 +226,21 @@ impl Cache {
         }
         effects.recounted.push(federation.clone());
         effects.edited.push(federation.clone());
+    }
+
+    /// A prefix that goes frees names, for which other federations' groups may have been refused.
+    fn wake_rivals(&self, change: &Change<Federation>, effects: &mut Effects) {
+        let prefix = |cluster: &Arc<Federation>| cluster.spec.namespace_prefix.clone();
+        if change.old.is_none()
+            || change.old.as_ref().map(prefix) == change.new.as_ref().map(prefix)
+        {
+            return;
+        }
+        for (name, group) in self.groups.iter() {
+            if Reason::NameNotAllowed.is_in(ready(&group.status.conditions)) {
+                effects.wake_group(&group.meta.namespace, name);
+            }
+        }
     }
 
     fn group_changed(&mut self, change: &Change<Group>, effects: &mut Effects) {
@@ -348,6 +364,9 @@ impl Cache {
             Kind::ValidatingAdmissionPolicy
             | Kind::ValidatingAdmissionPolicyBinding
             | Kind::PriorityClass
+            | Kind::StorageClass
+            | Kind::IngressClass
+            | Kind::RuntimeClass
             | Kind::DeviceClass => {}
             Kind::ClusterView => effects.recounted.push(namespace.clone()),
             Kind::ServiceAccount if name == namespace || name == "default" => {

@@ -24,6 +24,8 @@ pub struct Inventory {
     pub quotas: BTreeMap<String, Quota>,
     pub spare_quotas: BTreeMap<String, Quota>,
     pub cluster_bindings: BTreeMap<String, Binding>,
+    /// Set if only this group and its federation's system namespace were read.
+    pub only: Option<Owner>,
     /// The kinds that the caller may not list across the cluster, or that the site does not serve.
     unlisted: BTreeMap<Kind, anyhow::Error>,
 }
@@ -31,7 +33,15 @@ pub struct Inventory {
 impl Inventory {
     /// Reads as much as the caller may.
     pub async fn take(site: &Site) -> Result<Self> {
-        let mut inventory = Self::default();
+        Self::take_only(site, None).await
+    }
+
+    /// With a group, it reads the same however many others there are.
+    pub async fn take_only(site: &Site, only: Option<&Owner>) -> Result<Self> {
+        let mut inventory = Self {
+            only: only.cloned(),
+            ..Self::default()
+        };
         let Self {
             clusters,
             groups,
@@ -45,17 +55,18 @@ impl Inventory {
                 quotas.insert(Id::of(Kind::ResourceQuota, &quota), Quota::of(&quota));
             }
         };
-        let ours = names::selector();
         let listed = tokio::try_join!(
-            list(site, Kind::Cluster, "", |cluster| {
+            read(site, Kind::Cluster, only, |cluster| {
                 clusters.insert(cluster.name().into(), Federation::of(&cluster));
             }),
-            list(site, Kind::ClusterNS, "", |group| add_group(groups, &group)),
-            list(site, Kind::Namespace, "", |namespace| {
+            read(site, Kind::ClusterNS, only, |group| add_group(
+                groups, &group
+            )),
+            read(site, Kind::Namespace, only, |namespace| {
                 namespaces.insert(namespace.name().into(), Namespace::of(&namespace));
             }),
-            list(site, Kind::ResourceQuota, &ours, quota),
-            list(site, Kind::ClusterRoleBinding, "", |binding| {
+            read(site, Kind::ResourceQuota, only, quota),
+            read(site, Kind::ClusterRoleBinding, only, |binding| {
                 cluster_bindings.insert(binding.name().into(), Binding::of(&binding));
             }),
         )?;
@@ -106,6 +117,9 @@ impl Inventory {
 
     /// Adds what a federation's own token can read. Says whether the caller may list its groups.
     pub async fn add_federations_own(&mut self, site: &Site, federation: &str) -> Result<bool> {
+        if self.only.is_some() {
+            return Ok(self.has(Kind::ClusterNS));
+        }
         if !self.has(Kind::ClusterNS) {
             let listed = site
                 .for_each(Kind::ClusterNS, federation, "", |group| {
@@ -170,14 +184,39 @@ fn add_group(groups: &mut BTreeMap<Owner, Group>, group: &Object) {
     );
 }
 
-/// Returns why the kind cannot be listed, if that is for lack of rights or of the CRD.
-async fn list(
+/// Returns why the kind cannot be read, if that is for lack of rights or of the CRD.
+async fn read(
     site: &Site,
     kind: Kind,
-    selector: &str,
-    handle: impl FnMut(Object),
+    only: Option<&Owner>,
+    mut handle: impl FnMut(Object),
 ) -> Result<Option<(Kind, anyhow::Error)>> {
-    match site.for_each(kind, "", selector, handle).await {
+    let ours = names::selector();
+    let mut all = async || match (kind, only) {
+        (Kind::ClusterNS, Some(owner)) => {
+            let group = site.get(&owner.id()).await?;
+            group.into_iter().for_each(&mut handle);
+            Ok(())
+        }
+        (Kind::Namespace, Some(owner)) => {
+            let [own, system] = [owner.name(), &owner.federation].map(|name| kind.named(name));
+            let found = tokio::try_join!(site.get(&own), site.get(&system))?;
+            <[_; 2]>::from(found)
+                .into_iter()
+                .flatten()
+                .for_each(&mut handle);
+            Ok(())
+        }
+        (Kind::ResourceQuota, Some(owner)) => {
+            site.for_each(kind, owner.name(), &ours, &mut handle)
+                .await?;
+            site.for_each(kind, &owner.federation, &ours, &mut handle)
+                .await
+        }
+        (Kind::ResourceQuota, None) => site.for_each(kind, "", &ours, &mut handle).await,
+        _ => site.for_each(kind, "", "", &mut handle).await,
+    };
+    match all().await {
         Err(error) if error.is::<Forbidden>() || error.is::<Unserved>() => Ok(Some((kind, error))),
         listed => listed.map(|()| None),
     }

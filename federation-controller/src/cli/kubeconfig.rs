@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail};
 use k8s_openapi::jiff::Timestamp;
 
 use super::output::{print, print_aside};
-use super::site::Site;
+use super::site::{Forbidden, Site, unless};
 use super::target::{find_group, valid};
 use crate::api::names::label;
 use crate::api::{ClusterViewStatus, Members, Reason, ready};
@@ -30,12 +30,34 @@ pub struct Args {
     /// One with no secret in it, with which members log in as themselves
     #[arg(long, conflicts_with = "cluster")]
     login: bool,
-    /// Write it to this file, with mode 0600
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
+    /// Write it to this file, with mode 0600. With -, yaml or json it is printed
+    #[arg(short, long, value_name = "FILE", default_value = "-", value_parser = output)]
+    output: Output,
     /// The group's system namespace, if several federations ask for its name
     #[arg(short, long, value_name = "NS", conflicts_with = "cluster")]
     namespace: Option<String>,
+}
+
+#[derive(Clone)]
+enum Output {
+    Yaml,
+    Json,
+    File(PathBuf),
+}
+
+/// To kubectl, `-o` names a format. A token must not land in a file that its owner never meant to make.
+fn output(text: &str) -> Result<Output, String> {
+    let format = text.split('=').next().unwrap_or_default();
+    let is_kubectls = ["name", "wide", "kyaml"].contains(&format)
+        || (format != text && !format.contains(['/', '.']));
+    match text {
+        "-" | "yaml" => Ok(Output::Yaml),
+        "json" => Ok(Output::Json),
+        _ if is_kubectls => Err(format!(
+            "the formats are yaml and json; for a file of that name, write ./{text}"
+        )),
+        _ => Ok(Output::File(text.into())),
+    }
 }
 
 struct Issued {
@@ -70,9 +92,13 @@ pub async fn run(site: &Site, args: Args) -> Result<()> {
         }
     };
     match &args.output {
-        Some(path) => write_privately(path, &issued.kubeconfig)
+        Output::File(path) => write_privately(path, &issued.kubeconfig)
             .with_context(|| format!("cannot write {path:?}"))?,
-        None => print(&issued.kubeconfig)?,
+        Output::Yaml => print(&issued.kubeconfig)?,
+        Output::Json => {
+            let fields: serde_json::Value = serde_saphyr::from_str(&issued.kubeconfig)?;
+            print(&format!("{fields:#}\n"))?;
+        }
     }
     issued
         .notes
@@ -104,9 +130,12 @@ async fn with_token(site: &Site, owner: &Owner, group: &Group) -> Result<Issued>
     } else {
         "expired"
     };
+    let mut notes = vec![format!("The token {tense} at {}.", claims.expires)];
+    let view = unless::<Forbidden, _>(site.view(&owner.federation).await)?;
+    notes.extend(view.flatten().and_then(|view| view.server_warning));
     Ok(Issued {
         kubeconfig: kubeconfig::render(owner, &place, &token),
-        notes: vec![format!("The token {tense} at {}.", claims.expires)],
+        notes,
     })
 }
 
@@ -126,6 +155,7 @@ async fn with_login(site: &Site, owner: &Owner, group: &Group) -> Result<Issued>
     let mut notes = vec![
         "It has no secret in it, and needs kubelogin: kubectl krew install oidc-login".to_owned(),
     ];
+    notes.extend(view.server_warning);
     if group
         .spec
         .members
@@ -153,11 +183,12 @@ async fn for_federation(site: &Site, owner: &Owner) -> Result<Issued> {
         .and_then(|secret| SecretFields::of(&secret).token());
     let token = token
         .with_context(|| format!("{owner} has no token; federation-controller status says why"))?;
-    let (place, _) = read_view(site, owner).await?;
+    let (place, view) = read_view(site, owner).await?;
     let mut notes = vec![format!(
         "The token does not expire. To end it, run: federation-controller revoke --cluster {}",
         owner.name()
     )];
+    notes.extend(view.server_warning);
     if namespace.is(label::SUSPENDED) || namespace.is(label::PARKED) {
         notes.push(
             "The federation is suspended or parked, so this kubeconfig has no access for now."

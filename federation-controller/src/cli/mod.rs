@@ -41,7 +41,7 @@ const PLUGIN: &str = "kubectl-federation";
 /// Lends part of a Kubernetes cluster to a federation such as SLATE.
 /// With no command it runs both controllers.
 #[derive(Parser)]
-#[command(version, max_term_width = 100)]
+#[command(version, max_term_width = 100, args_override_self = true)]
 struct Cli {
     #[command(flatten)]
     connection: Connection,

@@ -170,10 +170,18 @@ async fn raise_revision(site: &Site, change: &Change, owner: &Owner, revision: i
 /// Deletes each of these accounts that still exists. One that was made anew under the same name stays.
 async fn delete_those_left(site: &Site, owner: &Owner, accounts: &[Object]) -> Result<()> {
     let mut left = BTreeSet::new();
-    site.for_each(Kind::ServiceAccount, &owner.federation, "", |account| {
+    let note = |account: Object| {
         left.insert(account.uid().to_owned());
-    })
-    .await?;
+    };
+    if owner.group.is_some() {
+        site.get(&owner.account_id())
+            .await?
+            .into_iter()
+            .for_each(note);
+    } else {
+        site.for_each(Kind::ServiceAccount, &owner.federation, "", note)
+            .await?;
+    }
     for account in accounts {
         if left.contains(account.uid()) {
             delete(site, account).await?;

@@ -135,7 +135,7 @@ fn site_name(text: &str) -> Result<String> {
         .chars()
         .all(|c| c.is_alphanumeric() || "-_.: ".contains(c));
     ensure!(
-        has_only_allowed && (1..=100).contains(&text.len()),
+        has_only_allowed && (1..=100).contains(&text.chars().count()),
         "use up to 100 letters, digits, spaces and the signs - _ . :"
     );
     Ok(text.into())

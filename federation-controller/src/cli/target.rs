@@ -100,18 +100,7 @@ pub async fn find_group(site: &Site, group: &str, federation: Option<&str>) -> R
         }
         None => {}
     }
-    let found = match unless::<Forbidden, _>(site.list_named(Kind::ClusterNS, "", group).await)? {
-        Some(found) => found,
-        None => {
-            site.list_named(Kind::ClusterNS, site.client.default_namespace(), group)
-                .await?
-        }
-    };
-    match &found
-        .iter()
-        .map(|found| found.namespace())
-        .collect::<Vec<_>>()[..]
-    {
+    match &asking_for(site, group).await?[..] {
         [] => bail!("there is no group {group}; federation-controller status lists them"),
         [federation] => Ok(Owner::group(federation, group)),
         several => bail!(
@@ -119,4 +108,16 @@ pub async fn find_group(site: &Site, group: &str, federation: Option<&str>) -> R
             several.join(" and ")
         ),
     }
+}
+
+/// The federations that have a `ClusterNS` of this name, as far as the caller may see.
+pub async fn asking_for(site: &Site, group: &str) -> Result<Vec<String>> {
+    let found = match unless::<Forbidden, _>(site.list_named(Kind::ClusterNS, "", group).await)? {
+        Some(found) => found,
+        None => {
+            site.list_named(Kind::ClusterNS, site.client.default_namespace(), group)
+                .await?
+        }
+    };
+    Ok(found.iter().map(|it| it.namespace().into()).collect())
 }

@@ -20,7 +20,7 @@ use crate::runtime::watch::{Event, follow};
 /// How long the watches in a system namespace may take to sync before that is reported.
 const PATIENCE: Duration = Duration::from_secs(9);
 
-const SITE_KINDS: [Kind; 14] = [
+const SITE_KINDS: [Kind; 17] = [
     Kind::Cluster,
     Kind::ClusterNS,
     Kind::ClusterView,
@@ -33,6 +33,9 @@ const SITE_KINDS: [Kind; 14] = [
     Kind::ConfigMap,
     Kind::Service,
     Kind::PriorityClass,
+    Kind::StorageClass,
+    Kind::IngressClass,
+    Kind::RuntimeClass,
     Kind::ValidatingAdmissionPolicy,
     Kind::ValidatingAdmissionPolicyBinding,
 ];

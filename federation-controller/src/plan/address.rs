@@ -35,6 +35,9 @@ pub enum Kind {
     Service,
     Lease,
     PriorityClass,
+    StorageClass,
+    IngressClass,
+    RuntimeClass,
     DeviceClass,
     ResourceClaim,
     ValidatingWebhookConfiguration,
@@ -66,6 +69,9 @@ impl Kind {
             Self::PriorityClass => {
                 ApiResource::erase::<k8s_openapi::api::scheduling::v1::PriorityClass>
             }
+            Self::StorageClass => ApiResource::erase::<k8s_openapi::api::storage::v1::StorageClass>,
+            Self::IngressClass => ApiResource::erase::<networking::IngressClass>,
+            Self::RuntimeClass => ApiResource::erase::<k8s_openapi::api::node::v1::RuntimeClass>,
             Self::ValidatingWebhookConfiguration => {
                 ApiResource::erase::<admission::ValidatingWebhookConfiguration>
             }
@@ -103,6 +109,13 @@ impl Kind {
     pub const WEBHOOKS: [Self; 2] = [
         Self::ValidatingWebhookConfiguration,
         Self::MutatingWebhookConfiguration,
+    ];
+    /// The classes that bear on what a namespace records of `allow`.
+    pub const CLASSES: [Self; 4] = [
+        Self::PriorityClass,
+        Self::StorageClass,
+        Self::IngressClass,
+        Self::RuntimeClass,
     ];
     pub const ADMISSION: [Self; 2] = [
         Self::ValidatingAdmissionPolicy,

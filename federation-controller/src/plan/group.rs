@@ -5,13 +5,15 @@ use k8s_openapi::jiff::Timestamp;
 use super::decide::phase::{Phase, Tenancy};
 use super::decide::sizing::Sizing;
 use super::decide::{
-    access, arrival, closing, credentials, departure, limits, outcome, people, reclaim, resumption,
-    revocation, waiting, withdrawals,
+    access, arrival, closing, credentials, departure, handover, limits, lowered, outcome, people,
+    reclaim, resumption, revocation, waiting, withdrawals,
 };
 use super::finding::Finding;
 use super::observed::{Group, Snapshot};
 use super::rules::entry::{State, Way};
+use super::rules::ownership::Claim;
 use super::step::{Plan, Step, Task};
+use crate::api::Reason;
 use crate::lending::Decision;
 
 pub fn plan(snapshot: &Snapshot, decision: &Decision, now: Timestamp) -> Plan {
@@ -31,6 +33,7 @@ pub fn plan(snapshot: &Snapshot, decision: &Decision, now: Timestamp) -> Plan {
         limits::guardrails(&mut plan, snapshot);
         reclaim::take_back(&mut plan, snapshot, decision, now);
     }
+    handover::replace_accounts(&mut plan, snapshot);
     departure::record_charge(&mut plan, snapshot);
 
     // 3. Let the tenants in, or wait for the namespace, or let the group go.
@@ -40,6 +43,9 @@ pub fn plan(snapshot: &Snapshot, decision: &Decision, now: Timestamp) -> Plan {
             let state = phase.state(snapshot);
             match tenancy.group.filter(|_| sizing.is_some()) {
                 Some(group) => let_in(&mut plan, snapshot, tenancy, group, state, refusal, now),
+                None if matches!(tenancy.claim, Claim::Transferred { .. }) && refusal.is_none() => {
+                    handover::take_over(&mut plan, snapshot, tenancy, decision, now)
+                }
                 None => arrival::await_namespace(&mut plan, snapshot, tenancy, refusal, now),
             }
         }
@@ -96,4 +102,10 @@ fn let_in(
     outcome::conclude(plan, snapshot, tenancy, refusal, token, |plan, _| {
         outcome::of_group(plan, snapshot, tenancy, group)
     });
+    if let Some(report) = &mut plan.report
+        && [Reason::Provisioned, Reason::BudgetExceeded].contains(&report.reason)
+    {
+        let lowered = lowered::warnings(snapshot, tenancy.policy, group);
+        report.warnings.splice(..0, lowered);
+    }
 }

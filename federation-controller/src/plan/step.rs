@@ -106,6 +106,8 @@ pub enum Step {
     },
     /// Closes, removes or restores the subjects of the namespace's other RoleBindings, and records those that it lacks the rights for.
     SwitchBindings(Closing),
+    /// Makes each account of the namespace anew, which kills all its tokens, and then records that the handover is over.
+    ReplaceAccounts,
     /// Looks for an account or Secret with the name of the owner's, for the next plan.
     LookUpNames,
     /// Lists the namespace's pods and claims, for the next plan.

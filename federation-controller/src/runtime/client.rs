@@ -8,16 +8,15 @@ use anyhow::{Context, Result, anyhow, ensure};
 use http::header::{CONTENT_TYPE, RETRY_AFTER};
 use http::{Method, Request, Response, Uri};
 use kube::client::Body;
-use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
 use tower::BoxError;
+
+use super::kubeconfig::{self, NO_KUBECONFIG};
 
 /// How long the server has to start its answer.
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
 /// The server ends each watch after this long.
 pub const WATCH_TIMEOUT: Duration = Duration::from_secs(45);
-
-const NO_KUBECONFIG: &str = "no usable kubeconfig (pass --kubeconfig or set KUBECONFIG)";
 
 /// Which cluster to talk to.
 #[derive(clap::Args, Clone, Debug)]
@@ -36,24 +35,19 @@ pub struct Connection {
 impl Connection {
     /// An empty flag counts as absent, as it does for programs written in Go.
     pub async fn config(&self) -> Result<Config> {
-        let options = KubeConfigOptions {
-            context: self.context.clone().filter(|name| !name.is_empty()),
-            ..Default::default()
-        };
+        let context = self.context.clone().filter(|name| !name.is_empty());
+        let master = self.master.as_deref().filter(|master| !master.is_empty());
+        let master = master.map(server_url).transpose();
+        let master = master.map_err(anyhow::Error::msg).context("--master")?;
+        let master = master.map(|url| url.parse()).transpose()?;
         let files = self.files();
-        let mut config = if files.is_empty() && options.context.is_none() {
-            Config::incluster().map_err(|_| anyhow!(NO_KUBECONFIG))?
+        let mut config = if files.is_empty() && context.is_none() {
+            let mut own = Config::incluster().map_err(|_| anyhow!(NO_KUBECONFIG))?;
+            own.cluster_url = master.unwrap_or(own.cluster_url);
+            own
         } else {
-            Config::from_custom_kubeconfig(merged(&files)?, &options)
-                .await
-                .with_context(|| cannot_use(&files))?
+            kubeconfig::load(&files, context, master).await?
         };
-        if let Some(master) = self.master.as_deref().filter(|master| !master.is_empty()) {
-            config.cluster_url = server_url(master)
-                .map_err(anyhow::Error::msg)
-                .context("--master")?
-                .parse()?;
-        }
         config.connect_timeout = Some(Duration::from_secs(5));
         config.read_timeout = Some(WATCH_TIMEOUT + Duration::from_secs(10));
         Ok(config)
@@ -66,7 +60,7 @@ impl Connection {
             !is_set(&self.context) && !is_set(&self.master),
             "--all-contexts asks every site, so it cannot be used with --context or --master"
         );
-        let kubeconfig = merged(&self.files())?;
+        let kubeconfig = kubeconfig::merged(&self.files())?;
         ensure!(
             !kubeconfig.contexts.is_empty(),
             "the kubeconfig has no contexts"
@@ -101,25 +95,6 @@ impl Connection {
         let home_file = env::home_dir().map(|home| home.join(".kube/config"));
         home_file.into_iter().filter(|file| file.exists()).collect()
     }
-}
-
-/// As with kubectl, a file that is missing is passed over if another exists.
-fn merged(files: &[PathBuf]) -> Result<Kubeconfig> {
-    ensure!(!files.is_empty(), NO_KUBECONFIG);
-    let is_missing = |file: &PathBuf| matches!(file.try_exists(), Ok(false));
-    let are_all_missing = files.iter().all(is_missing);
-    files
-        .iter()
-        .filter(|file| are_all_missing || !is_missing(file))
-        .try_fold(Kubeconfig::default(), |merged, file| {
-            merged.merge(Kubeconfig::read_from(file)?)
-        })
-        .with_context(|| cannot_use(files))
-}
-
-fn cannot_use(files: &[PathBuf]) -> String {
-    let names: Vec<_> = files.iter().map(|file| format!("{file:?}")).collect();
-    format!("cannot use kubeconfig {}", names.join(" with "))
 }
 
 /// The server's address, as people write it.

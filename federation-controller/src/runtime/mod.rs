@@ -4,6 +4,7 @@ pub mod admin;
 pub mod batch;
 pub mod client;
 pub mod failure;
+mod kubeconfig;
 pub mod lease;
 pub mod multiplex;
 pub mod queue;

@@ -43,14 +43,14 @@ pub fn init(verbosity: u8, format: LogFormat) -> Result<Telemetry> {
     // The client logs whole response bodies, tokens included, when it cannot decode them.
     let filter = EnvFilter::try_new(format!("{directives},kube_client::client=off"))
         .context("RUST_LOG is not valid")?;
+    // The layer would tell stderr that stderr is closed or full, and that panics.
+    let layer = fmt::layer().with_writer(stderr).log_internal_errors(false);
     let logs = match format {
-        LogFormat::Text => fmt::layer()
-            .with_writer(stderr)
+        LogFormat::Text => layer
             .with_target(false)
             .with_ansi(stderr().is_terminal())
             .boxed(),
-        LogFormat::Json => fmt::layer()
-            .with_writer(stderr)
+        LogFormat::Json => layer
             .json()
             .flatten_event(true)
             .with_span_list(false)

@@ -13,7 +13,7 @@ use super::survey::Survey;
 use crate::api::{Allow, Amount, ResourceName, Resources};
 use crate::object::{Object, abridged};
 use crate::plan::finding::quoted;
-use crate::plan::observed::{DeviceClaimSpec, PodResources, ServiceSpec};
+use crate::plan::observed::{DeviceClaimSpec, PodResources, ServiceSpec, class_toleration};
 use crate::plan::rules::allow::{ANY, covers_host, covers_image, device_name, network};
 
 /// Admission lets every pod stay for a while on a node with these.
@@ -90,6 +90,7 @@ impl Rules<'_> {
             .tolerations
             .iter()
             .filter(|toleration| !is_built_in(toleration, pod.is_daemon))
+            .filter(|toleration| !self.is_of_runtime_class(toleration, spec))
             .map(|toleration| toleration.key.unwrap_or_default())
             .filter(|key| devices().all(|device| domain(&device) != domain(key)));
         let volume_types = spec.volume_types();
@@ -133,6 +134,13 @@ impl Rules<'_> {
             .flatten()
             .chain(self.claim_templates(claims))
             .collect()
+    }
+
+    fn is_of_runtime_class(&self, toleration: &Toleration, spec: &PodSpec<'_>) -> bool {
+        spec.runtime_class_name.as_ref().is_some_and(|class| {
+            let added = class_toleration(class, toleration);
+            self.survey.class_tolerations.contains(&added)
+        })
     }
 
     fn devices(&self, names: impl Iterator<Item = String>) -> Option<Breach> {
@@ -343,9 +351,11 @@ impl Rules<'_> {
         breaches.into_iter().flatten().collect()
     }
 
-    /// A route of Gateway API that names no host takes all of its listener's.
+    /// A route of Gateway API that names no host takes all of its listener's. One on the group's own Services has no listener.
     pub fn route(&self, route: &Object) -> Option<Breach> {
-        self.hosts(or(route.spec::<RoutingSpec>().hostnames.iter(), Some("")))
+        let spec: RoutingSpec = route.spec();
+        let unnamed = (!spec.is_mesh_route(self.namespace)).then_some("");
+        self.hosts(or(spec.hostnames.iter(), unnamed))
     }
 
     /// Or a ListenerSet.

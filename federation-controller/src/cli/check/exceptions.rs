@@ -16,7 +16,7 @@ use crate::cli::site::Site;
 use crate::plan::desired::pod_security::enforced_level;
 use crate::plan::finding::some_of;
 use crate::plan::rules::allow::{ANY, covers_host, device_name};
-use crate::plan::rules::ownership::check_prefix;
+use crate::plan::rules::ownership::longest_match;
 use crate::plan::rules::policy::{Isolation, Policy};
 use crate::plan::rules::resource_list;
 
@@ -318,7 +318,7 @@ fn remarks(survey: &Survey, tenants: &[&Tenant<'_>], federation: &str) -> Vec<St
         (
             "A group keeps its namespace, but until you set namespacePrefix no new one can have a name like these",
             groups
-                .filter(|name| check_prefix(name, &prefixes).is_err())
+                .filter(|name| longest_match(name, &prefixes).is_none())
                 .collect(),
         ),
     ];

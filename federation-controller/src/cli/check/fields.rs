@@ -313,6 +313,26 @@ pub struct RoutingSpec<'a> {
     pub hostnames: Items<'a, String>,
     pub listeners: Items<'a, Host>,
     pub addresses: Items<'a, GatewayAddress>,
+    parent_refs: Items<'a, Parent>,
+}
+
+#[derive(Deserialize)]
+struct Parent {
+    group: Option<String>,
+    kind: Option<String>,
+    namespace: Option<String>,
+}
+
+impl RoutingSpec<'_> {
+    /// Whether it has parents, and each is a Service of this namespace.
+    pub fn is_mesh_route(&self, namespace: &str) -> bool {
+        let is_own_service = |parent: Parent| {
+            matches!(parent.group.as_deref(), Some("" | "core"))
+                && parent.kind.as_deref() == Some("Service")
+                && parent.namespace.is_none_or(|home| home == namespace)
+        };
+        !self.parent_refs.is_empty() && self.parent_refs.iter().all(is_own_service)
+    }
 }
 
 #[derive(Deserialize)]

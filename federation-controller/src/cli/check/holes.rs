@@ -1,10 +1,14 @@
 //! What a `Cluster`'s policy leaves open.
 
+use anyhow::Result;
+
 use super::findings::{Findings, Subject};
 use super::probes::Abilities;
 use super::survey::{Survey, policies};
-use crate::api::{ResourceName, VERSION};
+use crate::api::{ClusterViewStatus, ResourceName, VERSION};
 use crate::cli::rights::foreign_rights;
+use crate::cli::site::{Site, Unserved, unless};
+use crate::plan::address::Kind;
 use crate::plan::finding::some_of;
 use crate::plan::observed::Federation;
 use crate::plan::rules::policy::Policy;
@@ -85,4 +89,17 @@ pub fn check(
             "Your own pods preempt those of {name} only if their priority is above {most}. A pod with no class has {unnamed}."
         ));
     }
+}
+
+/// Only the controller knows its flags. It says the same in each federation's view.
+pub async fn check_server(site: &Site, survey: &Survey, findings: &mut Findings) -> Result<()> {
+    let views = unless::<Unserved, _>(site.list(Kind::ClusterView, "", "").await)?;
+    let mut views = views.iter().flatten();
+    if let Some(warning) = views.find_map(|view| view.status::<ClusterViewStatus>().server_warning)
+    {
+        for name in &survey.checked {
+            findings.add("apiServerUrl", &Subject::cluster(name), &warning);
+        }
+    }
+    Ok(())
 }

@@ -1,15 +1,16 @@
-//! Reads a manifest as kubectl does, and asks the API server what applying it would store.
+//! Asks the API server what applying a manifest's `Cluster` objects would store.
 
-use std::fs::File;
-use std::io::{Read, stdin};
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::Resource;
 use kube::api::{Patch, PatchParams, PostParams};
 use kube::core::Request;
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 
+use super::documents::{self, Manifest};
 use crate::api::Cluster;
 use crate::cli::site::Site;
 use crate::cli::target::valid;
@@ -17,88 +18,67 @@ use crate::object::Object;
 use crate::plan::address::Kind;
 use crate::plan::observed::Federation;
 
-const LARGEST: u64 = 8 << 20;
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+const AT_ONCE: usize = 16;
+const OTHER_KINDS: [&str; 4] = ["ClusterNS", "ClusterView", "GroupUsage", "UsageRecord"];
 
 pub async fn dry_run(site: &Site, file: &Path) -> Result<Vec<Federation>> {
-    let documents = read(file).with_context(|| format!("cannot read {file:?}"))?;
-    let objects = documents.iter().flat_map(|document| {
-        document["items"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .chain([document])
-    });
-    // Rancher and Cluster API have a kind of that name too.
-    let is_ours = |object: &&Value| {
-        object["kind"] == Cluster::KIND
-            && object["apiVersion"]
-                .as_str()
-                .is_some_and(|version| version.starts_with("slateci.io/"))
-    };
-    let mut clusters: Vec<Federation> = Vec::new();
-    for manifest in objects.filter(is_ours) {
-        let cluster = Federation::of(&merged(site, manifest).await?);
-        ensure!(
-            clusters
-                .iter()
-                .all(|other| other.meta.name != cluster.meta.name),
-            "{file:?} has Cluster {} twice; keep one",
-            cluster.meta.name
-        );
-        clusters.push(cluster);
-    }
+    let mut manifests = documents::read(file).with_context(|| {
+        format!(
+            "cannot read {file:?} as objects with an apiVersion and a kind, such as kind: Cluster"
+        )
+    })?;
+    manifests.retain(is_meant_as_cluster);
     ensure!(
-        !clusters.is_empty(),
+        !manifests.is_empty(),
         "{file:?} has no object with apiVersion: {} and kind: Cluster",
         Cluster::API_VERSION
     );
-    Ok(clusters)
+    let mut names = BTreeSet::new();
+    for manifest in &manifests {
+        let name = name_of(manifest)?;
+        ensure!(
+            names.insert(name),
+            "{file:?} has Cluster {name} twice; keep one"
+        );
+    }
+    let merge = async |manifest| Ok(Federation::of(&merged(site, manifest).await?));
+    let merges = stream::iter(&manifests).map(merge);
+    merges.buffered(AT_ONCE).try_collect().await
 }
 
-fn read(file: &Path) -> Result<Vec<Value>> {
-    let source: Box<dyn Read> = if file == Path::new("-") {
-        Box::new(stdin())
-    } else {
-        Box::new(File::open(file)?)
-    };
-    let mut bytes = Vec::new();
-    ensure!(
-        source.take(LARGEST + 1).read_to_end(&mut bytes)? as u64 <= LARGEST,
-        "it is larger than 8 MiB"
-    );
-    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-    // JSON objects may follow each other with nothing between, which YAML does not allow.
-    match serde_json::Deserializer::from_str(&text)
-        .into_iter()
-        .collect()
-    {
-        Ok(documents) => Ok(documents),
-        Err(_) => Ok(serde_saphyr::from_multiple(&text)?),
+/// That includes one with a mistake in its `kind` or `apiVersion`, for the API server to refuse.
+/// Rancher and Cluster API have a kind of that name too, each in a group of its own.
+fn is_meant_as_cluster(manifest: &Manifest) -> bool {
+    let [version, kind] =
+        ["apiVersion", "kind"].map(|field| manifest[field].as_str().unwrap_or_default());
+    match version.split_once('/') {
+        Some((group, _)) => group == Cluster::GROUP && !OTHER_KINDS.contains(&kind),
+        None => kind == Cluster::KIND,
     }
 }
 
-async fn merged(site: &Site, manifest: &Value) -> Result<Object> {
-    let id = Kind::Cluster.named(valid(
-        manifest["metadata"]["name"]
-            .as_str()
-            .context("a Cluster in the file has no metadata.name")?,
-    )?);
+fn name_of(manifest: &Manifest) -> Result<&str> {
+    let metadata = manifest.get("metadata");
+    let name = metadata.and_then(|metadata| metadata["name"].as_str());
+    valid(name.context("a Cluster in the file has no metadata.name")?)
+}
+
+async fn merged(site: &Site, manifest: &Manifest) -> Result<Object> {
+    let id = Kind::Cluster.named(name_of(manifest)?);
     let url = Request::new(id.kind.path(""));
     let mut request = match site.get(&id).await? {
-        None => url.create(
-            &PostParams {
+        None => {
+            let params = PostParams {
                 dry_run: true,
                 field_manager: None,
-            },
-            manifest.to_string().into_bytes(),
-        )?,
+            };
+            url.create(&params, serde_json::to_vec(manifest)?)?
+        }
         Some(stored) => {
-            let applied = stored
-                .annotation(LAST_APPLIED)
-                .and_then(|text| serde_json::from_str(text).ok());
-            let mut patch = serde_json::json!({"spec": manifest.get("spec").filter(|spec| !spec.is_null()).cloned().unwrap_or(Value::Object(Default::default()))});
-            remove_dropped(&mut patch["spec"], &applied.unwrap_or(Value::Null)["spec"]);
+            let applied = stored.annotation(LAST_APPLIED);
+            let applied = applied.and_then(|text| serde_json::from_str(text).ok());
+            let patch = as_patch(manifest.clone(), &applied.unwrap_or_default());
             url.patch(
                 &id.name,
                 &PatchParams::default().dry_run(),
@@ -114,12 +94,31 @@ async fn merged(site: &Site, manifest: &Value) -> Result<Object> {
         .map_err(|error| site.explain(&format!("apply {id}, even as a dry run"), error))
 }
 
-/// As `kubectl apply` does: a field that the last manifest had, and this one has not, goes.
-fn remove_dropped(patch: &mut Value, applied: &Value) {
-    let Some(patch) = patch.as_object_mut() else {
-        return;
-    };
+/// What `kubectl apply` would send, given the manifest that it applied last.
+pub(super) fn as_patch(mut manifest: Manifest, applied: &Value) -> Manifest {
+    // kubectl always writes an annotation of its own, so it never drops the whole map.
+    if let Some(Value::Object(metadata)) = manifest.get_mut("metadata") {
+        let annotations = metadata.entry("annotations").or_insert(Value::Null);
+        if annotations.is_null() {
+            *annotations = json!({});
+        }
+    }
+    remove_dropped(&mut manifest, applied);
+    manifest
+}
+
+/// A field that the last manifest had, and this one has not, goes. One that both leave empty stays as it is stored.
+fn remove_dropped(patch: &mut Map<String, Value>, applied: &Value) {
     for (key, before) in applied.as_object().into_iter().flatten() {
-        remove_dropped(patch.entry(key).or_insert(Value::Null), before);
+        match patch.get_mut(key) {
+            Some(Value::Object(inner)) => remove_dropped(inner, before),
+            Some(Value::Null) if before.is_null() => {
+                patch.remove(key);
+            }
+            Some(_) => {}
+            None => {
+                patch.insert(key.clone(), Value::Null);
+            }
+        }
     }
 }

@@ -4,6 +4,7 @@ mod allow;
 mod bindings;
 mod bookings;
 mod counts;
+mod documents;
 mod exceptions;
 mod fields;
 mod findings;
@@ -11,6 +12,7 @@ mod holes;
 mod kueue;
 mod manifest;
 mod mistakes;
+mod neighbours;
 mod objects;
 mod pod_security;
 mod probes;
@@ -20,6 +22,8 @@ mod spare;
 mod survey;
 mod suspensions;
 mod terms;
+#[cfg(test)]
+mod tests;
 mod token_secrets;
 mod volumes;
 
@@ -111,12 +115,14 @@ pub async fn run(site: &Site, args: Args) -> Result<ExitCode> {
     for cluster in survey.checked_clusters() {
         holes::check(&survey, &abilities, cluster, &mut findings);
         bookings::check(&survey, cluster, &mut findings);
+        neighbours::check(&survey, cluster, &mut findings);
         mistakes::check(&survey, cluster, &mut findings);
         terms::check(&survey, cluster, &mut findings);
         suspensions::check(&survey, cluster, &mut findings);
     }
     let is_checked = |name: &str| survey.checked.contains(name) || gone.contains(name);
     bindings::check(site, &survey.inventory, is_checked, &mut findings).await?;
+    holes::check_server(site, &survey, &mut findings).await?;
     slate_ingress::check(site, &survey, &mut findings).await?;
     volumes::check(site, &survey, &mut findings).await?;
     kueue::check(site, &survey, &mut findings).await?;

@@ -4,8 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use k8s_openapi::api::core::v1::Node;
-use k8s_openapi::api::networking::v1::IngressClass;
-use k8s_openapi::api::storage::v1::StorageClass;
 use k8s_openapi::jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::json;
@@ -16,7 +14,9 @@ use crate::cli::inventory::Inventory;
 use crate::cli::site::{Site, resource};
 use crate::object::Object;
 use crate::plan::address::Kind;
-use crate::plan::observed::{DeviceClass, Federation, Field, Namespace, Priorities, PriorityClass};
+use crate::plan::observed::{
+    Class, DeviceClass, Federation, Field, Namespace, Priorities, PriorityClass,
+};
 use crate::plan::owner::Owner;
 use crate::plan::rules::policy::Policy;
 
@@ -36,6 +36,8 @@ pub struct Survey {
     pub default_storage_class: Option<String>,
     pub ingress_classes: BTreeSet<String>,
     pub device_classes: Vec<DeviceClass>,
+    /// What the RuntimeClasses add to their pods.
+    pub class_tolerations: BTreeSet<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -64,13 +66,13 @@ impl Survey {
                 ),
             );
         };
-        let (priorities, device_classes, ..) = tokio::try_join!(
+        let (priorities, runtime_classes, device_classes, ..) = tokio::try_join!(
             site.list(Kind::PriorityClass, "", ""),
+            site.list(Kind::RuntimeClass, "", ""),
             site.list_if_served(("resource.k8s.io", "DeviceClass")),
             site.for_each(resource::<Node>(), "", "", note_node),
-            site.for_each(resource::<StorageClass>(), "", "", |class| storage
-                .push(class)),
-            site.for_each(resource::<IngressClass>(), "", "", |class| {
+            site.for_each(Kind::StorageClass, "", "", |class| storage.push(class)),
+            site.for_each(Kind::IngressClass, "", "", |class| {
                 ingress_classes.insert(class.name().to_owned());
             }),
         )?;
@@ -91,16 +93,9 @@ impl Survey {
         inventory
             .clusters
             .extend(proposed.map(|cluster| (cluster.meta.name.clone(), cluster)));
-        let is_default = |class: &&Object| {
-            let keys = [
-                "storageclass.kubernetes.io/is-default-class",
-                "storageclass.beta.kubernetes.io/is-default-class",
-            ];
-            keys.iter().any(|key| class.annotation(key) == Some("true"))
-        };
         let default_storage_class = storage
             .iter()
-            .filter(is_default)
+            .filter(|class| Class::of(class).is_default)
             .max_by_key(|class| &class.metadata.creation_timestamp);
         let mut survey = Self {
             inventory,
@@ -116,6 +111,10 @@ impl Survey {
             storage_classes: storage.iter().map(|class| class.name().into()).collect(),
             ingress_classes,
             device_classes,
+            class_tolerations: runtime_classes
+                .iter()
+                .flat_map(|class| Class::of(class).tolerations)
+                .collect(),
         };
         handed_over.iter().for_each(|owner| survey.hand_over(owner));
         Ok(survey)

@@ -72,17 +72,17 @@ impl Caller {
     }
 }
 
-/// A tenant's account outlasts its bindings only in these two states, and cannot then see which it is in.
+/// A tenant's account outlasts its bindings only in these states, and cannot then see which it is in.
 pub fn suspension_of(tenant: &Owner) -> String {
     let federation = &tenant.federation;
     match &tenant.group {
         Some(group) => {
             format!(
-                "group {group} is suspended, or parked; ask the federation {federation}, or the site's admin"
+                "group {group} is suspended, parked or being deleted; ask the federation {federation}, or the site's admin"
             )
         }
         None => format!(
-            "the site has suspended the federation {federation}, or parked it; ask the site's admin"
+            "the site has suspended the federation {federation}, or it is parked or being deleted; ask the site's admin"
         ),
     }
 }

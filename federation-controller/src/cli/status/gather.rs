@@ -13,6 +13,7 @@ use crate::api::{ClusterViewStatus, ResourceName, Resources};
 use crate::cli::inventory::Inventory;
 use crate::cli::rights::RoleBinding;
 use crate::cli::site::{Forbidden, Site, Unserved, unless};
+use crate::cli::target::asking_for;
 use crate::object::Object;
 use crate::plan::address::Kind;
 use crate::plan::observed::Workload;
@@ -20,14 +21,15 @@ use crate::plan::owner::Owner;
 
 /// `None` if the caller may not list the groups of any federation.
 pub async fn report(site: &Site, only: Option<&str>, now: Timestamp) -> Result<Option<Report>> {
-    let (inventory, holders) = tokio::try_join!(Inventory::take(site), async {
-        unless::<Forbidden, _>(site.holders().await)
-    })?;
-    let mut inventory = inventory.but_for::<Unserved>()?;
     let group = match only {
-        Some(name) => group_named(site, &inventory, name).await?,
+        Some(name) => group_named(site, name).await?,
         None => None,
     };
+    let (inventory, holders) =
+        tokio::try_join!(Inventory::take_only(site, group.as_ref()), async {
+            unless::<Forbidden, _>(site.holders().await)
+        })?;
+    let mut inventory = inventory.but_for::<Unserved>()?;
     let only = group
         .as_ref()
         .map(|owner| owner.federation.as_str())
@@ -39,7 +41,7 @@ pub async fn report(site: &Site, only: Option<&str>, now: Timestamp) -> Result<O
         if !inventory.add_federations_own(site, federation).await? {
             return Ok(None);
         }
-        if !inventory.has(Kind::Cluster) {
+        if !inventory.has(Kind::Cluster) || group.is_some() {
             view = unless::<Forbidden, _>(site.view(federation).await)?.flatten();
         }
     }
@@ -66,8 +68,9 @@ pub async fn report(site: &Site, only: Option<&str>, now: Timestamp) -> Result<O
         now,
     };
     if objects.may_have_bindings_left() {
+        let place = group.as_ref().map_or("", Owner::name);
         objects.role_bindings =
-            unless::<Forbidden, _>(RoleBinding::list(site, "").await)?.unwrap_or_default();
+            unless::<Forbidden, _>(RoleBinding::list(site, place).await)?.unwrap_or_default();
     }
     let mut federations = Vec::new();
     for name in objects
@@ -79,8 +82,11 @@ pub async fn report(site: &Site, only: Option<&str>, now: Timestamp) -> Result<O
         if let Some(view) = &view {
             complete_from(view, &mut federation);
         }
-        if let Some(owner) = &group {
-            federation.groups.retain(|group| group.name == owner.name());
+        if group.is_some() {
+            // These are sums over all groups, which the view does not have.
+            federation.used = None;
+            federation.unused = None;
+            federation.spare_used = None;
         }
         count_system_pods(site, &mut federation).await?;
         hours::count(site, &objects.inventory, &mut federation, now).await?;
@@ -110,25 +116,23 @@ pub async fn report(site: &Site, only: Option<&str>, now: Timestamp) -> Result<O
 }
 
 /// `None` if the name is a federation's, or nobody's.
-async fn group_named(site: &Site, inventory: &Inventory, name: &str) -> Result<Option<Owner>> {
+async fn group_named(site: &Site, name: &str) -> Result<Option<Owner>> {
     let namespace = unless::<Forbidden, _>(site.get(&Kind::Namespace.named(name)).await)?;
     let owner = namespace
         .flatten()
         .and_then(|namespace| Owner::of(&namespace.metadata));
-    if owner.is_some() || inventory.clusters.contains_key(name) {
+    if owner.is_some() {
         return Ok(owner.filter(|owner| owner.group.as_deref() == Some(name)));
     }
-    // One that was refused has no namespace.
-    if inventory.has(Kind::ClusterNS) {
-        return Ok(inventory
-            .groups
-            .keys()
-            .find(|owner| owner.name() == name)
-            .cloned());
+    let cluster = unless::<Forbidden, _>(site.get(&Kind::Cluster.named(name)).await)?;
+    if cluster.flatten().is_some() {
+        return Ok(None);
     }
-    let home = site.client.default_namespace();
-    let asked = unless::<Forbidden, _>(site.get(&Kind::ClusterNS.within(home, name)).await)?;
-    Ok(asked.flatten().map(|_| Owner::group(home, name)))
+    // One that was refused has no namespace.
+    let asking = unless::<Forbidden, _>(asking_for(site, name).await)?.unwrap_or_default();
+    Ok(asking
+        .first()
+        .map(|federation| Owner::group(federation, name)))
 }
 
 async fn add_running(
@@ -155,8 +159,10 @@ async fn add_running(
                 running.complete(lending, namespace, now);
             }
         }
-        let all: Vec<_> = inventory.namespaces_of(&federation.name).collect();
-        running.complete_federation(&mut federation.lending, &all, now);
+        if inventory.only.is_none() {
+            let all: Vec<_> = inventory.namespaces_of(&federation.name).collect();
+            running.complete_federation(&mut federation.lending, &all, now);
+        }
     }
     Ok(())
 }
@@ -174,7 +180,7 @@ async fn add_troubles(site: &Site, federations: &mut [FederationReport]) -> Resu
     Ok(())
 }
 
-/// The view stands in for a `Cluster` that the caller may not read.
+/// The view stands in for a `Cluster` that the caller may not read, and for the groups that were not read.
 fn complete_from(view: &ClusterViewStatus, federation: &mut FederationReport) {
     federation.is_known = true;
     federation.budget = view.budget.clone().unwrap_or_default();
@@ -185,6 +191,7 @@ fn complete_from(view: &ClusterViewStatus, federation: &mut FederationReport) {
         .collect();
     federation.note_bookings(&calendar);
     federation.max_groups = view.max_groups;
+    federation.warnings.extend(view.server_warning.clone());
     federation
         .granted
         .0

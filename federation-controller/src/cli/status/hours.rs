@@ -20,10 +20,16 @@ pub async fn count(
 ) -> Result<()> {
     let name = federation.name.as_str();
     let groups = federation.groups.iter_mut();
-    // The federation's own terms go by the name of its system namespace.
+    // The federation's own terms go by the name of its system namespace. They take every group's records, so
+    // beside one group they keep the hours that the namespace has noted.
     let mut terms: BTreeMap<_, _> = groups
         .map(|group| (group.name.as_str(), &mut group.lending))
-        .chain([(name, &mut federation.lending)])
+        .chain(
+            inventory
+                .only
+                .is_none()
+                .then_some((name, &mut federation.lending)),
+        )
         .filter(|(_, lending)| lending.has_metered_hours())
         .filter_map(|(namespace, lending)| Some((namespace, lending.term.as_mut()?)))
         .collect();
@@ -39,9 +45,11 @@ pub async fn count(
             }
         }
     };
-    let listed = site
-        .for_each(Kind::GroupUsage, name, &names::counting(), add)
-        .await;
+    let mut selector = names::counting();
+    if let Some(owner) = &inventory.only {
+        selector += &format!(",{}={}", names::label::GROUP, owner.name());
+    }
+    let listed = site.for_each(Kind::GroupUsage, name, &selector, add).await;
     if unless::<Forbidden, _>(listed)?.is_some() {
         for (namespace, term) in terms {
             term.finish_counting(inventory.namespaces[namespace].ours_since(), now);

@@ -56,7 +56,7 @@ pub async fn report(site: &Site, only: Option<&str>, now: Timestamp) -> Result<R
             Some(group) if only.is_none_or(|only| only == group.federation || only == name) => report.memberships.push(group),
             Some(group) => report.warnings.push(format!("{name} belongs to the federation {}", group.federation)),
             None => report.warnings.push(format!(
-                "if {name} is your group, it is suspended or parked, or you are not a member; ask your federation"
+                "if {name} is your group, it is suspended, parked or being deleted, or you are not a member; ask your federation"
             )),
         }
     }
@@ -124,6 +124,10 @@ async fn membership(site: &Site, name: &str, now: Timestamp) -> Result<Option<Me
             .map(SpareReport::of)
             .unwrap_or_default(),
         allowed: allowed.collect::<BTreeMap<_, _>>(),
+        classes: namespace
+            .mark(annotation::CLASSES)
+            .and_then(|text| serde_json::from_str(text).ok())
+            .unwrap_or_default(),
         lending,
         credential_expiry: site.caller.expires,
     }))

@@ -203,15 +203,22 @@ impl Objects {
                 .filter(|cluster| place(cluster) == shard)
                 .map(|cluster| cluster.meta.name.clone())
                 .collect();
-            Shard {
-                shard,
-                holder,
-                groups: self
+            let groups = match self.inventory.only {
+                Some(_) => clusters()
+                    .filter(|cluster| place(cluster) == shard)
+                    .map(|cluster| cluster.status.groups.unwrap_or_default() as usize)
+                    .sum(),
+                None => self
                     .inventory
                     .groups
                     .values()
                     .filter(|group| federations.contains(&group.meta.namespace))
                     .count(),
+            };
+            Shard {
+                shard,
+                holder,
+                groups,
                 federations,
             }
         };

@@ -11,7 +11,7 @@ use super::workloads::Troubles;
 use crate::api::{Access, Reason, ResourceList, ResourceName, Resources, ready};
 use crate::cli::contexts::Failure;
 use crate::cli::rights::ForeignRight;
-use crate::plan::observed::Quota;
+use crate::plan::observed::{Quota, Usable};
 
 /// With `--all-contexts`.
 #[derive(Serialize)]
@@ -149,6 +149,8 @@ pub struct MembershipReport {
     pub spare: SpareReport,
     /// By the setting's name, with commas in a list. One that is absent allows anything.
     pub allowed: BTreeMap<&'static str, String>,
+    /// By kind, the site's classes that the group may use.
+    pub classes: BTreeMap<String, Usable>,
     #[serde(flatten)]
     pub lending: LendingReport,
     #[serde(flatten)]
@@ -192,6 +194,12 @@ impl State {
             },
             None => Self::not_ready(Reason::Provisioning, "It is waiting for the controller."),
         }
+    }
+
+    /// Those that end the message of an owner that is ready. Any other message is shown whole.
+    pub fn warnings(&self) -> impl Iterator<Item = &str> {
+        let warnings = self.message.split(" Warning: ").skip(1);
+        warnings.filter(|_| self.ready)
     }
 
     pub fn not_ready(reason: Reason, message: &str) -> Self {

@@ -1,5 +1,6 @@
 //! Runs plans. It knows their order and their gates, and nothing of tenants' policy.
 
+mod accounts;
 mod bindings;
 mod executor;
 mod fresh;

@@ -12,7 +12,7 @@ use tracing::info;
 
 use super::fresh::Shared;
 use super::records::Records;
-use super::{bindings, objects, pods, quota};
+use super::{accounts, bindings, objects, pods, quota};
 use crate::api::Reason;
 use crate::api::names::{CLUSTER_CRD, GROUP_CRD, GUARANTEED_QUOTA, LIMITS};
 use crate::controller::metrics::Metrics;
@@ -118,6 +118,7 @@ impl Runner<'_> {
             Step::SwitchBindings(closing) => {
                 Box::pin(bindings::switch(writer, records, closing)).await
             }
+            Step::ReplaceAccounts => Box::pin(accounts::replace_all(writer, records)).await,
             Step::LookUpNames => {
                 let account = snapshot.owner.account_id();
                 let secret = snapshot.owner.secret_id();

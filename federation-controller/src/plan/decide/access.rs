@@ -1,6 +1,7 @@
 //! The bindings that let tenants in.
 
 use super::diff;
+use super::people::LEVELS;
 use super::phase::{Tenancy, members_access};
 use super::withdrawals::check_credential_names;
 use crate::api::Access;
@@ -42,6 +43,15 @@ pub fn admit_kubeconfig(plan: &mut Plan, snapshot: &Snapshot, policy: Policy<'_>
             .map(Task::from),
         );
     }
+}
+
+/// What the group's kubeconfig can do, as its binding has it. `None` if the group has no namespace.
+pub fn in_force(snapshot: &Snapshot) -> Option<Access> {
+    snapshot.owned()?;
+    let binding = snapshot.cached(&snapshot.owner.members_id());
+    let role = binding.and_then(|binding| binding.role());
+    let is_bound = |access: &Access| role == Some(objects::members_role(*access));
+    Some(LEVELS.into_iter().find(is_bound).unwrap_or(Access::None))
 }
 
 /// Fails if a ClusterRoleBinding of someone else's has the federation's name.

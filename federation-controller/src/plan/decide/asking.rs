@@ -116,7 +116,9 @@ fn check_newcomer(
     let is_vacant = matches!(tenancy.claim, Claim::Vacant);
     match &request.standing {
         Standing::Refused(finding) => return Err(finding.clone()),
-        Standing::Held(finding) if is_vacant => return Err(finding.clone()),
+        Standing::Held(finding) if !matches!(tenancy.claim, Claim::HandedOver) => {
+            return Err(finding.clone());
+        }
         _ => {}
     }
     let mut obstacles: Vec<_> = request.withheld.values().cloned().collect();
@@ -139,7 +141,11 @@ fn check_name(
     has_credentials: bool,
 ) -> Result<(), Finding> {
     let owner = &snapshot.owner;
-    check_prefix(owner.name(), &policy.prefixes())?;
+    check_prefix(
+        owner.name(),
+        &policy.prefixes(),
+        snapshot.related.rival_prefix,
+    )?;
     if let Some(suspension) = Suspension::of(snapshot).finding() {
         return Err(suspension);
     }

@@ -59,7 +59,9 @@ pub fn withdrawal(snapshot: &Snapshot, phase: &Phase<'_>) -> Option<Task> {
             &Marks::default().set(annotation::STUCK_BINDINGS, None::<&str>),
         )
     };
-    let unbind = diff::delete(snapshot, snapshot.owner.closer_id(), Guard::ByName);
+    // The last step of a handover needs that binding too.
+    let unbind = diff::delete(snapshot, snapshot.owner.closer_id(), Guard::ByName)
+        .filter(|_| !pending.closing.is_handover || pending.is_stuck);
     Task::each([unbind, pending.bindings.is_empty().then(forget).flatten()])
 }
 
@@ -76,12 +78,18 @@ pub fn restore(plan: &mut Plan, snapshot: &Snapshot) {
     }
 }
 
-/// Kubernetes takes no new binding in a namespace that is terminating.
 fn switch(snapshot: &Snapshot, pending: &Pending<'_>) -> [Option<Step>; 2] {
+    [
+        bind_closer(snapshot),
+        Some(Step::SwitchBindings(pending.closing.clone())),
+    ]
+}
+
+/// Gives the controller the federation's rights in the namespace. Kubernetes takes no new binding in one that is terminating.
+pub fn bind_closer(snapshot: &Snapshot) -> Option<Step> {
     let closer = objects::closer_binding(&snapshot.owner, &snapshot.settings.namespace);
     let can_bind = snapshot.owned().is_some_and(|it| !it.is_terminating());
-    let bind = diff::apply(snapshot, closer, Guard::ByName).filter(|_| can_bind);
-    [bind, Some(Step::SwitchBindings(pending.closing.clone()))]
+    diff::apply(snapshot, closer, Guard::ByName).filter(|_| can_bind)
 }
 
 /// A full count of bindings would keep the controller's own out of a namespace that is about to be deleted.
@@ -98,7 +106,12 @@ fn warning(pending: &Pending<'_>) -> Option<String> {
         .take(4)
         .map(|name| quoted(name))
         .collect();
-    let (verb, remedy) = if pending.has_some_to_close {
+    let (verb, remedy) = if pending.closing.is_handover {
+        (
+            "change",
+            "The handover goes on when a site admin has deleted it.".into(),
+        )
+    } else if pending.has_some_to_close {
         (
             "close",
             "Its subjects can still read, until a site admin deletes it.".into(),

@@ -7,15 +7,15 @@ use super::access::global_binding_guard;
 use super::credentials::TokenState;
 use super::in_term::InTerm;
 use super::phase::Tenancy;
+use super::waiting;
 use super::withdrawals::is_suspension_in_force;
-use super::{people, waiting};
 use crate::api::Reason;
 use crate::api::names::{LIMITS, annotation};
 use crate::lending::Decision;
 use crate::object::abridged;
 use crate::plan::address::{Id, Kind};
-use crate::plan::desired::{network, spare};
-use crate::plan::finding::{Finding, some_of};
+use crate::plan::desired::{network, site, spare};
+use crate::plan::finding::{Finding, quoted, some_of};
 use crate::plan::observed::{CachedObject, Group, Snapshot};
 use crate::plan::rules::quota::limits_warning;
 use crate::plan::rules::suspension::Suspension;
@@ -134,15 +134,21 @@ pub fn of_group(
     let is_told = group.spec.namespace.as_deref() == Some(name)
         && group.spec.organization == Some(abridged(organization));
     if !is_told && !plan.has_tasks() {
-        plan.grant.push(
-            Step::PatchOwner(json!({"spec": {"Namespace": name, "Organization": organization}}))
-                .into(),
-        );
+        let asked = group.spec.namespace.as_deref();
+        let other = asked.filter(|&asked| !asked.is_empty() && asked != name);
+        let ignored = other.map(|other| Step::Warn {
+            reason: "PolicyWarning",
+            note: format!(
+                "spec.Namespace is an output, so {} is ignored. The namespace has the name of the ClusterNS, and neither can be renamed.",
+                quoted(other)
+            ),
+        });
+        let outputs = json!({"spec": {"Namespace": name, "Organization": organization}});
+        plan.grant
+            .extend(Task::chain([Some(Step::PatchOwner(outputs)), ignored]));
     }
     let warnings = [
-        tenancy.policy.cut_warning(&group.spec),
         limits_warning(&plan.hard),
-        people::warning(group, tenancy.policy),
         snapshot
             .related
             .services
@@ -164,6 +170,10 @@ pub fn of_cluster(
     let spec = &tenancy.cluster.spec;
     global_binding_guard(snapshot, tenancy)?;
     let mut warnings = tenancy.policy.review()?;
+    warnings.extend(site::warning(
+        &snapshot.settings,
+        &snapshot.related.published,
+    ));
     let is_told = spec.namespace.as_deref() == Some(name)
         && spec.organization.as_deref() == Some(spec.organization())
         && cluster.token_hash.as_deref() == Some(hash);

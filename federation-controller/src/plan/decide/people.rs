@@ -13,7 +13,7 @@ use crate::plan::rules::ownership::Guard;
 use crate::plan::rules::policy::Policy;
 use crate::plan::step::{Plan, Step, Task};
 
-const LEVELS: [Access; 3] = [Access::View, Access::Edit, Access::Admin];
+pub const LEVELS: [Access; 3] = [Access::View, Access::Edit, Access::Admin];
 
 /// The schema refuses the names of Kubernetes' own, but an object can be older than its schema.
 fn asked(group: &Group) -> impl Iterator<Item = (Person<'_>, Access)> {
@@ -80,6 +80,18 @@ pub fn admit(plan: &mut Plan, snapshot: &Snapshot, policy: Policy<'_>, group: &G
     }
 }
 
+/// The most that a member can do, as the bindings have it. `None` if the group names no members.
+pub fn access_in_force(snapshot: &Snapshot, group: &Group) -> Option<Access> {
+    asked(group).next()?;
+    let is_bound = |access: &Access| {
+        snapshot
+            .cached(&snapshot.owner.people_id(*access))
+            .is_some()
+    };
+    let most = snapshot.owned().and(LEVELS.into_iter().rfind(is_bound));
+    Some(most.unwrap_or(Access::None))
+}
+
 /// Names those who get less than was asked for them.
 pub fn warning(group: &Group, policy: Policy<'_>) -> Option<String> {
     let most = policy.member_access();
@@ -90,8 +102,9 @@ pub fn warning(group: &Group, policy: Policy<'_>) -> Option<String> {
         .collect();
     (!lowered.is_empty()).then(|| {
         format!(
-            "The site's memberAccess is {most:?}, which is all that is given to {}.",
-            some_of(&lowered)
+            "The site's memberAccess is {most:?}, which is all that is given to {}, until the site gives more in groups.{}.memberAccess.",
+            some_of(&lowered),
+            policy.namespace()
         )
     })
 }

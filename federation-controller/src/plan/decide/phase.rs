@@ -161,6 +161,16 @@ impl<'a> Phase<'a> {
             Ok(tenancy) => tenancy,
             Err(refusal) => return Self::Blocked(name_bindings_left(snapshot, refusal)),
         };
+        if matches!(&tenancy.claim, Claim::Ours(namespace) if namespace.is_changing_hands()) {
+            let message = format!(
+                "Namespace {} is being handed over. Nobody is let in until the federation that had it has no way in.",
+                snapshot.owner.name()
+            );
+            return Self::Parked {
+                cause: "it is being handed over",
+                refusal: Some(Finding::new(Reason::Provisioning, message)),
+            };
+        }
         let is_parked =
             matches!(&tenancy.claim, Claim::Ours(namespace) if namespace.is(label::PARKED));
         if is_parked

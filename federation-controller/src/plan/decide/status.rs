@@ -5,7 +5,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::in_term::InTerm;
 use super::waiting::in_seconds;
-use super::{credentials, reclaim, revocation, waiting};
+use super::{access, credentials, people, reclaim, revocation, waiting};
 use crate::api::names::{SPARE_QUOTA, annotation};
 use crate::api::{
     BookingStatus, ClusterNSStatus, ClusterStatus, Hours, IN_TERM, METERED, NoticeStatus, READY,
@@ -13,6 +13,7 @@ use crate::api::{
 };
 use crate::lending::{Booking, Decision, Record};
 use crate::plan::calendar::as_until;
+use crate::plan::desired::site;
 use crate::plan::desired::spare::usable;
 use crate::plan::finding::Finding;
 use crate::plan::observed::{CachedObject, Credentials, Group, Notice, Snapshot};
@@ -87,12 +88,17 @@ fn message(snapshot: &Snapshot, decision: &Decision, finding: &Finding, now: Tim
     let old_tokens = credentials::old_tokens_sentence(snapshot)
         .map(|sentence| format!(" {sentence}"))
         .unwrap_or_default();
+    // For a `Cluster` this is a warning, with one Event. Its groups need not each send another.
+    let address = site::warning(&snapshot.settings, &snapshot.related.published)
+        .filter(|_| snapshot.group.is_some() && finding.reason == Reason::Provisioned)
+        .map(|sentence| format!(" {sentence}"))
+        .unwrap_or_default();
     let warnings: String = finding
         .warnings
         .iter()
         .map(|warning| format!(" Warning: {warning}"))
         .collect();
-    format!("{notice}{}{old_tokens}{warnings}", finding.message)
+    format!("{notice}{}{old_tokens}{address}{warnings}", finding.message)
 }
 
 fn condition(
@@ -169,6 +175,8 @@ pub fn of_group(snapshot: &Snapshot, group: &Group, summary: &Summary) -> Cluste
             .and_then(|namespace| namespace.booking())
             .and_then(booking_status),
         waiting: summary.waiting.clone(),
+        access: access::in_force(snapshot),
+        member_access: people::access_in_force(snapshot, group),
         notice: namespace
             .iter()
             .flat_map(|namespace| namespace.notices())

@@ -5,12 +5,12 @@ use serde_json::json;
 
 use super::diff;
 use super::in_term::InTerm;
-use super::phase::{Phase, notice_length};
+use super::phase::{Phase, Tenancy, notice_length};
 use super::waiting::in_seconds;
-use crate::api::{CalendarStep, ClusterViewStatus, ResourceList, Resources};
+use crate::api::{CalendarStep, ClusterViewStatus, GroupPolicy, ResourceList, Resources};
 use crate::lending::Decision;
 use crate::plan::desired::object::Desired;
-use crate::plan::desired::site::site;
+use crate::plan::desired::site::{site, warning};
 use crate::plan::desired::spare::usable;
 use crate::plan::observed::Snapshot;
 use crate::plan::rules::suspension::Suspension;
@@ -53,6 +53,7 @@ pub fn view(snapshot: &Snapshot, decision: &Decision, now: Timestamp) -> Option<
     let status = ClusterViewStatus {
         site: site.name,
         server: site.url,
+        server_warning: warning(&snapshot.settings, &related.published),
         certificate_authority_data: site.ca,
         budget: spec.budget.as_ref().map(|written| {
             budget
@@ -71,7 +72,7 @@ pub fn view(snapshot: &Snapshot, decision: &Decision, now: Timestamp) -> Option<
         hours_used: InTerm::decided(snapshot, decision, now)
             .record
             .and_then(|record| record.hours_used),
-        group_defaults: spec.group_defaults.clone(),
+        group_defaults: Some(defaults_in_force(snapshot, &tenancy)),
         login: snapshot.settings.login.clone(),
     };
     let view = Desired::new(
@@ -80,6 +81,25 @@ pub fn view(snapshot: &Snapshot, decision: &Decision, now: Timestamp) -> Option<
         json!({"status": status}),
     );
     (!diff::is_current(snapshot, &view)).then_some(view)
+}
+
+/// What the site wrote, with the built-in settings where it wrote none.
+fn defaults_in_force(snapshot: &Snapshot, tenancy: &Tenancy<'_>) -> GroupPolicy {
+    let policy = tenancy.policy.of_any_group();
+    let written = tenancy.cluster.spec.group_defaults.clone();
+    let written = written.unwrap_or_default();
+    let quota = policy.quota(&Default::default(), false).unwrap_or_default();
+    let requests = policy.default_requests(!quota.is_empty()).ok();
+    GroupPolicy {
+        quota: written.quota.or(Some(quota.into())),
+        default_requests: requests.map(Into::into).or(written.default_requests),
+        pod_security: written
+            .pod_security
+            .or(snapshot.admission.least_level.known()),
+        access: Some(policy.access(&Default::default())),
+        member_access: Some(policy.member_access()),
+        ..written
+    }
 }
 
 /// The last step has the least of all that are left out, so it promises nothing that is not there.

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::marks::Marks;
 use super::spare::Spare;
-use super::{allow, pod_security};
+use super::{allow, classes, pod_security};
 use crate::api::names::{ALIAS_QUOTA, annotation, label};
 use crate::api::{ResourceName, Resources};
 use crate::lending::Record;
@@ -112,10 +112,10 @@ fn with_room_for_ours(snapshot: &Snapshot, mut hard: Resources) -> Resources {
     if Suspension::of(snapshot).holds() {
         uncap_quotas(&mut hard);
     }
-    let has_notice = snapshot
-        .owned()
-        .is_some_and(|namespace| namespace.mark(annotation::NOTICE).is_some());
-    if has_notice || Pending::of(snapshot).is_some_and(|pending| !pending.is_settled()) {
+    let needs_binding = snapshot.owned().is_some_and(|namespace| {
+        namespace.mark(annotation::NOTICE).is_some() || namespace.is_changing_hands()
+    });
+    if needs_binding || Pending::of(snapshot).is_some_and(|pending| !pending.is_settled()) {
         hard.remove(BINDING_COUNT);
     }
     hard
@@ -167,7 +167,8 @@ fn marks_under(
             .iter()
             .flat_map(|selector| allow::SELECTOR_ANNOTATIONS.map(|key| (key, selector.as_str()))),
     );
-    let marks = allow::mark(Marks::default(), &allow, policy.default_priority_class())
+    let marks = allow::mark(Marks::default(), &allow, policy.default_priority_class());
+    let marks = classes::mark(marks, &allow, admission, policy.is_for_group())
         .flag(
             annotation::ALLOW_DEFAULT_PRIORITY,
             policy.written_allow().max_priority.is_none(),

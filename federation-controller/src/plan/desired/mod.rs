@@ -1,6 +1,7 @@
 //! The objects and marks that should exist.
 
 mod allow;
+mod classes;
 pub mod kubeconfig;
 pub mod layout;
 pub mod marks;

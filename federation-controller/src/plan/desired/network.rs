@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::api::networking::v1::{
-    NetworkPolicy, NetworkPolicyIngressRule, NetworkPolicyPeer, NetworkPolicyPort,
+    IPBlock, NetworkPolicy, NetworkPolicyIngressRule, NetworkPolicyPeer, NetworkPolicyPort,
     NetworkPolicySpec,
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
@@ -11,12 +11,13 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde_json::json;
 
 use super::object::Desired;
-use crate::api::names::{LIMITS, PUBLISHED_PREFIX, label};
+use crate::api::names::{LIMITS, PUBLISHED_PREFIX, is_dns_label, label};
 use crate::object::checksum;
 use crate::plan::address::Kind;
 use crate::plan::finding::some_of;
 use crate::plan::observed::{CachedObjects, LONGEST_SELECTOR, MOST_PORTS, Port, Target};
 use crate::plan::owner::Owner;
+use crate::plan::rules::allow::network;
 use crate::plan::rules::policy::{Isolation, Policy};
 
 /// The most policies of published ports in one namespace.
@@ -30,13 +31,7 @@ pub fn network_policy(owner: &Owner, policy: Policy<'_>) -> Desired {
     let named = [&owner.federation]
         .into_iter()
         .chain(policy.allow_from())
-        .map(|namespace| {
-            let name = [("kubernetes.io/metadata.name".into(), namespace.clone())];
-            pods_of(LabelSelector {
-                match_labels: Some(name.into()),
-                ..Default::default()
-            })
-        });
+        .filter_map(|entry| peer(entry));
     let mut peers: Vec<_> = [own_pods].into_iter().chain(named).collect();
     if policy.isolation() == Isolation::FromTenants {
         let not_lent = LabelSelectorRequirement {
@@ -151,6 +146,25 @@ fn admitting(
         ..Default::default()
     };
     Desired::new(owner, owner.child(Kind::NetworkPolicy, name), policy)
+}
+
+/// `None` for an entry of `allowFrom` that is neither a namespace's name nor a range.
+fn peer(entry: &str) -> Option<NetworkPolicyPeer> {
+    if is_dns_label(entry) {
+        let name = [("kubernetes.io/metadata.name".into(), entry.into())];
+        return Some(pods_of(LabelSelector {
+            match_labels: Some(name.into()),
+            ..Default::default()
+        }));
+    }
+    let block = IPBlock {
+        cidr: network(entry)?.trunc().to_string(),
+        except: None,
+    };
+    Some(NetworkPolicyPeer {
+        ip_block: Some(block),
+        ..Default::default()
+    })
 }
 
 fn pods_of(namespaces: LabelSelector) -> NetworkPolicyPeer {

@@ -5,6 +5,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::aliases::DeviceClass;
 use super::binding::{Binding, BindingFields, Subjects};
+use super::classes::Class;
 use super::credential::{Credential, Token};
 use super::digest::digest;
 use super::holders::Holders;
@@ -52,6 +53,7 @@ pub enum Detail {
     /// Of a group's account, if it had a token that outlives the next one.
     OldTokensUntil(Timestamp),
     Priority(PriorityClass),
+    Class(Box<Class>),
     Devices(Box<DeviceClass>),
     Kubeconfig(Box<Credential>),
     Token(Box<Token>),
@@ -78,6 +80,9 @@ impl CachedObject {
                 .and_then(|time| time.parse().ok())
                 .map(Detail::OldTokensUntil),
             Kind::PriorityClass => Some(Detail::Priority(PriorityClass::of(object))),
+            Kind::StorageClass | Kind::IngressClass | Kind::RuntimeClass => {
+                Some(Detail::Class(Class::of(object).into()))
+            }
             Kind::DeviceClass => Some(Detail::Devices(DeviceClass::of(object).into())),
             Kind::Secret => Token::of(object)
                 .map(|token| Detail::Token(token.into()))
@@ -159,6 +164,14 @@ impl CachedObject {
 
     pub fn priority(&self) -> Option<PriorityClass> {
         if let Detail::Priority(class) = self.detail {
+            Some(class)
+        } else {
+            None
+        }
+    }
+
+    pub fn class(&self) -> Option<&Class> {
+        if let Detail::Class(class) = &self.detail {
             Some(class)
         } else {
             None

@@ -42,6 +42,8 @@ pub struct Closing {
     pub shut: Shut,
     /// The groups that the federation no longer has. Their accounts are removed for good, since another can take the name.
     pub departed: BTreeSet<String>,
+    /// Whether the namespace comes from another federation. Then every guest, and every subject that is closed, is removed.
+    pub is_handover: bool,
 }
 
 /// Which kinds of subject a binding has. Each pair is of guests, and of the namespace's own accounts.
@@ -95,6 +97,7 @@ impl Holders {
     /// Whether a subject is to be closed or removed.
     pub fn has_some_to_take(&self, closing: &Closing) -> bool {
         self.has_some_to_close(closing.shut)
+            || (closing.is_handover && (self.open[0] || self.closed.contains(&true)))
             || self
                 .namespaces()
                 .any(|name| closing.departed.contains(name))
@@ -127,8 +130,11 @@ pub fn switched_subjects(
         {
             return None;
         }
-        let is_shut = is_insider(&original, namespace, controller_namespace)
-            .is_some_and(|it| closing.shut.closes(it));
+        let is_insider = is_insider(&original, namespace, controller_namespace);
+        let is_shut = is_insider.is_some_and(|it| closing.shut.closes(it));
+        if closing.is_handover && (is_shut || is_insider == Some(false) || original != stored) {
+            return None;
+        }
         Some(match is_shut {
             true => closed(original),
             false if is_taking => stored,

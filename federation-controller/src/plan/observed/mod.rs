@@ -5,6 +5,7 @@ mod admitted;
 mod aliases;
 mod binding;
 mod cached;
+mod classes;
 mod credential;
 mod device_claim;
 mod digest;
@@ -27,6 +28,7 @@ pub use self::admitted::{Admitted, Override};
 pub use self::aliases::{Aliases, DeviceClass};
 pub use self::binding::{Accounts, Binding, BindingFields};
 pub use self::cached::{CachedObject, CachedObjects, Detail};
+pub use self::classes::{Class, Classes, Usable, class_toleration};
 pub use self::credential::{
     ACCOUNT_ANNOTATION, INVALID_LABEL, SecretFields, Server, TOKEN_LINE, TokenClaims, hash,
 };

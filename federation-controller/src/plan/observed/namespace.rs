@@ -15,6 +15,7 @@ use crate::plan::owner::Owner;
 
 /// They name tenants' finalizers, of which there can be any number.
 const LONGEST_OBSTACLES: usize = 500;
+const MOST_KINDS: usize = 4;
 
 pub const ENFORCE: &str = "pod-security.kubernetes.io/enforce";
 pub const WARN: &str = "pod-security.kubernetes.io/warn";
@@ -61,6 +62,9 @@ const ANNOTATIONS: &[&str] = &[
     annotation::ALLOW_CROSS_NAMESPACE_AFFINITY,
     annotation::ALLOW_DEFAULT_PRIORITY,
     annotation::ALLOW_SPARE,
+    annotation::ALLOW_CLASS_TOLERATIONS,
+    annotation::CLASSES,
+    annotation::HANDOVER,
     annotation::DEVICE_ALIASES,
     annotation::FEDERATION_REVOCATION,
     annotation::STUCK_BINDINGS,
@@ -128,6 +132,8 @@ pub struct Namespace {
     marks: Vec<(Field, Cow<'static, str>, Box<str>)>,
     /// What Kubernetes says is holding up its deletion.
     pub obstacles: String,
+    /// The kinds that are left in it, as `kubectl get` takes them.
+    pub remaining_kinds: Option<Box<str>>,
 }
 
 impl Namespace {
@@ -143,6 +149,7 @@ impl Namespace {
             .collect::<Vec<_>>()
             .join(". ");
         Self {
+            remaining_kinds: remaining_kinds(&obstacles),
             obstacles: obstacles.chars().take(LONGEST_OBSTACLES).collect(),
             ..Self::from_meta(&object.metadata)
         }
@@ -172,6 +179,7 @@ impl Namespace {
             owner: Owner::of(meta),
             marks,
             obstacles: String::new(),
+            remaining_kinds: None,
         }
     }
 
@@ -218,9 +226,24 @@ impl Namespace {
         self.mark(annotation::REVOKED_AT)?.parse().ok()
     }
 
+    /// Whether it has been handed over, and the federation that had it may still have a way in.
+    pub fn is_changing_hands(&self) -> bool {
+        self.mark(annotation::HANDOVER).is_some()
+    }
+
     pub fn is_terminating(&self) -> bool {
         self.meta.deleted.is_some()
     }
+}
+
+/// Kubernetes has no field for these. Its message is "Some resources are remaining: configmaps. has 1 resource instances, …".
+fn remaining_kinds(obstacles: &str) -> Option<Box<str>> {
+    let (_, listed) = obstacles.split_once("resources are remaining: ")?;
+    let kinds = listed
+        .split(", ")
+        .take_while(|entry| entry.contains(" resource instances"))
+        .filter_map(|entry| Some(entry.split_once(" has ")?.0.trim_end_matches('.')));
+    Some(Vec::from_iter(kinds.take(MOST_KINDS)).join(",").into())
 }
 
 /// Proof that a namespace carries its owner's labels.

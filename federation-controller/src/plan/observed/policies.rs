@@ -8,6 +8,7 @@ use k8s_openapi::api::admissionregistration::v1::ValidatingAdmissionPolicyBindin
 use k8s_openapi::api::scheduling::v1 as scheduling;
 use k8s_openapi::jiff::Timestamp;
 
+use super::classes::Classes;
 use crate::api::names::{POLICIES, SPARE_CLASS};
 use crate::api::{PodSecurity, version};
 use crate::object::Object;
@@ -27,6 +28,7 @@ pub struct Admission {
     pub policies_created: Timestamp,
     pub least_level: LeastLevel,
     pub priorities: Arc<Priorities>,
+    pub classes: Arc<Classes>,
     pub devices: DeviceSupport,
     /// The extended resources that a DeviceClass backs.
     pub backed: Arc<BTreeSet<String>>,

@@ -109,6 +109,8 @@ pub struct Related {
     pub charge: Option<Resources>,
     /// For a group that has no namespace: the ClusterRoleBindings, not ours, that name accounts.
     pub cluster_bindings: Vec<(String, Arc<CachedObject>)>,
+    /// For such a group too: the length of the longest prefix by which another `Cluster` matches its name.
+    pub rival_prefix: usize,
     /// For a federation: how many group namespaces a suspension has not closed.
     pub open_namespaces: usize,
     /// For a federation: what its groups are charged, and how many namespaces they have.

@@ -28,7 +28,11 @@ impl<'a> Pending<'a> {
         let shut = State::recorded(namespace).shut();
         let departed = listed(namespace, annotation::DEPARTED_GROUPS);
         let mut pending = Self {
-            closing: Closing { shut, departed },
+            closing: Closing {
+                shut,
+                departed,
+                is_handover: namespace.is_changing_hands(),
+            },
             bindings: BTreeMap::new(),
             has_some_to_close: false,
             has_some_to_take: false,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::api::Reason;
-use crate::api::names::{annotation, is_dns_label, role};
+use crate::api::names::{annotation, is_dns_label, label, role};
 use crate::plan::finding::{Finding, quoted};
 use crate::plan::observed::{Accounts, Binding, CachedObject, Namespace, Owned};
 use crate::plan::owner::Owner;
@@ -14,6 +14,10 @@ pub enum Claim {
     Vacant,
     /// The site admin has annotated it for adoption.
     HandedOver,
+    /// Likewise, and the controller has had it before: it is parked, or its labels were taken off.
+    Transferred {
+        is_adopted: bool,
+    },
     Ours(Owned),
 }
 
@@ -38,16 +42,22 @@ impl Claim {
         let Some(namespace) = namespace else {
             return Ok(Self::Vacant);
         };
+        let is_given = namespace.mark(annotation::ADOPT) == Some(&owner.federation);
+        let is_free_group = match &namespace.owner {
+            Some(last) => last.group.is_some() && namespace.is(label::PARKED),
+            None => namespace.mark(annotation::QUOTA).is_some(),
+        };
         let claim = match (Owned::prove(owner, Some(namespace)), &namespace.owner) {
             (Some(owned), _) => Self::Ours(owned),
+            (None, _) if is_given && is_free_group && owner.group.is_some() => Self::Transferred {
+                is_adopted: namespace.is(annotation::ADOPTED),
+            },
             (None, Some(_)) => {
                 return Err(taken(format!(
                     "Namespace {name} belongs to another federation or group. Choose another name, or wait until it is free."
                 )));
             }
-            (None, None) if namespace.mark(annotation::ADOPT) == Some(&owner.federation) => {
-                Self::HandedOver
-            }
+            (None, None) if is_given => Self::HandedOver,
             (None, None) => {
                 return Err(taken(format!(
                     "Namespace {name} exists and is not the federation's. Choose another name. If an earlier controller made it, a site \
@@ -68,6 +78,7 @@ impl Claim {
         match self {
             Self::Vacant => false,
             Self::HandedOver => true,
+            Self::Transferred { is_adopted } => *is_adopted,
             Self::Ours(namespace) => namespace.is(annotation::ADOPTED),
         }
     }
@@ -80,15 +91,29 @@ pub fn is_reserved(name: &str, controller_namespace: &str) -> bool {
 }
 
 /// A namespace called `org` would capture other pods' lookups of `example.org`, and a server can exempt some names from pod security.
-pub fn check_prefix(group: &str, prefixes: &[String]) -> Result<(), Finding> {
-    if prefixes.iter().any(|prefix| group.starts_with(prefix)) {
-        return Ok(());
+///
+/// `rival` is the length of the longest prefix by which another `Cluster` matches the name.
+pub fn check_prefix(group: &str, prefixes: &[String], rival: usize) -> Result<(), Finding> {
+    if let Some(own) = longest_match(group, prefixes) {
+        if own >= rival {
+            return Ok(());
+        }
+        return Err(not_allowed(format!(
+            "The name {group} is refused, since the site keeps names that start with {} for another federation. Choose another.",
+            quoted(&group[..rival])
+        )));
     }
     let prefixes: Vec<_> = prefixes.iter().map(|prefix| quoted(prefix)).collect();
     Err(not_allowed(format!(
         "The name {group} is refused until the site changes namespacePrefix, since a new group's name must start with {}.",
         prefixes.join(" or ")
     )))
+}
+
+/// The length of the longest of these prefixes that a name starts with.
+pub fn longest_match(name: &str, prefixes: &[String]) -> Option<usize> {
+    let matching = prefixes.iter().filter(|prefix| name.starts_with(*prefix));
+    matching.map(String::len).max()
 }
 
 /// Refuses a new group whose accounts would be born with rights that were meant for someone else.
@@ -171,9 +196,10 @@ pub fn terminating(namespace: &Namespace) -> Finding {
             )
         }
     };
-    // Kubernetes deletes pods first, and names none of their finalizers.
+    // Kubernetes deletes pods first, and says nothing while it waits for those.
+    let kinds = namespace.remaining_kinds.as_deref().unwrap_or("pods");
     let look = format!(
-        "kubectl get pods,pvc -n {name} -o custom-columns=NAME:.metadata.name,FINALIZERS:.metadata.finalizers"
+        "kubectl get {kinds} -n {name} -o custom-columns=KIND:.kind,NAME:.metadata.name,FINALIZERS:.metadata.finalizers"
     );
     Finding::new(
         Reason::Terminating,

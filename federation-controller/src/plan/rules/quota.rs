@@ -255,21 +255,29 @@ impl Policy<'_> {
             all.raise_to(&policy.quota(&ClusterNSSpec::default(), true)?);
         }
         warnings.extend(limits_warning(&all));
-        let policies = self
-            .defaults()
-            .into_iter()
-            .chain(self.spec.groups.iter().flat_map(BTreeMap::values));
-        let mut addresses = policies
-            .filter_map(|policy| policy.allow.as_ref()?.external_ips.as_ref())
-            .flatten();
-        let malformed = addresses.find(|entry| *entry != ANY && allow::network(entry).is_none());
-        warnings.extend(malformed.map(|entry| {
-            format!(
-                "{} in allow.externalIPs is no address or range, and allows nothing.",
-                quoted(entry)
-            )
-        }));
+        warnings.extend(self.malformed_address());
         Ok(warnings)
+    }
+
+    /// The schema's pattern lets some through, such as `1:2:3`.
+    fn malformed_address(self) -> Option<String> {
+        let named = self.spec.groups.iter().flat_map(BTreeMap::values);
+        let mut entries = self.defaults().into_iter().chain(named).flat_map(|policy| {
+            let external = policy
+                .allow
+                .iter()
+                .flat_map(|it| &it.external_ips)
+                .flatten();
+            let peers = policy.allow_from.iter().flatten();
+            let external = external.map(|entry| ("allow.externalIPs", entry));
+            external.chain(peers.map(|entry| ("allowFrom", entry)))
+        });
+        let (field, entry) =
+            entries.find(|(_, entry)| entry.contains(':') && allow::network(entry).is_none())?;
+        Some(format!(
+            "{} in {field} is no address or range, and allows nothing.",
+            quoted(entry)
+        ))
     }
 
     fn named_field(self, field: &str) -> String {

@@ -7,12 +7,12 @@ use console::style;
 use k8s_openapi::jiff::Timestamp;
 
 use super::figures::{CPU, MEMORY, bar, bare, brief, listed, short};
-use super::group::{badge, cause, group};
+use super::group::{badge, cause, group, warning};
 use super::lending::lending;
 use crate::api::{Amount, ResourceName, Resources};
 use crate::cli::output::{cell, harmless, wrap};
 use crate::cli::rights::UNLABELLED;
-use crate::cli::status::report::{FederationReport, GroupReport};
+use crate::cli::status::report::{FederationReport, GroupReport, State};
 use crate::plan::calendar::as_until;
 use crate::plan::finding::some_of;
 
@@ -42,11 +42,9 @@ pub fn federation(federation: &FederationReport, now: Timestamp) -> String {
         if count == 1 { "" } else { "s" }
     );
     text.extend(federation.state.iter().map(|state| cause(state, "  ")));
-    text.extend(federation.warnings.iter().map(|warning| {
-        style(wrap(warning, "  Warning: ", "    "))
-            .yellow()
-            .to_string()
-    }));
+    let mut all: BTreeSet<_> = federation.warnings.iter().map(String::as_str).collect();
+    all.extend(federation.state.iter().flat_map(State::warnings));
+    text.extend(all.into_iter().map(|text| warning(text, "  ")));
     text += &totals(federation);
     text.extend(federation.is_known.then(|| free(federation)));
     text.extend(booked(federation));

@@ -69,6 +69,7 @@ pub fn group(
     });
     row + &spare(group, width)
         + &cause(&group.state, "    ")
+        + &String::from_iter(group.state.warnings().map(|text| warning(text, "    ")))
         + &old_tokens(group)
         + &held.collect::<String>()
         + &lending(&group.lending, "    ", now)
@@ -130,6 +131,11 @@ pub fn badge(state: &State, width: usize) -> String {
         style(text).yellow()
     }
     .to_string()
+}
+
+pub fn warning(text: &str, indent: &str) -> String {
+    let lines = wrap(text, &format!("{indent}Warning: "), &format!("{indent}  "));
+    style(lines).yellow().to_string()
 }
 
 pub fn cause(state: &State, indent: &str) -> String {

@@ -21,6 +21,7 @@ pub fn membership(group: &MembershipReport, now: Timestamp) -> String {
         quota(group),
         troubles(&group.troubles, "  "),
         allowed(group),
+        classes(group),
         term(group, now),
         token(group.credential_expiry, now),
     ];
@@ -98,6 +99,21 @@ fn allowed(group: &MembershipReport) -> String {
         "  The site allows:\n{}",
         group.allowed.iter().map(line).collect::<String>()
     )
+}
+
+fn classes(group: &MembershipReport) -> String {
+    let mut text = String::from("  Classes that you may use:\n");
+    for kind in ["StorageClass", "IngressClass", "PriorityClass"] {
+        let names = group.classes.get(kind).map_or("none".into(), |usable| {
+            let spell = |name: &String| match &usable.default {
+                Some(default) if default == name => format!("{name} (the default)"),
+                _ => name.clone(),
+            };
+            Vec::from_iter(usable.names.iter().map(spell)).join(", ")
+        });
+        text += &wrap(&format!("{kind}: {names}"), "    ", "      ");
+    }
+    text
 }
 
 fn term(group: &MembershipReport, now: Timestamp) -> String {
