@@ -1,6 +1,7 @@
 //! A proxy between the real controller and the real API server, which fails on request.
 //! Like the API server, it speaks HTTP/2, so that one connection carries many requests.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -87,6 +88,8 @@ pub struct Rules {
     pub stale_at: Option<u64>,
     /// The controller is shown another Lease as its first, so that it leads beside the real leader.
     pub own_lease: bool,
+    /// If set, it gets each different request, with the most objects that an answer to it had.
+    pub traffic: Option<BTreeMap<String, usize>>,
 }
 
 struct Shared {
@@ -291,6 +294,7 @@ async fn forward(shared: Arc<Shared>, request: Request) -> Result<Response> {
         parts.headers.remove(*name);
     }
     let url = format!("{}{}{past}", shared.upstream, edit(target.clone()));
+    let request = format!("{} {target}", parts.method);
     let answer = shared
         .client
         .request(parts.method, url)
@@ -310,8 +314,20 @@ async fn forward(shared: Arc<Shared>, request: Request) -> Result<Response> {
         None if is_watch && answer.status().is_success() => {
             Ok(response.body(events(shared, target, answer, edit))?)
         }
-        None => Ok(response.body(edit(answer.text().await?).into())?),
+        None => {
+            let body = edit(answer.text().await?);
+            if let Some(traffic) = &mut shared.rules.lock().traffic {
+                let most = traffic.entry(request).or_default();
+                *most = count_objects(&body).max(*most);
+            }
+            Ok(response.body(body.into())?)
+        }
     }
+}
+
+fn count_objects(body: &str) -> usize {
+    let answer: federation_tests::Value = serde_json::from_str(body).unwrap_or_default();
+    answer["items"].as_array().map_or(1, Vec::len)
 }
 
 /// Passes a watch's events on, a line at a time, as the rules allow.

@@ -51,6 +51,25 @@ impl Actor {
             .join(" ")
     }
 
+    /// The messages of what `check` finds under one rule.
+    #[track_caller]
+    pub fn findings(&self, arguments: &str, rule: &str) -> Vec<String> {
+        let line = format!("federation-controller check -o json {arguments}");
+        let output = self.command_line(&line).and_then(|mut it| Ok(it.output()?));
+        let report: Value =
+            serde_json::from_slice(&output.expect("it starts").stdout).expect(&line);
+        let all = report["findings"].as_array().expect("findings").iter();
+        all.filter(|finding| finding["rule"] == rule)
+            .map(|finding| {
+                format!(
+                    "{}: {}",
+                    crate::text(&finding["name"]),
+                    crate::text(&finding["message"])
+                )
+            })
+            .collect()
+    }
+
     /// The one line with which it fails.
     #[track_caller]
     pub fn fails(&self, line: &str) -> String {

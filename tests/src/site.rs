@@ -51,7 +51,8 @@ impl Site {
         Ok(Self::on(plane))
     }
 
-    fn on(plane: Arc<Plane>) -> Self {
+    /// A plane on which the chart is installed already.
+    pub fn on(plane: Arc<Plane>) -> Self {
         Self {
             account: plane
                 .admin
@@ -104,6 +105,15 @@ impl Site {
         let start =
             || Controller::spawn(&mut Controller::command_with_defaults(&self.account)?)?.ready();
         start().expect("a running controller")
+    }
+
+    /// The arguments that the chart's Deployment gives the controller.
+    pub fn chart_flags(&self) -> Vec<String> {
+        let mut deployment = self
+            .admin
+            .get("deployments/kube-system/federation-controller");
+        let flags = deployment["spec"]["template"]["spec"]["containers"][0]["args"].take();
+        serde_json::from_value(flags).expect("a list of flags")
     }
 
     /// Like [`Self::controller`], but does not wait.

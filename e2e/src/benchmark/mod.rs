@@ -2,6 +2,7 @@
 
 mod admission;
 mod bookings;
+pub mod commands;
 mod controlled;
 mod cuts;
 mod devices;

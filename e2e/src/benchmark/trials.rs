@@ -8,7 +8,9 @@ use federation_tests::{Options, Plane, Site, json};
 
 use super::controlled::{Run, Specs};
 use super::timing::{Figures, Turn, until_idle, whole_allow};
-use super::{admission, bookings, cuts, devices, direct, large, metering, records, suspension};
+use super::{
+    admission, bookings, commands, cuts, devices, direct, large, metering, records, suspension,
+};
 
 /// What kube-controller-manager has unless a site sets them. The fixture's has more.
 const DEFAULT_RATE: [&str; 2] = ["--kube-api-qps=20", "--kube-api-burst=30"];
@@ -71,6 +73,9 @@ pub struct Size {
     /// Over how many groups the budget is halved, and then over a tenth as many
     #[arg(long, default_value_t = 2000)]
     pub cuts: usize,
+    /// Among how many groups the commands for one group are run, and before that among 10
+    #[arg(long, default_value_t = 2000)]
+    pub commands: usize,
 }
 
 /// Each has a control plane of its own, so that none leaves objects to another.
@@ -91,6 +96,7 @@ pub enum Trial {
     Preemptions(usize),
     Bookings(usize),
     Cuts(usize),
+    Commands(usize),
 }
 
 impl Size {
@@ -112,6 +118,7 @@ impl Size {
             sized(Trial::Preemptions, self.preemptions),
             sized(Trial::Bookings, self.bookings),
             sized(Trial::Cuts, self.cuts),
+            sized(Trial::Commands, self.commands),
         ];
         all.into_iter().flatten()
     }
@@ -128,6 +135,7 @@ impl Trial {
                 | Self::Records(_)
                 | Self::Large(_)
                 | Self::Claims(_)
+                | Self::Commands(_)
         )
     }
 
@@ -215,5 +223,6 @@ pub fn measure(contender: Contender, trial: Trial) -> Result<Figures> {
         (_, Trial::Preemptions(count)) => devices::preemption(&site, count),
         (_, Trial::Bookings(count)) => bookings::measure(&site, count),
         (_, Trial::Cuts(count)) => cuts::measure(&site, count),
+        (_, Trial::Commands(count)) => commands::measure(&site, count),
     }
 }

@@ -8,7 +8,7 @@ use federation_tests::https::{CLIENT_ID, Issuer};
 use federation_tests::manifests::with;
 use federation_tests::process::run;
 use federation_tests::site::chart;
-use federation_tests::{Actor, Site, Tenancy, Value, assert_has, eventually, json, text};
+use federation_tests::{Actor, Site, Tenancy, Value, assert_has, eventually, json};
 
 /// Stands in for kubelogin, which needs a browser: it notes its arguments, and gives the token in `ID_TOKEN`.
 const PLUGIN: &str = r#"#!/bin/sh
@@ -36,7 +36,7 @@ fn values(issuer: &Issuer) -> Value {
     );
     with(
         values,
-        json!({"clusters": {"portal": {"namespacePrefix": "", "deletionPolicy": "Retain", "groupDefaults": {"memberAccess": "Edit"}}}}),
+        json!({"clusters": {"portal": {"deletionPolicy": "Retain", "groupDefaults": {"memberAccess": "Edit"}}}}),
     )
 }
 
@@ -47,36 +47,25 @@ fn people_come_and_go_one_by_one_and_suspension_and_parking_shut_all_out() {
         .scratch
         .write("values.json", values(&issuer).to_string());
     let site = Site::install(plane, "helm", &chart(), "-f values.json").unwrap();
-    let deployment = site
-        .admin
-        .get("deployments/kube-system/federation-controller");
-    let flags = deployment["spec"]["template"]["spec"]["containers"][0]["args"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(text);
-    let _controller = site.controller(
-        &flags
-            .filter(|flag| flag.starts_with("--oidc"))
-            .collect::<Vec<_>>()
-            .join(" "),
-    );
+    let mut flags = site.chart_flags();
+    flags.retain(|flag| flag.starts_with("--oidc"));
+    let _controller = site.controller(&flags.join(" "));
     fs::set_permissions(
         site.scratch.write("kubectl-oidc_login", PLUGIN),
         Permissions::from_mode(0o700),
     )
     .unwrap();
     let portal = site.tenancy("portal");
-    portal.group("atlas", json!({}));
+    portal.group("portal-atlas", json!({}));
     let person = |email, groups| {
         site.admin
-            .with_token(&issuer.token(email, groups, 3600), "atlas")
+            .with_token(&issuer.token(email, groups, 3600), "portal-atlas")
     };
     let editor = person("ada@example.org", &[]);
     let viewer = person("viewer@example.org", &["atlas"]);
     eventually("the API server knows the person, and refuses her", || {
         editor
-            .try_get("pods/atlas")
+            .try_get("pods/portal-atlas")
             .is_err_and(|refusal| refusal.message.contains("oidc:ada@example.org"))
     });
 
@@ -85,16 +74,16 @@ fn people_come_and_go_one_by_one_and_suspension_and_parking_shut_all_out() {
     };
     run(&mut portal.slate.shell(add)).unwrap();
     eventually("both are in", || {
-        editor.can_write("atlas") && viewer.can_read("atlas")
+        editor.can_write("portal-atlas") && viewer.can_read("portal-atlas")
     });
-    assert!(!viewer.can_write("atlas") && !editor.can_read("portal"));
+    assert!(!viewer.can_write("portal-atlas") && !editor.can_read("portal"));
     for heading in ["Get in", "See what your group has", "Everyday work"] {
         logged_in(&editor, &blocks("members.md", heading, "sh").concat()).expect(heading);
     }
-    assert!(site.admin.exists("deployments/atlas/web"));
+    assert!(site.admin.exists("deployments/portal-atlas/web"));
     assert_has(
         &logged_in(&viewer, "federation-controller status").unwrap(),
-        &["atlas  View access, through portal"],
+        &["portal-atlas  View access, through portal"],
     );
     assert_eq!(
         fs::read_to_string(site.scratch.path().join("login-arguments"))
@@ -108,29 +97,29 @@ fn people_come_and_go_one_by_one_and_suspension_and_parking_shut_all_out() {
     only_the_site_decides_what_the_kubeconfig_runs(&portal);
     the_sites_extra_rules_hold(&portal, &editor, &viewer);
 
-    let are_in = || [&editor, &viewer].map(|person| person.can_read("atlas"));
+    let are_in = || [&editor, &viewer].map(|person| person.can_read("portal-atlas"));
     for suspender in [&portal.slate, &site.admin] {
-        let said = suspender.says("suspend atlas");
+        let said = suspender.says("suspend portal-atlas");
         assert!(
             !said.contains("slate:"),
             "the members' bindings are the controller's own: {said}"
         );
         assert!(
-            !site.admin.exists("rolebindings/atlas/slate:editors")
-                && !site.admin.exists("rolebindings/atlas/slate:viewers")
+            !site.admin.exists("rolebindings/portal-atlas/slate:editors")
+                && !site.admin.exists("rolebindings/portal-atlas/slate:viewers")
         );
         eventually("both are shut out", || are_in() == [false, false]);
         assert_has(
             &editor.fails("status"),
             &[
-                "suspended or parked, or you are not a member",
+                "suspended, parked or being deleted, or you are not a member",
                 "ask your federation",
             ],
         );
-        suspender.says("resume atlas");
+        suspender.says("resume portal-atlas");
         assert!(
-            site.admin.exists("rolebindings/atlas/slate:editors")
-                && site.admin.exists("rolebindings/atlas/slate:viewers")
+            site.admin.exists("rolebindings/portal-atlas/slate:editors")
+                && site.admin.exists("rolebindings/portal-atlas/slate:viewers")
         );
         eventually("both are back", || are_in() == [true, true]);
     }
@@ -148,7 +137,7 @@ fn people_come_and_go_one_by_one_and_suspension_and_parking_shut_all_out() {
     logged_in(&viewer, "kubectl get deployment web").unwrap();
     let late = site.admin.with_token(
         &issuer.token("viewer@example.org", &["atlas"], -600),
-        "atlas",
+        "portal-atlas",
     );
     assert_has(
         &late.fails("status"),
@@ -157,13 +146,13 @@ fn people_come_and_go_one_by_one_and_suspension_and_parking_shut_all_out() {
 
     run(&mut portal.slate.shell(add)).unwrap();
     eventually("both are in again", || are_in() == [true, true]);
-    portal.slate.delete(&portal.address("atlas"));
-    portal.until_parked("atlas");
+    portal.slate.delete(&portal.address("portal-atlas"));
+    portal.until_parked("portal-atlas");
     eventually("parking shuts both out", || are_in() == [false, false]);
 }
 
 fn only_the_site_decides_what_the_kubeconfig_runs(portal: &Tenancy) {
-    let kubeconfig = portal.admin.says("kubeconfig atlas --login");
+    let kubeconfig = portal.admin.says("kubeconfig portal-atlas --login");
     assert!(!kubeconfig.contains("token:"), "{kubeconfig}");
     let view = "clusterviews/portal/portal";
     let change = json!({"status": {"login": {"clientId": "other"}}});
@@ -173,7 +162,7 @@ fn only_the_site_decides_what_the_kubeconfig_runs(portal: &Tenancy) {
         portal.slate.try_delete(view),
         portal
             .slate
-            .try_create("groupusages/portal/atlas.2020-01", json!({})),
+            .try_create("groupusages/portal/portal-atlas.2020-01", json!({})),
     ];
     assert_eq!(attempts.map(|attempt| attempt.unwrap_err().code), [403; 4]);
 }
@@ -182,8 +171,7 @@ fn the_sites_extra_rules_hold(portal: &Tenancy, editor: &Actor, viewer: &Actor) 
     let holders = |action: &str| {
         let (verb, resource) = action.split_once(' ').unwrap();
         let (resource, group) = resource.split_once('.').unwrap();
-        let attributes =
-            json!({"verb": verb, "group": group, "resource": resource, "namespace": "atlas"});
+        let attributes = json!({"verb": verb, "group": group, "resource": resource, "namespace": "portal-atlas"});
         let path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
         let review = json!({"spec": {"resourceAttributes": attributes}});
         [viewer, editor, &portal.slate]

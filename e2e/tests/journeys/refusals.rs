@@ -6,7 +6,9 @@ use federation_tests::programs::features::{mutates_by_default, mutating_policies
 use federation_tests::programs::kubernetes_is_at_least;
 use federation_tests::sharing::takes_about;
 use federation_tests::site::chart;
-use federation_tests::{Options, Plane, Site, Tenancy, Value, assert_has, eventually, json, text};
+use federation_tests::{
+    Actor, Options, Plane, Site, Tenancy, Value, assert_has, eventually, json, text,
+};
 use gateway_api::{
     gateways::Gateway, grpcroutes::GrpcRoute, httproutes::HttpRoute, listenersets::ListenerSet,
     tlsroutes::TlsRoute,
@@ -236,7 +238,25 @@ fn routes_and_listeners(site: &Site, tenancy: &Tenancy) {
         json!({"spec": {"hostnames": null}}),
     );
     assert_has(&taken.unwrap_err().message, &["allow.hosts"]);
+    routes_of_a_mesh(site, &member);
     addresses_of_a_gateway(tenancy, &spec("Gateway", &json!("routes.example.org")));
+}
+
+fn routes_of_a_mesh(site: &Site, member: &Actor) {
+    let route = |parents: Value| json!({"apiVersion": "gateway.networking.k8s.io/v1", "kind": "HTTPRoute", "spec": {"parentRefs": parents}});
+    let own = json!({"group": "", "kind": "Service", "name": "web"});
+    let gateway = json!({"name": "public", "namespace": "gateways"});
+    let elsewhere = with(own.clone(), json!({"namespace": "default"}));
+    let here = with(own.clone(), json!({"namespace": "routes", "name": "api"}));
+    member.create("httproutes/routes/mesh", route(json!([own, here])));
+    assert_eq!(site.admin.findings("", "allow.hosts"), [""; 0]);
+    for parents in [json!([]), json!([own, gateway]), json!([own, elsewhere])] {
+        let route = route(parents);
+        let refusal = member.objections("httproutes/routes", route.clone());
+        assert_has(&refusal, &["Failure", "allow.hosts"]);
+        let moved = member.try_patch("httproutes/routes/mesh", route);
+        assert_has(&moved.unwrap_err().message, &["allow.hosts"]);
+    }
 }
 
 fn addresses_of_a_gateway(tenancy: &Tenancy, gateway: &Value) {

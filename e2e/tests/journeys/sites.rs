@@ -17,9 +17,13 @@ fn commands(heading: &str) -> Vec<String> {
 #[test]
 fn a_portal_picks_the_site_with_free_gpus_and_reports_use_with_one_site_down() {
     let sites = Site::several::<{ SITES.len() }>();
-    let [fetch, merge] = &commands("Get a kubeconfig from each site")[..] else {
-        panic!("two blocks")
+    let [merge, status, report, views] = &commands("Use many sites")[..] else {
+        panic!("four blocks")
     };
+    let [fetch] = &commands("Get a kubeconfig")[..] else {
+        panic!("one block")
+    };
+    let fetch = fetch.lines().last().unwrap();
     let mut controllers = Vec::new();
     let mut portals = Vec::new();
     for (site, (name, gpus)) in sites.iter().zip(SITES) {
@@ -32,7 +36,7 @@ fn a_portal_picks_the_site_with_free_gpus_and_reports_use_with_one_site_down() {
         let file = sites[0].scratch.path().join(format!("{name}.yaml"));
         run(&mut site
             .admin
-            .shell(&fetch.replace("north.yaml", file.to_str().unwrap())))
+            .shell(&fetch.replace("portal.yaml", file.to_str().unwrap())))
         .unwrap();
         portals.push(portal);
     }
@@ -44,9 +48,6 @@ fn a_portal_picks_the_site_with_free_gpus_and_reports_use_with_one_site_down() {
     };
     run(&mut shell(merge)).unwrap();
 
-    let [status, views] = &commands("See what is free")[..] else {
-        panic!("two blocks")
-    };
     let overview = run(&mut shell(status)).unwrap();
     let headings: Vec<_> = overview
         .lines()
@@ -64,6 +65,7 @@ fn a_portal_picks_the_site_with_free_gpus_and_reports_use_with_one_site_down() {
         run(&mut shell(views))
             .unwrap()
             .lines()
+            .take(SITES.len())
             .map(free)
             .collect::<Vec<_>>()
     };
@@ -87,7 +89,7 @@ fn a_portal_picks_the_site_with_free_gpus_and_reports_use_with_one_site_down() {
 
     let work = [
         (&portals[0], "cms"),
-        (&portals[1], "atlas"),
+        (&portals[1], "portal-atlas"),
         (&portals[2], "cms"),
     ];
     let starts = work.map(|(portal, group)| {
@@ -104,7 +106,6 @@ fn a_portal_picks_the_site_with_free_gpus_and_reports_use_with_one_site_down() {
         work.iter()
             .all(|(portal, group)| portal.hours(group, "nvidia.com/gpu") > 0.0)
     });
-    let report = &commands("Report use")[0];
     let gpu_rows = |csv: &str| -> Vec<String> {
         let rows = csv.lines().filter(|row| row.contains(",nvidia.com/gpu,"));
         rows.map(|row| row.split(',').take(3).collect::<Vec<_>>().join(" "))
@@ -112,7 +113,11 @@ fn a_portal_picks_the_site_with_free_gpus_and_reports_use_with_one_site_down() {
     };
     assert_eq!(
         gpu_rows(&run(&mut shell(report)).unwrap()),
-        ["north portal cms", "south portal atlas", "west portal cms"]
+        [
+            "north portal cms",
+            "south portal portal-atlas",
+            "west portal cms"
+        ]
     );
 
     // One site stops, and its address goes on to take connections and never answer.
@@ -126,7 +131,10 @@ fn a_portal_picks_the_site_with_free_gpus_and_reports_use_with_one_site_down() {
         [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap())
     };
     let [csv, errors] = failing(report);
-    assert_eq!(gpu_rows(&csv), ["north portal cms", "south portal atlas"]);
+    assert_eq!(
+        gpu_rows(&csv),
+        ["north portal cms", "south portal portal-atlas"]
+    );
     assert_has(&errors, &["portal@west", "cannot reach"]);
     let [overview, _] = failing(status);
     assert_has(

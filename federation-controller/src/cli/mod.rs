@@ -1,5 +1,7 @@
 //! The program: both controllers, or one of the admin's commands.
 
+#[cfg(test)]
+mod any_input;
 mod calendar;
 mod check;
 mod contexts;

@@ -85,7 +85,7 @@ fn renewal_follows_the_life_that_the_server_granted() {
 #[test]
 fn the_kubeconfig_names_the_flags_server_or_else_cluster_infos_or_else_the_controllers() {
     let site = Site::private();
-    let controller = site.controller("");
+    let controller = site.default_controller();
     site.register("server", json!({}))
         .group("server-g", json!({}));
     let until_server = |url: &str| {

@@ -322,7 +322,7 @@ fn check_names_the_accounts_of_a_parked_namespace_and_the_guide_keeps_it_with_no
 
     let steps =
         federation_tests::docs::blocks("guide.md", "Keep a parked namespace for yourself", "sh");
-    let steps = steps.concat().replace("slate-group-atlas", "estate-g");
+    let steps = steps.concat().replace("lab-atlas", "estate-g");
     federation_tests::process::run(&mut site.admin.shell(&steps)).unwrap();
     let kept = site.admin.get("namespaces/estate-g");
     assert!(

@@ -79,7 +79,7 @@ fn each_identity_has_these_rights_and_no_others() {
         ),
         ("list nodes", "F---"),
         ("list namespaces", "---C"),
-        ("list storageclasses.storage.k8s.io", "F---"),
+        ("list storageclasses.storage.k8s.io", "F--C"),
         ("list priorityclasses.scheduling.k8s.io", "F--C"),
         ("list services", "---C"),
         ("create pods default", "----"),

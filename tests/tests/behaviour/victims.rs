@@ -45,7 +45,9 @@ fn of_two_jobs_that_started_in_turns_the_first_stays_whole() {
 
 #[test]
 fn an_old_pod_of_low_priority_goes_before_a_newer_one() {
-    let site = Site::shared();
+    // A new class changes what every group's namespace records.
+    let site = Site::private();
+    let _controller = site.controller("");
     let tenancy = site.register("ranked", lending(2, "0s"));
     tenancy.group("ranked-g", gpus(2));
     site.admin

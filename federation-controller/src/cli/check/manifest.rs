@@ -95,7 +95,7 @@ async fn merged(site: &Site, manifest: &Manifest) -> Result<Object> {
 }
 
 /// What `kubectl apply` would send, given the manifest that it applied last.
-pub(super) fn as_patch(mut manifest: Manifest, applied: &Value) -> Manifest {
+pub fn as_patch(mut manifest: Manifest, applied: &Value) -> Manifest {
     // kubectl always writes an annotation of its own, so it never drops the whole map.
     if let Some(Value::Object(metadata)) = manifest.get_mut("metadata") {
         let annotations = metadata.entry("annotations").or_insert(Value::Null);

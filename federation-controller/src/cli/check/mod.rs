@@ -4,13 +4,13 @@ mod allow;
 mod bindings;
 mod bookings;
 mod counts;
-mod documents;
+pub(super) mod documents;
 mod exceptions;
 mod fields;
 mod findings;
 mod holes;
 mod kueue;
-mod manifest;
+pub(super) mod manifest;
 mod mistakes;
 mod neighbours;
 mod objects;
@@ -22,8 +22,6 @@ mod spare;
 mod survey;
 mod suspensions;
 mod terms;
-#[cfg(test)]
-mod tests;
 mod token_secrets;
 mod volumes;
 

@@ -3,7 +3,7 @@
 mod forecast;
 mod progress;
 mod render;
-mod request;
+pub(super) mod request;
 mod survey;
 #[cfg(test)]
 mod tests;

@@ -6,7 +6,7 @@ mod gather;
 mod html;
 mod json;
 mod list;
-mod period;
+pub(super) mod period;
 mod record;
 mod report;
 mod table;

@@ -1,0 +1,4 @@
+scheduling:
+  userScheduler: {enabled: true}
+singleuser:
+  cloudMetadata: {blockWithIptables: true}
