@@ -4,7 +4,7 @@ use federation_tests::actor::condition;
 use federation_tests::manifests::{pod, privileged_pod, with};
 use federation_tests::pods::{now, time};
 use federation_tests::{
-    Site, Tenancy, Value, assert_has, docs, eventually, json, process, workspace,
+    Plane, Site, Tenancy, Value, assert_has, docs, eventually, json, process, workspace,
 };
 
 const ATLAS: &str = "lab-atlas";
@@ -15,7 +15,7 @@ fn blocks(heading: &str, language: &str) -> Vec<String> {
 
 /// Runs a block of commands as the admin, and returns what they print.
 #[track_caller]
-pub fn run(site: &Site, script: &str) -> String {
+pub fn run(site: &Plane, script: &str) -> String {
     process::run(&mut site.admin.shell(script)).expect(script)
 }
 
@@ -24,7 +24,7 @@ fn gpus(count: &str) -> Value {
 }
 
 /// What the guide takes for granted, besides the admission plugin `PodNodeSelector`.
-pub fn furnish(site: &Site) {
+pub fn furnish(site: &Plane) {
     site.add_node(
         "lent",
         json!({"pool": "lent"}),

@@ -17,11 +17,11 @@ use crate::guide::{self, run};
 fn the_manual_works_as_typed_from_the_install_to_the_removal() {
     takes_about(40);
     let options = Options::with_idle_nodes(&["--enable-admission-plugins=PodNodeSelector"]);
-    let site = Site::on(Arc::new(Plane::start(&options).unwrap()));
-    guide::furnish(&site);
-    let before = everything(&site);
+    let plane = Plane::start(&options).unwrap();
+    guide::furnish(&plane);
+    let before = everything(&plane);
 
-    let controller = install(&site);
+    let (site, controller) = install(plane);
     let printed = run(&site, &blocks("../README.md", "Your first group", "sh")[0]);
     assert!(!printed.contains("apiServerUrl"), "{printed}");
     eventually("the application has its pod", || {
@@ -33,11 +33,6 @@ fn the_manual_works_as_typed_from_the_install_to_the_removal() {
     give_a_group_away(&site, &lab);
 
     controller.stop();
-    // It would run out in a few seconds.
-    let _ = site.admin.try_patch(
-        "leases/kube-system/federation-controller-0",
-        json!({"spec": {"holderIdentity": null}}),
-    );
     run(
         &site,
         &blocks("migrating.md", "Uninstalling", "sh").concat(),
@@ -54,7 +49,7 @@ fn the_manual_works_as_typed_from_the_install_to_the_removal() {
 }
 
 /// Every object but Events, and the accounts that Kubernetes makes for its own controllers as they start.
-fn everything(site: &Site) -> BTreeSet<String> {
+fn everything(site: &Plane) -> BTreeSet<String> {
     let script = r#"kinds=$(kubectl api-resources --verbs=list,delete -o name | grep -v ^events | paste -sd, -)
         kubectl get "$kinds" -A --no-headers -o custom-columns=:.kind,:.metadata.namespace,:.metadata.name"#;
     let listed = eventually("all is listed", || {
@@ -68,22 +63,26 @@ fn everything(site: &Site) -> BTreeSet<String> {
 }
 
 /// No kubelet runs the Deployment, so the controller is a process with the Deployment's flags.
-fn install(site: &Site) -> Controller {
-    let link = site.scratch.path().join(CHART);
+fn install(plane: Plane) -> (Site, Controller) {
+    let link = plane.scratch.path().join(CHART);
     std::fs::create_dir_all(link.parent().unwrap()).unwrap();
     symlink(chart(), link).unwrap();
     let commands = blocks("../README.md", "Install", "sh")[0]
         .replace("\\\n", "")
-        .replace("https://HOST:PORT", &site.admin.endpoint.url)
+        .replace("https://HOST:PORT", &plane.admin.endpoint.url)
         .replace("IMAGE", "example.org/controller")
         .replace(" --wait", "");
     let helm = commands.lines().find(|line| line.starts_with("helm"));
-    let notes = run(site, helm.unwrap());
+    let notes = run(&plane, helm.unwrap());
     assert!(!notes.contains("Warning"), "{notes}");
+    let site = Site::on(Arc::new(plane));
     let mut command = Controller::command_with_defaults(&site.account).unwrap();
     let flags = site.chart_flags().into_iter();
     command.args(flags.filter(|flag| !flag.starts_with("--l")));
-    Controller::spawn(&mut command).unwrap().ready().unwrap()
+    (
+        site,
+        Controller::spawn(&mut command).unwrap().ready().unwrap(),
+    )
 }
 
 fn as_portal(site: &Site, heading: &str) -> String {

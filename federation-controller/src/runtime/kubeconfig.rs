@@ -56,7 +56,7 @@ fn cannot_use(files: &[PathBuf]) -> String {
     format!("cannot use kubeconfig {}", names.join(" with "))
 }
 
-/// To kubectl an empty text is no setting, base64 may have line breaks, and a server needs no scheme.
+/// To kubectl an empty text is no setting, and base64 may have line breaks.
 fn tidied(mut kubeconfig: Kubeconfig) -> Kubeconfig {
     unset_if_empty([
         &mut kubeconfig.current_context,
@@ -90,9 +90,6 @@ fn tidied(mut kubeconfig: Kubeconfig) -> Kubeconfig {
 fn tidy_cluster(cluster: &mut Cluster) {
     unset_if_empty([&mut cluster.proxy_url, &mut cluster.tls_server_name]);
     unset_if_no_file([&mut cluster.certificate_authority]);
-    if let Some(server) = cluster.server.as_mut().filter(|it| !it.contains("://")) {
-        server.insert_str(0, "https://");
-    }
     let data = &mut cluster.certificate_authority_data;
     *data = data.as_deref().and_then(unwrapped);
 }

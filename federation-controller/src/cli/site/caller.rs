@@ -57,7 +57,14 @@ impl Caller {
                 format!("the token expired at {expires}")
             }
             None if self.tenant.is_none() => "they have expired or been revoked".into(),
-            _ => "the token has been revoked".into(),
+            _ => match &self.tenant {
+                // Its account goes with it.
+                Some(tenant) => format!(
+                    "the token has been revoked, or {} was deleted",
+                    tenant.name()
+                ),
+                None => "the token has been revoked".into(),
+            },
         };
         match &self.tenant {
             Some(Owner {
