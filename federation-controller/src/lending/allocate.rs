@@ -59,10 +59,10 @@ pub fn allocate(
     book.todo.cuts = false;
 
     // 5. A group whose hardware is booked from its end gets its notice early.
-    let mut changed = if before.is_empty() {
-        BTreeSet::new()
-    } else {
+    let mut changed = if std::mem::take(&mut book.todo.handovers) || !before.is_empty() {
         notice::review_handovers(book)
+    } else {
+        BTreeSet::new()
     };
 
     changed.extend(

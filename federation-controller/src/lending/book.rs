@@ -86,6 +86,8 @@ pub(super) struct Todo {
     pub waiting: bool,
     pub bookings: bool,
     pub cuts: bool,
+    /// The sums have changed, and with them perhaps who needs an early notice.
+    pub handovers: bool,
     /// A cut is due, and cannot be made without the pods.
     pub wants_pods: bool,
 }
@@ -245,6 +247,7 @@ impl Book {
             sum.replace(old, new);
             self.todo.waiting |= has_freed(old, new, self.now);
             self.todo.cuts |= old.cut != new.cut;
+            self.todo.handovers = true;
             let limit = self.budget.amounts.amount(name);
             self.todo.bookings |= overbooks(sum, old, new, limit, self.now);
         }

@@ -179,11 +179,7 @@ impl Holder<'_> {
     fn stages(&self, book: &Book, resource: &str) -> [Amount; 4] {
         let granted = self.record.granted_at(resource, book.now);
         let allowed = self.record.allowed(resource, book.now);
-        let counted = match self.entry.usage.used.get(resource) {
-            Some(&used) => used.min(granted),
-            None if self.entry.recorded.is_some() => allowed,
-            None => Amount::ZERO,
-        };
+        let counted = self.entry.use_or(resource, allowed).min(granted);
         if !ResourceName::of(resource).is_held_by_pods() {
             return [granted, counted, counted, counted];
         }

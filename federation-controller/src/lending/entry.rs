@@ -112,6 +112,15 @@ impl Entry {
         charge
     }
 
+    /// What it uses. Until Kubernetes has counted that, a group with a namespace may use all that it is `allowed`.
+    pub fn use_or(&self, resource: &str, allowed: Amount) -> Amount {
+        match self.usage.used.get(resource) {
+            Some(&used) => used,
+            None if self.recorded.is_some() => allowed,
+            None => Amount::ZERO,
+        }
+    }
+
     /// When time alone next changes its figures, its request or its notices.
     pub fn next_change(&self, budget: &Budget) -> Option<Timestamp> {
         let now = self.counted_at;
@@ -161,7 +170,7 @@ impl Entry {
                 unyielding: if can_be_evicted {
                     Amount::ZERO
                 } else {
-                    used.min(allowed)
+                    self.use_or(resource, allowed).min(allowed)
                 },
                 at_stake: (used.min(granted) - allowed).max(Amount::ZERO),
                 uncounted: (!record.granted.contains_key(resource)).into(),

@@ -81,9 +81,18 @@ impl<'a> Fit<'a> {
         };
         let span = span.within(Dates::since(self.book.now));
         let others = self.sum.all.promised.only(span).minus(&self.own.promised);
+        // What is decided must not lose to the lingering of a request that was judged after it.
+        let undecided = beyond(need, &self.own.decided);
+        let lingering = self.lingering().combine(&undecided, |lingering, needed| {
+            if needed > Amount::ZERO {
+                lingering
+            } else {
+                Amount::ZERO
+            }
+        });
         let free = Schedule::constant(self.limit)
             .minus(&others)
-            .minus(&self.lingering());
+            .minus(&lingering);
         let mut found = Vec::new();
         for (dates, needed) in need
             .stretches()

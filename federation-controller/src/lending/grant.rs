@@ -44,6 +44,11 @@ pub fn judge(book: &mut Book, group: &str) {
     {
         return;
     }
+    // Which of a cut group's pods can be saved depends on all its limits, budgeted or not.
+    let both = decided.as_ref().zip(entry.decided.as_deref());
+    let moves_cut =
+        both.is_some_and(|(new, old)| !new.cap.is_empty() && new.granted != old.granted);
+    book.todo.cuts |= moves_cut;
     let decided = decided.map(|record| book.records.share(record));
     book.edit(group, |entry| {
         entry.decided = decided;
