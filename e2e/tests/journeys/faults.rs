@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use federation_e2e::faults::mutants::mutants;
 use federation_e2e::proxy::{Fault, Proxy, behind_proxy};
 use federation_tests::controller::binary;
-use federation_tests::manifests::pod;
+use federation_tests::manifests::{handed_to, pod};
 use federation_tests::pods::{now, time};
 use federation_tests::sharing::takes_about;
 use federation_tests::wait::{PATIENCE, in_parallel, within};
@@ -187,5 +187,38 @@ fn a_page_that_gets_no_answer_is_asked_for_in_parts() {
 fn the_mutants_still_fit_the_source() {
     for mutant in mutants() {
         mutant.edited().unwrap();
+    }
+}
+
+#[test]
+fn a_crash_in_a_handover_loses_no_account_and_lets_nobody_in_early() {
+    let site = Site::private();
+    let (proxy, controller) = behind_proxy(&site, "").unwrap();
+    let old = site.register("old", json!({"deletionPolicy": "Retain"}));
+    old.group("g", json!({}));
+    let accounts = ["app", "default", "worker"].map(|name| format!("serviceaccounts/g/{name}"));
+    let settings = json!({"imagePullSecrets": [{"name": "pull"}]});
+    let uids = accounts.each_ref().map(|address| {
+        let _ = old.slate.try_create(address, json!({}));
+        old.slate.patch(address, settings.clone())["metadata"]["uid"].take()
+    });
+    old.slate.delete(&old.address("g"));
+    old.until_parked("g");
+    let new = site.register("new", json!({}));
+    proxy.rules().judge = Some(Box::new(|write| {
+        (write.method == "DELETE" && write.path.ends_with("/app")).then_some(Fault::Kill)
+    }));
+    site.admin.patch("namespaces/g", handed_to("new"));
+    new.ask("g", json!({}));
+    site.admin.until_gone(&accounts[0]);
+    assert!(!new.slate.can_read("g"));
+    site.crash(controller);
+
+    let _controller = site.controller("");
+    new.until("g", "Provisioned");
+    for (address, uid) in accounts.iter().zip(uids) {
+        let account = site.admin.get(address);
+        assert_ne!(account["metadata"]["uid"], uid, "{address}");
+        assert_eq!(account["imagePullSecrets"], settings["imagePullSecrets"]);
     }
 }

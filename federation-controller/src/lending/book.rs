@@ -322,7 +322,7 @@ fn has_freed(old: &Figures, new: &Figures, now: Timestamp) -> bool {
         || old.decided.exceeds(&new.decided, now)
         || new.quota < old.quota
         || new.charge < old.charge
-        || old.overuse.exceeds(&new.overuse, now)
+        || old.held.exceeds(&new.held, now)
         || new.cut.uncounted < old.cut.uncounted
 }
 

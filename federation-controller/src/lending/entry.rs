@@ -154,6 +154,10 @@ impl Entry {
         let above = |promised: Amount, present| (charge - promised.max(present)).max(Amount::ZERO);
         let mut figures = Figures {
             overuse: promised.since(now).combine(&present, above),
+            held: promised
+                .since(now)
+                .never_falling()
+                .max(&Schedule::constant(charge)),
             promised,
             quota,
             charge,

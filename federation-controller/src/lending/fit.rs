@@ -80,19 +80,7 @@ impl<'a> Fit<'a> {
             return Vec::new();
         };
         let span = span.within(Dates::since(self.book.now));
-        let others = self.sum.all.promised.only(span).minus(&self.own.promised);
-        // What is decided must not lose to the lingering of a request that was judged after it.
-        let undecided = beyond(need, &self.own.decided);
-        let lingering = self.lingering().combine(&undecided, |lingering, needed| {
-            if needed > Amount::ZERO {
-                lingering
-            } else {
-                Amount::ZERO
-            }
-        });
-        let free = Schedule::constant(self.limit)
-            .minus(&others)
-            .minus(&lingering);
+        let free = Schedule::constant(self.limit).minus(&self.taken(span));
         let mut found = Vec::new();
         for (dates, needed) in need
             .stretches()
@@ -115,21 +103,13 @@ impl<'a> Fit<'a> {
         )
     }
 
-    /// What others' pods may hold beyond their grants before a notice could end: their present overuse, and the grants
-    /// that end meanwhile. An early notice is not counted on, since it may have started too late to end with the grant.
-    fn lingering(&self) -> Schedule {
+    /// What the others take within a span. Until a notice could end, that is all that their pods may have come to hold.
+    /// An early notice is not counted on, since it may have started too late to end with the grant.
+    fn taken(&self, span: Dates) -> Schedule {
         let soon = self.within_notice();
-        let own = self.own.overuse.only(soon);
-        let overuse = self.sum.all.overuse.only(soon).minus(&own);
-        let mut lingering = Schedule::during(soon, overuse.peak(), Amount::ZERO).min(&overuse);
-        let ends = self.sum.falls.range(soon.start()..soon.end());
-        for (&end, &fall) in ends.filter(|&(&end, _)| end > soon.start()) {
-            let own = self.own.decided.just_before(end) - self.own.decided.at(end);
-            let others = fall - own.max(Amount::ZERO);
-            let from_then = Dates::between(end, soon.end());
-            lingering.add(&Schedule::during(from_then, others, Amount::ZERO));
-        }
-        lingering
+        let promised = self.sum.all.promised.only(span).minus(&self.own.promised);
+        let held = self.sum.all.held.only(soon).minus(&self.own.held);
+        promised.max(&Schedule::during(soon, held.peak(), Amount::ZERO).min(&held))
     }
 
     /// How far the group's quota can rise now. What its pods hold already takes no more of the others' room.

@@ -18,6 +18,8 @@ pub struct Figures {
     pub promised: Schedule,
     /// How far the present charge is above `promised`, now and until a booking of the same group covers it.
     pub overuse: Schedule,
+    /// What it may hold by each moment, if none of its pods goes.
+    pub held: Schedule,
     /// Of the present: the quota, and the quota or the use if that is more.
     pub quota: Amount,
     pub charge: Amount,
@@ -56,6 +58,7 @@ impl Sum {
         all.promised.add(&new.promised.minus(&old.promised));
         all.decided.add(&new.decided.minus(&old.decided));
         all.overuse.add(&new.overuse.minus(&old.overuse));
+        all.held.add(&new.held.minus(&old.held));
         all.cut.uncounted += new.cut.uncounted - old.cut.uncounted;
         for (sum, old, new) in [
             (&mut all.quota, old.quota, new.quota),

@@ -15,7 +15,7 @@ pub const MUTANTS: [Mutant; 46] = [
     },
     Mutant {
         name: "a request takes others' use",
-        edits: &[("lending/fit.rs", "overuse.peak()", "Amount::ZERO")],
+        edits: &[("lending/fit.rs", "held.peak()", "Amount::ZERO")],
         trial: Trial::Histories,
         complaint: "a grant passed the budget",
     },
@@ -291,11 +291,7 @@ pub const MUTANTS: [Mutant; 46] = [
     },
     Mutant {
         name: "a notice is early though there is room",
-        edits: &[(
-            "lending/sums.rs",
-            "self.all.decided.just_before(end) + booked > budget",
-            "true",
-        )],
+        edits: &[("lending/sums.rs", "held + booked > budget", "true")],
         trial: Trial::Histories,
         complaint: "a notice is early for nothing",
     },

@@ -48,9 +48,14 @@ pub fn due(namespace: &Namespace, now: Timestamp) -> Limits {
 
 pub fn eviction(store: &Store, group: Group, is_named: impl Fn(&Pod) -> bool) -> Result<()> {
     let namespace = &store.objects.namespaces[&group];
-    let due = due(namespace, store.now);
-    let (_, going) = divide(&store.pods, group, due);
     let named = Vec::from_iter(store.pods.iter().filter(|pod| is_named(pod)));
+    let announced = due(namespace, store.now);
+    // A grant that has opened since the notice undoes that much of it.
+    let allowed = |resource| namespace.grant.allowed(resource, hour_of(store.now));
+    let eased = std::array::from_fn(|it| announced[it].and(announced[it].max(allowed(it))));
+    let is_eased = divide(&store.pods, group, eased).1.len() == named.len();
+    let due = if is_eased { eased } else { announced };
+    let (_, going) = divide(&store.pods, group, due);
     ensure!(!going.is_empty(), "a pod went before its notice had ended");
     ensure!(
         named.len() == going.len() && named.iter().all(|pod| going.contains(pod)),
