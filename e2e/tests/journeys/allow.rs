@@ -94,11 +94,7 @@ fn creations() -> Vec<(&'static str, Value, &'static str)> {
             with(tolerating(cordon.clone()), owner),
             "tolerations",
         ),
-        (
-            "pods",
-            lent(json!({"runtimeClassName": "reserved"})),
-            "tolerations",
-        ),
+        ("pods", lent(json!({"runtimeClassName": "reserved"})), ""),
         ("pods", lent(json!({"priorityClassName": "backfill"})), ""),
         (
             "pods",

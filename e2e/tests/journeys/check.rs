@@ -158,7 +158,7 @@ fn it_names_holes_mistakes_and_what_a_manifest_would_break_and_changes_nothing()
     let texts = [
         format!("\u{feff}# ours\n---\n{other}\n---\n{manifest}---\n").replace('\n', "\r\n"),
         format!("{other}{as_json:#}"),
-        json!({"kind": "List", "items": [as_json]}).to_string(),
+        json!({"apiVersion": "v1", "kind": "List", "items": [as_json]}).to_string(),
     ];
     for form in texts.map(String::into_bytes).into_iter().chain([utf_16]) {
         assert_eq!(

@@ -106,6 +106,10 @@ fn manifests() -> Vec<(&'static str, String)> {
             "JSON objects in a row",
             json("verdicts") + &json("verdicts-other"),
         ),
+        (
+            "a list with no apiVersion",
+            format!("kind: List\nitems: [{}]", json("verdicts")),
+        ),
         ("a tab", format!("{HEAD}spec:\n\tmaxGroups: 3\n")),
         ("no name", valid.replace("name:", "namespace:")),
     ]
