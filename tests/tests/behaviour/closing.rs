@@ -148,7 +148,7 @@ fn the_condition_names_a_binding_that_cannot_be_closed_or_restored() {
     bind_others(site, &tenancy, "stiff-g");
     let staff = site.admin.create(
         "rolebindings/stiff-g/staff",
-        binding("admin", "default", "staff"),
+        binding("cluster-admin", "default", "staff"),
     );
 
     assert_has(

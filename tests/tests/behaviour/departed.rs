@@ -48,7 +48,7 @@ fn another_federation_that_takes_a_deleted_groups_name_inherits_no_rights() {
     }
     site.admin.create(
         "rolebindings/prior-y/staff",
-        binding("admin", "prior-x", "operator"),
+        binding("cluster-admin", "prior-x", "operator"),
     );
     first.slate.delete(&first.address("prior-x"));
     site.admin.until_gone(&first.address("prior-x"));

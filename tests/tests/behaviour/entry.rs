@@ -221,7 +221,7 @@ fn the_federations_suspension_stops_the_groups_own_accounts_until_it_resumes() {
     slate.create("serviceaccounts/inner-g/strong", json!({}));
     site.admin.create(
         "rolebindings/inner-g/strong",
-        binding("admin", "inner-g", "strong"),
+        binding("cluster-admin", "inner-g", "strong"),
     );
     let strong = site.admin.as_account("inner-g", "strong");
     eventually("it writes", || strong.can_write("inner-g"));

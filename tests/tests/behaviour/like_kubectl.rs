@@ -252,9 +252,10 @@ fn the_commands_take_the_kubeconfigs_that_kubectl_takes() {
 #[test]
 fn a_stderr_that_is_closed_or_full_changes_no_exit_code() {
     let site = Site::shared();
-    site.register("mute", json!({})).group("mute-g", json!({}));
+    site.register("silenced", json!({}))
+        .group("silenced-g", json!({}));
     for (line, code) in [
-        ("kubeconfig mute-g", 0),
+        ("kubeconfig silenced-g", 0),
         ("kubeconfig nobody", 1),
         ("--kubeconfig missing", 1),
         ("--nonsense", 1),

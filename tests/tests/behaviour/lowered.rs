@@ -8,10 +8,10 @@ use federation_tests::{Site, assert_has, eventually, json};
 #[test]
 fn every_field_against_a_cluster_with_no_spec() {
     let site = Site::shared();
-    site.admin.create("clusters/plain", json!({}));
-    let tenancy = site.tenancy("plain");
+    site.admin.create("clusters/nospec", json!({}));
+    let tenancy = site.tenancy("nospec");
     let spec = json!({
-        "Namespace": "plain-other",
+        "Namespace": "nospec-other",
         "Organization": "other",
         "access": "Edit",
         "credentialsRevision": 1,
@@ -31,31 +31,31 @@ fn every_field_against_a_cluster_with_no_spec() {
     eventually("the federation asks", || {
         tenancy
             .slate
-            .try_create(&tenancy.address("plain-g"), json!({"spec": spec}))
+            .try_create(&tenancy.address("nospec-g"), json!({"spec": spec}))
     });
     let warnings = [
         "asks for access Edit, and its kubeconfig has View",
-        "groups.plain-g.access",
+        "groups.nospec-g.access",
         "oidc:ada",
-        "groups.plain-g.memberAccess",
+        "groups.nospec-g.memberAccess",
         "nvidia.com/gpu from 1 to 0",
-        "groups.plain-g.quota",
+        "groups.nospec-g.quota",
     ];
-    assert_has(&tenancy.until("plain-g", "Provisioned"), &warnings);
-    assert_has(&tenancy.slate.says("status plain-g"), &warnings);
-    let status = tenancy.status("plain-g");
+    assert_has(&tenancy.until("nospec-g", "Provisioned"), &warnings);
+    assert_has(&tenancy.slate.says("status nospec-g"), &warnings);
+    let status = tenancy.status("nospec-g");
     assert_eq!([&status["access"], &status["memberAccess"]], ["View"; 2]);
     assert_eq!(status["quota"]["requests.cpu"], "2");
-    assert!(!tenancy.member("plain-g").can_write("plain-g"));
+    assert!(!tenancy.member("nospec-g").can_write("nospec-g"));
     eventually("an Event says that the name was ignored", || {
-        let events = site.admin.list("events/plain");
+        let events = site.admin.list("events/nospec");
         json!(events)
             .to_string()
             .contains("spec.Namespace is an output")
     });
     let view = tenancy
         .slate
-        .until("clusterviews/plain/plain", |view| view.is_object());
+        .until("clusterviews/nospec/nospec", |view| view.is_object());
     let defaults = &view["status"]["groupDefaults"];
     assert_eq!(
         [
@@ -69,8 +69,8 @@ fn every_field_against_a_cluster_with_no_spec() {
 
     // What the message says to do gives it all.
     let more = json!({"access": "Edit", "memberAccess": "Admin", "quota": {"nvidia.com/gpu": 1}});
-    tenancy.set(json!({"groups": {"plain-g": more}}));
-    site.admin.until(&tenancy.address("plain-g"), |group| {
+    tenancy.set(json!({"groups": {"nospec-g": more}}));
+    site.admin.until(&tenancy.address("nospec-g"), |group| {
         let status = &group["status"];
         status["access"] == "Edit"
             && status["memberAccess"] == "Admin"

@@ -29,13 +29,15 @@ fn allow_from_takes_addresses_and_ranges_beside_namespaces() {
 #[test]
 fn a_deletion_that_waits_names_the_kind_that_holds_it_up() {
     let site = Site::shared();
-    let tenancy = site.register("held", json!({}));
-    tenancy.group("held-g", json!({}));
-    let member = tenancy.member("held-g");
-    tenancy.slate.create("configmaps/held-g/settings", stuck());
-    tenancy.slate.delete(&tenancy.address("held-g"));
+    let tenancy = site.register("lingers", json!({}));
+    tenancy.group("lingers-g", json!({}));
+    let member = tenancy.member("lingers-g");
+    tenancy
+        .slate
+        .create("configmaps/lingers-g/settings", stuck());
+    tenancy.slate.delete(&tenancy.address("lingers-g"));
     let look = eventually("the message has a command for ConfigMaps", || {
-        let message = tenancy.until("held-g", "Terminating");
+        let message = tenancy.until("lingers-g", "Terminating");
         let start = message
             .find("kubectl get configmaps")
             .ok_or(message.clone())?;
@@ -50,7 +52,7 @@ fn a_deletion_that_waits_names_the_kind_that_holds_it_up() {
     );
     let told = member.fails("status");
     assert!(told.contains("deleted"), "{told}");
-    site.admin.patch("configmaps/held-g/settings", unstuck());
+    site.admin.patch("configmaps/lingers-g/settings", unstuck());
 }
 
 #[test]

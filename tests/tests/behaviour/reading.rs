@@ -83,18 +83,21 @@ fn hours_run_out_at_the_rate_of_the_pods_that_run() {
             .is_string()
             .then(|| (second(runs_out) - now() + DAY / 2) / DAY)
     };
-    let report = |actor: &federation_tests::Actor| -> Value {
-        serde_json::from_str(&actor.says("status paced-g -o json")).unwrap()
+    let report = |actor: &federation_tests::Actor, name: &str| -> Value {
+        serde_json::from_str(&actor.says(&format!("status {name} -o json"))).unwrap()
     };
     for actor in [admin, &tenancy.slate] {
-        let federation = &report(actor)["federations"][0];
-        let days =
-            [federation, &federation["groups"][0]].map(|it| days_left(&it["term"]["limits"][0]));
-        assert_eq!(days, [Some(10), Some(5)], "{federation}");
+        // For one group, the others' pods are not read.
+        for (name, of_all) in [("paced", Some(10)), ("paced-g", None)] {
+            let federation = &report(actor, name)["federations"][0];
+            let days = [federation, &federation["groups"][0]]
+                .map(|it| days_left(&it["term"]["limits"][0]));
+            assert_eq!(days, [of_all, Some(5)], "{federation}");
+        }
     }
     // A member cannot see what the other groups run.
     let member = tenancy.member("paced-g");
-    let terms = &report(&member)["memberships"][0]["term"]["limits"];
+    let terms = &report(&member, "paced-g")["memberships"][0]["term"]["limits"];
     assert_eq!([0, 1].map(|it| days_left(&terms[it])), [None, Some(5)]);
     assert_has(
         &member.says("status"),

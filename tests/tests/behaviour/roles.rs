@@ -66,34 +66,40 @@ fn tenants_lack_only_the_rights_that_the_docs_give_a_reason_for() {
 #[test]
 fn the_roles_and_bindings_of_usual_charts_are_admitted() {
     let site = Site::shared();
-    let tenancy = site.register("usual", json!({"groupDefaults": {"access": "Admin"}}));
-    tenancy.group("usual-g", json!({}));
+    let tenancy = site.register("charts", json!({"groupDefaults": {"access": "Admin"}}));
+    tenancy.group("charts-g", json!({}));
     let rules = json!([
         {"apiGroups": ["", "events.k8s.io"], "resources": ["events"], "verbs": ["create", "patch"]},
         {"apiGroups": [""], "resources": ["pods", "pods/exec"], "verbs": ["get", "list", "watch", "create", "delete"]},
         {"apiGroups": ["apps", "extensions"], "resources": ["deployments"], "verbs": ["get", "list", "watch"]},
     ]);
-    let member = tenancy.member("usual-g");
+    let member = tenancy.member("charts-g");
     for installer in [&member, &tenancy.slate] {
         let role = json!({"rules": rules});
         eventually("the Role is admitted", || {
             installer
-                .objections("roles/usual-g", role.clone())
+                .objections("roles/charts-g", role.clone())
                 .is_empty()
         });
         let bound = |role: &str| {
-            installer.objections("rolebindings/usual-g", binding(role, "usual-g", "default"))
+            installer.objections(
+                "rolebindings/charts-g",
+                binding(role, "charts-g", "default"),
+            )
         };
         assert_eq!(bound("view"), "");
         assert!(bound("cluster-admin").starts_with("Failure"));
     }
     // Those have the rights that members never get.
     for role in ["edit", "admin"] {
-        let said = member.objections("rolebindings/usual-g", binding(role, "usual-g", "default"));
+        let said = member.objections(
+            "rolebindings/charts-g",
+            binding(role, "charts-g", "default"),
+        );
         assert!(said.contains("impersonate"), "{said}");
     }
     let outsider = member.objections(
-        "rolebindings/usual-g",
+        "rolebindings/charts-g",
         binding("view", "default", "default"),
     );
     assert!(outsider.starts_with("Failure"), "{outsider}");

@@ -37,7 +37,7 @@ fn site_suspension_of_a_group_stops_new_pods_and_every_tenant_write() {
         // This role has more than the federation's, so the binding stays open and only admission stops it.
         site.admin.create(
             &format!("rolebindings/halt-g/from-{home}"),
-            binding("admin", home, "sleeper"),
+            binding("cluster-admin", home, "sleeper"),
         );
         site.admin.as_account(home, "sleeper")
     });
