@@ -136,6 +136,11 @@ impl Record {
             } else if loses_booking {
                 kept = kept.min(&Schedule::constant(kept.at(now)));
             }
+            // What new dates leave it outside them is no gain. It is noted, since a parked group has no policy to go by.
+            let left = outside.min(kept.lowest());
+            if record.dates != Dates::ALWAYS && left > record.outside_term.amount(name) {
+                record.outside_term.insert(name.clone(), left);
+            }
             *granted = request.trimmed(name, kept, now);
         }
         record.tidy(budget, now);
