@@ -42,7 +42,9 @@ fn every_field_against_a_cluster_with_no_spec() {
         "groups.nospec-g.quota",
     ];
     assert_has(&tenancy.until("nospec-g", "Provisioned"), &warnings);
-    assert_has(&tenancy.slate.says("status nospec-g"), &warnings);
+    let shown = tenancy.slate.says("status nospec-g");
+    assert_has(&shown, &warnings);
+    assert!(!shown.contains("1 group"), "it has not counted the others");
     let status = tenancy.status("nospec-g");
     assert_eq!([&status["access"], &status["memberAccess"]], ["View"; 2]);
     assert_eq!(status["quota"]["requests.cpu"], "2");

@@ -83,6 +83,7 @@ pub async fn report(site: &Site, only: Option<&str>, now: Timestamp) -> Result<O
             complete_from(view, &mut federation);
         }
         if group.is_some() {
+            federation.is_excerpt = true;
             // These are sums over all groups, which the view does not have.
             federation.used = None;
             federation.unused = None;

@@ -107,6 +107,7 @@ impl Objects {
                 cluster.map_or_else(absent, |cluster| State::of(&cluster.status.conditions))
             }),
             is_known: cluster.is_some(),
+            is_excerpt: false,
             shard: cluster.and_then(|cluster| cluster.status.shard),
             max_groups: cluster.and_then(|cluster| cluster.spec.max_groups),
             budget: (&budget).into(),

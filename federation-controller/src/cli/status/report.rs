@@ -60,6 +60,9 @@ pub struct FederationReport {
     /// Whether there is a `Cluster`, or a view of one, that the caller may read.
     #[serde(skip)]
     pub is_known: bool,
+    /// Whether `groups` has only the one that was asked about.
+    #[serde(skip)]
+    pub is_excerpt: bool,
     pub shard: Option<u32>,
     pub max_groups: Option<u32>,
     pub budget: ResourceList,

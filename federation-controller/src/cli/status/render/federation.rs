@@ -36,11 +36,14 @@ pub fn federation(federation: &FederationReport, now: Timestamp) -> String {
         .as_ref()
         .map(|state| format!("  {}", badge(state, 0)))
         .unwrap_or_default();
-    let mut text = format!(
-        "{}{state}  {count} group{}{limit}\n",
-        style(harmless(&federation.name)).bold(),
-        if count == 1 { "" } else { "s" }
-    );
+    let mut text = format!("{}{state}", style(harmless(&federation.name)).bold());
+    if !federation.is_excerpt {
+        text += &format!(
+            "  {count} group{}{limit}",
+            if count == 1 { "" } else { "s" }
+        );
+    }
+    text.push('\n');
     text.extend(federation.state.iter().map(|state| cause(state, "  ")));
     let mut all: BTreeSet<_> = federation.warnings.iter().map(String::as_str).collect();
     all.extend(federation.state.iter().flat_map(State::warnings));

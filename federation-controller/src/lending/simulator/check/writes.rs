@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use k8s_openapi::jiff::Timestamp;
 
 use super::Recent;
-use super::facts::{Asked, Facts, Grant};
+use super::facts::{Asked, Facts, Grant, Holder};
 use crate::lending::simulator::specs::Site;
 use crate::lending::simulator::store::{Namespace, Store};
 use crate::lending::simulator::units::{
@@ -212,10 +212,15 @@ impl Change<'_> {
         let facts = &self.facts;
         let is_overbooked = |&resource: &Resource| {
             let taken = |grant: &Grant, at: usize| facts.cost(resource, grant.hourly(resource))[at];
+            // Where nothing is evicted, a quota that is still open can be filled for good.
+            let held = |other: &Holder| match facts.evicts(resource) {
+                true => other.used[resource],
+                false => other.charge(resource),
+            };
             let sum = |at| {
                 let others = facts
                     .others(self.group)
-                    .map(|other| taken(&other.grant, at).max(other.used[resource]));
+                    .map(|other| taken(&other.grant, at).max(held(other)));
                 taken(&self.before, at) + others.sum::<i64>()
             };
             facts.site().budget[resource]
