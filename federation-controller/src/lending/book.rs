@@ -213,6 +213,10 @@ impl Book {
             if recorded.is_none() && entry.recorded.is_some() {
                 entry.order = None;
             }
+            // A booking that has changed may no longer have to give way.
+            if let Some(order) = entry.order.as_mut().filter(|_| entry.recorded != recorded) {
+                order.sent_back.clear();
+            }
             // Until it is judged, the others count on what its namespace shows.
             if entry.decided.is_none() {
                 entry.decided = recorded.clone();

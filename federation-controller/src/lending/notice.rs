@@ -104,9 +104,13 @@ pub(super) fn notices(
             since: at(book.now.as_second() + 1),
         };
         if let Some((end, held, left)) = handover(book, entry, resource, limit) {
-            // One that was given for an earlier end no longer holds.
-            cuts.retain(|cut| {
-                cut.amount() >= Some(limit) || cut.deadline.as_second() >= end.as_second()
+            // One that was given for an earlier end holds only for what is used beyond the present limit.
+            cuts.retain_mut(|cut| {
+                if cut.amount() >= Some(limit) || cut.deadline.as_second() >= end.as_second() {
+                    return true;
+                }
+                cut.grant = Some(Quantity(Resources::show(resource, limit)));
+                step.used > Some(limit)
             });
             step.to = left;
             // It is for pods that have yet to start too.

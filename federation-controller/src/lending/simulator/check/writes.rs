@@ -252,7 +252,10 @@ impl Change<'_> {
             } else if self.before.is_held[resource] {
                 kept = request.shape(resource, kept[now], span.within(self.before.span));
             }
-            for at in now..HOURS {
+            // A parked group has no policy that says what it keeps after its term.
+            let is_judged =
+                |&at: &usize| !request.is_parked || at == now || self.after.span.contains(at);
+            for at in (now..HOURS).filter(is_judged) {
                 let mut least = before[at].min(kept[at]);
                 if request.is_parked || may_be_sent_back {
                     least = least.min(before[now]).min(kept[now]);
