@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::actor::Actor;
+use crate::actor::{Actor, condition};
 use crate::manifests::{brief, pod};
 use crate::site::Tenancy;
 use crate::{eventually, text};
@@ -56,6 +56,14 @@ impl Tenancy {
     pub fn until_status(&self, group: &str, test: impl Fn(&Value) -> bool) -> Value {
         let address = self.address(group);
         self.admin.until(&address, |group| test(&group["status"]))["status"].take()
+    }
+
+    /// Waits for a reason of the group's `InTerm`, and returns its message.
+    #[track_caller]
+    pub fn until_term(&self, group: &str, reason: &str) -> String {
+        let has_it = |group: &Value| condition(group, "InTerm")["reason"] == reason;
+        let group = self.admin.until(&self.address(group), has_it);
+        text(&condition(&group, "InTerm")["message"]).into()
     }
 
     /// The JSON in one annotation of the group's namespace.

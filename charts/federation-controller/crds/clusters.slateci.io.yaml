@@ -459,6 +459,63 @@ spec:
                       When each group's loan starts and ends. By name it beats that of groupDefaults
                       key by key.
                     properties:
+                      closed:
+                        description: >-
+                          Nothing that these windows are about is lent inside them, and the groups keep
+                          their bookings. Only the site sets this.
+                        items:
+                          description: >-
+                            The moments that meet all that is set here. Days and times are those of the
+                            Cluster's timeZone.
+                          properties:
+                            days:
+                              description: >-
+                                The days on which it starts, such as Mon, monday or Mon-Fri. Every day unless
+                                set.
+                              items:
+                                pattern: >-
+                                  (?i)^(mon|tues?|wed|thu|thurs?|fri|sat|sun|(mon|tues|wednes|thurs|fri|satur|sun)day)(-(mon|tues?|wed|thu|thurs?|fri|sat|sun|(mon|tues|wednes|thurs|fri|satur|sun)day))?$
+                                type: string
+                              maxItems: 7
+                              type: array
+                            end:
+                              description: >-
+                                The time of day at which it ends, on the next day if that is not after the
+                                start. It is 24:00 unless set.
+                              pattern: ^(([01]?[0-9]|2[0-3]):[0-5][0-9]|24:00)(:00)?$
+                              type: string
+                            from:
+                              description: The first day (2027-03-02), or an RFC 3339 time.
+                              maxLength: 40
+                              pattern: >-
+                                ^([0-9]{4}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([0-9]{2}(0[48]|[2468][048]|[13579][26])|([2468][048]|[3579][26])00)-02-29)(T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[-+][0-9]{2}:[0-9]{2}))?$
+                              type: string
+                            reason:
+                              description: What the groups are told of a closure.
+                              maxLength: 100
+                              type: string
+                            resources:
+                              description: >-
+                                What it is about, such as nvidia.com/gpu. Unless set, that is pods and all that
+                                they request.
+                              items:
+                                maxLength: 317
+                                type: string
+                              maxItems: 8
+                              type: array
+                            start:
+                              description: "The time of day at which it starts, in quotes: \"18:00\". It is 00:00 unless set."
+                              pattern: ^(([01]?[0-9]|2[0-3]):[0-5][0-9]|24:00)(:00)?$
+                              type: string
+                            until:
+                              description: The last day, or an RFC 3339 time.
+                              maxLength: 40
+                              pattern: >-
+                                ^([0-9]{4}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([0-9]{2}(0[48]|[2468][048]|[13579][26])|([2468][048]|[3579][26])00)-02-29)(T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[-+][0-9]{2}:[0-9]{2}))?$
+                              type: string
+                          type: object
+                        maxItems: 64
+                        type: array
                       countFrom:
                         description: >-
                           The first day whose use counts, in UTC (2027-01-01), or an RFC 3339 time.
@@ -473,8 +530,8 @@ spec:
                             self.matches('^([0-9]{4}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([0-9]{2}(0[48]|[2468][048]|[13579][26])|([2468][048]|[3579][26])00)-02-29)(T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[-+][0-9]{2}:[0-9]{2}))?$')
                       from:
                         description: >-
-                          The first day, in UTC (2027-02-01), or an RFC 3339 time. Until then the
-                          hardware is booked, and no pod can start.
+                          The first day (2027-02-01) in the Cluster's timeZone, or an RFC 3339 time.
+                          Until then the hardware is booked, and no pod can start.
                         maxLength: 40
                         type: string
                         x-kubernetes-validations:
@@ -500,10 +557,76 @@ spec:
                         description: "Cores, GiB or devices, times hours: of cpu, memory, or a resource such as nvidia.com/gpu."
                         maxProperties: 64
                         type: object
+                      open:
+                        description: >-
+                          A resource that any of these windows is about is lent only inside those that
+                          are about it.
+                        items:
+                          description: >-
+                            The moments that meet all that is set here. Days and times are those of the
+                            Cluster's timeZone.
+                          properties:
+                            days:
+                              description: >-
+                                The days on which it starts, such as Mon, monday or Mon-Fri. Every day unless
+                                set.
+                              items:
+                                pattern: >-
+                                  (?i)^(mon|tues?|wed|thu|thurs?|fri|sat|sun|(mon|tues|wednes|thurs|fri|satur|sun)day)(-(mon|tues?|wed|thu|thurs?|fri|sat|sun|(mon|tues|wednes|thurs|fri|satur|sun)day))?$
+                                type: string
+                              maxItems: 7
+                              type: array
+                            end:
+                              description: >-
+                                The time of day at which it ends, on the next day if that is not after the
+                                start. It is 24:00 unless set.
+                              pattern: ^(([01]?[0-9]|2[0-3]):[0-5][0-9]|24:00)(:00)?$
+                              type: string
+                            from:
+                              description: The first day (2027-03-02), or an RFC 3339 time.
+                              maxLength: 40
+                              pattern: >-
+                                ^([0-9]{4}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([0-9]{2}(0[48]|[2468][048]|[13579][26])|([2468][048]|[3579][26])00)-02-29)(T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[-+][0-9]{2}:[0-9]{2}))?$
+                              type: string
+                            reason:
+                              description: What the groups are told of a closure.
+                              maxLength: 100
+                              type: string
+                            resources:
+                              description: >-
+                                What it is about, such as nvidia.com/gpu. Unless set, that is pods and all that
+                                they request.
+                              items:
+                                maxLength: 317
+                                type: string
+                              maxItems: 8
+                              type: array
+                            start:
+                              description: "The time of day at which it starts, in quotes: \"18:00\". It is 00:00 unless set."
+                              pattern: ^(([01]?[0-9]|2[0-3]):[0-5][0-9]|24:00)(:00)?$
+                              type: string
+                            until:
+                              description: The last day, or an RFC 3339 time.
+                              maxLength: 40
+                              pattern: >-
+                                ^([0-9]{4}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([0-9]{2}(0[48]|[2468][048]|[13579][26])|([2468][048]|[3579][26])00)-02-29)(T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[-+][0-9]{2}:[0-9]{2}))?$
+                              type: string
+                          type: object
+                        maxItems: 16
+                        type: array
+                      renew:
+                        description: >-
+                          The hours count anew from the start of each month, quarter or year, in UTC.
+                          Nothing is carried over.
+                        enum:
+                        - Monthly
+                        - Quarterly
+                        - Yearly
+                        type: string
                       until:
                         description: >-
-                          The last day, in UTC (2027-06-30), or an RFC 3339 time. After it no pod can
-                          start.
+                          The last day (2027-06-30) in the Cluster's timeZone, or an RFC 3339 time. After
+                          it no pod can start.
                         maxLength: 40
                         type: string
                         x-kubernetes-validations:
@@ -864,6 +987,63 @@ spec:
                         When each group's loan starts and ends. By name it beats that of groupDefaults
                         key by key.
                       properties:
+                        closed:
+                          description: >-
+                            Nothing that these windows are about is lent inside them, and the groups keep
+                            their bookings. Only the site sets this.
+                          items:
+                            description: >-
+                              The moments that meet all that is set here. Days and times are those of the
+                              Cluster's timeZone.
+                            properties:
+                              days:
+                                description: >-
+                                  The days on which it starts, such as Mon, monday or Mon-Fri. Every day unless
+                                  set.
+                                items:
+                                  pattern: >-
+                                    (?i)^(mon|tues?|wed|thu|thurs?|fri|sat|sun|(mon|tues|wednes|thurs|fri|satur|sun)day)(-(mon|tues?|wed|thu|thurs?|fri|sat|sun|(mon|tues|wednes|thurs|fri|satur|sun)day))?$
+                                  type: string
+                                maxItems: 7
+                                type: array
+                              end:
+                                description: >-
+                                  The time of day at which it ends, on the next day if that is not after the
+                                  start. It is 24:00 unless set.
+                                pattern: ^(([01]?[0-9]|2[0-3]):[0-5][0-9]|24:00)(:00)?$
+                                type: string
+                              from:
+                                description: The first day (2027-03-02), or an RFC 3339 time.
+                                maxLength: 40
+                                pattern: >-
+                                  ^([0-9]{4}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([0-9]{2}(0[48]|[2468][048]|[13579][26])|([2468][048]|[3579][26])00)-02-29)(T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[-+][0-9]{2}:[0-9]{2}))?$
+                                type: string
+                              reason:
+                                description: What the groups are told of a closure.
+                                maxLength: 100
+                                type: string
+                              resources:
+                                description: >-
+                                  What it is about, such as nvidia.com/gpu. Unless set, that is pods and all that
+                                  they request.
+                                items:
+                                  maxLength: 317
+                                  type: string
+                                maxItems: 8
+                                type: array
+                              start:
+                                description: "The time of day at which it starts, in quotes: \"18:00\". It is 00:00 unless set."
+                                pattern: ^(([01]?[0-9]|2[0-3]):[0-5][0-9]|24:00)(:00)?$
+                                type: string
+                              until:
+                                description: The last day, or an RFC 3339 time.
+                                maxLength: 40
+                                pattern: >-
+                                  ^([0-9]{4}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([0-9]{2}(0[48]|[2468][048]|[13579][26])|([2468][048]|[3579][26])00)-02-29)(T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[-+][0-9]{2}:[0-9]{2}))?$
+                                type: string
+                            type: object
+                          maxItems: 64
+                          type: array
                         countFrom:
                           description: >-
                             The first day whose use counts, in UTC (2027-01-01), or an RFC 3339 time.
@@ -878,8 +1058,8 @@ spec:
                               self.matches('^([0-9]{4}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([0-9]{2}(0[48]|[2468][048]|[13579][26])|([2468][048]|[3579][26])00)-02-29)(T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[-+][0-9]{2}:[0-9]{2}))?$')
                         from:
                           description: >-
-                            The first day, in UTC (2027-02-01), or an RFC 3339 time. Until then the
-                            hardware is booked, and no pod can start.
+                            The first day (2027-02-01) in the Cluster's timeZone, or an RFC 3339 time.
+                            Until then the hardware is booked, and no pod can start.
                           maxLength: 40
                           type: string
                           x-kubernetes-validations:
@@ -905,10 +1085,76 @@ spec:
                           description: "Cores, GiB or devices, times hours: of cpu, memory, or a resource such as nvidia.com/gpu."
                           maxProperties: 64
                           type: object
+                        open:
+                          description: >-
+                            A resource that any of these windows is about is lent only inside those that
+                            are about it.
+                          items:
+                            description: >-
+                              The moments that meet all that is set here. Days and times are those of the
+                              Cluster's timeZone.
+                            properties:
+                              days:
+                                description: >-
+                                  The days on which it starts, such as Mon, monday or Mon-Fri. Every day unless
+                                  set.
+                                items:
+                                  pattern: >-
+                                    (?i)^(mon|tues?|wed|thu|thurs?|fri|sat|sun|(mon|tues|wednes|thurs|fri|satur|sun)day)(-(mon|tues?|wed|thu|thurs?|fri|sat|sun|(mon|tues|wednes|thurs|fri|satur|sun)day))?$
+                                  type: string
+                                maxItems: 7
+                                type: array
+                              end:
+                                description: >-
+                                  The time of day at which it ends, on the next day if that is not after the
+                                  start. It is 24:00 unless set.
+                                pattern: ^(([01]?[0-9]|2[0-3]):[0-5][0-9]|24:00)(:00)?$
+                                type: string
+                              from:
+                                description: The first day (2027-03-02), or an RFC 3339 time.
+                                maxLength: 40
+                                pattern: >-
+                                  ^([0-9]{4}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([0-9]{2}(0[48]|[2468][048]|[13579][26])|([2468][048]|[3579][26])00)-02-29)(T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[-+][0-9]{2}:[0-9]{2}))?$
+                                type: string
+                              reason:
+                                description: What the groups are told of a closure.
+                                maxLength: 100
+                                type: string
+                              resources:
+                                description: >-
+                                  What it is about, such as nvidia.com/gpu. Unless set, that is pods and all that
+                                  they request.
+                                items:
+                                  maxLength: 317
+                                  type: string
+                                maxItems: 8
+                                type: array
+                              start:
+                                description: "The time of day at which it starts, in quotes: \"18:00\". It is 00:00 unless set."
+                                pattern: ^(([01]?[0-9]|2[0-3]):[0-5][0-9]|24:00)(:00)?$
+                                type: string
+                              until:
+                                description: The last day, or an RFC 3339 time.
+                                maxLength: 40
+                                pattern: >-
+                                  ^([0-9]{4}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([0-9]{2}(0[48]|[2468][048]|[13579][26])|([2468][048]|[3579][26])00)-02-29)(T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[-+][0-9]{2}:[0-9]{2}))?$
+                                type: string
+                            type: object
+                          maxItems: 16
+                          type: array
+                        renew:
+                          description: >-
+                            The hours count anew from the start of each month, quarter or year, in UTC.
+                            Nothing is carried over.
+                          enum:
+                          - Monthly
+                          - Quarterly
+                          - Yearly
+                          type: string
                         until:
                           description: >-
-                            The last day, in UTC (2027-06-30), or an RFC 3339 time. After it no pod can
-                            start.
+                            The last day (2027-06-30) in the Cluster's timeZone, or an RFC 3339 time. After
+                            it no pod can start.
                           maxLength: 40
                           type: string
                           x-kubernetes-validations:
@@ -983,6 +1229,63 @@ spec:
                   When the loan starts and ends, for the whole federation and its system
                   namespace.
                 properties:
+                  closed:
+                    description: >-
+                      Nothing that these windows are about is lent inside them, and the groups keep
+                      their bookings. Only the site sets this.
+                    items:
+                      description: >-
+                        The moments that meet all that is set here. Days and times are those of the
+                        Cluster's timeZone.
+                      properties:
+                        days:
+                          description: >-
+                            The days on which it starts, such as Mon, monday or Mon-Fri. Every day unless
+                            set.
+                          items:
+                            pattern: >-
+                              (?i)^(mon|tues?|wed|thu|thurs?|fri|sat|sun|(mon|tues|wednes|thurs|fri|satur|sun)day)(-(mon|tues?|wed|thu|thurs?|fri|sat|sun|(mon|tues|wednes|thurs|fri|satur|sun)day))?$
+                            type: string
+                          maxItems: 7
+                          type: array
+                        end:
+                          description: >-
+                            The time of day at which it ends, on the next day if that is not after the
+                            start. It is 24:00 unless set.
+                          pattern: ^(([01]?[0-9]|2[0-3]):[0-5][0-9]|24:00)(:00)?$
+                          type: string
+                        from:
+                          description: The first day (2027-03-02), or an RFC 3339 time.
+                          maxLength: 40
+                          pattern: >-
+                            ^([0-9]{4}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([0-9]{2}(0[48]|[2468][048]|[13579][26])|([2468][048]|[3579][26])00)-02-29)(T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[-+][0-9]{2}:[0-9]{2}))?$
+                          type: string
+                        reason:
+                          description: What the groups are told of a closure.
+                          maxLength: 100
+                          type: string
+                        resources:
+                          description: >-
+                            What it is about, such as nvidia.com/gpu. Unless set, that is pods and all that
+                            they request.
+                          items:
+                            maxLength: 317
+                            type: string
+                          maxItems: 8
+                          type: array
+                        start:
+                          description: "The time of day at which it starts, in quotes: \"18:00\". It is 00:00 unless set."
+                          pattern: ^(([01]?[0-9]|2[0-3]):[0-5][0-9]|24:00)(:00)?$
+                          type: string
+                        until:
+                          description: The last day, or an RFC 3339 time.
+                          maxLength: 40
+                          pattern: >-
+                            ^([0-9]{4}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([0-9]{2}(0[48]|[2468][048]|[13579][26])|([2468][048]|[3579][26])00)-02-29)(T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[-+][0-9]{2}:[0-9]{2}))?$
+                          type: string
+                      type: object
+                    maxItems: 64
+                    type: array
                   countFrom:
                     description: >-
                       The first day whose use counts, in UTC (2027-01-01), or an RFC 3339 time.
@@ -997,8 +1300,8 @@ spec:
                         self.matches('^([0-9]{4}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([0-9]{2}(0[48]|[2468][048]|[13579][26])|([2468][048]|[3579][26])00)-02-29)(T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[-+][0-9]{2}:[0-9]{2}))?$')
                   from:
                     description: >-
-                      The first day, in UTC (2027-02-01), or an RFC 3339 time. Until then the
-                      hardware is booked, and no pod can start.
+                      The first day (2027-02-01) in the Cluster's timeZone, or an RFC 3339 time.
+                      Until then the hardware is booked, and no pod can start.
                     maxLength: 40
                     type: string
                     x-kubernetes-validations:
@@ -1024,10 +1327,76 @@ spec:
                     description: "Cores, GiB or devices, times hours: of cpu, memory, or a resource such as nvidia.com/gpu."
                     maxProperties: 64
                     type: object
+                  open:
+                    description: >-
+                      A resource that any of these windows is about is lent only inside those that
+                      are about it.
+                    items:
+                      description: >-
+                        The moments that meet all that is set here. Days and times are those of the
+                        Cluster's timeZone.
+                      properties:
+                        days:
+                          description: >-
+                            The days on which it starts, such as Mon, monday or Mon-Fri. Every day unless
+                            set.
+                          items:
+                            pattern: >-
+                              (?i)^(mon|tues?|wed|thu|thurs?|fri|sat|sun|(mon|tues|wednes|thurs|fri|satur|sun)day)(-(mon|tues?|wed|thu|thurs?|fri|sat|sun|(mon|tues|wednes|thurs|fri|satur|sun)day))?$
+                            type: string
+                          maxItems: 7
+                          type: array
+                        end:
+                          description: >-
+                            The time of day at which it ends, on the next day if that is not after the
+                            start. It is 24:00 unless set.
+                          pattern: ^(([01]?[0-9]|2[0-3]):[0-5][0-9]|24:00)(:00)?$
+                          type: string
+                        from:
+                          description: The first day (2027-03-02), or an RFC 3339 time.
+                          maxLength: 40
+                          pattern: >-
+                            ^([0-9]{4}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([0-9]{2}(0[48]|[2468][048]|[13579][26])|([2468][048]|[3579][26])00)-02-29)(T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[-+][0-9]{2}:[0-9]{2}))?$
+                          type: string
+                        reason:
+                          description: What the groups are told of a closure.
+                          maxLength: 100
+                          type: string
+                        resources:
+                          description: >-
+                            What it is about, such as nvidia.com/gpu. Unless set, that is pods and all that
+                            they request.
+                          items:
+                            maxLength: 317
+                            type: string
+                          maxItems: 8
+                          type: array
+                        start:
+                          description: "The time of day at which it starts, in quotes: \"18:00\". It is 00:00 unless set."
+                          pattern: ^(([01]?[0-9]|2[0-3]):[0-5][0-9]|24:00)(:00)?$
+                          type: string
+                        until:
+                          description: The last day, or an RFC 3339 time.
+                          maxLength: 40
+                          pattern: >-
+                            ^([0-9]{4}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([0-9]{2}(0[48]|[2468][048]|[13579][26])|([2468][048]|[3579][26])00)-02-29)(T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[-+][0-9]{2}:[0-9]{2}))?$
+                          type: string
+                      type: object
+                    maxItems: 16
+                    type: array
+                  renew:
+                    description: >-
+                      The hours count anew from the start of each month, quarter or year, in UTC.
+                      Nothing is carried over.
+                    enum:
+                    - Monthly
+                    - Quarterly
+                    - Yearly
+                    type: string
                   until:
                     description: >-
-                      The last day, in UTC (2027-06-30), or an RFC 3339 time. After it no pod can
-                      start.
+                      The last day (2027-06-30) in the Cluster's timeZone, or an RFC 3339 time. After
+                      it no pod can start.
                     maxLength: 40
                     type: string
                     x-kubernetes-validations:
@@ -1040,6 +1409,10 @@ spec:
                 x-kubernetes-validations:
                 - messageExpression: "'the term would end (until: ' + self.until + ') before it starts (from: ' + self.from + ')'"
                   rule: "!has(self.from) || !has(self.until) || !self.from.matches('^([0-9]{4}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([0-9]{2}(0[48]|[2468][048]|[13579][26])|([2468][048]|[3579][26])00)-02-29)(T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[-+][0-9]{2}:[0-9]{2}))?$') || !self.until.matches('^([0-9]{4}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|([0-9]{2}(0[48]|[2468][048]|[13579][26])|([2468][048]|[3579][26])00)-02-29)(T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]+)?(Z|[-+][0-9]{2}:[0-9]{2}))?$') || timestamp(size(self.from) == 10 ? self.from + 'T00:00:00Z' : self.from) < timestamp(size(self.until) == 10 ? self.until + 'T23:59:59.999Z' : self.until)"
+              timeZone:
+                description: "The zone of all windows, and of the days in every from and until: an IANA name such as America/Chicago. UTC unless set."
+                maxLength: 64
+                type: string
             type: object
           status:
             description: Where the federation stands.

@@ -88,7 +88,7 @@ spec:
                 additionalProperties:
                   format: double
                   type: number
-                description: The hours that count against it.
+                description: The hours that count against the federation's term.
                 type: object
               login:
                 description: How people log in, if they can.
@@ -139,6 +139,9 @@ spec:
                 description: The federation's term.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              timeZone:
+                description: The zone of all windows, and of the days in every from and until.
+                type: string
             type: object
         type: object
     served: true

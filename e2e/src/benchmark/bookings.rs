@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use federation_tests::pods::{now, time};
 use federation_tests::wait::in_parallel;
-use federation_tests::{Site, json};
+use federation_tests::{Controller, Site, Tenancy, Value, json};
 
 use super::timing::{
     Figures, WIDTH, figures, first_write, names, percentile, until_idle, until_quiet,
@@ -15,16 +15,33 @@ use super::timing::{
 const SAMPLES: usize = 40;
 const YEAR: i64 = 365 * 86_400;
 
-/// Two federations have as many groups each: one with dates that all differ, and one with none. They take turns.
 pub fn measure(site: &Site, count: usize) -> Result<Figures> {
-    let controller = site.controller("");
     let first = now() + 86_400;
-    let spec = json!({"budget": {"cpu": "1M", "nvidia.com/gpu": "1M"}, "reclaimAfter": "15m", "groupDefaults": {"access": "None"}});
+    let dates = |index: usize| {
+        let from = first + YEAR * (index % count) as i64 / count as i64;
+        json!({"from": time(from), "until": time(from + 3 * 86_400 + 1)})
+    };
+    let (_, [booked, undated]) = compare(site, &site.controller(""), count, dates)?;
+    Ok(figures([
+        ("bookings_new_group_ms", booked),
+        ("bookings_undated_ms", undated),
+        ("bookings_ratio", booked / undated),
+    ]))
+}
+
+/// Two federations have as many groups each: one with terms that differ, and one with none. They take turns to ask for another.
+///
+/// Returns the two, and for each the median milliseconds until the new group can be written in.
+pub fn compare(
+    site: &Site,
+    controller: &Controller,
+    count: usize,
+    term: impl Fn(usize) -> Value + Sync,
+) -> Result<([Tenancy; 2], [f64; 2])> {
+    let spec = json!({"budget": {"cpu": "1M", "nvidia.com/gpu": "1M"}, "reclaimAfter": "15m", "timeZone": "America/Chicago", "groupDefaults": {"access": "None"}});
     let federations = ["booked", "undated"].map(|name| site.register(name, spec.clone()));
     let group_spec = |federation: &str, index: usize| {
-        let from = first + YEAR * (index % count) as i64 / count as i64;
-        let term = (federation == "booked")
-            .then(|| json!({"from": time(from), "until": time(from + 3 * 86_400 + 1)}));
+        let term = (federation == "booked").then(|| term(index));
         json!({"quota": {"nvidia.com/gpu": 1}, "term": term})
     };
     for tenancy in &federations {
@@ -32,7 +49,7 @@ pub fn measure(site: &Site, count: usize) -> Result<Figures> {
         in_parallel(WIDTH, &groups, |(index, group)| {
             tenancy.ask(group, group_spec(&tenancy.name, *index))
         });
-        until_quiet(&controller)?;
+        until_quiet(controller)?;
     }
     until_idle(site)?;
     let mut times = [Vec::new(), Vec::new()];
@@ -47,10 +64,8 @@ pub fn measure(site: &Site, count: usize) -> Result<Figures> {
             tenancy.until(&group, "Provisioned");
         }
     }
-    let [booked, undated] = times.map(|mut times| percentile(&mut times, 50));
-    Ok(figures([
-        ("bookings_new_group_ms", booked),
-        ("bookings_undated_ms", undated),
-        ("bookings_ratio", booked / undated),
-    ]))
+    Ok((
+        federations,
+        times.map(|mut times| percentile(&mut times, 50)),
+    ))
 }

@@ -1,5 +1,6 @@
 //! How the time of a cut grows with the number of groups.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread::sleep;
@@ -7,8 +8,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use federation_tests::wait::PATIENCE;
-use federation_tests::watch::watch;
-use federation_tests::{Site, Tenancy, json};
+use federation_tests::watch::{Watching, watch};
+use federation_tests::{Site, Tenancy, json, text};
 
 use super::timing::{Figures, figures, names, provide, until_idle, until_quiet};
 
@@ -41,26 +42,49 @@ pub fn measure(site: &Site, count: usize) -> Result<Figures> {
 
 /// From the change of the budget until the last ResourceQuota is cut.
 fn halve(tenancy: &Tenancy, count: usize) -> Result<Duration> {
-    let cut = Arc::new(AtomicUsize::new(0));
-    let counter = cut.clone();
-    let quotas = format!(
-        "resourcequotas?labelSelector=slateci.io/group,slateci.io/cluster={}",
-        tenancy.name
-    );
-    let mut names = std::collections::HashSet::new();
-    let _watching = watch(&tenancy.admin, &quotas, move |_, quota| {
-        if quota["spec"]["hard"][GPUS] == "1" {
-            names.insert(quota["metadata"]["namespace"].clone());
-            counter.store(names.len(), Relaxed);
-        }
-    });
-    // The watch first sends every quota as it is.
-    sleep(Duration::from_secs(2));
+    let quotas = Quotas::watch(tenancy, "1");
     let started = Instant::now();
     tenancy.set(json!({"budget": {GPUS: count}}));
-    while cut.load(Relaxed) < count {
-        ensure!(started.elapsed() < 4 * PATIENCE, "the cut was not made");
-        sleep(Duration::from_millis(5));
-    }
+    quotas.until(count)?;
     Ok(started.elapsed())
+}
+
+/// Counts those of a federation's [`names`] whose ResourceQuota has come to have so many GPUs.
+pub struct Quotas {
+    count: Arc<AtomicUsize>,
+    _watching: Watching,
+}
+
+impl Quotas {
+    pub fn watch(tenancy: &Tenancy, gpus: &'static str) -> Self {
+        let count = Arc::new(AtomicUsize::new(0));
+        let counter = count.clone();
+        let quotas = format!(
+            "resourcequotas?labelSelector=slateci.io/group,slateci.io/cluster={}",
+            tenancy.name
+        );
+        let mut names = HashSet::new();
+        let _watching = watch(&tenancy.admin, &quotas, move |_, quota| {
+            let namespace = text(&quota["metadata"]["namespace"]);
+            if quota["spec"]["hard"][GPUS] == gpus && namespace.starts_with("slate-group-") {
+                names.insert(namespace.to_owned());
+                counter.store(names.len(), Relaxed);
+            }
+        });
+        // The watch first sends every quota as it is.
+        sleep(Duration::from_secs(2));
+        Self { count, _watching }
+    }
+
+    pub fn until(&self, count: usize) -> Result<()> {
+        let started = Instant::now();
+        while self.count.load(Relaxed) < count {
+            ensure!(
+                started.elapsed() < 4 * PATIENCE,
+                "the quotas were not changed"
+            );
+            sleep(Duration::from_millis(5));
+        }
+        Ok(())
+    }
 }

@@ -14,6 +14,7 @@ pub mod report;
 mod suspension;
 mod timing;
 mod trials;
+mod windows;
 
 pub use self::timing::Figures;
 pub use self::trials::{Contender, Size, measure};

@@ -10,6 +10,7 @@ use super::controlled::{Run, Specs};
 use super::timing::{Figures, Turn, until_idle, whole_allow};
 use super::{
     admission, bookings, commands, cuts, devices, direct, large, metering, records, suspension,
+    windows,
 };
 
 /// What kube-controller-manager has unless a site sets them. The fixture's has more.
@@ -73,6 +74,9 @@ pub struct Size {
     /// Over how many groups the budget is halved, and then over a tenth as many
     #[arg(long, default_value_t = 2000)]
     pub cuts: usize,
+    /// How many groups have weekly windows, beside as many with none, on which a window then closes at once
+    #[arg(long, default_value_t = 1000)]
+    pub windows: usize,
     /// Among how many groups the commands for one group are run, and before that among 10
     #[arg(long, default_value_t = 2000)]
     pub commands: usize,
@@ -96,6 +100,7 @@ pub enum Trial {
     Preemptions(usize),
     Bookings(usize),
     Cuts(usize),
+    Windows(usize),
     Commands(usize),
 }
 
@@ -118,6 +123,7 @@ impl Size {
             sized(Trial::Preemptions, self.preemptions),
             sized(Trial::Bookings, self.bookings),
             sized(Trial::Cuts, self.cuts),
+            sized(Trial::Windows, self.windows),
             sized(Trial::Commands, self.commands),
         ];
         all.into_iter().flatten()
@@ -223,6 +229,7 @@ pub fn measure(contender: Contender, trial: Trial) -> Result<Figures> {
         (_, Trial::Preemptions(count)) => devices::preemption(&site, count),
         (_, Trial::Bookings(count)) => bookings::measure(&site, count),
         (_, Trial::Cuts(count)) => cuts::measure(&site, count),
+        (_, Trial::Windows(count)) => windows::measure(&site, count),
         (_, Trial::Commands(count)) => commands::measure(&site, count),
     }
 }

@@ -82,6 +82,8 @@ fn main() -> Result<()> {
 
     take_back(&site, &tenancy, &admin, &member)?;
 
+    close_for_a_while(&site, &tenancy, &admin, &member)?;
+
     hand_over(&site, &admin)?;
 
     if cli.keep {
@@ -146,6 +148,38 @@ fn take_back(site: &Site, tenancy: &Tenancy, admin: &Person, member: &Person) ->
         tenancy.until(group, "Provisioned");
     }
     admin.runs("kubectl get clusternss --namespace slate-system")
+}
+
+fn close_for_a_while(
+    site: &Site,
+    tenancy: &Tenancy,
+    admin: &Person,
+    member: &Person,
+) -> Result<()> {
+    heading(
+        "The site closes for an hour of power work. No pod can start, and no group loses its place",
+    );
+    let closure = json!({"spec": {"term": {"closed": [{"from": time(now()), "until": time(now() + 3600), "reason": "Power work"}]}}});
+    println!("{}", style(&closure).dim());
+    site.scratch.write("closure.json", closure.to_string());
+    admin.runs("kubectl patch cluster slate-system --type merge --patch-file closure.json")?;
+    tenancy.until_term("atlas", "Closed");
+    member.1.until_refused(
+        "pods/atlas",
+        &manifests::pod(json!({})),
+        &["exceeded quota"],
+    );
+    member.runs("federation-controller status")?;
+    admin.runs("federation-controller calendar slate-system")?;
+
+    heading("The work is done early. The site takes the closure off, and the quotas open again");
+    admin.runs(
+        r#"kubectl patch cluster slate-system --type merge --patch {"spec":{"term":null}}"#,
+    )?;
+    eventually("the group has its CPUs", || {
+        tenancy.hard("atlas")["requests.cpu"] == "4"
+    });
+    Ok(())
 }
 
 fn hand_over(site: &Site, admin: &Person) -> Result<()> {

@@ -41,6 +41,8 @@ fn the_demo_tells_its_story_stays_up_and_leaves_nothing_after_ctrl_c() {
         "use fits: cpu 100m of 2",
         "ReclaimNotice",
         "Evicted",
+        "The loan is closed (Power work)",
+        "Closed: Power work",
     ];
     for part in lending.into_iter().chain(taking_back) {
         assert!(story.contains(part), "no {part:?} in:\n{story}");

@@ -59,8 +59,20 @@ fn faults(site: &Site, page: &str, width: u32) -> String {
 fn the_pages_can_be_read_on_a_phone_and_on_a_desktop() {
     let site = Site::shared();
     let budget = json!({"nvidia.com/gpu": 16, "memory": "2000Gi"});
-    let tenancy = site.register("paged", json!({"budget": budget, "reclaimAfter": "1h"}));
     let day_in = |days: i64| time(now() + days * 86_400)[..10].to_owned();
+    let closed = json!([{"from": day_in(3), "until": day_in(3), "reason": "Power work in the machine room"}]);
+    let spec = json!({"budget": budget, "reclaimAfter": "1h", "timeZone": "America/Chicago", "term": {"closed": closed}});
+    let tenancy = site.register("paged", spec);
+    for (group, window) in [
+        ("paged-nights", json!({"start": "18:00", "end": "08:00"})),
+        (
+            "paged-course",
+            json!({"days": ["Tue", "Thu"], "start": "13:00", "end": "17:00"}),
+        ),
+    ] {
+        let quota = json!({"nvidia.com/gpu": 4, "memory": "100Gi"});
+        tenancy.group(group, json!({"quota": quota, "term": {"open": [window]}}));
+    }
     let quota = json!({"nvidia.com/gpu": 6, "memory": "900Gi"});
     let term = json!({"from": day_in(10), "until": day_in(20)});
     tenancy.group("paged-physics", json!({"quota": quota}));

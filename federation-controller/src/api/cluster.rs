@@ -54,6 +54,10 @@ pub struct ClusterSpec {
     /// When the loan starts and ends, for the whole federation and its system namespace.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub term: Option<Term>,
+    /// The zone of all windows, and of the days in every from and until: an IANA name such as America/Chicago. UTC unless set.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 64))]
+    pub time_zone: Option<String>,
     /// Grants are cut to fit the budget, and pods beyond a grant are evicted after this notice: 0s to 720h.
     /// Unless set, a lower budget cuts nothing and no pod is evicted.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -89,6 +93,14 @@ impl ClusterSpec {
             .as_deref()
             .filter(|name| !name.is_empty())
             .unwrap_or("slate")
+    }
+
+    /// Its own term, and those of its policies.
+    pub(crate) fn terms_mut(&mut self) -> impl Iterator<Item = &mut Term> {
+        let named = self.groups.iter_mut().flat_map(BTreeMap::values_mut);
+        let policies = self.group_defaults.iter_mut().chain(named);
+        let of_policies = policies.filter_map(|policy| policy.term.as_mut());
+        self.term.iter_mut().chain(of_policies)
     }
 
     /// Every list that can name a DeviceClass.

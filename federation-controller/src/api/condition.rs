@@ -48,6 +48,8 @@ pub enum Reason {
     Ended,
     /// Of `InTerm`: some resource's hours are spent.
     HoursSpent,
+    /// Of `InTerm`: some resource is outside its windows, or the site has closed it.
+    Closed,
 }
 
 impl Reason {

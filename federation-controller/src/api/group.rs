@@ -18,6 +18,10 @@ custom_resource! {
 /// What the federation asks for the group. Every field is optional.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "!has(self.term) || !has(self.term.closed)",
+    "message": "only the site sets term.closed; say in term.open when the group needs its hardware",
+}]))]
 #[non_exhaustive]
 pub struct ClusterNSSpec {
     /// Output: the group's namespace, first written when everything works.

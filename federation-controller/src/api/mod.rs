@@ -38,7 +38,7 @@ pub(crate) use resource_name::{
 };
 pub use resources::ResourceList;
 pub(crate) use resources::Resources;
-pub use term::{Hours, Term};
+pub use term::{Hours, Renewal, Term, Window};
 pub use usage::{Gap, GroupUsage, GroupUsageStatus};
 pub(crate) use version::VERSION;
 pub use view::{CalendarStep, ClusterView, ClusterViewStatus, Login};

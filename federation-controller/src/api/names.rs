@@ -151,6 +151,8 @@ pub mod annotation {
     pub const BOOKING: &str = "slateci.io/booking";
     /// On a namespace that is granted more than is in force: the grant and the cap of a cut, in JSON.
     pub const GRANTED: &str = "slateci.io/granted";
+    /// On a namespace: the last `timeZone` of its `Cluster` that could be read, unless that is UTC.
+    pub const TIME_ZONE: &str = "slateci.io/time-zone";
     /// On a `Cluster`: the deadline that `reclaim --after` has set for the running notices, by resource, in JSON.
     pub const RECALL: &str = "slateci.io/recall";
     /// On a namespace whose request waits for the budget: what is asked for, in JSON.

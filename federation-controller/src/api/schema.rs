@@ -114,6 +114,20 @@ pub fn day_or_time(_: &mut SchemaGenerator) -> Schema {
     }]})
 }
 
+/// A `Cluster` can have so many windows that the API server would find a rule for each too costly. A pattern costs it nothing.
+pub fn window_date(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"type": "string", "maxLength": 40, "pattern": format!("^({DAY}|{LEAP_DAY})({TIME})?$")})
+}
+
+pub fn weekdays(_: &mut SchemaGenerator) -> Schema {
+    let day = "(mon|tues?|wed|thu|thurs?|fri|sat|sun|(mon|tues|wednes|thurs|fri|satur|sun)day)";
+    json_schema!({"type": "array", "maxItems": 7, "items": {"type": "string", "pattern": format!("(?i)^{day}(-{day})?$")}})
+}
+
+pub fn time_of_day(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"type": "string", "pattern": "^(([01]?[0-9]|2[0-3]):[0-5][0-9]|24:00)(:00)?$"})
+}
+
 pub fn term_rules() -> Value {
     let [from, until] = ["self.from", "self.until"].map(is_day_or_time);
     json!([{

@@ -64,7 +64,9 @@ pub struct ClusterViewStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "schema::copy")]
     pub term: Option<Term>,
-    /// The hours that count against it.
+    /// The zone of all windows, and of the days in every from and until.
+    pub time_zone: String,
+    /// The hours that count against the federation's term.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hours_used: Option<Hours>,
     /// The policy of every group: what the site wrote, and the built-in quota, requests, pod security and access where it wrote none.

@@ -125,6 +125,7 @@ impl Cache {
             };
             let namespace = Owned::prove(&recorder, self.namespaces.get("", recorder.name()));
             term::keep_count(*level, term, namespace.as_deref(), now);
+            term::renew(term, now);
         }
         terms
     }

@@ -10,9 +10,10 @@ use super::check::manifest::as_patch;
 use super::reclaim::request::{parse_notice, spell};
 use super::usage::period::{parse_day, parse_month};
 use crate::api::{Amount, Term};
-use crate::lending::term::{ParsedTerm, end, start};
-use crate::plan::calendar::{as_from, as_until};
+use crate::lending::ParsedWindow;
+use crate::lending::term::ParsedTerm;
 use crate::plan::rules::allow::{covers_image, full_image_name};
+use crate::plan::zone::Zone;
 
 /// Up to `most` of the words in `usual`, with any characters at all among them.
 fn text(usual: &'static str, most: usize) -> impl Strategy<Value = String> {
@@ -86,11 +87,26 @@ proptest! {
     #[test]
     fn a_date_is_named_as_a_mistake_or_can_be_shown(text in date()) {
         let term: Term = serde_json::from_value(json!({"from": text, "until": text, "countFrom": text})).unwrap();
-        let parsed = ParsedTerm::of(&term);
-        prop_assert_eq!(parsed.mistakes.is_empty(), start(&text).and(end(&text)).is_some());
-        let shown = [parsed.dates.from.map(as_from), parsed.dates.until.map(as_until)];
-        prop_assert!(shown.iter().flatten().all(|shown| !shown.is_empty()));
+        for zone in ["UTC", "Pacific/Kiritimati", "America/Havana"].map(|name| Zone::named(name).unwrap()) {
+            let parsed = ParsedTerm::of(&term, &zone);
+            prop_assert_eq!(parsed.mistakes.is_empty(), zone.start(&text).and(zone.end(&text)).is_some());
+            prop_assert_eq!(parsed.dates.spelt(&zone).is_empty(), parsed.dates == Default::default());
+        }
         prop_assert!(parse_day(&text).is_err() || parse_month(&text).is_err());
+    }
+
+    #[test]
+    fn a_window_is_named_as_a_mistake_or_has_a_moment_in_it(
+        dates in prop::array::uniform2(prop::option::of(date())),
+        times in prop::array::uniform2(prop::option::of(text("0¦8:¦24:¦23:¦00¦59¦60¦:¦-¦é", 3))),
+        day in prop::option::of(text("mon¦Sun¦day¦-¦fri¦İ", 3)),
+    ) {
+        let written = json!({"from": dates[0], "until": dates[1], "start": times[0], "end": times[1], "days": day.map(|day| [day])});
+        let zone = Zone::named("Australia/Lord_Howe").unwrap();
+        if let Ok(window) = ParsedWindow::of(&serde_json::from_value(written).unwrap(), &zone) {
+            let start = window.times.span().unwrap().start();
+            prop_assert!(window.contains(start) || window.times.next_change(start).is_some_and(|it| window.contains(it)));
+        }
     }
 
     #[test]

@@ -11,6 +11,7 @@ use crate::object::Object;
 use crate::plan::address::{Id, Kind};
 use crate::plan::observed::{Binding, Federation, Group, Namespace, Quota};
 use crate::plan::owner::Owner;
+use crate::plan::zone::Zone;
 
 const AT_ONCE: usize = 16;
 
@@ -168,6 +169,15 @@ impl Inventory {
         self.namespaces
             .values()
             .filter(move |namespace| self.belongs_to(&namespace.meta.name, federation))
+    }
+
+    /// While the `Cluster`'s zone cannot be read, the last good one holds.
+    pub fn zone(&self, cluster: &Federation) -> Zone {
+        let recorded = || self.namespaces.get(&cluster.meta.name).map(Namespace::zone);
+        Zone::of(&cluster.spec)
+            .ok()
+            .or_else(recorded)
+            .unwrap_or_default()
     }
 
     pub fn groups_of<'a>(&'a self, federation: &'a str) -> impl Iterator<Item = &'a Group> {

@@ -11,6 +11,7 @@ use crate::lending::{
 use crate::plan::observed::{Federation, Level, Namespace, Reading};
 use crate::plan::owner::Owner;
 use crate::plan::rules::policy::Policy;
+use crate::plan::zone::Zone;
 
 impl Inventory {
     /// A federation's book with what its namespaces show, and no requests.
@@ -64,7 +65,10 @@ impl Inventory {
             .groups
             .get(&owner)
             .map(|group| group.clone().respelt(&cluster.aliases()));
-        let terms = term::terms(&owner, Some(cluster), group.as_ref());
+        let mut terms = term::terms(&owner, Some(cluster), group.as_ref());
+        for (_, term) in &mut terms {
+            term::renew(term, now);
+        }
         let written = Written {
             owner: &owner,
             policy: Policy::new(&owner.federation, &cluster.spec, owner.group.as_deref()),
@@ -72,6 +76,7 @@ impl Inventory {
             is_adopted: namespace.is(annotation::ADOPTED),
             terms: &terms,
             hours: &recorded_hours(namespace, &terms),
+            zone: Zone::of(&cluster.spec).unwrap_or_else(|_| namespace.zone()),
         };
         let request = if namespace.is(label::PARKED) {
             Request::keeping(&written).with(Standing::Parked)

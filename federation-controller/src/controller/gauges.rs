@@ -123,9 +123,10 @@ fn terms(cache: &Cache, meter: &Meter, federations: &[&str], registry: &mut Regi
         .filter(|(name, _)| federations.contains(name))
     {
         count("Cluster", federation, &cluster.status.conditions);
-        let Some(limits) = cluster.spec.term.as_ref().map(ParsedTerm::of) else {
+        let Some(term) = &cluster.spec.term else {
             continue;
         };
+        let limits = ParsedTerm::of(term, &cache.snapshot(&Owner::system(federation)).zone());
         if let Some(until) = limits.dates.until {
             end(&[("federation", federation)]).set(until.as_second() as f64);
         }

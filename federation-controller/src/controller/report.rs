@@ -6,7 +6,7 @@ use serde_json::json;
 use tracing::info;
 
 use super::execute::{self, Records, Shared};
-use crate::api::{Reason, in_term, ready};
+use crate::api::{IN_TERM, Reason, in_term, ready};
 use crate::lending::Decision;
 use crate::plan::decide::status::{self, Summary};
 use crate::plan::decide::view;
@@ -16,7 +16,8 @@ use crate::plan::rules::ownership::Guard;
 use crate::request::{Event, Outbox, Result, Write, Writer};
 
 /// The reasons that are no cause for a Warning.
-const ROUTINE: [Reason; 5] = [
+const ROUTINE: [Reason; 6] = [
+    Reason::Closed,
     Reason::NotStarted,
     Reason::Provisioned,
     Reason::Provisioning,
@@ -63,7 +64,8 @@ pub async fn report(
             tokio::join!(write_view(writer, snapshot, decision, now), publication);
         published?;
     }
-    announce(outbox, snapshot, &summary);
+    let is_quiet = decision.is_idle && is_opening_or_closing(snapshot, &summary);
+    announce(outbox, snapshot, &summary, is_quiet);
     let warned = writer
         .api
         .cache
@@ -81,7 +83,7 @@ pub async fn report(
             ));
         }
     }
-    if let Some(event) = for_members(snapshot, &summary) {
+    if let Some(event) = for_members(snapshot, &summary).filter(|_| !is_quiet) {
         outbox.post(Some(event));
     }
     viewed
@@ -113,8 +115,20 @@ fn for_members(snapshot: &Snapshot, summary: &Summary) -> Option<Event> {
         .then(|| Event::to_members(snapshot, &condition.reason, &condition.message))
 }
 
-fn announce(outbox: &Outbox, snapshot: &Snapshot, summary: &Summary) {
+/// Whether `InTerm` goes to `Closed`, or comes back from it, and nothing worse has happened.
+fn is_opening_or_closing(snapshot: &Snapshot, summary: &Summary) -> bool {
+    let before = in_term(snapshot.conditions());
+    let after = in_term(&summary.conditions);
+    let has_opened = Reason::Closed.is_in(before) && after.is_some_and(|it| it.status == "True");
+    has_opened || Reason::Closed.is_in(after)
+}
+
+/// With `is_quiet`, nothing is said of `InTerm`.
+fn announce(outbox: &Outbox, snapshot: &Snapshot, summary: &Summary, is_quiet: bool) {
     for condition in &summary.conditions {
+        if is_quiet && condition.type_ == IN_TERM {
+            continue;
+        }
         if !snapshot
             .conditions()
             .iter()

@@ -8,12 +8,15 @@ use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::dates::Dates;
 use super::record::Record;
 use super::request::shape;
-use super::schedule::{Dates, Schedule};
+use super::schedule::Schedule;
+use super::windows::Open;
 use crate::api::names::annotation;
-use crate::api::{ResourceName, Resources};
+use crate::api::{ResourceName, Resources, Window};
 use crate::plan::observed::{Namespace, Quota};
+use crate::plan::zone::Zone;
 
 /// The annotation `slateci.io/booking`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -21,7 +24,13 @@ use crate::plan::observed::{Namespace, Quota};
 pub struct Booking {
     #[serde(flatten)]
     pub dates: Dates,
-    /// What pods may hold between the dates.
+    /// The `open` list of each term that has one.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub open: Vec<Vec<Window>>,
+    /// `None` for UTC.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time_zone: Option<String>,
+    /// What pods may hold between the dates, and inside the windows.
     pub quota: Resources,
     /// What the group may have at any other time.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -31,6 +40,13 @@ pub struct Booking {
 }
 
 impl Booking {
+    pub fn zone(&self) -> Zone {
+        self.time_zone
+            .as_deref()
+            .and_then(Zone::named)
+            .unwrap_or_default()
+    }
+
     /// Whether it holds hardware for dates.
     pub fn is_booked(&self) -> bool {
         self.dates != Dates::ALWAYS && !self.quota.is_zero()
@@ -46,6 +62,8 @@ struct Granted {
     steps: Vec<Step>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     cap: Resources,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    closed: BTreeSet<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     sent_back: bool,
 }
@@ -109,6 +127,7 @@ impl Record {
             });
             schedules.insert(name.clone(), Schedule::of_steps(steps));
         }
+        let zone = booking.zone();
         Self {
             quota: schedules
                 .keys()
@@ -116,8 +135,11 @@ impl Record {
                 .collect(),
             granted: schedules,
             cap: granted.cap,
+            closed: granted.closed,
             held: stored.held.keys().cloned().collect(),
             dates: booking.dates,
+            open: Open::new(booking.open, &zone),
+            zone,
             outside_term: booking.outside_term,
             made: booking.made,
             is_sent_back: granted.sent_back,
@@ -147,6 +169,7 @@ impl Record {
         let granted = Granted {
             steps: steps.into_iter().map(step).collect(),
             cap: self.cap.clone(),
+            closed: self.closed.clone(),
             sent_back: self.is_sent_back,
         };
         stored.granted = (granted != Granted::default()).then(|| json!(granted).to_string());
@@ -171,6 +194,8 @@ impl Record {
         }
         Some(Booking {
             dates: self.dates,
+            open: self.open.written().to_vec(),
+            time_zone: self.zone.stored(),
             quota,
             outside_term: self.outside_term.clone(),
             made: self.made,

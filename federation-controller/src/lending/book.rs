@@ -6,10 +6,10 @@ use std::sync::Arc;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
 use super::budget::Budget;
+use super::dates::Dates;
 use super::entry::Entry;
 use super::record::Record;
 use super::request::Request;
-use super::schedule::Dates;
 use super::sums::{Figures, Sum};
 use super::usage::Use;
 use crate::api::{Amount, Resources};
@@ -181,7 +181,7 @@ impl Book {
         let (version, recorded, mut usage) = match news.namespace {
             Some(seen) => (
                 Some(seen.version),
-                Some(self.records.share(seen.record)),
+                Some(self.records.share(seen.record.in_zone_of(&request))),
                 seen.usage,
             ),
             None => (None, None, Use::default()),
@@ -335,12 +335,5 @@ fn overbooks(sum: &Sum, old: &Figures, new: &Figures, limit: Amount, now: Timest
     let Some(span) = new.decided.span().filter(|_| old.decided != new.decided) else {
         return false;
     };
-    let span = span.within(Dates::since(now));
-    let starts = sum
-        .rises
-        .range(span.start()..)
-        .take_while(|&(&start, _)| start < span.end());
-    starts
-        .map(|(&start, _)| start)
-        .any(|start| start > now && sum.all.decided.at(start) > limit)
+    sum.is_overbooked(span.within(Dates::since(now)), limit, now)
 }

@@ -5,10 +5,10 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 
 use super::schedule::Schedule;
-use super::term;
 use crate::api::{ClusterSpec, ResourceName, Resources};
 use crate::plan::observed::{Federation, Recalls};
 use crate::plan::rules::policy::Policy;
+use crate::plan::zone::Zone;
 
 /// A notice that is to end at a given time is given this much earlier than it must be, so that a busy queue does not delay its end.
 pub const LEAD: Duration = Duration::from_secs(30);
@@ -26,6 +26,8 @@ pub struct Budget {
     pub recalls: Recalls,
     /// The end of the federation's own term.
     pub until: Option<Timestamp>,
+    /// `None` if it cannot be read. Each record then keeps its own.
+    pub zone: Option<Zone>,
 }
 
 impl Budget {
@@ -33,6 +35,7 @@ impl Budget {
         let policy = Policy::new("", spec, None);
         let amounts = policy.budget();
         let until = spec.term.as_ref().and_then(|term| term.until.as_deref());
+        let zone = policy.zone().ok();
         Self {
             is_unknown: amounts.is_err(),
             amounts: amounts.unwrap_or_default(),
@@ -40,7 +43,11 @@ impl Budget {
             cuts: policy.reclaim_after().is_some(),
             notice: policy.reclaim_after().filter(|_| can_evict),
             recalls: Recalls::new(),
-            until: until.and_then(term::end),
+            until: zone
+                .as_ref()
+                .zip(until)
+                .and_then(|(zone, until)| zone.end(until)),
+            zone,
         }
     }
 
@@ -90,10 +97,18 @@ impl Budget {
         end.checked_sub(self.notice? + LEAD).ok()
     }
 
+    /// The closings up to this time have their notices now.
+    pub fn announced_until(&self, now: Timestamp) -> Option<Timestamp> {
+        now.checked_add(self.notice? + LEAD).ok()
+    }
+
     /// What a grant takes of the budget. Where nothing is evicted, its end cannot be counted on before it has come.
     pub fn cost(&self, resource: &str, granted: &Schedule, now: Timestamp) -> Schedule {
         if self.evicts(resource) {
-            granted.clone()
+            // While a new zone reaches the records one by one, the sums must not have two.
+            self.zone
+                .as_ref()
+                .map_or_else(|| granted.clone(), |zone| granted.in_zone(zone))
         } else {
             granted.since(now).never_falling()
         }

@@ -30,6 +30,8 @@ pub struct Decision {
     /// What its use has to fit, and the notices that it should have.
     pub limits: Resources,
     pub notices: Notices,
+    /// Whether it is using nothing, so that an opening or a closing is no news to it.
+    pub is_idle: bool,
     /// Set while a cut may be about to be eased. No pod goes meanwhile.
     pub is_provisional: bool,
     /// When time alone next changes the decision.
@@ -62,6 +64,7 @@ impl Book {
             kept: entry.kept(&self.budget, self.now),
             next: entry.decided.clone(),
             waiting: entry.waiting.as_deref().cloned(),
+            is_idle: entry.usage.is_idle(),
             is_provisional: self.todo.wants_pods,
             next_change: entry.next_change(&self.budget),
             ..Decision::default()

@@ -128,8 +128,34 @@ impl Entry {
         let end = self.decided.as_ref().and_then(|record| record.dates.until);
         let early_notice = end.and_then(|end| budget.early_notice_from(end));
         let asked = self.request.dates;
-        let changes = of_records.chain([asked.from, asked.until, early_notice]);
+        let unannounced = budget
+            .announced_until(now)
+            .and_then(|until| self.next_window_change(until));
+        let of_windows = [
+            self.next_window_change(now),
+            unannounced.and_then(|it| budget.early_notice_from(it)),
+        ];
+        let changes = of_records
+            .chain([asked.from, asked.until, early_notice])
+            .chain(of_windows);
         changes.flatten().filter(|&time| time > now).min()
+    }
+
+    /// When a window that it has or asks for, or a closure, next starts or ends.
+    pub fn next_window_change(&self, time: Timestamp) -> Option<Timestamp> {
+        let request = &self.request;
+        let granted = self.decided.iter().map(|it| (&it.open, it.dates));
+        let of_terms = granted
+            .chain([(&request.open, request.dates)])
+            .map(|(open, dates)| {
+                open.next_change(time.max(dates.start()))
+                    .filter(|&it| it < dates.end())
+            });
+        let closure = request
+            .closures
+            .as_ref()
+            .and_then(|it| it.next_change(time));
+        of_terms.chain([closure]).flatten().min()
     }
 
     pub fn figures(&self, resource: &str, budget: &Budget) -> Figures {
@@ -168,6 +194,9 @@ impl Entry {
             let allowed = record.allowed(resource, now);
             let can_be_evicted = ResourceName::of(resource).is_held_by_pods();
             figures.decided = cost(record).max(&lasting(used));
+            if record.open.is_about(resource) && budget.evicts(resource) {
+                figures.windowed = figures.decided.clone();
+            }
             figures.cut = CutFigures {
                 granted,
                 allowed,

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use k8s_openapi::jiff::Timestamp;
 
 use super::book::Book;
+use super::dates::Dates;
 use super::record::Record;
 use super::schedule::Schedule;
 use super::waiting::Cause;
@@ -75,12 +76,20 @@ impl Book {
         holders.collect()
     }
 
+    /// From now to the end of the day that is a week from today.
+    pub fn week(&self) -> Dates {
+        let zone = self.budget.zone.clone().unwrap_or_default();
+        Dates::between(self.now, zone.days_later(self.now, 8))
+    }
+
     /// What a new request would find free from each time on. The first step has the present in it.
+    ///
+    /// Windows are spelt out for the [coming week](Self::week). After that it has the least that they ever leave.
     pub fn calendar(&self) -> Vec<(Timestamp, Resources)> {
         let promised: Vec<_> = self
             .sums
             .values()
-            .map(|sum| sum.all.promised.since(self.now))
+            .map(|sum| sum.all.promised.flattened(self.week()))
             .collect();
         let mut times: BTreeSet<_> = promised
             .iter()

@@ -5,13 +5,13 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 
 use super::book::Book;
+use super::dates::Dates;
 use super::entry::Entry;
 use super::record::Record;
 use super::request::{Request, open_dates};
-use super::schedule::{Dates, Schedule};
+use super::schedule::{EVERY_MINUTE, Schedule};
 use super::sums::{Figures, Sum};
 use crate::api::Amount;
-use crate::plan::calendar::{day_of, midnight};
 
 /// One group's view of one budgeted resource.
 pub struct Fit<'a> {
@@ -70,28 +70,44 @@ impl<'a> Fit<'a> {
 
     /// If the need does not fit, the least that is free while it lasts.
     pub fn shortfall(&self, need: &Schedule) -> Option<Amount> {
-        let lacks = self.collisions(need).into_iter().map(|(_, free)| free);
-        Some(lacks.min()?.max(Amount::ZERO))
+        let plenty = self.limit + Amount::whole(1);
+        let least = self.where_short(need, |free| free, plenty).lowest();
+        (least < plenty).then(|| least.max(Amount::ZERO))
     }
 
-    /// The stretches in which the need does not fit, each with what is free then.
-    fn collisions(&self, need: &Schedule) -> Vec<(Dates, Amount)> {
+    /// The stretches from this start on in which the need does not fit. After two weeks, a weekly collision counts as one that lasts.
+    fn collisions(&self, need: &Schedule, start: Timestamp) -> Vec<Dates> {
+        let short = self.where_short(need, |_| Amount::whole(1), Amount::ZERO);
+        let exact = Dates::between(
+            start,
+            start.checked_add(EVERY_MINUTE).unwrap_or(Timestamp::MAX),
+        );
+        let short = short.flattened(exact);
+        let found = short.stretches().filter(|&(_, it)| it > Amount::ZERO);
+        found.map(|(dates, _)| dates).collect()
+    }
+
+    /// A schedule that has `short` of what is free where the need does not fit, and `elsewhere` at all other times.
+    fn where_short(
+        &self,
+        need: &Schedule,
+        short: impl Fn(Amount) -> Amount,
+        elsewhere: Amount,
+    ) -> Schedule {
         let Some(span) = need.span() else {
-            return Vec::new();
+            return Schedule::constant(elsewhere);
         };
-        let span = span.within(Dates::since(self.book.now));
-        let free = Schedule::constant(self.limit).minus(&self.taken(span));
-        let mut found = Vec::new();
-        for (dates, needed) in need
-            .stretches()
-            .filter(|&(_, needed)| needed > Amount::ZERO)
-        {
-            let dates = dates.within(span);
-            let free = free.only(dates);
-            let short = free.stretches().filter(|&(_, free)| free < needed);
-            found.extend(short.map(|(when, free)| (when.within(dates), free)));
-        }
-        found
+        let now = self.book.now;
+        let free =
+            Schedule::constant(self.limit).minus(&self.taken(span.within(Dates::since(now))));
+        let judge = |needed, free| {
+            if needed > Amount::ZERO && free < needed {
+                short(free)
+            } else {
+                elsewhere
+            }
+        };
+        need.combine(&free, judge).since(now)
     }
 
     /// From now until pods that got their notice now would go. It always has the present in it.
@@ -128,10 +144,14 @@ fn beyond(asked: &Schedule, has: &Schedule) -> Schedule {
     )
 }
 
-/// The first start with which a request of the same length would fit.
+/// The first start with which a request of the same length would fit. A request with windows is offered none.
 pub fn first_start(book: &Book, entry: &Entry, kept: &Record) -> Option<Timestamp> {
     let request = &entry.request;
     let now = book.now;
+    if !request.open.is_empty() {
+        return None;
+    }
+    let start = request.dates.start().max(now);
     let mut busy = Vec::new();
     for resource in request.resources() {
         let Some(fit) = Fit::new(book, entry, resource) else {
@@ -139,7 +159,7 @@ pub fn first_start(book: &Book, entry: &Entry, kept: &Record) -> Option<Timestam
         };
         let asked = request.schedule(resource, now);
         let has = book.budget.cost(resource, &kept.granted(resource), now);
-        let collisions = |amount| fit.collisions(&beyond(&Schedule::constant(amount), &has));
+        let need = |amount| beyond(&Schedule::constant(amount), &has);
         // No date helps with what the group would have at all times.
         let starts_later = open_dates(resource, Dates::since(now)).from.is_some();
         let outside = request
@@ -151,13 +171,12 @@ pub fn first_start(book: &Book, entry: &Entry, kept: &Record) -> Option<Timestam
         } else {
             asked.peak()
         };
-        if !collisions(always).is_empty() {
+        if fit.shortfall(&need(always)).is_some() {
             return None;
         }
-        busy.extend(collisions(asked.peak()).into_iter().map(|(when, _)| when));
+        busy.extend(fit.collisions(&need(asked.peak()), start));
     }
     busy.sort_by_key(|when| when.start());
-    let start = request.dates.start().max(now);
     let end = book.budget.notice.and(request.dates.until);
     let length = end.map(|end| end.duration_since(start));
     let first_from = |earliest: Timestamp| {
@@ -174,7 +193,13 @@ pub fn first_start(book: &Book, entry: &Entry, kept: &Record) -> Option<Timestam
     let mut first = first_from(request.dates.start().max(soonest));
     // That would be out of date at once, so the next whole day is offered in its place.
     if first == soonest {
-        first = first_from(midnight(day_of(first).tomorrow().ok()?));
+        first = first_from(
+            book.budget
+                .zone
+                .clone()
+                .unwrap_or_default()
+                .days_later(first, 1),
+        );
     }
     (first < book.budget.until.unwrap_or(Timestamp::MAX)).then_some(first)
 }

@@ -1,6 +1,7 @@
 //! Which bookings go back to waiting when the budget no longer holds them all.
 
 use super::book::Book;
+use super::dates::Dates;
 use super::schedule::Schedule;
 use crate::api::Amount;
 
@@ -11,8 +12,7 @@ pub fn send_back(book: &mut Book) {
     let mut losses = Vec::new();
     for (resource, sum) in &book.sums {
         let limit = book.budget.amounts.amount(resource);
-        let mut starts = sum.rises.range(book.now..).map(|(&start, _)| start);
-        if !starts.any(|start| sum.all.decided.at(start) > limit) {
+        if !sum.is_overbooked(Dates::since(book.now), limit, book.now) {
             continue;
         }
         let mut staying = sum.all.decided.clone();

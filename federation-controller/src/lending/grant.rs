@@ -46,8 +46,7 @@ pub fn judge(book: &mut Book, group: &str) {
     }
     // Which of a cut group's pods can be saved depends on all its limits, budgeted or not.
     let both = decided.as_ref().zip(entry.decided.as_deref());
-    let moves_cut =
-        both.is_some_and(|(new, old)| !new.cap.is_empty() && new.granted != old.granted);
+    let moves_cut = both.is_some_and(|(new, old)| !new.cap.is_empty() && !has_same_grant(new, old));
     book.todo.cuts |= moves_cut;
     let decided = decided.map(|record| book.records.share(record));
     book.edit(group, |entry| {
@@ -94,16 +93,22 @@ pub fn empty_record(book: &Book, request: &Request) -> Record {
     Record {
         granted: budgeted().map(|name| (name, Schedule::default())).collect(),
         held: budgeted().filter(|name| !request.lists(name)).collect(),
+        closed: request
+            .closures
+            .iter()
+            .flat_map(|it| it.at(book.now))
+            .collect(),
         dates: request.dates,
+        zone: request.zone.clone().unwrap_or_default(),
         ..Record::default()
     }
 }
 
-/// New dates come in one step, when all fits. On the same dates each resource comes when it fits.
+/// New dates or windows come in one step, when all fits. On the same dates each resource comes when it fits.
 fn raise(book: &Book, entry: &Entry, kept: Record) -> (Record, Option<Waiting>) {
     let request = &entry.request;
     if let Standing::Held(finding) = &request.standing {
-        let asks_for_more = granting(book, entry, kept.clone(), &[]).granted != kept.granted;
+        let asks_for_more = !has_same_grant(&granting(book, entry, kept.clone(), &[]), &kept);
         let cause = asks_for_more.then(|| Cause::Withheld(finding.clone()));
         return (kept, cause.map(|cause| Waiting::for_all(cause, request)));
     }
@@ -124,7 +129,7 @@ fn raise(book: &Book, entry: &Entry, kept: Record) -> (Record, Option<Waiting>) 
         }
         return (granting(book, entry, kept, &[]), None);
     };
-    if kept.dates != request.dates && kept.is_booked() {
+    if !kept.has_times_of(request) && kept.is_booked() {
         let cause = if cause == Cause::Budget {
             Cause::NewDates
         } else {
@@ -145,13 +150,14 @@ fn obstacles<'a>(book: &Book, entry: &'a Entry, kept: &Record) -> Vec<(&'a str, 
     let request = &*entry.request;
     let mut found = Vec::new();
     for (name, finding) in &request.withheld {
-        let would_rise = kept.granted.get(name).is_some_and(|granted| {
-            if request.lists(name) {
-                request.schedule(name, book.now).exceeds(granted, book.now)
+        let would_rise = kept.granted.contains_key(name)
+            && if request.lists(name) {
+                request
+                    .schedule(name, book.now)
+                    .exceeds(&kept.granted(name), book.now)
             } else {
                 !kept.held.contains(name)
-            }
-        });
+            };
         if would_rise {
             found.push((name.as_str(), Cause::Withheld(finding.clone())));
         }
@@ -171,11 +177,17 @@ fn obstacles<'a>(book: &Book, entry: &'a Entry, kept: &Record) -> Vec<(&'a str, 
     found
 }
 
-/// The record with the request's dates, and with all of its resources but the blocked ones.
+fn has_same_grant(one: &Record, other: &Record) -> bool {
+    one.granted == other.granted && one.open == other.open
+}
+
+/// The record with the request's dates and windows, and with all of its resources but the blocked ones.
 fn granting(book: &Book, entry: &Entry, kept: Record, blocked: &[&str]) -> Record {
     let request = &entry.request;
     let mut record = kept.clone();
     record.dates = request.dates;
+    record.open = request.open.clone();
+    record.zone = request.zone.clone().unwrap_or_default();
     let outside_term = request.outside_term.clone().filter(|_| request.has_terms);
     record.outside_term = outside_term.unwrap_or_default();
     for (name, amount) in record.outside_term.iter_mut() {
@@ -192,14 +204,14 @@ fn granting(book: &Book, entry: &Entry, kept: Record, blocked: &[&str]) -> Recor
     {
         record
             .granted
-            .insert(name.clone(), request.schedule(name, book.now));
+            .insert(name.clone(), request.dated(name, book.now));
         // The quota rises in the next step.
         record.quota.entry(name.clone()).or_default();
     }
     // A group that had its hardware before it had dates has the oldest booking, and a raise does not change that.
     let has_no_age = |record: &Arc<Record>| record.made.is_none() && !record.is_sent_back;
     let is_oldest = kept.is_booked() && entry.recorded.as_ref().is_some_and(has_no_age);
-    if record.granted != kept.granted && !is_oldest {
+    if !has_same_grant(&record, &kept) && !is_oldest {
         let promised = entry.decided.as_ref().filter(|record| !record.is_sent_back);
         record.made = kept
             .made
@@ -217,7 +229,7 @@ fn open(book: &Book, entry: &Entry, record: &mut Record) -> Option<Waiting> {
     }
     let mut late = Resources::default();
     for (name, had) in record.quota.clone().iter() {
-        let allowed = record.allowed(name, book.now);
+        let allowed = record.in_force(name, book.now);
         let is_withheld = entry.recorded.is_some() && entry.request.withheld.contains_key(name);
         if *had == allowed || is_withheld {
             continue;

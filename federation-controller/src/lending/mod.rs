@@ -6,14 +6,15 @@
 //!
 //! | File | Job |
 //! |---|---|
-//! | [`schedule`] | An amount as a step function of time |
+//! | [`schedule`], [`dates`], [`week`] | An amount as a step function of time |
 //! | [`term`], [`verdict`] | Reads terms, and says how they stand |
+//! | [`window`], [`windows`] | Reads one window, and joins those of several terms |
 //! | [`budget`], [`request`], [`record`], [`usage`] | The four things that a decision rests on |
 //! | [`annotations`] | How a record is stored |
 //! | [`book`], [`entry`], [`sums`] | The last decision for all groups, with running sums |
 //! | [`fit`], [`grant`] | Whether a request fits, and what the group gets of it |
 //! | [`cuts`], [`level`], [`pool`], [`give_way`] | Who keeps what under a lower budget |
-//! | [`notice`], [`victims`] | When pods go, and which |
+//! | [`notice`], [`closings`], [`victims`] | When pods go, and which |
 //! | [`reservations`] | The decisions that are stored on the `Cluster`, and may not show on their namespaces yet |
 //! | [`decision`], [`waiting`], [`figures`] | What the rest of the program is told |
 
@@ -21,7 +22,9 @@ mod allocate;
 mod annotations;
 mod book;
 mod budget;
+mod closings;
 mod cuts;
+mod dates;
 mod decision;
 mod entry;
 mod figures;
@@ -43,16 +46,22 @@ mod usage;
 pub mod verdict;
 pub mod victims;
 mod waiting;
+mod week;
+mod window;
+mod windows;
 
 pub use self::allocate::{allocate, decide_alone};
 pub use self::annotations::{Annotations, Booking};
 pub use self::book::{Book, News, Seen};
 pub use self::budget::Budget;
 pub use self::cuts::Pods;
+pub use self::dates::Dates;
 pub use self::decision::Decision;
 pub use self::record::Record;
 pub use self::request::{Request, Standing, Written};
 pub use self::reservations::{Draft, RESERVATION_USE};
-pub use self::schedule::Dates;
+pub use self::schedule::Schedule;
 pub use self::usage::Use;
 pub use self::waiting::Cause;
+pub use self::window::{ALL, ParsedWindow};
+pub use self::windows::{Closures, Open};

@@ -1,12 +1,13 @@
 //! Notices. Each announces a step down: by its deadline the use of a resource has to fit a lower grant.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 
 use super::book::Book;
 use super::budget::{Budget, LEAD};
+use super::closings;
 use super::entry::Entry;
 use super::record::Record;
 use crate::api::{Amount, Quantity, ResourceName, Resources};
@@ -43,7 +44,9 @@ pub(super) fn review_handovers(book: &mut Book) -> BTreeSet<String> {
 /// What the use of each resource has to fit, if pods are not to go.
 pub(super) fn limits(entry: &Entry, record: &Record, budget: &Budget, now: Timestamp) -> Resources {
     let request = &entry.request;
-    let is_closed = |name: &str| record.is_outside_term(name, now) || request.spent.contains(name);
+    let is_closed = |name: &str| {
+        record.is_outside_term(name, now) || record.is_closed(name) || request.is_spent(name, now)
+    };
     let mut limits = record.hard(&budget.amounts, now);
     limits.retain(|name, _| {
         let is_uncounted = budget.covers(name) && !record.granted.contains_key(name);
@@ -52,26 +55,22 @@ pub(super) fn limits(entry: &Entry, record: &Record, budget: &Budget, now: Times
             && (!request.is_system || is_closed(name))
     });
     for (name, limit) in limits.iter_mut() {
-        *limit = record.allowed(name, now).max(*limit);
+        *limit = record.in_force(name, now).max(*limit);
         if !is_closed(name) {
             *limit = request.tolerated.amount(name).max(*limit);
         }
     }
-    // Turning `spare` off only keeps new spare pods out.
     let is_in_term = record.dates.contains(now);
-    if !request.spare.is_empty() || !is_in_term {
-        let mut spare = entry
-            .usage
-            .used_besides
-            .only(|name| name.of_spare_pods().is_some())
-            .zeroed();
-        spare.add(&if is_in_term {
-            request.spare.clone()
-        } else {
-            request.spare.zeroed()
-        });
-        limits.append(&mut spare);
-    }
+    let used = &entry.usage.used_besides;
+    let mut spare = used.only(|name| name.of_spare_pods().is_some()).zeroed();
+    spare.add(&if is_in_term {
+        record.unclosed(&request.spare)
+    } else {
+        request.spare.zeroed()
+    });
+    // Turning `spare` off only keeps new spare pods out.
+    spare.retain(|name, _| !request.spare.is_empty() || !is_in_term || record.is_closed(name));
+    limits.append(&mut spare);
     limits
 }
 
@@ -88,11 +87,13 @@ pub(super) fn notices(
     let Some(length) = book.budget.notice else {
         return Notices::new();
     };
-    let notice = |(resource, &limit): (&String, &Amount)| {
+    let charge = entry.recorded_charge().unwrap_or_default();
+    let present = |(resource, &limit): (&String, &Amount)| {
         let mut cuts: Vec<_> = given
             .get(resource)
             .into_iter()
             .flat_map(Notice::cuts)
+            .filter(|cut| cut.closing <= Some(book.now))
             .cloned()
             .collect();
         let mut step = StepDown {
@@ -100,6 +101,7 @@ pub(super) fn notices(
             to: limit,
             coming: coming.get(resource).copied().unwrap_or(limit),
             used: entry.usage.counted(resource),
+            admitted: charge.amount(resource),
             // Rounded up, so that nobody gets less than the whole notice.
             since: at(book.now.as_second() + 1),
         };
@@ -117,9 +119,23 @@ pub(super) fn notices(
             step.used = step.used.max(Some(held));
             step.since = step.since.max(at(end.as_second()) - length);
         }
-        Some((resource.clone(), step.announce(cuts, &book.budget, length)?))
+        (resource.clone(), step.announce(cuts, &book.budget, length))
     };
-    limits.iter().filter_map(notice).collect()
+    let mut cuts: BTreeMap<_, _> = limits.iter().map(present).collect();
+    if let Some(record) = &entry.decided {
+        let limits_at = |time| {
+            let then = record.lowered(&entry.request, &entry.usage.used, &book.budget, time);
+            self::limits(entry, &then, &book.budget, time)
+        };
+        for (resource, ahead) in closings::announce(book, entry, record, given, limits_at) {
+            cuts.entry(resource).or_default().extend(ahead);
+        }
+    }
+    let notice = |(resource, mut earlier): (String, Vec<Cut>)| {
+        let latest = earlier.pop()?;
+        Some((resource, Notice { latest, earlier }))
+    };
+    cuts.into_iter().filter_map(notice).collect()
 }
 
 /// If a booking needs the group's hardware from its near end: that end, what it may hold until then, and what the end leaves.
@@ -148,6 +164,8 @@ struct StepDown<'a> {
     coming: Amount,
     /// `None` until Kubernetes has counted it.
     used: Option<Amount>,
+    /// What the quota may still let in. A closing's notice stays until that is shut too.
+    admitted: Amount,
     /// When its notice would start, if it is new.
     since: Timestamp,
 }
@@ -155,12 +173,18 @@ struct StepDown<'a> {
 impl StepDown<'_> {
     /// A notice starts when use is first seen above a grant, and ends only when it is seen to fit that grant.
     /// Each cut has a notice of its own, so a later cut hurries nobody.
-    fn announce(&self, mut cuts: Vec<Cut>, budget: &Budget, length: Duration) -> Option<Notice> {
+    fn announce(&self, mut cuts: Vec<Cut>, budget: &Budget, length: Duration) -> Vec<Cut> {
         let quantity = |amount| Some(Quantity(Resources::show(self.resource, amount)));
         for cut in &mut cuts {
             cut.grant = quantity(grant_of(cut, self.to.min(self.coming)));
         }
-        cuts.dedup_by_key(|cut| cut.amount());
+        cuts.dedup_by(|later, first| {
+            let is_same = later.amount() == first.amount();
+            if is_same && later.closing.is_some() && later.deadline < first.deadline {
+                std::mem::swap(later, first);
+            }
+            is_same
+        });
         if self.used.is_some() && cuts.last().is_none_or(|cut| cut.amount() > Some(self.to)) {
             cuts.truncate(MOST_CUTS - 1);
             cuts.push(Cut {
@@ -168,9 +192,13 @@ impl StepDown<'_> {
                 deadline: self.since + length,
                 grant: quantity(self.to),
                 recalled_at: None,
+                closing: None,
             });
         }
-        cuts.retain(|cut| self.used.is_none() || self.used > cut.amount());
+        let is_open = |cut: &Cut| {
+            cut.closing.is_some() && cut.amount() < Some(self.admitted) && self.to < self.admitted
+        };
+        cuts.retain(|cut| self.used.is_none() || self.used > cut.amount() || is_open(cut));
         let recall = budget.recalls.get(self.resource);
         for cut in &mut cuts {
             // Only `reclaim --after` brings a deadline forward, and only once. A longer `reclaimAfter` postpones it.
@@ -183,10 +211,7 @@ impl StepDown<'_> {
             }
             cut.deadline = cut.deadline.max(cut.since + length);
         }
-        Some(Notice {
-            latest: cuts.pop()?,
-            earlier: cuts,
-        })
+        cuts
     }
 }
 
@@ -214,7 +239,11 @@ pub fn are_early(notices: &Notices, namespace: &Namespace, now: Timestamp) -> bo
         return false;
     };
     notices.iter().any(|(name, notice)| {
-        let left = notice.latest.amount();
+        let left = notice
+            .cuts()
+            .filter(|cut| cut.closing.is_none())
+            .last()
+            .and_then(Cut::amount);
         left.is_some_and(|left| left < booking.quota.amount(name))
     })
 }

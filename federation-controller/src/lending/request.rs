@@ -1,18 +1,20 @@
-//! What a group asks for: its quota inside all of its terms, and `outsideTerm` at other times.
+//! What a group asks for: its quota inside all of its terms and their windows, and `outsideTerm` at other times.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::schedule::{Dates, Schedule};
+use super::dates::Dates;
+use super::schedule::Schedule;
 use super::term::{self, ParsedTerm};
 use super::verdict::hours_state;
+use super::windows::{Closures, Open};
 use crate::api::{Amount, Reason, ResourceName, Resources, Term};
-use crate::plan::calendar::{as_from, as_until};
 use crate::plan::finding::Finding;
 use crate::plan::observed::{Group, Level, Reading};
 use crate::plan::owner::Owner;
 use crate::plan::rules::policy::Policy;
+use crate::plan::zone::Zone;
 
 /// The default asks for nothing, and gives nothing up.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -27,8 +29,14 @@ pub struct Request {
     pub dates: Dates,
     /// The dates that bind at once, whether or not the request fits. They are the site's.
     pub binding_dates: Dates,
-    /// The resources whose hours are spent.
-    pub spent: BTreeSet<String>,
+    /// The windows of all its terms, and those that bind at once.
+    pub open: Open,
+    pub binding_open: Open,
+    /// `None` leaves these two as they are recorded.
+    pub closures: Option<Closures>,
+    pub zone: Option<Zone>,
+    /// The resources whose hours are spent, each until the hours renew. That is `Timestamp::MAX` if they never do.
+    pub spent: BTreeMap<String, Timestamp>,
     /// The resources that may not rise for now, each with the cause.
     pub withheld: BTreeMap<String, Finding>,
     /// Use up to this gets no notice, though it is above the grant.
@@ -72,6 +80,7 @@ pub struct Written<'a> {
     pub is_adopted: bool,
     pub terms: &'a [(Level, Term)],
     pub hours: &'a Reading,
+    pub zone: Zone,
 }
 
 impl Request {
@@ -86,6 +95,10 @@ impl Request {
         request.outside_term = Some(outside_term);
         if let Some(finding) = unreadable_term(written) {
             request.binding_dates = request.dates;
+            request.binding_open = request.open.clone();
+            return request.with(Standing::Held(finding));
+        }
+        if let Some(finding) = written.policy.zone().err().filter(|_| request.has_terms) {
             return request.with(Standing::Held(finding));
         }
         match written.policy.budget() {
@@ -101,25 +114,33 @@ impl Request {
             .terms
             .iter()
             .filter(|(level, _)| *level != Level::ClusterNS);
+        let zone = &written.zone;
+        let is_system = written.owner.group.is_none();
         let mut request = Self {
             quota: policy.caps().unwrap_or_default(),
             has_terms: !written.terms.is_empty(),
-            dates: term::dates(written.terms),
-            binding_dates: term::dates(of_site),
+            dates: term::dates(written.terms, zone),
+            binding_dates: term::dates(of_site.clone(), zone),
+            open: Open::of_terms(written.terms, is_system, zone),
+            binding_open: Open::of_terms(of_site, is_system, zone),
+            closures: Some(Closures::of_terms(written.terms, is_system, zone)),
+            zone: Some(zone.clone()),
             tolerated: written
                 .group
                 .map(|group| policy.spared_devices(&group.spec))
                 .unwrap_or_default(),
             spare: policy.spare().unwrap_or_default().as_spare(),
-            is_system: written.owner.group.is_none(),
+            is_system,
             ..Self::default()
         };
         for (index, (_, term)) in written.terms.iter().enumerate() {
-            for (resource, &hours) in &ParsedTerm::of(term).hours {
+            for (resource, &hours) in &term::hours(term) {
                 let name = ResourceName::of(resource).in_quota();
                 match hours_state(written.hours, index, resource, hours) {
                     Reason::HoursSpent => {
-                        request.spent.insert(name);
+                        let renewal = term::next_renewal(term, zone).filter(|_| hours > 0.0);
+                        let until = request.spent.entry(name).or_insert(Timestamp::MIN);
+                        *until = renewal.unwrap_or(Timestamp::MAX).max(*until);
                     }
                     Reason::ApiError => {
                         request.withheld.insert(name, unknown_hours(written));
@@ -132,12 +153,13 @@ impl Request {
     }
 
     /// That of a new group with no policy, as `calendar --fit` asks.
-    pub fn of_amounts(quota: Resources, dates: Dates) -> Self {
+    pub fn of_amounts(quota: Resources, dates: Dates, open: Open) -> Self {
         Self {
             standing: Standing::Asks,
             quota,
             outside_term: Some(Resources::default()),
             dates,
+            open,
             ..Self::default()
         }
     }
@@ -150,33 +172,63 @@ impl Request {
     pub fn resources(&self) -> impl Iterator<Item = &String> {
         let only_spent = self
             .spent
-            .iter()
+            .keys()
             .filter(|name| !self.quota.contains_key(*name));
         self.quota.keys().chain(only_spent)
     }
 
     /// Whether a resource is among those.
     pub fn lists(&self, resource: &str) -> bool {
-        self.quota.contains_key(resource) || self.spent.contains(resource)
+        self.quota.contains_key(resource) || self.spent.contains_key(resource)
     }
 
     /// How much of a resource it may have inside its terms, given what it has outside them. `None` if it does not say.
     pub fn amount(&self, resource: &str, outside: Amount) -> Option<Amount> {
-        let spent = self.spent.contains(resource).then_some(outside);
-        self.quota
-            .get(resource)
-            .copied()
-            .into_iter()
-            .chain(spent)
-            .min()
+        let spent = self.spent.contains_key(resource).then_some(outside);
+        self.quota.get(resource).copied().or(spent)
+    }
+
+    pub fn is_spent(&self, resource: &str, time: Timestamp) -> bool {
+        self.spent.get(resource).is_some_and(|&until| time < until)
+    }
+
+    /// What these dates leave of an amount. While its hours are spent, the group has what it has outside them.
+    pub fn between(
+        &self,
+        dates: Dates,
+        resource: &str,
+        inside: Amount,
+        outside: Amount,
+    ) -> Schedule {
+        let unspent = self.spent.get(resource).copied().map(Dates::since);
+        shape(
+            resource,
+            inside,
+            outside,
+            dates.within(unspent.unwrap_or_default()),
+        )
+    }
+
+    fn outside(&self, resource: &str) -> Amount {
+        let outside = self.outside_term.as_ref().map(|list| list.amount(resource));
+        outside.unwrap_or_default()
+    }
+
+    /// What it asks for of a resource that it lists, before its windows shape that.
+    pub fn dated(&self, resource: &str, now: Timestamp) -> Schedule {
+        let outside = self.outside(resource);
+        let inside = self.amount(resource, outside).unwrap_or_default();
+        self.trimmed(
+            resource,
+            self.between(self.dates, resource, inside, outside),
+            now,
+        )
     }
 
     /// What it asks for of a resource that it lists.
     pub fn schedule(&self, resource: &str, now: Timestamp) -> Schedule {
-        let outside = self.outside_term.as_ref().map(|list| list.amount(resource));
-        let outside = outside.unwrap_or_default();
-        let inside = self.amount(resource, outside).unwrap_or_default();
-        self.trimmed(resource, shape(resource, inside, outside, self.dates), now)
+        self.open
+            .shape(resource, self.dated(resource, now), self.outside(resource))
     }
 
     /// The past of a schedule is kept only for what pods hold, and only while the group asks for a time to come.
@@ -229,8 +281,8 @@ fn lists(
         let message = format!(
             "The terms of {} leave it no time: one ends with {}, and another starts with {}.",
             written.owner.name(),
-            as_until(dates.end()),
-            as_from(dates.start())
+            written.zone.as_until(dates.end()),
+            written.zone.as_from(dates.start())
         );
         return Err(Finding::new(Reason::InvalidQuota, message));
     }
@@ -244,7 +296,10 @@ fn lists(
 
 fn unreadable_term(written: &Written<'_>) -> Option<Finding> {
     written.terms.iter().find_map(|(level, term)| {
-        let mistake = ParsedTerm::of(term).mistakes.into_iter().next()?;
+        let mistake = ParsedTerm::of(term, &written.zone)
+            .mistakes
+            .into_iter()
+            .next()?;
         let message = format!(
             "{} gets nothing new until the {} is corrected: {mistake}.",
             written.owner.name(),

@@ -11,6 +11,7 @@ use super::annotations::Annotations;
 use super::book::Book;
 use super::entry::{Entry, Reservation};
 use super::record::Record;
+use super::windows::Open;
 use crate::api::Reservations;
 
 /// How long a reservation is honoured if it never shows. It is longer than the time in
@@ -96,6 +97,9 @@ impl Book {
                 .outside_term
                 .retain(|name, _| self.budget.covers(name));
             record.held.clear();
+            // Windows could make the list too long for the status. Without them a successor counts on too much, for 30 s.
+            record.open = Open::default();
+            record.closed.clear();
             let written = record.write(self.now);
             listing.groups.insert(group.clone(), written.quota.into());
             listing
@@ -133,6 +137,7 @@ impl Book {
             let entry = self.entries.get(group);
             let has_landed = entry
                 .and_then(|entry| entry.recorded.as_ref())
+                .filter(|shown| shown.open.is_empty())
                 .is_some_and(|shown| {
                     let both = merged(Some(shown), &record);
                     (&both.granted, &both.quota, &both.cap)
@@ -177,9 +182,13 @@ fn merged(earlier: Option<&Record>, later: &Record) -> Record {
     if let Some(earlier) = earlier {
         both.quota.raise_to(&earlier.quota);
         for (name, granted) in &earlier.granted {
-            both.granted
-                .insert(name.clone(), later.granted(name).max(granted));
+            let most = both.granted.entry(name.clone()).or_default();
+            *most = granted.max(most);
         }
+        if both.open != earlier.open {
+            both.open = Open::default();
+        }
+        both.outside_term.raise_to(&earlier.outside_term);
     }
     both
 }

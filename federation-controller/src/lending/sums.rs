@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 
+use super::dates::Dates;
 use super::schedule::Schedule;
 use crate::api::Amount;
 
@@ -26,6 +27,8 @@ pub struct Figures {
 
     /// What is decided, over time.
     pub decided: Schedule,
+    /// The same if it has windows, and otherwise nothing. Every fall of such a grant gets its notice ahead.
+    pub windowed: Schedule,
     pub cut: CutFigures,
 }
 
@@ -46,7 +49,7 @@ pub struct CutFigures {
 #[derive(Debug, Default)]
 pub struct Sum {
     pub all: Figures,
-    /// By how much the decided grants rise at each time, and fall. In their sum one would hide the other.
+    /// By how much the decided grants with no windows rise at each time, and fall. In their sum one would hide the other.
     pub rises: BTreeMap<Timestamp, Amount>,
     pub falls: BTreeMap<Timestamp, Amount>,
 }
@@ -57,6 +60,7 @@ impl Sum {
         let all = &mut self.all;
         all.promised.add(&new.promised.minus(&old.promised));
         all.decided.add(&new.decided.minus(&old.decided));
+        all.windowed.add(&new.windowed.minus(&old.windowed));
         all.overuse.add(&new.overuse.minus(&old.overuse));
         all.held.add(&new.held.minus(&old.held));
         all.cut.uncounted += new.cut.uncounted - old.cut.uncounted;
@@ -74,8 +78,8 @@ impl Sum {
         ] {
             *sum = *sum - old + new;
         }
-        self.count_steps(&old.decided, |sum, step| sum - step);
-        self.count_steps(&new.decided, |sum, step| sum + step);
+        self.count_steps(&old.decided.minus(&old.windowed), |sum, step| sum - step);
+        self.count_steps(&new.decided.minus(&new.windowed), |sum, step| sum + step);
     }
 
     fn count_steps(&mut self, schedule: &Schedule, count: impl Fn(Amount, Amount) -> Amount) {
@@ -93,13 +97,24 @@ impl Sum {
         }
     }
 
+    /// Whether a grant may rise above the budget, later than now and within a span.
+    pub fn is_overbooked(&self, span: Dates, budget: Amount, now: Timestamp) -> bool {
+        let decided = &self.all.decided;
+        let starts = self.rises.range(span.start()..).map(|(&start, _)| start);
+        let mut starts = starts.take_while(|&start| start < span.end());
+        starts.any(|start| start > now && decided.at(start) > budget)
+            || (self.all.windowed != Schedule::default() && decided.only(span).peak() > budget)
+    }
+
     /// Whether the grants that end at this time are needed by bookings which start before a notice from then would end.
     /// If so, their notice has to be given early.
     pub fn is_handed_over(&self, end: Timestamp, budget: Amount, notice: Duration) -> bool {
         let later = end.checked_add(notice).unwrap_or(Timestamp::MAX);
         let rises = self.rises.range(end..later).map(|(_, &rise)| rise);
-        let booked = rises.fold(Amount::ZERO, |sum, rise| sum + rise);
+        let windowed = &self.all.windowed;
+        let opened = windowed.only(Dates::between(end, later)).peak() - windowed.just_before(end);
+        let booked = rises.fold(opened, |sum, rise| sum + rise);
         let held = self.all.promised.just_before(end) + self.all.overuse.just_before(end);
-        booked > Amount::ZERO && held + booked > budget
+        later > end && booked > Amount::ZERO && held + booked > budget
     }
 }

@@ -1,16 +1,17 @@
 //! Reads terms, and finds those that bind an owner.
 
 use k8s_openapi::jiff::Timestamp;
-use k8s_openapi::jiff::civil::Date;
 
-use super::schedule::Dates;
-use crate::api::{Amount, Hours, ResourceName, Term};
-use crate::plan::calendar::{at, day_of, midnight};
+use super::dates::Dates;
+use super::window::ParsedWindow;
+use crate::api::{Amount, Hours, Renewal, ResourceName, Term};
+use crate::plan::calendar::{Month, at};
 use crate::plan::finding::quoted;
 use crate::plan::observed::{Federation, Group, Level, Namespace};
 use crate::plan::owner::Owner;
 use crate::plan::rules::policy::Policy;
 use crate::plan::rules::resource_list;
+use crate::plan::zone::Zone;
 
 /// No loan has so many hours. An amount this large, such as 100G, was meant as bytes.
 const ABSURD_HOURS: f64 = 1e9;
@@ -26,10 +27,10 @@ pub struct ParsedTerm {
 }
 
 impl ParsedTerm {
-    pub fn of(term: &Term) -> Self {
+    pub fn of(term: &Term, zone: &Zone) -> Self {
         let dates = Dates {
-            from: term.from.as_deref().and_then(start),
-            until: term.until.as_deref().and_then(end),
+            from: term.from.as_deref().and_then(|from| zone.start(from)),
+            until: term.until.as_deref().and_then(|until| zone.end(until)),
         };
         let mut parsed = Self {
             count_from: count_from(term),
@@ -50,6 +51,19 @@ impl ParsedTerm {
             );
         }
         parsed.dates.until.take_if(|until| *until == Timestamp::MAX);
+        for (field, list) in [("open", &term.open), ("closed", &term.closed)] {
+            for (index, window) in list.iter().flatten().enumerate() {
+                let mistake = ParsedWindow::of(window, zone).err();
+                parsed
+                    .mistakes
+                    .extend(mistake.map(|it| format!("the window {field}[{index}] {it}")));
+            }
+        }
+        parsed.read_hours(term);
+        parsed
+    }
+
+    fn read_hours(&mut self, term: &Term) {
         for (written, quantity) in term.hours.iter().flat_map(|list| &list.0) {
             match (
                 resource_list::metered_name(written),
@@ -63,70 +77,78 @@ impl ParsedTerm {
                         amount.approximate()
                     };
                     if hours >= ABSURD_HOURS && quantity.0.ends_with(char::is_alphabetic) {
-                        parsed.mistakes.push(format!(
+                        self.mistakes.push(format!(
                             "{} of {} would be {hours} hours; write a plain number of core-hours, GiB-hours or device-hours, such as 100",
                             quoted(&quantity.0),
                             quoted(written)
                         ));
                         continue;
                     }
-                    parsed
-                        .hours
+                    self.hours
                         .entry(name)
                         .and_modify(|other| *other = other.min(hours))
                         .or_insert(hours);
                 }
-                (None, _) => parsed.mistakes.push(format!(
+                (None, _) => self.mistakes.push(format!(
                     "{} in hours is not metered; use cpu, memory or a name such as nvidia.com/gpu",
                     quoted(written)
                 )),
-                (_, Err(cause)) => parsed
+                (_, Err(cause)) => self
                     .mistakes
                     .push(format!("the hours of {} {cause}", quoted(written))),
             }
         }
-        parsed
     }
 }
 
-/// Use is counted in whole seconds.
+/// The hours that a term gives, by the resource's bare name.
+pub fn hours(term: &Term) -> Hours {
+    let mut parsed = ParsedTerm::default();
+    parsed.read_hours(term);
+    parsed.hours
+}
+
+/// Use is counted in whole seconds, and in the days of UTC.
 pub fn count_from(term: &Term) -> Option<Timestamp> {
-    Some(at(start(term.count_from.as_deref()?)?.as_second()))
+    Some(at(Zone::default()
+        .start(term.count_from.as_deref()?)?
+        .as_second()))
 }
 
-pub fn start(from: &str) -> Option<Timestamp> {
-    from.parse()
-        .ok()
-        .or_else(|| from.parse().ok().map(midnight))
-        .or_else(|| end_of_time(from))
+fn months(renewal: Renewal) -> i32 {
+    match renewal {
+        Renewal::Monthly => 1,
+        Renewal::Quarterly => 3,
+        Renewal::Yearly => 12,
+    }
 }
 
-/// The first instant outside a term.
-pub fn end(until: &str) -> Option<Timestamp> {
-    let through_day = || {
-        until
-            .parse::<Date>()
-            .ok()
-            .map(|day| day.tomorrow().map_or(Timestamp::MAX, midnight))
-    };
-    until
-        .parse()
-        .ok()
-        .or_else(through_day)
-        .or_else(|| end_of_time(until))
+/// Has a term that renews count from the start of the present period, unless it counts from later than that.
+pub fn renew(term: &mut Term, now: Timestamp) {
+    let Some(renewal) = term.renew else { return };
+    let start = Month::of(now).first_of(months(renewal)).start();
+    let is_unreadable = term.count_from.is_some() && count_from(term).is_none();
+    if count_from(term) < Some(start) && !is_unreadable {
+        term.count_from = Some(Zone::default().as_from(start));
+    }
 }
 
-/// Programs write the last moments of 9999 for "never". Those lie beyond what a `Timestamp` can hold.
-fn end_of_time(time: &str) -> Option<Timestamp> {
-    let day: Date = time.get(..10)?.parse().ok()?;
-    (day >= day_of(Timestamp::MAX)).then_some(Timestamp::MAX)
+/// When the hours of a term that has been through [`renew`] next count anew. `None` if that is not before its end.
+pub fn next_renewal(term: &Term, zone: &Zone) -> Option<Timestamp> {
+    let months = months(term.renew?);
+    let next = Month::of(count_from(term)?)
+        .first_of(months)
+        .plus(months)
+        .start();
+    let end = term.until.as_deref().and_then(|until| zone.end(until));
+    end.is_none_or(|end| next < end).then_some(next)
 }
 
 /// The time that is in all of these terms.
-pub fn dates<'a>(terms: impl IntoIterator<Item = &'a (Level, Term)>) -> Dates {
+pub fn dates<'a>(terms: impl IntoIterator<Item = &'a (Level, Term)>, zone: &Zone) -> Dates {
     let each = terms
         .into_iter()
-        .map(|(_, term)| ParsedTerm::of(term).dates);
+        .map(|(_, term)| ParsedTerm::of(term, zone).dates);
     each.fold(Dates::ALWAYS, Dates::within)
 }
 
@@ -144,7 +166,9 @@ pub fn describe(owner: &Owner, level: Level) -> String {
 pub fn keep_count(level: Level, term: &mut Term, namespace: Option<&Namespace>, now: Timestamp) {
     let is_ahead = |term: &Term| count_from(term).is_some_and(|from| from > now);
     // Nothing is lent before such a term starts, and the hours of an earlier loan must not keep it from being booked.
-    let starts_with_count = |term: &Term| term.from.as_deref().and_then(start) >= count_from(term);
+    // The same day in both counts as such a start, in any zone.
+    let start = |from: &String| Zone::default().start(from);
+    let starts_with_count = |term: &Term| term.from.as_ref().and_then(start) >= count_from(term);
     if !is_ahead(term) || starts_with_count(term) {
         return;
     }
@@ -176,7 +200,13 @@ pub fn terms(
         ),
         (
             Level::ClusterNS,
-            group.and_then(|group| group.spec.term.clone()),
+            // Only the site closes.
+            group.and_then(|group| {
+                Some(Term {
+                    closed: None,
+                    ..group.spec.term.clone()?
+                })
+            }),
         ),
     ];
     written

@@ -53,6 +53,12 @@ impl Use {
         charge
     }
 
+    /// Whether its pods are counted, and hold nothing.
+    pub fn is_idle(&self) -> bool {
+        let of_pods = self.used.only(|name| name.is_held_by_pods());
+        !of_pods.is_empty() && of_pods.is_zero() && self.used_besides.is_zero()
+    }
+
     /// The use that a notice goes by. `None` until it has been counted.
     pub fn counted(&self, resource: &str) -> Option<Amount> {
         let counts = [&self.used, &self.used_besides].map(|list| list.get(resource));

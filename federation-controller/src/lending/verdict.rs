@@ -2,35 +2,37 @@
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
-use super::schedule::Dates;
-use super::term::{ParsedTerm, count_from, describe};
+use super::dates::Dates;
+use super::term::{self, ParsedTerm, count_from, describe, next_renewal};
 use crate::api::{Reason, Term};
-use crate::plan::calendar::{as_from, as_until};
-use crate::plan::observed::{Level, Reading};
+use crate::plan::finding::some_of;
+use crate::plan::observed::{Level, Reading, WindowState};
 use crate::plan::owner::Owner;
+use crate::plan::zone::Zone;
 
 /// What an owner's terms come to at one time.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Verdict {
-    pub reason: Reason,
-    /// It has no figure that moves.
-    pub message: String,
+    /// Each sentence with its reason. None has a figure that moves.
+    findings: Vec<(Reason, String)>,
     /// When a date changes the verdict.
     pub holds_until: Option<Timestamp>,
 }
 
 /// When two hold, the earlier one here is the condition's.
-const REASONS: [Reason; 9] = [
+const REASONS: [Reason; 10] = [
     Reason::Ended,
     Reason::NotStarted,
     Reason::HoursSpent,
     Reason::InvalidQuota,
+    Reason::Closed,
     Reason::NotEnforced,
     Reason::ApiError,
     Reason::EndingSoon,
     Reason::HoursLow,
     Reason::Open,
 ];
+const MOST_SENTENCES: usize = 8;
 const SOON: SignedDuration = SignedDuration::from_hours(14 * 24);
 
 impl Verdict {
@@ -40,6 +42,7 @@ impl Verdict {
         terms: &[(Level, Term)],
         reading: &Reading,
         kept: Option<Dates>,
+        zone: &Zone,
         now: Timestamp,
     ) -> Self {
         let mut changes = Vec::new();
@@ -55,21 +58,22 @@ impl Verdict {
             let start = dates.from.filter(|&from| from > now).map(|from| {
                 (
                     Reason::NotStarted,
-                    format!("The {name} starts with {}.", as_from(from)),
+                    format!("The {name} starts with {}.", zone.as_from(from)),
                 )
             });
             let end = dates
                 .until
                 .zip(end)
-                .map(|(until, written)| judge_end(name, &written, until, now));
+                .map(|(until, written)| judge_end(name, &written, until, zone, now));
             start.into_iter().chain(end)
         };
         if let Some(kept) = kept {
             let name = format!("term that is in force for {}", owner.name());
-            findings.extend(judge(&name, kept, kept.until.map(as_until)));
+            findings.extend(judge(&name, kept, kept.until.map(|it| zone.as_until(it))));
         }
+        let mut renewals = Vec::new();
         for (index, (level, term)) in terms.iter().enumerate() {
-            let parsed = ParsedTerm::of(term);
+            let parsed = ParsedTerm::of(term, zone);
             let name = describe(owner, *level);
             for cause in &parsed.mistakes {
                 findings.push((
@@ -86,32 +90,60 @@ impl Verdict {
                     format!("The {name} counts from {from}, but the hours of that day were not recorded apart at that time, so that whole day counts."),
                 ));
             }
+            let renewal = next_renewal(term, zone).filter(|_| !parsed.hours.is_empty());
+            renewals.extend(renewal.map(|it| it.max(now + SignedDuration::from_secs(1))));
+            let renews = renewal.map(|it| format!(" They renew on {}.", zone.spell(it)));
             for (resource, &hours) in &parsed.hours {
                 let reason = hours_state(reading, index, resource, hours);
                 let state = tell_hours(reason, reading);
+                let renews = renews.as_deref().unwrap_or_default();
                 findings.push((
                     reason,
-                    format!("The {name} gives {hours} hours of {resource}{state}."),
+                    format!("The {name} gives {hours} hours of {resource}{state}.{renews}"),
                 ));
             }
         }
-        findings.sort_by_key(|(reason, _)| REASONS.iter().position(|known| known == reason));
-        let reason = findings.first().map_or(Reason::Open, |(reason, _)| *reason);
-        let message: Vec<_> = findings
-            .into_iter()
-            .map(|(_, sentence)| sentence)
-            .take(6)
-            .collect();
-        let message = if message.is_empty() {
-            "The term has no end.".into()
-        } else {
-            message.join(" ")
-        };
         Self {
-            reason,
-            message,
-            holds_until: changes.into_iter().min(),
+            findings,
+            holds_until: changes.into_iter().chain(renewals).min(),
         }
+    }
+
+    pub fn add(&mut self, reason: Reason, sentence: String) {
+        self.findings.push((reason, sentence));
+    }
+
+    /// Tells when the windows next close or open.
+    pub fn add_windows(&mut self, states: &[WindowState], zone: &Zone) {
+        for state in states {
+            let reason = if state.open {
+                Reason::Open
+            } else {
+                Reason::Closed
+            };
+            self.add(reason, tell_window(state, zone));
+            self.holds_until = self.holds_until.into_iter().chain(state.until).min();
+        }
+    }
+
+    fn in_order(&self) -> Vec<&(Reason, String)> {
+        let mut findings = Vec::from_iter(&self.findings);
+        findings.sort_by_key(|(reason, _)| REASONS.iter().position(|known| known == reason));
+        findings
+    }
+
+    pub fn reason(&self) -> Reason {
+        self.in_order()
+            .first()
+            .map_or(Reason::Open, |(reason, _)| *reason)
+    }
+
+    pub fn message(&self) -> String {
+        if self.findings.is_empty() {
+            return "The term has no end.".into();
+        }
+        let first = self.in_order().into_iter().take(MOST_SENTENCES);
+        Vec::from_iter(first.map(|(_, sentence)| sentence.as_str())).join(" ")
     }
 
     /// Tells of each written `countFrom` that is not in force yet, and has the verdict end when it comes.
@@ -123,10 +155,19 @@ impl Verdict {
         now: Timestamp,
     ) {
         for ((level, written), (_, in_force)) in written.iter().zip(in_force) {
-            let next = count_from(written).filter(|_| written.count_from != in_force.count_from);
+            let has_renewed =
+                written.renew.is_some() && count_from(written) <= count_from(in_force);
+            let next = count_from(written)
+                .filter(|_| written.count_from != in_force.count_from && !has_renewed);
             let Some(next) = next else { continue };
             let name = describe(owner, *level);
-            self.message += &format!(" The {name} counts its hours anew from {}.", as_from(next));
+            self.add(
+                Reason::Open,
+                format!(
+                    "The {name} counts its hours anew from {}.",
+                    Zone::default().as_from(next)
+                ),
+            );
             // The time may have come since the terms were read.
             let change = next.max(now + SignedDuration::from_secs(1));
             self.holds_until = self.holds_until.into_iter().chain([change]).min();
@@ -134,9 +175,29 @@ impl Verdict {
     }
 }
 
-fn judge_end(name: &str, written: &str, until: Timestamp, now: Timestamp) -> (Reason, String) {
+pub fn tell_window(state: &WindowState, zone: &Zone) -> String {
+    let what = match &state.resources[..] {
+        [] => "The loan".into(),
+        names => format!("The loan of {}", some_of(names)),
+    };
+    let reason = state.reason.as_ref().map(|reason| format!(" ({reason})"));
+    let reason = reason.unwrap_or_default();
+    match state.until.map(|until| zone.spell(until)) {
+        Some(until) if state.open => format!("{what} is open, and closes on {until}{reason}."),
+        Some(until) => format!("{what} is closed{reason}, and opens on {until}."),
+        None => format!("{what} is closed{reason}, and never opens in what is left of the term."),
+    }
+}
+
+fn judge_end(
+    name: &str,
+    written: &str,
+    until: Timestamp,
+    zone: &Zone,
+    now: Timestamp,
+) -> (Reason, String) {
     let when = if written.contains(':') {
-        format!("at {until}")
+        format!("at {}", zone.as_time(until))
     } else {
         format!("on {written}")
     };
@@ -176,7 +237,7 @@ pub fn hours_state(reading: &Reading, term: usize, resource: &str, hours: f64) -
 pub fn hours_states(terms: &[(Level, Term)], reading: &Reading) -> Vec<Reason> {
     let mut states = Vec::new();
     for (index, (_, term)) in terms.iter().enumerate() {
-        for (resource, &hours) in &ParsedTerm::of(term).hours {
+        for (resource, &hours) in &term::hours(term) {
             states.push(hours_state(reading, index, resource, hours));
         }
     }
@@ -221,13 +282,14 @@ mod tests {
                 whole_days: Vec::new(),
             },
             None,
+            &Zone::default(),
             now.parse().unwrap(),
         )
     }
 
     #[test]
     fn a_day_counts_to_its_end_in_utc() {
-        let reason = |until, now| verdict(json!({"until": until}), 0.0, now).reason;
+        let reason = |until, now| verdict(json!({"until": until}), 0.0, now).reason();
         assert_eq!(reason("2027-06-30", "2027-06-16T23:59:59Z"), Reason::Open);
         assert_eq!(
             reason("2027-06-30", "2027-06-30T23:59:59Z"),
@@ -246,7 +308,7 @@ mod tests {
     #[test]
     fn hours_run_low_and_then_out_however_they_are_spelt() {
         let reason =
-            |hours, used| verdict(json!({"hours": hours}), used, "2027-01-01T00:00:00Z").reason;
+            |hours, used| verdict(json!({"hours": hours}), used, "2027-01-01T00:00:00Z").reason();
         assert_eq!(reason(json!({"nvidia.com/gpu": 100}), 89.9), Reason::Open);
         assert_eq!(
             reason(json!({"requests.nvidia.com/gpu": "0.1k"}), 90.0),
@@ -272,7 +334,7 @@ mod tests {
                 0.0,
                 now,
             )
-            .reason
+            .reason()
         };
         assert_eq!(reason("2027-01-31T23:59:59Z"), Reason::NotStarted);
         assert_eq!(reason("2027-02-01T00:00:00Z"), Reason::EndingSoon);

@@ -1,7 +1,7 @@
 //! What a group asks for and does not have, and why.
 
+use super::dates::Dates;
 use super::request::Request;
-use super::schedule::Dates;
 use crate::api::Resources;
 use crate::plan::finding::Finding;
 

@@ -1,4 +1,4 @@
-//! Days and months, which are those of UTC.
+//! The days and months of the records, which are those of UTC.
 
 use std::fmt;
 use std::str::FromStr;
@@ -23,24 +23,6 @@ pub fn midnight(day: Date) -> Timestamp {
         .unwrap_or(Timestamp::MAX)
 }
 
-/// A start as a term would have it: a day, or a time.
-pub fn as_from(start: Timestamp) -> String {
-    if start == midnight(day_of(start)) {
-        day_of(start).to_string()
-    } else {
-        start.to_string()
-    }
-}
-
-/// Likewise an end, whose day is the last that is included.
-pub fn as_until(end: Timestamp) -> String {
-    day_of(end)
-        .yesterday()
-        .ok()
-        .filter(|_| end == midnight(day_of(end)))
-        .map_or_else(|| end.to_string(), |day| day.to_string())
-}
-
 /// Written as `2027-01`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Month(Date);
@@ -48,6 +30,11 @@ pub struct Month(Date);
 impl Month {
     pub fn of(time: Timestamp) -> Self {
         Self(day_of(time).first_of_month())
+    }
+
+    /// The first of the period that it is in, if the year is divided into periods of so many months.
+    pub fn first_of(self, months: i32) -> Self {
+        self.plus(-(i32::from(self.0.month() - 1) % months))
     }
 
     pub fn plus(self, months: i32) -> Self {

@@ -39,7 +39,8 @@ pub fn plan(snapshot: &Snapshot, decision: &Decision, now: Timestamp) -> Plan {
     // 3. Let the tenants in, or wait for the namespace, or let the group go.
     match &phase {
         Phase::Active(tenancy) => {
-            let refusal = waiting::finding(snapshot, decision, now);
+            let refusal = waiting::finding(snapshot, decision, now)
+                .filter(|_| !waiting::is_opening(decision));
             let state = phase.state(snapshot);
             match tenancy.group.filter(|_| sizing.is_some()) {
                 Some(group) => let_in(&mut plan, snapshot, tenancy, group, state, refusal, now),

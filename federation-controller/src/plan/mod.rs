@@ -21,6 +21,7 @@ pub mod observed;
 pub mod owner;
 pub mod rules;
 pub mod step;
+pub mod zone;
 
 use k8s_openapi::jiff::Timestamp;
 

@@ -1,6 +1,6 @@
 //! Hardware that is promised for a date.
 
-use federation_tests::actor::{condition, reason};
+use federation_tests::actor::reason;
 use federation_tests::docs::blocks;
 use federation_tests::manifests::{brief, claim, pod, service, with};
 use federation_tests::pods::{date_ahead, now, second, time, until_past};
@@ -16,12 +16,6 @@ fn lending(gpus: u64, notice: &str) -> Value {
 
 fn booking(gpus: u64, from: &str, until: &str) -> Value {
     json!({"quota": {GPU: gpus}, "term": {"from": from, "until": until}})
-}
-
-fn until_in_term(tenancy: &Tenancy, group: &str, reason: &str) {
-    tenancy.admin.until(&tenancy.address(group), |group| {
-        condition(group, "InTerm")["reason"] == reason
-    });
 }
 
 /// Two groups have a GPU each, one until a far date and one from then.
@@ -61,7 +55,7 @@ fn the_workshop_is_booked_as_the_guide_says() {
     let slate = &tenancy.slate;
     slate.submit("apply", workshop).unwrap();
     tenancy.until("campus-workshop", "Provisioned");
-    until_in_term(&tenancy, "campus-workshop", "NotStarted");
+    tenancy.until_term("campus-workshop", "NotStarted");
     slate.until_refused(
         "pods/campus-workshop",
         &pod(json!({GPU: 1})),
@@ -266,7 +260,7 @@ fn the_earlier_group_gets_its_notice_in_time_and_the_later_one_starts_when_its_p
         pod["metadata"]["deletionTimestamp"].is_string()
     });
     assert!(second(&evicted["metadata"]["deletionTimestamp"]) - 30 >= end);
-    until_in_term(tenancy, first, "Ended");
+    tenancy.until_term(first, "Ended");
 
     // No kubelet stops the pod, so the hardware is not free.
     assert_has(

@@ -53,3 +53,5 @@ mod usage_command;
 mod victims;
 mod view;
 mod waiting;
+mod weeks_and_months;
+mod windows;

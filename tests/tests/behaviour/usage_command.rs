@@ -12,7 +12,7 @@ fn last_year() -> i32 {
 }
 
 /// A record with some GPU-hours and a core-hour and a half on the 10th, and the same on the 20th.
-fn record(federation: &str, group: &str, month: &str, gpu_hours: u64) -> Value {
+pub fn record(federation: &str, group: &str, month: &str, gpu_hours: u64) -> Value {
     let day = json!({"nvidia.com/gpu": (gpu_hours * 3_600_000).to_string(), "cpu": "5400000"});
     let labels = json!({
         "app.kubernetes.io/managed-by": "federation-controller",

@@ -69,7 +69,7 @@ pub const MUTANTS: [Mutant; 46] = [
         name: "spent hours keep the grant",
         edits: &[(
             "lending/request.rs",
-            "self.spent.contains(resource).then_some(outside)",
+            "self.spent.get(resource).copied().map(Dates::since)",
             "None",
         )],
         trial: Trial::Histories,
@@ -181,7 +181,7 @@ pub const MUTANTS: [Mutant; 46] = [
         name: "new dates come in parts",
         edits: &[(
             "lending/grant.rs",
-            "kept.dates != request.dates && kept.is_booked()",
+            "!kept.has_times_of(request) && kept.is_booked()",
             "false",
         )],
         trial: Trial::Histories,
@@ -191,7 +191,7 @@ pub const MUTANTS: [Mutant; 46] = [
         name: "a raise comes only as a whole",
         edits: &[(
             "lending/grant.rs",
-            "kept.dates != request.dates && kept.is_booked()",
+            "!kept.has_times_of(request) && kept.is_booked()",
             "true",
         )],
         trial: Trial::Histories,

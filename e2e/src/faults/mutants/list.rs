@@ -227,8 +227,8 @@ pub const MUTANTS: [Mutant; 25] = [
         name: "bookings overlap",
         edits: &[(
             "lending/fit.rs",
-            "let span = span.within(Dates::since(self.book.now));",
-            "let span = self.within_notice().within(span);",
+            "need.combine(&free, judge).since(now)",
+            "need.combine(&free, judge).only(self.within_notice())",
         )],
         trial: Trial::Test(
             "behaviour",

@@ -2,6 +2,7 @@
 
 mod lending;
 mod list;
+mod windows;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -41,10 +42,15 @@ enum Trial {
     ChartTest(&'static str, &'static str),
     /// The random histories of the simulator, which is among the library's own tests.
     Histories,
+    /// Its random seasons, which run for days.
+    Seasons,
 }
 
 pub fn mutants() -> impl Iterator<Item = &'static Mutant> {
-    list::MUTANTS.iter().chain(&lending::MUTANTS)
+    list::MUTANTS
+        .iter()
+        .chain(&lending::MUTANTS)
+        .chain(&windows::MUTANTS)
 }
 
 impl Mutant {
@@ -69,7 +75,8 @@ impl Mutant {
             Trial::ChartTest(suite, name) => {
                 test(suite, name, "FEDERATION_CHART", &copy.join(CHART))
             }
-            Trial::Histories => play_histories(&copy),
+            Trial::Histories => simulate(&copy, "random_histories"),
+            Trial::Seasons => simulate(&copy, "random_seasons"),
         };
         match outcome {
             Err(error) if format!("{error:#}").contains(self.complaint) => Ok(()),
@@ -130,9 +137,11 @@ fn build(copy: &Path) -> Result<PathBuf> {
     )
 }
 
-fn play_histories(copy: &Path) -> Result<()> {
+fn simulate(copy: &Path, test: &str) -> Result<()> {
     let mut cargo = cargo();
-    cargo.args("test --quiet --package federation-controller --lib random_histories".split(' '));
+    cargo
+        .args("test --quiet --package federation-controller --lib".split(' '))
+        .arg(test);
     cargo.arg("--target-dir").arg(workspace().join("target"));
     // The run ends at the first history that fails, so a high number costs nothing.
     run(cargo.current_dir(copy).env("HISTORIES", "50000")).map(drop)

@@ -3,26 +3,21 @@
 use anyhow::{Context, Result, ensure};
 use k8s_openapi::jiff::Timestamp;
 
-use super::report::{Answer, Calendar, FreeStep, Holder, WaitingGroup};
-use crate::api::{Amount, ClusterSpec, ClusterViewStatus, Resources};
+use super::question::Question;
+use super::report::{Calendar, Closure, FreeStep, Holder, WaitingGroup};
+use crate::api::{Amount, ClusterSpec, ClusterViewStatus, ResourceName, Resources};
 use crate::cli::inventory::Inventory;
 use crate::cli::site::{Forbidden, Site, Unserved, unless};
-use crate::lending::term::ParsedTerm;
 use crate::lending::{
-    Annotations, Book, Budget, Cause, Dates, News, Pods, Record, Request, Seen, Use, allocate,
+    ALL, Annotations, Book, Budget, Dates, News, ParsedWindow, Pods, Record, Request, Schedule,
+    Seen, Use, allocate,
 };
 use crate::plan::address::Kind;
-use crate::plan::calendar::{as_from, as_until, at};
+use crate::plan::calendar::at;
+use crate::plan::zone::Zone;
 
 /// Stands for what a federation is charged and cannot see.
 const UNSEEN: &str = "(parked, or over)";
-
-/// What `--fit` asks.
-pub struct Question {
-    pub request: Request,
-    /// The group whose own booking is not in the way.
-    pub left_out: Option<String>,
-}
 
 pub async fn calendars(
     site: &Site,
@@ -38,9 +33,17 @@ pub async fn calendars(
             .filter(|(name, _)| only.is_none_or(|only| only == *name));
         let of_cluster = |(name, cluster): (&String, _)| {
             let book = inventory.book(name, &Budget::of_cluster(cluster), now);
-            calendar(&inventory, name, &cluster.spec, &book, question, now)
+            calendar(
+                &inventory,
+                name,
+                &cluster.spec,
+                &book,
+                question,
+                inventory.zone(cluster),
+                now,
+            )
         };
-        let found: Vec<_> = clusters.map(of_cluster).collect();
+        let found = clusters.map(of_cluster).collect::<Result<Vec<_>>>()?;
         ensure!(
             only.is_none() || !found.is_empty(),
             "there is no Cluster {}",
@@ -67,7 +70,10 @@ pub async fn calendars(
             now,
         );
     }
-    let found = vec![calendar(&inventory, name, &spec, &book, question, now)];
+    let zone = budget.zone.unwrap_or_default();
+    let found = vec![calendar(
+        &inventory, name, &spec, &book, question, zone, now,
+    )?];
     check_left_out(&inventory, question, found)
 }
 
@@ -113,6 +119,8 @@ fn spec_in(view: &ClusterViewStatus) -> ClusterSpec {
         budget: view.budget,
         max_groups: view.max_groups,
         term: view.term,
+        time_zone: Some(view.time_zone),
+        group_defaults: view.group_defaults,
         reclaim_after: view.reclaim_after,
         ..Default::default()
     }
@@ -124,11 +132,12 @@ fn calendar(
     spec: &ClusterSpec,
     book: &Book,
     question: Option<&Question>,
+    zone: Zone,
     now: Timestamp,
-) -> Calendar {
+) -> Result<Calendar> {
     let mut holders: Vec<_> = book
         .records()
-        .flat_map(|(group, record)| holders(book, group, record, now))
+        .flat_map(|(group, record)| holders(book, group, record, &zone, now))
         .collect();
     holders.sort_by(|a, b| {
         (a.dates.start(), a.dates.end(), &a.group).cmp(&(b.dates.start(), b.dates.end(), &b.group))
@@ -137,10 +146,11 @@ fn calendar(
         Some(WaitingGroup::new(
             &group.meta.name,
             group.status.waiting.clone()?,
+            &zone,
         ))
     });
     let now = at(now.as_second());
-    Calendar {
+    Ok(Calendar {
         context: None,
         federation: federation.into(),
         budget: book.budget().amounts.clone(),
@@ -155,99 +165,120 @@ fn calendar(
             })
             .collect(),
         waiting: waiting.collect(),
-        request: question.map(|question| answer(book, spec, question, now)),
-    }
+        request: question
+            .map(|it| it.answer(book, spec, &zone, now))
+            .transpose()?,
+        closures: closures(spec, &zone, now),
+        week: Dates::between(zone.days_later(now, 0), book.week().end()),
+        time_zone: zone,
+    })
 }
 
-/// What is in force for good, and what is for its dates besides.
-fn holders(book: &Book, group: &str, record: &Record, now: Timestamp) -> Vec<Holder> {
-    let booking = record
-        .booking(now)
-        .filter(|booking| booking.is_booked() && now < booking.dates.end());
+/// What is in force for good, and what is for its dates or in its windows besides.
+fn holders(book: &Book, group: &str, record: &Record, zone: &Zone, now: Timestamp) -> Vec<Holder> {
     let charge = book.charge(group).unwrap_or_default();
-    let mut lasting = Resources::default();
-    let mut booked = Resources::default();
+    let mut holders = Vec::<Holder>::new();
+    let mut add = |resource: &String, amount, dates, windows| {
+        if amount <= Amount::ZERO {
+            return;
+        }
+        let amounts = Resources::from_iter([(resource, amount)]);
+        match holders
+            .iter_mut()
+            .find(|it| it.dates == dates && it.windows == windows)
+        {
+            Some(holder) => holder.amounts.add(&amounts),
+            None => holders.push(Holder {
+                group: group.into(),
+                dates,
+                windows,
+                amounts,
+            }),
+        }
+    };
     for resource in book.budget().amounts.keys() {
-        let inside = booking
-            .as_ref()
-            .map(|booking| booking.quota.amount(resource))
-            .unwrap_or_default();
-        let outside = record.granted(resource).lowest().min(inside);
-        let is_running = inside > outside && record.has_started(now);
+        let granted = record.granted(resource).since(now);
+        let is_lasting = record.granted(resource).is_constant() || granted.is_zero();
+        let has_times =
+            !is_lasting && ResourceName::of(resource).is_held_by_pods() && now < record.dates.end();
+        let is_running = has_times && record.has_started(now);
+        let outside = record.granted(resource).lowest();
         let for_good = if is_running {
             outside
         } else {
             charge.amount(resource)
         };
-        lasting.insert(resource.clone(), for_good);
-        booked.insert(resource.clone(), (inside - for_good).max(Amount::ZERO));
+        add(resource, for_good, Dates::ALWAYS, None);
+        let booked = granted.minus(&Schedule::constant(for_good));
+        let Some(first) = booked.occurrences(now).next().filter(|_| has_times) else {
+            continue;
+        };
+        let cap = record.cap.get(resource).copied();
+        let inside = cap.map_or(granted.peak(), |cap| cap.min(granted.peak()));
+        let mut dates = record.dates;
+        let windows = record.open.is_about(resource).then(|| {
+            let booked = record
+                .granted(resource)
+                .minus(&Schedule::constant(for_good));
+            first_week(&booked, zone, now)
+        });
+        // Its hours are spent until they renew.
+        if windows.is_none() && first.start() > now {
+            dates.from = first.from;
+        }
+        add(resource, inside - for_good, dates, windows);
     }
-    let holder = |(dates, amounts): (Dates, Resources)| Holder {
-        group: group.into(),
-        dates,
-        amounts: amounts.above(&Resources::default()),
-    };
-    let parts = [(Dates::ALWAYS, lasting), (record.dates, booked)];
-    parts
-        .into_iter()
-        .map(holder)
-        .filter(|holder| !holder.amounts.is_empty())
-        .collect()
+    holders
 }
 
-fn answer(book: &Book, spec: &ClusterSpec, question: &Question, now: Timestamp) -> Answer {
-    let no = |first_date, message| Answer {
-        fits: false,
-        first_date,
-        message,
-    };
-    let request = &question.request;
-    let unlent = request
-        .quota
-        .only(|name| name.is_device() && !book.budget().covers(name.as_str()));
-    if let Some(device) = unlent.keys().next() {
-        return no(
-            None,
-            format!("It cannot be booked: the budget has no {device}."),
-        );
+/// The stretches in which a schedule is above zero, for a week from now or from the first of them.
+fn first_week(schedule: &Schedule, zone: &Zone, now: Timestamp) -> Vec<Dates> {
+    let first = schedule.occurrences(now).next().map_or(now, Dates::start);
+    let is_soon = first < zone.days_later(now, 8);
+    let end = zone.days_later(
+        if is_soon { now } else { first },
+        if is_soon { 8 } else { 7 },
+    );
+    let start = schedule
+        .span()
+        .map_or(now, Dates::start)
+        .max(zone.days_later(now, -7));
+    let all = schedule.occurrences(start).skip_while(|it| it.end() <= now);
+    all.take_while(|it| it.start() < end).collect()
+}
+
+/// The site's closures that are still to come. One that repeats is there for a week.
+fn closures(spec: &ClusterSpec, zone: &Zone, now: Timestamp) -> Vec<Closure> {
+    let named = spec
+        .groups
+        .iter()
+        .flatten()
+        .map(|(name, policy)| (Some(name), &policy.term));
+    let defaults = spec
+        .group_defaults
+        .iter()
+        .map(|policy| (None, &policy.term));
+    let mut closures = Vec::new();
+    for (group, term) in [(None, &spec.term)]
+        .into_iter()
+        .chain(defaults)
+        .chain(named)
+    {
+        let windows = term.iter().flat_map(|term| term.closed.iter().flatten());
+        for window in windows.filter_map(|window| ParsedWindow::of(window, zone).ok()) {
+            let resources = window.resources.iter().filter(|_| !window.is_about(ALL));
+            closures.extend(
+                first_week(&window.times, zone, now)
+                    .into_iter()
+                    .map(|dates| Closure {
+                        dates,
+                        group: group.cloned(),
+                        resources: resources.clone().cloned().collect(),
+                        reason: window.reason.clone(),
+                    }),
+            );
+        }
     }
-    let lent = spec
-        .term
-        .as_ref()
-        .map(|term| ParsedTerm::of(term).dates)
-        .unwrap_or_default();
-    let start = request.dates.start().max(now);
-    if lent.start() > start {
-        let first = as_from(lent.start());
-        return no(
-            None,
-            format!("It does not fit: the federation's term starts with {first}."),
-        );
-    }
-    if lent.end() <= start || request.dates.until.is_some_and(|until| until > lent.end()) {
-        let last = as_until(lent.end());
-        return no(
-            None,
-            format!("It does not fit: the federation's term ends with {last}."),
-        );
-    }
-    match book.would_wait(request.clone(), question.left_out.as_deref()) {
-        // The controller knows each group's use, which this caller may not.
-        None | Some((Cause::Uncounted(_), _)) => Answer {
-            fits: true,
-            first_date: None,
-            message: "It fits.".into(),
-        },
-        Some((Cause::MaxGroups(max), _)) => no(
-            None,
-            format!("It does not fit: there are {max} groups already, which is maxGroups."),
-        ),
-        Some((_, hint)) => match hint.fits_from {
-            Some(date) => no(
-                Some(date),
-                format!("It does not fit then. It would from {}.", as_from(date)),
-            ),
-            None => no(None, "It does not fit, then or later.".into()),
-        },
-    }
+    closures.sort_by_key(|closure| closure.dates.start());
+    closures
 }

@@ -3,31 +3,40 @@
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use maud::{Markup, html};
 
-use super::report::{Calendar, Report, ends};
+use super::report::{Calendar, Report, Row};
 use crate::api::{Amount, ResourceName, Resources};
 use crate::cli::output::harmless;
 use crate::cli::page::page;
 use crate::lending::Dates;
-use crate::plan::calendar::{day_of, midnight};
+use crate::plan::calendar::day_of;
+use crate::plan::zone::Zone;
 
 const SHORTEST: SignedDuration = SignedDuration::from_hours(7 * 24);
 /// A term that ends in 2099 must not squeeze all others into a line.
 const FURTHEST: SignedDuration = SignedDuration::from_hours(2 * 366 * 24);
 
-/// From the start of today until a little after the last date.
 struct Axis {
     start: Timestamp,
     length: SignedDuration,
+    /// Whether it is the coming week, on which each window is drawn.
+    is_week: bool,
 }
 
 impl Axis {
-    fn of(calendar: &Calendar, now: Timestamp) -> Self {
-        let start = midnight(day_of(now));
-        let dates = calendar
-            .holders
-            .iter()
-            .flat_map(|holder| [holder.dates.from, holder.dates.until])
-            .flatten();
+    fn week(calendar: &Calendar) -> Self {
+        Self {
+            start: calendar.week.start(),
+            length: calendar.week.length(),
+            is_week: true,
+        }
+    }
+
+    /// From the start of today until a little after the last date.
+    fn of(calendar: &Calendar) -> Self {
+        let start = calendar.week.start();
+        let held = calendar.holders.iter().map(|holder| holder.dates);
+        let all = held.chain(calendar.closures.iter().map(|closure| closure.dates));
+        let dates = all.flat_map(|dates| [dates.from, dates.until]).flatten();
         let last = dates
             .map(|date| date.duration_since(start))
             .filter(|&distance| distance <= FURTHEST)
@@ -35,6 +44,7 @@ impl Axis {
         Self {
             start,
             length: last.unwrap_or_default().mul_f64(1.1).max(SHORTEST),
+            is_week: false,
         }
     }
 
@@ -48,8 +58,23 @@ impl Axis {
         [from, until - from].map(|part| format!("{:.2}", part * 100.0))
     }
 
-    fn labels(&self) -> Markup {
-        html! { div.axis { @for half in 0..3 { span { (day_of(self.start + self.length / 2 * half).to_string()) } } } }
+    fn shows(&self, dates: Dates) -> bool {
+        !self.is_week || dates.start() < self.start + self.length
+    }
+
+    fn labels(&self, zone: &Zone) -> Markup {
+        html! {
+            @if self.is_week {
+                div.axis.days { @for day in 0..8 { span { (zone.format(zone.days_later(self.start, day), "%a")) } } }
+            } @else {
+                div.axis { @for half in 0..3 { span { (zone.day_of(self.start + self.length / 2 * half).to_string()) } } }
+            }
+        }
+    }
+
+    fn bar(&self, dates: Dates, colour: &str) -> Markup {
+        let [left, width] = self.place(dates);
+        html! { div.bar.(colour) style={ "margin-left:" (left) "%;width:" (width) "%" } {} }
     }
 }
 
@@ -60,7 +85,8 @@ pub fn render(report: &Report, now: Timestamp) -> String {
         @for calendar in &report.calendars {
             h2 { (harmless(&calendar.title())) }
             @if let Some(answer) = &calendar.request { p { b { "Your request: " } (answer.message) } }
-            @if let Some(note) = calendar.note() { p.holes { (note) } }
+            @for note in calendar.notes() { p.holes { (harmless(&note)) } }
+            p { small { "Days and times are those of " (calendar.time_zone.name()) "." } }
             @if !calendar.waiting.is_empty() {
                 details {
                     summary { "Waiting for room: " (calendar.waiting.len()) }
@@ -69,10 +95,15 @@ pub fn render(report: &Report, now: Timestamp) -> String {
             }
             @for (resource, &budget) in calendar.budget.iter() {
                 h3 { (harmless(ResourceName::of(resource).short())) small { " with a budget of " (Resources::show(resource, budget)) } }
-                (table(calendar, resource, budget, &Axis::of(calendar, now)))
+                @if calendar.rows(resource).iter().any(|row| row.windows.is_some()) {
+                    h4 { "The week from " (calendar.time_zone.as_from(calendar.week.start())) }
+                    (table(calendar, resource, budget, &Axis::week(calendar)))
+                    h4 { "All dates" }
+                }
+                (table(calendar, resource, budget, &Axis::of(calendar)))
             }
         }
-        footer { "Days and times are those of UTC, and a last day is included. The pale part of a chart is free." }
+        footer { "A last day is included. The pale part of a chart is free." }
     };
     page(&format!("Bookings on {}", day_of(now)), &body)
 }
@@ -83,22 +114,24 @@ fn table(calendar: &Calendar, resource: &str, budget: Amount, axis: &Axis) -> Ma
     let least = free.iter().map(|&(_, free)| free).min().unwrap_or_default();
     html! {
         table.calendar {
-            thead { tr { th { "Group" } th { "Dates" } th { "Has" } th { (axis.labels()) } } }
+            thead { tr { th { "Group" } th { "Dates" } th { "Has" } th { (axis.labels(&calendar.time_zone)) } } }
             tbody {
                 tr.overview {
                     td colspan="3" {
                         "Free now: " b { (show(free.first().map_or(budget, |&(_, free)| free))) }
                         br; "Free with no dates: " b { (show(least)) }
                     }
-                    td { (chart(&free, resource, budget, axis)) }
+                    td { (chart(calendar, &free, resource, budget, axis)) }
                 }
-                @for row in calendar.rows(resource) {
-                    @let [left, width] = axis.place(row.dates);
-                    tr {
-                        th { (harmless(&row.name)) }
-                        td { (spell(row.dates)) }
-                        td { (show(row.amount)) }
-                        td { div.bar.c0[row.dates != Dates::ALWAYS].c5[row.dates == Dates::ALWAYS] style={ "margin-left:" (left) "%;width:" (width) "%" } {} }
+                @for row in calendar.rows(resource).iter().filter(|row| axis.shows(row.dates)) {
+                    (holder(calendar, row, &show(row.amount), axis))
+                }
+                @for closure in calendar.closures_of(resource).filter(|it| axis.shows(it.dates)) {
+                    tr.closure {
+                        th { (harmless(&closure.title())) }
+                        td { (spell(calendar, closure.dates)) }
+                        td { "-" }
+                        td { (axis.bar(closure.dates, "c1")) }
                     }
                 }
             }
@@ -106,14 +139,45 @@ fn table(calendar: &Calendar, resource: &str, budget: Amount, axis: &Axis) -> Ma
     }
 }
 
-fn chart(free: &[(Dates, Amount)], resource: &str, budget: Amount, axis: &Axis) -> Markup {
+fn holder(calendar: &Calendar, row: &Row, amount: &str, axis: &Axis) -> Markup {
+    html! {
+        tr {
+            th { (harmless(&row.name)) }
+            @match &row.windows {
+                Some(windows) if axis.is_week => {
+                    td { (calendar.spell_windows(windows)) }
+                    td { (amount) }
+                    td { div.track { @for &window in windows { @if axis.shows(window) { (axis.bar(window, "c0")) } } } }
+                }
+                Some(_) => {
+                    td { (spell(calendar, row.dates)) ", in windows" }
+                    td { (amount) }
+                    td { (axis.bar(row.dates, "c4")) }
+                }
+                None => {
+                    td { (spell(calendar, row.dates)) }
+                    td { (amount) }
+                    td { (axis.bar(row.dates, if row.dates == Dates::ALWAYS { "c5" } else { "c0" })) }
+                }
+            }
+        }
+    }
+}
+
+fn chart(
+    calendar: &Calendar,
+    free: &[(Dates, Amount)],
+    resource: &str,
+    budget: Amount,
+    axis: &Axis,
+) -> Markup {
     html! {
         svg viewBox="0 0 100 100" preserveAspectRatio="none" shape-rendering="crispEdges" role="img" aria-label="How much is taken over time" {
             @for &(dates, free) in free {
                 @let [x, width] = axis.place(dates);
                 @let top = format!("{:.1}", free.approximate() / budget.approximate().max(f64::MIN_POSITIVE) * 100.0);
                 g {
-                    title { (spell(dates)) ": " (Resources::show(resource, free)) " free" }
+                    title { (spell(calendar, dates)) ": " (Resources::show(resource, free)) " free" }
                     rect x=(x) width=(width) height="100" opacity="0" {}
                     rect.c0 x=(x) y=(top) width=(width) height="100" {}
                 }
@@ -122,8 +186,8 @@ fn chart(free: &[(Dates, Amount)], resource: &str, budget: Amount, axis: &Axis) 
     }
 }
 
-fn spell(dates: Dates) -> String {
-    match (dates.from, dates.until, ends(dates)) {
+fn spell(calendar: &Calendar, dates: Dates) -> String {
+    match (dates.from, dates.until, calendar.ends(dates)) {
         (None, None, _) => "no dates".into(),
         (None, _, [_, until]) => format!("until {until}"),
         (_, None, [from, _]) => format!("from {from}"),

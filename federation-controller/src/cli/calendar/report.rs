@@ -3,10 +3,10 @@
 use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
 
-use crate::api::{Amount, Resources, WaitingCause, WaitingStatus};
+use crate::api::{Amount, ResourceName, Resources, WaitingCause, WaitingStatus};
 use crate::cli::contexts::Failure;
 use crate::lending::Dates;
-use crate::plan::calendar::{as_from, as_until};
+use crate::plan::zone::Zone;
 
 /// Of more groups with no dates than this, people are shown the sum.
 const MOST_UNDATED: usize = 10;
@@ -23,12 +23,17 @@ pub struct Calendar {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub context: Option<String>,
     pub federation: String,
+    pub time_zone: Zone,
+    /// The days for which windows are spelt out.
+    #[serde(skip)]
+    pub week: Dates,
     pub budget: Resources,
     /// Whether pods are evicted at the end of a term, so that its hardware can be booked from then.
     pub takes_back: bool,
     /// By start.
     pub holders: Vec<Holder>,
     pub steps: Vec<FreeStep>,
+    pub closures: Vec<Closure>,
     pub waiting: Vec<WaitingGroup>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub request: Option<Answer>,
@@ -39,7 +44,32 @@ pub struct Holder {
     pub group: String,
     #[serde(flatten)]
     pub dates: Dates,
+    /// If it has these amounts only in windows: those of the coming week, or of its first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub windows: Option<Vec<Dates>>,
     pub amounts: Resources,
+}
+
+#[derive(Serialize)]
+pub struct Closure {
+    #[serde(flatten)]
+    pub dates: Dates,
+    /// `None` if it is for all groups.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub group: Option<String>,
+    /// Empty for pods and all that they request.
+    pub resources: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
+
+impl Closure {
+    /// As in "Closed for atlas: Power work".
+    pub fn title(&self) -> String {
+        let group = self.group.iter().map(|group| format!(" for {group}"));
+        let reason = self.reason.iter().map(|reason| format!(": {reason}"));
+        format!("Closed{}", String::from_iter(group.chain(reason)))
+    }
 }
 
 /// It lasts until the next. The first is from now.
@@ -59,7 +89,7 @@ pub struct WaitingGroup {
 }
 
 impl WaitingGroup {
-    pub fn new(group: &str, request: WaitingStatus) -> Self {
+    pub fn new(group: &str, request: WaitingStatus, zone: &Zone) -> Self {
         let dates = Dates {
             from: request.from.as_ref().map(|time| time.0),
             until: request.until.as_ref().map(|time| time.0),
@@ -67,7 +97,7 @@ impl WaitingGroup {
         let free = Resources::from(request.free.clone());
         let lacking = Resources::from(&request.quota)
             .only(|name| free.is_empty() || free.contains_key(name.as_str()));
-        let asked = lacking.listed() + &dates.spelt();
+        let asked = lacking.listed() + &dates.spelt(zone);
         let mut message = match request.cause {
             WaitingCause::Budget => format!("{group} asks for {asked}."),
             WaitingCause::NewDates => {
@@ -80,11 +110,11 @@ impl WaitingGroup {
             }
         };
         if let Some(as_of) = &request.as_of {
-            let as_of = as_of.0.strftime("%F %R UTC");
+            let as_of = zone.format(as_of.0, "%F %R %Z");
             message += &format!(" Free for it, as of {as_of}: {}.", free.listed());
         }
         if let Some(start) = &request.fits_from {
-            message += &format!(" It would fit from {}.", as_from(start.0));
+            message += &format!(" It would fit from {}.", zone.as_from(start.0));
         }
         Self {
             group: group.into(),
@@ -106,6 +136,7 @@ pub struct Answer {
 pub struct Row {
     pub name: String,
     pub dates: Dates,
+    pub windows: Option<Vec<Dates>>,
     pub amount: Amount,
 }
 
@@ -128,6 +159,7 @@ impl Calendar {
         let row = |holder: &Holder| Row {
             name: holder.group.clone(),
             dates: holder.dates,
+            windows: holder.windows.clone(),
             amount: holder.amounts.amount(resource),
         };
         let rows = self
@@ -136,7 +168,7 @@ impl Calendar {
             .map(row)
             .filter(|row| row.amount > Amount::ZERO);
         let (dated, mut undated): (Vec<_>, Vec<_>) =
-            rows.partition(|row| row.dates != Dates::ALWAYS);
+            rows.partition(|row| row.dates != Dates::ALWAYS || row.windows.is_some());
         if undated.len() > MOST_UNDATED {
             let amount = undated
                 .iter()
@@ -144,6 +176,7 @@ impl Calendar {
             undated = vec![Row {
                 name: format!("{} groups", undated.len()),
                 dates: Dates::ALWAYS,
+                windows: None,
                 amount,
             }];
         }
@@ -170,24 +203,68 @@ impl Calendar {
         starts.iter().enumerate().map(stretch).collect()
     }
 
-    pub fn note(&self) -> Option<&'static str> {
-        if self.budget.is_empty() {
-            return Some("There is no budget, so there is nothing to book.");
-        }
-        let has_ends = self
-            .holders
-            .iter()
-            .any(|holder| holder.dates.until.is_some());
-        (has_ends && !self.takes_back).then_some("Without reclaimAfter no pod is evicted, so nothing is free after a term until its pods have ended.")
+    pub fn closures_of(&self, resource: &str) -> impl Iterator<Item = &Closure> {
+        self.closures.iter().filter(move |closure| {
+            let is_general =
+                closure.resources.is_empty() && ResourceName::of(resource).is_held_by_pods();
+            is_general || closure.resources.iter().any(|name| name == resource)
+        })
     }
-}
 
-/// Each end as a term would have it, to the minute. An open one is a dash.
-pub fn ends(dates: Dates) -> [String; 2] {
-    let brief = |text: String| {
-        text.get(..16)
-            .map_or_else(|| text.clone(), |minute| minute.replace('T', " "))
-    };
-    [dates.from.map(as_from), dates.until.map(as_until)]
+    pub fn notes(&self) -> Vec<String> {
+        if self.budget.is_empty() {
+            let closed =
+                |it: &Closure| format!("{},{}.", it.title(), it.dates.spelt(&self.time_zone));
+            let none = "There is no budget, so there is nothing to book.".into();
+            return [none]
+                .into_iter()
+                .chain(self.closures.iter().map(closed))
+                .collect();
+        }
+        let has_ends = self.holders.iter().any(|it| it.dates.until.is_some());
+        let has_windows = self.holders.iter().any(|it| it.windows.is_some());
+        let note = match (self.takes_back, has_windows) {
+            (true, true) => format!(
+                "After {}, what is shown as free is the least that the windows leave. Ask for a window with --fit.",
+                self.time_zone.as_until(self.week.end())
+            ),
+            (false, true) => "Without reclaimAfter no pod is evicted, so nothing is free outside a group's windows, or after its term until its pods have ended.".into(),
+            (false, false) if has_ends => "Without reclaimAfter no pod is evicted, so nothing is free after a term until its pods have ended.".into(),
+            _ => return Vec::new(),
+        };
+        vec![note]
+    }
+
+    /// Each end as a term would have it, to the minute. An open one is a dash.
+    pub fn ends(&self, dates: Dates) -> [String; 2] {
+        let brief = |text: String| {
+            text.get(..16)
+                .map_or_else(|| text.clone(), |minute| minute.replace('T', " "))
+        };
+        let zone = &self.time_zone;
+        [
+            dates.from.map(|it| zone.as_from(it)),
+            dates.until.map(|it| zone.as_until(it)),
+        ]
         .map(|end| end.map_or_else(|| "-".into(), brief))
+    }
+
+    /// As in "Tue 13:00–17:00, Fri 18:00–Mon 08:00". Windows beyond the coming week have their dates.
+    pub fn spell_windows(&self, windows: &[Dates]) -> String {
+        let zone = &self.time_zone;
+        let spell = |window: &Dates| {
+            let is_soon = window.start() < self.week.end();
+            let start = zone.format(window.start(), if is_soon { "%a %R" } else { "%a %F %R" });
+            let Some(end) = window.until else {
+                return format!("from {start}");
+            };
+            let format = match end {
+                _ if end < zone.days_later(window.start(), 1) => "%R",
+                _ if end < zone.days_later(window.start(), 7) => "%a %R",
+                _ => "%a %F %R",
+            };
+            format!("{start}–{}", zone.format(end, format))
+        };
+        Vec::from_iter(windows.iter().map(spell)).join(", ")
+    }
 }

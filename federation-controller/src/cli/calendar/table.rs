@@ -2,7 +2,7 @@
 
 use console::style;
 
-use super::report::{Answer, Calendar, Report, ends};
+use super::report::{Answer, Calendar, Report};
 use crate::api::{Amount, ResourceName, Resources};
 use crate::cli::output::{cell, wrap};
 use crate::lending::Dates;
@@ -48,7 +48,10 @@ fn answer(calendar: &Calendar) -> String {
 }
 
 fn whole(calendar: &Calendar) -> String {
-    let mut text = style(wrap(&calendar.title(), "", "")).bold().to_string();
+    let zone = calendar.time_zone.stored();
+    let title = calendar.title()
+        + &String::from_iter(zone.iter().map(|it| format!(", in the time of {it}")));
+    let mut text = style(wrap(&title, "", "")).bold().to_string();
     for (resource, &budget) in calendar.budget.iter() {
         let line = |name: &str, [from, until]: [String; 2], amount: &str| {
             format!(
@@ -57,20 +60,32 @@ fn whole(calendar: &Calendar) -> String {
             )
         };
         let row = |name: &str, dates: Dates, amount: Amount| {
-            line(name, ends(dates), &Resources::show(resource, amount))
+            line(
+                name,
+                calendar.ends(dates),
+                &Resources::show(resource, amount),
+            )
         };
         let heading = line(
             ResourceName::of(resource).short(),
-            ["FROM (UTC)".into(), "UNTIL".into()],
+            [
+                if zone.is_some() { "FROM" } else { "FROM (UTC)" }.into(),
+                "UNTIL".into(),
+            ],
             &format!("of {}", Resources::show(resource, budget)),
         );
         text += &format!("\n{}", style(heading).dim());
-        text.extend(
-            calendar
-                .rows(resource)
-                .iter()
-                .map(|held| row(&held.name, held.dates, held.amount)),
-        );
+        for held in calendar.rows(resource) {
+            text += &row(&held.name, held.dates, held.amount);
+            if let Some(windows) = &held.windows {
+                text += &wrap(&calendar.spell_windows(windows), "    open ", "         ");
+            }
+        }
+        for closure in calendar.closures_of(resource) {
+            let closed = line("(closed)", calendar.ends(closure.dates), "-")
+                + &wrap(&closure.title(), "    ", "    ");
+            text += &style(closed).yellow().to_string();
+        }
         let free = calendar
             .free(resource)
             .into_iter()
@@ -85,8 +100,7 @@ fn whole(calendar: &Calendar) -> String {
         .map(|waiting| format!("Waiting: {}", waiting.message));
     text.extend(
         calendar
-            .note()
-            .map(Into::into)
+            .notes()
             .into_iter()
             .chain(waiting)
             .map(|note| format!("\n{}", wrap(&note, "  ", "    "))),

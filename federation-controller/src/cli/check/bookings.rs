@@ -19,25 +19,25 @@ pub fn check(survey: &Survey, cluster: &Federation, findings: &mut Findings) {
             continue;
         }
         let decision = book.decision(group, &Notices::new());
-        let keeps_dates = decision
-            .record()
-            .is_some_and(|decided| decided.dates.covers(record.dates.within(Dates::since(now))));
-        let cause = if book.sends_back(group) {
+        let to_come = record.dates.within(Dates::since(now));
+        let keeps_dates = decision.record().is_some_and(|decided| {
+            decided.dates.covers(to_come) && decided.open.covers(&record.open, to_come)
+        });
+        let is_moved = inventory.namespaces[group].zone() != record.zone;
+        let cause = if book.sends_back(group) && is_moved {
+            "collides with an older one in this timeZone, and goes back to waiting. Have its federation move it first."
+        } else if book.sends_back(group) {
             "does not fit in this budget, and goes back to waiting. Raise the budget, or keep reclaimAfter."
         } else if !keeps_dates {
             "is not all inside these terms, and loses the rest. Widen the term."
         } else {
             continue;
         };
-        let subject = Subject {
-            kind: "ClusterNS".into(),
-            namespace: federation.clone(),
-            name: group.clone(),
-        };
+        let subject = Subject::group(federation, group);
         findings.add(
             "booking",
             &subject,
-            format!("Its booking{} {cause}", record.dates.spelt()),
+            format!("Its booking{} {cause}", record.dates.spelt(&record.zone)),
         );
     }
 }

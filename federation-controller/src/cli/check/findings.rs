@@ -21,6 +21,14 @@ pub struct Subject {
 }
 
 impl Subject {
+    pub fn group(federation: &str, name: &str) -> Self {
+        Self {
+            kind: "ClusterNS".into(),
+            namespace: federation.into(),
+            name: name.into(),
+        }
+    }
+
     pub fn cluster(name: &str) -> Self {
         Self {
             kind: "Cluster".into(),

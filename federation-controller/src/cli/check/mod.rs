@@ -3,6 +3,7 @@
 mod allow;
 mod bindings;
 mod bookings;
+mod closures;
 mod counts;
 pub(super) mod documents;
 mod exceptions;
@@ -113,6 +114,7 @@ pub async fn run(site: &Site, args: Args) -> Result<ExitCode> {
     for cluster in survey.checked_clusters() {
         holes::check(&survey, &abilities, cluster, &mut findings);
         bookings::check(&survey, cluster, &mut findings);
+        closures::check(&survey, cluster, &mut findings);
         neighbours::check(&survey, cluster, &mut findings);
         mistakes::check(&survey, cluster, &mut findings);
         terms::check(&survey, cluster, &mut findings);

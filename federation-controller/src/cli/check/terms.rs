@@ -4,19 +4,19 @@ use super::findings::{Findings, Subject};
 use super::survey::Survey;
 use crate::api::Term;
 use crate::lending::term::ParsedTerm;
-use crate::plan::calendar::as_until;
 use crate::plan::finding::quoted;
 use crate::plan::observed::Federation;
 
 pub fn check(survey: &Survey, cluster: &Federation, findings: &mut Findings) {
     let subject = Subject::cluster(&cluster.meta.name);
+    let zone = survey.inventory.zone(cluster);
     let stored = survey
         .stored
         .get(&cluster.meta.name)
         .map(terms)
         .unwrap_or_default();
     for (field, term) in terms(cluster) {
-        let limits = ParsedTerm::of(term);
+        let limits = ParsedTerm::of(term, &zone);
         for mistake in &limits.mistakes {
             findings.add("invalid", &subject, format!("In {field}, {mistake}."));
         }
@@ -31,7 +31,7 @@ pub fn check(survey: &Survey, cluster: &Federation, findings: &mut Findings) {
         {
             let message = format!(
                 "Its {field} ended with {}, so no pod under it could start. Correct the date, unless you mean to end the loan.",
-                as_until(end)
+                zone.as_until(end)
             );
             findings.add("termEnded", &subject, message);
         }

@@ -9,13 +9,14 @@ use crate::api::{Amount, ResourceName, Resources};
 use crate::cli::preview::decided;
 use crate::lending::victims::victims;
 use crate::lending::{Book, Dates, Pods, Record, decide_alone};
-use crate::plan::observed::{ActivePod, DeviceClaim, Notice, Notices, Workload};
+use crate::plan::observed::{self, ActivePod, DeviceClaim, Notice, Notices, Workload};
+use crate::plan::zone::Zone;
 
 #[derive(Default)]
 pub struct Forecast<'a> {
     pub cuts: Vec<Cut<'a>>,
     /// The groups whose bookings go back to waiting.
-    pub sent_back: Vec<(&'a str, Dates)>,
+    pub sent_back: Vec<(&'a str, Dates, Zone)>,
     /// The notices that run already, and go on.
     pub notices: Vec<Running<'a>>,
     pub evicted: Vec<Held<'a>>,
@@ -153,7 +154,7 @@ impl<'a> Forecast<'a> {
             }
         }
         if book.sends_back(name) {
-            self.sent_back.push((name, recorded.dates));
+            self.sent_back.push((name, recorded.dates, recorded.zone));
         }
     }
 
@@ -161,7 +162,10 @@ impl<'a> Forecast<'a> {
         let given = tenant.namespace.notices();
         for (resource, notice) in book.decision(tenant.name(), &given).notices {
             for shown in given.get(&resource).into_iter().flat_map(Notice::cuts) {
-                if let Some(decided) = notice.cuts().find(|cut| cut.since == shown.since) {
+                // A recall does not bring a closing forward.
+                let is_same =
+                    |cut: &&observed::Cut| cut.since == shown.since && cut.closing.is_none();
+                if let Some(decided) = notice.cuts().find(is_same) {
                     self.notices.push(Running {
                         namespace: tenant.name(),
                         resource: resource.clone(),

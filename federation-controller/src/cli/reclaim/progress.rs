@@ -96,7 +96,11 @@ fn pending(survey: &Survey, forecast: &Forecast<'_>) -> Option<String> {
     } else if !uncut.is_empty() {
         Some(format!("the cuts in {}", some_of(&uncut)))
     } else if !forecast.sent_back.is_empty() {
-        let groups: Vec<_> = forecast.sent_back.iter().map(|(group, _)| *group).collect();
+        let groups: Vec<_> = forecast
+            .sent_back
+            .iter()
+            .map(|(group, ..)| *group)
+            .collect();
         Some(format!("the bookings of {} to give way", some_of(&groups)))
     } else if !forecast.unsettled.is_empty() {
         Some(format!(

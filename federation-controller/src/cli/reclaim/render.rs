@@ -10,6 +10,7 @@ use crate::api::{Amount, ResourceName, Resources};
 use crate::cli::output::{cell, harmless, list, print, say, wrap};
 use crate::lending::Dates;
 use crate::plan::observed::DeviceClaim;
+use crate::plan::zone::Zone;
 
 pub fn plan(federation: &str, request: &Request, forecast: &Forecast<'_>) -> Result<()> {
     let notice = spell(request.notice);
@@ -24,7 +25,8 @@ pub fn plan(federation: &str, request: &Request, forecast: &Forecast<'_>) -> Res
         ))?;
     }
     print(&cuts(&forecast.cuts))?;
-    let booking = |(group, dates): &(&str, Dates)| format!("{group}{}", dates.spelt());
+    let booking =
+        |(group, dates, zone): &(&str, Dates, Zone)| format!("{group}{}", dates.spelt(zone));
     list(
         "These bookings go back to waiting:",
         &forecast.sent_back.iter().map(booking).collect::<Vec<_>>(),

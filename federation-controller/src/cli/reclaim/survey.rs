@@ -127,6 +127,9 @@ impl Tenant {
     pub fn deadline(&self, resources: &Resources) -> Option<Timestamp> {
         let notices = self.namespace.notices().into_iter();
         let given = notices.filter(|(resource, _)| resources.contains_key(resource));
-        given.map(|(_, notice)| notice.latest.deadline).max()
+        let cuts = given.flat_map(|(_, notice)| notice.earlier.into_iter().chain([notice.latest]));
+        cuts.filter(|cut| cut.closing.is_none())
+            .map(|cut| cut.deadline)
+            .max()
     }
 }

@@ -24,7 +24,7 @@ pub fn foresee(namespace: &Namespace, workload: &Workload, now: Timestamp) -> Ve
     let notices = namespace.notices();
     let record = Record::of(namespace, None);
     let limit = |(name, notice): (&String, &Notice)| {
-        let limit = notice.latest.amount();
+        let limit = notice.cuts().filter_map(|cut| cut.amount()).min();
         (name.clone(), limit.unwrap_or(record.allowed(name, now)))
     };
     let limits: Resources = notices.iter().map(limit).collect();

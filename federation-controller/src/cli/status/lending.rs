@@ -49,6 +49,8 @@ pub struct NoticeReport {
     pub grant: Option<Quantity>,
     /// Whether it is for the end of the term, which another booking follows.
     pub early: bool,
+    /// Set if it is for a window that closes, or a closure that starts, at this time.
+    pub closing: Option<Timestamp>,
 }
 
 impl LendingReport {
@@ -66,13 +68,14 @@ impl LendingReport {
         let early = notice::are_early(&notices, namespace, now);
         let notices = notices.into_iter().map(|(resource, notice)| NoticeReport {
             resource,
-            since: notice.latest.since,
+            since: notice.next().since,
+            closing: notice.next().closing,
             deadline: notice.first_deadline(),
             grant: notice.next().grant.clone(),
             early,
         });
         Self {
-            term: term.map(TermsReport::of),
+            term: term.map(|term| TermsReport::of(term, namespace.zone())),
             booking: namespace.booking().filter(Booking::is_booked),
             cuts: record.cap.iter().map(cut).collect(),
             waiting_cause: waiting

@@ -114,6 +114,11 @@ impl Objects {
             free: (&free).into(),
             booked: Default::default(),
             booked_from: None,
+            time_zone: inventory
+                .namespaces
+                .get(name)
+                .map(|it| it.zone())
+                .unwrap_or_default(),
             granted: (&granted).into(),
             used: inventory.has(Kind::ResourceQuota).then(|| used.into()),
             unused: inventory.has(Kind::ResourceQuota).then(|| unused.into()),

@@ -12,6 +12,7 @@ use crate::api::{Access, Reason, ResourceList, ResourceName, Resources, ready};
 use crate::cli::contexts::Failure;
 use crate::cli::rights::ForeignRight;
 use crate::plan::observed::{Quota, Usable};
+use crate::plan::zone::Zone;
 
 /// With `--all-contexts`.
 #[derive(Serialize)]
@@ -73,6 +74,7 @@ pub struct FederationReport {
     pub booked: ResourceList,
     /// When the first of those bookings starts.
     pub booked_from: Option<Timestamp>,
+    pub time_zone: Zone,
     pub used: Option<ResourceList>,
     /// What the groups have been granted, and do not use.
     pub unused: Option<ResourceList>,

@@ -73,7 +73,9 @@ impl Running {
 
 /// `None` if nothing in the namespace's report depends on its pods.
 fn empty_workload(namespace: &Namespace) -> Option<Workload> {
-    let term = namespace.term().map(TermsReport::of);
+    let term = namespace
+        .term()
+        .map(|term| TermsReport::of(term, namespace.zone()));
     let mut resources: Vec<_> = term
         .iter()
         .flat_map(TermsReport::metered)

@@ -7,10 +7,11 @@ use k8s_openapi::jiff::{SignedDuration, Span, Timestamp};
 use serde::Serialize;
 
 use crate::api::{GroupUsageStatus, ResourceName, Resources};
-use crate::lending::term::ParsedTerm;
+use crate::lending::term::{ParsedTerm, next_renewal};
 use crate::meter::rules::Usage;
 use crate::plan::calendar::{at, day_of, midnight};
-use crate::plan::observed::{Level, TermEntry, TermRecord};
+use crate::plan::observed::{Level, TermEntry, TermRecord, WindowState};
+use crate::plan::zone::Zone;
 
 /// All the terms that bind a namespace.
 #[derive(Serialize)]
@@ -22,6 +23,9 @@ pub struct TermsReport {
     /// When the hours were read.
     pub as_of: Timestamp,
     pub limits: Vec<TermReport>,
+    /// What the windows and closures lend now, and until when.
+    pub windows: Vec<WindowState>,
+    pub time_zone: Zone,
 }
 
 #[derive(Serialize)]
@@ -34,6 +38,8 @@ pub struct TermReport {
     pub start: Option<Timestamp>,
     pub end: Option<Timestamp>,
     pub hours: BTreeMap<String, HoursReport>,
+    /// When the hours next count anew.
+    pub renews: Option<Timestamp>,
     #[serde(skip)]
     tally: Tally,
 }
@@ -68,9 +74,15 @@ struct Tally {
 }
 
 impl TermsReport {
-    pub fn of(record: TermRecord) -> Self {
+    pub fn of(record: TermRecord, zone: Zone) -> Self {
         Self {
-            limits: record.terms.iter().map(TermReport::of).collect(),
+            limits: record
+                .terms
+                .iter()
+                .map(|entry| TermReport::of(entry, &zone))
+                .collect(),
+            windows: record.windows,
+            time_zone: zone,
             reason: record.reason,
             message: record.message,
             as_of: record.as_of,
@@ -112,8 +124,8 @@ impl TermsReport {
 }
 
 impl TermReport {
-    fn of(entry: &TermEntry) -> Self {
-        let parsed = ParsedTerm::of(&entry.term);
+    fn of(entry: &TermEntry, zone: &Zone) -> Self {
+        let parsed = ParsedTerm::of(&entry.term, zone);
         let hours = |(resource, allowed): (String, f64)| {
             let used = entry.hours_used.as_ref();
             let hours = HoursReport {
@@ -130,6 +142,7 @@ impl TermReport {
             until: entry.term.until.clone(),
             start: parsed.dates.from,
             end: parsed.dates.until,
+            renews: next_renewal(&entry.term, zone).filter(|_| !parsed.hours.is_empty()),
             hours: parsed.hours.into_iter().map(hours).collect(),
             tally: Tally {
                 count_from: parsed.count_from,

@@ -4,7 +4,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 
-type Text = BoxedStrategy<String>;
+pub type Text = BoxedStrategy<String>;
 
 /// Most rules matter only in a crowd. So three kinds of history each keep to one subject.
 pub fn history() -> Text {
@@ -217,7 +217,7 @@ fn date(key: &'static str) -> Text {
     prop_oneof![5 => date, 1 => Just(format!("{key}=none"))].boxed()
 }
 
-fn amount(key: &'static str, most: u8) -> Text {
+pub fn amount(key: &'static str, most: u8) -> Text {
     let setting = move |amount| format!("{key}={amount}");
     (0..=most).prop_map(setting).boxed()
 }
@@ -226,29 +226,29 @@ fn optional_amount(key: &'static str, most: u8) -> Text {
     prop_oneof![4 => amount(key, most), 1 => Just(format!("{key}=none"))].boxed()
 }
 
-fn rarely(text: Text) -> Text {
+pub fn rarely(text: Text) -> Text {
     prop_oneof![2 => word(""), 1 => text].boxed()
 }
 
-fn word(word: &str) -> Text {
+pub fn word(word: &str) -> Text {
     Just(word.to_owned()).boxed()
 }
 
-fn one_of(words: &'static [&'static str]) -> Text {
+pub fn one_of(words: &'static [&'static str]) -> Text {
     select(words).prop_map(String::from).boxed()
 }
 
-fn line<const N: usize>(parts: [Text; N]) -> Text {
+pub fn line<const N: usize>(parts: [Text; N]) -> Text {
     let join = |parts: [String; N]| {
         Vec::from_iter(parts.iter().flat_map(|part| part.split_whitespace())).join(" ")
     };
     parts.prop_map(join).boxed()
 }
 
-fn lines<const N: usize>(parts: [Text; N]) -> Text {
+pub fn lines<const N: usize>(parts: [Text; N]) -> Text {
     parts.prop_map(|parts| parts.join("\n")).boxed()
 }
 
-fn some(part: Text, number: std::ops::Range<usize>) -> Text {
+pub fn some(part: Text, number: std::ops::Range<usize>) -> Text {
     vec(part, number).prop_map(|parts| parts.join("\n")).boxed()
 }

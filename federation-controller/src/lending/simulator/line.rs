@@ -81,8 +81,11 @@ pub fn yes(text: &str) -> Result<bool> {
     Ok(text == "yes")
 }
 
-/// As in `09:00` or `09:00:01`. The hours go on past 24.
+/// As in `09:00` or `09:00:01`, where the hours go on past 24. Or as in `2030-03-10T09:00-05:00`.
 pub fn time(text: &str) -> Result<Timestamp> {
+    if text.contains('T') {
+        return Ok(text.parse()?);
+    }
     let mut time = hour(0);
     for (part, seconds) in text.split(':').zip([3600, 60, 1]) {
         time += SignedDuration::from_secs(number(part)? * seconds);

@@ -4,26 +4,29 @@
 //! |---|---|
 //! | [`line`] | Reads one line of a story |
 //! | [`units`] | The small numbers that stories and the checker count in |
-//! | [`specs`] | What the site and the federation have written |
+//! | [`specs`], [`timetable`] | What the site and the federation have written |
 //! | [`store`] | Stands in for the API server |
 //! | [`replica`] | Stands in for the controller, and makes its requests in the same order |
 //! | [`world`], [`expect`] | Plays a story, and tests what it expects |
 //! | [`check`] | Judges every write, and every state in which the controller has come to rest |
-//! | [`histories`] | Makes up random stories |
+//! | [`histories`], [`seasons`] | Makes up random stories: of one day, and of weeks with windows |
 
 mod check;
 mod expect;
 mod histories;
 mod line;
 mod replica;
+mod seasons;
 mod specs;
 mod store;
+mod timetable;
 mod units;
 mod world;
 
 use std::path::Path;
 use std::{env, fs};
 
+use proptest::strategy::BoxedStrategy;
 use proptest::test_runner::{Config, RngSeed, TestCaseError, TestError, TestRunner};
 
 #[test]
@@ -41,15 +44,24 @@ fn every_story_ends_as_it_says() {
 
 #[test]
 fn random_histories_break_no_rule() {
+    play_random(&histories::history(), 2000);
+}
+
+#[test]
+fn random_seasons_break_no_rule() {
+    play_random(&seasons::history(), 300);
+}
+
+fn play_random(histories: &BoxedStrategy<String>, usual_count: u32) {
     let setting = |name, default| env::var(name).map_or(default, |text| text.parse().unwrap());
     let mut runner = TestRunner::new(Config {
-        cases: setting("HISTORIES", 2000),
+        cases: setting("HISTORIES", usual_count),
         rng_seed: RngSeed::Fixed(setting("HISTORIES_SEED", 1).into()),
         failure_persistence: None,
         max_shrink_iters: 2000,
         ..Config::default()
     });
-    let outcome = runner.run(&histories::history(), |story| {
+    let outcome = runner.run(histories, |story| {
         world::play(&story).map_err(|error| TestCaseError::fail(format!("{error:#}")))
     });
     match outcome {

@@ -155,6 +155,9 @@ impl Replica {
 
     fn update(&mut self, asker: Option<Group>, pods: &Pods, now: Timestamp) {
         let mut changed = take(&mut self.changed);
+        let has_renewed = |request: &Request| request.spent.values().any(|&until| until <= now);
+        self.requests
+            .retain(|group, request| Some(*group) != asker || !has_renewed(request));
         changed.extend(asker.filter(|group| !self.requests.contains_key(group)));
         let news = Vec::from_iter(changed.into_iter().map(|group| self.news(group, now)));
         let budget = &self.cache.cluster.spec.budget;

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 
+use super::timetable::Timetable;
 use super::units::{GPU, Group, Limits, hour, resources};
 use crate::api::{GroupPolicy, Hours, Quantity, ResourceList, Term};
 use crate::lending::{Budget, Request, Standing, Written, term};
@@ -13,6 +14,7 @@ use crate::object::Object;
 use crate::plan::observed::{self, Federation, Reading, Recalls};
 use crate::plan::owner::Owner;
 use crate::plan::rules::policy::Policy;
+use crate::plan::zone::Zone;
 
 const FEDERATION: &str = "fed";
 
@@ -26,6 +28,8 @@ pub struct Site {
     pub max_groups: Option<i64>,
     pub recalls: Recalls,
     pub policies: BTreeMap<Group, SitePolicy>,
+    pub zone: Option<String>,
+    pub timetable: Timetable,
 }
 
 /// The site's policy for one group.
@@ -35,6 +39,7 @@ pub struct SitePolicy {
     pub span: Span,
     /// The GPUs of `outsideTerm`.
     pub outside: Option<i64>,
+    pub timetable: Timetable,
 }
 
 /// The spec of a `ClusterNS`.
@@ -46,8 +51,9 @@ pub struct Ask {
     pub span: Span,
     /// Whether its term has a part that cannot be read.
     pub is_unreadable: bool,
-    /// Whether its hours of GPUs are spent.
-    pub is_spent: bool,
+    /// When it used up its hours of GPUs, if it has.
+    pub spent_at: Option<Timestamp>,
+    pub timetable: Timetable,
 }
 
 /// A term's dates, in hours.
@@ -106,7 +112,7 @@ impl Site {
         let policy = |(group, policy): (&Group, &SitePolicy)| {
             let policy = GroupPolicy {
                 quota: Some(list(policy.quota)),
-                term: Some(policy.span.term()),
+                term: Some(policy.timetable.add_to(policy.span.term())),
                 outside_term: Some(list([policy.outside, None, None, None])),
                 ..GroupPolicy::default()
             };
@@ -117,6 +123,8 @@ impl Site {
         cluster.spec.reclaim_after = self.reclaim_after.map(|hours| format!("{hours}h"));
         cluster.spec.max_groups = self.max_groups.map(|most| most as u32);
         cluster.spec.groups = Some(self.policies.iter().map(policy).collect());
+        cluster.spec.time_zone = self.zone.clone();
+        cluster.spec.term = Some(self.timetable.add_to(Term::default()));
         cluster.recalls = self.recalls.clone();
         assert!(self.budget[GPU].is_some(), "the budget must list gpu");
         cluster
@@ -127,11 +135,11 @@ impl Ask {
     fn cluster_ns(&self) -> observed::Group {
         static BLANK: LazyLock<observed::Group> =
             LazyLock::new(|| observed::Group::of(&Object::of(&json!({"metadata": {}}))));
-        let mut term = self.span.term();
+        let mut term = self.timetable.add_to(self.span.term());
         if self.is_unreadable {
             term.from = Some("2030-01-01T05:00:00.000000000000Z".into());
         }
-        if self.is_spent {
+        if self.spent_at.is_some() {
             let hours = [("nvidia.com/gpu".into(), Quantity("1".into()))];
             term.hours = Some(ResourceList(hours.into()));
         }
@@ -155,14 +163,19 @@ pub fn request(cluster: &Federation, group: Group, ask: Option<&Ask>, now: Times
     let name = group.to_string();
     let owner = Owner::group(FEDERATION, &name);
     let cluster_ns = ask.map(Ask::cluster_ns);
-    let terms = term::terms(&owner, Some(cluster), cluster_ns.as_ref());
-    let used = Hours::from([("nvidia.com/gpu".into(), 1.0)]);
+    let mut terms = term::terms(&owner, Some(cluster), cluster_ns.as_ref());
+    let mut used = Hours::from([("nvidia.com/gpu".into(), 1.0)]);
+    if let Some((_, own)) = terms.last_mut() {
+        term::renew(own, now);
+        used.retain(|_, _| term::count_from(own) <= ask.and_then(|ask| ask.spent_at));
+    }
     let written = Written {
         owner: &owner,
         policy: Policy::new(FEDERATION, &cluster.spec, Some(&name)),
         group: cluster_ns.as_ref(),
         is_adopted: false,
         terms: &terms,
+        zone: Zone::of(&cluster.spec).unwrap(),
         hours: &Reading::Known {
             by_term: vec![used.clone(); terms.len()],
             own: used,

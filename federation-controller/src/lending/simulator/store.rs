@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use k8s_openapi::jiff::Timestamp;
 
-use super::check::{self, Grant, Recent};
+use super::check::{self, Grant, Recent, Season};
 use super::specs::{self, Ask, Site};
 use super::units::{Counts, DISK, GPU, Group, Limits, PODS, hour, resources};
 use crate::api::{Reservations, Resources};
@@ -22,6 +22,8 @@ pub struct Store {
     /// The storage that each group has filled.
     pub volumes: BTreeMap<Group, i64>,
     pub recent: Recent,
+    /// Set if the story runs over weeks. That has a checker of its own.
+    pub season: Option<Season>,
     /// How many writes of the controller's have changed a namespace or a quota.
     pub writes: usize,
     last_version: u64,
@@ -121,6 +123,7 @@ impl Store {
             pods: Vec::new(),
             volumes: BTreeMap::new(),
             recent: Recent::default(),
+            season: None,
             writes: 0,
             last_version: 0,
         }
@@ -169,7 +172,10 @@ impl Store {
             _ => return Ok(false),
         }
         self.writes += 1;
-        check::write(self, group, before.as_deref())?;
+        match &self.season {
+            Some(season) => season.write(self, group, before.as_deref())?,
+            None => check::write(self, group, before.as_deref())?,
+        }
         Ok(true)
     }
 
@@ -264,7 +270,10 @@ impl Store {
 
     pub fn evict(&mut self, group: Group, names: &[String]) -> Result<()> {
         let is_named = |pod: &Pod| pod.group == group && names.contains(&pod.number.to_string());
-        check::eviction(self, group, is_named)?;
+        match &self.season {
+            Some(season) => season.eviction(self, group, is_named)?,
+            None => check::eviction(self, group, is_named)?,
+        }
         self.pods.retain(|pod| !is_named(pod));
         self.recount(group);
         Ok(())

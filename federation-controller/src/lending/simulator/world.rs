@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
-use super::check::{self, Facts};
+use super::check::{self, Facts, Season};
 use super::expect::expect;
 use super::line::{self, Line};
 use super::replica::{KINDS, Replica};
@@ -73,6 +73,11 @@ impl World {
                 let length: SignedDuration = line.word().context("a length is missing")?.parse()?;
                 self.wait_until(self.store.now + length)?;
             }
+            "season" => {
+                let day = line.word().context("a day is missing")?;
+                self.store.now = format!("{day}T00:00Z").parse()?;
+                self.store.season = Some(Season::new(self.store.now));
+            }
             "expect" => expect(self, line)?,
             "pause" => {
                 self.is_paused = true;
@@ -117,12 +122,16 @@ impl World {
             _ => self.edit_group(verb, line.group()?, line)?,
         }
         self.store.recent.remember(&self.store.objects);
+        if !["run", "stop"].contains(&verb) {
+            self.store.recent.last_surprise = self.store.now;
+        }
         if self.is_paused {
             return Ok(());
         }
         self.store.recent.keep_only_the_last();
         self.settle()?;
         match verb {
+            _ if self.store.season.is_some() => Ok(()),
             "budget" => check::new_budget(&before, &Facts::of(&self.store)),
             "recall" => check::recall(&before, &self.store),
             "delete" | "drop" => check::turns(&before, &Facts::of(&self.store)),
@@ -134,6 +143,8 @@ impl World {
         let mut site = self.store.site().clone();
         line.set("notice", &mut site.reclaim_after, line::length)?;
         line.set("groups", &mut site.max_groups, line::number)?;
+        line.set("zone", &mut site.zone, line::text)?;
+        site.timetable.edit(line)?;
         if let Some(is_metered) = line.get("metering", line::yes)? {
             site.is_unmetered = !is_metered;
         }
@@ -166,8 +177,10 @@ impl World {
                 };
                 let mut ask = store.objects.asks.get(&group).map_or(new, |ask| **ask);
                 line.set_amounts(&mut ask.quota)?;
-                let is_valid = edit_span(&mut ask.span, line)?;
-                ask.is_spent = line.get("spent", line::yes)?.unwrap_or(ask.is_spent);
+                let is_valid = edit_span(&mut ask.span, line)? & ask.timetable.edit(line)?;
+                if let Some(is_spent) = line.get("spent", line::yes)? {
+                    ask.spent_at = is_spent.then_some(store.now);
+                }
                 ask.is_unreadable = line
                     .get("unreadable", line::yes)?
                     .unwrap_or(ask.is_unreadable);
@@ -180,7 +193,7 @@ impl World {
                 let policy = site.policies.entry(group).or_default();
                 line.set_amounts(&mut policy.quota)?;
                 line.set("outside", &mut policy.outside, line::number)?;
-                if edit_span(&mut policy.span, line)? {
+                if edit_span(&mut policy.span, line)? & policy.timetable.edit(line)? {
                     store.set_site(site);
                 }
             }
@@ -249,7 +262,12 @@ impl World {
         while self.store.now < end {
             let timers = self.replicas[0].timers.values().copied();
             let next = timers.filter(|&time| !self.is_paused && time > self.store.now);
-            let next = next.fold(end, Timestamp::min);
+            let step = self
+                .store
+                .season
+                .as_ref()
+                .map(|season| season.next_step(self.store.now));
+            let next = next.chain(step).fold(end, Timestamp::min);
             let passed = next.duration_since(self.store.now).unsigned_abs();
             self.store.now = next;
             // No write is that late.
@@ -296,6 +314,7 @@ impl World {
         self.replicas.truncate(1);
         self.late.clear();
         if take(&mut self.is_paused) {
+            self.store.recent.last_surprise = self.store.now;
             self.settle()?;
         }
         Ok(())
@@ -320,7 +339,10 @@ impl World {
             }
             if !replica.book.has_reservations() {
                 store.recent.forget(&store.objects);
-                return check::rest(store, replica);
+                return match &store.season {
+                    Some(season) => season.rest(store, replica),
+                    None => check::rest(store, replica),
+                };
             }
             // Only this clock moves, so that the story's times stay as they are written.
             replica.instant += EXPIRY;

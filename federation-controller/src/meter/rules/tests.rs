@@ -14,9 +14,9 @@ use super::pod::MeteredPod;
 use super::record::{Latest, closed_name, series_of};
 use super::totals::Totals;
 use crate::api::{Gap, UsageRecordSpec};
-use crate::lending::term::start;
 use crate::object::Object;
 use crate::plan::calendar::{at, day_of};
+use crate::plan::zone::Zone;
 
 /// 2027-01-30, so that histories cross days and months.
 const BEGAN: i64 = 1_801_267_200;
@@ -468,7 +468,7 @@ fn totals_have_what_is_recorded_and_what_is_not_and_read_only_the_month_that_the
                 .used(
                     &world.replicas[1].account,
                     Some("g"),
-                    start(from),
+                    Zone::default().start(from),
                     world.now,
                 )?
                 .hours()[GPU]

@@ -65,6 +65,7 @@ fn written<'a>(snapshot: &'a Snapshot, policy: Policy<'a>, is_adopted: bool) -> 
         is_adopted,
         terms: &snapshot.terms,
         hours: &snapshot.hours,
+        zone: snapshot.zone(),
     }
 }
 

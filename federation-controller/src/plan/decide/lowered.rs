@@ -2,10 +2,11 @@
 
 use super::people;
 use crate::api::{ClusterNSSpec, Term};
+use crate::lending::Open;
 use crate::lending::term::{ParsedTerm, describe};
-use crate::plan::calendar::{as_from, as_until};
 use crate::plan::observed::{Group, Level, Snapshot};
 use crate::plan::rules::policy::Policy;
+use crate::plan::zone::Zone;
 
 pub fn warnings(snapshot: &Snapshot, policy: Policy<'_>, group: &Group) -> Vec<String> {
     // Every field is named, so that a new one cannot be forgotten here.
@@ -37,13 +38,19 @@ pub fn warnings(snapshot: &Snapshot, policy: Policy<'_>, group: &Group) -> Vec<S
 }
 
 fn of_term(snapshot: &Snapshot, asked: &Term) -> Option<String> {
-    let asked = ParsedTerm::of(asked);
+    let zone = &snapshot.zone();
+    let windows = Open::new(asked.open.clone(), zone);
+    let asked = ParsedTerm::of(asked, zone);
     let mut sentences = Vec::new();
     for (level, term) in &snapshot.terms {
         if *level == Level::ClusterNS {
             continue;
         }
-        let limits = limits(&ParsedTerm::of(term), &asked);
+        let mut limits = limits(&ParsedTerm::of(term, zone), &asked, zone);
+        if !windows.is_empty() && !Open::new(term.open.clone(), zone).covers(&windows, asked.dates)
+        {
+            limits.push("has windows that leave some of the group's times out".into());
+        }
         if !limits.is_empty() {
             sentences.push(format!(
                 "The {} {}, which is less than the group's term asks for. A site admin can extend it.",
@@ -56,7 +63,7 @@ fn of_term(snapshot: &Snapshot, asked: &Term) -> Option<String> {
 }
 
 /// What the site's term takes from the one that is asked for. What the group leaves open, it does not ask for.
-fn limits(site: &ParsedTerm, asked: &ParsedTerm) -> Vec<String> {
+fn limits(site: &ParsedTerm, asked: &ParsedTerm, zone: &Zone) -> Vec<String> {
     let starts = site.dates.from.zip(asked.dates.from);
     let later = starts.filter(|(site, asked)| site > asked);
     let ends = site.dates.until.zip(asked.dates.until);
@@ -66,8 +73,8 @@ fn limits(site: &ParsedTerm, asked: &ParsedTerm) -> Vec<String> {
     };
     let fewer = site.hours.iter().find(is_fewer);
     let limits = [
-        later.map(|(from, _)| format!("starts on {}", as_from(from))),
-        earlier.map(|(until, _)| format!("lasts until {}", as_until(until))),
+        later.map(|(from, _)| format!("starts on {}", zone.as_from(from))),
+        earlier.map(|(until, _)| format!("lasts until {}", zone.as_until(until))),
         fewer.map(|(name, hours)| format!("has {hours} hours of {name}")),
     ];
     limits.into_iter().flatten().collect()

@@ -15,7 +15,7 @@ use crate::lending::victims::{Choice, LONGEST_GRACE, victims};
 use crate::plan::desired::marks::Marks;
 use crate::plan::desired::objects;
 use crate::plan::finding::some_of;
-use crate::plan::observed::{ActivePod, Level, Notices, Snapshot};
+use crate::plan::observed::{ActivePod, Cut, Level, Notice, Notices, Snapshot};
 use crate::plan::rules::ownership::Guard;
 use crate::plan::step::{Plan, Step, Task};
 
@@ -50,7 +50,13 @@ pub fn take_back(plan: &mut Plan, snapshot: &Snapshot, decision: &Decision, now:
         plan.renew.extend(Task::each([mark(), unbind]));
         return;
     }
-    let bind = bind(snapshot);
+    // A group that runs nothing gets the notice of each closing too, for the pods that it may start.
+    let is_idle = decision.is_idle
+        && notices
+            .values()
+            .flat_map(Notice::cuts)
+            .all(|cut| cut.closing.is_some());
+    let bind = bind(snapshot).filter(|_| !is_idle);
     if *notices != given {
         // A tenant can have Events refused, by a quota on them, so the notice does not depend on them.
         let is_news = notices.iter().any(|(name, notice)| {
@@ -58,7 +64,7 @@ pub fn take_back(plan: &mut Plan, snapshot: &Snapshot, decision: &Decision, now:
                 .get(name)
                 .is_none_or(|given| given.latest.deadline != notice.latest.deadline)
         });
-        let note = is_news.then(|| describe(snapshot, notices, now));
+        let note = (is_news && !is_idle).then(|| describe(snapshot, notices, now));
         let tell = note.clone().map(|note| Step::Tell {
             reason: NOTICE,
             note,
@@ -85,6 +91,7 @@ pub fn take_back(plan: &mut Plan, snapshot: &Snapshot, decision: &Decision, now:
     }
     match bind {
         Some(bind) => plan.withdraw.push(bind.into()),
+        None if is_idle => {}
         None if decision.is_provisional => plan.look_again(CHECK_WHILE_EVICTING),
         None => evict(plan, snapshot, notices, &decision.limits, now),
     }
@@ -198,6 +205,40 @@ fn eviction(pod: &ActivePod, force: bool) -> Step {
 }
 
 fn describe(snapshot: &Snapshot, notices: &Notices, now: Timestamp) -> String {
+    let without_closings = |(name, notice): (&String, &Notice)| {
+        let mut earlier = Vec::from_iter(notice.cuts().filter(|it| it.closing.is_none()).cloned());
+        let latest = earlier.pop()?;
+        Some((name.clone(), Notice { latest, earlier }))
+    };
+    let cuts: Notices = notices.iter().filter_map(without_closings).collect();
+    let of_cuts = (!cuts.is_empty()).then(|| describe_cuts(snapshot, &cuts, now));
+    Vec::from_iter(
+        of_cuts
+            .into_iter()
+            .chain(describe_closing(snapshot, notices)),
+    )
+    .join(" ")
+}
+
+/// Tells of the first closing, if there is one.
+fn describe_closing(snapshot: &Snapshot, notices: &Notices) -> Option<String> {
+    let cuts = notices
+        .iter()
+        .flat_map(|(name, notice)| notice.cuts().map(move |cut| (name, cut)));
+    let closing = cuts.clone().filter_map(|(_, cut)| cut.closing).min()?;
+    let cuts = cuts.filter(|(_, cut)| cut.closing == Some(closing));
+    let grant = |(name, cut): (&String, &Cut)| Some(format!("{} {name}", cut.grant.as_ref()?.0));
+    let zone = snapshot.zone();
+    Some(format!(
+        "The loan to {} closes on {}, and leaves it {}. From {} pods are evicted until it fits.",
+        snapshot.owner.name(),
+        zone.spell(closing),
+        some_of(&Vec::from_iter(cuts.clone().filter_map(grant))),
+        zone.as_time(cuts.map(|(_, cut)| cut.deadline).min()?)
+    ))
+}
+
+fn describe_cuts(snapshot: &Snapshot, notices: &Notices, now: Timestamp) -> String {
     let is_early = snapshot
         .owned()
         .is_some_and(|namespace| are_early(notices, &namespace, now));

@@ -12,7 +12,6 @@ use crate::api::{
     Reason, Resources, WaitingStatus,
 };
 use crate::lending::{Booking, Decision, Record};
-use crate::plan::calendar::as_until;
 use crate::plan::desired::site;
 use crate::plan::desired::spare::usable;
 use crate::plan::finding::Finding;
@@ -98,7 +97,14 @@ fn message(snapshot: &Snapshot, decision: &Decision, finding: &Finding, now: Tim
         .iter()
         .map(|warning| format!(" Warning: {warning}"))
         .collect();
-    format!("{notice}{}{old_tokens}{address}{warnings}", finding.message)
+    let opening = waiting::finding(snapshot, decision, now)
+        .filter(|_| waiting::is_opening(decision))
+        .map(|late| format!("{} ", late.message))
+        .unwrap_or_default();
+    format!(
+        "{notice}{opening}{}{old_tokens}{address}{warnings}",
+        finding.message
+    )
 }
 
 fn condition(
@@ -119,7 +125,13 @@ fn condition(
             Reason::HoursLow,
         ]) {
         "True"
-    } else if type_ != IN_TERM || is_among(&[Reason::NotStarted, Reason::Ended, Reason::HoursSpent])
+    } else if type_ != IN_TERM
+        || is_among(&[
+            Reason::NotStarted,
+            Reason::Ended,
+            Reason::HoursSpent,
+            Reason::Closed,
+        ])
     {
         "False"
     } else {
@@ -168,7 +180,9 @@ pub fn of_group(snapshot: &Snapshot, group: &Group, summary: &Summary) -> Cluste
         hours_used: summary.hours_used.clone(),
         credentials_revoked_at: summary.revoked_at.clone(),
         devices: record.as_ref().and_then(|record| devices(&record.quota)),
-        until: record.as_ref().and_then(|it| it.dates.until).map(as_until),
+        until: record
+            .as_ref()
+            .and_then(|it| Some(it.zone.as_until(it.dates.until?))),
         quota: record.map(|record| record.quota.into()),
         booking: namespace
             .as_ref()

@@ -69,6 +69,7 @@ pub fn view(snapshot: &Snapshot, decision: &Decision, now: Timestamp) -> Option<
         groups: related.group_count,
         namespace_prefix: tenancy.policy.prefixes().into_iter().next(),
         term: spec.term.clone(),
+        time_zone: snapshot.zone().name().into(),
         hours_used: InTerm::decided(snapshot, decision, now)
             .record
             .and_then(|record| record.hours_used),

@@ -3,9 +3,10 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
+use super::phase::notice_length;
 use crate::api::{Reason, ResourceName, Resources, WaitingCause, WaitingStatus};
 use crate::lending::{Cause, Dates, Decision, Record};
-use crate::plan::calendar::{as_from, at};
+use crate::plan::calendar::at;
 use crate::plan::finding::{Finding, some_of};
 use crate::plan::observed::Snapshot;
 
@@ -76,6 +77,16 @@ fn still_serves(stored: &WaitingStatus, current: &WaitingStatus, now: Timestamp)
         && (is_recent || (&stored.free, &stored.fits_from) == (&current.free, &current.fits_from))
 }
 
+/// Whether it only waits for the last pods to go when its window opens. That is ordinary, and the group stays `Ready`.
+pub fn is_opening(decision: &Decision) -> bool {
+    let is_late = decision
+        .waiting
+        .as_ref()
+        .is_some_and(|it| matches!(it.cause, Cause::Late(_)));
+    let has_windows = |record: &Record| !record.open.is_empty() && record.cap.is_empty();
+    is_late && decision.refusal.is_none() && decision.record().is_some_and(has_windows)
+}
+
 /// Why the group does not have what it asks for, if it does not.
 pub fn finding(snapshot: &Snapshot, decision: &Decision, now: Timestamp) -> Option<Finding> {
     if let Some(refusal) = &decision.refusal {
@@ -139,6 +150,7 @@ fn shortfall(
     dates: Dates,
     record: Option<&Record>,
 ) -> String {
+    let zone = &snapshot.zone();
     let free = Resources::from(status.free.clone());
     let asked = Resources::from(&status.quota).only(|name| free.contains_key(name.as_str()));
     let mut sentences = Vec::new();
@@ -149,7 +161,7 @@ fn shortfall(
         "{} asks for {}{}, and the budget of Cluster {} has only {} free, as of {}.",
         snapshot.owner.name(),
         listed(&asked),
-        dates.spelt(),
+        dates.spelt(zone),
         snapshot.owner.federation,
         listed(&free),
         status.as_of.as_ref().map(|time| time.0).unwrap_or_default()
@@ -157,13 +169,17 @@ fn shortfall(
     if let Some(record) = record.filter(|_| status.cause == WaitingCause::NewDates) {
         sentences.push(format!(
             "Until that fits it keeps what it has{}.",
-            record.dates.spelt()
+            record.dates.spelt(zone)
         ));
+    }
+    let has_windows = snapshot.terms.iter().any(|(_, term)| term.open.is_some());
+    if has_windows && notice_length(snapshot).is_none() {
+        sentences.push("The site evicts no pods, so all windows count as always open.".into());
     }
     if let Some(start) = &status.fits_from {
         sentences.push(format!(
             "It would fit with a term from {}.",
-            as_from(start.0)
+            zone.as_from(start.0)
         ));
     }
     sentences.push("It goes ahead by itself when there is room: ask for less, shrink another group, or have the site raise the budget.".into());

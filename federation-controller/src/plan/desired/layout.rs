@@ -8,7 +8,7 @@ use super::spare::Spare;
 use super::{allow, classes, pod_security};
 use crate::api::names::{ALIAS_QUOTA, annotation, label};
 use crate::api::{ResourceName, Resources};
-use crate::lending::Record;
+use crate::lending::{ALL, Record};
 use crate::plan::observed::{Field, Snapshot};
 use crate::plan::rules::allow::{ANY, allow_aliases, device_name};
 use crate::plan::rules::closing::Pending;
@@ -33,9 +33,12 @@ impl Layout {
         let budget = policy.budget().ok().filter(|_| policy.is_for_group());
         let mut hard = with_room_for_ours(snapshot, record.hard(&budget.unwrap_or_default(), now));
         let is_in_term = record.dates.contains(now);
-        let spare = Spare::new(snapshot, &policy.spare().unwrap_or_default(), is_in_term);
+        let spare = record.unclosed(&policy.spare().unwrap_or_default());
+        let spare = Spare::new(snapshot, &spare, is_in_term);
         let mirror = snapshot.aliases().mirror(&hard);
-        let mut marks = marks_under(snapshot, policy, &hard, is_in_term).record(record, now);
+        let mut marks = marks_under(snapshot, policy, &hard, !record.is_outside_term(ALL, now))
+            .record(record, now)
+            .set(annotation::TIME_ZONE, snapshot.zone().stored());
         marks = spare.mark(marks, snapshot);
         marks = without_ended_suspensions(snapshot, marks);
         if !spare.hard.is_empty() || !mirror.is_empty() {

@@ -8,7 +8,7 @@ use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::meta::Meta;
-use crate::api::{CLAIMED_DEVICES, Hours, ResourceList, ResourceName, Resources};
+use crate::api::{CLAIMED_DEVICES, Hours, ResourceList, ResourceName, Resources, Term};
 use crate::object::Object;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -78,6 +78,14 @@ impl Aliases {
             .filter_map(|(key, quantity)| Some((class_of(&key)?, quantity)))
         {
             list.0.entry(class.clone()).or_insert(quantity);
+        }
+    }
+
+    pub fn respell_windows(&self, term: &mut Term) {
+        for name in term.window_resources() {
+            if let Some(class) = self.0.get(ResourceName::of(name).bare()) {
+                *name = class.clone();
+            }
         }
     }
 

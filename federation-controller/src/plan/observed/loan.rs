@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::namespace::Namespace;
 use crate::api::names::annotation;
 use crate::api::{Amount, Hours, Quantity, Term};
+use crate::plan::zone::Zone;
 
 /// The annotation `slateci.io/term`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -23,8 +24,26 @@ pub struct TermRecord {
     /// The dates that are asked for, while they wait for the budget. The terms above have the dates in force.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub waiting: Option<Term>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub windows: Vec<WindowState>,
     /// When the hours were read.
     pub as_of: Timestamp,
+}
+
+/// Whether the windows and closures that are in force lend some resources now.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct WindowState {
+    /// By their bare names. It is empty for pods and all that they request.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub resources: Vec<String>,
+    pub open: bool,
+    /// When they next close or open. `None` if they do not within the term.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub until: Option<Timestamp>,
+    /// That of the closure which holds now, or which they next close for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -54,7 +73,7 @@ pub type Notices = BTreeMap<String, Notice>;
 pub struct Notice {
     #[serde(flatten)]
     pub latest: Cut,
-    /// Earlier cuts, to higher grants, that the use does not fit yet either. The oldest is first.
+    /// Earlier cuts, to higher grants, that the use does not fit yet either. The oldest is first, and closings are last.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub earlier: Vec<Cut>,
 }
@@ -72,6 +91,9 @@ pub struct Cut {
         skip_serializing_if = "Option::is_none"
     )]
     pub recalled_at: Option<Timestamp>,
+    /// Set if it announces that a window closes, or a closure starts, at this time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub closing: Option<Timestamp>,
 }
 
 /// The annotation `slateci.io/recall` of a `Cluster`, by the resource's name in the quota.
@@ -93,7 +115,7 @@ impl Cut {
 
 impl Notice {
     /// The oldest is first.
-    pub fn cuts(&self) -> impl Iterator<Item = &Cut> {
+    pub fn cuts(&self) -> impl Iterator<Item = &Cut> + Clone {
         self.earlier.iter().chain([&self.latest])
     }
 
@@ -111,6 +133,12 @@ impl Notice {
 impl Namespace {
     pub fn term(&self) -> Option<TermRecord> {
         serde_json::from_str(self.mark(annotation::TERM)?).ok()
+    }
+
+    /// That in which its terms were last read.
+    pub fn zone(&self) -> Zone {
+        let name = self.mark(annotation::TIME_ZONE);
+        name.and_then(Zone::named).unwrap_or_default()
     }
 
     pub fn notices(&self) -> Notices {

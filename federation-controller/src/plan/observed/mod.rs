@@ -39,7 +39,9 @@ pub use self::holders::{
     CLOSED_PREFIX, Closing, Holders, MOST_BOUND, RBAC, Shut, switched_subjects,
 };
 pub use self::intent::Intent;
-pub use self::loan::{Cut, Level, Notice, Notices, Recall, Recalls, TermEntry, TermRecord};
+pub use self::loan::{
+    Cut, Level, Notice, Notices, Recall, Recalls, TermEntry, TermRecord, WindowState,
+};
 pub use self::meta::Meta;
 pub use self::namespace::{AUDIT, ENFORCE, Field, Namespace, Owned, WARN};
 pub use self::pod::{Pod, PodResources, Requirements};

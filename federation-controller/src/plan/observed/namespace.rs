@@ -76,6 +76,7 @@ const ANNOTATIONS: &[&str] = &[
     annotation::TERM,
     annotation::BOOKING,
     annotation::GRANTED,
+    annotation::TIME_ZONE,
     annotation::WAITING,
     annotation::NOTICE,
 ];

@@ -22,6 +22,7 @@ use crate::api::names::{SPARE_QUOTA, annotation};
 use crate::api::{Hours, Login, Resources, Term, ready};
 use crate::plan::address::{Id, Kind};
 use crate::plan::owner::Owner;
+use crate::plan::zone::Zone;
 
 /// How the controller was started.
 #[derive(Debug, Default)]
@@ -216,6 +217,14 @@ impl Snapshot {
             .iter()
             .find(|(own, _)| own == id)
             .map(|(_, cached)| &**cached)
+    }
+
+    /// The `Cluster`'s zone. While that cannot be read, the last good one holds.
+    pub fn zone(&self) -> Zone {
+        let cluster = self.cluster.as_ref().filter(|it| it.unreadable.is_none());
+        let written = cluster.and_then(|cluster| Zone::of(&cluster.spec).ok());
+        let recorded = || Some(self.owned().or_else(|| self.system.clone())?.zone());
+        written.or_else(recorded).unwrap_or_default()
     }
 
     pub fn aliases(&self) -> Aliases {

@@ -155,6 +155,9 @@ impl Federation {
             self.spec
                 .device_lists()
                 .for_each(|list| aliases.respell(list));
+            for term in self.spec.terms_mut() {
+                aliases.respell_windows(term);
+            }
             devices.aliases = aliases;
         }
         self
@@ -190,6 +193,9 @@ impl Group {
         self.spec
             .device_lists()
             .for_each(|list| aliases.respell(list));
+        if let Some(term) = &mut self.spec.term {
+            aliases.respell_windows(term);
+        }
         self
     }
 }

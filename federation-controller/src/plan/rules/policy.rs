@@ -10,7 +10,9 @@ use super::resource_list;
 use crate::api::{
     Access, Allow, ClusterNSSpec, ClusterSpec, GroupPolicy, PodSecurity, ResourceName, Term,
 };
+use crate::plan::finding::Finding;
 use crate::plan::observed::Priorities;
+use crate::plan::zone::Zone;
 
 /// What SLATE's group namespaces start with.
 pub const SLATE_PREFIX: &str = "slate-group-";
@@ -103,13 +105,23 @@ impl<'a> Policy<'a> {
 
     /// The group's own term. The `Cluster`'s binds beside it.
     pub fn term(self) -> Option<Term> {
+        let policies = [self.defaults(), self.named()].into_iter().flatten();
+        let lists = policies.filter_map(|policy| policy.term.as_ref()?.closed.clone());
+        let closed: Vec<_> = lists.flatten().collect();
         let term = Term {
             from: self.setting(|policy| policy.term.as_ref()?.from.clone()),
             until: self.setting(|policy| policy.term.as_ref()?.until.clone()),
             hours: self.setting(|policy| policy.term.as_ref()?.hours.clone()),
             count_from: self.setting(|policy| policy.term.as_ref()?.count_from.clone()),
+            renew: self.setting(|policy| policy.term.as_ref()?.renew),
+            open: self.setting(|policy| policy.term.as_ref()?.open.clone()),
+            closed: Some(closed).filter(|closed| self.is_for_group() && !closed.is_empty()),
         };
         (term != Term::default()).then_some(term)
+    }
+
+    pub fn zone(self) -> Result<Zone, Finding> {
+        Zone::of(self.spec)
     }
 
     /// The length of a notice, if the site takes hardware back.

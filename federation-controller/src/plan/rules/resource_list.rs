@@ -66,6 +66,11 @@ pub fn metered_name(written: &str) -> Option<String> {
     name.is_metered().then(|| name.bare().into())
 }
 
+/// Whether a quota can count a resource of this name.
+pub fn is_known(written: &str) -> bool {
+    quota_name(written).is_ok()
+}
+
 fn read(
     list: &ResourceList,
     rename: impl Fn(&str) -> Result<String, &'static str>,

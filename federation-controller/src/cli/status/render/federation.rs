@@ -13,7 +13,6 @@ use crate::api::{Amount, ResourceName, Resources};
 use crate::cli::output::{cell, harmless, wrap};
 use crate::cli::rights::UNLABELLED;
 use crate::cli::status::report::{FederationReport, GroupReport, State};
-use crate::plan::calendar::as_until;
 use crate::plan::finding::some_of;
 
 /// More refusals with one reason than this are summed up.
@@ -224,7 +223,7 @@ fn booked(federation: &FederationReport) -> Option<String> {
     let text = format!(
         "Booked for later: {}. That is free until {}, and calendar shows when else.",
         listed(&Resources::from(&federation.booked)),
-        as_until(federation.booked_from?)
+        federation.time_zone.as_until(federation.booked_from?)
     );
     (!federation.booked.0.is_empty()).then(|| wrap(&text, "  ", "    "))
 }

@@ -3,7 +3,7 @@
 use console::style;
 use k8s_openapi::jiff::Timestamp;
 
-use super::figures::{bare, listed, minute, time_left};
+use super::figures::{bare, listed, time_left};
 use crate::api::{Reason, Resources, Term, WaitingCause};
 use crate::cli::output::wrap;
 use crate::cli::status::evictions::Eviction;
@@ -11,34 +11,54 @@ use crate::cli::status::lending::{CutReport, LendingReport, NoticeReport};
 use crate::cli::status::term::{HoursReport, Rate, TermReport};
 use crate::lending::Booking;
 use crate::lending::term::ParsedTerm;
+use crate::lending::verdict::tell_window;
 use crate::plan::observed::Level;
+use crate::plan::zone::Zone;
 
 /// `-o json` has them all.
 const MOST_EVICTIONS: usize = 20;
+const MINUTE: &str = "%F %R %Z";
 
 pub fn lending(report: &LendingReport, indent: &str, now: Timestamp) -> String {
     let deeper = format!("{indent}  ");
     let line = |text: &str| wrap(text, indent, &deeper);
     let mut text = String::new();
+    let zone = &report
+        .term
+        .as_ref()
+        .map(|it| it.time_zone.clone())
+        .unwrap_or_default();
     if let Some(terms) = &report.term {
         for term in &terms.limits {
             text += &line(&heading(term, now));
             for (resource, left) in &term.hours {
-                let left = hours(resource, left, term.end, now);
+                let left = hours(resource, left, term, zone, now);
                 text += &wrap(&left, &deeper, &format!("{deeper}  "));
             }
         }
-        if terms.reason != Reason::Open.to_string() {
+        if [Reason::Open, Reason::Closed]
+            .iter()
+            .any(|it| terms.reason == it.to_string())
+        {
+            for state in &terms.windows {
+                let left = state.until.filter(|&until| until > now);
+                let left = left.map(|until| format!(" That is in {}.", time_left(until, now)));
+                let told = style(line(
+                    &(tell_window(state, zone) + &left.unwrap_or_default()),
+                ));
+                text += &if state.open { told } else { told.yellow() }.to_string();
+            }
+        } else {
             let state = line(&format!("{}: {}", terms.reason, terms.message));
             text += &style(state).yellow().to_string();
         }
     }
     text.extend(report.booking.iter().filter_map(booked).map(|it| line(&it)));
-    for note in cuts(&report.cuts).into_iter().chain(waiting(report)) {
+    for note in cuts(&report.cuts).into_iter().chain(waiting(report, zone)) {
         text += &style(line(&note)).yellow().to_string();
     }
-    let notices = report.notices.iter().map(|each| notice(each, now));
-    for note in notices.chain(evictions(report)) {
+    let notices = report.notices.iter().map(|each| notice(each, zone, now));
+    for note in notices.chain(evictions(report, zone)) {
         text += &style(line(&note)).red().to_string();
     }
     text
@@ -64,7 +84,13 @@ fn heading(term: &TermReport, now: Timestamp) -> String {
     format!("{name}: {}{until}{distance}", from.unwrap_or_default())
 }
 
-fn hours(resource: &str, hours: &HoursReport, end: Option<Timestamp>, now: Timestamp) -> String {
+fn hours(
+    resource: &str,
+    hours: &HoursReport,
+    term: &TermReport,
+    zone: &Zone,
+    now: Timestamp,
+) -> String {
     let allowed = hours.allowed;
     let Some(left) = hours.left else {
         return format!("{resource}: {allowed} hours, which are not metered");
@@ -73,18 +99,23 @@ fn hours(resource: &str, hours: &HoursReport, end: Option<Timestamp>, now: Times
         Some(Rate::Present) => "the present rate",
         _ => "this week's rate",
     };
+    let end = term.renews.or(term.end);
+    let renewal = term
+        .renews
+        .map(|time| format!("; they renew on {}", zone.spell(time)));
     let forecast = match hours.runs_out {
         Some(time) if end.is_some_and(|end| end <= time) => format!("; enough at {rate}"),
         Some(time) => format!(
             "; at {rate} they run out on {} (in {})",
-            time.strftime("%F"),
+            zone.day_of(time),
             time_left(time, now)
         ),
         None => String::new(),
     };
     format!(
-        "{resource}: {} of {allowed} hours left{forecast}",
-        (left * 10.0).floor() / 10.0
+        "{resource}: {} of {allowed} hours left{forecast}{}",
+        (left * 10.0).floor() / 10.0,
+        renewal.unwrap_or_default()
     )
 }
 
@@ -92,7 +123,7 @@ fn hours(resource: &str, hours: &HoursReport, end: Option<Timestamp>, now: Times
 fn booked(booking: &Booking) -> Option<String> {
     let amounts = listed(&booking.quota.above(&Resources::default()));
     let has_start = booking.dates.from.is_some();
-    has_start.then(|| format!("Booked{}: {amounts}", booking.dates.spelt()))
+    has_start.then(|| format!("Booked{}: {amounts}", booking.dates.spelt(&booking.zone())))
 }
 
 fn cuts(cuts: &[CutReport]) -> Option<String> {
@@ -107,13 +138,13 @@ fn cuts(cuts: &[CutReport]) -> Option<String> {
     })
 }
 
-fn waiting(report: &LendingReport) -> Option<String> {
+fn waiting(report: &LendingReport, zone: &Zone) -> Option<String> {
     let amounts = listed(&Resources::from(report.waiting.as_ref()?));
     Some(match report.waiting_cause? {
         WaitingCause::Cut => return None,
         WaitingCause::NewDates => format!(
             "New dates wait for room in the site's budget:{}, with {amounts}. Until they fit, the old ones hold.",
-            new_dates(report.waiting_term.as_ref()?)
+            new_dates(report.waiting_term.as_ref()?, zone)
         ),
         WaitingCause::Handover => {
             format!("This is granted, and comes when other groups' pods have stopped: {amounts}")
@@ -125,22 +156,31 @@ fn waiting(report: &LendingReport) -> Option<String> {
     })
 }
 
-fn new_dates(term: &Term) -> String {
-    let dates = ParsedTerm::of(term).dates;
-    match dates.until {
-        Some(_) => dates.spelt(),
-        None => format!("{} for good", dates.spelt()),
-    }
+fn new_dates(term: &Term, zone: &Zone) -> String {
+    let dates = ParsedTerm::of(term, zone).dates;
+    let end = if dates.until.is_none() {
+        " for good"
+    } else {
+        ""
+    };
+    let windows = if term.open.is_some() {
+        " in its new windows"
+    } else {
+        ""
+    };
+    format!("{}{end}{windows}", dates.spelt(zone))
 }
 
-fn notice(notice: &NoticeReport, now: Timestamp) -> String {
+fn notice(notice: &NoticeReport, zone: &Zone, now: Timestamp) -> String {
     let resource = bare(&notice.resource);
     let when = if notice.deadline > now {
         format!("in {}", time_left(notice.deadline, now))
     } else {
         "passed".into()
     };
-    let cause = if notice.early {
+    let cause = if notice.closing.is_some() {
+        format!("the loan of {resource} closes")
+    } else if notice.early {
         format!("its {resource} is booked from the end of its term")
     } else {
         format!("it uses more {resource} than its grant")
@@ -149,12 +189,12 @@ fn notice(notice: &NoticeReport, now: Timestamp) -> String {
     let goal = goal.map(|grant| format!(", until it uses at most {}", grant.0));
     format!(
         "Notice: {cause}. Pods are evicted from {} ({when}){}.",
-        minute(notice.deadline),
+        zone.format(notice.deadline, MINUTE),
         goal.unwrap_or_default()
     )
 }
 
-fn evictions(report: &LendingReport) -> Vec<String> {
+fn evictions(report: &LendingReport, zone: &Zone) -> Vec<String> {
     let all = report.evictions.as_deref().unwrap_or_default();
     let at_one_deadline = |going: &[Eviction]| {
         let named = going.iter().take(MOST_EVICTIONS);
@@ -166,7 +206,7 @@ fn evictions(report: &LendingReport) -> Vec<String> {
         }
         format!(
             "As things stand, these would go from {}: {}",
-            minute(going[0].deadline),
+            zone.format(going[0].deadline, MINUTE),
             names.join(", ")
         )
     };

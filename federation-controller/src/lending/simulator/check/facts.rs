@@ -92,7 +92,7 @@ impl Asked {
         }
         let mut outside = Counts::default();
         outside[GPU] = policy.outside.unwrap_or(0).min(inside[GPU].unwrap_or(0));
-        if ask.is_spent {
+        if ask.spent_at.is_some() {
             inside[GPU] = Some(outside[GPU]);
         }
         Self {

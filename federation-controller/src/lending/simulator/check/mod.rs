@@ -1,17 +1,24 @@
 //! The rules of lending, worked out apart from the product: in small whole numbers, and hour by hour.
+//!
+//! A story that runs over weeks is judged by [`season`], half an hour at a time.
 
 mod budgets;
 mod facts;
 mod pods;
 mod rest;
+mod season;
+mod walk;
 mod writes;
 
 use std::collections::BTreeSet;
+
+use k8s_openapi::jiff::Timestamp;
 
 pub use self::budgets::{new_budget, turns};
 pub use self::facts::{Facts, Grant};
 pub use self::pods::{eviction, recall};
 pub use self::rest::rest;
+pub use self::walk::Season;
 pub use self::writes::write;
 use super::store::Objects;
 use super::units::Group;
@@ -28,6 +35,8 @@ pub struct Recent {
     has_stray_quota: bool,
     /// Whether anything has ever happened that may make a booking start late. This is never forgotten.
     pub is_disturbed: bool,
+    /// When a spec was last edited, or the controller last came back. A notice may end late for that. Nor is this forgotten.
+    pub last_surprise: Timestamp,
 }
 
 impl Recent {
@@ -40,6 +49,7 @@ impl Recent {
         *self = Self {
             specs: vec![objects.clone()],
             is_disturbed: self.is_disturbed,
+            last_surprise: self.last_surprise,
             ..Self::default()
         };
     }
