@@ -135,9 +135,12 @@ impl Entry {
             self.next_window_change(now),
             unannounced.and_then(|it| budget.early_notice_from(it)),
         ];
+        let renewals = self.request.spent.values();
+        let renewals = renewals.filter(|&&time| time < Timestamp::MAX);
         let changes = of_records
             .chain([asked.from, asked.until, early_notice])
-            .chain(of_windows);
+            .chain(of_windows)
+            .chain(renewals.map(|&time| Some(time)));
         changes.flatten().filter(|&time| time > now).min()
     }
 

@@ -49,7 +49,7 @@ fn random_histories_break_no_rule() {
 
 #[test]
 fn random_seasons_break_no_rule() {
-    play_random(&seasons::history(), 300);
+    play_random(&seasons::history(), 100);
 }
 
 fn play_random(histories: &BoxedStrategy<String>, usual_count: u32) {

@@ -11,7 +11,7 @@ use crate::lending::Cause;
 use crate::lending::simulator::replica::Replica;
 use crate::lending::simulator::store::{Namespace, Objects, Pod, Store};
 use crate::lending::simulator::units::{GPU, Group, NAMES, PODS, count, hours, limits};
-use crate::plan::observed::Notice;
+use crate::plan::observed::{Cut, Notice};
 
 /// A notice may be given this much before it must be.
 const SLACK: SignedDuration = SignedDuration::from_secs(31);
@@ -131,6 +131,14 @@ impl Season {
         } else {
             &asked.all
         };
+        // An `outsideTerm` that still waits is no booking.
+        let outside = specs.cluster.spec.site.policy(group).outside.unwrap_or(0);
+        let record = &store.objects.namespaces[&group].record;
+        let has_outside = limits(&record.outside_term)[GPU].unwrap_or(0);
+        let kept = |step: usize| match kept[step] {
+            amount if amount <= outside => amount.min(has_outside),
+            amount => amount,
+        };
         for step in to_come() {
             let time = || self.time(step);
             ensure!(
@@ -143,7 +151,7 @@ impl Season {
                 "new windows did not come in one step"
             );
             ensure!(
-                has[step] >= had[step].min(kept[step]) || is_sent_back,
+                has[step] >= had[step].min(kept(step)) || is_sent_back,
                 "a booking was lost at {}",
                 time()
             );
@@ -331,15 +339,20 @@ impl Season {
         {
             let step = self.step(closing);
             let is_near = closing <= store.now + length + SLACK;
-            ensure!(
-                is_near && (lent(step) < lent(step - 1) || lent(step) < used),
-                "a notice is early for nothing"
-            );
+            // New windows that wait apply by themselves, once all that is left of them only takes time away.
+            let falls = lent(step) < lent(step - 1).max(used)
+                || asked.all[step] < asked.all[step - 1].min(lent(step - 1));
+            ensure!(is_near && falls, "a notice is early for nothing");
         }
         // The end of a term with no windows gets its notice only when it has come.
         let record = &namespace.record;
         let has_ended = record.dates.end() <= store.now && !record.open.is_about(NAMES[GPU]);
-        let was_foreseen = store.recent.last_surprise + length + SLACK <= store.now;
+        // A shorter `reclaimAfter` brings no deadline forward.
+        let is_from_before = |cut: &Cut| cut.since <= store.recent.last_surprise + SLACK;
+        let was_foreseen = store.recent.last_surprise + length + SLACK <= store.now
+            && !cuts.clone().any(|cut| {
+                is_from_before(cut) && cut.deadline > store.now && cut.closing <= Some(store.now)
+            });
         ensure!(
             used <= lent(now) || has_ended || !was_foreseen,
             "a pod outlasts a closing"

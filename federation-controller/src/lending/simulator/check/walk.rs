@@ -20,12 +20,13 @@ pub const STEPS: usize = 28 * 48;
 /// GPUs, in each step.
 pub type Steps = Rc<Vec<i64>>;
 type Cache<Key, Value> = RefCell<Vec<(Key, Value)>>;
+type Written = (Rc<Spec>, Group, Option<Rc<Ask>>);
 
 pub struct Season {
     start: Timestamp,
     clocks: Cache<Option<String>, Rc<Vec<DateTime>>>,
     grants: Cache<Record, Steps>,
-    requests: Cache<(Rc<Spec>, Group, Option<Rc<Ask>>), Rc<Asked>>,
+    requests: Cache<Written, Rc<Asked>>,
 }
 
 pub struct Asked {
@@ -107,7 +108,7 @@ impl Season {
     pub fn asked(&self, objects: &Objects, group: Group) -> Rc<Asked> {
         let spec = &objects.cluster.spec;
         let ask = objects.asks.get(&group);
-        let is_same = |known: &(Rc<Spec>, Group, Option<Rc<Ask>>)| {
+        let is_same = |known: &Written| {
             Rc::ptr_eq(&known.0, spec)
                 && known.1 == group
                 && known.2.as_ref().map(Rc::as_ptr) == ask.map(Rc::as_ptr)
