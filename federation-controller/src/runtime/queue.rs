@@ -75,8 +75,14 @@ impl<K: Clone + Eq + Hash> Queue<K> {
     }
 
     /// The next job for which there is a place.
+    ///
+    /// While a lane has jobs waiting in the first class, its ordinary jobs run one at a time in each of the others. All share one server.
     pub fn start(&mut self) -> Option<(K, Place)> {
-        let key = self.classes.iter_mut().find_map(Class::start)?;
+        let (first, later) = self.classes.split_first_mut()?;
+        let key = first.start(|_| false).or_else(|| {
+            let is_pressed = |lane: &str| first.has_waiting(lane);
+            later.iter_mut().find_map(|class| class.start(is_pressed))
+        })?;
         let (place, _) = self.waiting.remove(&key)?;
         self.running.insert(key.clone(), place.clone());
         Some((key, place))
@@ -116,7 +122,12 @@ impl<K: Clone + Eq + Hash> Queue<K> {
 }
 
 impl<K> Class<K> {
-    fn start(&mut self) -> Option<K> {
+    fn has_waiting(&self, name: &str) -> bool {
+        let mut lanes = self.lanes.iter();
+        lanes.any(|lane| lane.name == name && !lane.waiting.is_empty())
+    }
+
+    fn start(&mut self, is_pressed: impl Fn(&str) -> bool) -> Option<K> {
         self.lanes
             .retain(|lane| lane.running > 0 || !lane.waiting.is_empty());
         if self.lanes.iter().map(|lane| lane.running).sum::<usize>() >= self.cap {
@@ -125,7 +136,7 @@ impl<K> Class<K> {
         let turn = self
             .lanes
             .iter()
-            .position(|lane| lane.can_start(self.cap / 2))?;
+            .position(|lane| lane.can_start(self.cap / 2, is_pressed(&lane.name)))?;
         let mut lane = self.lanes.remove(turn)?;
         let (_, key) = lane.waiting.pop_first()?;
         lane.running += 1;
@@ -135,10 +146,14 @@ impl<K> Class<K> {
 }
 
 impl<K> Lane<K> {
-    fn can_start(&self, share: usize) -> bool {
-        let places =
-            |(&(is_ordinary, _), _): (&Position, _)| if is_ordinary { share / 2 } else { share };
-        self.running < self.waiting.first_key_value().map_or(0, places)
+    fn can_start(&self, share: usize, is_pressed: bool) -> bool {
+        let places = match self.waiting.keys().next() {
+            None => 0,
+            Some((false, _)) => share,
+            Some(_) if is_pressed => 1,
+            Some(_) => share / 2,
+        };
+        self.running < places
     }
 }
 
@@ -195,6 +210,17 @@ mod tests {
             (started(&mut queue), queue.depth()),
             (vec!["a8".into()], 15)
         );
+    }
+
+    #[test]
+    fn a_lanes_ordinary_work_slows_down_while_its_first_class_waits() {
+        let mut queue = Queue::new(&[4, 8]);
+        add(&mut queue, "a", 9, 1, false);
+        add(&mut queue, "a", 2, 0, false);
+        add(&mut queue, "b", 9, 1, false);
+        assert_eq!(started(&mut queue), ["a0", "b0", "a2", "b1"]);
+        queue.finish(&"a0".into());
+        assert_eq!(started(&mut queue), ["a1", "a3"]);
     }
 
     #[test]
