@@ -143,8 +143,9 @@ fn simulate(copy: &Path, test: &str) -> Result<()> {
         .args("test --quiet --package federation-controller --lib".split(' '))
         .arg(test);
     cargo.arg("--target-dir").arg(workspace().join("target"));
-    // The run ends at the first history that fails, so a high number costs nothing.
-    run(cargo.current_dir(copy).env("HISTORIES", "50000")).map(drop)
+    // The run ends at the first history that fails, so a high number costs nothing. Nobody reads that history.
+    cargo.envs([("HISTORIES", "50000"), ("HISTORIES_SHRINKS", "0")]);
+    run(cargo.current_dir(copy)).map(drop)
 }
 
 fn play_and_restart(program: &Path, journey: &Journey) -> Result<()> {

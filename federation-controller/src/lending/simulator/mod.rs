@@ -58,7 +58,7 @@ fn play_random(histories: &BoxedStrategy<String>, usual_count: u32) {
         cases: setting("HISTORIES", usual_count),
         rng_seed: RngSeed::Fixed(setting("HISTORIES_SEED", 1).into()),
         failure_persistence: None,
-        max_shrink_iters: 2000,
+        max_shrink_iters: setting("HISTORIES_SHRINKS", 2000),
         ..Config::default()
     });
     let outcome = runner.run(histories, |story| {
