@@ -25,8 +25,10 @@ login:
   scopes: []
 
 usage:
-  # false: the controller has no rights on pods, so it counts no hours and evicts nothing.
+  # false: the controller has no rights on pods, volume claims or nodes, so it counts no hours and evicts nothing.
   enabled: true
+  # By device, the label of nodes that has its model, if that is not RESOURCE.product or RESOURCE.product-name.
+  modelLabels: {}
 
 # RBAC rules added to the tenants' roles, for the site's own CRDs. edit includes view, and federation both.
 extraRules:

@@ -186,3 +186,61 @@ tests:
     exp_alerts:
     - exp_labels: {severity: "critical", federation: "f", holder: "atlas"}
       exp_annotations: {summary: "atlas still holds hardware that another group of f has booked."}
+# busy works, and quiet does not. unasked runs no pod. mig has busy slices whose GPU_UTIL is 0, and unknown has no sample that can be trusted.
+- interval: 4m
+  input_series:
+  - series: 'federation_controller_devices_granted{federation="f",group="busy",resource="nvidia.com/gpu"}'
+    values: 2x100
+  - series: 'federation_controller_devices_requested{federation="f",group="busy",resource="nvidia.com/gpu"}'
+    values: 2x100
+  - series: 'federation_controller_devices_granted{federation="f",group="quiet",resource="nvidia.com/gpu"}'
+    values: 2x100
+  - series: 'federation_controller_devices_requested{federation="f",group="quiet",resource="nvidia.com/gpu"}'
+    values: 2x100
+  - series: 'federation_controller_devices_granted{federation="f",group="unasked",resource="nvidia.com/gpu"}'
+    values: 2x100
+  - series: 'federation_controller_devices_requested{federation="f",group="unasked",resource="nvidia.com/gpu"}'
+    values: 0x100
+  - series: 'federation_controller_devices_granted{federation="f",group="mig",resource="nvidia.com/gpu"}'
+    values: 2x100
+  - series: 'federation_controller_devices_requested{federation="f",group="mig",resource="nvidia.com/gpu"}'
+    values: 2x100
+  - series: 'federation_controller_devices_granted{federation="f",group="unknown",resource="nvidia.com/gpu"}'
+    values: 2x100
+  - series: 'federation_controller_devices_requested{federation="f",group="unknown",resource="nvidia.com/gpu"}'
+    values: 2x100
+  - series: 'DCGM_FI_DEV_GPU_UTIL{gpu="0",namespace="gpu-operator",exported_namespace="busy"}'
+    values: 90x100
+  - series: 'DCGM_FI_DEV_GPU_UTIL{gpu="1",namespace="gpu-operator",exported_namespace="busy"}'
+    values: 0x100
+  - series: 'DCGM_FI_DEV_GPU_UTIL{gpu="2",namespace="gpu-operator",exported_namespace="quiet"}'
+    values: 1x100
+  - series: 'DCGM_FI_DEV_GPU_UTIL{gpu="3",namespace="quiet"}'
+    values: 0x100
+  - series: 'DCGM_FI_PROF_GR_ENGINE_ACTIVE{gpu="3",namespace="quiet"}'
+    values: 0x100
+  - series: 'DCGM_FI_DEV_GPU_UTIL{gpu="4",GPU_I_ID="1",namespace="mig"}'
+    values: 0x100
+  - series: 'DCGM_FI_PROF_GR_ENGINE_ACTIVE{gpu="4",GPU_I_ID="1",namespace="mig"}'
+    values: 0.8x100
+  - series: 'DCGM_FI_DEV_GPU_UTIL{gpu="4",GPU_I_ID="2",namespace="unknown"}'
+    values: 0x100
+  promql_expr_test:
+  - expr: federation:idle_devices + 0
+    eval_time: 20m
+    exp_samples:
+    - {labels: '{federation="f",group="busy"}', value: 1}
+    - {labels: '{federation="f",group="quiet"}', value: 2}
+    - {labels: '{federation="f",group="unasked"}', value: 2}
+    - {labels: '{federation="f",group="mig"}', value: 0}
+    - {labels: '{federation="f",group="unknown"}', value: 0}
+  alert_rule_test:
+  - eval_time: 5h
+    alertname: FederationDevicesIdle
+  - eval_time: 6h30m
+    alertname: FederationDevicesIdle
+    exp_alerts:
+    - exp_labels: {severity: "info", federation: "f", group: "quiet"}
+      exp_annotations: {summary: "Over half of the devices that quiet of f is granted have done no work for 6 hours."}
+    - exp_labels: {severity: "info", federation: "f", group: "unasked"}
+      exp_annotations: {summary: "Over half of the devices that unasked of f is granted have done no work for 6 hours."}

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use crate::actor::Actor;
 use crate::address::path;
+use crate::manifests::with;
 use crate::site::Tenancy;
 use crate::{eventually, text};
 
@@ -99,6 +100,26 @@ impl Actor {
         let _ = self.try_delete(&format!("{address}?gracePeriodSeconds=0"));
     }
 
+    /// Creates a claim at an address such as `atlas/data`, and a volume for it. Returns when Kubernetes has bound them.
+    #[track_caller]
+    pub fn bind_volume(&self, place: &str, class: &str, size: &str) {
+        let name = place.replace('/', "-");
+        let spec = json!({"storageClassName": class, "accessModes": ["ReadWriteOnce"]});
+        let volume =
+            json!({"capacity": {"storage": size}, "hostPath": {"path": format!("/tmp/{name}")}});
+        let claim = json!({"volumeName": name, "resources": {"requests": {"storage": size}}});
+        self.create(
+            &format!("persistentvolumes/{name}"),
+            json!({"spec": with(volume, spec.clone())}),
+        );
+        let address = format!("persistentvolumeclaims/{place}");
+        let claim = json!({"spec": with(claim, spec)});
+        eventually("the claim is admitted", || {
+            self.try_create(&address, claim.clone())
+        });
+        self.until(&address, |claim| claim["status"]["phase"] == "Bound");
+    }
+
     #[track_caller]
     pub fn until_heartbeat(&self) {
         self.until("leases/kube-system/federation-controller-meter", |lease| {
@@ -125,10 +146,15 @@ impl Tenancy {
         records
     }
 
-    /// The hours of one resource in them.
+    /// The hours of one resource or kind in them.
     pub fn hours(&self, namespace: &str, resource: &str) -> f64 {
+        let field = if resource.contains('@') {
+            "hoursByKind"
+        } else {
+            "hours"
+        };
         let of_month = |record: &Value| -> f64 {
-            let days = record["status"]["hours"].as_object().into_iter().flatten();
+            let days = record["status"][field].as_object().into_iter().flatten();
             days.filter_map(|(_, hours)| hours[resource].as_f64()).sum()
         };
         self.records(namespace).iter().map(of_month).sum()

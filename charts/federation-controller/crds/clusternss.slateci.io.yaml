@@ -307,13 +307,27 @@ spec:
                     type: array
                   renew:
                     description: >-
-                      The hours count anew from the start of each month, quarter or year, in UTC.
-                      Nothing is carried over.
+                      The hours and units count anew from the start of each month, quarter or year,
+                      in UTC. Nothing is carried over.
                     enum:
                     - Monthly
                     - Quarterly
                     - Yearly
                     type: string
+                  units:
+                    description: "Service units: the sum of all hours times the Cluster's rates."
+                    maxItems: 0
+                    maxLength: 32
+                    maxProperties: 0
+                    minimum: 0.0
+                    not:
+                      enum:
+                      - true
+                      - false
+                      - []
+                      - {}
+                    pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                    x-kubernetes-preserve-unknown-fields: true
                   until:
                     description: >-
                       The last day (2027-06-30) in the Cluster's timeZone, or an RFC 3339 time. After
@@ -479,6 +493,10 @@ spec:
                   type: string
                 description: What its spare pods may have now.
                 type: object
+              unitsUsed:
+                description: Likewise the service units, where the site has rates.
+                format: double
+                type: number
               until:
                 description: "The first end of all its terms, as it is in force: the last day, or a time."
                 type: string

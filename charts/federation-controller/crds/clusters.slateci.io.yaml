@@ -616,13 +616,27 @@ spec:
                         type: array
                       renew:
                         description: >-
-                          The hours count anew from the start of each month, quarter or year, in UTC.
-                          Nothing is carried over.
+                          The hours and units count anew from the start of each month, quarter or year,
+                          in UTC. Nothing is carried over.
                         enum:
                         - Monthly
                         - Quarterly
                         - Yearly
                         type: string
+                      units:
+                        description: "Service units: the sum of all hours times the Cluster's rates."
+                        maxItems: 0
+                        maxLength: 32
+                        maxProperties: 0
+                        minimum: 0.0
+                        not:
+                          enum:
+                          - true
+                          - false
+                          - []
+                          - {}
+                        pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                        x-kubernetes-preserve-unknown-fields: true
                       until:
                         description: >-
                           The last day (2027-06-30) in the Cluster's timeZone, or an RFC 3339 time. After
@@ -1144,13 +1158,27 @@ spec:
                           type: array
                         renew:
                           description: >-
-                            The hours count anew from the start of each month, quarter or year, in UTC.
-                            Nothing is carried over.
+                            The hours and units count anew from the start of each month, quarter or year,
+                            in UTC. Nothing is carried over.
                           enum:
                           - Monthly
                           - Quarterly
                           - Yearly
                           type: string
+                        units:
+                          description: "Service units: the sum of all hours times the Cluster's rates."
+                          maxItems: 0
+                          maxLength: 32
+                          maxProperties: 0
+                          minimum: 0.0
+                          not:
+                            enum:
+                            - true
+                            - false
+                            - []
+                            - {}
+                          pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                          x-kubernetes-preserve-unknown-fields: true
                         until:
                           description: >-
                             The last day (2027-06-30) in the Cluster's timeZone, or an RFC 3339 time. After
@@ -1185,6 +1213,29 @@ spec:
                 maxLength: 62
                 pattern: ^([a-z0-9][-a-z0-9]*)?$
                 type: string
+              rates:
+                additionalProperties:
+                  additionalProperties:
+                    maxItems: 0
+                    maxLength: 32
+                    maxProperties: 0
+                    minimum: 0.0
+                    not:
+                      enum:
+                      - true
+                      - false
+                      - []
+                      - {}
+                    pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  description: Quantities by resource name, as they were written.
+                  maxProperties: 64
+                  type: object
+                description: |-
+                  By the month from which they hold ("2027-01"): the service units for one hour of a core, a GiB or a device.
+                  A rate for a model or a StorageClass, as in nvidia.com/gpu@NVIDIA-H100-80GB-HBM3, beats its resource's.
+                maxProperties: 120
+                type: object
               reclaimAfter:
                 description: |-
                   Grants are cut to fit the budget, and pods beyond a grant are evicted after this notice: 0s to 720h.
@@ -1386,13 +1437,27 @@ spec:
                     type: array
                   renew:
                     description: >-
-                      The hours count anew from the start of each month, quarter or year, in UTC.
-                      Nothing is carried over.
+                      The hours and units count anew from the start of each month, quarter or year,
+                      in UTC. Nothing is carried over.
                     enum:
                     - Monthly
                     - Quarterly
                     - Yearly
                     type: string
+                  units:
+                    description: "Service units: the sum of all hours times the Cluster's rates."
+                    maxItems: 0
+                    maxLength: 32
+                    maxProperties: 0
+                    minimum: 0.0
+                    not:
+                      enum:
+                      - true
+                      - false
+                      - []
+                      - {}
+                    pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                    x-kubernetes-preserve-unknown-fields: true
                   until:
                     description: >-
                       The last day (2027-06-30) in the Cluster's timeZone, or an RFC 3339 time. After
@@ -1529,6 +1594,10 @@ spec:
               summary:
                 description: Allocation against budget in one line, for kubectl get.
                 type: string
+              unitsUsed:
+                description: Likewise the service units, where there are rates.
+                format: double
+                type: number
               usageDisabled:
                 description: >-
                   True if the controller runs without rights on pods, and so counts no hours and

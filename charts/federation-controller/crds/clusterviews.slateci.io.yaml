@@ -112,6 +112,10 @@ spec:
               namespacePrefix:
                 description: What the name of a new group must start with.
                 type: string
+              rates:
+                description: "By the month from which they hold: the service units for one hour of each resource or kind."
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               reclaimAfter:
                 description: >-
                   The notice before pods are evicted. Without one, no hardware is free for a date
@@ -142,6 +146,10 @@ spec:
               timeZone:
                 description: The zone of all windows, and of the days in every from and until.
                 type: string
+              unitsUsed:
+                description: Likewise the service units.
+                format: double
+                type: number
             type: object
         type: object
     served: true

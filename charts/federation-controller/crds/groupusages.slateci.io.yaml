@@ -27,12 +27,16 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          What the pods of one namespace used in one month. The controller derives it
-          from UsageRecords.
+          What the pods and volumes of one namespace used in one month. The controller
+          derives it from UsageRecords.
         properties:
           status:
             description: The record. Days and months are those of UTC.
             properties:
+              boundVolumes:
+                description: How many volumes were bound at that time.
+                minimum: 0.0
+                type: integer
               completeUntil:
                 description: Use after this time is not in the record yet.
                 format: date-time
@@ -42,7 +46,7 @@ spec:
                   additionalProperties:
                     type: string
                   type: object
-                description: "Both without rounding: cores, bytes or devices, times milliseconds, as whole numbers. Spare use is under spare:NAME."
+                description: "All without rounding: cores, bytes or devices, times milliseconds, as whole numbers. Spare use is under spare:NAME."
                 type: object
                 x-kubernetes-map-type: atomic
               federation:
@@ -80,6 +84,21 @@ spec:
                 description: "Hours by day and resource: cores, GiB or devices, times hours."
                 type: object
                 x-kubernetes-map-type: atomic
+              hoursByKind:
+                additionalProperties:
+                  additionalProperties:
+                    format: double
+                    type: number
+                  type: object
+                description: The parts of those that are of a model or a StorageClass, as RESOURCE@KIND.
+                type: object
+                x-kubernetes-map-type: atomic
+              kindsSince:
+                description: >-
+                  From when the site has recorded storage and models. A record of an earlier
+                  release has none.
+                format: date-time
+                type: string
               month:
                 description: Such as 2027-01.
                 type: string

@@ -33,6 +33,10 @@ spec:
           spec:
             description: Days and months are those of UTC.
             properties:
+              boundVolumes:
+                description: How many volumes were bound at that time.
+                minimum: 0.0
+                type: integer
               closedMonths:
                 description: "In a namespace's latest record: the months that have records of their own."
                 items:
@@ -78,6 +82,12 @@ spec:
                 type: string
               importedFrom:
                 description: The UID of the GroupUsage of release 0.6 that this was made from.
+                type: string
+              kindsSince:
+                description: >-
+                  From when the site has recorded storage and models. A record of an earlier
+                  release has none.
+                format: date-time
                 type: string
               month:
                 description: Such as 2027-01.

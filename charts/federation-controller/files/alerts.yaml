@@ -85,3 +85,24 @@ groups:
     labels: {severity: critical}
     annotations:
       summary: "{{ $labels.holder }} still holds hardware that another group of {{ $labels.federation }} has booked."
+  - alert: FederationDevicesIdle
+    expr: federation:idle_devices / sum by (federation, group) (max by (federation, group, resource) (federation_controller_devices_granted > 0)) > 0.5
+    for: 6h
+    labels: {severity: info}
+    annotations:
+      summary: "Over half of the devices that {{ $labels.group }} of {{ $labels.federation }} is granted have done no work for 6 hours."
+- name: federation-controller-idle
+  rules:
+  # From dcgm-exporter. GPU_UTIL is wrong for a MIG slice, and some nodes have nothing else. A GPU with no sample is not counted.
+  # The pod's namespace is in exported_namespace, unless the scrape has honorLabels.
+  - record: federation:resting_gpus
+    expr: >-
+      count by (group) (label_replace(label_replace(
+      (DCGM_FI_PROF_GR_ENGINE_ACTIVE or DCGM_FI_DEV_GPU_UTIL{GPU_I_ID=""} / 100) < 0.05,
+      "group", "$1", "namespace", "(.+)"), "group", "$1", "exported_namespace", "(.+)"))
+  - record: federation:unrequested_devices
+    expr: >-
+      sum by (federation, group) (max by (federation, group, resource) (
+      clamp_min(federation_controller_devices_granted - federation_controller_devices_requested, 0)))
+  - record: federation:idle_devices
+    expr: federation:unrequested_devices + on (group) group_left () federation:resting_gpus or federation:unrequested_devices

@@ -38,7 +38,7 @@ rules:
   verbs: [patch]
 {{- if $meters }}
 - apiGroups: [""]
-  resources: [pods]
+  resources: [pods, persistentvolumeclaims, nodes]
   verbs: [list, watch]
 - apiGroups: [resource.k8s.io]
   resources: [resourceclaims]

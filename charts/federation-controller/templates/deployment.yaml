@@ -78,6 +78,9 @@ spec:
         {{- if eq (toString (.Values.usage).enabled) "false" }}
         - --no-usage
         {{- end }}
+        {{- range $resource, $label := (.Values.usage).modelLabels }}
+        - {{ printf "--model-label=%s=%s" $resource $label | quote }}
+        {{- end }}
         env:
         - name: RUST_LOG
           value: error,federation_controller={{ $level }}

@@ -7,6 +7,7 @@ mod controlled;
 mod cuts;
 mod devices;
 mod direct;
+mod kinds;
 mod large;
 mod metering;
 mod records;

@@ -41,7 +41,8 @@ pub fn measure(site: &Site, count: usize) -> Result<Figures> {
         sleep(Duration::from_secs(5));
         is_imported()
     })?;
-    tenancy.set(json!({"term": {"hours": {"cpu": "1G"}}}));
+    let rates = json!({"cpu": 1, "memory": 0.25, "nvidia.com/gpu": 20, "nvidia.com/gpu@H100": 60, "storage": 0.001});
+    tenancy.set(json!({"term": {"hours": {"cpu": "1G"}}, "rates": {"2020-01": rates}}));
     let all_hours = (count as i64 * DAYS * CPU_HOURS_A_DAY) as f64;
     site.admin.until(&tenancy.cluster(), |cluster| {
         cluster["status"]["hoursUsed"]["cpu"].as_f64() == Some(all_hours)
@@ -49,6 +50,11 @@ pub fn measure(site: &Site, count: usize) -> Result<Figures> {
     until_quiet(&controller)?;
     controller.stop();
     measured.extend(restart(site, &tenancy, "year_term")?);
+    let controller = site.controller("");
+    tenancy.set(json!({"term": {"hours": null, "units": "1T"}}));
+    until_quiet(&controller)?;
+    controller.stop();
+    measured.extend(restart(site, &tenancy, "year_units")?);
 
     let started = Instant::now();
     let listed = site
@@ -59,7 +65,7 @@ pub fn measure(site: &Site, count: usize) -> Result<Figures> {
         .bytes()?;
     let bare = started.elapsed().as_secs_f64();
     let line = format!(
-        "federation-controller usage --from {} --to {} -o csv",
+        "federation-controller usage --from {} --to {} -o csv --kinds",
         days[0],
         days[days.len() - 1]
     );
@@ -71,11 +77,13 @@ pub fn measure(site: &Site, count: usize) -> Result<Figures> {
         "the report lacks a group"
     );
     let slowdown = measured["records_year_term_start_s"] / measured["records_none_start_s"];
+    let of_units = measured["records_year_units_start_s"] / measured["records_year_term_start_s"];
     measured.extend(figures([
         ("usage_bare_list_s", bare),
         ("usage_year_s", took),
         ("usage_ratio", took / bare),
         ("records_start_ratio", slowdown),
+        ("records_units_ratio", of_units),
     ]));
     Ok(measured)
 }
@@ -97,11 +105,11 @@ fn restart(site: &Site, tenancy: &Tenancy, label: &str) -> Result<Figures> {
     .into())
 }
 
-/// In the form of release 0.6, which is the only way to bring in the past.
+/// As a `GroupUsage` to import, which is the only way to bring in the past.
 fn write_year(site: &Site, group: &str, days: &[String]) {
     let hours = json!({"cpu": CPU_HOURS_A_DAY, "memory": 24, "nvidia.com/gpu": 24});
-    let exact =
-        json!({"cpu": "86400000", "memory": "92771293593600000", "nvidia.com/gpu": "86400000"});
+    let [one, gib] = ["86400000", "92771293593600000"];
+    let exact = json!({"cpu": one, "memory": gib, "nvidia.com/gpu": one, "nvidia.com/gpu@H100": one, "storage": gib, "storage@fast": gib});
     let mut months = BTreeMap::<&str, Value>::new();
     for day in days {
         let status = months.entry(&day[..7]).or_default();

@@ -9,8 +9,8 @@ use federation_tests::{Options, Plane, Site, json};
 use super::controlled::{Run, Specs};
 use super::timing::{Figures, Turn, until_idle, whole_allow};
 use super::{
-    admission, bookings, commands, cuts, devices, direct, large, metering, records, suspension,
-    windows,
+    admission, bookings, commands, cuts, devices, direct, kinds, large, metering, records,
+    suspension, windows,
 };
 
 /// What kube-controller-manager has unless a site sets them. The fixture's has more.
@@ -65,6 +65,9 @@ pub struct Size {
     /// How many ResourceClaims are allocated to running pods
     #[arg(long, default_value_t = 5000)]
     pub claims: usize,
+    /// How many nodes have a model, beside twice as many bound volumes
+    #[arg(long, default_value_t = 5000)]
+    pub nodes: usize,
     /// How many pods take the place of a spare pod, and as many that of a plain one
     #[arg(long, default_value_t = 40)]
     pub preemptions: usize,
@@ -97,6 +100,7 @@ pub enum Trial {
     Records(usize),
     Large(usize),
     Claims(usize),
+    Nodes(usize),
     Preemptions(usize),
     Bookings(usize),
     Cuts(usize),
@@ -120,6 +124,7 @@ impl Size {
             sized(Trial::Records, self.records),
             sized(Trial::Large, self.large),
             sized(Trial::Claims, self.claims),
+            sized(Trial::Nodes, self.nodes),
             sized(Trial::Preemptions, self.preemptions),
             sized(Trial::Bookings, self.bookings),
             sized(Trial::Cuts, self.cuts),
@@ -141,6 +146,7 @@ impl Trial {
                 | Self::Records(_)
                 | Self::Large(_)
                 | Self::Claims(_)
+                | Self::Nodes(_)
                 | Self::Commands(_)
         )
     }
@@ -159,6 +165,7 @@ impl Trial {
                 ..Options::default()
             },
             Self::Metering(_) | Self::Large(_) | Self::Claims(_) => metering::options(),
+            Self::Nodes(_) => kinds::options(),
             Self::Preemptions(_) => Options::with_idle_nodes(&[]),
             _ => Options::default(),
         };
@@ -226,6 +233,7 @@ pub fn measure(contender: Contender, trial: Trial) -> Result<Figures> {
         (_, Trial::Records(count)) => records::measure(&site, count),
         (_, Trial::Large(count)) => large::measure(&site, count),
         (_, Trial::Claims(count)) => devices::claims(&site, count),
+        (_, Trial::Nodes(count)) => kinds::measure(&site, count),
         (_, Trial::Preemptions(count)) => devices::preemption(&site, count),
         (_, Trial::Bookings(count)) => bookings::measure(&site, count),
         (_, Trial::Cuts(count)) => cuts::measure(&site, count),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow, ensure};
 use federation_tests::address::path;
-use federation_tests::manifests::{budget, pod, spare};
+use federation_tests::manifests::{budget, pod, spare, with};
 use federation_tests::plane::NODE;
 use federation_tests::pods::second;
 use federation_tests::wait::{PATIENCE, within};
@@ -16,15 +16,22 @@ use super::images::PAUSE;
 
 const CORES: f64 = 0.25;
 const NOTICE_SECONDS: i64 = 5;
+const CARD: &str = "example.org/card";
+
+/// Gives the node one device, as a plugin would.
+fn offer(plane: &Plane, device: &str) -> Result<()> {
+    let capacity = json!({"status": {"capacity": {device: "1"}}});
+    let answer = plane
+        .admin
+        .request("PATCH", &path(&format!("nodes/{NODE}/status")), &capacity);
+    answer.map(drop).map_err(|refusal| anyhow!(refusal.message))
+}
 
 /// The site's own pod takes the place of a spare one that really runs.
 pub fn preempt(plane: &Plane) -> Result<()> {
     let admin = &plane.admin;
     let device = "example.org/widget";
-    let capacity = json!({"status": {"capacity": {device: "1"}}});
-    admin
-        .request("PATCH", &path(&format!("nodes/{NODE}/status")), &capacity)
-        .map_err(|refusal| anyhow!(refusal.message))?;
+    offer(plane, device)?;
     let tenancy = plane.register(
         "idle",
         json!({"groupDefaults": {"spare": {"cpu": 1, "memory": "1Gi", device: 1}}}),
@@ -54,17 +61,27 @@ pub fn preempt(plane: &Plane) -> Result<()> {
 
 pub fn take_back(plane: &Plane) -> Result<()> {
     let admin = &plane.admin;
-    let tenancy = plane.register("lender", budget(1));
+    offer(plane, CARD)?;
+    let label = json!({"metadata": {"labels": {format!("{CARD}.product"): "Mark-2"}}});
+    admin.patch(&format!("nodes/{NODE}"), label);
+    let policy =
+        json!({"groupDefaults": {"quota": {CARD: 1}, "allow": {"storageClasses": ["local"]}}});
+    let tenancy = plane.register("lender", with(budget(1), policy));
     tenancy.group("borrower", json!({}));
+    admin.bind_volume("borrower/data", "local", "1Gi");
     // The kubelet's last word on a pod is gone with it.
     let last = Arc::new(Mutex::new(Value::Null));
     let noted = last.clone();
     let _watching = watch(admin, "pods/borrower", move |_, pod| {
         *noted.lock() = pod["status"].clone()
     });
-    let mut work = pod(json!({"cpu": CORES}));
+    let mut work = pod(json!({"cpu": CORES, CARD: 1}));
+    work["spec"]["volumes"] =
+        json!([{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]);
     work["spec"]["containers"][0]["image"] = PAUSE.into();
-    tenancy.slate.create("pods/borrower/work", work);
+    within(PATIENCE, "it is admitted", || {
+        tenancy.slate.try_create("pods/borrower/work", work.clone())
+    })?;
     within(PATIENCE, "it runs", || last.lock()["phase"] == "Running")?;
 
     admin.run(&format!(
@@ -94,5 +111,12 @@ pub fn take_back(plane: &Plane) -> Result<()> {
     })?;
     println!("The kubelet ran it for {ran} s, and the record has {recorded:.1} s");
     ensure!((recorded - ran as f64).abs() < 0.5, "they differ");
+    let [model, volume] = [&format!("{CARD}@Mark-2"), "storage@local"]
+        .map(|kind| tenancy.hours("borrower", kind) * 3600.0);
+    println!("The record has {model:.1} s of its device's model, and {volume:.1} s of its volume");
+    ensure!(
+        (model - ran as f64).abs() < 0.5 && volume > model - 0.5,
+        "a kind is not recorded"
+    );
     Ok(())
 }

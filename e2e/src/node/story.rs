@@ -71,7 +71,7 @@ pub fn play(plane: &Plane) -> Result<()> {
         },
     )?;
     step(
-        "A reclaim stops a real pod, whose hours agree with the kubelet's times",
+        "A reclaim stops a real pod, whose hours agree with the kubelet's times. Its model and its volume are recorded",
         || loan::take_back(plane),
     )?;
     step(

@@ -28,9 +28,11 @@ fn every_query_of_the_dashboard_has_an_answer_on_a_real_prometheus() {
     let controller = site.controller("");
     let address = format!("127.0.0.1:{}", free_port());
     let scrape = json!({"job_name": "federation-controller", "static_configs": [{"targets": [controller.address]}]});
+    let rules = workspace().join("charts/federation-controller/files/alerts.yaml");
+    let global = json!({"scrape_interval": "1s", "evaluation_interval": "1s"});
     site.scratch.write(
         "prometheus.yml",
-        json!({"global": {"scrape_interval": "1s"}, "scrape_configs": [scrape]}).to_string(),
+        json!({"global": global, "scrape_configs": [scrape], "rule_files": [rules]}).to_string(),
     );
     let mut command = Command::new(program("prometheus").unwrap());
     let _prometheus = Daemon::spawn(
@@ -54,6 +56,13 @@ fn every_query_of_the_dashboard_has_an_answer_on_a_real_prometheus() {
     site.admin.finish_pod("pods/first-group/brief");
     tenancy.ask("second-group", json!({}));
     tenancy.until("second-group", "BudgetExceeded");
+    site.register(
+        "idlers",
+        json!({"groupDefaults": {"quota": {"nvidia.com/gpu": 4}}}),
+    )
+    .group("idler", json!({}));
+    site.admin
+        .run_pod("pods/idler/one", pod(json!({"nvidia.com/gpu": 1})));
 
     let client = federation_tests::http().build().unwrap();
     let answer = |query: &str| {
@@ -87,6 +96,7 @@ fn every_query_of_the_dashboard_has_an_answer_on_a_real_prometheus() {
         answer(&text(&target["expr"]).replace("$__rate_interval", "1m"));
     });
     answer(r#"federation_controller_objects{federation="watched",reason="BudgetExceeded"} == 1"#);
+    answer(r#"federation:idle_devices{federation="idlers",group="idler"} == 3"#);
     answer("federation_controller_allocated / federation_controller_budget == 1");
     answer(r#"federation_controller_in_use{federation="watched",resource="cpu"} == 0.5"#);
     answer(r#"federation_controller_usage_hours_total{federation="watched",resource="cpu"} > 0"#);
@@ -102,7 +112,10 @@ fn every_query_of_the_dashboard_has_an_answer_on_a_real_prometheus() {
     );
 
     let page = controller.fetch("/metrics").unwrap();
-    assert!(!page.contains("-group"), "a series names a group");
+    assert!(
+        !page.contains("-group"),
+        "a series names a group that has no devices"
+    );
     for alert in alerts() {
         let names = text(&alert["expr"])
             .split(|c: char| !c.is_ascii_lowercase() && c != '_')

@@ -14,6 +14,9 @@ custom_resource! {
     Cluster { spec: ClusterSpec, status: ClusterStatus }, "clusters", ClusterResourceScope
 }
 
+/// By the month from which they hold, such as 2027-01: the units for one hour of each resource, or of a kind of it.
+pub type RateLists = BTreeMap<String, ResourceList>;
+
 /// What the site lends to the federation. Every field is optional.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -58,6 +61,11 @@ pub struct ClusterSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 64))]
     pub time_zone: Option<String>,
+    /// By the month from which they hold ("2027-01"): the service units for one hour of a core, a GiB or a device.
+    /// A rate for a model or a StorageClass, as in nvidia.com/gpu@NVIDIA-H100-80GB-HBM3, beats its resource's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("maxProperties" = 120))]
+    pub rates: Option<RateLists>,
     /// Grants are cut to fit the budget, and pods beyond a grant are evicted after this notice: 0s to 720h.
     /// Unless set, a lower budget cuts nothing and no pod is evicted.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -158,6 +166,9 @@ pub struct ClusterStatus {
     /// Under a term: the hours that count against it, as of the last hour.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hours_used: Option<Hours>,
+    /// Likewise the service units, where there are rates.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub units_used: Option<f64>,
     /// True if the controller runs without rights on pods, and so counts no hours and evicts nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub usage_disabled: Option<bool>,

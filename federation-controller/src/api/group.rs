@@ -97,6 +97,9 @@ pub struct ClusterNSStatus {
     /// Under a term: the hours that the group has used, as of the last hour.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hours_used: Option<Hours>,
+    /// Likewise the service units, where the site has rates.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub units_used: Option<f64>,
     /// What the group's kubeconfig can do now. That is less than spec.access where the site allows less.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub access: Option<Access>,

@@ -21,7 +21,7 @@ pub(crate) mod version;
 mod view;
 
 pub use allow::Allow;
-pub use cluster::{Cluster, ClusterSpec, ClusterStatus, DeletionPolicy, Reservations};
+pub use cluster::{Cluster, ClusterSpec, ClusterStatus, DeletionPolicy, RateLists, Reservations};
 pub(crate) use condition::{IN_TERM, METERED, READY, Reason, in_term, ready};
 pub use crd::crds;
 pub use group::{
@@ -30,14 +30,15 @@ pub use group::{
 };
 pub use members::Members;
 pub use policy::{Access, GroupPolicy, PodSecurity};
-pub(crate) use quantity::Amount;
 pub use quantity::Quantity;
+pub(crate) use quantity::{Amount, decimal};
 pub(crate) use record::{Series, UsageRecord, UsageRecordSpec};
 pub(crate) use resource_name::{
-    CLAIMED_DEVICES, DEVICE_CLASS_DOMAIN, OF_STORAGE_CLASS, ResourceClass, ResourceName,
+    CLAIMED_DEVICES, DEVICE_CLASS_DOMAIN, OF_STORAGE_CLASS, ResourceClass, ResourceName, STORAGE,
 };
 pub use resources::ResourceList;
 pub(crate) use resources::Resources;
+pub(crate) use term::UNITS;
 pub use term::{Hours, Renewal, Term, Window};
 pub use usage::{Gap, GroupUsage, GroupUsageStatus};
 pub(crate) use version::VERSION;

@@ -153,6 +153,10 @@ pub mod annotation {
     pub const GRANTED: &str = "slateci.io/granted";
     /// On a namespace: the last `timeZone` of its `Cluster` that could be read, unless that is UTC.
     pub const TIME_ZONE: &str = "slateci.io/time-zone";
+    /// On a namespace: its recorded hours and units of two months, in JSON.
+    pub const USED: &str = "slateci.io/used";
+    /// On the meter's Lease: from when storage and models have been recorded.
+    pub const KINDS_SINCE: &str = "slateci.io/kinds-since";
     /// On a `Cluster`: the deadline that `reclaim --after` has set for the running notices, by resource, in JSON.
     pub const RECALL: &str = "slateci.io/recall";
     /// On a namespace whose request waits for the budget: what is asked for, in JSON.

@@ -8,6 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 const LONGEST: usize = 32;
+const TOO_LARGE: &str = "is larger than Kubernetes can count";
 const BINARY: [&str; 6] = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
 const DECIMAL: [&str; 6] = ["k", "M", "G", "T", "P", "E"];
 
@@ -97,35 +98,44 @@ impl FromStr for Amount {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        const MALFORMED: &str = "is not a quantity such as 4, 500m or 16Gi";
-        const TOO_LARGE: &str = "is larger than Kubernetes can count";
-        if text.len() > LONGEST {
-            return Err("is longer than 32 characters");
-        }
-        let text = text.strip_prefix('+').unwrap_or(text);
-        let (number, suffix) = text.split_at(
-            text.find(|c: char| !c.is_ascii_digit() && c != '.')
-                .unwrap_or(text.len()),
-        );
-        let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
-        let digits: u128 = format!("{whole}{fraction}")
-            .parse()
-            .map_err(|_| MALFORMED)?;
-        let (twos, tens) = scale(suffix).ok_or(MALFORMED)?;
-        if digits == 0 {
-            return Ok(Self::ZERO);
-        }
-        let digits = digits.checked_mul(1 << twos).ok_or(TOO_LARGE)?;
-        let shift = tens + 3 - fraction.len() as i32;
-        let thousandths = match 10u128.checked_pow(shift.unsigned_abs()) {
-            Some(power) if shift < 0 => Some(digits.div_ceil(power)),
-            None if shift < 0 => Some(1),
-            power => power.and_then(|power| digits.checked_mul(power)),
-        };
-        thousandths
-            .filter(|&value| value <= i64::MAX as u128 * 1000)
-            .map(|value| Self(value as i128))
+        let (thousandths, _) = decimal(text, 3)?;
+        let is_countable = thousandths <= i64::MAX as u128 * 1000;
+        is_countable
+            .then_some(Self(thousandths as i128))
             .ok_or(TOO_LARGE)
+    }
+}
+
+/// A quantity as a whole number of its last decimal place, rounded up. Also says whether that is exact.
+pub fn decimal(text: &str, places: i32) -> Result<(u128, bool), &'static str> {
+    const MALFORMED: &str = "is not a quantity such as 4, 500m or 16Gi";
+    if text.len() > LONGEST {
+        return Err("is longer than 32 characters");
+    }
+    let text = text.strip_prefix('+').unwrap_or(text);
+    let (number, suffix) = text.split_at(
+        text.find(|c: char| !c.is_ascii_digit() && c != '.')
+            .unwrap_or(text.len()),
+    );
+    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+    let digits: u128 = format!("{whole}{fraction}")
+        .parse()
+        .map_err(|_| MALFORMED)?;
+    let (twos, tens) = scale(suffix).ok_or(MALFORMED)?;
+    if digits == 0 {
+        return Ok((0, true));
+    }
+    let digits = digits.checked_mul(1 << twos).ok_or(TOO_LARGE)?;
+    let shift = tens + places - fraction.len() as i32;
+    match 10u128.checked_pow(shift.unsigned_abs()) {
+        Some(power) if shift < 0 => Ok((digits.div_ceil(power), digits % power == 0)),
+        None if shift < 0 => Ok((1, false)),
+        power => Ok((
+            power
+                .and_then(|power| digits.checked_mul(power))
+                .ok_or(TOO_LARGE)?,
+            true,
+        )),
     }
 }
 

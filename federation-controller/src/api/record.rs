@@ -40,6 +40,12 @@ pub struct UsageRecordSpec {
     pub complete_until: Option<Time>,
     /// How many pods were running at that time.
     pub running_pods: u32,
+    /// How many volumes were bound at that time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bound_volumes: Option<u32>,
+    /// From when the site has recorded storage and models. A record of an earlier release has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kinds_since: Option<Time>,
     /// When use may have gone unrecorded.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub gaps: Vec<Gap>,

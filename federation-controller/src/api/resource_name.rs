@@ -12,6 +12,11 @@ pub const OF_STORAGE_CLASS: &str = ".storageclass.storage.k8s.io/";
 /// In hours and notices, what spare pods hold goes by this and its bare name.
 pub const SPARE: &str = "spare:";
 
+/// In hours and rates, this parts a resource from its *kind*: a device's model, or a volume's StorageClass.
+const KIND: char = '@';
+/// What volumes hold, in hours and rates.
+pub const STORAGE: &str = "storage";
+
 /// A name as a quota has it, such as `requests.cpu`, or as a pod does, such as `cpu`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ResourceName<'a>(&'a str);
@@ -46,6 +51,9 @@ impl<'a> ResourceName<'a> {
 
     pub fn class(self) -> ResourceClass {
         use ResourceClass::*;
+        if let Some((resource, _)) = self.kind() {
+            return Self(resource).class();
+        }
         if let Some(resource) = self.of_spare_pods() {
             return Self(resource).class();
         }
@@ -101,7 +109,17 @@ impl<'a> ResourceName<'a> {
     }
 
     pub fn device_class(self) -> Option<&'a str> {
-        self.0.strip_suffix(CLAIMED_DEVICES)
+        let class = self.0.strip_suffix(CLAIMED_DEVICES);
+        class.filter(|_| self.kind().is_none())
+    }
+
+    /// The resource and the kind, if this is a part of a resource's hours.
+    pub fn kind(self) -> Option<(&'a str, &'a str)> {
+        self.0.split_once(KIND)
+    }
+
+    pub fn of_kind(self, kind: &str) -> String {
+        format!("{}{KIND}{kind}", self.0)
     }
 
     /// The DeviceClass's own name, if this is how a pod asks for its devices with no claim.

@@ -3,11 +3,15 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::quantity::Quantity;
 use super::resources::ResourceList;
 use super::schema;
 
 /// Hours by bare resource name: cores, GiB or devices, times hours.
 pub type Hours = BTreeMap<String, f64>;
+
+/// Inside the program, service units go by this name beside the hours. They run out in the same way.
+pub const UNITS: &str = "units";
 
 /// When a loan starts, and when it ends: on a date, or when its hours are spent.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -26,11 +30,14 @@ pub struct Term {
     /// Cores, GiB or devices, times hours: of cpu, memory, or a resource such as nvidia.com/gpu.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hours: Option<ResourceList>,
+    /// Service units: the sum of all hours times the Cluster's rates.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub units: Option<Quantity>,
     /// The first day whose use counts, in UTC (2027-01-01), or an RFC 3339 time. Unless set, all that is recorded does.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "schema::day_or_time")]
     pub count_from: Option<String>,
-    /// The hours count anew from the start of each month, quarter or year, in UTC. Nothing is carried over.
+    /// The hours and units count anew from the start of each month, quarter or year, in UTC. Nothing is carried over.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub renew: Option<Renewal>,
     /// A resource that any of these windows is about is lent only inside those that are about it.

@@ -8,7 +8,7 @@ use super::kind::custom_resource;
 use super::term::Hours;
 
 custom_resource! {
-    /// What the pods of one namespace used in one month. The controller derives it from UsageRecords.
+    /// What the pods and volumes of one namespace used in one month. The controller derives it from UsageRecords.
     GroupUsage { status: GroupUsageStatus }, "groupusages", NamespaceResourceScope
 }
 
@@ -29,11 +29,15 @@ pub struct GroupUsageStatus {
     // Atomic, or `managedFields` would repeat every key and double the record.
     #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
     pub hours: BTreeMap<String, Hours>,
+    /// The parts of those that are of a model or a StorageClass, as RESOURCE@KIND.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+    pub hours_by_kind: BTreeMap<String, Hours>,
     /// Likewise those of spare pods, which count against no term.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
     pub spare_hours: BTreeMap<String, Hours>,
-    /// Both without rounding: cores, bytes or devices, times milliseconds, as whole numbers. Spare use is under spare:NAME.
+    /// All without rounding: cores, bytes or devices, times milliseconds, as whole numbers. Spare use is under spare:NAME.
     #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
     pub exact: BTreeMap<String, BTreeMap<String, String>>,
     /// Use after this time is not in the record yet.
@@ -41,6 +45,12 @@ pub struct GroupUsageStatus {
     pub complete_until: Option<Time>,
     /// How many pods were running at that time.
     pub running_pods: u32,
+    /// How many volumes were bound at that time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bound_volumes: Option<u32>,
+    /// From when the site has recorded storage and models. A record of an earlier release has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kinds_since: Option<Time>,
     /// When nothing was watching. A pod that was deleted in a gap is not counted, or not to its end.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub gaps: Vec<Gap>,

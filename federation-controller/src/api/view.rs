@@ -4,6 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::cluster::RateLists;
 use super::kind::custom_resource;
 use super::policy::GroupPolicy;
 use super::resources::ResourceList;
@@ -69,6 +70,13 @@ pub struct ClusterViewStatus {
     /// The hours that count against the federation's term.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hours_used: Option<Hours>,
+    /// Likewise the service units.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub units_used: Option<f64>,
+    /// By the month from which they hold: the service units for one hour of each resource or kind.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "schema::copy")]
+    pub rates: Option<RateLists>,
     /// The policy of every group: what the site wrote, and the built-in quota, requests, pod security and access where it wrote none.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "schema::copy")]

@@ -79,9 +79,9 @@ impl Inventory {
             zone: Zone::of(&cluster.spec).unwrap_or_else(|_| namespace.zone()),
         };
         let request = if namespace.is(label::PARKED) {
-            Request::keeping(&written).with(Standing::Parked)
+            Request::keeping(&written, now).with(Standing::Parked)
         } else if owner.group.is_some() && group.is_none() {
-            Request::keeping(&written)
+            Request::keeping(&written, now)
         } else {
             Request::asking(&written, now)
         };
@@ -115,7 +115,7 @@ fn recorded_hours(namespace: &Namespace, terms: &[(Level, Term)]) -> Reading {
     let hours = |(level, _): &(Level, Term)| {
         let entry = recorded.iter().find(|entry| entry.of == *level);
         entry
-            .and_then(|entry| entry.hours_used.clone())
+            .and_then(|entry| entry.used.counted())
             .unwrap_or_default()
     };
     Reading::Pending(terms.iter().map(hours).collect())

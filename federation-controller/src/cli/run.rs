@@ -2,7 +2,7 @@
 
 use std::net::{AddrParseError, SocketAddr};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use pem::{EncodeConfig, LineEnding};
@@ -52,6 +52,9 @@ pub struct Args {
     /// Do not look at pods: no hours are counted, and no pod is evicted
     #[arg(long)]
     no_usage: bool,
+    /// The label of nodes that has the model of a device, in place of RESOURCE.product; repeat it for more
+    #[arg(long, value_name = "RESOURCE=LABEL", value_parser = model_label)]
+    model_label: Vec<(String, String)>,
     /// How many Leases the federations are spread over
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=64))]
     shards: u32,
@@ -75,6 +78,7 @@ pub fn run(
             own_server,
             shards: args.shards,
             no_usage: args.no_usage,
+            model_labels: args.model_label.into_iter().collect(),
             login: args
                 .oidc_issuer_url
                 .zip(args.oidc_client_id)
@@ -117,6 +121,15 @@ fn authority(text: &str) -> Result<Authority> {
     let certificates =
         pem::encode_many_config(&blocks, EncodeConfig::new().set_line_ending(LineEnding::LF));
     Ok(Authority::Certificates(STANDARD.encode(certificates)))
+}
+
+fn model_label(text: &str) -> Result<(String, String)> {
+    let pair = text
+        .split_once('=')
+        .filter(|(resource, label)| resource.contains('/') && !label.is_empty());
+    let (resource, label) =
+        pair.context("write a device and a label, as in example.org/fpga=example.org/board")?;
+    Ok((resource.into(), label.into()))
 }
 
 fn issuer(text: &str) -> Result<String> {

@@ -10,15 +10,18 @@ use prometheus_client::registry::Registry;
 
 use super::context::Context;
 use super::metrics::{Labels, gauge_family};
-use crate::api::{Hours, Reason, ResourceName, in_term};
+use crate::api::{Amount, Hours, Reason, ResourceName, in_term};
 use crate::cache::Cache;
 use crate::lending::term::ParsedTerm;
 use crate::meter::Meter;
 use crate::plan::observed::Reading;
 use crate::plan::owner::Owner;
+use crate::plan::rules::rates::Rates;
 
 /// Tenants name the resources, and must not make series without end.
 const MOST_RESOURCES: usize = 32;
+/// Likewise the devices of one group.
+const MOST_DEVICES: usize = 8;
 /// Likewise the groups of one federation. Any more are counted together, with no name.
 const MOST_GROUPS: usize = 100;
 
@@ -32,6 +35,7 @@ pub fn register(context: &Context, registry: &mut Registry) {
     terms(&cache, &context.meter, &worked, registry);
     ending_terms(&cache, &worked, registry);
     notices(&cache, &worked, Timestamp::now(), registry);
+    devices(context, &worked, registry);
     let late = gauge_family(
         registry,
         "late_handovers",
@@ -47,6 +51,40 @@ pub fn register(context: &Context, registry: &mut Registry) {
     }
 }
 
+/// Only the groups that are granted a device, or whose pods request one, have series.
+fn devices(context: &Context, federations: &[&str], registry: &mut Registry) {
+    let granted = gauge_family(
+        registry,
+        "devices_granted",
+        "The devices in a group's quota",
+    );
+    let requested = gauge_family(
+        registry,
+        "devices_requested",
+        "The devices that its pods and claims ask for",
+    );
+    for &federation in federations {
+        context.lender.read(federation, |book| {
+            for (group, quota, used) in book.quotas() {
+                let has_some =
+                    |name: &&String| quota.amount(name).max(used.amount(name)) > Amount::ZERO;
+                let devices = quota
+                    .keys()
+                    .filter(|name| ResourceName::of(name).is_device());
+                for name in devices.filter(has_some).take(MOST_DEVICES) {
+                    let labels = [
+                        ("federation", federation),
+                        ("group", group),
+                        ("resource", ResourceName::of(name).bare()),
+                    ];
+                    granted(&labels).set(quota.amount(name).approximate());
+                    requested(&labels).set(used.amount(name).approximate());
+                }
+            }
+        });
+    }
+}
+
 fn usage(context: &Context, federations: &[&str], registry: &mut Registry) {
     let hours = Family::<Labels, Counter<f64, AtomicU64>>::default();
     registry.register(
@@ -57,7 +95,7 @@ fn usage(context: &Context, federations: &[&str], registry: &mut Registry) {
     let in_use = gauge_family(
         registry,
         "in_use",
-        "The cores, GiB or devices that a federation's pods hold",
+        "The cores, GiB or devices that a federation's pods and volumes hold",
     );
     let failing = gauge_family(
         registry,
@@ -131,7 +169,11 @@ fn terms(cache: &Cache, meter: &Meter, federations: &[&str], registry: &mut Regi
             end(&[("federation", federation)]).set(until.as_second() as f64);
         }
         let owner = Owner::system(federation);
-        let mut reading = meter.reading(&owner, &cache.terms(&owner, Timestamp::now()));
+        let mut reading = meter.reading(
+            &owner,
+            &cache.terms(&owner, Timestamp::now()),
+            &Rates::of(&cluster.spec).unwrap_or_default(),
+        );
         reading.fold(&cluster.aliases());
         for (resource, &hours) in &limits.hours {
             let labels = [("federation", federation), ("resource", resource)];

@@ -1,5 +1,6 @@
 //! Puts a snapshot together from the cache and the meter.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
@@ -7,8 +8,9 @@ use k8s_openapi::jiff::Timestamp;
 use crate::api::Term;
 use crate::cache::SharedCache;
 use crate::meter::Meter;
-use crate::plan::observed::{DeviceSupport, Level, Reading, Snapshot};
+use crate::plan::observed::{DeviceSupport, Level, MonthUsed, Reading, Snapshot};
 use crate::plan::owner::Owner;
+use crate::plan::rules::rates::Rates;
 
 pub struct Observer {
     pub cache: Arc<SharedCache>,
@@ -34,9 +36,26 @@ impl Observer {
     }
 
     pub fn reading(&self, owner: &Owner, terms: &[(Level, Term)]) -> Reading {
-        let mut reading = self.meter.reading(owner, terms);
+        if terms.is_empty() {
+            return Reading::Off;
+        }
+        let mut reading = self.meter.reading(owner, terms, &self.rates(owner));
         reading.fold(&self.cache.lock().aliases(&owner.federation));
         reading
+    }
+
+    /// There are none while they cannot be read.
+    fn rates(&self, owner: &Owner) -> Rates {
+        let cache = self.cache.lock();
+        let cluster = cache.clusters.get("", &owner.federation);
+        cluster
+            .and_then(|it| Rates::of(&it.spec).ok())
+            .unwrap_or_default()
+    }
+
+    pub fn recent_use(&self, group: &Owner) -> Option<BTreeMap<String, MonthUsed>> {
+        self.meter
+            .recent_use(group, &self.rates(group), Timestamp::now())
     }
 
     /// Adds what a plan needs besides.
@@ -44,6 +63,8 @@ impl Observer {
         snapshot.related = self.cache.lock().related(snapshot);
         if snapshot.owner.group.is_none() {
             snapshot.related.meter_failure = self.meter.failure(&snapshot.owner.federation);
+        } else {
+            snapshot.related.recent_use = self.recent_use(&snapshot.owner);
         }
     }
 }

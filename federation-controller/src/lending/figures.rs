@@ -51,6 +51,17 @@ impl Book {
             .filter_map(|(group, entry)| Some((group, entry.recorded.as_deref()?)))
     }
 
+    /// Each group that has a namespace, with its quota and its use.
+    pub fn quotas(&self) -> impl Iterator<Item = (&str, &Resources, &Resources)> {
+        self.entries.iter().filter_map(|(group, entry)| {
+            Some((
+                group.as_str(),
+                &entry.recorded.as_ref()?.quota,
+                &entry.usage.used,
+            ))
+        })
+    }
+
     /// How many namespaces a suspension has not closed.
     pub fn open_namespaces(&self) -> usize {
         (self.totals.namespaces - self.totals.suspended) as usize

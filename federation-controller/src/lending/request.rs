@@ -9,7 +9,8 @@ use super::schedule::Schedule;
 use super::term::{self, ParsedTerm};
 use super::verdict::hours_state;
 use super::windows::{Closures, Open};
-use crate::api::{Amount, Reason, ResourceName, Resources, Term};
+use crate::api::{Amount, Reason, ResourceName, Resources, STORAGE, Term, UNITS};
+use crate::plan::calendar::Month;
 use crate::plan::finding::Finding;
 use crate::plan::observed::{Group, Level, Reading};
 use crate::plan::owner::Owner;
@@ -86,14 +87,14 @@ pub struct Written<'a> {
 impl Request {
     /// That of a group whose `ClusterNS` asks for it, or of a system namespace.
     pub fn asking(written: &Written<'_>, now: Timestamp) -> Self {
-        let mut request = Self::keeping(written);
+        let mut request = Self::keeping(written, now);
         let (quota, outside_term) = match lists(written, request.dates, now) {
             Ok(lists) => lists,
             Err(finding) => return request.with(Standing::Refused(finding)),
         };
         request.quota = quota;
         request.outside_term = Some(outside_term);
-        if let Some(finding) = unreadable_term(written) {
+        if let Some(finding) = unreadable_term(written, now) {
             request.binding_dates = request.dates;
             request.binding_open = request.open.clone();
             return request.with(Standing::Held(finding));
@@ -108,7 +109,7 @@ impl Request {
     }
 
     /// That of a namespace which gains nothing. The site's limits and all terms still bind.
-    pub fn keeping(written: &Written<'_>) -> Self {
+    pub fn keeping(written: &Written<'_>, now: Timestamp) -> Self {
         let policy = written.policy;
         let of_site = written
             .terms
@@ -135,17 +136,18 @@ impl Request {
         };
         for (index, (_, term)) in written.terms.iter().enumerate() {
             for (resource, &hours) in &term::hours(term) {
-                let name = ResourceName::of(resource).in_quota();
-                match hours_state(written.hours, index, resource, hours) {
-                    Reason::HoursSpent => {
-                        let renewal = term::next_renewal(term, zone).filter(|_| hours > 0.0);
+                let state = hours_state(written.hours, index, resource, hours);
+                if ![Reason::HoursSpent, Reason::ApiError].contains(&state) {
+                    continue;
+                }
+                let renewal = term::next_renewal(term, zone).filter(|_| hours > 0.0);
+                for name in limited_by(resource, policy, now) {
+                    if state == Reason::ApiError {
+                        request.withheld.insert(name, unknown_hours(written));
+                    } else {
                         let until = request.spent.entry(name).or_insert(Timestamp::MIN);
                         *until = renewal.unwrap_or(Timestamp::MAX).max(*until);
                     }
-                    Reason::ApiError => {
-                        request.withheld.insert(name, unknown_hours(written));
-                    }
-                    _ => {}
                 }
             }
         }
@@ -201,12 +203,8 @@ impl Request {
         outside: Amount,
     ) -> Schedule {
         let unspent = self.spent.get(resource).copied().map(Dates::since);
-        shape(
-            resource,
-            inside,
-            outside,
-            dates.within(unspent.unwrap_or_default()),
-        )
+        let unspent = Schedule::during(unspent.unwrap_or_default(), inside, outside.min(inside));
+        shape(resource, inside, outside, dates).min(&unspent)
     }
 
     fn outside(&self, resource: &str) -> Amount {
@@ -259,6 +257,28 @@ pub fn open_dates(resource: &str, dates: Dates) -> Dates {
     }
 }
 
+/// The resources of a quota that a term's hours of this name limit. Units limit all that costs any, and new storage.
+fn limited_by(hours: &str, policy: Policy<'_>, now: Timestamp) -> Vec<String> {
+    if hours != UNITS {
+        return vec![ResourceName::of(hours).in_quota()];
+    }
+    let rates = policy.rates().unwrap_or_default();
+    let priced = rates
+        .at(Month::of(now))
+        .into_iter()
+        .flatten()
+        .filter(|(_, rate)| !rate.is_free());
+    let names = priced.map(|(name, _)| {
+        ResourceName::of(name)
+            .kind()
+            .map_or(name.as_str(), |(resource, _)| resource)
+    });
+    names
+        .chain([STORAGE])
+        .map(|name| ResourceName::of(name).in_quota())
+        .collect()
+}
+
 /// The quota inside the terms, and outside them.
 fn lists(
     written: &Written<'_>,
@@ -294,12 +314,18 @@ fn lists(
     Ok((quota, outside_term))
 }
 
-fn unreadable_term(written: &Written<'_>) -> Option<Finding> {
+fn unreadable_term(written: &Written<'_>, now: Timestamp) -> Option<Finding> {
     written.terms.iter().find_map(|(level, term)| {
+        // Without metering, units do not bind.
+        let unpriced = || {
+            term::unpriced(term, written.policy.spec, now)
+                .filter(|_| *written.hours != Reading::Off)
+        };
         let mistake = ParsedTerm::of(term, &written.zone)
             .mistakes
             .into_iter()
-            .next()?;
+            .next()
+            .or_else(unpriced)?;
         let message = format!(
             "{} gets nothing new until the {} is corrected: {mistake}.",
             written.owner.name(),

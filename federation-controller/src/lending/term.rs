@@ -4,12 +4,13 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::dates::Dates;
 use super::window::ParsedWindow;
-use crate::api::{Amount, Hours, Renewal, ResourceName, Term};
+use crate::api::{Amount, ClusterSpec, Hours, Renewal, ResourceName, Term, UNITS};
 use crate::plan::calendar::{Month, at};
 use crate::plan::finding::quoted;
 use crate::plan::observed::{Federation, Group, Level, Namespace};
 use crate::plan::owner::Owner;
 use crate::plan::rules::policy::Policy;
+use crate::plan::rules::rates::Rates;
 use crate::plan::rules::resource_list;
 use crate::plan::zone::Zone;
 
@@ -20,6 +21,7 @@ const ABSURD_HOURS: f64 = 1e9;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ParsedTerm {
     pub dates: Dates,
+    /// With the service units among them.
     pub hours: Hours,
     pub count_from: Option<Timestamp>,
     /// What was left out because it cannot be read. The rest still binds, and nothing new is granted.
@@ -64,6 +66,11 @@ impl ParsedTerm {
     }
 
     fn read_hours(&mut self, term: &Term) {
+        match term.units.as_ref().map(|units| units.0.parse::<Amount>()) {
+            Some(Ok(units)) => self.hours.extend([(UNITS.into(), units.approximate())]),
+            Some(Err(cause)) => self.mistakes.push(format!("units {cause}")),
+            None => {}
+        }
         for (written, quantity) in term.hours.iter().flat_map(|list| &list.0) {
             match (
                 resource_list::metered_name(written),
@@ -101,7 +108,28 @@ impl ParsedTerm {
     }
 }
 
-/// The hours that a term gives, by the resource's bare name.
+/// As in "500 hours of cpu", or "9000 units".
+pub fn spell_hours(resource: &str, hours: f64) -> String {
+    match resource {
+        UNITS => format!("{hours} units"),
+        _ => format!("{hours} hours of {resource}"),
+    }
+}
+
+/// Why a term's units cannot be counted now, if it has some and they cannot.
+pub fn unpriced(term: &Term, spec: &ClusterSpec, now: Timestamp) -> Option<String> {
+    term.units.as_ref()?;
+    let month = Month::of(now);
+    match Rates::of(spec) {
+        Ok(rates) if rates.at(month).is_some_and(|list| !list.is_empty()) => None,
+        Ok(_) => Some(format!(
+            "it has units, and the Cluster has no rates for {month}"
+        )),
+        Err(_) => Some("it has units, and the Cluster's rates cannot be read".into()),
+    }
+}
+
+/// The hours that a term gives, by the resource's bare name, and its units.
 pub fn hours(term: &Term) -> Hours {
     let mut parsed = ParsedTerm::default();
     parsed.read_hours(term);

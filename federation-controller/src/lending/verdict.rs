@@ -4,7 +4,7 @@ use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
 use super::dates::Dates;
 use super::term::{self, ParsedTerm, count_from, describe, next_renewal};
-use crate::api::{Reason, Term};
+use crate::api::{Reason, Term, UNITS};
 use crate::plan::finding::some_of;
 use crate::plan::observed::{Level, Reading, WindowState};
 use crate::plan::owner::Owner;
@@ -95,11 +95,14 @@ impl Verdict {
             let renews = renewal.map(|it| format!(" They renew on {}.", zone.spell(it)));
             for (resource, &hours) in &parsed.hours {
                 let reason = hours_state(reading, index, resource, hours);
-                let state = tell_hours(reason, reading);
+                let state = tell_hours(reason, resource, reading);
                 let renews = renews.as_deref().unwrap_or_default();
                 findings.push((
                     reason,
-                    format!("The {name} gives {hours} hours of {resource}{state}.{renews}"),
+                    format!(
+                        "The {name} gives {}{state}.{renews}",
+                        term::spell_hours(resource, hours)
+                    ),
                 ));
             }
         }
@@ -244,7 +247,7 @@ pub fn hours_states(terms: &[(Level, Term)], reading: &Reading) -> Vec<Reason> {
     states
 }
 
-fn tell_hours(state: Reason, reading: &Reading) -> String {
+fn tell_hours(state: Reason, resource: &str, reading: &Reading) -> String {
     match (state, reading) {
         (Reason::NotEnforced, _) => {
             ", which nothing counts, since the site has turned usage off".into()
@@ -253,6 +256,9 @@ fn tell_hours(state: Reason, reading: &Reading) -> String {
             format!(", and their use cannot be read: {cause}")
         }
         (Reason::ApiError, _) => ", and their use has not been read yet".into(),
+        (Reason::HoursSpent, _) if resource == UNITS => {
+            ", which are spent, so no pod can start with anything that has a rate, and no volume can be made, until more are given".into()
+        }
         (Reason::HoursSpent, _) => {
             ", which are spent, so no pod that requests it can start until more are given".into()
         }

@@ -2,7 +2,8 @@
 
 use k8s_openapi::jiff::Timestamp;
 
-/// This second, as a count since 1970.
-pub fn this_second() -> i64 {
-    Timestamp::now().as_second()
+use super::rules::Second;
+
+pub fn this_second() -> Second {
+    Second::of(Timestamp::now())
 }

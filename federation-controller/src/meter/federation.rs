@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::rules::{Account, Copies, Totals};
 use crate::api::Hours;
+use crate::meter::rules::Second;
 use crate::plan::address::Id;
 use crate::plan::calendar::Month;
 
@@ -55,15 +56,15 @@ pub struct MeteredFederation {
 #[derive(Debug)]
 pub struct WindDown {
     pub successors: BTreeSet<String>,
-    pub until: i64,
+    pub until: Second,
     pub began: Instant,
     pub is_done: bool,
 }
 
 #[derive(Debug)]
 struct Failure {
-    since: i64,
-    retry_at: i64,
+    since: Second,
+    retry_at: Second,
     /// `None` if it is routine.
     cause: Option<String>,
 }
@@ -77,7 +78,7 @@ impl MeteredFederation {
     }
 
     /// What is due. `is_blind` while the watch of pods is broken, and `has_home` while the system namespace can be written.
-    pub fn jobs(&mut self, now: i64, is_blind: bool, has_home: bool) -> Vec<Job> {
+    pub fn jobs(&mut self, now: Second, is_blind: bool, has_home: bool) -> Vec<Job> {
         let mut urgent: Vec<_> = self.totals.wanted.iter().cloned().map(Job::Read).collect();
         urgent.extend(self.unimported.keys().cloned().map(Job::Import));
         if !is_blind {
@@ -124,7 +125,7 @@ impl MeteredFederation {
     }
 
     /// Pods that have ended come first, since the next replica may never see them.
-    fn jobs_of_series(&self, now: i64) -> Vec<Job> {
+    fn jobs_of_series(&self, now: Second) -> Vec<Job> {
         let mut jobs = Vec::new();
         let flush_until = self.wind_down.as_ref().map(|wind_down| wind_down.until);
         for (name, series) in self
@@ -156,7 +157,7 @@ impl MeteredFederation {
         self.failures.remove(job);
     }
 
-    pub fn fail(&mut self, job: Job, cause: Option<String>, now: i64) {
+    pub fn fail(&mut self, job: Job, cause: Option<String>, now: Second) {
         let since = self.failures.get(&job).map_or(now, |failure| failure.since);
         let retry_at = now + if since == now { 1 } else { RETRY };
         self.failures.insert(
@@ -170,7 +171,7 @@ impl MeteredFederation {
     }
 
     /// The cause of the oldest failure, if that has lasted.
-    pub fn failure(&self, now: i64) -> Option<String> {
+    pub fn failure(&self, now: Second) -> Option<String> {
         let lasting = self
             .failures
             .values()

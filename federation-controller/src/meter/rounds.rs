@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::federation::LONGEST_WIND_DOWN;
 use super::requests::lease::{self, Lease};
-use super::rules::{Handover, Heartbeat};
+use super::rules::{Began, Handover, Heartbeat};
 use super::state::Meter;
 use crate::api::names;
 use crate::meter::clock::this_second;
+use crate::meter::rules::Second;
 use crate::plan::address::Kind;
 use crate::request::{Api, Fence, Result};
 
@@ -21,7 +22,7 @@ pub struct Rounds<'a> {
     api: Api<'a>,
     fence: &'a Fence,
     /// When metering first began at this site.
-    began: Option<i64>,
+    began: Option<Began>,
     /// The shards whose last heartbeats have been taken in.
     inherited: BTreeSet<u32>,
     last: BTreeMap<u32, Heartbeat>,
@@ -65,9 +66,7 @@ impl<'a> Rounds<'a> {
             federation
                 .wind_down
                 .take_if(|wind_down| wind_down.began.elapsed() > 2 * LONGEST_WIND_DOWN);
-            federation
-                .account
-                .advance(self.began.unwrap_or_default(), now);
+            federation.account.advance(self.began, now);
             let has_work = !federation.unimported.is_empty()
                 || !federation.imported.is_empty()
                 || federation.has_jobs_running;
@@ -85,7 +84,7 @@ impl<'a> Rounds<'a> {
         let lease = if is_off {
             None
         } else {
-            Some(lease::read(self.api, self.began.unwrap_or_else(this_second)).await?)
+            Some(lease::read(self.api, self.began).await?)
         };
         self.began = lease.as_ref().map(|lease| lease.began);
         if held != self.inherited || self.api.cache.lock().settings.shards > 1 {
@@ -102,10 +101,10 @@ impl<'a> Rounds<'a> {
                 .as_ref()
                 .and_then(|lease| self.handover_of(&name, lease));
             let mut state = self.meter.lock();
-            let seen_since = state.seen_since.unwrap_or_default();
+            let seen_since = state.seen_since().unwrap_or_default();
             let now = state.horizon();
             let account = &mut state.federation(&name).account;
-            account.advance(self.began.unwrap_or_default(), now);
+            account.advance(self.began, now);
             account.take_over(handover, seen_since);
         }
         self.inherited = held;
@@ -141,7 +140,7 @@ impl<'a> Rounds<'a> {
         let created = cache
             .clusters
             .get("", federation)
-            .map(|cluster| cluster.meta.created.as_second());
+            .map(|cluster| Second::of(cluster.meta.created));
         match named {
             Some((_, handover)) => Some(handover.clone()),
             None => of_shard.map(|at| Handover::idle(created.unwrap_or(this_second()).max(at))),
@@ -165,16 +164,13 @@ impl<'a> Rounds<'a> {
                 .is_none_or(|last| beat.at >= last.at + HEARTBEAT || gist(beat) != gist(last))
         };
         let mut written = Ok(());
-        if let Some(began) = self
-            .began
-            .filter(|_| beats.iter().any(is_due) || !wound_down.is_empty())
-        {
+        if self.began.is_some() && (beats.iter().any(is_due) || !wound_down.is_empty()) {
             written = lease::beat(self.api, &beats).await;
             match &written {
                 Ok(()) => self.last = beats,
                 // Reading it makes it again, if it has been deleted.
                 Err(_) => {
-                    let _ = lease::read(self.api, began).await;
+                    let _ = lease::read(self.api, self.began).await;
                 }
             }
         }
@@ -192,7 +188,7 @@ impl<'a> Rounds<'a> {
         let cache = self.api.cache.lock();
         let mut state = self.meter.lock();
         let at = state.horizon();
-        let is_blind = state.blind_since.is_some();
+        let is_blind = state.blind_since().is_some();
         let mut beats: BTreeMap<_, _> = self
             .inherited
             .iter()

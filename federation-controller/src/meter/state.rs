@@ -3,17 +3,24 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::Instant;
 
+use k8s_openapi::jiff::Timestamp;
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
 
 use super::federation::{LONGEST_WIND_DOWN, MeteredFederation, PATIENCE, WindDown};
-use super::rules::{Latest, series_name};
+use super::rules::{Latest, Nodes, Usage, series_name};
 use crate::api::{Amount, Hours, Resources, Term};
 use crate::lending::term::count_from;
 use crate::meter::clock::this_second;
-use crate::plan::observed::{Level, Namespace, Reading};
+use crate::meter::rules::Second;
+use crate::plan::calendar::Month;
+use crate::plan::observed::{Level, MonthUsed, Namespace, Reading};
 use crate::plan::owner::Owner;
+use crate::plan::rules::rates::Rates;
 use crate::runtime::store::Store;
+
+/// Volumes use units slowly, and most namespaces have one. So their terms are looked at only this often, in seconds.
+const VOLUME_ROUND: i64 = 10;
 
 #[derive(Default)]
 pub struct Meter {
@@ -30,20 +37,32 @@ pub(super) struct State {
     pub is_off: bool,
     pub federations: HashMap<String, MeteredFederation>,
     pub latest: Store<Latest>,
-    /// Since when the watch of pods has missed none.
-    pub seen_since: Option<i64>,
-    /// While that watch is broken: since when.
-    pub blind_since: Option<i64>,
+    pub pods: Sight,
+    pub volumes: Sight,
     pub claims: ClaimWatch,
+    pub nodes: Nodes,
+    /// When the namespaces that have only volumes were last counted as active.
+    volumes_counted_at: Second,
     /// What fails for all federations, with since when and why.
-    pub troubles: BTreeMap<Trouble, (i64, String)>,
+    pub troubles: BTreeMap<Trouble, (Second, String)>,
     /// By federation, what its condition is to say. A change wakes the `Cluster`, so no failure stays there after its end.
     pub reported: HashMap<String, String>,
 }
 
+/// How the watch of pods stands, or that of volumes.
+#[derive(Default)]
+pub(super) struct Sight {
+    /// Since when it has missed nothing.
+    pub seen_since: Option<Second>,
+    /// While it is broken: since when.
+    pub blind_since: Option<Second>,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Trouble {
+    Nodes,
     Pods,
+    Volumes,
     Claims,
     Records,
     Lease,
@@ -54,7 +73,7 @@ pub(super) enum ClaimWatch {
     /// The site has no DeviceClass that anything has named.
     #[default]
     Off,
-    BlindSince(i64),
+    BlindSince(Second),
     Watching,
 }
 
@@ -86,14 +105,14 @@ impl Meter {
         self.hours_changed.notify_one();
     }
 
-    /// Whether the pods have been listed, or never will be.
+    /// Whether the pods and volumes have been listed, or never will be.
     pub fn knows_pods(&self) -> bool {
         let state = self.lock();
-        state.is_off || state.seen_since.is_some()
+        state.is_off || state.seen_since().is_some()
     }
 
-    /// The hours that count against each of an owner's terms.
-    pub fn reading(&self, owner: &Owner, terms: &[(Level, Term)]) -> Reading {
+    /// The hours and units that count against each of an owner's terms.
+    pub fn reading(&self, owner: &Owner, terms: &[(Level, Term)], rates: &Rates) -> Reading {
         let mut state = self.lock();
         if terms.is_empty() || state.is_off {
             return Reading::Off;
@@ -118,7 +137,7 @@ impl Meter {
             .iter()
             .map_while(|(level, term)| used(own.filter(|_| *level != Level::Cluster), term));
         let (by_term, whole_days): (Vec<_>, _) = known
-            .map(|counted| (counted.hours(), counted.has_whole_day))
+            .map(|counted| (counted.hours(rates), counted.has_whole_day))
             .unzip();
         // A group's own hours count from the day of its policy's term, else of its own, else of the `Cluster`'s.
         let (_, main) = terms
@@ -128,7 +147,7 @@ impl Meter {
         if let Some(own) = used(own, main).filter(|_| by_term.len() == terms.len()) {
             return Reading::Known {
                 by_term,
-                own: own.hours(),
+                own: own.hours(rates),
                 whole_days,
             };
         }
@@ -141,15 +160,63 @@ impl Meter {
             .map_or(Reading::Pending(by_term), Reading::Failing)
     }
 
+    /// What the records have of a namespace in this month and the last. `None` until they have been listed.
+    pub fn recent_use(
+        &self,
+        owner: &Owner,
+        rates: &Rates,
+        now: Timestamp,
+    ) -> Option<BTreeMap<String, MonthUsed>> {
+        let state = self.lock();
+        let federation = state
+            .federations
+            .get(&owner.federation)
+            .filter(|_| state.latest.is_synced())?;
+        let mut months = BTreeMap::<Month, Usage>::new();
+        for (_, latest) in federation.account.latest_of(Some(owner.name())) {
+            for (&month, total) in latest.totals().range(Month::of(now).plus(-1)..) {
+                months.entry(month).or_default().add(total);
+            }
+        }
+        let used = |(month, usage): (Month, Usage)| {
+            let used = MonthUsed {
+                hours: usage.hours(),
+                hours_by_kind: usage.hours_by_kind(),
+                units: rates.at(month).map(|rates| usage.units(rates).figure()),
+            };
+            (!used.hours.is_empty()).then(|| (month.to_string(), used))
+        };
+        Some(months.into_iter().filter_map(used).collect())
+    }
+
+    /// The groups whose records have changed since [`Self::take_active`] was last called.
+    pub fn newly_recorded(&self) -> Vec<Owner> {
+        let state = self.lock();
+        let worked = state
+            .federations
+            .iter()
+            .filter(|(_, it)| it.account.is_worked());
+        let owners = worked.flat_map(|(name, it)| {
+            it.changed
+                .iter()
+                .map(|group| Owner::of_namespace(name, group))
+        });
+        owners.filter(|owner| owner.group.is_some()).collect()
+    }
+
     /// The owners whose hours may have changed since the last call, each with whether it was waiting for them.
     pub fn take_active(&self) -> BTreeMap<Owner, bool> {
         let mut active = BTreeMap::new();
-        for (name, federation) in &mut self.lock().federations {
-            let busy = federation
-                .account
-                .series
-                .values()
-                .filter(|series| series.runs.uncounted_since().is_some());
+        let mut state = self.lock();
+        let counts_volumes = this_second() - state.volumes_counted_at >= VOLUME_ROUND;
+        if counts_volumes {
+            state.volumes_counted_at = this_second();
+        }
+        for (name, federation) in &mut state.federations {
+            let busy = federation.account.series.values().filter(|series| {
+                let has_volumes = || counts_volumes && series.runs.uncounted_of(true).is_some();
+                series.runs.uncounted_of(false).is_some() || has_volumes()
+            });
             let mut changed: BTreeSet<_> = busy.map(|series| series.group.clone()).collect();
             changed.append(&mut federation.changed);
             if federation.account.is_worked() && !changed.is_empty() {
@@ -179,7 +246,7 @@ impl Meter {
     pub fn started_in(&self, namespace: &Namespace) -> Option<Resources> {
         let state = self.lock();
         let owner = owner_of(namespace)?;
-        state.seen_since?;
+        state.seen_since()?;
         let name = series_name(&owner.federation, owner.name(), series_id(namespace));
         let series = state
             .federations
@@ -199,14 +266,10 @@ impl Meter {
             .federations
             .get(federation)
             .filter(|_| !state.is_off)?;
-        let held = federation
-            .account
-            .series
-            .values()
-            .flat_map(|series| series.runs.running())
-            .sum();
+        let series = federation.account.series.values();
+        let held: Resources = series.flat_map(|series| series.runs.running()).sum();
         Some(UseFigures {
-            held,
+            held: held.only(|name| name.kind().is_none()),
             written: federation.written.clone(),
         })
     }
@@ -249,7 +312,7 @@ impl Meter {
         let mut state = self.lock();
         let [before, after] =
             [old, new].map(|namespace| Some((owner_of(namespace?)?, series_id(namespace?))));
-        if before == after || state.seen_since.is_none() {
+        if before == after || state.seen_since().is_none() {
             return;
         }
         if let Some((owner, id)) = before {
@@ -258,8 +321,10 @@ impl Meter {
                 .account
                 .series_of(owner.name(), id)
                 .runs;
-            runs.begin_list();
-            runs.finish_list(this_second());
+            for volumes in [false, true] {
+                runs.begin_list(volumes);
+                runs.finish_list(volumes, this_second());
+            }
         }
         if let Some((owner, id)) = after.filter(|_| old.is_some()) {
             let series = state
@@ -279,9 +344,23 @@ impl State {
             .or_insert_with(|| MeteredFederation::new(name))
     }
 
-    /// Until when all is known.
-    pub fn horizon(&self) -> i64 {
-        self.blind_since.unwrap_or_else(this_second)
+    /// Since when no pod and no volume has been missed.
+    pub fn seen_since(&self) -> Option<Second> {
+        Some(self.pods.seen_since?.max(self.volumes.seen_since?))
+    }
+
+    /// Since when the watch of pods or of volumes has been broken.
+    pub fn blind_since(&self) -> Option<Second> {
+        self.pods
+            .blind_since
+            .into_iter()
+            .chain(self.volumes.blind_since)
+            .min()
+    }
+
+    /// Until when all use is known.
+    pub fn horizon(&self) -> Second {
+        self.blind_since().unwrap_or_else(this_second)
     }
 
     pub fn note_trouble(&mut self, trouble: Trouble, cause: Option<String>) {
@@ -298,7 +377,7 @@ impl State {
         let general = self
             .troubles
             .values()
-            .find(|(since, _)| since + PATIENCE <= now);
+            .find(|(since, _)| *since + PATIENCE <= now);
         general
             .map(|(_, cause)| cause.clone())
             .or_else(|| self.federations.get(federation)?.failure(now))

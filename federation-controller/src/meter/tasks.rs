@@ -1,10 +1,10 @@
-//! What runs for as long as the controller does: four watches, the rounds, the jobs and the retention.
+//! What runs for as long as the controller does: the watches, the rounds, the jobs and the retention.
 
 use std::collections::HashMap;
 use std::time::Duration;
 
-use futures::StreamExt;
 use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
@@ -28,6 +28,8 @@ const ROUND: Duration = Duration::from_secs(1);
 const SHORTEST_ROUND: Duration = Duration::from_millis(50);
 /// The list of `GroupUsage`s has every month, and nothing waits for it.
 const BEFORE_COPIES: Duration = Duration::from_secs(5);
+const NODES: &str = "watch of nodes";
+const VOLUMES: &str = "watch of persistentvolumeclaims";
 const PODS: &str = "watch of pods";
 const CLAIMS: &str = "watch of resourceclaims";
 const RECORDS: &str = "watch of usagerecords";
@@ -46,12 +48,13 @@ pub struct Tasks<'a> {
 impl<'a> Tasks<'a> {
     /// The process is not ready from this call until the watches have listed. The namespaces must be known when it is awaited.
     pub fn run(self) -> impl Future<Output = ()> + use<'a> {
-        let pods = (!self.meter.lock().is_off).then(|| self.health.probe(PODS));
+        let of_use = (!self.meter.lock().is_off)
+            .then(|| [NODES, PODS, VOLUMES].map(|it| self.health.probe(it)));
         let records = self.health.probe(RECORDS);
         async move {
             let retention = retention::run(self.api, self.fence);
             tokio::join!(
-                self.watch_pods(pods),
+                self.watch_use(of_use),
                 self.watch_claims(),
                 self.watch_records(records),
                 self.watch_copies(),
@@ -62,11 +65,31 @@ impl<'a> Tasks<'a> {
         }
     }
 
-    async fn watch_pods(self, probe: Option<Probe>) {
-        let Some(probe) = probe else { return };
+    /// The pods are listed after the nodes, since a pod keeps the model that it is first seen with.
+    async fn watch_use(self, probes: Option<[Probe; 3]>) {
+        let Some([nodes, pods, volumes]) = probes else {
+            return;
+        };
+        let has_listed = Notify::new();
+        let labels = self.api.cache.lock().settings.model_labels.clone();
+        let see_node = |event| {
+            self.meter.lock().see_node_event(&labels, &event);
+            if let Event::ListDone = event {
+                has_listed.notify_one();
+            }
+        };
+        let all_nodes = Collection::new(&Kind::Node.path(""), "").metadata_only();
+        tokio::join!(
+            follow(self.transport, &all_nodes, nodes, see_node),
+            has_listed.notified().then(|()| self.watch(Kind::Pod, pods)),
+            self.watch(Kind::PersistentVolumeClaim, volumes),
+        );
+    }
+
+    async fn watch(self, kind: Kind, probe: Probe) {
         let handle = |event| {
             let mut cache = self.api.cache.lock();
-            self.meter.lock().see_pod_event(&mut cache, &event);
+            self.meter.lock().see_event(&mut cache, kind, &event);
             if cache.admission.devices == DeviceSupport::Pending {
                 self.api.cache.watched.notify_waiters();
             }
@@ -81,7 +104,7 @@ impl<'a> Tasks<'a> {
         };
         follow(
             self.transport,
-            &Collection::new(&Kind::Pod.path(""), ""),
+            &Collection::new(&kind.path(""), ""),
             probe,
             handle,
         )
@@ -165,7 +188,9 @@ impl<'a> Tasks<'a> {
         let mut state = self.meter.lock();
         state.note_trouble(Trouble::Lease, of_round);
         for (trouble, probe) in [
+            (Trouble::Nodes, NODES),
             (Trouble::Pods, PODS),
+            (Trouble::Volumes, VOLUMES),
             (Trouble::Claims, CLAIMS),
             (Trouble::Records, RECORDS),
         ] {
@@ -220,7 +245,7 @@ impl<'a> Tasks<'a> {
     fn due_jobs(self) -> Vec<(String, Vec<Job>)> {
         let cache = self.api.cache.lock();
         let mut state = self.meter.lock();
-        let is_blind = state.blind_since.is_some() || state.is_off;
+        let is_blind = state.blind_since().is_some() || state.is_off;
         let mut due = Vec::new();
         for (name, federation) in state
             .federations

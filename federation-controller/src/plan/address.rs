@@ -32,6 +32,8 @@ pub enum Kind {
     Secret,
     ConfigMap,
     Pod,
+    PersistentVolumeClaim,
+    Node,
     Service,
     Lease,
     PriorityClass,
@@ -64,6 +66,8 @@ impl Kind {
             Self::GroupUsage => ApiResource::erase::<api::GroupUsage>,
             Self::UsageRecord => ApiResource::erase::<api::UsageRecord>,
             Self::Pod => ApiResource::erase::<core::Pod>,
+            Self::PersistentVolumeClaim => ApiResource::erase::<core::PersistentVolumeClaim>,
+            Self::Node => ApiResource::erase::<core::Node>,
             Self::Service => ApiResource::erase::<core::Service>,
             Self::Lease => ApiResource::erase::<k8s_openapi::api::coordination::v1::Lease>,
             Self::PriorityClass => {

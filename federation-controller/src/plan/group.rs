@@ -6,7 +6,7 @@ use super::decide::phase::{Phase, Tenancy};
 use super::decide::sizing::Sizing;
 use super::decide::{
     access, arrival, closing, credentials, departure, handover, limits, lowered, outcome, people,
-    reclaim, resumption, revocation, waiting, withdrawals,
+    recent_use, reclaim, resumption, revocation, waiting, withdrawals,
 };
 use super::finding::Finding;
 use super::observed::{Group, Snapshot};
@@ -66,8 +66,11 @@ pub fn plan(snapshot: &Snapshot, decision: &Decision, now: Timestamp) -> Plan {
         Phase::Gone => departure::release(&mut plan, snapshot, credentials::collection(snapshot)),
     }
 
-    // 4. Reopen the bindings that a suspension closed, and say when to look again.
+    // 4. Reopen the bindings that a suspension closed, note the hours for members, and say when to look again.
     closing::restore(&mut plan, snapshot);
+    if sizing.is_some() && matches!(phase, Phase::Active(_)) {
+        recent_use::note(&mut plan, snapshot, now);
+    }
     outcome::finish(&mut plan, snapshot, decision, now);
     plan
 }

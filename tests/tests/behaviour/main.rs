@@ -2,6 +2,7 @@
 
 mod admins;
 mod admission;
+mod billing;
 mod bookings;
 mod bounds;
 mod budget;

@@ -32,7 +32,7 @@ pub fn record(federation: &str, group: &str, month: &str, gpu_hours: u64) -> Val
 }
 
 /// The exit code, stdout and stderr.
-fn usage(actor: &Actor, arguments: &str) -> (i32, String, String) {
+pub fn usage(actor: &Actor, arguments: &str) -> (i32, String, String) {
     let output = actor
         .command_line(&format!("federation-controller usage {arguments}"))
         .unwrap()

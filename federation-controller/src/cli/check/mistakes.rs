@@ -73,7 +73,7 @@ pub fn check(survey: &Survey, cluster: &Federation, findings: &mut Findings) {
     }
 }
 
-fn lent_nodes<'a>(survey: &'a Survey, cluster: &Federation) -> BTreeSet<&'a str> {
+pub fn lent_nodes<'a>(survey: &'a Survey, cluster: &Federation) -> BTreeSet<&'a str> {
     let selectors: BTreeSet<_> = policies(cluster)
         .map(|policy| policy.written_allow().nodes.unwrap_or_default())
         .collect();

@@ -18,6 +18,7 @@ mod objects;
 mod pod_security;
 mod probes;
 mod quota;
+mod rates;
 pub mod slate_ingress;
 mod spare;
 mod survey;
@@ -118,6 +119,7 @@ pub async fn run(site: &Site, args: Args) -> Result<ExitCode> {
         neighbours::check(&survey, cluster, &mut findings);
         mistakes::check(&survey, cluster, &mut findings);
         terms::check(&survey, cluster, &mut findings);
+        rates::check(site, &survey, cluster, &mut findings).await?;
         suspensions::check(&survey, cluster, &mut findings);
     }
     let is_checked = |name: &str| survey.checked.contains(name) || gone.contains(name);

@@ -3,7 +3,7 @@
 use super::findings::{Findings, Subject};
 use super::survey::Survey;
 use crate::api::Term;
-use crate::lending::term::ParsedTerm;
+use crate::lending::term::{ParsedTerm, unpriced};
 use crate::plan::finding::quoted;
 use crate::plan::observed::Federation;
 
@@ -17,7 +17,8 @@ pub fn check(survey: &Survey, cluster: &Federation, findings: &mut Findings) {
         .unwrap_or_default();
     for (field, term) in terms(cluster) {
         let limits = ParsedTerm::of(term, &zone);
-        for mistake in &limits.mistakes {
+        let unpriced = unpriced(term, &cluster.spec, survey.now);
+        for mistake in limits.mistakes.iter().chain(&unpriced) {
             findings.add("invalid", &subject, format!("In {field}, {mistake}."));
         }
         // A loan that has run its course is no mistake.

@@ -129,6 +129,7 @@ async fn membership(site: &Site, name: &str, now: Timestamp) -> Result<Option<Me
             .and_then(|text| serde_json::from_str(text).ok())
             .unwrap_or_default(),
         lending,
+        recent_use: namespace.recent_use(),
         credential_expiry: site.caller.expires,
     }))
 }

@@ -11,7 +11,7 @@ use super::workloads::Troubles;
 use crate::api::{Access, Reason, ResourceList, ResourceName, Resources, ready};
 use crate::cli::contexts::Failure;
 use crate::cli::rights::ForeignRight;
-use crate::plan::observed::{Quota, Usable};
+use crate::plan::observed::{Quota, RecentUse, Usable};
 use crate::plan::zone::Zone;
 
 /// With `--all-contexts`.
@@ -160,6 +160,8 @@ pub struct MembershipReport {
     pub lending: LendingReport,
     #[serde(flatten)]
     pub troubles: Troubles,
+    /// `None` until some use has been recorded.
+    pub recent_use: Option<RecentUse>,
     /// That of the caller's own token.
     pub credential_expiry: Option<Timestamp>,
 }

@@ -6,7 +6,7 @@ use k8s_openapi::jiff::civil::Date;
 use k8s_openapi::jiff::{SignedDuration, Span, Timestamp};
 use serde::Serialize;
 
-use crate::api::{GroupUsageStatus, ResourceName, Resources};
+use crate::api::{GroupUsageStatus, ResourceName, Resources, UNITS};
 use crate::lending::term::{ParsedTerm, next_renewal};
 use crate::meter::rules::Usage;
 use crate::plan::calendar::{at, day_of, midnight};
@@ -38,7 +38,8 @@ pub struct TermReport {
     pub start: Option<Timestamp>,
     pub end: Option<Timestamp>,
     pub hours: BTreeMap<String, HoursReport>,
-    /// When the hours next count anew.
+    pub units: Option<UnitsReport>,
+    /// When the hours and units next count anew.
     pub renews: Option<Timestamp>,
     #[serde(skip)]
     tally: Tally,
@@ -54,6 +55,16 @@ pub struct HoursReport {
     pub runs_out: Option<Timestamp>,
     /// What `runs_out` goes by.
     pub rate: Option<Rate>,
+}
+
+/// As the controller has last noted them.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct UnitsReport {
+    pub allowed: f64,
+    /// `None` if they are not counted.
+    pub left: Option<f64>,
+    pub as_of: Timestamp,
 }
 
 #[derive(Clone, Copy, Serialize)]
@@ -79,7 +90,7 @@ impl TermsReport {
             limits: record
                 .terms
                 .iter()
-                .map(|entry| TermReport::of(entry, &zone))
+                .map(|entry| TermReport::of(entry, &zone, record.as_of))
                 .collect(),
             windows: record.windows,
             time_zone: zone,
@@ -124,10 +135,19 @@ impl TermsReport {
 }
 
 impl TermReport {
-    fn of(entry: &TermEntry, zone: &Zone) -> Self {
-        let parsed = ParsedTerm::of(&entry.term, zone);
+    fn of(entry: &TermEntry, zone: &Zone, as_of: Timestamp) -> Self {
+        let mut parsed = ParsedTerm::of(&entry.term, zone);
+        let renews = next_renewal(&entry.term, zone).filter(|_| !parsed.hours.is_empty());
+        let units = parsed.hours.remove(UNITS).map(|allowed| UnitsReport {
+            allowed,
+            left: entry
+                .used
+                .units_used
+                .map(|used| hours_left(allowed, Some(&used))),
+            as_of,
+        });
         let hours = |(resource, allowed): (String, f64)| {
-            let used = entry.hours_used.as_ref();
+            let used = entry.used.hours_used.as_ref();
             let hours = HoursReport {
                 allowed,
                 left: used.map(|used| hours_left(allowed, used.get(&resource))),
@@ -142,7 +162,8 @@ impl TermReport {
             until: entry.term.until.clone(),
             start: parsed.dates.from,
             end: parsed.dates.until,
-            renews: next_renewal(&entry.term, zone).filter(|_| !parsed.hours.is_empty()),
+            renews,
+            units,
             hours: parsed.hours.into_iter().map(hours).collect(),
             tally: Tally {
                 count_from: parsed.count_from,

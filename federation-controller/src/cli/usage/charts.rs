@@ -2,15 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use super::bill::Bill;
 use super::report::{Report, Row};
-use crate::api::{ResourceClass, ResourceName};
-use crate::meter::rules::Usage;
+use crate::api::{ResourceClass, ResourceName, UNITS};
 
 pub struct Section {
     pub title: String,
     /// What a bar stands for.
     pub subject: &'static str,
     pub charts: Vec<Chart>,
+    pub bill: Bill,
 }
 
 pub struct Chart {
@@ -32,6 +33,7 @@ pub fn sections(report: &Report) -> Vec<Section> {
         title: place(&rows[0]),
         subject: "Group",
         charts: charts(rows, |row| row.group.clone()),
+        bill: sum(rows),
     };
     let places = report
         .rows
@@ -45,6 +47,7 @@ pub fn sections(report: &Report) -> Vec<Section> {
                 title: "All together".into(),
                 subject: "Federation and site",
                 charts,
+                bill: sum(&report.rows),
             },
         );
     }
@@ -52,22 +55,22 @@ pub fn sections(report: &Report) -> Vec<Section> {
 }
 
 fn charts(rows: &[Row], name: impl Fn(&Row) -> String) -> Vec<Chart> {
-    let mut users = BTreeMap::<String, BTreeMap<&str, Usage>>::new();
+    let mut users = BTreeMap::<String, BTreeMap<&str, Bill>>::new();
     for row in rows {
         users
             .entry(name(row))
             .or_default()
             .entry(&row.period)
             .or_default()
-            .add(&row.usage);
+            .add(&row.bill);
     }
     let mut bars = BTreeMap::<String, Vec<Bar>>::new();
     for (name, periods) in &users {
         let hours_by_period: Vec<_> = periods
             .iter()
-            .map(|(period, usage)| (*period, usage.all_hours()))
+            .map(|(period, bill)| (*period, bill.figures()))
             .collect();
-        for (resource, hours) in sum(periods.values()).all_hours() {
+        for (resource, hours) in Bill::sum(periods.values()).figures() {
             let by_period = hours_by_period
                 .iter()
                 .filter_map(|(period, all)| Some((period.to_string(), *all.get(&resource)?)));
@@ -88,14 +91,11 @@ fn charts(rows: &[Row], name: impl Fn(&Row) -> String) -> Vec<Chart> {
             bars,
         }
     };
-    let mut charts: Vec<_> = sum(rows.iter().map(|row| &row.usage))
-        .all_hours()
-        .into_iter()
-        .map(chart)
-        .collect();
+    let mut charts: Vec<_> = sum(rows).figures().into_iter().map(chart).collect();
     // Devices are what a loan is usually about.
     charts.sort_by_key(|chart| {
         (
+            chart.resource != UNITS,
             chart.is_spare(),
             !ResourceName::of(&chart.resource).is_device(),
         )
@@ -103,10 +103,8 @@ fn charts(rows: &[Row], name: impl Fn(&Row) -> String) -> Vec<Chart> {
     charts
 }
 
-fn sum<'a>(parts: impl Iterator<Item = &'a Usage>) -> Usage {
-    let mut sum = Usage::default();
-    parts.for_each(|part| sum.add(part));
-    sum
+fn sum(rows: &[Row]) -> Bill {
+    Bill::sum(rows.iter().map(|row| &row.bill))
 }
 
 impl Chart {
@@ -115,6 +113,9 @@ impl Chart {
     }
 
     pub fn title(&self) -> String {
+        if self.resource == UNITS {
+            return "Service units".into();
+        }
         let name = ResourceName::of(&self.resource);
         let of_class = name
             .device_class()
@@ -126,6 +127,7 @@ impl Chart {
 
     pub fn unit(&self) -> &'static str {
         match self.resource.as_str() {
+            UNITS => UNITS,
             name if ResourceName::of(name).class() == ResourceClass::Cpu => "core-hours",
             name if name.ends_with("/gpu") => "GPU-hours",
             name if ResourceName::of(name).is_bytes() => "GiB-hours",

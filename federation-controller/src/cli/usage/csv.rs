@@ -18,12 +18,16 @@ const MONTHS: [&str; 12] = [
     "december",
 ];
 
-pub fn render(report: &Report) -> String {
+pub fn render(report: &Report, shows_kinds: bool) -> String {
     let mut text = String::from("site,federation,group,period,resource,hours\n");
     for row in &report.rows {
         let [site, federation, group] =
             [&row.site, &row.federation, &row.group].map(|name| field(name));
-        for (resource, hours) in row.usage.all_hours() {
+        let mut figures = row.bill.figures();
+        if shows_kinds {
+            figures.extend(row.bill.usage.hours_by_kind());
+        }
+        for (resource, hours) in figures {
             text += &format!(
                 "{site},{federation},{group},{},{},{hours}\n",
                 row.period,

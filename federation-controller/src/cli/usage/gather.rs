@@ -6,17 +6,16 @@ use anyhow::{Result, anyhow, ensure};
 use k8s_openapi::api::coordination::v1::LeaseSpec;
 use k8s_openapi::jiff::Timestamp;
 
-use super::list;
 use super::period::{Period, Step};
 use super::record::MonthlyUse;
 use super::report::SiteRecords;
-use crate::api::names::{self, METER_LEASE, label};
+use super::{list, rates};
+use crate::api::names::{self, METER_LEASE, annotation, label};
 use crate::api::{ClusterStatus, ClusterViewStatus};
 use crate::cli::site::{Forbidden, Site, unless};
 use crate::meter::rules::Heartbeat;
 use crate::object::Object;
 use crate::plan::address::Kind;
-use crate::plan::calendar::at;
 use crate::plan::owner::Owner;
 
 /// More months than this cover all that is kept, and would only make the selector long.
@@ -24,6 +23,8 @@ const MOST_MONTHS: usize = 48;
 
 pub struct Query {
     pub federation: Option<String>,
+    /// All groups' records are read all the same, since any of them may be the only one to tell of a gap.
+    pub group: Option<String>,
     pub period: Period,
     pub by: Option<Step>,
     pub now: Timestamp,
@@ -44,13 +45,18 @@ impl Query {
                 (federation, records)
             }
         };
-        let name = match records
-            .iter()
-            .filter(|record| !record.site.is_empty())
-            .max_by_key(|record| record.complete_until)
-        {
-            Some(newest) => newest.site.clone(),
-            None => name_in_view(site, &namespace).await?,
+        let clusters = unless::<Forbidden, _>(site.list(Kind::Cluster, "", "").await)?;
+        let named = records.iter().filter(|record| !record.site.is_empty());
+        let newest = named.max_by_key(|record| record.complete_until);
+        let mut views = Vec::new();
+        if newest.is_none() || clusters.is_none() {
+            let listed = site.list(Kind::ClusterView, &namespace, "").await;
+            views = unless::<Forbidden, _>(listed)?.unwrap_or_default();
+        }
+        let name = newest.map_or_else(|| name_in(&views), |newest| newest.site.clone());
+        let rates = match &clusters {
+            Some(clusters) => rates::of_clusters(site, clusters).await?,
+            None => rates::of_views(&views),
         };
         let is_running = site.is_controller_running().await?;
         let warning = match (is_running, &meter) {
@@ -67,7 +73,10 @@ impl Query {
             .as_ref()
             .and_then(|lease| Some(lease.spec::<LeaseSpec>().acquire_time?.0));
         let beats = meter.as_ref().map(Heartbeat::all_in).unwrap_or_default();
-        let complete_until = self.complete_until(site, &beats).await?;
+        let complete_until = clusters.and_then(|clusters| self.complete_until(&clusters, &beats));
+        let kinds_since = meter
+            .as_ref()
+            .and_then(|lease| lease.annotation(annotation::KINDS_SINCE)?.parse().ok());
         let handovers = beats.into_values().flat_map(|beat| beat.open);
         let concerning = handovers.filter(|(name, _)| self.concerns(name));
         let gaps = concerning.flat_map(|(_, handover)| handover.gaps).collect();
@@ -76,6 +85,8 @@ impl Query {
             records,
             gaps,
             began,
+            kinds_since,
+            rates,
             complete_until,
             warning,
         })
@@ -88,17 +99,12 @@ impl Query {
     }
 
     /// The heartbeat of a shard that no longer exists stays on the Lease, so only those with a federation count.
-    async fn complete_until(
+    fn complete_until(
         &self,
-        site: &Site,
+        clusters: &[Object],
         beats: &BTreeMap<u32, Heartbeat>,
-    ) -> Result<Option<Timestamp>> {
-        let Some(newest) = beats.values().map(|beat| beat.at).max() else {
-            return Ok(None);
-        };
-        let Some(clusters) = unless::<Forbidden, _>(site.list(Kind::Cluster, "", "").await)? else {
-            return Ok(None);
-        };
+    ) -> Option<Timestamp> {
+        let newest = beats.values().map(|beat| beat.at).max()?;
         let of_cluster = |cluster: &Object| {
             let shard = cluster.status::<ClusterStatus>().shard.unwrap_or_default();
             Some(beats.get(&shard)?.complete_until(cluster.name()))
@@ -106,13 +112,26 @@ impl Query {
         let concerned = clusters
             .iter()
             .filter(|cluster| self.concerns(cluster.name()));
-        Ok(Some(at(concerned
-            .filter_map(of_cluster)
-            .fold(newest, i64::min))))
+        Some(
+            concerned
+                .filter_map(of_cluster)
+                .fold(newest, Ord::min)
+                .time(),
+        )
     }
 
-    /// A mistyped name must not pass for a federation that used nothing.
+    /// A mistyped name must not pass for a federation or a group that used nothing.
     pub async fn ensure_known(&self, site: &Site, reading: &SiteRecords) -> Result<()> {
+        let has_record = |group: &str| reading.records.iter().any(|it| it.owner.name() == group);
+        if let Some(group) = self.group.as_deref().filter(|group| !has_record(group)) {
+            let namespace = unless::<Forbidden, _>(site.get(&Kind::Namespace.named(group)).await)?;
+            let owner = namespace.flatten().and_then(|it| Owner::of(&it.metadata));
+            ensure!(
+                owner.is_some_and(|owner| self.concerns(&owner.federation)),
+                "there is no group {group}, and no record of one for {}; federation-controller status lists them",
+                self.period.in_words()
+            );
+        }
         let Some(federation) = self
             .federation
             .as_ref()
@@ -185,12 +204,11 @@ fn with_advice(site: &Site, federation: &str, error: anyhow::Error) -> anyhow::E
     )
 }
 
-async fn name_in_view(site: &Site, namespace: &str) -> Result<String> {
-    let views = unless::<Forbidden, _>(site.list(Kind::ClusterView, namespace, "").await)?
-        .unwrap_or_default();
-    let name = views
+fn name_in(views: &[Object]) -> String {
+    let mut names = views
         .iter()
-        .map(|view| view.status::<ClusterViewStatus>().site)
-        .find(|name| !name.is_empty());
-    Ok(name.unwrap_or("this site".into()))
+        .map(|view| view.status::<ClusterViewStatus>().site);
+    names
+        .find(|name| !name.is_empty())
+        .unwrap_or("this site".into())
 }

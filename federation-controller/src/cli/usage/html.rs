@@ -4,22 +4,25 @@ use std::collections::BTreeMap;
 
 use maud::{Markup, html};
 
+use super::bill::Bill;
 use super::charts::{Chart, Section, figure, fraction, sections};
 use super::period::Step;
 use super::report::Report;
+use crate::api::UNITS;
 use crate::cli::output::harmless;
 use crate::cli::page::page;
 
 /// The largest users have a colour each in `page.css`. All others share the next.
 const COLOURS: usize = 5;
 const METHOD: &str = "A pod counts from its start on a node until its end, at the resources that it requests, \
-    whether or not it keeps them busy. One GPU for one hour is one GPU-hour. Days are those of UTC.";
+    whether or not it keeps them busy. One GPU for one hour is one GPU-hour. \
+    A volume counts at its size for as long as it is bound, and memory and storage are in GiB-hours. Days are those of UTC.";
 const SPARE: &str =
     "Spare hours were used while the hardware stood idle. They are in no other figure.";
 
 /// The report's rows are by `step`.
 pub fn render(report: &Report, step: Step, shows_periods: bool) -> String {
-    let title = format!("Hours of use, {}", report.period.in_words());
+    let title = harmless(&report.title());
     let sections = sections(report);
     let labels = report.period.labels(step);
     let body = html! {
@@ -33,10 +36,11 @@ pub fn render(report: &Report, step: Step, shows_periods: bool) -> String {
         @for section in &sections {
             h2 { (harmless(&section.title)) }
             (totals(section))
+            (bill(&section.bill))
             @for chart in &section.charts {
                 h3 { (harmless(&chart.title())) }
                 (timeline(chart, &labels, step))
-                (table(chart, section.subject, shows_periods))
+                @if report.group.is_none() || shows_periods { (table(chart, section.subject, shows_periods)) }
             }
         }
         h2 #records { "The records" }
@@ -55,7 +59,32 @@ fn totals(section: &Section) -> Markup {
             @for chart in &section.charts {
                 div {
                     b { (figure(chart.total)) }
-                    span { (chart.unit()) " of " (harmless(&chart.title())) }
+                    span {
+                        @if chart.resource != UNITS { (chart.unit()) " of " }
+                        (harmless(&chart.title()))
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// The hours by kind, and with rates what each kind costs.
+fn bill(bill: &Bill) -> Markup {
+    let lines = bill.lines();
+    let columns = if bill.is_priced { 3 } else { 1 };
+    html! {
+        @if !lines.is_empty() {
+            h3 { "By kind" }
+            table.bill {
+                thead { tr { th { "Resource" } @for name in &["Hours", "Rate", "Units"][..columns] { th { (name) } } } }
+                tbody {
+                    @for line in &lines {
+                        tr { th { (harmless(&line.name)) } @for cell in &line.cells()[..columns] { td { (cell) } } }
+                    }
+                }
+                @if let Some(units) = bill.units() {
+                    tfoot { tr { th { "Total" } td {} td {} td { (figure(units)) } } }
                 }
             }
         }

@@ -1,5 +1,6 @@
 //! `usage [CLUSTER]`
 
+mod bill;
 mod charts;
 mod csv;
 mod gather;
@@ -7,6 +8,7 @@ mod html;
 mod json;
 mod list;
 pub(super) mod period;
+mod rates;
 mod record;
 mod report;
 mod table;
@@ -37,6 +39,9 @@ const MOST_DAYS: i32 = 92;
 pub struct Args {
     /// Only this federation
     cluster: Option<String>,
+    /// Only this group
+    #[arg(long, value_name = "GROUP")]
+    group: Option<String>,
     /// The month, in UTC; this one unless set
     #[arg(long, value_name = "YYYY-MM", value_parser = parse_month, conflicts_with_all = ["from", "to"])]
     month: Option<Period>,
@@ -52,6 +57,9 @@ pub struct Args {
     /// The form of the report
     #[arg(short, long, value_name = "FORMAT", default_value = "table")]
     output: Format,
+    /// In CSV, also a row for each model and StorageClass. Those hours are in their resource's row too
+    #[arg(long)]
+    kinds: bool,
     /// Ask every site in the kubeconfig
     #[arg(long)]
     all_contexts: bool,
@@ -87,6 +95,12 @@ pub async fn run(
             .map(valid)
             .transpose()?
             .map(Into::into),
+        group: args
+            .group
+            .as_deref()
+            .map(valid)
+            .transpose()?
+            .map(Into::into),
         period,
         now,
         by: if args.output == Format::Html {
@@ -112,7 +126,7 @@ pub async fn run(
     }
     print(&match args.output {
         Format::Table => table::render(&report, args.by.is_some()),
-        Format::Csv => csv::render(&report),
+        Format::Csv => csv::render(&report, args.kinds),
         Format::Json => json::render(&report)?,
         Format::Html => html::render(&report, column, args.by.is_some()),
     })?;
@@ -128,12 +142,7 @@ async fn of_one_site(
     let _progress = spinner("Reading the records");
     let reading = query.read(&site).await?;
     query.ensure_known(&site, &reading).await?;
-    Ok(Report::new(
-        query.period,
-        vec![reading],
-        Vec::new(),
-        query.now,
-    ))
+    Ok(Report::new(query, vec![reading], Vec::new()))
 }
 
 async fn of_all_sites(
@@ -157,8 +166,5 @@ async fn of_all_sites(
         .into_iter()
         .map(|(_, reading)| reading)
         .collect();
-    Ok((
-        Report::new(query.period, readings, unread, query.now),
-        exit_code,
-    ))
+    Ok((Report::new(query, readings, unread), exit_code))
 }

@@ -9,6 +9,7 @@ use crate::api::names::annotation;
 use crate::api::{Gap, UsageRecordSpec};
 use crate::meter::rules::{Usage, imported, origin};
 use crate::object::Object;
+use crate::plan::calendar::Month;
 use crate::plan::owner::Owner;
 
 pub struct MonthlyUse {
@@ -16,13 +17,15 @@ pub struct MonthlyUse {
     pub origins: Vec<String>,
     pub site: String,
     pub owner: Owner,
-    pub month: String,
+    pub month: Month,
     /// By the label of the row that it belongs in.
     pub usage: BTreeMap<String, Usage>,
     pub complete_until: Option<Timestamp>,
-    /// Whether pods were running at that time whose later use belongs in this record, and in the period.
+    /// Whether there were pods or volumes at that time whose later use belongs in this record, and in the period.
     pub is_behind: bool,
     pub gaps: Vec<Gap>,
+    /// From when it has storage and models. A record of an earlier release has none.
+    pub kinds_since: Option<Timestamp>,
 }
 
 impl MonthlyUse {
@@ -65,14 +68,15 @@ impl MonthlyUse {
             let total = spec.total_of(period.first.max(month.first), period.last.min(month.last));
             usage.extend((!total.is_empty()).then(|| (label(month.first), total)));
         }
-        let complete_until = spec.complete_until.map(|time| time.0);
+        let complete_until = spec.complete_until.as_ref().map(|time| time.0);
         let stops_early = complete_until.is_some_and(|time| time < period.end().min(month.end()));
         Some(Self {
             origins,
-            is_behind: spec.running_pods > 0 && stops_early,
+            is_behind: spec.is_open() && stops_early,
             site: spec.site,
             owner: Owner::of_namespace(&spec.federation, &spec.group),
-            month: spec.month,
+            month: Month::of(month.start()),
+            kinds_since: spec.kinds_since.map(|time| time.0),
             usage,
             complete_until,
             gaps: spec.gaps,

@@ -4,12 +4,15 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use k8s_openapi::jiff::Timestamp;
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
+use super::bill::Bill;
+use super::gather::Query;
 use super::period::Period;
+use super::rates::{SiteRates, Tariff};
 use super::record::MonthlyUse;
 use crate::api::Gap;
-use crate::meter::rules::{Usage, WRITE_PERIOD};
+use crate::meter::rules::WRITE_PERIOD;
 use crate::plan::calendar::at;
 
 /// What one context of the kubeconfig gave.
@@ -20,6 +23,9 @@ pub struct SiteRecords {
     pub gaps: Vec<Gap>,
     /// When metering first began, if the caller may know.
     pub began: Option<Timestamp>,
+    /// Likewise for storage and models.
+    pub kinds_since: Option<Timestamp>,
+    pub rates: SiteRates,
     /// By the meter's own word, if the caller may read that.
     pub complete_until: Option<Timestamp>,
     /// Why use may be going unrecorded there.
@@ -28,9 +34,12 @@ pub struct SiteRecords {
 
 pub struct Report {
     pub period: Period,
+    /// The one group that it is about, if it is about one.
+    pub group: Option<String>,
     /// In order of site, federation, group and period.
     pub rows: Vec<Row>,
     pub gaps: Vec<Outage>,
+    pub tariffs: Vec<Tariff>,
     /// The rows have all use before this, but for the gaps. `None` if that is not known of some site.
     pub complete_until: Option<Timestamp>,
     /// From when, and until when, each site's records are complete.
@@ -44,17 +53,8 @@ pub struct Row {
     pub federation: String,
     pub group: String,
     pub period: String,
-    #[serde(flatten, serialize_with = "in_hours")]
-    pub usage: Usage,
-}
-
-fn in_hours<S: Serializer>(usage: &Usage, serializer: S) -> Result<S::Ok, S::Error> {
-    let spare = Some(usage.spare_hours()).filter(|hours| !hours.is_empty());
-    serializer.collect_map(
-        [("hours", usage.hours())]
-            .into_iter()
-            .chain(spare.map(|hours| ("spareHours", hours))),
-    )
+    #[serde(flatten)]
+    pub bill: Bill,
 }
 
 #[derive(Serialize)]
@@ -71,6 +71,27 @@ impl SiteRecords {
         let of_records = || Some(written_until(&self.records)?.min(surely_written));
         self.complete_until.or_else(of_records)
     }
+
+    /// What the period lacks because it starts before the site ran a release that records storage and models.
+    fn lack_of_kinds(&self, period: Period) -> Option<String> {
+        let site = &self.site;
+        let of_records = self.records.iter().filter_map(|record| record.kinds_since);
+        let has_old_record = self.records.iter().any(|it| it.kinds_since.is_none());
+        match self.kinds_since.or(of_records.min()) {
+            Some(since)
+                if since > period.start() && (has_old_record || self.began != Some(since)) =>
+            {
+                Some(format!(
+                    "Storage and models are recorded at {site} only from {}. Earlier hours of a device count as its plain resource.",
+                    moment(since)
+                ))
+            }
+            None if has_old_record => Some(format!(
+                "The records of {site} have no storage and no models. They are from a release before 0.8.0."
+            )),
+            _ => None,
+        }
+    }
 }
 
 /// What all the contexts that lead to one site gave.
@@ -79,16 +100,13 @@ struct Merged {
     records: Vec<MonthlyUse>,
     gaps: Vec<Gap>,
     reach: Option<Timestamp>,
+    rates: SiteRates,
 }
 
 impl Report {
     /// `unread` has a sentence for each context that gave nothing.
-    pub fn new(
-        period: Period,
-        readings: Vec<SiteRecords>,
-        unread: Vec<String>,
-        now: Timestamp,
-    ) -> Self {
+    pub fn new(query: &Query, readings: Vec<SiteRecords>, unread: Vec<String>) -> Self {
+        let &Query { period, now, .. } = query;
         let complete_until = readings.iter().map(|it| it.reach(now)).min().flatten();
         let complete_until = complete_until
             .filter(|_| unread.is_empty())
@@ -98,6 +116,7 @@ impl Report {
         let mut sites = BTreeMap::<String, Merged>::new();
         for reading in readings {
             let reach = reading.reach(now);
+            completeness.extend(reading.lack_of_kinds(period));
             warnings.extend(reading.warning);
             if let Some(began) = reading.began.filter(|began| *began > period.start()) {
                 completeness.insert(format!(
@@ -109,12 +128,15 @@ impl Report {
             let merged = sites.entry(reading.site).or_default();
             merged.records.extend(reading.records);
             merged.gaps.extend(reading.gaps);
+            merged.rates.extend(reading.rates);
             merged.reach = merged.reach.max(reach);
         }
         let warnings = warnings.into_iter().collect();
         let mut report = Self {
             period,
+            group: query.group.clone(),
             rows: Vec::new(),
+            tariffs: Vec::new(),
             gaps: Vec::new(),
             complete_until,
             completeness,
@@ -131,7 +153,7 @@ impl Report {
                     .iter()
                     .all(|origin| seen.insert(origin.clone()))
             });
-            report.rows.extend(rows(&site, &records));
+            report.add_rows(&site, &records, &merged.rates);
             report.gaps.extend(outages(
                 &site,
                 records
@@ -146,19 +168,49 @@ impl Report {
         report
     }
 
+    fn add_rows(&mut self, site: &str, records: &[MonthlyUse], rates: &SiteRates) {
+        let group = self.group.as_deref();
+        let wanted = records
+            .iter()
+            .filter(|it| group.is_none_or(|only| only == it.owner.name()));
+        let rows = rows(site, wanted, rates);
+        for own in rows.chunk_by(|one, other| one.federation == other.federation) {
+            let federation = &own[0].federation;
+            match rates.get(federation) {
+                Some(Ok(rates)) => self.tariffs.push(Tariff::of(own, rates, self.period)),
+                Some(Err(finding)) => self.warnings.push(format!(
+                    "This report has no units for {federation} at {site}. {}",
+                    finding.message
+                )),
+                None => {}
+            }
+        }
+        self.rows.extend(rows);
+    }
+
+    pub fn title(&self) -> String {
+        let of_group = self.group.as_ref().map(|group| format!(" by {group}"));
+        format!(
+            "Hours of use{}, {}",
+            of_group.unwrap_or_default(),
+            self.period.in_words()
+        )
+    }
+
     /// What a reader must know before trusting the figures.
     pub fn notes(&self) -> Vec<String> {
         let gap = |Outage { site, from, to }: &Outage| {
             let from = moment(*from);
             let to = moment(*to);
             format!(
-                "Gap at {site} from {from} to {to}: pods that were deleted in it may be undercounted."
+                "Gap at {site} from {from} to {to}: pods and volumes that came or went in it may be undercounted."
             )
         };
         self.warnings
             .iter()
             .cloned()
             .chain(self.gaps.iter().map(gap))
+            .chain(self.tariffs.iter().flat_map(Tariff::notes))
             .chain(self.completeness.iter().cloned())
             .collect()
     }
@@ -169,21 +221,32 @@ impl Report {
     }
 }
 
-fn rows(site: &str, records: &[MonthlyUse]) -> Vec<Row> {
-    let mut sums = BTreeMap::<_, Usage>::new();
-    for MonthlyUse { owner, usage, .. } in records {
+fn rows<'a>(
+    site: &str,
+    records: impl Iterator<Item = &'a MonthlyUse>,
+    rates: &SiteRates,
+) -> Vec<Row> {
+    let mut sums = BTreeMap::<_, Bill>::new();
+    for MonthlyUse {
+        owner,
+        month,
+        usage,
+        ..
+    } in records
+    {
+        let rates = rates.get(&owner.federation).and_then(|it| it.as_ref().ok());
         for (period, usage) in usage {
             sums.entry((&owner.federation, owner.name(), period))
                 .or_default()
-                .add(usage);
+                .add_month(*month, usage, rates);
         }
     }
-    let row = |((federation, group, period), usage): ((&String, &str, &String), Usage)| Row {
+    let row = |((federation, group, period), bill): ((&String, &str, &String), Bill)| Row {
         site: site.into(),
         federation: federation.clone(),
         group: group.into(),
         period: period.clone(),
-        usage,
+        bill,
     };
     sums.into_iter().map(row).collect()
 }

@@ -2,25 +2,32 @@
 
 use console::style;
 
+use super::bill::Bill;
 use super::charts::{Chart, figure, fraction, sections};
 use super::report::Report;
 use crate::cli::output::{cell, wrap};
 
 const NAME_WIDTH: usize = 32;
+const KIND_WIDTH: usize = 38;
 const BAR_WIDTH: usize = 24;
 const EIGHTHS: [&str; 8] = ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"];
 
 pub fn render(report: &Report, shows_periods: bool) -> String {
-    let mut text = format!("Hours of use, {} (UTC)\n", report.period.in_words());
+    let mut text = wrap(&format!("{} (UTC)", report.title()), "", "");
     if report.rows.is_empty() {
         text += "\nNo use is recorded.\n";
     }
     for section in sections(report) {
         text += &format!("\n{}", style(wrap(&section.title, "", "")).bold());
+        let is_in_bill = |one: &Chart| {
+            report.group.is_some() && section.bill.is_priced && !shows_periods && !one.is_spare()
+        };
         let charts: Vec<_> = section
             .charts
             .iter()
+            .filter(|one| !is_in_bill(one))
             .map(|one| chart(one, shows_periods))
+            .chain(bill(&section.bill))
             .collect();
         text += &charts.join("\n");
     }
@@ -71,6 +78,29 @@ fn chart(chart: &Chart, shows_periods: bool) -> String {
         text += &line("Total", "", chart.total, "");
     }
     text
+}
+
+/// The hours by kind, and with rates what each kind costs.
+fn bill(bill: &Bill) -> Option<String> {
+    let row = |name: &str, [hours, rate, units]: [&str; 3]| {
+        let mut row = format!("  {} {hours:>14}", cell(name, KIND_WIDTH));
+        if bill.is_priced {
+            row += &format!(" {rate:>9} {units:>14}");
+        }
+        format!("{}\n", row.trim_end())
+    };
+    let lines = Some(bill.lines()).filter(|lines| !lines.is_empty())?;
+    let mut text = style(row("By kind", ["hours", "rate", "units"]))
+        .dim()
+        .to_string();
+    for line in lines {
+        text += &row(&line.name, line.cells().each_ref().map(String::as_str));
+    }
+    text.extend(
+        bill.units()
+            .map(|units| row("Total", ["", "", &figure(units)])),
+    );
+    Some(text)
 }
 
 fn line(name: &str, blocks: &str, hours: f64, share: &str) -> String {

@@ -1,5 +1,6 @@
 use serde_json::{Value, json};
 
+use super::gather::Query;
 use super::period::{Period, Step, parse_day, parse_month};
 use super::record::MonthlyUse;
 use super::report::{Report, SiteRecords};
@@ -17,7 +18,7 @@ fn record(group: &str, hours: u64) -> Value {
     labels.insert("slateci.io/month".into(), "2027-06".into());
     json!({
         "metadata": {"uid": group, "labels": labels},
-        "status": {"month": "2027-06", "exact": exact, "completeUntil": "2027-06-21T00:00:00Z"},
+        "status": {"month": "2027-06", "exact": exact, "kindsSince": "2027-01-01T00:00:00Z", "completeUntil": "2027-06-21T00:00:00Z"},
     })
 }
 
@@ -29,11 +30,20 @@ fn report(period: Period, by: Option<Step>, sites: &[(&str, &[Value])]) -> Repor
         records: objects.iter().filter_map(read).collect(),
         gaps: Vec::new(),
         began: None,
+        kinds_since: None,
+        rates: Default::default(),
         complete_until: None,
         warning: None,
     };
     let readings = sites.iter().map(reading).collect();
-    Report::new(period, readings, Vec::new(), NOW.parse().unwrap())
+    let query = Query {
+        federation: None,
+        group: None,
+        period,
+        by,
+        now: NOW.parse().unwrap(),
+    };
+    Report::new(&query, readings, Vec::new())
 }
 
 fn june() -> Period {
@@ -62,7 +72,7 @@ fn a_record_counts_once_however_it_was_reached_and_a_copy_only_without_its_origi
     let hours: Vec<_> = report
         .rows
         .iter()
-        .map(|row| row.usage.hours()["cpu"])
+        .map(|row| row.bill.usage.hours()["cpu"])
         .collect();
     assert_eq!(hours, [110.0]);
 }
@@ -141,4 +151,16 @@ fn the_table_keeps_to_80_columns_and_names_stay_text_in_it_and_on_the_page() {
     assert!(
         page.contains("&lt;script&gt;") && !page.contains("<script") && !page.contains('\u{1b}')
     );
+}
+
+#[test]
+fn a_report_says_what_it_lacks_from_before_an_upgrade() {
+    let notes = |since: Value| {
+        let mut record = record("g", 1);
+        record["status"]["kindsSince"] = since;
+        report(june(), None, &[("s", &[record])]).notes().concat()
+    };
+    assert!(notes(Value::Null).contains("have no storage and no models"));
+    assert!(notes(json!("2027-06-15T08:00:00Z")).contains("only from 2027-06-15 08:00:00 UTC"));
+    assert!(!notes(json!("2027-06-01T00:00:00Z")).contains("models"));
 }

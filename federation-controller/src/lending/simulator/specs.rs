@@ -184,6 +184,6 @@ pub fn request(cluster: &Federation, group: Group, ask: Option<&Ask>, now: Times
     };
     match ask {
         Some(_) => Request::asking(&written, now),
-        None => Request::keeping(&written).with(Standing::Parked),
+        None => Request::keeping(&written, now).with(Standing::Parked),
     }
 }

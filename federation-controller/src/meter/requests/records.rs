@@ -8,15 +8,16 @@ use super::session::Session;
 use crate::lending::term::count_from;
 use crate::meter::clock::this_second;
 use crate::meter::federation::MeteredFederation;
-use crate::meter::rules::MeteredPod;
+use crate::meter::rules::Metered;
+use crate::meter::rules::Second;
 use crate::meter::state::ClaimWatch;
 use crate::object::Object;
 use crate::plan::address::Kind;
-use crate::plan::calendar::at;
 use crate::plan::desired::site::site;
 use crate::plan::owner::Owner;
 use crate::request::{Error, Result};
 use crate::runtime::failure::Cause;
+use crate::runtime::watch::Event;
 
 /// Brings a series up to date.
 pub async fn write(session: Session<'_>, series: &str) -> Result<()> {
@@ -63,7 +64,7 @@ fn counts_from(session: Session<'_>, series: &str) -> Vec<Timestamp> {
     let owner = Owner::of_namespace(session.writer.federation, &group.unwrap_or_default());
     let cache = session.writer.api.cache.lock();
     let terms = [
-        cache.terms(&owner, at(this_second())),
+        cache.terms(&owner, this_second().time()),
         cache.written_terms(&owner),
     ];
     terms
@@ -74,7 +75,7 @@ fn counts_from(session: Session<'_>, series: &str) -> Vec<Timestamp> {
 }
 
 /// Fails if the watch lags, and so has a pod as running that has ended. A crash would leave that time in the record.
-async fn confirm_running(session: Session<'_>, name: &str, now: i64) -> Result<()> {
+async fn confirm_running(session: Session<'_>, name: &str, now: Second) -> Result<()> {
     let mut running = HashSet::new();
     let unconfirmed = |federation: &mut MeteredFederation, running: &HashSet<String>| {
         let series = federation.account.series.get(name)?;
@@ -89,8 +90,8 @@ async fn confirm_running(session: Session<'_>, name: &str, now: i64) -> Result<(
     };
     let note = |pod: Object| {
         running.extend(
-            MeteredPod::of(&pod, now)
-                .filter(MeteredPod::is_running)
+            Metered::pod(&pod, now)
+                .filter(Metered::is_running)
                 .map(|pod| pod.uid),
         )
     };
@@ -118,13 +119,16 @@ pub async fn list_pods(session: Session<'_>, series: &str) -> Result<()> {
         return Ok(());
     };
     let api = session.writer.api;
-    let see = |pod| {
-        session
-            .meter
-            .lock()
-            .see_pod(&mut api.cache.lock(), &pod, false);
-    };
-    api.each(Kind::Pod, &namespace, "", see).await?;
+    for kind in [Kind::Pod, Kind::PersistentVolumeClaim] {
+        let see = |object| {
+            let mut cache = api.cache.lock();
+            session
+                .meter
+                .lock()
+                .see_event(&mut cache, kind, &Event::Listed(object));
+        };
+        api.each(kind, &namespace, "", see).await?;
+    }
     if session.meter.lock().claims != ClaimWatch::Off {
         let see = |claim| {
             session

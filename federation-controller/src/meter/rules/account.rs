@@ -12,16 +12,19 @@ use super::handover::Handover;
 use super::import::is_imported;
 use super::record::{Latest, oldest_kept, series_name};
 use super::runs::Runs;
+use super::second::{HOUR, Second};
 use super::usage::Usage;
 use crate::api::{Gap, UsageRecordSpec};
-use crate::plan::calendar::{Month, at};
+use crate::plan::calendar::Month;
 
 /// The least time between two writes of a record.
 const WRITE_PAUSE: i64 = 60;
-/// The most, while pods run.
+/// The most time between two writes, while pods run.
 pub const WRITE_PERIOD: i64 = 15 * 60;
+/// The time between two writes of a namespace that has only volumes.
+const VOLUME_PERIOD: i64 = HOUR;
 /// For how long a deleted pod that cannot be recorded is kept.
-const PATIENCE: i64 = 6 * 3600;
+const PATIENCE: i64 = 6 * HOUR;
 /// A shorter gap of a federation that had no pods is not worth a write. The heartbeat has it until the next record does.
 const NOTABLE_GAP: i64 = 60;
 const MOST_UNRECORDED_GAPS: usize = 4;
@@ -33,11 +36,13 @@ pub struct Account {
     latest: BTreeMap<String, Arc<Latest>>,
     pub series: BTreeMap<String, Series>,
     /// While this replica writes the records, since when it has seen every pod.
-    working: Option<i64>,
+    working: Option<Second>,
+    /// From when the site has recorded storage and models.
+    kinds_since: Option<Second>,
     /// The next write of each series tells of these.
     gaps: Vec<Gap>,
     unrecorded_gaps: Vec<Gap>,
-    /// What this replica gave up while another was to write it. That one may stop before it has told of it.
+    /// The use that this replica gave up while another was to record it. That replica may stop before it has reported the gap.
     abandoned: Vec<Gap>,
 }
 
@@ -48,18 +53,25 @@ pub struct Series {
     pub claims: Claims,
     /// Whether the namespace has become ours with pods that have yet to be listed.
     pub is_unlisted: bool,
-    /// Of the latest record, when `runs` last agreed with it.
+    /// The version that the latest record had when `runs` last agreed with it.
     version: Option<String>,
-    written_at: Option<i64>,
-    /// If a write is due at once to tell of a gap, from when.
-    gap_due_since: Option<i64>,
+    written_at: Option<Second>,
+    /// The start of a gap for which a write is due at once.
+    gap_due_since: Option<Second>,
 }
 
 impl Series {
-    fn catch_up(&mut self, now: i64) {
+    fn catch_up(&mut self, now: Second) {
         self.runs.end_overdue(now);
         self.claims.charge(&mut self.runs, now);
     }
+}
+
+/// When the site first recorded pods, and when storage and models.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Began {
+    pub pods: Second,
+    pub kinds: Second,
 }
 
 /// One write of a latest record.
@@ -95,9 +107,15 @@ impl Account {
     }
 
     fn open(&mut self, name: &str, group: &str) -> &mut Series {
-        self.series.entry(name.into()).or_insert_with(|| Series {
-            group: group.into(),
-            ..Series::default()
+        self.series.entry(name.into()).or_insert_with(|| {
+            let mut series = Series {
+                group: group.into(),
+                ..Series::default()
+            };
+            if let Some(latest) = self.latest.get(name) {
+                series.runs.note_kinds(latest.spec.days.keys());
+            }
+            series
         })
     }
 
@@ -119,7 +137,7 @@ impl Account {
     }
 
     /// A record that goes back in time, or goes, takes hours with it.
-    pub fn see_latest(&mut self, name: &str, new: Option<Arc<Latest>>, now: i64) {
+    pub fn see_latest(&mut self, name: &str, new: Option<Arc<Latest>>, now: Second) {
         let old = match &new {
             Some(new) => self.latest.insert(name.into(), new.clone()),
             None => self.latest.remove(name),
@@ -127,7 +145,7 @@ impl Account {
         if let Some(old) = old.filter(|old| self.is_worked() && old.month >= oldest_kept(now)) {
             let kept_until = new
                 .as_ref()
-                .map_or(old.month.start().as_second(), |new| new.complete_until());
+                .map_or(Second::of(old.month.start()), |new| new.complete_until());
             if kept_until < old.complete_until() {
                 self.add_gap(Gap::between(kept_until, old.complete_until()), true);
             }
@@ -141,7 +159,7 @@ impl Account {
         else {
             return;
         };
-        if latest.spec.running_pods > 0 && !is_imported(name) && !self.series.contains_key(name) {
+        if latest.spec.is_open() && !is_imported(name) && !self.series.contains_key(name) {
             self.open(name, &latest.spec.group);
             if latest.complete_until() < seen_since {
                 self.add_gap(Gap::between(latest.complete_until(), seen_since), true);
@@ -149,13 +167,13 @@ impl Account {
         }
     }
 
-    /// Before this, the records have all that is ever to be counted. One that someone else wrote may have any pod.
-    fn floor(&self, name: &str, series: &Series) -> i64 {
+    /// Before this time, the records have all use that is ever to be counted. A record that another replica wrote may have any pod in it.
+    fn floor(&self, name: &str, series: &Series) -> Second {
         let of = |(other, latest): (&String, &Arc<Latest>)| match other == name {
             true if series.version.as_ref() == Some(&latest.version) && !latest.is_sealed() => {
-                latest.month.start().as_second()
+                Second::of(latest.month.start())
             }
-            false if !is_imported(other) => 0,
+            false if !is_imported(other) => Second::LONG_AGO,
             _ => latest.complete_until(),
         };
         self.latest_of(Some(&series.group))
@@ -183,7 +201,7 @@ impl Account {
     }
 
     /// The use from a time on that no record has.
-    pub fn unrecorded(&self, group: Option<&str>, from: i64, now: i64) -> Usage {
+    pub fn unrecorded(&self, group: Option<&str>, from: Second, now: Second) -> Usage {
         let mut usage = Usage::default();
         for (name, series) in self.of_group(&self.series, group) {
             usage.add(
@@ -195,14 +213,17 @@ impl Account {
         usage
     }
 
-    /// What time alone brings about. Nothing counts from before metering `began`.
-    pub fn advance(&mut self, began: i64, now: i64) {
+    /// What time alone brings about. Nothing counts from before metering began.
+    pub fn advance(&mut self, began: Option<Began>, now: Second) {
+        self.kinds_since = began.map(|began| began.kinds);
+        let began = began.unwrap_or_default();
         if !self.is_worked() {
             self.follow_all();
         }
         let mut lost_since = Vec::new();
         for series in self.series.values_mut() {
-            series.runs.raise_floor(began);
+            series.runs.raise_floor(began.pods);
+            series.runs.raise_volume_floor(began.kinds);
             series.catch_up(now);
             lost_since.extend(series.runs.abandon(now - PATIENCE));
             if !series.is_unlisted {
@@ -222,7 +243,7 @@ impl Account {
         if self
             .unrecorded_gaps
             .first()
-            .is_some_and(|gap| gap.from.0 < Month::of(at(now)).start())
+            .is_some_and(|gap| gap.from.0 < Month::of(now.time()).start())
         {
             self.schedule_gaps();
         }
@@ -230,10 +251,8 @@ impl Account {
         let is_worked = self.is_worked();
         self.series.retain(|name, series| {
             let has_paused = series.written_at.is_none_or(|at| at + WRITE_PAUSE < now);
-            let is_left_open = is_worked
-                && latest
-                    .get(name)
-                    .is_some_and(|latest| latest.spec.running_pods > 0);
+            let is_left_open =
+                is_worked && latest.get(name).is_some_and(|latest| latest.spec.is_open());
             !series.runs.is_empty()
                 || !series.claims.is_empty()
                 || series.is_unlisted
@@ -244,44 +263,56 @@ impl Account {
     }
 
     /// When a series should next be written.
-    pub fn due(&self, name: &str) -> Option<i64> {
+    pub fn due(&self, name: &str) -> Option<Second> {
         let series = self.series.get(name).filter(|series| !series.is_unlisted)?;
         if series.gap_due_since.is_some() {
-            return Some(0);
+            return Some(Second::LONG_AGO);
         }
-        let pause_ends = series.written_at.map_or(0, |at| at + WRITE_PAUSE);
+        let pause_ends = series
+            .written_at
+            .map_or(Second::LONG_AGO, |at| at + WRITE_PAUSE);
         let latest = self.latest.get(name);
         let Some(since) = series.runs.uncounted_since() else {
             return latest
-                .is_some_and(|latest| latest.spec.running_pods > 0)
+                .is_some_and(|latest| latest.spec.is_open())
                 .then_some(pause_ends);
         };
         // Another replica would not count what was seen late.
         let is_behind = latest.is_some_and(|latest| since < latest.complete_until());
-        Some(match series.written_at {
-            _ if series.runs.first_end().is_some() || is_behind => pause_ends,
-            Some(_) => since + WRITE_PERIOD,
-            None => since + WRITE_PAUSE,
-        })
+        if series.runs.has_news() || is_behind {
+            return Some(pause_ends);
+        }
+        // The first write comes soon, so that readers can tell that there is more to come.
+        let period = |is_first, usual| if is_first { WRITE_PAUSE } else { usual };
+        let is_first_volume = latest.is_none_or(|latest| latest.spec.bound_volumes.is_none());
+        let of_pods = series
+            .runs
+            .uncounted_of(false)
+            .map(|since| since + period(series.written_at.is_none(), WRITE_PERIOD));
+        let of_volumes = series
+            .runs
+            .uncounted_of(true)
+            .map(|since| since + period(is_first_volume, VOLUME_PERIOD));
+        of_pods.into_iter().chain(of_volumes).min()
     }
 
     /// The next of the writes that bring a series up to `now`, a month at a time. Its terms count from the times in `counts_from`.
     pub fn next_write(
         &mut self,
         name: &str,
-        now: i64,
+        now: Second,
         counts_from: &[Timestamp],
     ) -> Option<RecordWrite> {
         self.follow(name);
         let series = self.series.get_mut(name)?;
         series.catch_up(now);
         let latest = self.latest.get(name);
-        let now = now.max(latest.map_or(0, |latest| latest.complete_until()));
+        let now = now.max(latest.map_or(now, |latest| latest.complete_until()));
         let since = [series.runs.uncounted_since(), series.gap_due_since]
             .into_iter()
             .flatten()
-            .fold(now, i64::min);
-        let first_month = Month::of(at(since));
+            .fold(now, Second::min);
+        let first_month = Month::of(since.time());
         let (month, closed, mut spec) = match latest {
             None => (
                 first_month,
@@ -298,12 +329,12 @@ impl Account {
                 )
             }
         };
-        let start = month.start().as_second();
-        let end = month.end().as_second();
+        let start = Second::of(month.start());
+        let end = Second::of(month.end());
         series.runs.raise_floor(start);
         let days = series.runs.draft(now.min(end), end);
         let gaps_before = spec.gaps.clone();
-        let was_running = spec.running_pods > 0;
+        let was_open = spec.is_open();
         let of_month = self
             .gaps
             .iter()
@@ -312,7 +343,7 @@ impl Account {
         for gap in of_month.filter(|gap| gap.from.0 < month.end()) {
             note_gap(&mut spec.gaps, gap.clone(), MOST_GAPS);
         }
-        spec.add_part_days(counts_from, &days, at(now.min(end)), |from| {
+        spec.add_part_days(counts_from, &days, now.min(end).time(), |from| {
             series.runs.drafted_in_day_from(from)
         });
         let mut added = Usage::default();
@@ -320,17 +351,21 @@ impl Account {
             spec.add(day, usage);
             added.add(usage);
         }
-        spec.complete_until = Some(Time(at(now.min(end))));
+        spec.complete_until = Some(Time(now.min(end).time()));
         spec.running_pods = if now < end {
             series.runs.count_running().0
         } else {
             0
         };
+        spec.bound_volumes = series.runs.count_volumes().filter(|_| now < end);
+        spec.kinds_since = spec
+            .kinds_since
+            .or(self.kinds_since.map(|it| Time(it.time())));
 
         let has_gap_due = series.gap_due_since.is_some();
         let has_more = now >= end && (has_gap_due || series.runs.uncounted_since().is_some());
         let is_news = !days.is_empty()
-            || (was_running && spec.running_pods == 0)
+            || (was_open && !spec.is_open())
             || (has_gap_due && spec.gaps != gaps_before);
         let draft = RecordWrite {
             closed,
@@ -351,7 +386,7 @@ impl Account {
     }
 
     /// A draft has been stored, under this version.
-    pub fn commit(&mut self, name: &str, draft: &RecordWrite, version: &str, now: i64) {
+    pub fn commit(&mut self, name: &str, draft: &RecordWrite, version: &str, now: Second) {
         self.forget_gaps_in(draft);
         if let Some(series) = self.series.get_mut(name) {
             series.runs.commit();
@@ -373,7 +408,7 @@ impl Account {
     }
 
     pub fn add_gap(&mut self, gap: Gap, had_pods: bool) {
-        let is_notable = had_pods || gap.to.0.as_second() - gap.from.0.as_second() >= NOTABLE_GAP;
+        let is_notable = had_pods || Second::of(gap.to.0) - Second::of(gap.from.0) >= NOTABLE_GAP;
         note_gap(&mut self.gaps, gap.clone(), MOST_GAPS);
         note_gap(&mut self.unrecorded_gaps, gap, MOST_UNRECORDED_GAPS);
         if is_notable {
@@ -386,7 +421,7 @@ impl Account {
         let Some(since) = self
             .unrecorded_gaps
             .first()
-            .map(|gap| gap.from.0.as_second())
+            .map(|gap| Second::of(gap.from.0))
         else {
             return;
         };
@@ -414,8 +449,8 @@ impl Account {
         }
     }
 
-    /// By a replica that has seen all until `at`.
-    pub fn handover(&self, at: i64) -> Handover {
+    /// What the next replica needs to know from this one, which has seen all use until `at`.
+    pub fn handover(&self, at: Second) -> Handover {
         let runs = || self.series.values().map(|series| &series.runs);
         let uncounted_since = runs().filter_map(Runs::uncounted_since).min();
         let watch_before = if uncounted_since.is_some_and(|since| since < at) {
@@ -427,13 +462,13 @@ impl Account {
             uncounted_since: uncounted_since.map(|since| since.min(at)),
             watch_before: runs()
                 .filter_map(Runs::first_end)
-                .fold(watch_before, i64::min),
+                .fold(watch_before, Second::min),
             gaps: self.unrecorded_gaps.clone(),
         }
     }
 
     /// Begins to write the records. With no word from the last replica, all since the last record is a gap.
-    pub fn take_over(&mut self, handover: Option<Handover>, seen_since: i64) {
+    pub fn take_over(&mut self, handover: Option<Handover>, seen_since: Second) {
         self.follow_all();
         self.working = Some(seen_since);
         for gap in std::mem::take(&mut self.abandoned) {
@@ -460,6 +495,14 @@ impl Account {
         }
         for name in self.latest.keys().cloned().collect::<Vec<_>>() {
             self.adopt(&name);
+        }
+        let unseen = Vec::from_iter(
+            self.series
+                .values()
+                .filter_map(|series| series.runs.unseen()),
+        );
+        for (from, to) in unseen {
+            self.add_gap(Gap::between(from, to), false);
         }
     }
 

@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 
 use super::runs::Runs;
+use super::second::Second;
 use crate::api::Resources;
 use crate::plan::observed::Allocation;
 
@@ -21,7 +22,7 @@ struct Claim {
     /// The UID of the pod that pays now.
     payer: Option<Box<str>>,
     /// When the one before it ended.
-    paid_until: i64,
+    paid_until: Second,
 }
 
 #[derive(Debug)]
@@ -29,7 +30,7 @@ struct Holder {
     pod: Box<str>,
     /// A claim can get other devices for its next pod.
     devices: std::sync::Arc<Resources>,
-    left_at: Option<i64>,
+    left_at: Option<Second>,
 }
 
 impl Claims {
@@ -37,7 +38,7 @@ impl Claims {
         self.0.is_empty()
     }
 
-    pub fn see(&mut self, uid: &str, allocation: Allocation, runs: &mut Runs, now: i64) {
+    pub fn see(&mut self, uid: &str, allocation: Allocation, runs: &mut Runs, now: Second) {
         if allocation.holders.is_empty() && !self.0.contains_key(uid) {
             return;
         }
@@ -56,12 +57,12 @@ impl Claims {
     }
 
     /// Before a list, which shows those that are still held.
-    pub fn release_all(&mut self, now: i64) {
+    pub fn release_all(&mut self, now: Second) {
         self.0.values_mut().for_each(|claim| claim.release(now));
     }
 
     /// Gives each claim a payer, for all the time in which it has had a holder that ran.
-    pub fn charge(&mut self, runs: &mut Runs, now: i64) {
+    pub fn charge(&mut self, runs: &mut Runs, now: Second) {
         self.0.retain(|uid, claim| {
             claim.pass_on(uid, runs);
             let is_running = |holder: &Holder| {
@@ -77,7 +78,7 @@ impl Claims {
 }
 
 impl Claim {
-    fn release(&mut self, now: i64) {
+    fn release(&mut self, now: Second) {
         for holder in &mut self.holders {
             holder.left_at.get_or_insert(now);
         }
@@ -112,7 +113,7 @@ mod tests {
 
     use super::*;
     use crate::api::Amount;
-    use crate::meter::rules::pod::{MeteredPod, Progress};
+    use crate::meter::rules::pod::{Holder, Metered, Progress};
     use crate::meter::rules::usage::Usage;
 
     const END: i64 = 100;
@@ -143,20 +144,22 @@ mod tests {
                     .filter(|(_, life)| life.0 <= now - pods_lag)
                 {
                     let progress = if end <= now - pods_lag {
-                        Progress::EndedAt(end)
+                        Progress::EndedAt(Second(end))
                     } else {
                         Progress::Running
                     };
                     runs.see(
-                        MeteredPod {
+                        Metered {
                             uid: index.to_string(),
-                            start,
+                            holder: Holder::Pod,
+                            earliest: Second(start),
+                            start: Second(start),
                             progress,
                             deadline: None,
                             requests: Resources::default(),
-                            is_spare: false,
+                            node: String::new(),
                         },
-                        now,
+                        Second(now),
                         |_| true,
                     );
                 }
@@ -168,10 +171,10 @@ mod tests {
                     devices: devices.clone(),
                     holders: holding.map(|(index, _)| index.to_string()).collect(),
                 };
-                claims.see("claim", allocation, &mut runs, now);
-                claims.charge(&mut runs, now);
+                claims.see("claim", allocation, &mut runs, Second(now));
+                claims.charge(&mut runs, Second(now));
                 if now == END || rng.random_bool(0.1) {
-                    runs.draft(now, i64::MAX)
+                    runs.draft(Second(now), Second::NEVER)
                         .values()
                         .for_each(|usage| counted.add(usage));
                     runs.commit();
@@ -189,7 +192,7 @@ mod tests {
                     .count() as i64,
             );
             assert_eq!(counted, expected, "seed {seed}");
-            claims.charge(&mut runs, END + REMEMBERED);
+            claims.charge(&mut runs, Second(END + REMEMBERED));
             assert!(claims.is_empty(), "seed {seed}");
         }
     }

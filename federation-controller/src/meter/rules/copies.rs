@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::account::Account;
 use super::gaps::{MOST_GAPS, note_gap};
 use super::record::{Latest, oldest_kept};
+use super::second::Second;
 use super::usage::Usage;
 use crate::api::{GroupUsageStatus, UsageRecordSpec};
 use crate::object::checksum;
@@ -14,7 +15,7 @@ use crate::plan::calendar::Month;
 /// A namespace's name, and a month.
 type Key = (String, Month);
 
-/// Which have to be written again.
+/// The `GroupUsage`s that have to be written again.
 #[derive(Debug, Default)]
 pub struct Copies {
     pub stale: BTreeSet<Key>,
@@ -97,7 +98,7 @@ impl Copies {
         }
     }
 
-    pub fn finish_list(&mut self, now: i64) {
+    pub fn finish_list(&mut self, now: Second) {
         self.stale.append(&mut self.unlisted);
         self.stale.retain(|(_, month)| *month >= oldest_kept(now));
     }
@@ -124,6 +125,9 @@ pub fn derive(records: &[UsageRecordSpec]) -> GroupUsageStatus {
     let spare_hours = days
         .iter()
         .map(|(day, usage)| (day.clone(), usage.spare_hours()));
+    let by_kind = days
+        .iter()
+        .map(|(day, usage)| (day.clone(), usage.hours_by_kind()));
     GroupUsageStatus {
         site: newest.site.clone(),
         federation: newest.federation.clone(),
@@ -133,6 +137,7 @@ pub fn derive(records: &[UsageRecordSpec]) -> GroupUsageStatus {
             .iter()
             .map(|(day, usage)| (day.clone(), usage.hours()))
             .collect(),
+        hours_by_kind: by_kind.filter(|(_, hours)| !hours.is_empty()).collect(),
         spare_hours: spare_hours.filter(|(_, hours)| !hours.is_empty()).collect(),
         exact: days
             .iter()
@@ -140,6 +145,8 @@ pub fn derive(records: &[UsageRecordSpec]) -> GroupUsageStatus {
             .collect(),
         complete_until: newest.complete_until.clone(),
         running_pods: newest.running_pods,
+        bound_volumes: newest.bound_volumes,
+        kinds_since: newest.kinds_since.clone(),
         gaps,
     }
 }

@@ -2,18 +2,18 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
+use super::second::Second;
 use crate::api::Gap;
-use crate::plan::calendar::at;
 
 /// In a record.
 pub const MOST_GAPS: usize = 100;
 
 impl Gap {
     /// At least a second long.
-    pub(crate) fn between(from: i64, to: i64) -> Self {
+    pub(crate) fn between(from: Second, to: Second) -> Self {
         Self {
-            from: Time(at(from)),
-            to: Time(at(to.max(from + 1))),
+            from: Time(from.time()),
+            to: Time(to.max(from + 1).time()),
         }
     }
 }

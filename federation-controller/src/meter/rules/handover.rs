@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::second::Second;
 use crate::api::Gap;
 use crate::api::names::annotation;
 use crate::object::Object;
@@ -12,7 +13,7 @@ use crate::object::Object;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Heartbeat {
     /// Until this second every pod was seen.
-    pub at: i64,
+    pub at: Second,
     /// By federation.
     pub open: BTreeMap<String, Handover>,
 }
@@ -22,9 +23,9 @@ pub struct Heartbeat {
 pub struct Handover {
     /// Absent if all is recorded.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub uncounted_since: Option<i64>,
+    pub uncounted_since: Option<Second>,
     /// A replica that began to watch before this second has seen every pod of which something is not recorded.
-    pub watch_before: i64,
+    pub watch_before: Second,
     /// Those that are in no record yet.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub gaps: Vec<Gap>,
@@ -49,7 +50,7 @@ impl Heartbeat {
     }
 
     /// Until when the records have all that a federation's pods have used, but for gaps.
-    pub fn complete_until(&self, federation: &str) -> i64 {
+    pub fn complete_until(&self, federation: &str) -> Second {
         let open = self.open.get(federation);
         open.and_then(|open| open.uncounted_since)
             .unwrap_or(self.at)
@@ -58,7 +59,7 @@ impl Heartbeat {
 
 impl Handover {
     /// With no pod to count, by a replica that had seen all until `at`.
-    pub fn idle(at: i64) -> Self {
+    pub fn idle(at: Second) -> Self {
         Self {
             watch_before: at + 1,
             ..Self::default()
@@ -66,7 +67,7 @@ impl Handover {
     }
 
     /// What a replica that has watched since then may have missed. A pod that has gone takes all that was not recorded of it.
-    pub fn missed(&self, seen_since: i64) -> Option<Gap> {
+    pub fn missed(&self, seen_since: Second) -> Option<Gap> {
         let from = self.uncounted_since.unwrap_or(self.watch_before - 1);
         (seen_since >= self.watch_before.max(from)).then(|| Gap::between(from, seen_since))
     }

@@ -1,6 +1,7 @@
 //! Release 0.6 kept hours only in `GroupUsage`s, and in copies of those. Each becomes one closed record.
 
 use super::record::series_of;
+use super::second::Second;
 use super::usage::Usage;
 use crate::api::names::{annotation, label};
 use crate::api::{Gap, GroupUsageStatus, UsageRecordSpec};
@@ -28,6 +29,8 @@ pub fn imported(object: &Object) -> Option<UsageRecordSpec> {
         site: status.site.clone(),
         complete_until: status.complete_until.clone(),
         running_pods: status.running_pods,
+        bound_volumes: status.bound_volumes,
+        kinds_since: status.kinds_since.clone(),
         gaps: status.gaps.clone(),
         imported_from: Some(
             object
@@ -47,8 +50,8 @@ pub fn imported(object: &Object) -> Option<UsageRecordSpec> {
     if status.month.is_empty() {
         let restored = Meta::of(&object.metadata).created.min(month.end());
         spec.gaps = vec![Gap::between(
-            month.start().as_second(),
-            restored.as_second(),
+            Second::of(month.start()),
+            Second::of(restored),
         )];
     }
     Some(spec)

@@ -1,51 +1,62 @@
 //! A pod, as the meter sees it. A node's clock can be wrong, so its times are held to the API server's.
 
-use k8s_openapi::jiff::Timestamp;
-
+use super::second::Second;
 use crate::api::{Amount, ResourceName, Resources};
 use crate::object::Object;
 use crate::plan::observed::Pod;
 
+/// What can hold a resource.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Holder {
+    Pod,
+    SparePod,
+    /// A ResourceClaim, while one pod pays for it.
+    Claim,
+    /// A PersistentVolumeClaim.
+    Volume,
+}
+
+/// A pod or a volume.
 #[derive(Clone, Debug)]
-pub struct MeteredPod {
+pub struct Metered {
     pub uid: String,
-    pub start: i64,
+    pub holder: Holder,
+    /// It may have held something from this time, and surely has since `start`. For a pod the two are the same.
+    pub earliest: Second,
+    pub start: Second,
     pub progress: Progress,
     /// If it is being deleted, when its grace period ends.
-    pub deadline: Option<i64>,
+    pub deadline: Option<Second>,
     /// Of what is metered, by bare name.
     pub requests: Resources,
-    pub is_spare: bool,
+    /// The node of a pod.
+    pub node: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Progress {
     Running,
-    EndedAt(i64),
+    EndedAt(Second),
     /// Its status says that it has ended, and not exactly when.
-    EndedBetween(i64, i64),
+    EndedBetween(Second, Second),
 }
 
-impl MeteredPod {
+impl Metered {
     /// `None` for a pod that has not started.
-    pub fn of(object: &Object, now: i64) -> Option<Self> {
+    pub fn pod(object: &Object, now: Second) -> Option<Self> {
         let pod: Pod = object.decode();
-        let started = pod.started_at()?.as_second();
+        let started = Second::of(pod.started_at()?);
         let finished = pod
             .last_finish()
             .filter(|_| pod.has_ended())
-            .map(Timestamp::as_second);
+            .map(Second::of);
         let created = object
             .metadata
             .creation_timestamp
             .as_ref()
             .map(|time| time.0);
-        let latest = pod.reported_at().map_or(now, Timestamp::as_second).min(now);
-        let earliest = created
-            .max(pod.scheduled_at())
-            .unwrap_or_default()
-            .as_second()
-            .min(latest);
+        let latest = pod.reported_at().map_or(now, Second::of).min(now);
+        let earliest = Second::of(created.max(pod.scheduled_at()).unwrap_or_default()).min(latest);
         // The node's two times move together, and only as far as it takes to lie between the server's.
         let shift = (latest - finished.unwrap_or(started))
             .min(0)
@@ -69,14 +80,20 @@ impl MeteredPod {
             .metadata
             .deletion_timestamp
             .as_ref()
-            .map(|time| time.0.as_second());
+            .map(|time| Second::of(time.0));
         Some(Self {
             uid: object.uid().into(),
+            holder: if is_spare {
+                Holder::SparePod
+            } else {
+                Holder::Pod
+            },
+            earliest: start,
             start,
             progress,
             deadline,
             requests,
-            is_spare,
+            node: pod.spec.node_name,
         })
     }
 

@@ -6,17 +6,18 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 use k8s_openapi::jiff::civil::Date;
 
+use super::second::Second;
 use super::usage::Usage;
 use crate::api::{Series, UsageRecordSpec};
 use crate::object::Object;
-use crate::plan::calendar::{Month, at, day_of, midnight};
+use crate::plan::calendar::{Month, day_of, midnight};
 
 const MONTHS_KEPT: i32 = 37;
 /// A federation can change its `countFrom` at will, and must not make a record too large to write.
 const MOST_PART_DAYS: usize = 8;
 
-pub fn oldest_kept(now: i64) -> Month {
-    Month::of(at(now)).plus(-MONTHS_KEPT)
+pub fn oldest_kept(now: Second) -> Month {
+    Month::of(now.time()).plus(-MONTHS_KEPT)
 }
 
 /// It is also the name of the series' latest record.
@@ -58,17 +59,18 @@ impl Latest {
         .filter(|_| is_named_so)
     }
 
-    pub fn complete_until(&self) -> i64 {
-        self.spec
-            .complete_until
-            .as_ref()
-            .map_or(self.month.start(), |time| time.0)
-            .as_second()
+    pub fn complete_until(&self) -> Second {
+        Second::of(
+            self.spec
+                .complete_until
+                .as_ref()
+                .map_or(self.month.start(), |time| time.0),
+        )
     }
 
     /// Whether it is complete to the end of its month, and so never changes again.
     pub fn is_sealed(&self) -> bool {
-        self.complete_until() >= self.month.end().as_second()
+        self.complete_until() >= Second::of(self.month.end())
     }
 
     /// The total of each month of the series.
@@ -94,6 +96,11 @@ impl UsageRecordSpec {
             month: month.to_string(),
             ..Self::default()
         }
+    }
+
+    /// Whether it leaves off with pods running or volumes bound, and so is going to be written again.
+    pub fn is_open(&self) -> bool {
+        self.running_pods > 0 || self.bound_volumes.is_some()
     }
 
     pub fn total(&self) -> Usage {
@@ -137,7 +144,7 @@ impl UsageRecordSpec {
         times: &[Timestamp],
         new_days: &BTreeMap<Date, Usage>,
         reach: Timestamp,
-        added_from: impl Fn(i64) -> Usage,
+        added_from: impl Fn(Second) -> Usage,
     ) {
         let dividing = times.iter().filter(|&&time| {
             time != midnight(day_of(time))
@@ -148,7 +155,7 @@ impl UsageRecordSpec {
         let dividing: BTreeMap<_, _> = dividing.map(|time| (time.to_string(), time)).collect();
         // An empty entry says that the day was divided, and that nothing was used after the time.
         for (key, time) in &dividing {
-            added_from(time.as_second())
+            added_from(Second::of(**time))
                 .add_to_column(self.part_days.entry(key.clone()).or_default(), 0);
         }
         // A part that is no longer kept up would be too small if a term counted from its time again.
@@ -182,7 +189,7 @@ impl UsageRecordSpec {
     }
 
     /// The record that takes a sealed one's place, and has its total.
-    pub fn rolled(&self, month: Month, now: i64) -> Self {
+    pub fn rolled(&self, month: Month, now: Second) -> Self {
         let mut next = Self {
             closed_months: self.closed_months.clone(),
             closed_totals: self.closed_totals.clone(),
@@ -202,7 +209,7 @@ impl UsageRecordSpec {
         }
     }
 
-    pub fn note_closed(&mut self, closed: &Self, now: i64) {
+    pub fn note_closed(&mut self, closed: &Self, now: Second) {
         let mut totals = self.closed();
         totals.extend(
             closed

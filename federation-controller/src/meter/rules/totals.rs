@@ -1,31 +1,65 @@
 //! The sums of a federation's records, which its terms are measured against.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 
 use super::account::Account;
 use super::record::{Latest, closed_name, oldest_kept};
+use super::second::Second;
 use super::usage::Usage;
-use crate::api::{Hours, UsageRecordSpec};
+use crate::api::{Hours, UNITS, UsageRecordSpec};
 use crate::plan::calendar::Month;
+use crate::plan::rules::rates::{Rates, Units};
 
 /// The use that counts against a term.
 #[derive(Clone, Debug, Default)]
 pub struct Counted {
-    usage: Usage,
+    /// Apart, since each month has its own rates.
+    months: BTreeMap<Month, Usage>,
     /// Whether it has a whole day, though the term counts from a time within that day.
     pub has_whole_day: bool,
 }
 
 impl Counted {
-    pub fn hours(&self) -> Hours {
-        self.usage.hours()
+    /// With the service units among them, if there are rates.
+    pub fn hours(&self, rates: &Rates) -> Hours {
+        let mut all = Usage::default();
+        self.months.values().for_each(|usage| all.add(usage));
+        let mut hours = all.hours();
+        if !rates.is_empty() {
+            let price = |(&month, usage): (&Month, &Usage)| Some(usage.units(rates.at(month)?));
+            let units: Units = self.months.iter().filter_map(price).sum();
+            hours.insert(UNITS.into(), units.figure());
+        }
+        hours
+    }
+
+    pub fn add(&mut self, month: Month, usage: &Usage) {
+        self.months.entry(month).or_default().add(usage);
     }
 
     fn add_from(&mut self, record: &UsageRecordSpec, first: Timestamp) {
-        self.usage.add(&record.total_from(first));
+        self.add(Month::of(first), &record.total_from(first));
         self.has_whole_day |= record.is_undivided_at(first);
+    }
+
+    /// Starts with the use from a time on that no record has.
+    fn unrecorded(account: &Account, group: Option<&str>, first: Timestamp, now: Second) -> Self {
+        let mut counted = Self::default();
+        let mut left = account.unrecorded(group, Second::of(first), now);
+        let mut month = Month::of(now.time());
+        let mut later = Usage::default();
+        while !left.is_empty() {
+            let mut own = account.unrecorded(group, Second::of(first.max(month.start())), now);
+            own.subtract(&later);
+            later.add(&own);
+            left.subtract(&own);
+            counted.add(month, &own);
+            month = month.plus(-1);
+        }
+        counted
     }
 }
 
@@ -36,7 +70,7 @@ pub struct Totals {
     closed: HashMap<String, UsageRecordSpec>,
     pub wanted: BTreeSet<String>,
     /// The whole federation's, which every group asks for: from when, as of when, and how much.
-    of_all: Option<(Option<Timestamp>, i64, Option<Counted>)>,
+    of_all: Option<(Option<Timestamp>, Second, Option<Arc<Counted>>)>,
 }
 
 impl Totals {
@@ -46,8 +80,8 @@ impl Totals {
         account: &Account,
         group: Option<&str>,
         from: Option<Timestamp>,
-        now: i64,
-    ) -> Option<Counted> {
+        now: Second,
+    ) -> Option<Arc<Counted>> {
         if let Some((.., known)) = self
             .of_all
             .as_ref()
@@ -56,15 +90,12 @@ impl Totals {
             return known.clone();
         }
         let first = from.unwrap_or(Timestamp::MIN).max(oldest_kept(now).start());
-        let mut counted = Counted {
-            usage: account.unrecorded(group, first.as_second(), now),
-            has_whole_day: false,
-        };
+        let mut counted = Counted::unrecorded(account, group, first, now);
         let mut is_complete = true;
         for (series, latest) in account.latest_of(group) {
             is_complete &= self.add_recorded(&mut counted, series, latest, first);
         }
-        let counted = is_complete.then_some(counted);
+        let counted = is_complete.then(|| Arc::new(counted));
         if group.is_none() {
             self.of_all = Some((from, now, counted.clone()));
         }
@@ -82,7 +113,7 @@ impl Totals {
         let first_month = Month::of(first);
         for (&month, total) in latest.totals().range(first_month..) {
             if month > first_month || first == month.start() {
-                counted.usage.add(total);
+                counted.add(month, total);
             } else if !latest.has_closed(month) {
                 counted.add_from(&latest.spec, first);
             } else if let Some(closed) = self.closed.get(&closed_name(series, month)) {

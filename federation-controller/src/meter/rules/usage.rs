@@ -6,8 +6,11 @@ use std::ops::RangeBounds;
 use k8s_openapi::jiff::civil::Date;
 
 use crate::api::{GroupUsageStatus, Hours, ResourceName, Resources, Series};
+use crate::plan::rules::rates::{RateList, Units, rate_of};
 
 /// By bare resource name: cores, bytes or devices, times milliseconds. No entry is zero.
+///
+/// An entry `RESOURCE@KIND` is a part of that resource's, which has all its kinds too.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Usage(BTreeMap<String, i128>);
 
@@ -68,6 +71,12 @@ impl Usage {
         }
     }
 
+    pub fn subtract(&mut self, other: &Self) {
+        for (name, &amount) in &other.0 {
+            self.change(name, -amount);
+        }
+    }
+
     /// Adds the use of these requests for some seconds, or with a negative number takes it back.
     pub fn hold(&mut self, requests: &Resources, seconds: i64) {
         for (name, amount) in requests.iter() {
@@ -106,16 +115,55 @@ impl Usage {
         self.all_hours().into_iter().filter_map(of_spare).collect()
     }
 
-    /// To six places, rounded down.
+    /// Those of every resource, spare or not, with no kinds.
     pub fn all_hours(&self) -> Hours {
-        let millionths = |name: &str, amount: i128| {
-            amount.saturating_mul(10) / (36 * ResourceName::of(name).unit())
-        };
-        self.0
+        self.hours_of(|name| name.kind().is_none())
+    }
+
+    pub fn hours_by_kind(&self) -> Hours {
+        self.hours_of(|name| name.kind().is_some())
+    }
+
+    fn hours_of(&self, is_wanted: impl Fn(ResourceName<'_>) -> bool) -> Hours {
+        let wanted = self
+            .0
             .iter()
-            .map(|(name, &amount)| (name.clone(), millionths(name, amount) as f64 / 1e6))
+            .filter(|(name, _)| is_wanted(ResourceName::of(name)));
+        wanted
+            .map(|(name, &amount)| (name.clone(), in_hours(name, amount)))
             .collect()
     }
+
+    /// The use that has a price, in parts that do not overlap: each kind, and what is left of each resource. Spare use is free.
+    pub fn parts(&self) -> impl Iterator<Item = (&str, i128)> {
+        let part = |(name, &amount): (&String, &i128)| {
+            let prefix = ResourceName::of(name).of_kind("");
+            let later = self.0.range::<String, _>(&prefix..);
+            let kinds = later.take_while(|(kind, _)| kind.starts_with(&prefix));
+            match ResourceName::of(name).kind() {
+                Some(_) => amount,
+                None => kinds.fold(amount, |left, (_, &kind)| left.saturating_sub(kind)),
+            }
+        };
+        let priced = self
+            .0
+            .iter()
+            .filter(|(name, _)| ResourceName::of(name).of_spare_pods().is_none());
+        priced
+            .map(move |entry| (entry.0.as_str(), part(entry)))
+            .filter(|&(_, part)| part != 0)
+    }
+
+    pub fn units(&self, rates: &RateList) -> Units {
+        let price = |(name, used)| Some(rate_of(rates, name)?.times(name, used));
+        self.parts().filter_map(price).sum()
+    }
+}
+
+/// To six places, rounded down.
+pub fn in_hours(name: &str, used: i128) -> f64 {
+    let millionths = used.saturating_mul(10) / (36 * ResourceName::of(name).unit());
+    millionths as f64 / 1e6
 }
 
 fn parse(numbers: &str) -> impl Iterator<Item = i128> {

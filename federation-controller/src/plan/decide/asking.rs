@@ -53,7 +53,7 @@ fn request(snapshot: &Snapshot, now: Timestamp) -> Request {
     };
     // It follows the site's policy for as long as there is one.
     let keeping =
-        policy(snapshot).map(|policy| Request::keeping(&written(snapshot, policy, false)));
+        policy(snapshot).map(|policy| Request::keeping(&written(snapshot, policy, false), now));
     keeping.unwrap_or_default().with(standing)
 }
 

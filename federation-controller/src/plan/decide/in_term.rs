@@ -12,12 +12,12 @@ use crate::lending::verdict::Verdict;
 use crate::lending::{Cause, Closures, Dates, Decision, Open, Record, term};
 use crate::plan::calendar::at;
 use crate::plan::desired::marks::Marks;
-use crate::plan::observed::{Level, Reading, Snapshot, TermEntry, TermRecord, WindowState};
+use crate::plan::observed::{Level, Reading, Snapshot, TermEntry, TermRecord, Used, WindowState};
 use crate::plan::step::Plan;
 use crate::plan::zone::Zone;
 
 /// How often the hours in the status are refreshed. It leaves time to do so within the hour.
-const REFRESH: SignedDuration = SignedDuration::from_mins(55);
+pub const REFRESH: SignedDuration = SignedDuration::from_mins(55);
 
 const ALWAYS_CHARGED: &str = "The site evicts no pods, so they go on when a window closes, and the budget counts the windows as always open";
 
@@ -57,6 +57,21 @@ impl InTerm {
             snapshot.group.as_deref(),
         );
         verdict.await_counts(owner, &written, terms, now);
+        if let Some(cluster) = snapshot
+            .cluster
+            .as_ref()
+            .filter(|_| snapshot.hours != Reading::Off)
+        {
+            for (level, term) in terms {
+                if let Some(cause) = term::unpriced(term, &cluster.spec, now) {
+                    let name = term::describe(owner, *level);
+                    verdict.add(
+                        Reason::InvalidQuota,
+                        format!("The {name} gives nothing new: {cause}."),
+                    );
+                }
+            }
+        }
         let open = kept.map_or(&asked_open, |record| &record.open);
         let windows = judge_windows(
             &mut verdict,
@@ -171,7 +186,7 @@ fn put_times(terms: &mut Vec<TermEntry>, record: &Record, zone: &Zone) {
     let mut own = own.unwrap_or(TermEntry {
         of: Level::ClusterNS,
         term: Term::default(),
-        hours_used: None,
+        used: Used::default(),
     });
     let Term { from, until, .. } = as_term(record.dates, zone);
     own.term.from = from;
@@ -197,20 +212,20 @@ fn record(
     now: Timestamp,
 ) -> TermRecord {
     let own = if let Reading::Known { own, .. } = &snapshot.hours {
-        Some(own.clone())
+        Some(own)
     } else {
         None
     };
     let entry = |(index, (level, term)): (usize, &(_, Term))| TermEntry {
         of: *level,
         term: term.clone(),
-        hours_used: snapshot.hours.of_term(index).cloned(),
+        used: Used::of(snapshot.hours.of_term(index)),
     };
     TermRecord {
         reason: verdict.reason().to_string(),
         message: verdict.message(),
         terms: snapshot.terms.iter().enumerate().map(entry).collect(),
-        hours_used: own,
+        used: Used::of(own),
         waiting: None,
         windows,
         as_of: at(now.as_second()),
@@ -226,14 +241,18 @@ fn still_serves(stored: &TermRecord, current: &TermRecord) -> bool {
             .map(|entry| (entry.of, entry.term.clone()))
             .collect::<Vec<_>>()
     };
-    let says_the_same = (&stored.reason, &stored.message, stored.hours_used.is_some())
-        == (
-            &current.reason,
-            &current.message,
-            current.hours_used.is_some(),
-        );
-    let has_same_hours =
-        (&stored.terms, &stored.hours_used) == (&current.terms, &current.hours_used);
+    let says_the_same = (
+        &stored.reason,
+        &stored.message,
+        stored.used.hours_used.is_some(),
+        stored.used.units_used.is_some(),
+    ) == (
+        &current.reason,
+        &current.message,
+        current.used.hours_used.is_some(),
+        current.used.units_used.is_some(),
+    );
+    let has_same_hours = (&stored.terms, &stored.used) == (&current.terms, &current.used);
     says_the_same
         && terms(stored) == terms(current)
         && (&stored.windows, &stored.waiting) == (&current.windows, &current.waiting)

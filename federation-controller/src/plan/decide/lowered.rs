@@ -3,7 +3,7 @@
 use super::people;
 use crate::api::{ClusterNSSpec, Term};
 use crate::lending::Open;
-use crate::lending::term::{ParsedTerm, describe};
+use crate::lending::term::{ParsedTerm, describe, spell_hours};
 use crate::plan::observed::{Group, Level, Snapshot};
 use crate::plan::rules::policy::Policy;
 use crate::plan::zone::Zone;
@@ -75,7 +75,7 @@ fn limits(site: &ParsedTerm, asked: &ParsedTerm, zone: &Zone) -> Vec<String> {
     let limits = [
         later.map(|(from, _)| format!("starts on {}", zone.as_from(from))),
         earlier.map(|(until, _)| format!("lasts until {}", zone.as_until(until))),
-        fewer.map(|(name, hours)| format!("has {hours} hours of {name}")),
+        fewer.map(|(name, hours)| format!("has {}", spell_hours(name, *hours))),
     ];
     limits.into_iter().flatten().collect()
 }

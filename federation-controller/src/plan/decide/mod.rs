@@ -16,6 +16,7 @@ pub(super) mod lowered;
 pub(super) mod outcome;
 pub(super) mod people;
 pub(super) mod phase;
+pub mod recent_use;
 pub(super) mod reclaim;
 pub(super) mod resumption;
 pub(super) mod revocation;

@@ -8,14 +8,14 @@ use super::waiting::in_seconds;
 use super::{access, credentials, people, reclaim, revocation, waiting};
 use crate::api::names::{SPARE_QUOTA, annotation};
 use crate::api::{
-    BookingStatus, ClusterNSStatus, ClusterStatus, Hours, IN_TERM, METERED, NoticeStatus, READY,
-    Reason, Resources, WaitingStatus,
+    BookingStatus, ClusterNSStatus, ClusterStatus, IN_TERM, METERED, NoticeStatus, READY, Reason,
+    Resources, WaitingStatus,
 };
 use crate::lending::{Booking, Decision, Record};
 use crate::plan::desired::site;
 use crate::plan::desired::spare::usable;
 use crate::plan::finding::Finding;
-use crate::plan::observed::{CachedObject, Credentials, Group, Notice, Snapshot};
+use crate::plan::observed::{CachedObject, Credentials, Group, Notice, Snapshot, Used};
 
 /// An Event's note may have 1,024 bytes, and says the same as the condition.
 const LONGEST_MESSAGE: usize = 1000;
@@ -25,7 +25,7 @@ pub struct Summary {
     /// `Ready`; then `InTerm` where a term applies; then `Metered` while that is false.
     pub conditions: Vec<Condition>,
     generation: Option<i64>,
-    hours_used: Option<Hours>,
+    used: Used,
     revoked_at: Option<Time>,
     waiting: Option<WaitingStatus>,
 }
@@ -73,7 +73,7 @@ pub fn summary(
     Summary {
         conditions,
         generation,
-        hours_used: record.and_then(|record| record.hours_used),
+        used: record.map(|record| record.used).unwrap_or_default(),
         revoked_at: revocation::revoked_at(snapshot, now).map(in_seconds),
         waiting: waiting::status(snapshot, decision, now),
     }
@@ -157,7 +157,8 @@ fn condition(
 pub fn amend_cluster(status: &mut ClusterStatus, snapshot: &Snapshot, summary: &Summary) {
     status.observed_generation = summary.generation;
     status.conditions = summary.conditions.clone();
-    status.hours_used = summary.hours_used.clone();
+    status.hours_used = summary.used.hours_used.clone();
+    status.units_used = summary.used.units_used;
     status.credentials_revoked_at = summary.revoked_at.clone();
     status.usage_disabled = snapshot.settings.no_usage.then_some(true);
     status.shard = status
@@ -177,7 +178,8 @@ pub fn of_group(snapshot: &Snapshot, group: &Group, summary: &Summary) -> Cluste
     let mut status = ClusterNSStatus {
         observed_generation: summary.generation,
         conditions: summary.conditions.clone(),
-        hours_used: summary.hours_used.clone(),
+        hours_used: summary.used.hours_used.clone(),
+        units_used: summary.used.units_used,
         credentials_revoked_at: summary.revoked_at.clone(),
         devices: record.as_ref().and_then(|record| devices(&record.quota)),
         until: record

@@ -50,6 +50,8 @@ pub fn view(snapshot: &Snapshot, decision: &Decision, now: Timestamp) -> Option<
         .ok()
         .map(|lent| usable(snapshot, &lent))
         .filter(|spare| is_open && !spare.is_empty());
+    let record = InTerm::decided(snapshot, decision, now).record;
+    let used = record.map(|record| record.used).unwrap_or_default();
     let status = ClusterViewStatus {
         site: site.name,
         server: site.url,
@@ -70,9 +72,9 @@ pub fn view(snapshot: &Snapshot, decision: &Decision, now: Timestamp) -> Option<
         namespace_prefix: tenancy.policy.prefixes().into_iter().next(),
         term: spec.term.clone(),
         time_zone: snapshot.zone().name().into(),
-        hours_used: InTerm::decided(snapshot, decision, now)
-            .record
-            .and_then(|record| record.hours_used),
+        hours_used: used.hours_used,
+        units_used: used.units_used,
+        rates: spec.rates.clone(),
         group_defaults: Some(defaults_in_force(snapshot, &tenancy)),
         login: snapshot.settings.login.clone(),
     };

@@ -81,6 +81,19 @@ impl Aliases {
         }
     }
 
+    /// A class with no rate takes that of its other name, which keeps its own for the hours from before.
+    pub fn lend_rates(&self, rates: &mut ResourceList) {
+        for (resource, class) in &self.0 {
+            let other = rates
+                .0
+                .iter()
+                .find(|(name, _)| ResourceName::of(name).bare() == resource);
+            if let Some(rate) = other.map(|(_, rate)| rate.clone()) {
+                rates.0.entry(class.clone()).or_insert(rate);
+            }
+        }
+    }
+
     pub fn respell_windows(&self, term: &mut Term) {
         for name in term.window_resources() {
             if let Some(class) = self.0.get(ResourceName::of(name).bare()) {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::namespace::Namespace;
 use crate::api::names::annotation;
-use crate::api::{Amount, Hours, Quantity, Term};
+use crate::api::{Amount, Hours, Quantity, Term, UNITS};
 use crate::plan::zone::Zone;
 
 /// The annotation `slateci.io/term`.
@@ -18,9 +18,9 @@ pub struct TermRecord {
     pub reason: String,
     pub message: String,
     pub terms: Vec<TermEntry>,
-    /// What `status.hoursUsed` says. Absent if use is not metered.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub hours_used: Option<Hours>,
+    /// What the status says.
+    #[serde(flatten)]
+    pub used: Used,
     /// The dates that are asked for, while they wait for the budget. The terms above have the dates in force.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub waiting: Option<Term>,
@@ -53,8 +53,55 @@ pub struct TermEntry {
     #[serde(flatten)]
     pub term: Term,
     /// What counts against this term. For the `Cluster`'s that is the whole federation's use.
+    #[serde(flatten)]
+    pub used: Used,
+}
+
+/// Both are absent if use is not metered.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Used {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hours_used: Option<Hours>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub units_used: Option<f64>,
+}
+
+impl Used {
+    /// From hours that may have the service units among them.
+    pub fn of(counted: Option<&Hours>) -> Self {
+        let mut hours_used = counted.cloned();
+        Self {
+            units_used: hours_used.as_mut().and_then(|hours| hours.remove(UNITS)),
+            hours_used,
+        }
+    }
+
+    /// Back to that form.
+    pub fn counted(&self) -> Option<Hours> {
+        let mut hours = self.hours_used.clone()?;
+        hours.extend(self.units_used.map(|units| (UNITS.into(), units)));
+        Some(hours)
+    }
+}
+
+/// The annotation `slateci.io/used`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RecentUse {
+    /// By month, such as 2027-01.
+    pub months: BTreeMap<String, MonthUsed>,
+    pub as_of: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct MonthUsed {
+    pub hours: Hours,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub hours_by_kind: Hours,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub units: Option<f64>,
 }
 
 /// Where a term is written.
@@ -133,6 +180,10 @@ impl Notice {
 impl Namespace {
     pub fn term(&self) -> Option<TermRecord> {
         serde_json::from_str(self.mark(annotation::TERM)?).ok()
+    }
+
+    pub fn recent_use(&self) -> Option<RecentUse> {
+        serde_json::from_str(self.mark(annotation::USED)?).ok()
     }
 
     /// That in which its terms were last read.

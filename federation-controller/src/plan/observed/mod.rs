@@ -40,7 +40,8 @@ pub use self::holders::{
 };
 pub use self::intent::Intent;
 pub use self::loan::{
-    Cut, Level, Notice, Notices, Recall, Recalls, TermEntry, TermRecord, WindowState,
+    Cut, Level, MonthUsed, Notice, Notices, Recall, Recalls, RecentUse, TermEntry, TermRecord,
+    Used, WindowState,
 };
 pub use self::meta::Meta;
 pub use self::namespace::{AUDIT, ENFORCE, Field, Namespace, Owned, WARN};

@@ -77,6 +77,7 @@ const ANNOTATIONS: &[&str] = &[
     annotation::BOOKING,
     annotation::GRANTED,
     annotation::TIME_ZONE,
+    annotation::USED,
     annotation::WAITING,
     annotation::NOTICE,
 ];

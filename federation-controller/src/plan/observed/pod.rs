@@ -44,6 +44,7 @@ pub struct PodResources<'a> {
     resources: Requirements,
     overhead: Resources,
     pub termination_grace_period_seconds: Option<i64>,
+    pub node_name: String,
     priority_class_name: String,
     pub priority: i32,
     #[serde(borrow)]

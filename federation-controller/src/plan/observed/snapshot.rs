@@ -12,7 +12,7 @@ use super::active_pod::Workload;
 use super::aliases::Aliases;
 use super::cached::{CachedObject, CachedObjects};
 use super::credential::Server;
-use super::loan::Level;
+use super::loan::{Level, MonthUsed};
 use super::meta::Meta;
 use super::namespace::{Namespace, Owned};
 use super::policies::Admission;
@@ -37,6 +37,8 @@ pub struct Settings {
     pub shards: u32,
     /// Whether it has no rights on pods.
     pub no_usage: bool,
+    /// By resource, the label of nodes that has its model, if that is not a usual one.
+    pub model_labels: BTreeMap<String, String>,
     pub login: Option<Login>,
 }
 
@@ -72,7 +74,7 @@ pub struct Snapshot {
     pub related: Related,
 }
 
-/// The hours that count against an owner's terms.
+/// The hours that count against an owner's terms. Where there are rates, the service units are among them.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Reading {
     /// Use is not metered, or there is no term.
@@ -119,6 +121,8 @@ pub struct Related {
     pub group_count: u32,
     /// For a federation: what is free of its budget from each time on.
     pub calendar: Vec<(Timestamp, Resources)>,
+    /// For a group: what the records have of this month and the last. `None` until those are known.
+    pub recent_use: Option<BTreeMap<String, MonthUsed>>,
     /// For a federation: why its hours cannot be recorded, if that has lasted.
     pub meter_failure: Option<String>,
     /// For a federation: its token Secrets that Kubernetes has marked as unused.

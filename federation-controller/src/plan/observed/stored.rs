@@ -158,6 +158,9 @@ impl Federation {
             for term in self.spec.terms_mut() {
                 aliases.respell_windows(term);
             }
+            for rates in self.spec.rates.iter_mut().flat_map(BTreeMap::values_mut) {
+                aliases.lend_rates(rates);
+            }
             devices.aliases = aliases;
         }
         self

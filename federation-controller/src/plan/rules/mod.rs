@@ -7,6 +7,7 @@ pub mod entry;
 pub mod ownership;
 pub mod policy;
 pub mod quota;
+pub mod rates;
 pub mod resource_list;
 pub mod shards;
 pub mod suspension;

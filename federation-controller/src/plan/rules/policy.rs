@@ -6,6 +6,7 @@ use std::time::Duration;
 use k8s_openapi::jiff::SignedDuration;
 
 use super::allow::{self, Setting};
+use super::rates::Rates;
 use super::resource_list;
 use crate::api::{
     Access, Allow, ClusterNSSpec, ClusterSpec, GroupPolicy, PodSecurity, ResourceName, Term,
@@ -31,7 +32,7 @@ pub enum Isolation {
 #[derive(Clone, Copy)]
 pub struct Policy<'a> {
     pub(super) federation: &'a str,
-    pub(super) spec: &'a ClusterSpec,
+    pub spec: &'a ClusterSpec,
     pub(super) group: Option<&'a str>,
 }
 
@@ -113,11 +114,16 @@ impl<'a> Policy<'a> {
             until: self.setting(|policy| policy.term.as_ref()?.until.clone()),
             hours: self.setting(|policy| policy.term.as_ref()?.hours.clone()),
             count_from: self.setting(|policy| policy.term.as_ref()?.count_from.clone()),
+            units: self.setting(|policy| policy.term.as_ref()?.units.clone()),
             renew: self.setting(|policy| policy.term.as_ref()?.renew),
             open: self.setting(|policy| policy.term.as_ref()?.open.clone()),
             closed: Some(closed).filter(|closed| self.is_for_group() && !closed.is_empty()),
         };
         (term != Term::default()).then_some(term)
+    }
+
+    pub fn rates(self) -> Result<Rates, Finding> {
+        Rates::of(self.spec)
     }
 
     pub fn zone(self) -> Result<Zone, Finding> {
@@ -194,8 +200,11 @@ impl<'a> Policy<'a> {
             .collect()
     }
 
-    /// Whether the site names a resource, by its bare name, in a budget, a quota or a term.
+    /// Whether the site names a resource, by its bare name, in a budget, a quota, a term or a rate.
     pub fn names(self, resource: &str) -> bool {
+        if self.rates().is_ok_and(|rates| rates.names(resource)) {
+            return true;
+        }
         let terms = [self.spec.term.clone(), self.term()];
         let hours = terms.iter().flat_map(|term| {
             resource_list::names(term.as_ref().and_then(|term| term.hours.as_ref()))

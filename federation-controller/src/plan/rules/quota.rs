@@ -239,6 +239,7 @@ impl Policy<'_> {
     /// Checks every list on the `Cluster`, and returns what its admin should be warned of.
     pub fn review(self) -> Result<Vec<String>, Finding> {
         self.zone()?;
+        self.rates()?;
         let mut all = self.budget()?;
         let mut warnings = Vec::new();
         all.raise_to(&self.system_quota()?);

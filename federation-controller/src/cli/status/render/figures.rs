@@ -84,3 +84,8 @@ pub fn time_left(expiry: Timestamp, now: Timestamp) -> String {
         seconds => format!("{}d", seconds / 86_400),
     }
 }
+
+/// Rounded down.
+pub fn tenths(hours: f64) -> f64 {
+    (hours * 10.0).floor() / 10.0
+}

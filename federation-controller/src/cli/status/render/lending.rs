@@ -3,12 +3,12 @@
 use console::style;
 use k8s_openapi::jiff::Timestamp;
 
-use super::figures::{bare, listed, time_left};
+use super::figures::{bare, listed, minute, tenths, time_left};
 use crate::api::{Reason, Resources, Term, WaitingCause};
 use crate::cli::output::wrap;
 use crate::cli::status::evictions::Eviction;
 use crate::cli::status::lending::{CutReport, LendingReport, NoticeReport};
-use crate::cli::status::term::{HoursReport, Rate, TermReport};
+use crate::cli::status::term::{HoursReport, Rate, TermReport, UnitsReport};
 use crate::lending::Booking;
 use crate::lending::term::ParsedTerm;
 use crate::lending::verdict::tell_window;
@@ -31,8 +31,9 @@ pub fn lending(report: &LendingReport, indent: &str, now: Timestamp) -> String {
     if let Some(terms) = &report.term {
         for term in &terms.limits {
             text += &line(&heading(term, now));
-            for (resource, left) in &term.hours {
-                let left = hours(resource, left, term, zone, now);
+            let each = term.hours.iter();
+            let each = each.map(|(resource, left)| hours(resource, left, term, zone, now));
+            for left in each.chain(units(term, zone)) {
                 text += &wrap(&left, &deeper, &format!("{deeper}  "));
             }
         }
@@ -100,9 +101,6 @@ fn hours(
         _ => "this week's rate",
     };
     let end = term.renews.or(term.end);
-    let renewal = term
-        .renews
-        .map(|time| format!("; they renew on {}", zone.spell(time)));
     let forecast = match hours.runs_out {
         Some(time) if end.is_some_and(|end| end <= time) => format!("; enough at {rate}"),
         Some(time) => format!(
@@ -114,9 +112,33 @@ fn hours(
     };
     format!(
         "{resource}: {} of {allowed} hours left{forecast}{}",
-        (left * 10.0).floor() / 10.0,
-        renewal.unwrap_or_default()
+        tenths(left),
+        renewal(term, zone)
     )
+}
+
+fn units(term: &TermReport, zone: &Zone) -> Option<String> {
+    let &UnitsReport {
+        allowed,
+        left,
+        as_of,
+    } = term.units.as_ref()?;
+    Some(match left {
+        Some(left) => format!(
+            "{} of {allowed} units left as of {}{}",
+            tenths(left),
+            minute(as_of),
+            renewal(term, zone)
+        ),
+        None => format!("{allowed} units, which are not counted"),
+    })
+}
+
+fn renewal(term: &TermReport, zone: &Zone) -> String {
+    let told = term
+        .renews
+        .map(|time| format!("; they renew on {}", zone.spell(time)));
+    told.unwrap_or_default()
 }
 
 /// One with no start only repeats its term and its grant.

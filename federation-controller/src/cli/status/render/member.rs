@@ -5,12 +5,13 @@ use std::collections::BTreeSet;
 use console::style;
 use k8s_openapi::jiff::Timestamp;
 
-use super::figures::{bar, brief, minute, share, short, time_left};
+use super::figures::{bar, brief, minute, share, short, tenths, time_left};
 use super::lending::lending;
 use super::workloads::troubles;
 use crate::api::Resources;
 use crate::cli::output::{cell, harmless, wrap};
 use crate::cli::status::report::MembershipReport;
+use crate::plan::calendar::Month;
 
 pub fn membership(group: &MembershipReport, now: Timestamp) -> String {
     let name = style(harmless(&group.name)).bold();
@@ -23,6 +24,7 @@ pub fn membership(group: &MembershipReport, now: Timestamp) -> String {
         allowed(group),
         classes(group),
         term(group, now),
+        recent_use(group, now),
         token(group.credential_expiry, now),
     ];
     sections
@@ -124,6 +126,31 @@ fn term(group: &MembershipReport, now: Timestamp) -> String {
         .filter(|_| group.lending.has_metered_hours());
     let as_of = counted.map(|term| format!("  The hours are as of {}.\n", minute(term.as_of)));
     lending(&group.lending, "  ", now) + &as_of.unwrap_or_default()
+}
+
+fn recent_use(group: &MembershipReport, now: Timestamp) -> String {
+    let Some(recent) = &group.recent_use else {
+        return String::new();
+    };
+    let mut text = format!("  Recorded use, as of {}:\n", minute(recent.as_of));
+    for (name, months_ago) in [("This month", 0), ("Last month", 1)] {
+        let used = recent
+            .months
+            .get(&Month::of(now).plus(-months_ago).to_string());
+        let told = used
+            .filter(|it| !it.hours.is_empty())
+            .map_or("nothing".into(), |used| {
+                let units = used
+                    .units
+                    .map(|units| format!("{} units, from ", tenths(units)));
+                let each = used.hours.iter().chain(&used.hours_by_kind);
+                let each =
+                    Vec::from_iter(each.map(|(name, &hours)| format!("{name} {}", tenths(hours))));
+                format!("{}hours of {}", units.unwrap_or_default(), each.join(", "))
+            });
+        text += &wrap(&format!("{name}: {told}"), "    ", "      ");
+    }
+    text
 }
 
 fn token(expiry: Option<Timestamp>, now: Timestamp) -> String {

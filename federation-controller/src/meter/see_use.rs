@@ -1,71 +1,98 @@
-//! Takes in what the watches of pods and of claims bring, and notes the gaps that they leave.
+//! Takes in what the watches of nodes, pods, volumes and claims bring, and notes the gaps that they leave.
 
 use super::federation::MeteredFederation;
-use super::rules::MeteredPod;
+use super::rules::{Metered, ModelLabels, Nodes};
 use super::state::{ClaimWatch, State, owner_of, series_id};
 use crate::api::Gap;
 use crate::cache::Cache;
 use crate::meter::clock::this_second;
+use crate::meter::rules::Second;
 use crate::object::Object;
+use crate::plan::address::Kind;
 use crate::plan::observed::{Allocation, PodResources};
 use crate::plan::rules::policy::Policy;
 use crate::runtime::watch::Event;
 
 impl State {
-    pub fn see_pod_event(&mut self, cache: &mut Cache, event: &Event) {
-        let now = this_second();
+    pub fn see_node_event(&mut self, own_labels: &ModelLabels, event: &Event) {
         match event {
-            Event::Interrupted | Event::Listing if self.seen_since.is_none() => {}
+            Event::Listing => self.nodes.begin_list(),
+            Event::ListDone => self.nodes.finish_list(),
+            Event::Listed(node) | Event::Applied(node) => {
+                let labels = node.metadata.labels.as_ref();
+                let models = labels.map(|labels| Nodes::models(labels, own_labels));
+                self.nodes.see(node.name(), models.unwrap_or_default());
+            }
+            Event::Deleted(node) => self.nodes.see(node.name(), Default::default()),
+            Event::Interrupted | Event::Resumed => {}
+        }
+    }
+
+    /// `kind` is `Pod` or `PersistentVolumeClaim`.
+    pub fn see_event(&mut self, cache: &mut Cache, kind: Kind, event: &Event) {
+        let now = this_second();
+        let volumes = kind == Kind::PersistentVolumeClaim;
+        let sight = if volumes {
+            &mut self.volumes
+        } else {
+            &mut self.pods
+        };
+        match event {
+            Event::Interrupted | Event::Listing if sight.seen_since.is_none() => {}
             Event::Interrupted => {
-                self.blind_since.get_or_insert(now);
+                sight.blind_since.get_or_insert(now);
             }
             Event::Listing => {
-                self.blind_since.get_or_insert(now);
+                sight.blind_since.get_or_insert(now);
                 for series in self
                     .federations
                     .values_mut()
                     .flat_map(|it| it.account.series.values_mut())
                 {
-                    series.runs.begin_list();
+                    series.runs.begin_list(volumes);
                 }
             }
-            Event::Resumed => self.blind_since = None,
-            Event::ListDone => self.finish_pod_list(now),
-            Event::Listed(pod) | Event::Applied(pod) => {
-                self.see_pod(cache, pod, false);
+            Event::Resumed => sight.blind_since = None,
+            Event::ListDone => {
+                sight.seen_since = Some(now);
+                if let Some(since) = sight.blind_since.take() {
+                    self.finish_list(volumes, since, now);
+                }
             }
-            Event::Deleted(pod) => {
-                self.see_pod(cache, pod, true);
+            Event::Listed(object) | Event::Applied(object) | Event::Deleted(object) => {
+                self.see(cache, kind, object, event);
             }
         }
     }
 
-    fn finish_pod_list(&mut self, now: i64) {
-        self.seen_since = Some(now);
-        let Some(since) = self.blind_since.take() else {
-            return;
-        };
+    fn finish_list(&mut self, volumes: bool, blind_since: Second, now: Second) {
         for MeteredFederation { account, .. } in self.federations.values_mut() {
-            let mut has_lost_pods = false;
+            let mut has_lost_some = false;
             for series in account.series.values_mut() {
-                has_lost_pods |= series.runs.finish_list(since);
+                has_lost_some |= series.runs.finish_list(volumes, blind_since);
             }
-            if account.is_worked() && (has_lost_pods || now - since > 1) {
-                account.add_gap(Gap::between(since, now), has_lost_pods);
+            if account.is_worked() && (has_lost_some || now - blind_since > 1) {
+                account.add_gap(Gap::between(blind_since, now), has_lost_some);
             }
         }
     }
 
-    /// Of a pod in a namespace that is not ours, nothing is kept.
-    pub fn see_pod(&mut self, cache: &mut Cache, object: &Object, is_deleted: bool) -> Option<()> {
+    /// Of a pod or a volume in a namespace that is not ours, nothing is kept.
+    fn see(&mut self, cache: &mut Cache, kind: Kind, object: &Object, event: &Event) -> Option<()> {
         let namespace = &cache.namespaces.get("", object.namespace())?.clone();
         let owner = owner_of(namespace)?;
         let now = this_second();
-        if self.claims == ClaimWatch::Off && object.spec::<PodResources>().has_claims() {
-            cache.ask_about_devices();
-        }
-        let mut pod = MeteredPod::of(object, now)?;
-        pod.requests = cache.aliases(&owner.federation).fold(pod.requests);
+        let metered = if kind == Kind::PersistentVolumeClaim {
+            Metered::volume(object, matches!(event, Event::Listed(_)), now)?
+        } else {
+            if self.claims == ClaimWatch::Off && object.spec::<PodResources>().has_claims() {
+                cache.ask_about_devices();
+            }
+            let mut pod = Metered::pod(object, now)?;
+            pod.requests = cache.aliases(&owner.federation).fold(pod.requests);
+            self.nodes.add_kinds(&pod.node, &mut pod.requests);
+            pod
+        };
         let cluster = cache.clusters.get("", &owner.federation);
         let policy = cluster
             .map(|cluster| Policy::new(&owner.federation, &cluster.spec, owner.group.as_deref()));
@@ -74,11 +101,11 @@ impl State {
             .account
             .series_of(owner.name(), series_id(namespace))
             .runs;
-        runs.raise_floor(namespace.ours_since().as_second());
-        runs.see(pod, now, |resource| {
+        runs.raise_floor(Second::of(namespace.ours_since()));
+        runs.see(metered, now, |resource| {
             policy.is_some_and(|policy| policy.names(resource))
         });
-        if is_deleted {
+        if let Event::Deleted(_) = event {
             runs.see_deletion(object.uid(), now);
         }
         Some(())
