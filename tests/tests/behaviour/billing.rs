@@ -184,7 +184,7 @@ fn a_pods_model_and_a_volumes_class_are_recorded() {
     assert_eq!(tenancy.hours("kinds-g", "storage@fast"), storage);
     let member = tenancy.member("kinds-g");
     let told = format!(
-        "This month: {} units, from hours of {device} {seconds}",
+        "This month: {} units, from hours of cpu <0.1, {device} {seconds},",
         seconds * 10.0
     );
     eventually("a member sees it with no term", || {

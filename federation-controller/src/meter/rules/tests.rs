@@ -576,7 +576,8 @@ fn volumes_alone_are_written_once_an_hour_and_soon_after_an_end() {
     world.pass(600);
     world.grow(0, 1);
     assert_eq!(due(&world), Some(Second(BEGAN + 60 + 3600)));
-    world.change_volume(0, |volume| volume.deleted = Some(BEGAN + 660));
+    world.pass(1);
+    world.change_volume(0, |volume| volume.deleted = Some(BEGAN + 661));
     assert_eq!(due(&world), Some(Second(BEGAN + 120)));
 }
 

@@ -133,6 +133,10 @@ fn recent_use(group: &MembershipReport, now: Timestamp) -> String {
         return String::new();
     };
     let mut text = format!("  Recorded use, as of {}:\n", minute(recent.as_of));
+    let spell = |name: &str, hours: f64| match hours {
+        ..0.1 => format!("{name} <0.1"),
+        _ => format!("{name} {}", tenths(hours)),
+    };
     for (name, months_ago) in [("This month", 0), ("Last month", 1)] {
         let used = recent
             .months
@@ -144,8 +148,7 @@ fn recent_use(group: &MembershipReport, now: Timestamp) -> String {
                     .units
                     .map(|units| format!("{} units, from ", tenths(units)));
                 let each = used.hours.iter().chain(&used.hours_by_kind);
-                let each =
-                    Vec::from_iter(each.map(|(name, &hours)| format!("{name} {}", tenths(hours))));
+                let each = Vec::from_iter(each.map(|(name, &hours)| spell(name, hours)));
                 format!("{}hours of {}", units.unwrap_or_default(), each.join(", "))
             });
         text += &wrap(&format!("{name}: {told}"), "    ", "      ");
