@@ -63,6 +63,8 @@ fn the_pages_can_be_read_on_a_phone_and_on_a_desktop() {
     let closed = json!([{"from": day_in(3), "until": day_in(3), "reason": "Power work in the machine room"}]);
     let spec = json!({"budget": budget, "reclaimAfter": "1h", "timeZone": "America/Chicago", "term": {"closed": closed}});
     let tenancy = site.register("paged", spec);
+    let model = "nvidia.com/gpu@NVIDIA-H100-80GB-HBM3";
+    tenancy.set(json!({"rates": {"2020-01": {"cpu": 0.25, model: 60}}}));
     for (group, window) in [
         ("paged-nights", json!({"start": "18:00", "end": "08:00"})),
         (
@@ -87,7 +89,9 @@ fn the_pages_can_be_read_on_a_phone_and_on_a_desktop() {
             "slateci.io/group": group,
             "slateci.io/month": month,
         });
-        let exact = json!({format!("{month}-10"): {"cpu": (hours * 3_600_000).to_string()}});
+        let [cpu, gpus, of_model] = [3_600_000, 3600, 1200].map(|it| (hours * it).to_string());
+        let day = json!({"cpu": cpu, "nvidia.com/gpu": gpus, model: of_model});
+        let exact = json!({format!("{month}-10"): day});
         let status = json!({"federation": "paged", "group": group, "month": month, "exact": exact, "completeUntil": format!("{month}-11T00:00:00Z")});
         site.admin.create(
             &format!("groupusages/paged/{group}.{month}"),
@@ -96,7 +100,12 @@ fn the_pages_can_be_read_on_a_phone_and_on_a_desktop() {
     }
 
     let mut found = Vec::new();
-    for command in ["calendar", &format!("usage --month {month}")] {
+    let usage = format!("usage --month {month}");
+    for command in [
+        "calendar",
+        &usage,
+        &format!("{usage} --group paged-physics"),
+    ] {
         let line = format!("federation-controller {command} -o html");
         let page = tenancy.slate.run(&line).unwrap();
         for width in [390, 1280] {

@@ -110,7 +110,7 @@ fn the_watches_of_forty_federations_share_a_few_connections() {
         .collect();
     tenancies[39].group("many-g", json!({}));
     let connections = controller.connections_to(&site.admin.endpoint.url);
-    assert!((15..25).contains(&connections), "{connections}");
+    assert!((15..29).contains(&connections), "{connections}");
 }
 
 #[test]

@@ -170,6 +170,7 @@ fn a_term_near_its_end_is_told_to_the_members_and_named_in_the_metrics() {
     let named = || {
         let page = controller.fetch("/metrics").unwrap();
         let lines = page.lines().filter(|line| line.contains("\"nearing-"));
+        let lines = lines.filter(|line| !line.starts_with("federation_controller_devices_"));
         lines.map(String::from).collect::<Vec<_>>()
     };
     for (group, reason) in [("nearing-soon", "EndingSoon"), ("nearing-low", "HoursLow")] {

@@ -99,41 +99,41 @@ fn a_notice_ends_with_the_closing_and_a_late_one_is_not_cut_short() {
 fn a_closure_stops_spare_pods_too_and_frees_no_budget() {
     let site = Site::shared();
     let defaults = json!({"groupDefaults": {"spare": {"cpu": 4, "memory": "4Gi", GPU: 2}}});
-    let tenancy = site.register("pause", with(lending(1, "0s"), defaults));
-    tenancy.group("pause-g", open(1, json!({"from": FAR})));
+    let tenancy = site.register("lull", with(lending(1, "0s"), defaults));
+    tenancy.group("lull-g", open(1, json!({"from": FAR})));
     // Outside its windows a group may run spare pods.
-    site.admin.run_pod("pods/pause-g/spare", spare(gpu_pod(2)));
+    site.admin.run_pod("pods/lull-g/spare", spare(gpu_pod(2)));
     site.admin
-        .run_pod("pods/pause-g/editor", brief(pod(json!({}))));
-    tenancy.change("pause-g", json!({"term": null}));
-    tenancy.until_status("pause-g", |status| status["quota"][GPUS] == "1");
+        .run_pod("pods/lull-g/editor", brief(pod(json!({}))));
+    tenancy.change("lull-g", json!({"term": null}));
+    tenancy.until_status("lull-g", |status| status["quota"][GPUS] == "1");
 
     tenancy.set(json!({"term": {"closed": [{"until": FAR, "resources": [GPU]}]}}));
     eventually("the spare pod has gone", || {
-        site.admin.staying_pods("pause-g") == ["editor"]
+        site.admin.staying_pods("lull-g") == ["editor"]
     });
-    let status = tenancy.until_status("pause-g", |status| {
+    let status = tenancy.until_status("lull-g", |status| {
         status["spare"][GPUS] == "0" && status["quota"][GPUS] == "0"
     });
     assert_eq!(status["spare"]["requests.cpu"], "4");
     tenancy.ask(
-        "pause-h",
+        "lull-h",
         with(gpus(1), json!({"term": {"until": "2039-01-01"}})),
     );
-    tenancy.until("pause-h", "BudgetExceeded");
+    tenancy.until("lull-h", "BudgetExceeded");
 
     // A closure that names no resource is about all pods, and leaves the system namespace alone.
     tenancy.set(json!({"term": {"closed": [{"until": FAR}]}}));
     eventually("every pod has gone", || {
-        site.admin.staying_pods("pause-g").is_empty()
+        site.admin.staying_pods("lull-g").is_empty()
     });
     site.admin.until(&tenancy.cluster(), |cluster| {
         text(&condition(cluster, "InTerm")["message"]).contains("The loan is closed")
     });
-    assert_eq!(tenancy.hard("pause")["pods"], "20");
+    assert_eq!(tenancy.hard("lull")["pods"], "20");
 
     tenancy.set(json!({"term": null}));
-    tenancy.until_status("pause-g", |status| {
+    tenancy.until_status("lull-g", |status| {
         status["quota"][GPUS] == "1" && status["spare"][GPUS] == "2"
     });
 }
@@ -232,42 +232,42 @@ fn a_mistake_in_a_window_is_named_and_the_recorded_windows_still_bind() {
 #[test]
 fn a_new_zone_moves_all_days_at_once_and_an_unknown_one_moves_none() {
     let site = Site::shared();
-    let tenancy = site.register("zoned", lending(1, "1h"));
+    let tenancy = site.register("tzmove", lending(1, "1h"));
     let day = |day: &str| with(gpus(1), json!({"term": {"from": day, "until": day}}));
-    tenancy.group("zoned-a", day("2035-02-01"));
-    tenancy.group("zoned-b", day("2035-02-02"));
+    tenancy.group("tzmove-a", day("2035-02-01"));
+    tenancy.group("tzmove-b", day("2035-02-02"));
     let timed = json!({"from": "2035-02-03T00:00:00Z", "until": "2035-02-03T12:00:00Z"});
-    tenancy.group("zoned-c", with(gpus(1), json!({"term": timed})));
+    tenancy.group("tzmove-c", with(gpus(1), json!({"term": timed})));
 
     let zone = json!({"timeZone": "America/Chicago"});
-    let manifest = json!({"apiVersion": "slateci.io/v1alpha2", "kind": "Cluster", "metadata": {"name": "zoned"}, "spec": zone});
-    let file = site.scratch.write("zoned.json", manifest.to_string());
+    let manifest = json!({"apiVersion": "slateci.io/v1alpha2", "kind": "Cluster", "metadata": {"name": "tzmove"}, "spec": zone});
+    let file = site.scratch.write("tzmove.json", manifest.to_string());
     let [warned] = &site.admin.findings(&format!("-f {file}"), "booking")[..] else {
         panic!("one booking collides")
     };
-    assert_has(warned, &["zoned-c: ", "in this timeZone"]);
+    assert_has(warned, &["tzmove-c: ", "in this timeZone"]);
     tenancy.set(zone);
-    tenancy.until("zoned-c", "BudgetExceeded");
+    tenancy.until("tzmove-c", "BudgetExceeded");
     let has_moved = |group: &str, from: &str| {
         let status = tenancy.until_status(group, |status| status["booking"]["from"] == from);
         assert!(status["waiting"].is_null());
     };
-    has_moved("zoned-a", "2035-02-01T06:00:00Z");
-    has_moved("zoned-b", "2035-02-02T06:00:00Z");
+    has_moved("tzmove-a", "2035-02-01T06:00:00Z");
+    has_moved("tzmove-b", "2035-02-02T06:00:00Z");
 
     tenancy.set(json!({"timeZone": "Chicago"}));
     assert_has(
         &site.admin.until_reason(&tenancy.cluster(), "InvalidQuota"),
         &["\"Chicago\""],
     );
-    tenancy.ask("zoned-d", day("2035-03-01"));
-    tenancy.until("zoned-d", "InvalidQuota");
-    tenancy.admin.until(&tenancy.address("zoned-a"), |group| {
+    tenancy.ask("tzmove-d", day("2035-03-01"));
+    tenancy.until("tzmove-d", "InvalidQuota");
+    tenancy.admin.until(&tenancy.address("tzmove-a"), |group| {
         text(&condition(group, "InTerm")["message"]).contains("is unknown")
     });
-    has_moved("zoned-a", "2035-02-01T06:00:00Z");
+    has_moved("tzmove-a", "2035-02-01T06:00:00Z");
     assert_eq!(
-        tenancy.slate.get("clusterviews/zoned/zoned")["status"]["timeZone"],
+        tenancy.slate.get("clusterviews/tzmove/tzmove")["status"]["timeZone"],
         "America/Chicago"
     );
 }

@@ -309,8 +309,8 @@ pub const MUTANTS: [Mutant; 46] = [
         name: "an unreadable term is granted",
         edits: &[(
             "lending/request.rs",
-            "unreadable_term(written)",
-            "unreadable_term(written).filter(|_| false)",
+            "unreadable_term(written, now)",
+            "unreadable_term(written, now).filter(|_| false)",
         )],
         trial: Trial::Histories,
         complaint: "a group that may get nothing new got more",
