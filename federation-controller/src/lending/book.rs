@@ -240,7 +240,11 @@ impl Book {
             None => (Entry::default(), vec![Figures::default(); self.sums.len()]),
         };
         let had_place = entry.has_place();
+        let has_started = |entry: &Entry| Some(entry.decided.as_ref()?.has_started(self.now));
+        let had_started = has_started(&entry);
         change(&mut entry);
+        // A loan whose start has moved into the future can now give way.
+        self.todo.bookings |= had_started == Some(true) && has_started(&entry) == Some(false);
         entry.counted_at = self.now;
         let new = self.figures(&entry);
         self.todo.waiting |= had_place && !entry.has_place();

@@ -187,6 +187,11 @@ impl Record {
         for (name, granted) in &mut record.granted {
             let outside = outside_term.amount(name);
             let inside = request.amount(name, outside).unwrap_or(granted.peak());
+            // New windows must not open what the old ones kept shut, outside the dates either.
+            let outside = match self.open.is_about(name) && self.open != record.open {
+                true => outside.min(self.granted(name).lowest()),
+                false => outside,
+            };
             let mut kept = granted.min(&request.between(record.dates, name, inside, outside));
             if record.held.contains(name) {
                 kept = Schedule::constant(record.open.shape(name, kept, outside).at(now));
