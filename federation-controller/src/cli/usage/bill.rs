@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 
-use super::charts::figure;
 use crate::api::{Hours, ResourceName, UNITS};
 use crate::meter::rules::{Usage, in_hours};
 use crate::plan::calendar::Month;
@@ -18,6 +17,16 @@ pub struct Bill {
     pub is_priced: bool,
     /// The use that is not spare, in parts that do not overlap. A part has an entry for each rate that it had.
     parts: BTreeMap<String, BTreeMap<Option<Rate>, i128>>,
+}
+
+#[derive(Serialize)]
+pub struct Row {
+    pub site: String,
+    pub federation: String,
+    pub group: String,
+    pub period: String,
+    #[serde(flatten)]
+    pub bill: Bill,
 }
 
 /// A part of the use at one rate.
@@ -108,18 +117,6 @@ impl Bill {
             .filter(|_| is_worth_showing)
             .map(line)
             .collect()
-    }
-}
-
-impl Line {
-    /// Its hours, rate and units, for people.
-    pub fn cells(&self) -> [String; 3] {
-        let [rate, units] = match self.price {
-            Some((rate, _)) if rate.is_free() => ["0".into(), "0".into()],
-            Some((rate, units)) => [rate.to_string(), figure(units)],
-            None => ["none".into(), String::new()],
-        };
-        [figure(self.hours), rate, units]
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::bill::Bill;
-use super::report::{Report, Row};
+use super::bill::{Bill, Line, Row};
+use super::report::Report;
 use crate::api::{ResourceClass, ResourceName, UNITS};
 
 pub struct Section {
@@ -140,6 +140,18 @@ impl Chart {
             ..0.5 => "<1%".into(),
             percent => format!("{percent:.0}%"),
         }
+    }
+}
+
+impl Line {
+    /// Its hours, rate and units, for people.
+    pub fn cells(&self) -> [String; 3] {
+        let [rate, units] = match self.price {
+            Some((rate, _)) if rate.is_free() => ["0".into(), "0".into()],
+            Some((rate, units)) => [rate.to_string(), figure(units)],
+            None => ["none".into(), String::new()],
+        };
+        [figure(self.hours), rate, units]
     }
 }
 

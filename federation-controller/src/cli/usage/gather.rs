@@ -6,7 +6,8 @@ use anyhow::{Result, anyhow, ensure};
 use k8s_openapi::api::coordination::v1::LeaseSpec;
 use k8s_openapi::jiff::Timestamp;
 
-use super::period::{Period, Step};
+use super::period::Step;
+use super::query::Query;
 use super::record::MonthlyUse;
 use super::report::SiteRecords;
 use super::{list, rates};
@@ -20,15 +21,6 @@ use crate::plan::owner::Owner;
 
 /// More months than this cover all that is kept, and would only make the selector long.
 const MOST_MONTHS: usize = 48;
-
-pub struct Query {
-    pub federation: Option<String>,
-    /// All groups' records are read all the same, since any of them may be the only one to tell of a gap.
-    pub group: Option<String>,
-    pub period: Period,
-    pub by: Option<Step>,
-    pub now: Timestamp,
-}
 
 impl Query {
     pub async fn read(&self, site: &Site) -> Result<SiteRecords> {

@@ -4,8 +4,9 @@ use anyhow::Result;
 use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
 
+use super::bill::Row;
 use super::rates::Tariff;
-use super::report::{Outage, Report, Row};
+use super::report::{Outage, Report};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]

@@ -8,6 +8,7 @@ mod html;
 mod json;
 mod list;
 pub(super) mod period;
+mod query;
 mod rates;
 mod record;
 mod report;
@@ -21,8 +22,8 @@ use anyhow::Result;
 use k8s_openapi::jiff::Timestamp;
 use k8s_openapi::jiff::civil::Date;
 
-use self::gather::Query;
 use self::period::{Period, Step, parse_day, parse_month};
+use self::query::Query;
 use self::report::Report;
 use super::contexts::ask_all;
 use super::output::{harmless, print, print_aside, spinner};

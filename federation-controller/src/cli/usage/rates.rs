@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use serde::Serialize;
 
+use super::bill::Row;
 use super::period::Period;
-use super::report::Row;
 use crate::api::{ClusterSpec, ClusterViewStatus};
 use crate::cli::site::{Forbidden, Site, unless};
 use crate::object::Object;

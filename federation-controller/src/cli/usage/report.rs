@@ -6,9 +6,9 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
 
-use super::bill::Bill;
-use super::gather::Query;
+use super::bill::{Bill, Row};
 use super::period::Period;
+use super::query::Query;
 use super::rates::{SiteRates, Tariff};
 use super::record::MonthlyUse;
 use crate::api::Gap;
@@ -45,16 +45,6 @@ pub struct Report {
     /// From when, and until when, each site's records are complete.
     completeness: BTreeSet<String>,
     warnings: Vec<String>,
-}
-
-#[derive(Serialize)]
-pub struct Row {
-    pub site: String,
-    pub federation: String,
-    pub group: String,
-    pub period: String,
-    #[serde(flatten)]
-    pub bill: Bill,
 }
 
 #[derive(Serialize)]

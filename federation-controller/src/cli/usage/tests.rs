@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
-use super::gather::Query;
 use super::period::{Period, Step, parse_day, parse_month};
+use super::query::Query;
 use super::record::MonthlyUse;
 use super::report::{Report, SiteRecords};
 use super::{html, table};
