@@ -37,7 +37,7 @@ pub const MUTANTS: [Mutant; 46] = [
             "granted.since(now)",
         )],
         trial: Trial::Histories,
-        complaint: "a grant passed the budget",
+        complaint: "the offered start is not the first that fits",
     },
     Mutant {
         name: "a quota opens beside others' pods",
@@ -73,7 +73,7 @@ pub const MUTANTS: [Mutant; 46] = [
             "None",
         )],
         trial: Trial::Histories,
-        complaint: "a group got more than it asks for",
+        complaint: "a request waits though there is room",
     },
     Mutant {
         name: "freed room wakes nobody",
@@ -165,7 +165,7 @@ pub const MUTANTS: [Mutant; 46] = [
             "self.dates.within(request.dates)",
         )],
         trial: Trial::Histories,
-        complaint: "a booking was lost",
+        complaint: "new dates did not come in one step",
     },
     Mutant {
         name: "the site's dates wait too",
@@ -393,7 +393,7 @@ pub const MUTANTS: [Mutant; 46] = [
         name: "priority does not count",
         edits: &[("lending/victims.rs", "Reverse(pod.priority)", "Reverse(0)")],
         trial: Trial::Histories,
-        complaint: "the pool went to the wrong pods",
+        complaint: "the wrong pods went",
     },
     Mutant {
         name: "a workload is split",

@@ -7,7 +7,7 @@ pub const MUTANTS: [Mutant; 8] = [
         name: "a repeated hour is lent twice",
         edits: &[("plan/zone.rs", "if first < time {", "if false {")],
         trial: Trial::Seasons,
-        complaint: "",
+        complaint: "lacks what it asks for",
     },
     Mutant {
         name: "a skipped time is an hour early",
@@ -17,13 +17,13 @@ pub const MUTANTS: [Mutant; 8] = [
             "Ok(before) if is_skipped => before,",
         )],
         trial: Trial::Seasons,
-        complaint: "",
+        complaint: "lacks what it asks for",
     },
     Mutant {
         name: "a window ends on its own day",
         edits: &[("lending/window.rs", "end + DAY - start", "DAY - start")],
         trial: Trial::Seasons,
-        complaint: "",
+        complaint: "a booking was lost",
     },
     Mutant {
         name: "a closure leaves the quota open",
@@ -33,7 +33,7 @@ pub const MUTANTS: [Mutant; 8] = [
             "",
         )],
         trial: Trial::Seasons,
-        complaint: "",
+        complaint: "a quota stays open after its closing",
     },
     Mutant {
         name: "a closing gets no notice ahead",
@@ -63,7 +63,7 @@ pub const MUTANTS: [Mutant; 8] = [
             "is_shortened",
         )],
         trial: Trial::Seasons,
-        complaint: "",
+        complaint: "a grant passed the budget",
     },
     Mutant {
         name: "spent hours never renew",
@@ -73,6 +73,6 @@ pub const MUTANTS: [Mutant; 8] = [
             "Timestamp::MAX",
         )],
         trial: Trial::Seasons,
-        complaint: "",
+        complaint: "a booking was lost",
     },
 ];
