@@ -173,6 +173,7 @@ fn essence(mut object: Value) -> Value {
         .unwrap_or_default();
     for varying in [
         "slateci.io/renew-at",
+        "slateci.io/used",
         "slateci.io/adopted-at",
         "slateci.io/revoked-at",
         "slateci.io/token-hash",
