@@ -317,10 +317,8 @@ fn lists(
 fn unreadable_term(written: &Written<'_>, now: Timestamp) -> Option<Finding> {
     written.terms.iter().find_map(|(level, term)| {
         // Without metering, units do not bind.
-        let unpriced = || {
-            term::unpriced(term, written.policy.spec, now)
-                .filter(|_| *written.hours != Reading::Off)
-        };
+        let unpriced =
+            || term::unpriced(term, written.policy, now).filter(|_| *written.hours != Reading::Off);
         let mistake = ParsedTerm::of(term, &written.zone)
             .mistakes
             .into_iter()

@@ -4,13 +4,12 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::dates::Dates;
 use super::window::ParsedWindow;
-use crate::api::{Amount, ClusterSpec, Hours, Renewal, ResourceName, Term, UNITS};
+use crate::api::{Amount, Hours, Renewal, ResourceName, Term, UNITS};
 use crate::plan::calendar::{Month, at};
 use crate::plan::finding::quoted;
 use crate::plan::observed::{Federation, Group, Level, Namespace};
 use crate::plan::owner::Owner;
 use crate::plan::rules::policy::Policy;
-use crate::plan::rules::rates::Rates;
 use crate::plan::rules::resource_list;
 use crate::plan::zone::Zone;
 
@@ -117,10 +116,10 @@ pub fn spell_hours(resource: &str, hours: f64) -> String {
 }
 
 /// Why a term's units cannot be counted now, if it has some and they cannot.
-pub fn unpriced(term: &Term, spec: &ClusterSpec, now: Timestamp) -> Option<String> {
+pub fn unpriced(term: &Term, policy: Policy<'_>, now: Timestamp) -> Option<String> {
     term.units.as_ref()?;
     let month = Month::of(now);
-    match Rates::of(spec) {
+    match policy.rates() {
         Ok(rates) if rates.at(month).is_some_and(|list| !list.is_empty()) => None,
         Ok(_) => Some(format!(
             "it has units, and the Cluster has no rates for {month}"

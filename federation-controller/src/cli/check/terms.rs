@@ -6,10 +6,12 @@ use crate::api::Term;
 use crate::lending::term::{ParsedTerm, unpriced};
 use crate::plan::finding::quoted;
 use crate::plan::observed::Federation;
+use crate::plan::rules::policy::Policy;
 
 pub fn check(survey: &Survey, cluster: &Federation, findings: &mut Findings) {
     let subject = Subject::cluster(&cluster.meta.name);
     let zone = survey.inventory.zone(cluster);
+    let policy = Policy::new(&cluster.meta.name, &cluster.spec, None);
     let stored = survey
         .stored
         .get(&cluster.meta.name)
@@ -17,7 +19,7 @@ pub fn check(survey: &Survey, cluster: &Federation, findings: &mut Findings) {
         .unwrap_or_default();
     for (field, term) in terms(cluster) {
         let limits = ParsedTerm::of(term, &zone);
-        let unpriced = unpriced(term, &cluster.spec, survey.now);
+        let unpriced = unpriced(term, policy, survey.now);
         for mistake in limits.mistakes.iter().chain(&unpriced) {
             findings.add("invalid", &subject, format!("In {field}, {mistake}."));
         }

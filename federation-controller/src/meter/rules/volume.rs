@@ -1,13 +1,12 @@
 //! A PersistentVolumeClaim, as the meter sees it. It counts while it is bound, mounted or not.
 
-use k8s_openapi::jiff::Timestamp;
 use serde::Deserialize;
 
 use super::pod::{Holder, Metered, Progress};
 use super::second::Second;
 use crate::api::{ResourceName, Resources, STORAGE};
-use crate::object::{Items, Object, abridged};
-use crate::plan::observed::Requirements;
+use crate::object::{Object, abridged};
+use crate::plan::observed::{Requirements, Writes};
 
 /// Kubernetes still prefers this to the field.
 const CLASS_ANNOTATION: &str = "volume.beta.kubernetes.io/storage-class";
@@ -16,21 +15,9 @@ const CLASS_ANNOTATION: &str = "volume.beta.kubernetes.io/storage-class";
 #[serde(default)]
 struct Claim<'a> {
     #[serde(borrow)]
-    metadata: Metadata<'a>,
+    metadata: Writes<'a>,
     spec: Spec,
     status: Status,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Metadata<'a> {
-    #[serde(borrow)]
-    managed_fields: Items<'a, Write>,
-}
-
-#[derive(Deserialize)]
-struct Write {
-    time: Option<Timestamp>,
 }
 
 #[derive(Default, Deserialize)]
@@ -64,11 +51,6 @@ impl Metered {
         let created = created
             .filter(|_| is_listed)
             .map_or(now, |time| Second::of(time.0).min(now));
-        let written = metadata
-            .managed_fields
-            .iter()
-            .filter_map(|write| write.time)
-            .max();
         // As a quota charges it.
         let size = spec
             .resources
@@ -85,7 +67,7 @@ impl Metered {
             uid: object.uid().into(),
             holder: Holder::Volume,
             earliest: created,
-            start: written.map_or(now, Second::of).clamp(created, now),
+            start: metadata.last().map_or(now, Second::of).clamp(created, now),
             progress: Progress::Running,
             deadline: None,
             requests: [STORAGE.into()]

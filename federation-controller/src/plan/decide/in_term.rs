@@ -13,6 +13,7 @@ use crate::lending::{Cause, Closures, Dates, Decision, Open, Record, term};
 use crate::plan::calendar::at;
 use crate::plan::desired::marks::Marks;
 use crate::plan::observed::{Level, Reading, Snapshot, TermEntry, TermRecord, Used, WindowState};
+use crate::plan::rules::policy::Policy;
 use crate::plan::step::Plan;
 use crate::plan::zone::Zone;
 
@@ -62,8 +63,9 @@ impl InTerm {
             .as_ref()
             .filter(|_| snapshot.hours != Reading::Off)
         {
+            let policy = Policy::new(&owner.federation, &cluster.spec, None);
             for (level, term) in terms {
-                if let Some(cause) = term::unpriced(term, &cluster.spec, now) {
+                if let Some(cause) = term::unpriced(term, policy, now) {
                     let name = term::describe(owner, *level);
                     verdict.add(
                         Reason::InvalidQuota,

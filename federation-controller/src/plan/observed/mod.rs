@@ -22,6 +22,7 @@ mod service;
 mod snapshot;
 mod stored;
 mod webhooks;
+mod writes;
 
 pub use self::active_pod::{ActivePod, Workload};
 pub use self::admitted::{Admitted, Override};
@@ -54,3 +55,4 @@ pub use self::service::{LONGEST_SELECTOR, MOST_PORTS, Port, ServiceSpec, Target}
 pub use self::snapshot::{Authority, Credentials, Evidence, Reading, Related, Settings, Snapshot};
 pub use self::stored::{Federation, Group};
 pub use self::webhooks::{Selector, Webhook};
+pub use self::writes::Writes;

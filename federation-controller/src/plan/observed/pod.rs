@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use k8s_openapi::jiff::Timestamp;
 use serde::Deserialize;
 
+use super::writes::Writes;
 use crate::api::Resources;
 use crate::api::names::SPARE_CLASS;
 use crate::object::Items;
@@ -13,24 +14,11 @@ use crate::object::Items;
 #[serde(default)]
 pub struct Pod<'a> {
     #[serde(borrow)]
-    metadata: Metadata<'a>,
+    metadata: Writes<'a>,
     #[serde(borrow)]
     pub spec: PodResources<'a>,
     #[serde(borrow)]
     status: Status<'a>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Metadata<'a> {
-    #[serde(borrow)]
-    managed_fields: Items<'a, Write>,
-}
-
-#[derive(Deserialize)]
-struct Write {
-    subresource: Option<String>,
-    time: Option<Timestamp>,
 }
 
 /// What a pod's spec, or a template's, takes of a node.
@@ -279,11 +267,7 @@ impl Pod<'_> {
 
     /// By the API server's clock, when its status was last written.
     pub fn reported_at(&self) -> Option<Timestamp> {
-        let writes = self.metadata.managed_fields.iter();
-        writes
-            .filter(|write| write.subresource.as_deref() == Some("status"))
-            .filter_map(|write| write.time)
-            .max()
+        self.metadata.last_of_status()
     }
 
     fn condition(&self, type_: &str) -> Option<Condition> {

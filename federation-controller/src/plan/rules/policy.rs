@@ -32,7 +32,7 @@ pub enum Isolation {
 #[derive(Clone, Copy)]
 pub struct Policy<'a> {
     pub(super) federation: &'a str,
-    pub spec: &'a ClusterSpec,
+    pub(super) spec: &'a ClusterSpec,
     pub(super) group: Option<&'a str>,
 }
 
