@@ -124,8 +124,8 @@ pub const MUTANTS: [Mutant; 46] = [
             "kept.max(member.floor.amount(name))",
             "kept",
         )],
-        trial: Trial::Histories,
-        complaint: "a restart changed something",
+        trial: Trial::Crowds,
+        complaint: "a cap fell when there was more room",
     },
     Mutant {
         name: "a notice does not shrink",
@@ -386,7 +386,7 @@ pub const MUTANTS: [Mutant; 46] = [
     Mutant {
         name: "pods that never ran keep their room",
         edits: &[("lending/victims.rs", "pod.started.is_none(),", "false,")],
-        trial: Trial::Histories,
+        trial: Trial::Crowds,
         complaint: "the wrong pods went",
     },
     Mutant {
@@ -398,7 +398,7 @@ pub const MUTANTS: [Mutant; 46] = [
     Mutant {
         name: "a workload is split",
         edits: &[("lending/victims.rs", "places[pod.workload()]", "0")],
-        trial: Trial::Histories,
+        trial: Trial::Crowds,
         complaint: "the wrong pods went",
     },
     Mutant {

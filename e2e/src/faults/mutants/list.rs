@@ -87,7 +87,7 @@ pub const MUTANTS: [Mutant; 25] = [
         edits: &[(
             "meter/rules/account.rs",
             "_ => latest.complete_until(),",
-            "_ => 0,",
+            "_ => Second::LONG_AGO,",
         )],
         trial: Trial::Journey(loans::METER),
         complaint: "hours were counted twice",

@@ -42,6 +42,8 @@ enum Trial {
     ChartTest(&'static str, &'static str),
     /// The random histories of the simulator, which is among the library's own tests.
     Histories,
+    /// Its random crowds of pods, for the rules that few other histories reach.
+    Crowds,
     /// Its random seasons, which run for days.
     Seasons,
 }
@@ -76,6 +78,7 @@ impl Mutant {
                 test(suite, name, "FEDERATION_CHART", &copy.join(CHART))
             }
             Trial::Histories => simulate(&copy, "random_histories"),
+            Trial::Crowds => simulate(&copy, "random_crowds"),
             Trial::Seasons => simulate(&copy, "random_seasons"),
         };
         match outcome {

@@ -49,6 +49,33 @@ fn cuts() -> Text {
     ])
 }
 
+/// Groups have pods of many sorts and sizes. A cut comes, is eased step by step, and then takes some of them.
+pub fn crowd() -> Text {
+    let busy = |group: &'static str| {
+        let pod = line([
+            word("run"),
+            word(group),
+            one_of(&["gpu=1", "gpu=2", "gpu=3"]),
+            rarely(word("pending=yes")),
+            rarely(word("priority=1")),
+            one_of(&["job=1", "job=2"]),
+        ]);
+        let pods = some(lines([pod, word("wait 1m")]), 1..5);
+        lines([line([word("ask"), word(group), word("gpu=7")]), pods])
+    };
+    let budgets = |(cut, steps): (u8, u8)| {
+        Vec::from_iter((cut..=cut + steps).map(|gpus| format!("budget gpu={gpus}"))).join("\n")
+    };
+    lines([
+        word("budget gpu=21 notice=1h"),
+        busy("a"),
+        busy("b"),
+        rarely(busy("c")),
+        (2..8_u8, 0..4_u8).prop_map(budgets).boxed(),
+        word("wait 61m"),
+    ])
+}
+
 /// Groups book the same few hours, and use what they get.
 fn calendar() -> Text {
     let dates = || {

@@ -48,6 +48,11 @@ fn random_histories_break_no_rule() {
 }
 
 #[test]
+fn random_crowds_break_no_rule() {
+    play_random(&histories::crowd(), 300);
+}
+
+#[test]
 fn random_seasons_break_no_rule() {
     play_random(&seasons::history(), 100);
 }
