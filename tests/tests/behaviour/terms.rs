@@ -291,6 +291,9 @@ fn the_count_in_force_goes_on_until_a_later_count_from_has_come() {
 
     // Only the controller's timer starts the new count.
     let from = date_ahead(|lead| {
+        // If the last try's date came too soon, it has started a new count already.
+        change(json!({"countFrom": "2020-01-01"}));
+        until_reason("HoursSpent");
         let from = now() + lead;
         change(json!({"countFrom": time(from)}));
         from
