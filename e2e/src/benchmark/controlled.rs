@@ -96,6 +96,11 @@ impl<'a> Run<'a> {
         };
         let usable = |group: &str| until_usable(tenancy, openings, group, group_spec);
         measured.extend(latency(turn, "first_write", count, usable, until_ready));
+        let bound = |group: &str| {
+            tenancy.ask(group, group_spec.clone());
+            openings.next();
+        };
+        measured.extend(latency(turn, "binding", count, bound, until_ready));
         let refusals = names("kubectl", count).into_iter().filter_map(|group| {
             turn.pass();
             let refusal = as_slate_does(tenancy, &group, group_spec).err();

@@ -12,10 +12,7 @@ use super::timing::{FEDERATION, Figures, Turn, WIDTH, cost_of, first_write, late
 pub fn singles(site: &Site, turn: &mut Turn, count: usize) -> Figures {
     let admin = &site.admin;
     let slate = federation(site);
-    let access_first = |group: &str| {
-        give_access(admin, group);
-        first_write(&slate, group);
-    };
+    let access_first = |group: &str| give_access(admin, group);
     let mut figures = latency(
         turn,
         "first_write",
@@ -23,7 +20,7 @@ pub fn singles(site: &Site, turn: &mut Turn, count: usize) -> Figures {
         |group| whole(admin, &slate, group),
         |_| (),
     );
-    figures.extend(latency(turn, "access_only", count, access_first, |group| {
+    figures.extend(latency(turn, "binding", count, access_first, |group| {
         give_kubeconfig(admin, group)
     }));
     figures

@@ -147,7 +147,7 @@ impl Reconcile<'_> {
         if is_retry {
             fresh = Some(self.read(&self.decide()).await?);
         }
-        let mut turn = Turn::new(self.class);
+        let mut turn = Turn::new(self.class, &self.context.activity);
         let mut is_over =
             |plan: &Plan, snapshot: &Snapshot| turn.is_over(&self.executor, plan, snapshot);
         let (decided, plan) = self.converge(&mut fresh, &mut is_over).await?;

@@ -1,5 +1,6 @@
 //! The one place where a reconcile's result becomes status, a federation's view, and Events.
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use k8s_openapi::jiff::Timestamp;
 use kube_runtime::events::EventType;
 use serde_json::json;
@@ -123,6 +124,13 @@ fn is_opening_or_closing(snapshot: &Snapshot, summary: &Summary) -> bool {
     has_opened || Reason::Closed.is_in(after)
 }
 
+/// A group that works from its first condition on has had no change to tell of.
+fn is_born_ready(snapshot: &Snapshot, condition: &Condition) -> bool {
+    snapshot.group.is_some()
+        && snapshot.conditions().is_empty()
+        && Reason::Provisioned.is_in(Some(condition))
+}
+
 /// With `is_quiet`, nothing is said of `InTerm`.
 fn announce(outbox: &Outbox, snapshot: &Snapshot, summary: &Summary, is_quiet: bool) {
     for condition in &summary.conditions {
@@ -139,6 +147,9 @@ fn announce(outbox: &Outbox, snapshot: &Snapshot, summary: &Summary, is_quiet: b
                 detail = condition.message,
                 "the condition changed"
             );
+            if is_born_ready(snapshot, condition) {
+                continue;
+            }
             let is_routine = ROUTINE
                 .iter()
                 .any(|reason| reason.to_string() == condition.reason);

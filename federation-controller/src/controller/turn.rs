@@ -1,21 +1,24 @@
 //! When a reconcile has done the work for which it got its place in the queue.
 //!
 //! The two urgent classes have few places. So a reconcile that has taken away all that it should, or has let the federation
-//! into a new group, gives its place up. The worker queues the rest of its work behind what is urgent.
+//! into a new group while others wait, gives its place up. The worker queues the rest of its work behind what is urgent.
 
+use super::activity::Activity;
 use super::classify::{Class, awaits_access};
 use super::execute::Executor;
 use crate::plan::observed::Snapshot;
 use crate::plan::step::Plan;
 
-pub struct Turn {
+pub struct Turn<'a> {
+    activity: &'a Activity,
     class: Class,
     has_awaited_access: bool,
 }
 
-impl Turn {
-    pub fn new(class: Class) -> Self {
+impl<'a> Turn<'a> {
+    pub fn new(class: Class, activity: &'a Activity) -> Self {
         Self {
+            activity,
             class,
             has_awaited_access: false,
         }
@@ -34,7 +37,10 @@ impl Turn {
             Class::TakingAway => {
                 executor.has_withdrawn() && (has_work || !plan.is_enforced(snapshot))
             }
-            Class::FirstAccess => self.has_awaited_access && !is_awaited && has_work,
+            // The next turn would have to read afresh, which is worth it only if another owner can go first.
+            Class::FirstAccess => {
+                self.has_awaited_access && !is_awaited && has_work && self.activity.depth() > 0
+            }
             Class::Cluster | Class::Rest => false,
         }
     }

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use federation_tests::manifests::{cpus, pod};
 use federation_tests::wait::in_parallel;
-use federation_tests::{Options, Site, eventually, json};
+use federation_tests::{Options, Site, Value, eventually, json};
 
 #[test]
 fn the_layers_apply_in_order_and_removing_one_restores_the_default() {
@@ -156,6 +156,28 @@ fn of_five_pods_sent_the_instant_that_access_appears_one_is_admitted() {
         last("patch /apis/slateci.io") > last("/token"),
         "spec.Namespace is written last: {requests:?}"
     );
+}
+
+#[test]
+fn a_new_group_that_nothing_waits_behind_is_not_read_back_and_has_no_event() {
+    let site = Site::private();
+    let _controller = site.controller("");
+    let tenancy = site.register("lone", json!({}));
+    site.until_settled("lone");
+    let before = site.requests().len();
+    tenancy.group("lone-g", json!({}));
+    let requests = site.requests().split_off(before);
+    let is_read_back =
+        |request: &&String| request.starts_with("get") && request.contains("/clusternss/lone-g");
+    assert_eq!(requests.iter().find(is_read_back), None, "{requests:?}");
+
+    // Events are sent in order.
+    tenancy.ask("kube-last", json!({}));
+    tenancy.until_event("kube-last", "NameNotAllowed");
+    let told = site
+        .admin
+        .list("events/lone?fieldSelector=involvedObject.name=lone-g");
+    assert_eq!(told, [] as [Value; 0]);
 }
 
 #[test]

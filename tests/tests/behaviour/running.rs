@@ -26,7 +26,7 @@ fn the_go_controllers_flags_work_and_logs_are_json_with_no_token() {
     let controller = Controller::spawn(&mut command).unwrap().ready().unwrap();
     let tenancy = site.register("flags", json!({}));
     tenancy.group("flags-g", json!({}));
-    tenancy.until_event("flags-g", "Provisioned");
+    tenancy.until_event("flags", "Provisioned");
     assert_eq!(controller.fetch("/healthz").unwrap(), "ok\n");
 
     let log = controller.log();

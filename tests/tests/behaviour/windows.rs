@@ -298,8 +298,8 @@ fn a_controller_that_was_down_catches_up_and_tells_an_idle_group_nothing() {
         "Provisioned"
     );
     // Events are sent in order.
-    tenancy.group("late-last", json!({}));
-    tenancy.until_event("late-last", "Provisioned");
+    tenancy.ask("kube-last", json!({}));
+    tenancy.until_event("kube-last", "NameNotAllowed");
     let told = events(&tenancy, "late-closes");
     assert!(
         !told
