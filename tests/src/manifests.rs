@@ -131,3 +131,11 @@ pub fn spare(pod: Value) -> Value {
         json!({"spec": {"priorityClassName": "federation-spare"}}),
     )
 }
+
+/// The ClusterRoleBinding that stops a federation's writes, once it has the name `slate:suspended:FEDERATION`.
+pub fn suspension_sign() -> Value {
+    json!({
+        "metadata": {"labels": {"slateci.io/suspended": "true"}},
+        "roleRef": {"kind": "ClusterRole", "name": "federation-cluster-global"},
+    })
+}

@@ -18,8 +18,7 @@ const ITS_OWN: [&str; 5] = [
     "peerserverleases/",
 ];
 /// Once the last policy whose parameters are namespaces has gone, the API server sees no namespace change for such a policy again.
-const WITH_PARAMETERS: &str =
-    "validatingadmissionpolicies/federation-controller-cluster-suspension";
+const WITH_PARAMETERS: &str = "validatingadmissionpolicies/federation-controller-trust";
 
 /// A control plane's state before any test has used it.
 pub struct Original {

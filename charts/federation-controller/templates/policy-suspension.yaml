@@ -45,14 +45,14 @@ spec:
 {{ include "binding" (dict "name" "federation-controller-suspension" "keep" true) }}
 ---
 {{- /*
-One label, on the system namespace, stops all of a federation's groups. For each write that this matches, the API server
-looks for that label on every namespace, so it matches as few as it can. The selector is in the policy and not in its
-binding, because a policy whose parameters cannot be found refuses all that it matches itself.
+One object, the sign slate:suspended:NAME, stops all of a federation's groups. It is a ClusterRoleBinding of nobody.
+For each write that this matches, the API server looks through all ClusterRoleBindings, so it matches as few as it can.
+The selector is in the policy and not in its binding, because a policy whose parameters cannot be found refuses all that it matches itself.
 */}}
 {{ include "keptPolicy" (dict "root" . "name" "federation-controller-cluster-suspension") }}
 spec:
   failurePolicy: Fail
-  paramKind: {apiVersion: v1, kind: Namespace}
+  paramKind: {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding}
   matchConstraints:
     matchPolicy: Exact
     namespaceSelector:
@@ -66,11 +66,11 @@ spec:
     {{ include "tenantsWrites" (dict "root" .) | indent 2 | trim }}
   validations:
   - expression: >-
-      namespaceObject.metadata.labels[?'slateci.io/cluster'].orValue('') != params.metadata.name
-      || !({{ include "isManaged" "namespaceObject" }} && {{ include "isManaged" "params" }})
+      'slate:suspended:' + namespaceObject.metadata.labels[?'slateci.io/cluster'].orValue('') != params.metadata.name
+      || !({{ include "isManaged" "namespaceObject" }})
       || namespaceObject.metadata.labels[?'slateci.io/suspended'].orValue('') == 'true'
       || {{ include "isSites" . }}
-    messageExpression: "'the site has suspended namespace ' + request.namespace + ', with all of Cluster ' + params.metadata.name"
+    messageExpression: "'the site has suspended namespace ' + request.namespace + ', with all of Cluster ' + namespaceObject.metadata.labels['slateci.io/cluster']"
     reason: Forbidden
 ---
 {{ include "binding" (dict "name" "federation-controller-cluster-suspension" "keep" true) }}
@@ -78,8 +78,6 @@ spec:
     parameterNotFoundAction: Allow
     selector:
       matchLabels: {slateci.io/suspended: "true"}
-      matchExpressions:
-      - {key: slateci.io/group, operator: DoesNotExist}
 ---
 {{ include "keptPolicy" (dict "root" . "name" "federation-controller-parking") }}
 spec:

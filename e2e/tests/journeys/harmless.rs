@@ -1,7 +1,7 @@
 //! No policy of the chart refuses the site's own requests, whatever becomes of the API server or the release.
 
 use federation_tests::actor::name;
-use federation_tests::manifests::{binding, pod, with};
+use federation_tests::manifests::{binding, pod, suspension_sign, with};
 use federation_tests::plane::CONTROLLER_USER;
 use federation_tests::process::run;
 use federation_tests::programs::program;
@@ -72,10 +72,12 @@ fn the_site_is_admitted_with_no_parameters_with_their_kinds_gone_and_after_an_un
     admin.until_refused("pods/h", &daemon_for("kept"), &["does not lend node kept"]);
     until_the_site_is_admitted(admin);
 
-    // With no controller, only the policy can carry a suspension from the system namespace to a group.
+    // With no controller, only the policy can carry a suspension from its sign to a group.
     assert!(controller.stop());
-    let suspended = json!({"metadata": {"labels": {"slateci.io/suspended": "true"}}});
-    admin.patch("namespaces/later", suspended);
+    admin.create(
+        "clusterrolebindings/slate:suspended:later",
+        suspension_sign(),
+    );
     later
         .slate
         .until_refused("configmaps/h", &json!({}), &["all of Cluster later"]);
@@ -96,8 +98,9 @@ fn daemon_for(node: &str) -> Value {
     )
 }
 
-/// The API server watches these for its own admission. So they are always served, and their watches never stop.
-const SAFE_PARAMETERS: [&str; 5] = [
+/// The API server watches these for its own admission and authorization. So they are always served, and their watches never stop.
+const SAFE_PARAMETERS: [&str; 6] = [
+    "ClusterRoleBinding",
     "Namespace",
     "Node",
     "LimitRange",

@@ -270,6 +270,8 @@ pub const BINDINGS: [&str; 7] = [
 pub const METER_LEASE: &str = "federation-controller-meter";
 /// The RoleBinding of the controller's account in a system namespace.
 pub const CONTROLLER_BINDING: &str = "slate:controller";
+/// With a federation's name after it, the ClusterRoleBinding that tells the API server of that federation's suspension.
+pub const SUSPENSION_SIGN_PREFIX: &str = "slate:suspended:";
 /// The key of the kubeconfig in its Secret.
 pub const KUBECONFIG_KEY: &str = "kubeconfig";
 

@@ -344,10 +344,13 @@ impl Cache {
         let objects = || [&change.old, &change.new].into_iter().flatten();
         match kind {
             Kind::ClusterRoleBinding => {
+                let federation = name
+                    .strip_prefix(names::SUSPENSION_SIGN_PREFIX)
+                    .unwrap_or(name);
                 if objects().any(|cached| cached.owner.is_some())
-                    || self.clusters.get("", name).is_some()
+                    || self.clusters.get("", federation).is_some()
                 {
-                    effects.now.push(Owner::system(name));
+                    effects.now.push(Owner::system(federation));
                 }
                 for accounts in objects()
                     .filter(|cached| cached.owner.is_none())

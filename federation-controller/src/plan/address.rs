@@ -242,6 +242,11 @@ impl Owner {
         Kind::ClusterRoleBinding.named(&self.federation)
     }
 
+    pub fn suspension_sign_id(&self) -> Id {
+        let name = [names::SUSPENSION_SIGN_PREFIX, &self.federation].concat();
+        Kind::ClusterRoleBinding.named(&name)
+    }
+
     /// The RoleBindings through which the controller lets tenants into a namespace. It deletes these to shut them out.
     pub fn tenant_binding_ids(&self) -> [Id; 5] {
         [
@@ -270,6 +275,7 @@ impl Owner {
             ids.push(self.child(Kind::RoleBinding, names::CONTROLLER_BINDING));
             ids.extend([
                 self.global_binding_id(),
+                self.suspension_sign_id(),
                 self.child(Kind::ServiceAccount, "default"),
                 self.view_id(),
             ]);

@@ -27,6 +27,8 @@ pub fn plan(snapshot: &Snapshot, decision: &Decision, now: Timestamp) -> Plan {
 
     // 1. Take access away from those who should not have it.
     plan.withdraw
+        .extend(withdrawals::of_whole_federation(snapshot, &phase));
+    plan.withdraw
         .extend(withdrawals::of_access(snapshot, &phase));
     plan.withdraw.extend(revocation::revocation(snapshot, now));
 
@@ -63,7 +65,9 @@ pub fn plan(snapshot: &Snapshot, decision: &Decision, now: Timestamp) -> Plan {
     // 4. Keep Helm, Argo CD and Flux from deleting the `Cluster`.
     plan.limits.extend(keeping::mark(snapshot, gets_finalizer));
 
-    // 5. Reopen the bindings that a suspension closed, and say when to look again.
+    // 5. Reopen what a suspension closed, and say when to look again.
+    plan.limits
+        .extend(resumption::remove_sign(snapshot, &phase));
     closing::restore(&mut plan, snapshot);
     outcome::finish(&mut plan, snapshot, decision, now);
     plan

@@ -1,11 +1,11 @@
 //! Taking away never waits for giving.
 
 use federation_tests::actor::{message, reason};
-use federation_tests::manifests::{binding, pod, stuck};
+use federation_tests::manifests::{binding, pod, stuck, suspension_sign};
 use federation_tests::sharing::takes_about;
 use federation_tests::wait::in_parallel;
 use federation_tests::watch::watch;
-use federation_tests::{Site, assert_has, eventually, json};
+use federation_tests::{Site, Value, assert_has, eventually, json};
 
 const BINDINGS: &str = "count/rolebindings.rbac.authorization.k8s.io";
 
@@ -288,12 +288,12 @@ fn with_many_groups_a_suspension_goes_first_stops_all_writes_at_once_and_counts_
             < GROUPS / 3
     );
 
-    // The one label is enough, with no controller to close any group.
+    // The one sign is enough, with no controller to close any group.
     controller.stop();
     tenancy.set(json!({"suspended": true}));
-    site.admin.patch(
-        "namespaces/wide",
-        json!({"metadata": {"labels": {"slateci.io/suspended": "true"}}}),
+    site.admin.create(
+        "clusterrolebindings/slate:suspended:wide",
+        suspension_sign(),
     );
     eventually("writes are refused", || {
         !tenancy.slate.can_write("wide-000")
@@ -320,4 +320,36 @@ fn with_many_groups_a_suspension_goes_first_stops_all_writes_at_once_and_counts_
             .try_iter()
             .any(|message| message.contains("namespaces are still to be closed"))
     );
+}
+
+#[test]
+fn the_sign_of_a_suspension_is_repaired_and_goes_with_the_suspension_or_the_namespace() {
+    const SIGN: &str = "clusterrolebindings/slate:suspended:signed";
+    let site = Site::shared();
+    let admin = &site.admin;
+    let tenancy = site.register("signed", json!({}));
+    tenancy.group("signed-g", json!({}));
+    let run = |verb| {
+        let command = format!("federation-controller {verb} --cluster signed");
+        admin.run(&command).unwrap()
+    };
+    run("suspend");
+    eventually("the sign is there", || admin.exists(SIGN));
+    assert_eq!(admin.get(SIGN)["subjects"], Value::Null);
+    let unlabelled = json!({"metadata": {"labels": {"slateci.io/suspended": null}}});
+    admin.patch(SIGN, unlabelled);
+    eventually("its label is back", || {
+        admin.get(SIGN)["metadata"]["labels"]["slateci.io/suspended"] == "true"
+    });
+
+    run("resume");
+    assert!(!admin.exists(SIGN));
+    eventually("writes work", || tenancy.slate.can_write("signed-g"));
+
+    run("suspend");
+    admin.delete("clusters/signed");
+    eventually("it is parked", || !admin.exists("clusters/signed"));
+    assert!(admin.exists(SIGN));
+    admin.delete("namespaces/signed");
+    eventually("the sign is gone", || !admin.exists(SIGN));
 }

@@ -222,6 +222,7 @@ async fn unopened(
     };
     let has_policies = site.has_policies().await?;
     let has_global_binding = site.get(&owner.global_binding_id()).await?.is_some();
+    let has_sign = site.get(&owner.suspension_sign_id()).await?.is_some();
     let is_unopened = |namespace: &&Namespace| {
         let Some(owner) = &namespace.owner else {
             return false;
@@ -241,7 +242,10 @@ async fn unopened(
         if suspension.holds() || state.life == Life::BeingDeleted {
             return false;
         }
-        if namespace.is(label::SUSPENDED) || scope.suspension_quotas.contains_key(owner.name()) {
+        if has_sign
+            || namespace.is(label::SUSPENDED)
+            || scope.suspension_quotas.contains_key(owner.name())
+        {
             return true;
         }
         let is_held_up = [Reason::ApiError, Reason::NameTaken]

@@ -60,7 +60,8 @@ impl PartialEq for Desired {
 impl Desired {
     pub fn new(owner: &Owner, id: Id, object: impl Serialize) -> Self {
         let mut fields = json!(object);
-        fields["metadata"] = json!({"name": id.name, "namespace": id.namespace});
+        fields["metadata"]["name"] = id.name.as_str().into();
+        fields["metadata"]["namespace"] = id.namespace.as_str().into();
         let fields = Arc::new(Object::of(&fields));
         Self {
             digest: digest(id.kind, &fields),
@@ -131,6 +132,7 @@ impl Desired {
         let labels = metadata.labels.get_or_insert_default();
         labels.remove(label::GROUP);
         labels.extend(self.owner.labels());
+        labels.extend(self.fields.metadata.labels.clone().unwrap_or_default());
         if !self.annotations.is_empty() {
             metadata
                 .annotations

@@ -11,7 +11,7 @@ use k8s_openapi::api::rbac::v1::{RoleBinding, RoleRef, Subject};
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 
 use super::object::{Annotations, Desired};
-use crate::api::names::{self, annotation, role};
+use crate::api::names::{self, annotation, label, role};
 use crate::api::{Access, Resources};
 use crate::plan::address::{Id, Kind};
 use crate::plan::observed::{ACCOUNT_ANNOTATION, RBAC, scope_of};
@@ -66,6 +66,19 @@ pub fn global_binding(owner: &Owner) -> Desired {
         &owner.federation,
         &owner.federation,
     )
+}
+
+/// While this exists, one of the chart's policies refuses tenants' writes in all the federation's groups. It binds nobody.
+///
+/// The API server looks through every object of the sign's kind at each such write, and always watches only a few kinds.
+/// Of those, this one does not grow with the groups.
+pub fn suspension_sign(owner: &Owner) -> Desired {
+    let mut sign = RoleBinding {
+        role_ref: cluster_role(role::GLOBAL),
+        ..Default::default()
+    };
+    sign.metadata.labels = Some([(label::SUSPENDED.into(), "true".into())].into());
+    Desired::new(owner, owner.suspension_sign_id(), sign)
 }
 
 pub fn members_binding(owner: &Owner, access: Access) -> Desired {
@@ -151,20 +164,23 @@ fn binding(owner: &Owner, id: Id, role: &str, namespace: &str, account: &str) ->
 
 /// A ClusterRoleBinding has the same fields.
 fn bind(owner: &Owner, id: Id, role: &str, subjects: Vec<Subject>) -> Desired {
-    let role_ref = RoleRef {
-        api_group: RBAC.into(),
-        kind: "ClusterRole".into(),
-        name: role.into(),
-    };
     Desired::new(
         owner,
         id,
         RoleBinding {
-            role_ref,
+            role_ref: cluster_role(role),
             subjects: Some(subjects),
             ..Default::default()
         },
     )
+}
+
+fn cluster_role(name: &str) -> RoleRef {
+    RoleRef {
+        api_group: RBAC.into(),
+        kind: "ClusterRole".into(),
+        name: name.into(),
+    }
 }
 
 /// SLATE's client finds the federation's token through the first entry of `secrets`.

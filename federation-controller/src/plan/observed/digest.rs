@@ -10,6 +10,7 @@ use serde_json::value::RawValue;
 use super::binding::BindingFields;
 use super::credential::SecretFields;
 use super::quota::Quota;
+use crate::api::names::{SUSPENSION_SIGN_PREFIX, label};
 use crate::api::{ClusterViewStatus, Resources};
 use crate::object::{Items, Object};
 use crate::plan::address::Kind;
@@ -58,6 +59,9 @@ pub fn digest(kind: Kind, object: &Object) -> u64 {
         Kind::RoleBinding | Kind::ClusterRoleBinding => {
             let BindingFields { role_ref, subjects } = object.decode();
             (role_ref.kind, role_ref.name).hash(hasher);
+            if object.name().starts_with(SUSPENSION_SIGN_PREFIX) {
+                object.label(label::SUSPENDED).hash(hasher);
+            }
             for subject in subjects.iter() {
                 (subject.kind, subject.namespace, subject.name).hash(hasher);
             }
