@@ -16,7 +16,7 @@ struct Cli {}
 fn main() -> Result<()> {
     Cli::parse();
     println!("Starting a control plane, and then ColdFront");
-    let centre = Centre::start();
+    let centre = Centre::start()?;
     println!(
         "The site admin's kubeconfig is {}",
         centre.site.admin.kubeconfig()

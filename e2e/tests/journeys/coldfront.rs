@@ -9,9 +9,21 @@ use federation_tests::wait::within;
 
 #[test]
 fn the_plugin_passes_its_tests() {
-    takes_about(130);
-    let centre = Centre::start();
-    let mut command = centre.command("pytest").unwrap();
+    takes_about(200);
+    passes("not slow");
+}
+
+#[test]
+#[ignore = "slow: a first install, a database of 0.7.0, and 1,000 allocations"]
+fn the_plugin_passes_its_slow_tests() {
+    takes_about(150);
+    passes("slow");
+}
+
+fn passes(markers: &str) {
+    let centre = Centre::start().unwrap();
+    let mut command = centre.command("pytest -m").unwrap();
+    command.arg(markers);
     let mut pytest = Daemon::spawn(&mut command, centre.site.scratch.path(), "pytest").unwrap();
     // Each of its own waits has a deadline. This one is only for a hang.
     let status = within(Duration::from_hours(1), "pytest ends", || {

@@ -27,6 +27,7 @@ CLUSTER = {
     "budget": {"nvidia.com/gpu": 4},
     "reclaimAfter": "15m",
     "groupDefaults": {"memberAccess": "Edit"},
+    "rates": {"2020-01": {"cpu": 1, "nvidia.com/gpu": 20}},
 }
 
 
@@ -65,6 +66,7 @@ def fill(password: str) -> None:
             "Kubernetes Memory (GiB)": "64",
             "Kubernetes GPUs": gpus,
             "Accelerator Usage (Hours)": "500",
+            "Kubernetes Service Units": "20000",
         }
         data.request(title, RESOURCE, attributes)
     for name in ("admin", "pi", "member"):

@@ -2,11 +2,10 @@ import io
 from contextlib import ExitStack
 
 import cluster
-import data
 import pytest
 from django.core.management import call_command
 from kubernetes.client.rest import RESTClientObject
-from world import World
+from world import World, log_in
 
 from coldfront_federation import signals
 from coldfront_federation.management.commands import federation_sync
@@ -21,7 +20,7 @@ def start(transactional_db, settings, client, tmp_path):
         "add_allocation_defaults",
     ):
         call_command(defaults)
-    client.force_login(data.user("admin"), "django.contrib.auth.backends.ModelBackend")
+    log_in(client, "admin")
     settings.FEDERATION_SITES = {}
     signals.windows.clear()
 

@@ -4,20 +4,27 @@ import html
 import os
 import re
 import subprocess
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from urllib.parse import unquote
 
 import data
 import yaml
 from cluster import eventually
-from coldfront.core.allocation.models import AllocationChangeStatusChoice
 from coldfront.core.allocation.tasks import update_statuses
-from django.urls import reverse
 from django.utils import timezone
 from kubernetes import client
-from world import CPUS, GPU, GPUS, badge, command, set_status, sync
-
-GPU_HOURS = "Accelerator Usage (Hours)"
+from world import (
+    CORE_HOURS,
+    CPUS,
+    GPU,
+    GPU_HOURS,
+    GPUS,
+    badge,
+    command,
+    set_status,
+    sync,
+    text_of,
+)
 
 
 def test_an_approval_gives_the_users_a_namespace_and_a_way_in(world):
@@ -68,8 +75,7 @@ def test_people_only_look_unless_the_site_allows_more(start):
     allocation = world.approved()
     eventually(lambda: world.may("pi", allocation, "get"))
     assert not world.may("pi", allocation)
-    sync()
-    assert "memberAccess" in world.page(allocation)
+    assert "Users can only look" in world.panel(allocation)
 
 
 def test_the_group_follows_its_users_and_approved_changes(world):
@@ -83,22 +89,8 @@ def test_the_group_follows_its_users_and_approved_changes(world):
     assert world.may("member", allocation)
 
     until = world.group(allocation)["spec"]["term"]["until"]
-    change = allocation.allocationchangerequest_set.create(
-        status=AllocationChangeStatusChoice.objects.get(name="Pending"),
-        end_date_extension=30,
-    )
-    cpus = change.allocationattributechangerequest_set.create(
-        allocation_attribute=allocation.allocationattribute_set.get(), new_value="8"
-    )
-    form = {
-        "action": "approve",
-        "end_date_extension": 30,
-        "attributeform-TOTAL_FORMS": 1,
-        "attributeform-INITIAL_FORMS": 1,
-        "attributeform-0-change_pk": cpus.pk,
-        "attributeform-0-new_value": "8",
-    }
-    world.browser.post(reverse("allocation-change-detail", args=[change.pk]), form)
+    more = {"end_date_extension": "30 days", "attributeform-0-new_value": "8"}
+    world.change(allocation, **more)
     group = world.reaches(allocation, "Provisioned")
     assert group["status"]["quota"]["requests.cpu"] == "8"
     assert group["spec"]["term"]["until"] > until
@@ -126,7 +118,7 @@ def test_a_later_start_books_the_hardware_until_it_is_revoked(start):
     assert badge(world.page(booked)) == "Booked"
     page = world.page(waiting)
     assert badge(page) == "Waiting"
-    assert "free, as of" in page
+    assert "Free at the site for that time: Kubernetes GPUs: 0" in page
     assert "Download the kubeconfig" not in page
 
     world.submit(booked, "update", "Revoked")
@@ -176,38 +168,22 @@ def test_a_revocation_shuts_out_an_account_that_a_manager_has_bound(world):
     (subject,) = roles.read_namespaced_role_binding("robot", name).subjects
     assert subject.kind != "ServiceAccount"
     eventually(lambda: not robot_may())
-    world.submit(allocation, "approve")
+    world.reopen(allocation)
     eventually(robot_may)
 
 
 def test_after_expiry_the_page_has_the_hours_and_members_can_still_get_in(world):
     # So many cores that a second of them shows in two decimal places.
-    attributes = {CPUS: "36000", "Core Usage (Hours)": "9000000"}
+    attributes = {CPUS: "36000", CORE_HOURS: "9000000"}
     allocation = world.approved("Protein folding", attributes)
-    name = world.namespace(allocation)
-    container = {
-        "name": "main",
-        "image": "job",
-        "resources": {"requests": {"cpu": "36000"}},
-    }
-    pod = {"metadata": {"name": "job"}, "spec": {"containers": [container]}}
-    eventually(lambda: world.core.list_namespaced_service_account(name).items)
-    world.core.create_namespaced_pod(name, pod)
-    binding = {"metadata": {"name": "job"}, "target": {"name": "node"}}
-    world.core.create_namespaced_pod_binding(
-        "job", name, binding, _preload_content=False
-    )
-    started = datetime.now(UTC)
-    status = {"phase": "Running", "startTime": f"{started:%FT%TZ}"}
-    world.core.patch_namespaced_pod_status("job", name, {"status": status})
-    eventually(lambda: datetime.now(UTC) > started + timedelta(seconds=2))
+    world.run(allocation, "job", {"cpu": "36000"})
 
     allocation.end_date = allocation.start_date = timezone.localdate() - timedelta(2)
     allocation.save()
     update_statuses()
     sync()
     group = world.reaches(allocation, "Ended", "InTerm")
-    world.core.delete_namespaced_pod("job", name, grace_period_seconds=0)
+    world.stop(allocation, "job")
     assert group["status"]["quota"]["pods"] == "0"
     assert world.may("member", allocation, "get")
 
@@ -217,7 +193,7 @@ def test_after_expiry_the_page_has_the_hours_and_members_can_still_get_in(world)
     page = world.page(allocation)
     assert badge(page) == "Ended"
     assert f'data-used="{round(float(hours), 2)}"' in page
-    assert re.search(rf"Hours used</dt>\s*<dd[^>]*>cpu: {int(hours):,}", page)
+    assert f"{CORE_HOURS}: {int(hours):,}" in text_of(page)
 
     allocation.project.remove_user(data.user("member"))
     eventually(lambda: not world.may("member", allocation, "get"))
@@ -239,7 +215,7 @@ def test_only_the_command_deletes_and_only_what_is_over(world):
     eventually(lambda: command("federation_delete", pk, "--yes").ok)
     eventually(lambda: len(world.groups()) == 1)
     assert sync() == ""
-    assert "Kubernetes at north\n" not in world.page(allocation)
+    assert "Its namespace was deleted" in world.panel(allocation)
 
     pk = other.pk
     other.project.delete()

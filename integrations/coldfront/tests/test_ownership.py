@@ -112,7 +112,7 @@ def test_a_kept_namespace_goes_back_only_to_its_own_allocation(start, backup):
     delete_group(world, new)
     new.project.title = "Another title"
     new.project.save()
-    world.submit(new, "approve")
+    world.reopen(new)
     assert namespace_on_page(world, new) == own
     assert has_data(world, own)
 
@@ -209,7 +209,7 @@ def test_what_0_7_stored_migrates_and_its_groups_stay_its_own(world, migrate):
     migrate()
     call_command("makemigrations", "coldfront_federation", check=True, verbosity=0)
     assert badge(world.page(running)) == "Ready"
-    assert "cpu: 12" in world.page(running)
+    assert f"<code>{names[0]}</code>" in world.page(running)
     sync()
     assert [world.namespace(a) for a in (running, deleted, unreported)] == names
     assert list(world.members(running)) == ["oidc:member", "oidc:pi"]

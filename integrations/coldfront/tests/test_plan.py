@@ -9,7 +9,7 @@ import pytest
 
 from coldfront_federation.conf import Site
 from coldfront_federation.plan import Request, group_name, plan, removals_only
-from coldfront_federation.standing import Standing, standing
+from coldfront_federation.standing import Standing, count_from, standing
 
 PLAIN = Site("north", "north.yaml", ["Kubernetes"])
 SITE = replace(PLAIN, user_prefix="oidc:", manager_access="Admin")
@@ -21,7 +21,10 @@ ACTIVE = Request(
     standing=Standing.ACTIVE,
     start=date(2035, 1, 1),
     end=date(2035, 6, 30),
-    attributes={"Kubernetes Memory (GiB)": "64", "Accelerator Usage (Hours)": "500"},
+    attributes={
+        "Kubernetes Memory (GiB)": ["64"],
+        "Accelerator Usage (Hours)": ["500"],
+    },
     users={"pi", "member"},
     managers={"pi"},
 )
@@ -114,11 +117,56 @@ def test_an_expiry_on_its_date_changes_nothing():
 
 @pytest.mark.parametrize("value", ["lots", "", "-1", "64Gi", "1,5", "1e3", "٤", "nan"])
 def test_a_mistyped_amount_stays_as_it_was_and_the_rest_follows(value):
-    attributes = dict.fromkeys(ACTIVE.attributes, value)
+    attributes = dict.fromkeys(ACTIVE.attributes, ["1", value])
     result = planned(RUNNING, attributes=attributes, users={"pi"})
     assert result.spec == RUNNING | {"members": {"users": {"oidc:pi": "Admin"}}}
     assert len(result.problems) == 2
     assert planned(None, attributes=attributes).spec is None
+
+
+def test_attributes_of_one_name_add_up_exactly():
+    attributes = {"Core Usage (Hours)": ["0.1", " 0.2"], SITE.units: ["9000", "1000"]}
+    term = planned(None, attributes=attributes).spec["term"]
+    assert (term["hours"], term["units"]) == ({"cpu": "0.3"}, "10000")
+    mistyped = planned({"term": term}, attributes={SITE.units: ["9000", "more"]})
+    assert mistyped.spec["term"]["units"] == "10000"
+
+
+@pytest.mark.parametrize("later", ["Denied", "Renewal Requested", *BILLING])
+def test_a_denied_renewal_runs_to_the_end_that_the_site_has(later):
+    history = ["New", "Active", "Renewal Requested", "Denied"]
+    for end in (None, date(2036, 1, 1)):
+        assert (
+            planned(RUNNING, NOW, later, history, start=None, end=end).spec == RUNNING
+        )
+    endless = RUNNING | {"term": {}}
+    assert planned(endless, NOW, later, history).spec["term"]["until"] < "2035-03-02"
+    assert planned(None, NOW, later, history).spec is None
+    assert planned(RUNNING, NOW, "Revoked", history).spec["suspended"]
+
+
+@pytest.mark.parametrize("before", [["New"], ["Active", "Revoked"], ["Active", "New"]])
+def test_a_denied_renewal_of_what_was_shut_stays_shut(before):
+    history = [*before, "Renewal Requested"]
+    assert planned(RUNNING, NOW, "Denied", history).spec["suspended"]
+
+
+@pytest.mark.parametrize(
+    "story, first",
+    [
+        ("New:3 Active:5", 5),
+        ("Active:1 Active:9", 9),
+        ("Active:1 Paid:9", 9),
+        ("Active:1 Revoked Active:9", 1),
+        ("Active:1 Revoked Revoked:8 Revoked:9 Active:7", 1),
+        ("Active:1 Revoked Active:9 Active:9 Active:10", 10),
+        ("Active:9 Revoked Active:2", 2),
+    ],
+)
+def test_only_a_start_that_is_moved_restarts_the_hours(story, first):
+    steps = [step.partition(":") for step in story.split()]
+    states = [(status, date(2035, 1, int(n)) if n else None) for status, _, n in steps]
+    assert count_from(states) == date(2035, 1, first)
 
 
 def test_an_end_before_the_start_keeps_the_old_dates():

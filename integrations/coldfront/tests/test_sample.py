@@ -3,12 +3,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 import requests
 from cluster import eventually
 
 SERVE = Path(__file__).parents[1] / "sample" / "serve.py"
 
 
+@pytest.mark.slow
 def test_the_sample_serves_a_request_that_the_admin_can_approve():
     """It also tests a first install, with the README's settings."""
     with subprocess.Popen(

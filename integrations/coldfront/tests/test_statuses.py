@@ -1,18 +1,12 @@
 """Only an approval opens what has ended or is shut, whatever statuses come between."""
 
-from datetime import timedelta
-
 import pytest
 from coldfront.core.allocation.models import AllocationStatusChoice
 from coldfront.core.allocation.tasks import update_statuses
 from django.utils import timezone
-from world import GPU, GPUS, badge, command, set_status, sync
+from world import GPU, GPUS, badge, command, day, set_status, sync
 
 DECISIONS = ["Active", "Expired", "Revoked", "Denied", "New"]
-
-
-def day(days):
-    return timezone.localdate() + timedelta(days)
 
 
 def paperwork():
@@ -47,7 +41,7 @@ def test_only_an_approval_reopens_a_term_that_was_expired_early(world, synced):
         assert sync() == "", status
     assert world.may("member", allocation, "get")
 
-    world.submit(allocation, "approve")
+    world.reopen(allocation)
     world.reaches(allocation, "Open", "InTerm")
 
 
@@ -71,7 +65,7 @@ def test_only_an_approval_lets_people_back_in(world, first):
     update_statuses()
     assert sync() == ""
 
-    world.submit(revoked, "approve")
+    world.reopen(revoked)
     world.reaches(revoked, "Provisioned")
 
 
@@ -96,7 +90,6 @@ def test_a_term_that_ran_out_needs_an_approved_extension_and_not_just_a_date(wor
     sync()
     assert has_ended(world, allocation)
 
-    allocation.allocationattribute_set.all().delete()
     world.extend(allocation, 30)
     world.reaches(allocation, "Open", "InTerm")
 

@@ -218,6 +218,7 @@ def test_two_runs_that_create_at_once_leave_one_open_group(world, wire):
     assert sync() == ""
 
 
+@pytest.mark.slow
 def test_a_thousand_allocations_in_line_cost_three_requests(start, wire):
     world = start(maxGroups=0)
     first = active(world, "One of many", {CPUS: "4", "Core Usage (Hours)": "100"})

@@ -1,6 +1,7 @@
 """Reads a site's allocations from ColdFront, in a fixed number of queries."""
 
 from collections import defaultdict
+from datetime import date
 from typing import Any
 
 from coldfront.core.allocation.models import (
@@ -16,7 +17,10 @@ from django.db.models import Max
 
 from .conf import Site
 from .plan import Request
-from .standing import Standing, standing
+from .standing import Standing, count_from, standing
+
+States = list[tuple[str, date | None]]
+"""Each status and start date that an allocation has had, with the present ones last."""
 
 
 def read(site: Site, only: int | None) -> dict[int, Request]:
@@ -32,12 +36,12 @@ def read(site: Site, only: int | None) -> dict[int, Request]:
     if only is not None:
         allocations = allocations.filter(pk=only)
 
-    attributes: dict[int, dict[str, str]] = defaultdict(dict)
+    attributes: dict[int, dict[str, list[str]]] = defaultdict(dict)
     rows = AllocationAttribute.objects.filter(allocation__in=allocations).order_by("pk")
     for pk, name, value in rows.values_list(
         "allocation", "allocation_attribute_type__name", "value"
     ):
-        attributes[pk].setdefault(name, value)
+        attributes[pk].setdefault(name, []).append(value)
 
     users: dict[int, set[str]] = defaultdict(set)
     for pk, user in AllocationUser.objects.filter(
@@ -62,16 +66,17 @@ def read(site: Site, only: int | None) -> dict[int, Request]:
     )
 
     requests = {}
-    for allocation, its_standing in with_standings(allocations):
+    for allocation, states in _with_states(allocations):
         project = allocation.project
         people = roles[project.pk] | {project.pi.username: "Manager"}
         requests[allocation.pk] = Request(
             id=allocation.pk,
             created=allocation.created,
             title=project.title,
-            standing=its_standing,
+            standing=_standing(allocation, states),
             start=allocation.start_date,
             end=allocation.end_date,
+            count_from=count_from(states),
             attributes=attributes[allocation.pk],
             # Who leaves a project stays on its expired allocations in ColdFront.
             users=users[allocation.pk] & people.keys(),
@@ -81,18 +86,27 @@ def read(site: Site, only: int | None) -> dict[int, Request]:
     return requests
 
 
-def with_standings(allocations: Any) -> list[tuple[Any, Standing]]:
+def standing_of(allocation: Any) -> Standing:
+    ((found, states),) = _with_states(Allocation.objects.filter(pk=allocation.pk))
+    return _standing(found, states)
+
+
+def _with_states(allocations: Any) -> list[tuple[Any, States]]:
     found = list(allocations.select_related("status", "project__pi", "project__status"))
-    # The history of an Active allocation decides nothing.
-    inactive = allocations.exclude(status__name="Active").values("pk")
-    changes = Allocation.history.filter(id__in=inactive).order_by("history_id")
+    changes = Allocation.history.filter(id__in=allocations.values("pk"))
     history = defaultdict(list)
-    for pk, created, status in changes.values_list("id", "created", "status__name"):
-        history[pk, created].append(status)
+    for pk, created, status, start in changes.order_by("history_id").values_list(
+        "id", "created", "status__name", "start_date"
+    ):
+        history[pk, created].append((status, start))
     return [
-        (a, standing(a.status.name, history[a.pk, a.created], is_archived(a)))
-        for a in found
+        (a, [*history[a.pk, a.created], (a.status.name, a.start_date)]) for a in found
     ]
+
+
+def _standing(allocation: Any, states: States) -> Standing:
+    *history, status = (status for status, _ in states)
+    return standing(status, history, is_archived(allocation))
 
 
 def is_archived(allocation: Any) -> bool:

@@ -18,6 +18,8 @@ SITE_LABEL = "coldfront.slateci.io/site"
 ALLOCATION_LABEL = "coldfront.slateci.io/allocation"
 STAMP_ANNOTATION = "coldfront.slateci.io/allocation-created"
 FEDERATION_LABEL = "slateci.io/cluster"
+GROUP_LABEL = "slateci.io/group"
+MONTH_LABEL = "slateci.io/month"
 PAGE = 500
 
 
@@ -70,16 +72,7 @@ class Api:
         """The groups with this site's label and an allocation's id, oldest first."""
         which = ALLOCATION_LABEL if only is None else f"{ALLOCATION_LABEL}={only}"
         selector = f"{SITE_LABEL}={self.site},{which}"
-        items: list[Json] = []
-        token = None
-        while True:
-            page = self._call(
-                "list", label_selector=selector, limit=PAGE, _continue=token
-            )
-            items += page["items"]
-            token = page["metadata"].get("continue")
-            if not token:
-                break
+        items = list(self._list("clusternss", selector))
         items.sort(key=lambda group: group["metadata"]["creationTimestamp"])
         return [
             group
@@ -87,17 +80,31 @@ class Api:
             if group["metadata"]["labels"][ALLOCATION_LABEL].isdecimal()
         ]
 
+    def usage(self, group: str | None, months: list[str] | None) -> Iterator[Json]:
+        """The status of each GroupUsage. None stands for all groups, or all months."""
+        selector = [GROUP_LABEL if group is None else f"{GROUP_LABEL}={group}"]
+        if months is not None:
+            selector.append(f"{MONTH_LABEL} in ({','.join(months)})")
+        for usage in self._list("groupusages", ",".join(selector)):
+            if "status" in usage:
+                yield usage["status"]
+
+    def namespace(self, name: str) -> Any:
+        """Its metadata, or None unless it exists and is the federation's."""
+        read = client.CoreV1Api(self.connection).read_namespace
+        try:
+            metadata = self._send(read, name).metadata
+        except Missing:
+            return None
+        is_own = metadata.labels.get(FEDERATION_LABEL) == self.federation
+        return metadata if is_own else None
+
     def is_left_over(self, name: str) -> bool:
         """Whether the site has kept the namespace of a deleted group of this name.
 
         A new group of that name would be given the namespace, with its data.
         """
-        read = client.CoreV1Api(self.connection).read_namespace
-        try:
-            labels = self._send(read, name).metadata.labels
-        except Missing:
-            return False
-        if labels.get(FEDERATION_LABEL) != self.federation:
+        if self.namespace(name) is None:
             return False
         try:
             self._call("get", name=name)
@@ -146,6 +153,17 @@ class Api:
         metadata = group["metadata"]
         unchanged = {key: metadata[key] for key in ("uid", "resourceVersion")}
         self._call("delete", name=metadata["name"], body={"preconditions": unchanged})
+
+    def _list(self, plural: str, selector: str) -> Iterator[Json]:
+        token = None
+        while True:
+            page = self._call(
+                "list", plural, label_selector=selector, limit=PAGE, _continue=token
+            )
+            yield from page["items"]
+            token = page["metadata"].get("continue")
+            if not token:
+                return
 
     def _call(self, verb: str, plural: str = "clusternss", **options: Any) -> Any:
         objects = client.CustomObjectsApi(self.connection)

@@ -6,7 +6,7 @@ class FederationConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
-        from . import signals  # noqa: F401
+        from . import approval, signals  # noqa: F401
         from .conf import sites
 
         # A mistyped option stops ColdFront's start, rather than each of its pages.

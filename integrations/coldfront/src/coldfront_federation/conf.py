@@ -14,6 +14,8 @@ HOURS = {
     "Core Usage (Hours)": "cpu",
     "Accelerator Usage (Hours)": "nvidia.com/gpu",
 }
+# The name under which service units stand beside the resources' hours.
+UNITS = "units"
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,12 @@ class Site:
     manager_access: str = "Edit"
     quota: dict[str, tuple[str, str]] = field(default_factory=QUOTA.copy)
     hours: dict[str, str] = field(default_factory=HOURS.copy)
+    units: str = "Kubernetes Service Units"
+
+    @property
+    def allowances(self) -> dict[str, str]:
+        """By attribute, what is used up: a resource's hours, or UNITS."""
+        return self.hours | {self.units: UNITS}
 
 
 def sites() -> list[Site]:

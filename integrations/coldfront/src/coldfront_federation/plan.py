@@ -2,13 +2,15 @@
 
 import hashlib
 import re
+from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from decimal import Decimal
 from typing import Any
 
 from django.utils.text import slugify
 
-from .conf import Site
+from .conf import UNITS, Site
 from .standing import Standing
 
 Json = dict[str, Any]
@@ -27,7 +29,10 @@ class Request:
     standing: Standing
     start: date | None
     end: date | None
-    attributes: dict[str, str] = field(default_factory=dict)
+    count_from: date | None = None
+    """The day from which hours count, if that is not `start`."""
+    attributes: dict[str, list[str]] = field(default_factory=dict)
+    """By name. An allocation can have several of one name."""
     users: set[str] = field(default_factory=set)
     managers: set[str] = field(default_factory=set)
     extended: datetime | None = None
@@ -91,6 +96,17 @@ def removals_only(wanted: Json, current: Json) -> Json:
     return own_fields(current | {"members": users and {"users": users}})
 
 
+def number(value: str) -> Decimal | None:
+    """An attribute's value, or None if it is mistyped."""
+    return Decimal(value.strip()) if NUMBER.fullmatch(value.strip()) else None
+
+
+def allowances(term: Json) -> Json:
+    """A term's hours by resource, and its service units under UNITS."""
+    units = {UNITS: term[UNITS]} if UNITS in term else {}
+    return dict(term.get("hours", {})) | units
+
+
 def has_ended(spec: Json, now: datetime) -> bool:
     until = spec.get("term", {}).get("until")
     return until is not None and until <= _utc(now)
@@ -107,6 +123,8 @@ def _is_over(request: Request, current: Json, now: datetime) -> bool:
     """Only an approval, of the allocation or of an extension, reopens a term."""
     if request.standing is Standing.EXPIRED:
         return True
+    if request.standing is Standing.NOT_RENEWED:
+        return "until" not in current.get("term", {}) or has_ended(current, now)
     if request.standing is Standing.ACTIVE or not has_ended(current, now):
         return False
     return request.extended is None or not has_ended(current, request.extended)
@@ -125,38 +143,59 @@ def _limits(
     site: Site, request: Request, before: Json, zone: tzinfo | None, problems: list[str]
 ) -> Json:
     """The quota and the term. A part that cannot be read stays as it was."""
+    old_allowances = allowances(before.get("term", {}))
+    names = {name: (resource, "") for name, resource in site.allowances.items()}
+    hours = _amounts(request, names, old_allowances, problems)
+    term = _dates(request, before, zone, problems)
+    if UNITS in hours:
+        term[UNITS] = hours.pop(UNITS)
+    return {
+        "quota": _amounts(request, site.quota, before.get("quota", {}), problems),
+        "term": term | ({"hours": hours} if hours else {}),
+    }
 
-    def amounts(units: dict[str, tuple[str, str]], old: Json) -> Json:
-        found = {}
-        for attribute, (resource, unit) in units.items():
-            value = request.attributes.get(attribute)
-            if value is None:
-                continue
-            if NUMBER.fullmatch(value.strip()):
-                found[resource] = value.strip() + unit
+
+def _amounts(
+    request: Request, names: dict[str, tuple[str, str]], old: Json, problems: list[str]
+) -> Json:
+    """`names` has each attribute's resource and unit. Like amounts add up."""
+    sums: dict[tuple[str, str], Decimal] = defaultdict(Decimal)
+    mistyped = set()
+    for attribute, (resource, unit) in names.items():
+        for value in request.attributes.get(attribute, []):
+            if (amount := number(value)) is not None:
+                sums[resource, unit] += amount
                 continue
             problems.append(f'{attribute} is "{value}". Write a number, as 8 or 0.5.')
-            if resource in old:
-                found[resource] = old[resource]
-        return found
+            mistyped.add(resource)
+    found = {
+        resource: f"{total}{unit}"
+        for (resource, unit), total in sums.items()
+        if resource not in mistyped
+    }
+    return found | {name: old[name] for name in mistyped & old.keys()}
 
+
+def _dates(
+    request: Request, before: Json, zone: tzinfo | None, problems: list[str]
+) -> Json:
     old_term = before.get("term", {})
-    dates = {key: value for key, value in old_term.items() if key != "hours"}
+    kept = {key: old_term[key] for key in old_term.keys() - {"hours", UNITS}}
+    if request.standing is Standing.NOT_RENEWED:
+        return kept
     if request.start and request.end and request.end < request.start:
         problems.append("The end date is before the start date. Change one of them.")
-    elif request.end or request.standing is Standing.ACTIVE or not before:
-        dates = {}
-        if request.start:
-            dates["from"] = dates["countFrom"] = _midnight(request.start, 0, zone)
-        if request.end:
-            dates["until"] = _midnight(request.end, 1, zone)
-
-    hour_units = {name: (resource, "") for name, resource in site.hours.items()}
-    hours = amounts(hour_units, old_term.get("hours", {}))
-    return {
-        "quota": amounts(site.quota, before.get("quota", {})),
-        "term": dates | ({"hours": hours} if hours else {}),
-    }
+        return kept
+    if before and not request.end and request.standing is not Standing.ACTIVE:
+        return kept
+    dates = {}
+    if request.start:
+        dates["from"] = _midnight(request.start, 0, zone)
+    if first := request.count_from or request.start:
+        dates["countFrom"] = _midnight(first, 0, zone)
+    if request.end:
+        dates["until"] = _midnight(request.end, 1, zone)
+    return dates
 
 
 def _members(site: Site, request: Request, problems: list[str]) -> Json:

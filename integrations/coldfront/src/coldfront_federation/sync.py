@@ -31,7 +31,7 @@ class Result:
     groups: Groups
     changes: list[str] = field(default_factory=list)
     problems: dict[int, list[str]] = field(default_factory=lambda: defaultdict(list))
-    refused: set[int] = field(default_factory=set)
+    refusals: dict[int, str] = field(default_factory=dict)
     check_again: bool = False
 
 
@@ -50,12 +50,12 @@ def sync(
             run = _one_pass if dry_run else _converge
             result = run(api, site, view, only)
             _await_answers(api, site, only, result, patience)
+            if not dry_run:
+                _store(api, site, only, view, result)
     except Exception:
         if not dry_run:
             reports.mark_outdated(site, only)
         raise
-    if not dry_run:
-        _store(site, only, view, result)
     return result
 
 
@@ -94,8 +94,7 @@ def _one_pass(api: Api, site: Site, view: Json, only: int | None) -> Result:
         except Stale:
             result.check_again = True
         except Refused as refusal:
-            result.problems[pk].append(f"The site refused it: {refusal}")
-            result.refused.add(pk)
+            result.refusals[pk] = str(refusal)
     return result
 
 
@@ -174,9 +173,14 @@ def _await_answers(
         result.groups = ownership.read(api, site, only)
 
 
-def _store(site: Site, only: int | None, view: Json, result: Result) -> None:
+def _store(api: Api, site: Site, only: int | None, view: Json, result: Result) -> None:
     ownership.remember(site, only, result.groups)
     current = result.groups.current
-    causes = dict.fromkeys(result.refused, "It refused the change.")
-    causes.update(unapplied(current.items()))
-    reports.store(site, only, view, current, result.problems, causes)
+    troubles: dict[int, Json] = defaultdict(dict)
+    for pk, problems in result.problems.items():
+        troubles[pk]["problems"] = problems
+    for pk, refusal in result.refusals.items():
+        troubles[pk]["refusal"] = refusal
+    for pk, _ in unapplied(current.items()):
+        troubles[pk]["unapplied"] = True
+    reports.store(api, site, only, view, current, troubles)

@@ -1,41 +1,55 @@
 from typing import Any
 
-from coldfront.core.allocation.models import Allocation
 from django import template
 
-from ..allocations import is_archived, with_standings
+from ..allocations import is_archived, standing_of
 from ..conf import sites
-from ..login import kubeconfig
-from ..models import Report
+from ..models import Claim, Report
+from ..panel import Panel
 from ..plan import Json
 
 register = template.Library()
 
 
-@register.inclusion_tag("federation/panel.html")
-def federation_panel(allocation: Any) -> Json:
+@register.inclusion_tag("federation/panel.html", takes_context=True)
+def federation_panel(context: Any, allocation: Any) -> Json:
     reports = {r.site: r for r in Report.objects.filter(allocation=allocation)}
     resources = set(allocation.resources.values_list("name", flat=True))
+    shown = [s for s in sites() if s.name in reports or resources & set(s.resources)]
+    if not shown:
+        return {}
+    standing = standing_of(allocation)
     panels = []
-    for site in sites():
+    for site in shown:
         if report := reports.get(site.name):
-            panel = {"site": site.name, "report": report, **report.facts}
             # ColdFront sends no signal for some changes, so they wait for the command.
-            panel["outdated"] = report.outdated or allocation.modified > report.read_at
-            if panel.get("made") and "login" in panel["view"]:
-                panel["kubeconfig"] = kubeconfig(panel["view"], panel["namespace"])
-            panels.append(panel)
-        elif resources & set(site.resources) and _expects_a_group(allocation):
-            panels.append({"site": site.name})
+            is_outdated = report.outdated or allocation.modified > report.read_at
+            panels.append(
+                Panel(site, report.facts, standing, report.read_at, is_outdated)
+            )
+        else:
+            panels.append(Panel(site, {}, standing))
+    claims = Claim.objects.filter(allocation=allocation.pk, created=allocation.created)
     return {
         "panels": panels,
-        "active": allocation.status.name == "Active",
+        "status": allocation.status.name,
+        "standing": standing.name,
+        "expects_group": standing.gets_a_group,
         "archived": is_archived(allocation),
+        "had_namespace": set(
+            claims.exclude(namespace="").values_list("site", flat=True)
+        ),
+        "managers_left_out": _managers_left_out(allocation),
+        "is_admin": context["request"].user.is_superuser,
     }
 
 
-def _expects_a_group(allocation: Any) -> bool:
-    """ColdFront can approve a request in an archived project. The panel explains."""
-    found = with_standings(Allocation.objects.filter(pk=allocation.pk))
-    is_active = allocation.status.name == "Active"
-    return is_active or any(standing.gets_a_group for _, standing in found)
+def _managers_left_out(allocation: Any) -> list[str]:
+    """ColdFront shows them the allocation, though they are not among its users."""
+    project = allocation.project
+    managers = project.projectuser_set.filter(
+        status__name="Active", role__name="Manager"
+    )
+    users = allocation.allocationuser_set.filter(status__name="Active")
+    names = {project.pi.username, *managers.values_list("user__username", flat=True)}
+    return sorted(names - set(users.values_list("user__username", flat=True)))

@@ -3,16 +3,21 @@ from typing import Any
 
 from coldfront.core.allocation.models import Allocation
 from django.core.management.base import BaseCommand, CommandError
+from django.utils import timezone
 
 from ... import ownership
-from ...allocations import is_archived
+from ...allocations import is_archived, standing_of
 from ...api import connect
 from ...conf import Site, sites
+from ...plan import Json, has_ended
+from ...standing import Standing
 
 OVER = {"Expired", "Revoked", "Denied"}
 
 
-def is_over(allocation: Any) -> bool:
+def is_over(allocation: Any, group: Json | None) -> bool:
+    if group is not None and standing_of(allocation) is Standing.NOT_RENEWED:
+        return has_ended(group.get("spec", {}), timezone.now())
     return allocation.status.name in OVER or is_archived(allocation)
 
 
@@ -48,9 +53,10 @@ class Command(BaseCommand):
             for group in found.foreign:
                 self.stderr.write(f"{site.name}: {ownership.describe_foreign(group)}")
             allocation = Allocation.objects.filter(pk=pk).first()
-            if allocation and not is_over(allocation):
+            if allocation and not is_over(allocation, found.current.get(pk)):
                 raise CommandError(
-                    f"Allocation {pk} is {allocation.status.name}. Revoke it first."
+                    f"Allocation {pk} is {allocation.status.name}, and is not over. "
+                    "Revoke it first."
                 )
             if confirmed:
                 # The site may keep the namespace, for this allocation to come back to.

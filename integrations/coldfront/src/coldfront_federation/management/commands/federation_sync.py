@@ -48,6 +48,10 @@ class Command(BaseCommand):
             for problem in problems
         ]
         errors += [
+            f"allocation {pk}: The site refused it: {refusal}"
+            for pk, refusal in result.refusals.items()
+        ]
+        errors += [
             f"allocation {pk}: The site has not applied the latest change. {cause}"
             for pk, cause in unapplied(result.groups.own())
         ]
