@@ -28,6 +28,7 @@ mod migration;
 mod monitoring;
 mod newcomer;
 mod one_group;
+mod package;
 mod refusals;
 mod rewind;
 mod scheduling;
