@@ -56,8 +56,29 @@ pub fn follow(site: &Site) -> Tenancy {
     set_a_term(site);
     take_back(site, &tenancy);
     report(site, &tenancy);
+    keep_to_one_model(site, &tenancy);
     respond_to_an_incident(site, &tenancy);
     site.tenancy("lab")
+}
+
+fn keep_to_one_model(site: &Site, tenancy: &Tenancy) {
+    const MODEL: &str = "nvidia.com/gpu.product";
+    let heading = "Tell GPU models apart with the device plugin";
+    site.scratch
+        .write("model.yaml", &blocks(heading, "yaml")[0]);
+    run(site, &blocks(heading, "sh")[0]);
+    let try_pod = |selector: Value| {
+        let own = json!({"metadata": {"name": "model"}, "spec": {"nodeSelector": selector}});
+        let path = "/api/v1/namespaces/lab-atlas/pods?dryRun=All";
+        tenancy
+            .slate
+            .request("POST", path, &with(pod(json!({})), own))
+    };
+    eventually("a pod is sent to that model", || {
+        try_pod(json!({})).is_ok_and(|pod| pod["spec"]["nodeSelector"][MODEL] == "Tesla-T4")
+    });
+    assert!(try_pod(json!({MODEL: "H100"})).is_err());
+    tenancy.set(json!({"groups": {ATLAS: {"allow": {"nodes": null}}}}));
 }
 
 fn make_a_first_group(site: &Site) -> Tenancy {

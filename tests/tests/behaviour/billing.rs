@@ -260,6 +260,30 @@ fn spent_units_close_what_has_a_rate_until_the_rate_is_corrected() {
 }
 
 #[test]
+fn the_site_can_name_another_label_for_a_devices_model() {
+    let site = Site::private();
+    let admin = &site.admin;
+    let device = "gpu.example/i915";
+    let _controller = site.controller(&format!("--model-label={device}=gpu.example/model"));
+    let labels = json!({"gpu.example/model": "Named", format!("{device}.product"): "Usual"});
+    admin.create(
+        &format!("nodes/{NODE}"),
+        json!({"metadata": {"labels": labels}}),
+    );
+    let policy = json!({"quota": {device: 3600}});
+    let tenancy = site.register("labelled", json!({"groupDefaults": policy}));
+    tenancy.group("labelled-g", json!({}));
+    let start = admin.run_pod("pods/labelled-g/job", pod(json!({device: 3600})));
+    until_past(start + 1);
+    let seconds = (admin.finish_pod("pods/labelled-g/job") - start) as f64;
+    eventually("the pod's end is recorded", || {
+        tenancy.hours("labelled-g", device) == seconds
+    });
+    let kind = format!("{device}@Named");
+    assert_eq!(tenancy.hours("labelled-g", &kind), seconds);
+}
+
+#[test]
 fn units_with_no_rates_give_nothing_new() {
     let site = Site::shared();
     let tenancy = site.register("unpriced", json!({"rates": {"2999-01": {"cpu": 1}}}));
