@@ -399,7 +399,7 @@ pub const MUTANTS: [Mutant; 46] = [
         name: "a workload is split",
         edits: &[("lending/victims.rs", "places[pod.workload()]", "0")],
         trial: Trial::Crowds,
-        complaint: "the wrong pods went",
+        complaint: "a pod is marked to go that would fit",
     },
     Mutant {
         name: "the newest pod stays",
