@@ -160,7 +160,11 @@ impl Watches {
                 sink.absorb(&feed, Update::Watched(&event));
                 let is_awaited = matches!(
                     feed.kind(),
-                    Kind::Namespace | Kind::Cluster | Kind::ClusterNS | Kind::DeviceClass
+                    Kind::Namespace
+                        | Kind::Cluster
+                        | Kind::ClusterNS
+                        | Kind::DeviceClass
+                        | Kind::ResourceQuota
                 ) || Kind::ADMISSION.contains(&feed.kind());
                 if is_awaited || matches!(event, Event::ListDone) {
                     cache.watched.notify_waiters();

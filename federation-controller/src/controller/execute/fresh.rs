@@ -4,6 +4,7 @@
 //! make it reopen a suspended namespace or touch one that an admin has taken back.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
 use super::records::Records;
@@ -21,6 +22,8 @@ pub struct Shared {
     /// Of the `Cluster` and the system namespace. Withdrawals have their own, so that they wait for no other's that hangs.
     reads: Batch,
     urgent_reads: Batch,
+    /// Whether the controller wrote the last new quota's status before kube-controller-manager did.
+    pub(super) was_manager_late: AtomicBool,
 }
 
 impl Shared {
@@ -29,6 +32,7 @@ impl Shared {
             ledger: Ledger::new(lender),
             reads: Batch::default(),
             urgent_reads: Batch::default(),
+            was_manager_late: AtomicBool::default(),
         }
     }
 }

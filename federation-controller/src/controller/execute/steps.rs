@@ -57,7 +57,10 @@ impl Runner<'_> {
             Step::ApplyQuota {
                 desired,
                 used: Some(used),
-            } => quota::make(writer, records, desired, used).await,
+            } => {
+                let was_late = &self.shared.was_manager_late;
+                quota::make(writer, records, desired, used, was_late).await
+            }
             Step::ApplyQuota {
                 desired,
                 used: None,
