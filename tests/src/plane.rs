@@ -349,6 +349,8 @@ fn thrifty(name: &str, is_benchmark: bool) -> Result<Command> {
         let threads = std::thread::available_parallelism()?.get().div_ceil(2);
         command
             .env("GOGC", "400")
+            // Five times a year of usage records would not fit in memory.
+            .env("GOMEMLIMIT", "10GiB")
             .env("GOMAXPROCS", threads.to_string());
     }
     Ok(command)

@@ -21,7 +21,7 @@ impl Class {
         Self::Rest,
     ];
     /// How many of each may run at once. A federation gets half.
-    pub const CAPS: [usize; 4] = [32, 32, 24, 16];
+    pub const CAPS: [usize; 4] = [16, 32, 24, 16];
 
     pub fn of(place: &Place) -> Self {
         Self::ALL[place.class]
