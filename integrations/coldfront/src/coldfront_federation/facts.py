@@ -63,7 +63,6 @@ def _of_group(view: Json, group: Json) -> Json:
             "allowances": allowances(spec.get("term", {})),
         },
         "has_rates": bool(rates and rates[-1]),
-        "zone": view.get("timeZone", "UTC"),
         "view": {key: view[key] for key in VIEW_FIELDS if key in view},
     }
 

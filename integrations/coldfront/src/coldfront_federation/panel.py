@@ -66,16 +66,13 @@ class Panel:
         """Its text, and its colour in Bootstrap."""
         is_over = self.standing in (Standing.EXPIRED, Standing.WITHDRAWN)
         cause = (self.facts.get("waiting") or {}).get("cause")
+        has_ended = self.term == "Ended" or (is_over and not self.ready)
         states = [
             (self.is_unapplied, "Not applied", "warning"),
             (self.is_outdated, "Not confirmed", "warning"),
             (self.ready == "Terminating", "Being deleted", "danger"),
             (self.ready == "Suspended", "Suspended", "danger"),
-            (
-                self.term == "Ended" or (is_over and not self.ready),
-                "Ended",
-                "secondary",
-            ),
+            (has_ended, "Ended", "secondary"),
             (not self.has_namespace or self.ready in OBSTACLES, "Waiting", "warning"),
             (cause == "Cut", "Reduced", "warning"),
             (self.ready == "BudgetExceeded", "Change waits", "warning"),

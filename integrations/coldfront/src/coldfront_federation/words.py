@@ -1,7 +1,6 @@
 """Says a site's amounts and times as ColdFront's pages do."""
 
 from datetime import date, datetime, time, timedelta
-from zoneinfo import ZoneInfo
 
 from django.template.defaultfilters import floatformat
 from django.utils import timezone
@@ -67,12 +66,12 @@ def moment(text: str) -> datetime:
 
 
 def end_in_force(facts: Json) -> datetime | None:
-    """`status.until` is a time, or a last day in the site's zone."""
-    until = facts.get("until")
+    """A booking has the exact time. Without one there is a time or a last day."""
+    until = (facts.get("booking") or {}).get("until") or facts.get("until")
     if until is None or "T" in until:
         return moment(until) if until else None
     after = date.fromisoformat(until) + timedelta(days=1)
-    return moment(datetime.combine(after, time(), ZoneInfo(facts["zone"])).isoformat())
+    return datetime.combine(after, time(), timezone.get_default_timezone())
 
 
 def at(when: datetime) -> str:
