@@ -54,12 +54,15 @@ pub fn claims(site: &Site, count: usize) -> Result<Figures> {
     });
     let peak = |devices: usize| {
         let controller = site.controller("");
-        let held = || {
+        let in_use = |resource: &str| {
             controller.try_metric(&format!(
-                r#"in_use{{federation="{FEDERATION}",resource="a100"#
+                r#"in_use{{federation="{FEDERATION}",resource="{resource}"#
             ))
         };
-        eventually("it has counted them all", || held() == Some(devices as f64));
+        // A device that nothing holds has no series.
+        eventually("it has counted them all", || {
+            in_use("cpu").is_some() && in_use("a100").unwrap_or_default() == devices as f64
+        });
         until_quiet(&controller)?;
         let peak = controller.peak_memory();
         controller.stop();
