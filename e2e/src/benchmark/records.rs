@@ -42,7 +42,7 @@ pub fn measure(site: &Site, count: usize) -> Result<Figures> {
         is_imported()
     })?;
     let rates = json!({"cpu": 1, "memory": 0.25, "nvidia.com/gpu": 20, "nvidia.com/gpu@H100": 60, "storage": 0.001});
-    tenancy.set(json!({"term": {"hours": {"cpu": "1G"}}, "rates": {"2020-01": rates}}));
+    tenancy.set(json!({"term": {"hours": {"cpu": 1_000_000_000}}, "rates": {"2020-01": rates}}));
     let all_hours = (count as i64 * DAYS * CPU_HOURS_A_DAY) as f64;
     site.admin.until(&tenancy.cluster(), |cluster| {
         cluster["status"]["hoursUsed"]["cpu"].as_f64() == Some(all_hours)
@@ -51,7 +51,7 @@ pub fn measure(site: &Site, count: usize) -> Result<Figures> {
     controller.stop();
     measured.extend(restart(site, &tenancy, "year_term")?);
     let controller = site.controller("");
-    tenancy.set(json!({"term": {"hours": null, "units": "1T"}}));
+    tenancy.set(json!({"term": {"hours": null, "units": "1000000000000"}}));
     until_quiet(&controller)?;
     controller.stop();
     measured.extend(restart(site, &tenancy, "year_units")?);
