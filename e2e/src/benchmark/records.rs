@@ -10,9 +10,10 @@ use federation_tests::pods::{now, time};
 use federation_tests::wait::{PATIENCE, in_parallel, within};
 use federation_tests::{Site, Tenancy, Value, json};
 
-use super::timing::{FEDERATION, Figures, WIDTH, figures, names, provide, until_quiet};
+use super::timing::{FEDERATION, Figures, WIDTH, figures, names, percentile, provide, until_quiet};
 
 const DAYS: i64 = 365;
+const RESTARTS: usize = 5;
 /// Each group has used one core all the time.
 const CPU_HOURS_A_DAY: i64 = 24;
 
@@ -88,19 +89,29 @@ pub fn measure(site: &Site, count: usize) -> Result<Figures> {
     Ok(measured)
 }
 
-/// The time from starting the process until a new group is ready, and the memory when all is at rest.
+/// The medians of the time from starting the process until a new group is ready, and of the memory when all is at rest.
 fn restart(site: &Site, tenancy: &Tenancy, label: &str) -> Result<Figures> {
-    let group = format!("after-{}", label.replace('_', "-"));
-    let started = Instant::now();
-    let controller = site.controller("");
-    tenancy.group(&group, json!({}));
-    let took = started.elapsed().as_secs_f64();
-    until_quiet(&controller)?;
-    let memory = controller.peak_memory();
-    controller.stop();
+    let mut times = Vec::new();
+    let mut memories = Vec::new();
+    for index in 0..RESTARTS {
+        let group = format!("after-{}-{index}", label.replace('_', "-"));
+        let started = Instant::now();
+        let controller = site.controller("");
+        tenancy.group(&group, json!({}));
+        times.push(started.elapsed().as_secs_f64());
+        until_quiet(&controller)?;
+        memories.push(controller.peak_memory());
+        controller.stop();
+    }
     Ok([
-        (format!("records_{label}_start_s"), took),
-        (format!("records_{label}_mib"), memory),
+        (
+            format!("records_{label}_start_s"),
+            percentile(&mut times, 50),
+        ),
+        (
+            format!("records_{label}_mib"),
+            percentile(&mut memories, 50),
+        ),
     ]
     .into())
 }

@@ -13,8 +13,9 @@ fn the_plugin_passes_its_tests() {
     passes("not slow");
 }
 
+/// A first install, a database of 0.7.0, and 1,000 allocations.
 #[test]
-#[ignore = "slow: a first install, a database of 0.7.0, and 1,000 allocations"]
+#[ignore = "slow: .ci/run runs it"]
 fn the_plugin_passes_its_slow_tests() {
     takes_about(150);
     passes("slow");

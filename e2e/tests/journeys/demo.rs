@@ -10,6 +10,7 @@ use federation_tests::wait::{PATIENCE, within};
 use federation_tests::{eventually, text};
 
 #[test]
+#[ignore = "slow: .ci/run runs it"]
 fn the_demo_tells_its_story_stays_up_and_leaves_nothing_after_ctrl_c() {
     takes_about(35);
     // The demo starts its control plane in a process of its own.

@@ -5,6 +5,7 @@ use federation_tests::Site;
 use federation_tests::sharing::takes_about;
 
 #[test]
+#[ignore = "a test of scale: .ci/run runs it"]
 fn a_command_for_one_group_reads_no_more_among_more_groups() {
     takes_about(30);
     let more = 6;

@@ -6,7 +6,7 @@ use federation_tests::programs::program;
 use federation_tests::{Value, assert_has, json, workspace};
 
 #[test]
-#[ignore = "slow: it compresses a debug build"]
+#[ignore = "slow: .ci/run runs it"]
 fn the_archive_that_krews_manifest_names_runs_as_a_plugin_of_kubectl() {
     const VERSION: &str = env!("CARGO_PKG_VERSION");
     let scratch = Scratch::new().unwrap();

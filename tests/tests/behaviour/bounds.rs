@@ -36,6 +36,7 @@ fn long_quota_keys_do_not_reach_the_clusters_status() {
 }
 
 #[test]
+#[ignore = "a test of scale: .ci/run runs it"]
 fn large_refused_objects_cost_no_memory_and_are_summed_up() {
     const COUNT: usize = 90;
     takes_about(40);
@@ -147,6 +148,7 @@ fn a_long_key_is_refused_and_one_that_is_stored_blocks_nothing() {
 }
 
 #[test]
+#[ignore = "a test of scale: .ci/run runs it"]
 fn large_pods_cost_no_memory_when_they_are_metered_or_evicted() {
     takes_about(30);
     let site = Site::private();

@@ -93,6 +93,7 @@ fn status_shows_a_federation_at_a_glance_and_to_scripts() {
 }
 
 #[test]
+#[ignore = "a test of scale: .ci/run runs it"]
 fn status_takes_as_many_requests_for_a_thousand_groups_as_for_ten_and_notices_that_no_controller_runs()
  {
     let site = Site::private();
