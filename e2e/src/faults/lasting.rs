@@ -35,7 +35,8 @@ const NEEDED_TO_EVICT: [&str; 3] = [
     "PATCH namespaces",
     "POST rolebindings",
 ];
-const ONLY_AT_THE_END: &str = "DELETE clusterrolebindings";
+/// Only the suspension of the whole `Cluster` makes these.
+const ONLY_AT_THE_END: [&str; 2] = ["DELETE clusterrolebindings", "POST clusterrolebindings"];
 
 /// One federation's lasting fault, and the kinds of write that it has seen.
 #[derive(Default)]
@@ -116,7 +117,7 @@ impl Saboteur {
         let check_report = |case: &Case<'_>, is_last: bool| {
             if !case.kind.is_empty()
                 && !UNREPORTED.contains(&case.kind)
-                && is_last == (case.kind == ONLY_AT_THE_END)
+                && is_last == ONLY_AT_THE_END.contains(&case.kind)
             {
                 case.until_reported();
             }
@@ -256,9 +257,14 @@ impl Case<'_> {
             .iter()
             .for_each(|name| self.until_shut(name, "slateci.io/suspended"));
         self.unless(
-            ONLY_AT_THE_END,
+            "DELETE clusterrolebindings",
             &format!("clusterrolebindings/{}", run.federation),
             Value::is_null,
+        );
+        self.unless(
+            "POST clusterrolebindings",
+            &format!("clusterrolebindings/slate:suspended:{}", run.federation),
+            Value::is_object,
         );
     }
 
