@@ -6,7 +6,7 @@ use super::decide::phase::{Phase, Tenancy};
 use super::decide::sizing::Sizing;
 use super::decide::{
     access, arrival, closing, credentials, departure, keeping, limits, outcome, reclaim,
-    resumption, revocation, waiting, withdrawals,
+    resumption, revocation, sign, waiting, withdrawals,
 };
 use super::finding::Finding;
 use super::observed::Snapshot;
@@ -26,8 +26,7 @@ pub fn plan(snapshot: &Snapshot, decision: &Decision, now: Timestamp) -> Plan {
     };
 
     // 1. Take access away from those who should not have it.
-    plan.withdraw
-        .extend(withdrawals::of_whole_federation(snapshot, &phase));
+    plan.withdraw.extend(sign::put_up(snapshot, &phase));
     plan.withdraw
         .extend(withdrawals::of_access(snapshot, &phase));
     plan.withdraw.extend(revocation::revocation(snapshot, now));
@@ -66,8 +65,7 @@ pub fn plan(snapshot: &Snapshot, decision: &Decision, now: Timestamp) -> Plan {
     plan.limits.extend(keeping::mark(snapshot, gets_finalizer));
 
     // 5. Reopen what a suspension closed, and say when to look again.
-    plan.limits
-        .extend(resumption::remove_sign(snapshot, &phase));
+    plan.limits.extend(sign::take_down(snapshot, &phase));
     closing::restore(&mut plan, snapshot);
     outcome::finish(&mut plan, snapshot, decision, now);
     plan

@@ -20,6 +20,7 @@ pub mod recent_use;
 pub(super) mod reclaim;
 pub(super) mod resumption;
 pub(super) mod revocation;
+pub(super) mod sign;
 pub(super) mod sizing;
 pub mod status;
 #[cfg(test)]

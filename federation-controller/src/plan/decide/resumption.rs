@@ -3,8 +3,6 @@
 use serde_json::{Map, Value, json};
 
 use super::diff;
-use super::phase::Phase;
-use super::withdrawals::needs_sign;
 use crate::api::names::SUSPENSION_QUOTA;
 use crate::plan::address::Kind;
 use crate::plan::observed::Snapshot;
@@ -16,13 +14,6 @@ pub fn allow_pods(snapshot: &Snapshot) -> Option<Task> {
     let quota = snapshot.owner.child(Kind::ResourceQuota, SUSPENSION_QUOTA);
     diff::delete(snapshot, quota, Guard::ByName)
         .filter(|_| !Suspension::of(snapshot).holds())
-        .map(Task::from)
-}
-
-/// The sign also goes with the system namespace. Any group that is left is then parked, and its own labels keep it shut.
-pub fn remove_sign(snapshot: &Snapshot, phase: &Phase<'_>) -> Option<Task> {
-    diff::delete(snapshot, snapshot.owner.suspension_sign_id(), Guard::ByName)
-        .filter(|_| !needs_sign(snapshot, phase))
         .map(Task::from)
 }
 

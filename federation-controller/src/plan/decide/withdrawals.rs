@@ -7,7 +7,7 @@ use super::{closing, diff, people};
 use crate::api::names::{SUSPENSION_QUOTA, annotation, label};
 use crate::api::{Access, Amount, Resources};
 use crate::plan::desired::marks::Marks;
-use crate::plan::desired::objects::{members_role, suspension_sign};
+use crate::plan::desired::objects::members_role;
 use crate::plan::finding::Finding;
 use crate::plan::observed::{Namespace, Quota, Snapshot};
 use crate::plan::rules::closing::Pending;
@@ -52,17 +52,6 @@ pub fn of_access(snapshot: &Snapshot, phase: &Phase<'_>) -> Vec<Task> {
     tasks.push(closing::note_bound_groups(snapshot, &namespace).map(Task::from));
     tasks.push(closing::withdrawal(snapshot, phase));
     tasks.into_iter().flatten().collect()
-}
-
-/// One write that stops tenants' writes in all of a suspended federation's groups.
-pub fn of_whole_federation(snapshot: &Snapshot, phase: &Phase<'_>) -> Option<Task> {
-    needs_sign(snapshot, phase)
-        .then(|| diff::apply(snapshot, suspension_sign(&snapshot.owner), Guard::ByName))?
-        .map(Task::from)
-}
-
-pub fn needs_sign(snapshot: &Snapshot, phase: &Phase<'_>) -> bool {
-    snapshot.owned().is_some() && phase.state(snapshot).is_suspended_by_site
 }
 
 /// By these labels the API server refuses tenants' writes. Nothing else is in the patch that could get it refused.
