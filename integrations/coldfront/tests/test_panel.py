@@ -4,6 +4,7 @@ from datetime import UTC, datetime, time
 
 import data
 from cluster import eventually
+from django.contrib.auth.models import User
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.formats import date_format
@@ -107,6 +108,9 @@ def test_the_sites_own_limits_and_closures_are_named(start):
 def test_a_manager_who_is_not_on_the_allocation_is_told_how_to_get_in(world):
     allocation = world.approved()
     data.join(allocation.project, "deputy", "Manager")
+    # Add Users would not let in a manager whose account is closed.
+    data.join(allocation.project, "retired", "Manager")
+    User.objects.filter(username="retired").update(is_active=False)
     assert "not among them: deputy. Add Users" in world.panel(allocation, "deputy")
     with world.as_user("deputy"):
         url = reverse("allocation-add-users", args=[allocation.pk])

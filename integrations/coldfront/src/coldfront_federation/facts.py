@@ -28,26 +28,35 @@ def gather(
 ) -> dict[int, Json]:
     """`earlier` has the facts that were stored, at the time `since` or later."""
     months = _months(api, groups, earlier, since)
+    of_site = _of_site(view)
     return {
-        pk: _of_group(view, group)
+        pk: of_site
+        | _of_group(group)
         | _of_namespace(api, group, earlier.get(pk, {}))
         | {"months": months[pk]}
         for pk, group in groups.items()
     }
 
 
-def _of_group(view: Json, group: Json) -> Json:
-    spec = group.get("spec", {})
-    status = group.get("status", {})
-    used = status.get("hoursUsed", {})
-    if "unitsUsed" in status:
-        used = used | {UNITS: status["unitsUsed"]}
+def _of_site(view: Json) -> Json:
     this_month = f"{datetime.now(UTC):%Y-%m}"
     rates = [
         rates
         for month, rates in sorted(view.get("rates", {}).items())
         if month <= this_month
     ]
+    return {
+        "has_rates": bool(rates and rates[-1]),
+        "view": {key: view[key] for key in VIEW_FIELDS if key in view},
+    }
+
+
+def _of_group(group: Json) -> Json:
+    spec = group.get("spec", {})
+    status = group.get("status", {})
+    used = status.get("hoursUsed", {})
+    if "unitsUsed" in status:
+        used = used | {UNITS: status["unitsUsed"]}
     return {key: status.get(key) for key in STATUS_FIELDS} | {
         "namespace": group["metadata"]["name"],
         "version": group["metadata"]["resourceVersion"],
@@ -62,8 +71,6 @@ def _of_group(view: Json, group: Json) -> Json:
             "until": spec.get("term", {}).get("until"),
             "allowances": allowances(spec.get("term", {})),
         },
-        "has_rates": bool(rates and rates[-1]),
-        "view": {key: view[key] for key in VIEW_FIELDS if key in view},
     }
 
 

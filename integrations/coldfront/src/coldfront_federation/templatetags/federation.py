@@ -48,8 +48,10 @@ def _managers_left_out(allocation: Any) -> list[str]:
     """ColdFront shows them the allocation, though they are not among its users."""
     project = allocation.project
     managers = project.projectuser_set.filter(
-        status__name="Active", role__name="Manager"
+        status__name="Active", role__name="Manager", user__is_active=True
     )
     users = allocation.allocationuser_set.filter(status__name="Active")
-    names = {project.pi.username, *managers.values_list("user__username", flat=True)}
+    names = set(managers.values_list("user__username", flat=True))
+    if project.pi.is_active:
+        names.add(project.pi.username)
     return sorted(names - set(users.values_list("user__username", flat=True)))
