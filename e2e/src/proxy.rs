@@ -15,6 +15,7 @@ use axum::http::{Method, StatusCode};
 use axum::response::Response;
 use axum::serve::Listener;
 use federation_tests::controller::binary;
+use federation_tests::wait::{PATIENCE, within};
 use federation_tests::{Controller, Plane, Site, json};
 use futures::{StreamExt, stream};
 use parking_lot::{Mutex, MutexGuard};
@@ -150,6 +151,25 @@ impl Proxy {
 
     pub fn url(&self) -> &str {
         &self.url
+    }
+
+    /// Waits until the controller has written nothing that names `subject` for longer than it gathers changes.
+    pub fn until_quiet(&self, subject: &str) -> Result<()> {
+        let writes = || -> Vec<_> {
+            let rules = self.rules();
+            let writes = rules.passed.iter().map(|(_, write)| write);
+            let named =
+                writes.filter(|write| write.path.contains(subject) || write.body.contains(subject));
+            named
+                .map(|write| format!("{} {}", write.method, write.path))
+                .collect()
+        };
+        within(PATIENCE, "the controller is quiet", || {
+            let before = writes().len();
+            std::thread::sleep(Duration::from_millis(1200));
+            let new = writes().split_off(before);
+            if new.is_empty() { Ok(()) } else { Err(new) }
+        })
     }
 
     pub fn rules(&self) -> MutexGuard<'_, Rules> {

@@ -119,7 +119,7 @@ impl<'a> Bookings<'a> {
                 let amounts = self.loans.values().map(|loan| loan.at(start, resource));
                 let has_grown = loan.at(start, resource) > before.at(start, resource);
                 if has_grown && amounts.sum::<u64>() > budget {
-                    return Err("more was booked than the budget has");
+                    return Err("the budget was exceeded by a booking");
                 }
             }
         }

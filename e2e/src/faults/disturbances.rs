@@ -11,7 +11,7 @@ use federation_tests::wait::{PATIENCE, caught, each, in_parallel, within};
 use federation_tests::{Value, json};
 
 use super::booking_edits::edit_bookings;
-use super::journeys::{JOURNEYS, Journey};
+use super::journeys::{JOURNEYS, Journey, RETAIN};
 use super::rig::Rig;
 use super::run::Run;
 use super::state::State;
@@ -52,7 +52,7 @@ impl Disturber {
         });
         // While others are at work, a federation can be quiet only because it waits for its turn.
         let states = runs.and_then(|runs| {
-            rig.until_quiet("")?;
+            rig.proxy.until_quiet("")?;
             each(runs.len(), &runs, |run| rig.settled_state(run))
         });
         rig.verdict()?;
@@ -90,7 +90,7 @@ impl Disturber {
         rig.verdict()
             .and(outcome)
             .with_context(|| format!("{disturbance:?}"))?;
-        let ended = rig.until_quiet("").and_then(|()| {
+        let ended = rig.proxy.until_quiet("").and_then(|()| {
             runs.iter().try_for_each(|(journey, expected, run)| {
                 rig.until_state(run, expected).context(journey.name)
             })
@@ -114,7 +114,7 @@ impl Disturber {
         };
         match disturbance {
             Disturbance::AllWatchesLag => proxy.rules().lag = Some(("", millis(700))),
-            Disturbance::ClustersLag => proxy.rules().lag = Some(("/clusters?", millis(2000))),
+            Disturbance::ClustersLag => return self.with_late_clusters(steps),
             Disturbance::QuotasLag => proxy.rules().lag = Some(("/resourcequotas?", millis(2000))),
             Disturbance::WatchesGoSilent => {
                 proxy.rules().silences += 1;
@@ -142,6 +142,20 @@ impl Disturber {
             }
         }
         rig.during(|| (), steps).flatten()
+    }
+
+    /// A busy controller can be later still than its watch. So a deletion that depends on the `Cluster` is then played alone.
+    fn with_late_clusters(&self, steps: impl FnOnce() -> Result<()>) -> Result<()> {
+        let rig = &self.rig;
+        let lag =
+            |seconds| rig.proxy.rules().lag = Some(("/clusters?", Duration::from_secs(seconds)));
+        lag(2);
+        let both = || {
+            steps()?;
+            lag(0);
+            rig.play(&RETAIN, &rig.run(), || lag(10))
+        };
+        rig.during(|| (), both).flatten()
     }
 
     /// Each restart shows the controller another moment of the journeys, which are by then over.
@@ -225,13 +239,16 @@ fn race(run: &Run, second: &Proxy, spec: &Value) -> Result<()> {
     run.register();
     run.change(&run.cluster(), json!({"budget": {"requests.cpu": 12}}));
     // Time for the second leader to learn of the federation, and later to act on what it hears.
-    let settle = || sleep(Duration::from_secs(2));
-    settle();
+    let settle = || {
+        sleep(Duration::from_secs(1));
+        second.until_quiet("")
+    };
+    settle()?;
     second.rules().blackout = true;
     ask(0..20)?;
     second.rules().blackout = false;
     ask(20..40)?;
-    settle();
+    settle()?;
     second.rules().expiries += 1;
     ensure!(
         ask(40..40)? == 12,

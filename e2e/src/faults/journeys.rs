@@ -113,16 +113,18 @@ pub const JOURNEYS: [Journey; 14] = [
         prepare: Run::with_a_group,
         steps: |run| run.delete(&run.cluster()),
     },
-    Journey {
-        name: "retain",
-        prepare: Run::with_a_group,
-        steps: |run| {
-            run.change(&run.cluster(), json!({"deletionPolicy": "Retain"}));
-            run.delete(&run.owner("a"));
-        },
-    },
+    RETAIN,
     loans::METER,
     loans::TERM_END,
     loans::RECLAIM_RESTORE,
     loans::MEMBERS,
 ];
+
+pub const RETAIN: Journey = Journey {
+    name: "retain",
+    prepare: Run::with_a_group,
+    steps: |run| {
+        run.change(&run.cluster(), json!({"deletionPolicy": "Retain"}));
+        run.delete(&run.owner("a"));
+    },
+};

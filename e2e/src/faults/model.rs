@@ -72,7 +72,7 @@ fn play(rig: &Rig, seed: u64) -> Result<()> {
             within(PATIENCE * 2, "the cluster is as the specs say", || {
                 check(&run).map_err(|error| error.to_string())
             })
-            .and_then(|()| rig.until_quiet(""))
+            .and_then(|()| rig.proxy.until_quiet(""))
         },
     );
     rig.verdict().and(acted).and(converged.flatten())

@@ -101,29 +101,10 @@ impl Rig {
         })
     }
 
-    /// Waits until the controller has written nothing that names `subject` for longer than it gathers changes.
-    pub fn until_quiet(&self, subject: &str) -> Result<()> {
-        let writes = || -> Vec<_> {
-            let rules = self.proxy.rules();
-            let writes = rules.passed.iter().map(|(_, write)| write);
-            let named =
-                writes.filter(|write| write.path.contains(subject) || write.body.contains(subject));
-            named
-                .map(|write| format!("{} {}", write.method, write.path))
-                .collect()
-        };
-        within(PATIENCE, "the controller is quiet", || {
-            let before = writes().len();
-            sleep(Duration::from_millis(1200));
-            let new = writes().split_off(before);
-            if new.is_empty() { Ok(()) } else { Err(new) }
-        })
-    }
-
     /// Plays a journey with no fault. `armed` is called between its preparation and its steps.
     pub fn play(&self, journey: &Journey, run: &Run, armed: impl FnOnce()) -> Result<()> {
         caught(|| (journey.prepare)(run))?;
-        self.until_quiet(&run.federation)?;
+        self.proxy.until_quiet(&run.federation)?;
         armed();
         caught(|| (journey.steps)(run))
     }
@@ -135,7 +116,7 @@ impl Rig {
                 cluster["status"]["reservations"]["groups"].is_null()
             })
         })?;
-        self.until_quiet(&run.federation)?;
+        self.proxy.until_quiet(&run.federation)?;
         Ok(State::of(run, &self.history))
     }
 

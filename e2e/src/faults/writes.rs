@@ -164,7 +164,7 @@ impl Replayer {
         })?;
         let is_pending = || self.scripts.lock()[&run.federation].fault.is_some();
         if is_pending() {
-            self.rig.until_quiet(&run.federation)?;
+            self.rig.proxy.until_quiet(&run.federation)?;
         }
         let struck = self
             .scripts
