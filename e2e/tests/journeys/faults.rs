@@ -41,6 +41,43 @@ fn retry_after_pauses_the_whole_process_but_not_its_lease() {
     assert_eq!(controller.log().matches("holding the lease").count(), 1);
 }
 
+/// A federation with a warning, whose first write that has this text in it meets this fault.
+fn warning_is_an_event_despite(fault: Fault, text: &'static str, meanwhile: impl FnOnce(&Proxy)) {
+    let site = Site::private();
+    let (proxy, _controller) = behind_proxy(&site, "").unwrap();
+    let seen = Arc::new(AtomicUsize::new(0));
+    let counted = seen.clone();
+    proxy.rules().judge = Some(Box::new(move |write| {
+        (write.body.contains(text) && counted.fetch_add(1, Relaxed) == 0).then_some(fault)
+    }));
+    let limited = json!({"groups": {"f-g": {"quota": {"limits.memory": "1Gi"}}}});
+    let tenancy = site.register("f", limited);
+    eventually("the fault strikes", || seen.load(Relaxed) > 0);
+    meanwhile(&proxy);
+    tenancy.until_event("f", "PolicyWarning");
+}
+
+#[test]
+fn an_event_outlasts_a_failed_request() {
+    warning_is_an_event_despite(Fault::Status(500), "PolicyWarning", |_| ());
+}
+
+#[test]
+fn a_warning_is_an_event_though_the_answer_to_its_status_is_lost() {
+    warning_is_an_event_despite(Fault::LostReply, "is ready.", |_| ());
+}
+
+#[test]
+fn an_event_outlasts_a_lease_that_lapses() {
+    takes_about(20);
+    warning_is_an_event_despite(Fault::Hang, "PolicyWarning", |proxy| {
+        // For longer than a replica may work on a Lease that it has not renewed.
+        proxy.rules().cut_off = true;
+        std::thread::sleep(Duration::from_secs(12));
+        proxy.rules().cut_off = false;
+    });
+}
+
 #[test]
 fn revocations_that_keep_hanging_do_not_hold_up_a_cut() {
     takes_about(20);

@@ -47,6 +47,7 @@ pub async fn report(
         return Ok(());
     };
     let summary = status::summary(snapshot, decision, finding, now);
+    warn(writer, outbox, snapshot, &summary, finding);
     let mut viewed = Ok(());
     if let Some(group) = &snapshot.group {
         let status = status::of_group(snapshot, group, &summary);
@@ -67,6 +68,20 @@ pub async fn report(
     }
     let is_quiet = decision.is_idle && is_opening_or_closing(snapshot, &summary);
     announce(outbox, snapshot, &summary, is_quiet);
+    if let Some(event) = for_members(snapshot, &summary).filter(|_| !is_quiet) {
+        outbox.post(Some(event));
+    }
+    viewed
+}
+
+/// This comes before the status. A write of that can land and still fail, and the next report would take the warnings for posted.
+fn warn(
+    writer: Writer<'_>,
+    outbox: &Outbox,
+    snapshot: &Snapshot,
+    summary: &Summary,
+    finding: &Finding,
+) {
     let warned = writer
         .api
         .cache
@@ -84,10 +99,6 @@ pub async fn report(
             ));
         }
     }
-    if let Some(event) = for_members(snapshot, &summary).filter(|_| !is_quiet) {
-        outbox.post(Some(event));
-    }
-    viewed
 }
 
 async fn write_view(

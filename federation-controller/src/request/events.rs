@@ -14,12 +14,16 @@ use super::writer::{Fence, Writer};
 use crate::api::names::{CONTROLLER, LIMITS};
 use crate::plan::address::{Id, Kind};
 use crate::plan::observed::Snapshot;
+use crate::runtime::failure::Cause;
 
 /// Beyond this the oldest are dropped. The conditions still say it all.
 const BACKLOG: usize = 20_000;
 /// The pause between Events while reconciles are waiting.
 const PACE: Duration = Duration::from_millis(500);
+/// The seconds before each new try of an Event. They add up to more than it takes to get back a Lease that has lapsed.
+const RETRIES: [u64; 5] = [1, 2, 4, 8, 15];
 
+#[derive(Clone)]
 pub struct Event {
     federation: String,
     regarding: Id,
@@ -92,22 +96,35 @@ impl Outbox {
                 self.filled.notified().await;
                 continue;
             };
-            let federation = event.federation.clone();
-            if let Err(error) = self
-                .publish(
-                    Writer {
-                        api,
-                        fence,
-                        federation: &federation,
-                        begin_by: None,
-                    },
-                    event,
-                )
-                .await
-            {
+            let federation = &event.federation;
+            let writer = Writer {
+                api,
+                fence,
+                federation,
+                begin_by: None,
+            };
+            if let Err(error) = self.persist(writer, &event).await {
                 tracing::debug!(cause = error.to_string(), "an event is lost");
+                // Another replica has the federation now, so its other Events would wait in vain.
+                if matches!(error, Error::Fenced) {
+                    let mut events = self.events.lock();
+                    events.retain(|other| other.federation != *federation);
+                }
             }
         }
+    }
+
+    /// Later Events wait meanwhile, so that all stay in their order. One that is refused is not tried again.
+    async fn persist(&self, writer: Writer<'_>, event: &Event) -> Result<()> {
+        for seconds in RETRIES {
+            match self.publish(writer, event.clone()).await {
+                Err(error) if matches!(error, Error::Fenced) || error.is(Cause::Unavailable) => {
+                    tokio::time::sleep(Duration::from_secs(seconds)).await;
+                }
+                outcome => return outcome,
+            }
+        }
+        self.publish(writer, event.clone()).await
     }
 
     pub async fn publish(&self, writer: Writer<'_>, event: Event) -> Result<()> {

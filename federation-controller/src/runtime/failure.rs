@@ -18,13 +18,15 @@ pub enum Cause {
     Escalation,
     /// A PodDisruptionBudget holds up an eviction.
     DisruptionBudget,
+    /// There was no answer, or the server was too busy or failed. The same request may work later.
+    Unavailable,
     Other,
 }
 
 impl Cause {
     pub fn of(error: &kube::Error) -> Self {
         let kube::Error::Api(status) = error else {
-            return Self::Other;
+            return Self::Unavailable;
         };
         match status.code {
             // A webhook chooses its own code, so its 404 does not mean that the object is gone.
@@ -55,6 +57,7 @@ impl Cause {
             409 if status.is_already_exists() => Self::AlreadyExists,
             409 => Self::Conflict,
             422 => Self::Invalid,
+            429 | 500.. => Self::Unavailable,
             _ => Self::Other,
         }
     }
